@@ -1,0 +1,1 @@
+"""What exists and how to get it. Internal: the command line is the public interface."""

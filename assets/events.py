@@ -1,0 +1,57 @@
+"""Typed events that long work emits, and that both front ends draw.
+
+Blocking work takes `emit` and a `cancel` flag; asyncio work takes `emit` and is cancelled as a
+task. Either returns its result or raises `DeckError`.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+
+def _kebab(name: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "-", name).lower()
+
+
+class Event(Struct, frozen=True, tag_field="event", tag=_kebab):
+    """With `--json` an event is printed as it stands, so its name and fields are public."""
+
+
+class Step(Event, frozen=True):
+    """A named stage began or ended. A later event with the same name replaces the earlier."""
+
+    name: str
+    state: Literal["running", "done", "warning", "failed", "skipped"]
+    detail: str = ""
+    fix: str = ""
+
+
+class Progress(Event, frozen=True):
+    """How far `task` has come. `subject` tells apart several at once, such as cards."""
+
+    task: str
+    done: float
+    total: float | None
+    unit: Literal["bytes", "seconds", "items"] = "bytes"
+    subject: str = ""
+
+
+class Note(Event, frozen=True):
+    text: str
+    level: Literal["info", "warning"] = "info"
+
+
+class Line(Event, frozen=True):
+    """One line of another program's output. Untrusted: show it as plain text."""
+
+    text: str
+    subject: str = ""
+
+
+Emit = Callable[[Event], None]
+
+
+def ignore(event: Event) -> None:
+    """The `Emit` for callers that want only the result."""

@@ -1,0 +1,88 @@
+"""Versioned JSON files that survive a crash and two copies of the app."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+from assets.errors import DeckError
+
+
+class Versioned(msgspec.Struct, kw_only=True):
+    """Base of every stored format. A subclass gives each field a default."""
+
+    format: int = 1
+
+
+Stored = TypeVar("Stored", bound=Versioned)
+
+
+def unwritable(path: Path, error: OSError) -> DeckError:
+    return DeckError(
+        "cannot-write",
+        f"Cannot write {path}: {error.strerror}.",
+        "Check that the folder exists, is yours to write, and that its disk has room.",
+    )
+
+
+def write_whole(path: Path, data: bytes, *, private: bool = False) -> None:
+    """Replaces `path` in one step, so that a reader sees the old file or the new one."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".dpudeck-") as folder:
+            draft = Path(folder, "draft")
+            draft.touch(0o600 if private else 0o666)
+            with draft.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as error:
+        raise unwritable(path, error) from error
+
+
+class Store(Generic[Stored]):
+    """One file. A damaged or newer one is an error, and is never overwritten."""
+
+    def __init__(self, path: Path, shape: type[Stored]) -> None:
+        self.path = path
+        self._shape = shape
+
+    def load(self) -> Stored:
+        try:
+            data = self.path.read_bytes()
+            if msgspec.json.decode(data, type=Versioned).format > self._shape().format:
+                raise DeckError(
+                    "newer-format", f"A newer dpudeck wrote {self.path}.", "Upgrade dpudeck."
+                )
+            return msgspec.json.decode(data, type=self._shape)
+        except (FileNotFoundError, NotADirectoryError):
+            return self._shape()
+        except (OSError, ValueError, msgspec.DecodeError) as error:
+            raise DeckError(
+                "damaged-file",
+                f"Cannot read {self.path}: {error}.",
+                "Repair the file, or move it away to start afresh.",
+            ) from error
+
+    @contextlib.contextmanager
+    def edit(self) -> Iterator[Stored]:
+        """Yields the current contents under a lock, and saves them afterwards."""
+        from filelock import FileLock
+
+        lock = FileLock(self.path.with_name(f".{self.path.name}.lock"))
+        try:
+            lock.acquire()
+        except OSError as error:
+            raise unwritable(self.path, error) from error
+        try:
+            value = self.load()
+            yield value
+            data = msgspec.json.format(msgspec.json.encode(value))
+            write_whole(self.path, data + b"\n", private=True)
+        finally:
+            lock.release()

@@ -1,0 +1,117 @@
+"""Reads a TOML file into a typed shape, and reports a mistake with its place and a suggestion."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from assets.errors import Refused
+from assets.text import size, suggestion
+
+LARGEST = 1_000_000
+
+Shape = TypeVar("Shape", bound=msgspec.Struct)
+Place = tuple[str | int, ...]
+
+
+class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Base of every table in a TOML file that people write."""
+
+
+def read_toml(path: Path, shape: type[Shape]) -> Shape:
+    try:
+        with path.open("rb") as file:
+            data = file.read(LARGEST + 1)
+        if len(data) > LARGEST:
+            raise _bad(path, f"it is over the limit of {size(LARGEST)}", "Check the file's name.")
+        tree = tomllib.loads(data.decode("utf-8-sig"))
+    except OSError as error:
+        raise _bad(path, str(error.strerror), "Check the file's name.") from error
+    except UnicodeDecodeError as error:
+        raise _bad(path, "it is not UTF-8 text", "Save it again as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        fix = "Correct that line. Text goes in straight quotes, and a title needs a # in front."
+        raise _bad(path, str(error), fix) from error
+    if isinstance(tree.get("format"), int) and tree["format"] > 1:
+        raise _bad(path, f"it is format {tree['format']}, from a newer dpudeck", "Upgrade dpudeck.")
+    try:
+        return msgspec.convert(tree, shape)
+    except msgspec.ValidationError as error:
+        raise _explain(path, shape, str(error)) from error
+
+
+def mistake(path: Path, place: Place, problem: str, fix: str) -> Refused:
+    """An error for the value at `place`, such as ("boards", 0, "name")."""
+    line = _line_of(path.read_text("utf-8-sig"), place)
+    words = " ".join(str(part + 1) if isinstance(part, int) else part for part in place)
+    where = "".join([f", line {line}" if line else "", f" ({words})" if words else ""])
+    return Refused("bad-file", f"{path}{where}: {problem}.", fix)
+
+
+def _bad(path: Path, problem: str, fix: str) -> Refused:
+    return Refused("bad-file", f"Cannot read {path}: {problem}.", fix)
+
+
+def _explain(path: Path, shape: type[Shape], complaint: str) -> Refused:
+    problem, _, at = complaint.partition(" - at `$")
+    place: Place = tuple(key or int(n) for key, n in re.findall(r"\.([^.\[`]+)|\[(\d+)\]", at))
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+        keys = _keys_at(shape, place)
+        fix = f"{suggestion(unknown[1], keys)}The keys here are: {', '.join(keys)}."
+        return mistake(path, (*place, unknown[1]), f"unknown key '{unknown[1]}'", fix)
+    if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
+        return mistake(path, place, f"'{missing[1]}' is missing", f"Add a line: {missing[1]} = ...")
+    for term, word in _TERMS.items():
+        problem = problem.replace(term, word)
+    return mistake(path, place, problem[0].lower() + problem[1:], "Correct that value.")
+
+
+_TERMS = {
+    " | null": "",
+    "`str`": "text in quotes",
+    "`int`": "a whole number",
+    "`float`": "a number",
+    "`bool`": "true or false",
+    "`array`": "a list",
+    "`object`": "a table",
+    "enum ": "",
+}
+
+
+def _keys_at(shape: type[Shape], place: Place) -> list[str]:
+    from msgspec import inspect
+
+    def table(kind: Any) -> Any:
+        while not isinstance(kind, inspect.StructType):
+            if isinstance(kind, inspect.UnionType):
+                kind = next(k for k in kind.types if hasattr(k, "item_type") or hasattr(k, "cls"))
+            else:
+                kind = kind.value_type if isinstance(kind, inspect.DictType) else kind.item_type
+        return kind
+
+    kind = table(inspect.type_info(shape))
+    for key in (part for part in place if isinstance(part, str)):
+        kind = table(next(field.type for field in kind.fields if field.encode_name == key))
+    return [field.encode_name for field in kind.fields]
+
+
+def _line_of(text: str, place: Place) -> int | None:
+    """The first line by which the file defines `place`. tomllib keeps no positions."""
+    lines = text.split("\n")
+    if not place or len(lines) > 2000:
+        return None
+    statement = 1
+    for count in range(1, len(lines) + 1):
+        try:
+            node: Any = tomllib.loads("\n".join(lines[:count]))
+            for part in place:
+                node = node[part]
+        except tomllib.TOMLDecodeError:
+            continue
+        except (LookupError, TypeError):
+            statement = count + 1
+        else:
+            return statement
+    return None

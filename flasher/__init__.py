@@ -1,0 +1,1 @@
+"""From an image to a verified card. Internal: the command line is the public interface."""

@@ -1,0 +1,65 @@
+"""What tests in every folder share."""
+
+import asyncio
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+DPUDECK = str(Path(sys.executable).with_name("dpudeck"))
+SYSTEM_PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
+
+
+def need(*tools, root=False):
+    """Skips the test unless these programs, and root if asked for, are at hand."""
+    if root and os.geteuid():
+        pytest.skip("needs root")
+    if missing := [tool for tool in tools if not shutil.which(tool, path=SYSTEM_PATH)]:
+        pytest.skip(f"needs {', '.join(missing)}")
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+    def events(self, name=None):
+        lines = [json.loads(line) for line in self.out.splitlines()]
+        return [line for line in lines if name in (None, line["event"])]
+
+    @property
+    def result(self):
+        last = self.events()[-1]
+        assert last["event"] == "result"
+        return last
+
+
+def dpudeck(*words, stdin="", env=None, **options):
+    """Runs the installed command, with no terminal."""
+    done = subprocess.run(
+        [DPUDECK, *map(str, words)],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        env={**os.environ, **(env or {})},
+        start_new_session=True,
+        **options,
+    )
+    assert "Traceback (most recent call last):\n  File" not in done.stderr, done.stderr
+    return Run(done.returncode, done.stdout, done.stderr)
+
+
+async def until(condition, timeout=60):
+    """Waits for `condition()` to hold, and returns its value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        await asyncio.sleep(0.02)
+    return value

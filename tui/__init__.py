@@ -1,0 +1,1 @@
+"""The two front ends. Internal: the command line is the public interface."""
