@@ -1,0 +1,164 @@
+"""The command line's view of work: text for people, or JSON Lines for scripts."""
+
+import contextlib
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from types import FrameType
+
+import click
+import msgspec
+
+from assets.errors import DeckError, Refused
+from assets.events import Event, Line, Note, Progress, Step
+from assets.text import plain
+from tui.cli.bars import Bars
+from tui.marks import MARKS
+
+COLOURS = {"done": "green", "warning": "yellow", "failed": "red"}
+
+
+class Output:
+    """Results go to stdout. Progress, questions and errors go to stderr. Also an `Asker`."""
+
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self._result: dict[str, object] = {}
+        self._bars = Bars()
+        self._lock = threading.RLock()
+        self._last_progress: dict[tuple[str, str], float] = {}
+
+    def emit(self, event: Event) -> None:
+        """Draws the shared events. Others appear only as JSON: their command draws them."""
+        with self._lock:
+            if isinstance(event, Progress) and self._too_soon(event):
+                return
+            if self.as_json:
+                self._print_json(event)
+            elif isinstance(event, Progress):
+                self._bars.update(event)
+            elif isinstance(event, Step):
+                self._draw_step(event)
+            elif isinstance(event, Note):
+                self._tell(event.text, "warning" if event.level == "warning" else None)
+            elif isinstance(event, Line):
+                self._tell(f"  {event.subject}{event.subject and ': '}{event.text}")
+
+    def say(self, text: str = "") -> None:
+        """A line of the result for people. Silent with `--json`."""
+        if not self.as_json:
+            with self._lock, self._bars.lifted():
+                click.echo(plain(text))
+
+    def table(self, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        cells = [list(header), *([" ".join(plain(str(c)).split()) for c in row] for row in rows)]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        for row in cells:
+            self.say("  ".join(map(str.ljust, row, widths)).rstrip())
+
+    def result(self, **fields: object) -> None:
+        """Adds fields to the closing JSON line, which has them even if the command then fails."""
+        self._result.update(fields)
+
+    def finish(self, error: DeckError | None) -> None:
+        self._bars.clear()
+        if self.as_json:
+            failure = {"error": error.fields()} if error else {}
+            self._print_json({"event": "result", "ok": not error, **self._result, **failure})
+        elif error:
+            self._tell(f"{error.message}\n  {error.fix}", "failed")
+
+    def confirm(self, question: str, *, flag: str = "--yes") -> None:
+        """Returns only on a yes. `flag` is how a script says yes."""
+        if not sys.stdin.isatty():
+            message = f"{question}\n  There is no terminal to ask on, so nothing was changed."
+            raise Refused("not-confirmed", message, f"Add {flag} to go ahead.")
+        with self.terminal():
+            agreed = click.confirm(plain(question), err=True)
+        if not agreed:
+            raise Refused("not-confirmed", "Nothing was changed.", "Run it again to go ahead.")
+
+    async def choose(self, question: str, options: Sequence[str]) -> int | None:
+        if not sys.stdin.isatty():
+            return None
+        menu = "".join(f"\n  {n}. {option}" for n, option in enumerate(options, 1))
+        with self.terminal():
+            click.echo(plain(f"{question}{menu}\n  0. Cancel"), err=True)
+            number = click.prompt("Choice", 0, type=click.IntRange(0, len(options)), err=True)
+        return int(number) - 1 if number else None
+
+    async def password(self, question: str) -> str | None:
+        if not sys.stdin.isatty():
+            return None
+        with self.terminal():
+            return str(click.prompt(plain(question), hide_input=True, err=True))
+
+    @contextlib.contextmanager
+    def terminal(self) -> Iterator[None]:
+        """Hands the terminal to a question or another program. Ctrl+C acts at once meanwhile."""
+        with self._lock, self._bars.lifted(), _on_interrupt(signal.default_int_handler):
+            yield
+
+    @contextlib.contextmanager
+    def cancellable(self) -> Iterator[threading.Event]:
+        """Around blocking work: the first Ctrl+C sets the flag, and a second breaks off."""
+        cancel = threading.Event()
+
+        def interrupt(number: int, frame: FrameType | None) -> None:
+            if cancel.is_set():
+                raise KeyboardInterrupt
+            cancel.set()
+
+        with _on_interrupt(interrupt):
+            yield cancel
+
+    def _too_soon(self, progress: Progress) -> bool:
+        key, now = (progress.subject, progress.task), time.monotonic()
+        if progress.done != progress.total and now - self._last_progress.get(key, -1) < 0.2:
+            return True
+        self._last_progress[key] = now
+        return False
+
+    def _draw_step(self, step: Step) -> None:
+        if step.state == "running":
+            self._bars.waiting_on(": ".join(filter(None, (step.name, step.detail))))
+            return
+        self._bars.waiting_on("")
+        fix = f"\n  {step.fix}" if step.fix else ""
+        self._tell(": ".join(filter(None, (step.name, step.detail))) + fix, step.state)
+
+    def _tell(self, text: str, state: str | None = None) -> None:
+        mark = f"{MARKS[state]} " if state else ""
+        if state in COLOURS and self._bars.coloured:
+            mark = click.style(mark, fg=COLOURS[state], bold=True)
+        # A closed terminal must not stop the work from winding up.
+        with self._lock, contextlib.suppress(OSError), self._bars.lifted():
+            click.echo(mark + plain(text), err=True)
+
+    def _print_json(self, value: object) -> None:
+        import json
+
+        click.echo(json.dumps(_finite(msgspec.to_builtins(value, enc_hook=str))))
+
+
+def _finite(value: object) -> object:
+    """JSON has no infinity or NaN."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and value - value != 0 else value
+
+
+@contextlib.contextmanager
+def _on_interrupt(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
