@@ -1,0 +1,101 @@
+"""The full-screen app. It only wires screens together."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding
+from textual.screen import ModalScreen, Screen
+
+from tui.places import PLACES
+from tui.screens.base import DeckScreen
+from tui.session import Session
+from tui.theme import DARK, LIGHT
+from tui.work import guards, start
+
+
+class DeckApp(App[None]):
+    TITLE = "dpudeck"
+    CSS_PATH = "style.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]
+    BINDINGS = [
+        Binding("f1", "help", "Help", id="help", tooltip="This help"),
+        Binding("ctrl+p", "command_palette", "Go to", id="palette", tooltip="Command palette"),
+        Binding("ctrl+q", "quit", "Quit", id="quit", priority=True, tooltip="Quit"),
+        Binding("ctrl+c", "quit", "Quit", show=False, id="interrupt", tooltip="Quit"),
+    ]
+
+    def __init__(self, session: Session | None = None, first: DeckScreen | None = None) -> None:
+        """`first` opens over the home menu."""
+        super().__init__()
+        self.session = session or Session()
+        self.crash: Exception | None = None
+        self._first = first
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        self.theme = DARK.name
+
+    def on_mount(self) -> None:
+        self.push_screen(self._first or self._home())
+
+    async def on_unmount(self) -> None:
+        await self.session.cleanup.aclose()
+
+    def leave_screen(self) -> None:
+        if len(self.screen_stack) > 2:
+            self.pop_screen()
+        else:
+            self.switch_screen(self._home())
+
+    def action_go(self, name: str) -> None:
+        self.push_screen(PLACES[name].build())
+
+    def action_help(self) -> None:
+        from tui.screens.help import Help
+
+        self.push_screen(Help(self.screen))
+
+    def action_toggle_theme(self) -> None:
+        self.theme = LIGHT.name if self.current_theme.dark else DARK.name
+
+    async def action_quit(self) -> None:
+        start(self, self._quit(), group="quit")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action in ("quit", "help", "command_palette", "go"):
+            if any(
+                isinstance(screen, DeckScreen) and screen.locked for screen in self.screen_stack
+            ):
+                return False
+            return action == "quit" or not isinstance(self.screen, ModalScreen)
+        return True
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for name, place in PLACES.items():
+            yield SystemCommand(f"go: {place.title}", place.summary, partial(self.action_go, name))
+        for node, binding, enabled, _ in screen.active_bindings.values():
+            if enabled and binding.id and node is not self:
+                action = partial(self.run_action, binding.action, node)
+                title = f"{(screen.title or '').lower()}: {binding.description}"
+                yield SystemCommand(title, binding.tooltip, action)
+        yield SystemCommand("app: Light or dark", "Switch the theme", self.action_toggle_theme)
+        yield SystemCommand("app: Quit", "A running demo carries on", self.action_quit)
+
+    def _fatal_error(self) -> None:
+        # Textual would print a traceback with local variables, and one may be a password.
+        self.crash = self._exception
+        self.panic()
+
+    def _home(self) -> DeckScreen:
+        from tui.screens.home import HomeScreen
+
+        return HomeScreen()
+
+    async def _quit(self) -> None:
+        from tui.screens.dialogs import Dialogs
+
+        busy = " ".join(guards(self))
+        if not busy or await Dialogs(self).confirm("Quit?", busy, "Stop and quit", danger=True):
+            self.exit()

@@ -1,0 +1,36 @@
+"""Opens the full-screen app from the command line, and leaves the terminal as it found it."""
+
+import asyncio
+import signal
+import sys
+
+from assets.errors import Cancelled, Misuse
+from tui.app import DeckApp
+from tui.screens.base import DeckScreen
+from tui.session import Session
+
+
+def launch(*, simulated: bool = False, first: DeckScreen | None = None) -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise Misuse(
+            "no-terminal",
+            "The full-screen app needs a terminal.",
+            "Run it in one, or use a command: see 'dpudeck --help'.",
+        )
+    asyncio.run(_run(DeckApp(Session(simulated), first)))
+
+
+async def _run(app: DeckApp) -> None:
+    loop, interrupted = asyncio.get_running_loop(), False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        loop.call_soon_threadsafe(app.exit)
+
+    signal.signal(signal.SIGINT, interrupt)
+    await app.run_async()
+    if app.crash:
+        raise app.crash
+    if interrupted:
+        raise Cancelled

@@ -1,0 +1,34 @@
+"""The screens that the home menu and the palette lead to. Each loads on first use."""
+
+import importlib
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tui.screens.base import DeckScreen
+
+
+class Place(NamedTuple):
+    title: str
+    summary: str
+    screen: str
+
+    def build(self) -> "DeckScreen":
+        module, name = self.screen.rsplit(".", 1)
+        screen: DeckScreen = getattr(importlib.import_module(f"tui.screens.{module}"), name)()
+        return screen
+
+
+PLACES = {
+    "wizard": Place("First boot", "From a blank card to a demo", "wizard.screen.WizardScreen"),
+    "demos": Place("Demos", "Start a demo and watch its rate", "demo_menu.DemoMenuScreen"),
+    "show": Place("Show", "Playlists for a booth, all boards in view", "show.ShowStartScreen"),
+    "cards": Place("Cards", "Write, verify and back up SD cards", "cards.CardsScreen"),
+    "images": Place("Images", "Download images and tidy the cache", "images.ImagesScreen"),
+    "boards": Place("Boards", "Connect, save, join Wi-Fi, open a shell", "boards.BoardsScreen"),
+    "doctor": Place("Doctor", "Go/no-go checks and a support bundle", "doctor.DoctorScreen"),
+    "bench": Place("Benchmarks", "Measure, and compare runs", "bench.BenchScreen"),
+    "explain": Place("Explain a log", "Results and faults in a saved log", "explain.ExplainScreen"),
+    "tensors": Place("Tensors", "Strip or add a processor's padding", "tensors.TensorsScreen"),
+    "zoo": Place("Model zoo", "Compile models and install them", "zoo.ZooScreen"),
+    "rebuild": Place("Rebuild", "Build a board's platform from source", "rebuild.RebuildScreen"),
+}

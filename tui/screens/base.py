@@ -1,0 +1,62 @@
+"""The frame that every screen stands in: top bar, body, footer, and Esc for back."""
+
+from typing import TYPE_CHECKING, cast
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from tui.session import Session
+from tui.widgets.top_bar import TopBar
+from tui.work import guards, start
+
+if TYPE_CHECKING:
+    from tui.app import DeckApp
+    from tui.screens.dialogs import Dialogs
+
+
+class DeckScreen(Screen[None]):
+    """A subclass sets TITLE and HELP, and yields its widgets from `body`."""
+
+    BINDINGS = [Binding("escape", "back", "Back", id="back", tooltip="Go back one step")]
+
+    # While set, the app cannot be quit and has no palette or help: the kiosk lock.
+    locked = False
+
+    @property
+    def session(self) -> Session:
+        return cast("DeckApp", self.app).session
+
+    @property
+    def dialogs(self) -> "Dialogs":
+        from tui.screens.dialogs import Dialogs
+
+        return Dialogs(self.app)
+
+    def compose(self) -> ComposeResult:
+        yield TopBar(self.session)
+        with Vertical(id="body"):
+            yield from self.body()
+        yield Footer(compact=True, show_command_palette=False)
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def mark_simulated(self, simulated: bool = True) -> None:
+        """Shows the badge for something on this screen other than the session's board."""
+        top = self.query_one(TopBar)
+        top.simulated = simulated
+        top.refresh()
+
+    def action_back(self) -> None:
+        start(self, self._leave(), group="leave")
+
+    async def may_stop_work(self) -> bool:
+        busy = " ".join(guards(self.app, self))
+        return not busy or await self.dialogs.confirm("Stop it?", busy, "Stop", danger=True)
+
+    async def _leave(self) -> None:
+        if not self.locked and await self.may_stop_work():
+            cast("DeckApp", self.app).leave_screen()

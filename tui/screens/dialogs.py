@@ -1,0 +1,124 @@
+"""Questions and errors, shown over the current screen."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from textual.app import App, ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Button, Input, OptionList
+
+from assets.errors import DeckError
+from tui.widgets.plain import Plain, literal
+
+Answer = TypeVar("Answer")
+
+
+class Dialog(ModalScreen[Answer | None]):
+    """A subclass yields its `controls` under the text. Esc answers None."""
+
+    AUTO_FOCUS = "Input, OptionList, Button"
+    BINDINGS = [
+        Binding("escape", "dismiss", "Close"),
+        Binding("left", "app.focus_previous", "Previous", show=False),
+        Binding("right", "app.focus_next", "Next", show=False),
+    ]
+
+    def __init__(self, heading: str, text: str, *, danger: bool = False) -> None:
+        super().__init__(classes="-danger" if danger else None)
+        self.heading = heading
+        self.text = text
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(id="dialog", can_focus=False) as box:
+            box.border_title = literal(self.heading)
+            box.border_subtitle = "Esc closes"
+            yield Plain(self.text)
+            yield from self.controls()
+
+    def controls(self) -> ComposeResult:
+        with Container(classes="buttons"):
+            yield Button("OK", variant="primary", action="screen.dismiss")
+
+
+class Problem(Dialog[None]):
+    def __init__(self, error: DeckError) -> None:
+        super().__init__("That did not work", f"{error.message}\n\n{error.fix}", danger=True)
+        self.error = error
+
+
+class Confirm(Dialog[bool]):
+    """A dangerous question starts on Cancel, so that a stray Enter does no harm."""
+
+    BINDINGS = [Binding("y", "dismiss(True)", "Yes"), Binding("n", "dismiss", "No")]
+
+    def __init__(self, heading: str, text: str, yes: str, danger: bool) -> None:
+        super().__init__(heading, text, danger=danger)
+        self._yes = yes
+        self._danger = danger
+
+    def controls(self) -> ComposeResult:
+        label = literal(f"{self._yes} (y)")
+        yes = Button(label, "error" if self._danger else "primary", action="screen.dismiss(True)")
+        no = Button("Cancel (n)", action="screen.dismiss")
+        yield Container(*((no, yes) if self._danger else (yes, no)), classes="buttons")
+
+
+class Choose(Dialog[int]):
+    def __init__(self, heading: str, text: str, options: Sequence[str]) -> None:
+        super().__init__(heading, text)
+        self._options = options
+
+    def controls(self) -> ComposeResult:
+        yield OptionList(*map(literal, self._options))
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.dismiss(event.option_index)
+
+
+class Ask(Dialog[str]):
+    def __init__(self, heading: str, text: str, value: str = "", *, secret: bool = False) -> None:
+        super().__init__(heading, text)
+        self._input = Input(value, password=secret)
+
+    def controls(self) -> ComposeResult:
+        yield self._input
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value)
+
+
+class Dialogs:
+    """The app's `Asker`. Await these from work begun with `start`, never from a handler."""
+
+    def __init__(self, app: App[Any]) -> None:
+        self._app = app
+
+    async def show(self, dialog: Dialog[Answer]) -> Answer | None:
+        answer: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
+
+        def answered(value: Answer | None) -> None:
+            if not answer.done():
+                answer.set_result(value)
+
+        self._app.push_screen(dialog, answered)
+        try:
+            return await answer
+        except asyncio.CancelledError:
+            if self._app.is_running and dialog.is_current:
+                dialog.dismiss()
+            raise
+
+    async def confirm(self, heading: str, text: str, yes: str, *, danger: bool = False) -> bool:
+        return bool(await self.show(Confirm(heading, text, yes, danger)))
+
+    async def choose(self, question: str, options: Sequence[str]) -> int | None:
+        return await self.show(Choose("Choose", question, options))
+
+    async def password(self, question: str) -> str | None:
+        return await self.show(Ask("Password", question, secret=True))
+
+    async def text(self, heading: str, question: str, value: str = "") -> str | None:
+        return await self.show(Ask(heading, question, value))

@@ -1,0 +1,28 @@
+"""The row at the top of every screen: where you are, which board, and the SIMULATED badge."""
+
+from textual.content import Content
+from textual.widget import Widget
+
+from tui.session import Session
+from tui.widgets.plain import literal
+
+
+class TopBar(Widget):
+    DEFAULT_CSS = "TopBar { dock: top; height: 1; padding: 0 1; background: $surface; }"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.simulated = False
+
+    def render(self) -> Content:
+        board = self._session.board
+        simulated = self.simulated or self._session.simulated or (board and board.facts.simulated)
+        right = Content.assemble(
+            literal(f"{board.name} " if board else "", "$text-muted").truncate(30, ellipsis=True),
+            (" SIMULATED ", "bold reverse $warning") if simulated else "",
+        )
+        left = Content.assemble(
+            ("dpudeck", "bold $text-primary"), literal(f"  {self.screen.title or ''}", "bold")
+        )
+        return left.truncate(self.size.width - right.cell_length, ellipsis=True, pad=True) + right

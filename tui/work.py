@@ -1,0 +1,85 @@
+"""Runs long work for a screen: off the screen's path, cancellable, with one road for errors."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any, TypeVar
+
+from textual.app import App
+from textual.dom import DOMNode
+from textual.worker import Worker
+
+from assets.errors import Cancelled, DeckError
+from tui.failure import explain
+
+Result = TypeVar("Result")
+GUARDED = "guarded"
+
+
+def start(
+    node: DOMNode,
+    work: Coroutine[Any, Any, object],
+    *,
+    group: str = "work",
+    guard: str = "",
+    on_error: Callable[[DeckError], object] | None = None,
+) -> Worker[None]:
+    """Replaces the node's earlier work in `group`. Leaving the screen cancels it.
+
+    With `guard`, such as "A card is being written.", leaving or quitting asks first. A failure
+    opens a dialog, unless `on_error` shows it in place.
+    """
+
+    async def run() -> None:
+        try:
+            await work
+        except Cancelled:
+            pass
+        except Exception as error:
+            from tui.screens.dialogs import Problem
+
+            if on_error:
+                on_error(explain(error))
+            else:
+                node.app.push_screen(Problem(explain(error)))
+
+    name = GUARDED if guard else ""
+    return node.run_worker(run(), name, group, description=guard, exclusive=True)
+
+
+def guards(app: App[Any], within: DOMNode | None = None) -> list[str]:
+    """What would be cut short by quitting, or by closing `within`."""
+    return [
+        worker.description
+        for worker in app.workers
+        if worker.name == GUARDED
+        and not worker.is_finished
+        and (within is None or within in worker.node.ancestors_with_self)
+    ]
+
+
+async def in_thread(work: Callable[[threading.Event], Result]) -> Result:
+    """Runs blocking `work(cancel)`. Cancelling sets the flag and waits for it to wind up."""
+    cancel = threading.Event()
+    task = asyncio.ensure_future(asyncio.to_thread(work, cancel))
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        cancel.set()
+        with contextlib.suppress(Exception):
+            await task
+        raise
+
+
+@contextlib.contextmanager
+def terminal(app: App[Any]) -> Iterator[None]:
+    """Hands the terminal to another program. `App.suspend` alone stays away after an error."""
+    failure = None
+    with app.suspend():
+        try:
+            yield
+        except BaseException as error:
+            failure = error
+    if failure:
+        raise failure
