@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: run test lint bench soak test-system
+
+run: $(READY)
+	$(BIN)/dpudeck --sim
+
+# More workers than cores: most tests wait on a simulated board or card.
+test: $(READY)
+	$(BIN)/pytest -n 4 --dist worksteal -q -rs
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(READY)
+	$(BIN)/python -m bench.startup
+	$(BIN)/python -m bench.cards
+	$(BIN)/python -m bench.show
+
+test-system: $(READY)
+	$(BIN)/pytest tests/system -v
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
