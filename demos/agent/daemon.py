@@ -1,0 +1,100 @@
+"""Starts the agent: takes over from any other, detaches, and outlives its own crashes."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import re
+import signal
+import sys
+import time
+import traceback
+
+from .machine import Machine, read, remove, replace
+from .process import try_lock
+from .run import Rules
+from .service import Service
+
+
+def _take_over(ram: str) -> int:
+    """Returns the lock. An agent told to end stops its demo and leaves its playlist behind."""
+    for attempt in range(400):
+        lock = try_lock(f"{ram}/lock")
+        if lock is not None:
+            return lock
+        pid = read(f"{ram}/pid")
+        if pid.isdigit() and attempt % 20 == 0:
+            with contextlib.suppress(OSError):
+                os.killpg(int(pid), signal.SIGTERM if attempt < 60 else signal.SIGKILL)
+        time.sleep(0.05)
+    sys.exit("another agent will not end")
+
+
+def _detach(ram: str) -> None:
+    """The command that started the agent returns once there is a report to read."""
+    if os.fork():
+        for _ in range(1500):
+            if os.path.exists(f"{ram}/status"):
+                os._exit(0)
+            time.sleep(0.02)
+        sys.exit(read(f"{ram}/crash") or "the agent made no report")
+    os.setsid()
+    os.chdir("/")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in (0, 1, 2):
+        os.dup2(nowhere, stream)
+    os.close(nowhere)
+    # A demo inherits an ignored signal, but not a handler.
+    for number in (signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, lambda *_: None)
+
+
+def _serve(machine: Machine, rules: Rules, build: str, at_boot: bool) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    try:
+        Service(machine, rules, build).serve(at_boot)
+    except Exception:
+        replace(f"{machine.ram}/crash", traceback.format_exc())
+        os._exit(1)
+    os._exit(0)
+
+
+def _supervise(machine: Machine, rules: Rules, build: str, at_boot: bool) -> None:
+    """The out-of-memory killer, or a fault of ours, must not end a show."""
+    ending: list[int] = []
+
+    def end(number: int, frame: object) -> None:
+        ending.append(number)
+        with contextlib.suppress(OSError):
+            os.kill(child, number)
+
+    while not ending:
+        child = os.fork()
+        if not child:
+            _serve(machine, rules, build, at_boot)
+        signal.signal(signal.SIGTERM, end)
+        if os.waitpid(child, 0)[1] == 0 or not os.path.isdir(machine.ram):
+            return
+        at_boot = False
+        time.sleep(0.5)
+
+
+def main(fatal: list[str], reboot: list[str]) -> None:
+    """The arguments are the board's path prefix, then `resume` when started at boot."""
+    archive, prefix, *flags = sys.argv
+    with open(archive, "rb") as file:
+        build = hashlib.sha256(file.read()).hexdigest()[:12]
+    machine = Machine(prefix)
+    for folder in (machine.ram, machine.card):
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+    rules = Rules([re.compile(rule) for rule in fatal], [re.compile(rule) for rule in reboot])
+    _take_over(machine.ram)
+    for name in ("pid", "status", "requests", "crash"):
+        remove(f"{machine.ram}/{name}")
+    os.mkfifo(f"{machine.ram}/requests", 0o600)
+    _detach(machine.ram)
+    replace(f"{machine.ram}/pid", str(os.getpid()))
+    _supervise(machine, rules, build, at_boot="resume" in flags)
+    for name in ("pid", "status"):
+        remove(f"{machine.ram}/{name}")

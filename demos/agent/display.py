@@ -1,0 +1,70 @@
+"""Keeps the monitor in the wanted mode. A replug puts it back to its preferred one."""
+
+from __future__ import annotations
+
+import re
+import threading
+import time
+from typing import Any
+
+from .machine import Machine
+from .tools import NOT_FOUND, call
+
+# The image's own hot-plug hook sets a mode too, so look again when it has finished.
+SETTLING = 3.0
+
+
+def set_mode(mode: str) -> dict[str, Any]:
+    """`state` is set, or why not: no-xrandr, no-x, no-monitor, no-mode or refused."""
+    status, text = call("xrandr", timeout=20)
+    if status:
+        return {"state": "no-xrandr" if status == NOT_FOUND else "no-x", "text": text[-200:]}
+    output = re.search(r"^(\S+) connected.*((?:\n[ \t].*)*)", text, re.MULTILINE)
+    if not output:
+        return {"state": "no-monitor"}
+    offered = dict(re.findall(r"\n\s+(\d+x\d+\S*)(.*)", output.group(2)))
+    report = {"state": "set", "mode": mode, "output": output.group(1)}
+    if mode not in offered:
+        return {**report, "state": "no-mode", "offered": list(offered)}
+    if "*" not in offered[mode]:
+        status, text = call("xrandr", "--output", output.group(1), "--mode", mode, timeout=20)
+        # For an output that it does not know, xrandr only warns.
+        if status or "not found" in text:
+            return {**report, "state": "refused", "text": text[-200:]}
+    return report
+
+
+class Display:
+    """Works on a thread of its own, since probing a monitor would delay a demo's start."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.report: dict[str, Any] = {}
+        self._machine = machine
+        self._mode = ""
+        self._asked = threading.Event()
+        self._lock = threading.Lock()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def apply(self, mode: str) -> None:
+        with self._lock:
+            self._mode = mode
+            self.report = set_mode(mode)
+
+    def want(self, mode: str) -> None:
+        self._mode = mode
+        self._asked.set()
+
+    def _watch(self) -> None:
+        monitor = self._machine.monitor()
+        due: list[float] = []
+        while True:
+            asked = self._asked.wait(1)
+            self._asked.clear()
+            before, monitor, now = monitor, self._machine.monitor(), time.monotonic()
+            if monitor != before:
+                due = [now, now + SETTLING]
+            if self._mode and (asked or (due and due[0] <= now)):
+                self.apply(self._mode)
+                due = [then for then in due if then > now]
+                if self.report["state"] == "no-x" and monitor:
+                    due = [now + 5 * SETTLING]

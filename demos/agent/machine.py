@@ -1,0 +1,117 @@
+"""The board as its files show it: clock, DPU counter, sensors, camera and monitor."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import json
+import os
+import time
+from typing import Any
+
+from .protocol import CARD, FORMAT, RAM
+
+
+def read(path: str) -> str:
+    """Empty when the file is missing, as any of them may be on a given image."""
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read().strip()
+    except OSError:
+        return ""
+
+
+def replace(path: str, text: str, durable: bool = False) -> None:
+    """A reader sees the old text or the new. A full disk must not stop the demo."""
+    with contextlib.suppress(OSError):
+        with open(f"{path}.new", "w", encoding="utf-8") as file:
+            file.write(text)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(f"{path}.new", path)
+
+
+def remove(path: str) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(path)
+
+
+def save(path: str, fields: dict[str, Any]) -> None:
+    text = json.dumps({**fields, "format": FORMAT})
+    if text != read(path):
+        replace(path, text, durable=True)
+
+
+def load(path: str) -> dict[str, Any]:
+    """Empty when the file is missing, damaged or of another format."""
+    with contextlib.suppress(ValueError, AttributeError):
+        fields: dict[str, Any] = json.loads(read(path))
+        if fields.pop("format", None) == FORMAT:
+            return fields
+    return {}
+
+
+class Machine:
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self.ram = prefix + RAM
+        self.card = prefix + CARD
+        self.boot = read(f"{prefix}/proc/sys/kernel/random/boot_id")[:8]
+        uptime = read(f"{prefix}/proc/uptime").partition(" ")[0]
+        self._booted = time.monotonic() - float(uptime or 0)
+        self._counter = ""
+
+    def uptime(self) -> float:
+        """The board's only clock: it has no battery, so its date means nothing."""
+        return time.monotonic() - self._booted
+
+    def find(self, pattern: str) -> list[str]:
+        return sorted(glob.glob(glob.escape(self.prefix) + pattern))
+
+    def has_job_counter(self) -> bool:
+        if not self._counter:
+            found = self.find("/sys/bus/platform/devices/*zyxclmm_drm/kds_custat_raw")
+            found += self.find("/sys/class/drm/renderD*/device/kds_custat_raw")
+            self._counter = found[0] if found else ""
+        return bool(self._counter)
+
+    def jobs(self) -> int | None:
+        """Jobs given to all DPU cores. The file is empty until an xclbin has been loaded."""
+        # Later XRT releases put another field in front, so count from the end.
+        rows = [row for row in read(self._counter).splitlines() if "DPU" in row]
+        try:
+            return sum(int(row.rpartition(",")[2]) for row in rows) if rows else None
+        except ValueError:
+            return None
+
+    def temperature(self) -> float | None:
+        """The hottest of the die's sensors, in Celsius."""
+        readings = []
+        for raw in self.find("/sys/bus/iio/devices/iio:device*/in_temp*_raw"):
+            stem = raw[: -len("raw")]
+            with contextlib.suppress(ValueError):
+                counts = float(read(raw)) + float(read(f"{stem}offset") or 0)
+                readings.append(round(counts * float(read(f"{stem}scale")) / 1000, 1))
+        return max(readings, default=None)
+
+    def power(self, rail: str) -> float | None:
+        """Watts on a rail named as DEVICE/LABEL, such as 6-0043/pout4."""
+        device, _, name = rail.partition("/")
+        for label in self.find(f"/sys/bus/i2c/devices/{device}/hwmon/hwmon*/power*_label"):
+            if read(label) == name:
+                with contextlib.suppress(ValueError):
+                    return round(int(read(label[: -len("label")] + "input")) / 1e6, 2)
+        return None
+
+    def cameras(self) -> list[str]:
+        """Numbers of the capture devices, USB ones first. A replugged camera may be renumbered."""
+        # A webcam has a second node for metadata, whose index is not 0.
+        nodes = self.find("/sys/class/video4linux/video*")
+        nodes = [node for node in nodes if read(f"{node}/index") in ("0", "")]
+        nodes.sort(key=lambda node: "/usb" not in os.path.realpath(node))
+        return [node.rpartition("video")[2] for node in nodes]
+
+    def monitor(self) -> bool | None:
+        states = [read(path) for path in self.find("/sys/class/drm/*/status")]
+        return "connected" in states if states else None

@@ -1,0 +1,244 @@
+"""Plays a plan: one DPU program at a time, restarted and rotated with nobody watching."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import asdict
+from typing import Any, Callable
+
+from . import boot
+from .journal import Journal, Row, last_hour
+from .machine import Machine
+from .protocol import Entry, Plan
+from .rota import Rota, since_plan
+from .run import Outcome, Rules, Run
+from .source import Source
+from .tools import call
+
+REBOOTS_AN_HOUR = 3
+REBOOT_PATIENCE = 120.0
+# Seconds of work after which past failures are forgiven, and then no longer shown.
+PROVEN, FORGOTTEN = 10.0, 60.0
+
+
+class Player:
+    def __init__(
+        self,
+        machine: Machine,
+        journal: Journal,
+        rules: Rules,
+        log: Callable[[str], None],
+        starting: Callable[[Entry], None],
+    ) -> None:
+        self.rota: Rota | None = None
+        self.run: Run | None = None
+        self.source = Source(machine)
+        self.outcome: Outcome | None = None
+        self.fault: dict[str, Any] | None = None
+        self.restarts = 0
+        self.turn_ends: float | None = None
+        self.out_of_reboots = False
+        self._machine, self._journal, self._rules = machine, journal, rules
+        self._log, self._starting = log, starting
+        self._ended = True
+        self._switching = False
+        self._due = 0.0
+        self._rebooting: float | None = None
+        self._on_record = ""
+        self._good_since: float | None = None
+
+    @property
+    def state(self) -> str:
+        if self._rebooting is not None:
+            return "rebooting"
+        if self.run and self._switching:
+            return "stopping" if self._ended else "starting"
+        if self.run:
+            return "starting" if self.run.first_work is None else "running"
+        if not self._ended:
+            return "waiting" if self._due > self._machine.uptime() else "starting"
+        if self.rota and self.outcome:
+            return "failed" if self.outcome.failed else "finished"
+        return "idle"
+
+    @property
+    def current(self) -> Run | None:
+        """The run, unless it is only on its way out."""
+        return None if self._switching else self.run
+
+    def play(self, plan: Plan) -> None:
+        if plan.keep:
+            self._journal.add("plan")
+        self._begin(Rota(plan))
+
+    def resume(self, plan: Plan) -> None:
+        rows = since_plan(self._journal.rows())
+        rota, fault = Rota(plan), self.fault
+        rota.recall(rows)
+        for demo in dict.fromkeys(row.demo for row in rows if row.kind == "reset"):
+            if rota.keeps_resetting(demo, rows):
+                rota.set_aside(demo)
+                self._journal.add("aside", demo)
+        self._begin(rota)
+        self.fault = fault
+        self.restarts = sum(row.kind in ("fault", "reset") for row in rows)
+
+    def _begin(self, rota: Rota) -> None:
+        self.rota, self._ended = rota, False
+        self.outcome = self.fault = None
+        self.restarts = 0
+        self.out_of_reboots = False
+        self._switch()
+
+    def jump(self, index: int) -> None:
+        if self.rota:
+            self.rota.jump(index)
+            self._ended = False
+            self._switch()
+
+    def stop(self) -> None:
+        self.rota, self._ended = None, True
+        self.outcome = self.fault = None
+        self._switch()
+
+    def _switch(self) -> None:
+        self.turn_ends, self._due = None, 0.0
+        self.source.forgive()
+        self._interrupt()
+
+    def _interrupt(self) -> None:
+        if self.run:
+            self._switching = True
+            self.run.stop(self._machine.uptime())
+
+    def notice_reset(self) -> None:
+        """A reset leaves no word of its own: only a demo that started and never stopped."""
+        rows = self._journal.rows()
+        if rows and rows[-1].boot == self._machine.boot:
+            self._on_record = _unfinished(rows)
+            return
+        demo = _unfinished(rows)
+        self._journal.add("boot")
+        if demo:
+            self._journal.add("reset", demo)
+            self.fault = asdict(Outcome(demo, "reset"))
+        elif rows and rows[-1].kind == "reboot":
+            self.fault = asdict(Outcome(rows[-1].demo, "rebooted"))
+
+    def step(self, now: float, may_start: bool) -> None:
+        if self.run:
+            self._mind(self.run, now)
+        if self._rebooting is not None and now - self._rebooting > REBOOT_PATIENCE:
+            self._rebooting, self.out_of_reboots = None, True
+        if self.run or self._rebooting is not None:
+            return
+        if self._ended:
+            self._record("")
+        elif self.rota and may_start and now >= self._due:
+            self._start(self.rota, now)
+
+    def check_source(self) -> None:
+        run = self.current
+        if run and self.rota and self.rota.plan.keep and self.source.outdated(run.entry):
+            self._interrupt()
+
+    def _start(self, rota: Rota, now: float) -> None:
+        entry = rota.entry
+        try:
+            self.run = Run(self._machine, entry, self.source.pick(entry), self._rules, self._log)
+        except OSError as error:
+            words = f"{error.filename or entry.argv[0]}: {error.strerror}"
+            self._ran(rota, Outcome(entry.demo, "cannot-start", lines=(words,), summary=words), now)
+            return
+        self._starting(entry)
+        # After the start, so that a slow card delays nothing: a demo takes seconds to load.
+        self._record(entry.demo, index=rota.index)
+
+    def _record(self, demo: str, **details: object) -> None:
+        if demo != self._on_record:
+            self._journal.add("start" if demo else "stop", demo or self._on_record, **details)
+            self._on_record = demo
+
+    def _mind(self, run: Run, now: float) -> None:
+        if self.rota and self.current and run.first_work is not None:
+            self._credit(self.rota, run, now)
+        outcome = run.outcome(now)
+        if outcome:
+            switching, self.run, self._switching = self._switching, None, False
+            if self.rota and (outcome.cause == "unkillable" or not switching):
+                self._ran(self.rota, outcome, now)
+
+    def _credit(self, rota: Rota, run: Run, now: float) -> None:
+        # A turn is counted from the first job, so that a slow starter gets all of its time.
+        if self.turn_ends is None and run.entry.seconds:
+            self.turn_ends = now + run.entry.seconds
+        if self._good_since is None:
+            self._good_since = now
+        if run.last_work - (run.first_work or 0) > PROVEN:
+            rota.went_well()
+            self.out_of_reboots = False
+        if run.last_work - self._good_since > FORGOTTEN:
+            self.fault = None
+        if self.turn_ends is not None and now >= self.turn_ends:
+            if not rota.plan.keep:
+                run.stop(now)
+                return
+            rota.went_well()
+            self._next_turn(rota)
+            if rota.entry != run.entry:
+                self._interrupt()
+
+    def _next_turn(self, rota: Rota) -> None:
+        rota.advance()
+        self.turn_ends = None
+        self.source.forgive()
+
+    def _ran(self, rota: Rota, outcome: Outcome, now: float) -> None:
+        self.outcome = outcome
+        if outcome.failed:
+            self._failed(rota, outcome, now)
+        elif rota.plan.keep:
+            rota.went_well()
+        else:
+            self._ended = not (outcome.cause == "done" and rota.entry.loops and self.turn_ends)
+
+    def _failed(self, rota: Rota, outcome: Outcome, now: float) -> None:
+        self.fault, self._good_since = asdict(outcome), None
+        self._journal.add("fault", outcome.demo, text=outcome.summary)
+        if not rota.plan.keep:
+            self._ended = True
+            return
+        self.restarts += 1
+        if outcome.reboot and self._reboot(outcome.demo, now):
+            return
+        self.source.failed()
+        spent = rota.failed()
+        if spent and len(rota.plan.entries) > 1:
+            self._next_turn(rota)
+        self._due = now + rota.wait(same_demo=not spent)
+
+    def _reboot(self, demo: str, now: float) -> bool:
+        """The DPU cannot be trusted after a timeout until the board has been reset."""
+        recent = last_hour([*self._journal.rows(), Row(self._machine.boot, int(now), "", "", {})])
+        self.out_of_reboots = sum(row.kind == "reboot" for row in recent) >= REBOOTS_AN_HOUR
+        if self.out_of_reboots:
+            return False
+        self._record("")
+        self._journal.add("reboot", demo)
+        # A card that cannot count the reboots cannot limit them either.
+        if [row.kind for row in self._journal.rows()[-1:]] != ["reboot"]:
+            self.out_of_reboots = True
+            return False
+        if not boot.has_hook(self._machine):
+            boot.install_hook(self._machine, boot.ONCE)
+        self._rebooting = now
+        # The pause lets a watching laptop learn why its link is about to drop.
+        timer = threading.Timer(1.5, lambda: call("reboot", timeout=REBOOT_PATIENCE))
+        timer.daemon = True
+        timer.start()
+        return True
+
+
+def _unfinished(rows: list[Row]) -> str:
+    marks = [row for row in rows if row.kind in ("start", "stop", "boot")]
+    return marks[-1].demo if marks and marks[-1].kind == "start" else ""

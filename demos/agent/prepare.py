@@ -1,0 +1,113 @@
+"""The steps that every boot needs. They run here so that a board can resume with no laptop."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import threading
+import time
+from typing import Any
+
+from .display import Display
+from .machine import Machine, load, replace, save
+from .tools import NOT_FOUND, call
+
+DEFAULTS = {"mode": "640x480", "kernel_messages": False, "rail": ""}
+# X can still be starting when the prompt appears.
+X_PATIENCE = 20.0
+X_STARTED_BY = 180.0
+
+
+class Preparation:
+    """`steps` holds what each tool said. The laptop judges it, and puts it into words."""
+
+    def __init__(self, machine: Machine, display: Display) -> None:
+        self.settings: dict[str, Any] = {**DEFAULTS, **load(f"{machine.card}/settings")}
+        self.steps: dict[str, Any] = load(f"{machine.ram}/prepared")
+        self._machine, self._display = machine, display
+        self._threads: list[threading.Thread] = []
+
+    @property
+    def busy(self) -> bool:
+        self._threads = [thread for thread in self._threads if thread.is_alive()]
+        return bool(self._threads)
+
+    def begin(self, changes: dict[str, Any], again: bool, demo_running: bool) -> None:
+        self.settings.update(changes)
+        save(f"{self._machine.card}/settings", self.settings)
+        steps = dict(self.steps)
+        for name in ("optimize", "dpu"):
+            if name in steps and (again or steps[name]["status"]):
+                del steps[name]
+        if demo_running and "dpu" in self.steps:
+            steps["dpu"] = self.steps["dpu"]
+        if not self.busy:
+            self.steps = {name: steps[name] for name in ("optimize", "dpu") if name in steps}
+        thread = threading.Thread(target=self._work, args=(list(self._threads),), daemon=True)
+        self._threads.append(thread)
+        thread.start()
+
+    def _work(self, earlier: list[threading.Thread]) -> None:
+        for thread in earlier:
+            thread.join()
+        # Quiet first: loading the DPU makes the kernel write over the serial console.
+        self._record("kernel", self._kernel_messages())
+        if "optimize" not in self.steps:
+            self._record("optimize", self._optimize())
+        if "dpu" not in self.steps:
+            self._record("dpu", self._query())
+        self._record("display", self._set_mode())
+        save(f"{self._machine.ram}/prepared", self.steps)
+
+    def _record(self, name: str, report: dict[str, Any]) -> None:
+        # A new dict, since the main thread may be reading the old one.
+        self.steps = {**self.steps, name: report}
+
+    def _kernel_messages(self) -> dict[str, Any]:
+        wanted = self.settings["kernel_messages"]
+        status, text = call("dmesg", "-E" if wanted else "-D", timeout=20)
+        if status:
+            # BusyBox's dmesg has neither switch.
+            status, text = call("dmesg", "-n", "7" if wanted else "1", timeout=20)
+        return {"status": status, "on": wanted, "text": text[-200:]}
+
+    def _optimize(self) -> dict[str, Any]:
+        scripts = self._machine.find("/home/root/dpu_sw_optimize/zynqmp/zynqmp_dpu_optimize.sh")
+        if not scripts:
+            return {"status": NOT_FOUND, "missing": True}
+        folder, name = os.path.split(scripts[0])
+        status, text = call("bash", f"./{name}", folder=folder, timeout=600)
+        # It leaves early with status 0 when root is not on an SD card, so count its ticks.
+        ticks = text.count("\u2714")
+        card = os.statvfs(folder)
+        return {
+            "status": status or int(ticks < 2),
+            "ticks": ticks,
+            "text": text[-200:] if status else "",
+            "size": card.f_blocks * card.f_frsize,
+        }
+
+    def _query(self) -> dict[str, Any]:
+        if self._dpu_in_use():
+            return {"status": 1, "busy": True}
+        status, text = call("xdputil", "query", timeout=120)
+        replace(f"{self._machine.ram}/query", text)
+        return {"status": status}
+
+    def _dpu_in_use(self) -> bool:
+        """xdputil would wait without end for a program that someone started by hand."""
+        try:
+            with open(f"{self._machine.prefix}/tmp/DPU_0", "r+b") as file:
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def _set_mode(self) -> dict[str, Any]:
+        deadline = min(self._machine.uptime() + X_PATIENCE, X_STARTED_BY)
+        while True:
+            self._display.apply(self.settings["mode"])
+            hopeless = self._machine.monitor() is False or self._machine.uptime() > deadline
+            if self._display.report["state"] != "no-x" or hopeless:
+                return self._display.report
+            time.sleep(1)

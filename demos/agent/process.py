@@ -1,0 +1,139 @@
+"""A demo's processes: started on a terminal of their own, and ended as a group."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import signal
+import subprocess
+import termios
+import time
+
+from .machine import read, replace
+
+# Seconds after a stop. Only test_video_* tidies up on INT, and the Python samples outlive it.
+ESCALATION = ((0.0, signal.SIGINT), (0.25, signal.SIGTERM), (0.6, signal.SIGKILL))
+UNKILLABLE_AFTER = 15.0
+LONGEST_LINE = 400
+
+
+def try_lock(path: str) -> int | None:
+    """A descriptor that holds the lock, or None if another process does."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def _signal_group(group: int, number: int) -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(group, number)
+
+
+def _anything_left(ram: str) -> bool:
+    """A demo's processes inherit a lock, so it is free only when they are all gone."""
+    lock = try_lock(f"{ram}/demo.lock")
+    if lock is not None:
+        os.close(lock)
+    return lock is None
+
+
+def end_leftovers(ram: str) -> None:
+    """Ends the demo of an agent that was killed."""
+    group = read(f"{ram}/demo.pid")
+    for _ in range(100):
+        if not (group.isdigit() and _anything_left(ram)):
+            return
+        _signal_group(int(group), signal.SIGKILL)
+        time.sleep(0.02)
+
+
+class Process:
+    """A terminal keeps the demo's output unbuffered, and hangs it up if the agent dies."""
+
+    def __init__(self, argv: list[str], folder: str, env: dict[str, str], ram: str) -> None:
+        self._ram = ram
+        self._partial = b""
+        self._stopped: float | None = None
+        self._signals = list(ESCALATION)
+        self.readable = True
+        self.terminal, inner = os.openpty()
+        lock = try_lock(f"{ram}/demo.lock")
+        held = [] if lock is None else [lock]
+        try:
+            self._child = subprocess.Popen(
+                argv,
+                cwd=folder,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=inner,
+                stderr=inner,
+                pass_fds=held,
+                start_new_session=True,
+                preexec_fn=lambda: fcntl.ioctl(1, termios.TIOCSCTTY, 0),
+            )
+        except OSError:
+            os.close(self.terminal)
+            raise
+        finally:
+            for descriptor in (inner, *held):
+                os.close(descriptor)
+        os.set_blocking(self.terminal, False)
+        replace(f"{ram}/demo.pid", str(self._child.pid))
+
+    def lines(self) -> list[str]:
+        """The lines finished since the last call. At the end, the unfinished one too."""
+        data = self._partial
+        # Bounded, so that a flood of output cannot starve the rest of the agent.
+        for _ in range(32):
+            try:
+                chunk = os.read(self.terminal, 65536)
+            except BlockingIOError:
+                break
+            except OSError:
+                chunk = b""
+            if not chunk:
+                self.readable = False
+                data += b"\n"
+                break
+            data += chunk
+        *whole, rest = data.replace(b"\r", b"\n").split(b"\n")
+        self._partial = rest[:LONGEST_LINE]
+        return [line[:LONGEST_LINE].decode(errors="replace") for line in whole if line.strip()]
+
+    def stop(self, now: float) -> None:
+        if self._stopped is None:
+            self._stopped = now
+
+    @property
+    def stopping(self) -> bool:
+        return self._stopped is not None
+
+    def status(self, now: float) -> int | None:
+        """The exit status, as a shell gives it, once every process is gone."""
+        code = self._child.poll()
+        if code is not None:
+            self.stop(now)
+            _signal_group(self._child.pid, signal.SIGKILL)
+            if _anything_left(self._ram) and not self._overdue(now):
+                return None
+            return code if code >= 0 else 128 - code
+        while self._stopped is not None and self._signals:
+            if now - self._stopped < self._signals[0][0]:
+                break
+            _signal_group(self._child.pid, self._signals.pop(0)[1])
+        return None
+
+    def _overdue(self, now: float) -> bool:
+        return self._stopped is not None and now - self._stopped > UNKILLABLE_AFTER
+
+    def unkillable(self, now: float) -> bool:
+        """It is stuck inside a driver, and only a reboot frees the DPU."""
+        return self._overdue(now) and self._child.poll() is None
+
+    def close(self) -> None:
+        os.close(self.terminal)

@@ -1,0 +1,168 @@
+"""One run of one demo: its output, its rate, and a verdict on how it ended."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import re
+from collections import deque
+from dataclasses import dataclass
+from typing import Callable
+
+from .machine import Machine
+from .meter import Meter
+from .process import Process
+from .protocol import SOURCE, Entry
+
+KEPT_LINES = 30
+# After a fatal line, the time that a demo gets to finish its complaint.
+LAST_WORDS = 0.5
+STALE_AFTER = 2.5
+# With no job counter in sysfs, the runtime can be told to print this line for each job.
+JOB_LINE = re.compile(r"core_idx = \d+\s+LSTART")
+
+
+@dataclass
+class Rules:
+    """Patterns from the laptop's list of known faults."""
+
+    fatal: list[re.Pattern[str]]
+    reboot: list[re.Pattern[str]]
+
+
+@dataclass
+class Outcome:
+    demo: str
+    cause: str  # done, stopped, or a failure: fatal, crashed, hung, no-work, no-frames, ...
+    status: int | None = None
+    lines: tuple[str, ...] = ()
+    seconds: float = 0  # of silence, for a hang
+    reboot: bool = False
+    summary: str = ""  # the first fatal line, or else the cause
+
+    @property
+    def failed(self) -> bool:
+        return self.cause not in ("done", "stopped")
+
+
+class Run:
+    def __init__(
+        self, machine: Machine, entry: Entry, source: str, rules: Rules, log: Callable[[str], None]
+    ) -> None:
+        self.entry = entry
+        self.began = machine.uptime()
+        self.first_work: float | None = None
+        self._machine, self._rules, self._log = machine, rules, log
+        self.last_work = self.began
+        self._last_gap = 0.0
+        self._figure = re.compile(entry.figure) if entry.figure else None
+        self._noise = re.compile(entry.noise) if entry.noise else None
+        self._own: tuple[float, float] | None = None
+        self._meter = Meter()
+        self._job_lines = None if machine.has_job_counter() else 0
+        self._counted = False
+        self._tail: deque[str] = deque(maxlen=KEPT_LINES)
+        self._fatal_lines: list[str] = []
+        self._fatal_at: float | None = None
+        self._reboot = False
+        self._cause = ""
+        self.sample(self.began)
+        env = {**os.environ, "DISPLAY": ":0.0", **entry.env}
+        if self._job_lines is not None:
+            env["XLNX_SHOW_DPU_COUNTER"] = "1"
+        argv = [source if word == SOURCE else word for word in entry.argv]
+        self.process = Process(argv, entry.folder, env, machine.ram)
+
+    def read(self, now: float) -> None:
+        for line in self.process.lines():
+            figure = self._figure.search(line) if self._figure else None
+            if figure:
+                self._take_figure(now, figure.group(1))
+            elif self._job_lines is not None and JOB_LINE.match(line):
+                self._job_lines += 1
+            elif not (self._noise and self._noise.search(line)):
+                self._keep(now, line)
+
+    def _take_figure(self, now: float, text: str) -> None:
+        self._worked(now)
+        with contextlib.suppress(ValueError):
+            # The first figures are -1, and perhaps inf.
+            if 0 < float(text) < math.inf:
+                self._own = now, float(text)
+
+    def _keep(self, now: float, line: str) -> None:
+        self._log(line)
+        self._tail.append(line)
+        if self._cause:
+            return
+        reboot = any(rule.search(line) for rule in self._rules.reboot)
+        if reboot or any(rule.search(line) for rule in self._rules.fatal):
+            self._reboot |= reboot
+            self._fatal_at = self._fatal_at or now
+            self._fatal_lines = [*self._fatal_lines, line][:3]
+
+    def _worked(self, now: float) -> None:
+        if self.first_work is None:
+            self.first_work = now
+        else:
+            self._last_gap = now - self.last_work
+        self.last_work = now
+
+    def sample(self, now: float) -> None:
+        count = self._machine.jobs() if self._job_lines is None else self._job_lines
+        self._counted |= count is not None
+        # An empty counter file fills from zero once the demo has loaded the xclbin.
+        if (count is not None or not self._counted) and self._meter.add(now, count or 0):
+            self._worked(now)
+
+    def rate(self, now: float) -> tuple[float, str, bool] | None:
+        """The value, what it counts (own, frames or jobs), and whether it is stale."""
+        stale = now - self.last_work > max(STALE_AFTER, 1.5 * self._last_gap)
+        if self._own and now - self._own[0] < STALE_AFTER:
+            return round(self._own[1], 2), "own", False
+        counted = self._meter.rate()
+        if counted is not None:
+            return round(counted, 2), "frames" if self.entry.frames else "jobs", stale
+        return (round(self._own[1], 2), "own", True) if self._own else None
+
+    def stop(self, now: float, cause: str = "stopped") -> None:
+        if not self.process.stopping:
+            self._cause = cause
+            self.process.stop(now)
+
+    def outcome(self, now: float) -> Outcome | None:
+        """None for as long as any of its processes lives."""
+        measurable = self._counted or self._figure is not None
+        quiet = now - self.last_work
+        if self._fatal_at and now - self._fatal_at > LAST_WORDS:
+            self.stop(now, "fatal")
+        elif measurable and self.first_work is None and quiet > self.entry.startup:
+            self.stop(now, "never-started")
+        elif self.first_work is not None and quiet > self.entry.pause:
+            self.stop(now, "hung")
+        status = self.process.status(now)
+        stuck = self.process.unkillable(now)
+        if status is None and not stuck:
+            return None
+        self.read(now)
+        self.sample(now)
+        self.process.close()
+        cause = "unkillable" if stuck else self._judge(status, measurable, now - self.last_work)
+        lines = (*(line for line in self._fatal_lines if line not in self._tail), *self._tail)
+        summary = self._fatal_lines[0][-160:] if self._fatal_lines else cause
+        reboot = self._reboot or stuck
+        return Outcome(self.entry.demo, cause, status, lines, round(quiet), reboot, summary)
+
+    def _judge(self, status: int | None, measurable: bool, quiet: float) -> str:
+        """Status 0 proves nothing: several demos fail with it."""
+        if self._fatal_at:
+            return "fatal"
+        if self._cause:
+            return self._cause
+        if status:
+            return "crashed"
+        if measurable and self.first_work is None:
+            return "no-work"
+        # test_video_* leaves quietly some 5 s after its last frame, and at once on Esc.
+        return "no-frames" if self._figure and quiet > STALE_AFTER else "done"

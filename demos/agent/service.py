@@ -1,0 +1,226 @@
+"""The agent's loop: takes requests, minds the demo, and reports four times a second."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import signal
+import time
+from collections import deque
+from dataclasses import asdict
+from typing import Any
+
+from . import boot
+from .display import Display
+from .journal import Journal, Totals
+from .machine import Machine, load, remove, replace, save
+from .player import Player
+from .prepare import Preparation
+from .process import end_leftovers
+from .protocol import Entry, Plan, unseal
+from .reports import Reports
+from .run import Rules
+
+TICK = 0.25
+LONGEST_REQUEST = 1 << 20
+
+
+class Service:
+    def __init__(self, machine: Machine, rules: Rules, build: str) -> None:
+        self._machine, self._build = machine, build
+        self._reports = Reports(machine.ram)
+        self._display = Display(machine)
+        self._preparation = Preparation(machine, self._display)
+        self._watchdog = boot.Watchdog(machine)
+        journal = Journal(machine)
+        self._totals = Totals(journal)
+        self._player = Player(machine, journal, rules, self._reports.log, self._starting)
+        # Open for writing too, so that it never reads as ended.
+        self._requests = os.open(f"{machine.ram}/requests", os.O_RDWR | os.O_NONBLOCK)
+        self._unread = b""
+        self._done: deque[str] = deque(maxlen=4)
+        self._recent: deque[float] = deque(maxlen=120)
+        self._sensors: dict[str, float | None] = {"temperature": None, "power": None}
+        self._ticks = 0
+        self._ticked = machine.uptime()
+        self._leaving = False
+
+    def serve(self, at_boot: bool) -> None:
+        woken, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._leave)
+        end_leftovers(self._machine.ram)
+        boot.remove_hook(self._machine, boot.ONCE)
+        self._player.notice_reset()
+        if at_boot or os.path.exists(f"{self._machine.ram}/playing"):
+            self._resume()
+        while not self._leaving:
+            self._turn(woken)
+        self._player.stop()
+        while self._player.run:
+            self._turn(woken)
+        self._turn(woken)
+        self._totals.flush()
+        self._watchdog.disarm()
+
+    def _leave(self, *_: object) -> None:
+        self._leaving = True
+
+    def _turn(self, woken: int) -> None:
+        player, run = self._player, self._player.run
+        watched = [self._requests, woken]
+        if run and run.process.readable:
+            watched.append(run.process.terminal)
+        wait = max(0.0, self._ticked + TICK - self._machine.uptime())
+        if self._leaving or (run.process.stopping if run else player.state == "starting"):
+            wait = min(wait, 0.02)
+        ready = select.select(watched, [], [], wait)[0]
+        if woken in ready:
+            os.read(woken, 4096)
+        if self._requests in ready and not self._leaving:
+            self._take_requests()
+        now, state = self._machine.uptime(), player.state
+        due = now >= self._ticked + TICK
+        if run and run.process.terminal in ready:
+            run.read(now)
+        if run and due:
+            run.sample(self._machine.uptime())
+        player.step(now, may_start="dpu" in self._preparation.steps and not self._leaving)
+        if due:
+            self._tick(now)
+        if due or self._requests in ready or player.state != state:
+            self._publish(self._machine.uptime())
+        elif run and ready == [run.process.terminal]:
+            # A demo may log 1000 lines a second. Taken in batches, they cost far less.
+            time.sleep(0.01)
+
+    def _take_requests(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            self._unread += os.read(self._requests, 65536)
+        *lines, rest = self._unread.split(b"\n")
+        self._unread = rest[:LONGEST_REQUEST]
+        for line in lines:
+            request = unseal(line.decode(errors="replace"))
+            # The laptop repeats a request when it is unsure that it arrived.
+            if request and request["id"] not in self._done:
+                self._done.append(request["id"])
+                self._obey(request)
+
+    def _obey(self, request: dict[str, Any]) -> None:
+        if request["do"] == "prepare":
+            running = self._player.run is not None
+            self._preparation.begin(request["settings"], request["again"], running)
+        elif request["do"] == "play":
+            self._play(request["plan"])
+        elif request["do"] == "resume":
+            self._resume()
+        elif request["do"] == "hook":
+            boot.install_hook(self._machine)
+        elif request["do"] == "jump":
+            self._player.jump(request["index"])
+        elif request["do"] == "stop":
+            self._player.stop()
+            self._forget_playlist()
+
+    def _play(self, fields: dict[str, Any]) -> None:
+        plan = Plan.parse(fields)
+        self._recent.clear()
+        self._player.play(plan)
+        # Now, as writing to the card below may take a while.
+        self._player.step(self._machine.uptime(), may_start="dpu" in self._preparation.steps)
+        if plan.keep:
+            save(f"{self._machine.card}/playlist", fields)
+            replace(f"{self._machine.ram}/playing", "")
+        else:
+            self._forget_playlist()
+
+    def _forget_playlist(self) -> None:
+        remove(f"{self._machine.card}/playlist")
+        remove(f"{self._machine.ram}/playing")
+
+    def _resume(self) -> None:
+        if not self._preparation.steps:
+            self._preparation.begin({}, again=False, demo_running=False)
+        fields = load(f"{self._machine.card}/playlist")
+        if fields and not self._player.rota:
+            with contextlib.suppress(KeyError, TypeError):
+                self._player.resume(Plan.parse(fields))
+                replace(f"{self._machine.ram}/playing", "")
+
+    def _starting(self, entry: Entry) -> None:
+        if entry.display:
+            self._display.want(entry.mode or self._preparation.settings["mode"])
+
+    def _tick(self, now: float) -> None:
+        seconds, self._ticked = now - self._ticked, now
+        self._ticks += 1
+        run, rota = self._player.current, self._player.rota
+        if self._ticks % 4 == 1:
+            self._sensors = {
+                "temperature": self._machine.temperature(),
+                "power": self._machine.power(self._preparation.settings["rail"]),
+            }
+            self._player.check_source()
+            self._reports.write("recent", list(self._recent))
+            self._reports.write("pending", self._totals.pending())
+        if rota and rota.plan.watchdog:
+            self._watchdog.feed()
+        else:
+            self._watchdog.disarm()
+        if run and run.first_work is not None:
+            value, unit, stale = run.rate(now) or (None, "", True)
+            fresh = None if stale else value
+            self._totals.add(run.entry.demo, unit, seconds, rate=fresh, **self._sensors)
+            if fresh is not None and self._ticks % 2:
+                self._recent.append(round(fresh, 1))
+        elif not rota or self._player.state in ("finished", "failed", "rebooting"):
+            self._totals.flush()
+
+    def _publish(self, now: float) -> None:
+        player, run = self._player, self._player.current
+        self._reports.publish(
+            {
+                "up": round(now, 1),
+                "rate": run.rate(now) if run else None,
+                "sensors": list(self._sensors.values()),
+            },
+            detail=self._describe(),
+            steps={"busy": self._preparation.busy, **self._preparation.steps},
+            outcome=asdict(player.outcome) if player.outcome else None,
+            fault=player.fault,
+        )
+
+    def _describe(self) -> dict[str, object]:
+        player, rota, run = self._player, self._player.rota, self._player.current
+        detail: dict[str, object] = {
+            "build": self._build,
+            "boot": self._machine.boot,
+            "pid": os.getpid(),
+            "done": list(self._done),
+            "state": player.state,
+            "resume": boot.has_hook(self._machine),
+        }
+        if not rota:
+            return detail
+        return {
+            **detail,
+            "plan": rota.plan.id,
+            "keep": rota.plan.keep,
+            "playlist": [entry.demo for entry in rota.plan.entries],
+            "index": rota.index,
+            "demo": rota.entry.demo,
+            "began": round(run.began, 1) if run else None,
+            "turn_ends": player.turn_ends and round(player.turn_ends, 1),
+            "source": player.source.label if run else "",
+            "no_camera": bool(run and run.entry.camera and not player.source.camera),
+            "display": self._display.report.get("state", "") if rota.entry.display else "",
+            "restarts": player.restarts,
+            "aside": rota.aside,
+            "hopeless": rota.hopeless,
+            "out_of_reboots": player.out_of_reboots,
+            "watchdog": self._watchdog.armed if rota.plan.watchdog else None,
+        }

@@ -1,0 +1,51 @@
+"""Picks the camera or the clip, and notices when the choice should change."""
+
+from __future__ import annotations
+
+import os
+
+from .machine import Machine
+from .protocol import Entry
+
+# A camera that is there but fails this often gives way to the clip, until it is replugged.
+CAMERA_TRIES = 2
+
+
+class Source:
+    def __init__(self, machine: Machine) -> None:
+        self.camera = ""
+        self.label = ""
+        self._machine = machine
+        self._cameras: list[str] = []
+        self._failures = 0
+
+    def _best_camera(self, entry: Entry) -> str:
+        cameras = self._machine.cameras()
+        if cameras != self._cameras:
+            self._cameras, self._failures = cameras, 0
+        if not (entry.camera and cameras) or (entry.clip and self._failures >= CAMERA_TRIES):
+            return ""
+        return entry.camera if entry.camera in cameras else cameras[0]
+
+    def pick(self, entry: Entry) -> str:
+        """The argument for the demo."""
+        self.camera = self._best_camera(entry)
+        if entry.camera and not entry.clip:
+            self.camera = self.camera or (entry.camera if entry.camera.isdigit() else "0")
+        self.label = f"camera {self.camera}" if self.camera else os.path.basename(entry.clip)
+        # The demos take only a single digit as a camera, and open anything else as a file.
+        if len(self.camera) > 1:
+            return f"{self._machine.prefix}/dev/video{self.camera}"
+        return self.camera or entry.clip
+
+    def outdated(self, entry: Entry) -> bool:
+        if not entry.camera:
+            return False
+        best = self._best_camera(entry)
+        return best != self.camera and bool(best or entry.clip)
+
+    def failed(self) -> None:
+        self._failures += bool(self.camera)
+
+    def forgive(self) -> None:
+        self._failures = 0

@@ -1,0 +1,34 @@
+"""Runs the image's own tools, none of which may hold the agent up for ever."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+
+NOT_FOUND = 127
+TIMED_OUT = 124
+
+
+def call(*argv: str, timeout: float, folder: str | None = None) -> tuple[int, str]:
+    """The exit status, and both output streams together."""
+    try:
+        child = subprocess.Popen(
+            argv,
+            cwd=folder,
+            env={**os.environ, "DISPLAY": ":0.0"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    except OSError as error:
+        return NOT_FOUND, f"{error.filename}: {error.strerror}"
+    try:
+        output = child.communicate(timeout=timeout)[0]
+    except subprocess.TimeoutExpired as late:
+        with contextlib.suppress(OSError):
+            os.killpg(child.pid, signal.SIGKILL)
+        return TIMED_OUT, (late.output or b"").decode(errors="replace")
+    return child.returncode, output.decode(errors="replace")
