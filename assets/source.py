@@ -1,0 +1,79 @@
+"""What the user names as an image: a board, a URL or a file."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
+
+from msgspec import Struct, structs
+
+from assets.catalog import BoardModel, board_models, find_model
+from assets.checksum import read_md5
+from assets.errors import Misuse
+from assets.text import suggestion
+
+
+class Source(Struct, frozen=True):
+    """Has either a `url` or a `path`. An empty `md5` means that none is known."""
+
+    name: str
+    url: str = ""
+    path: Path | None = None
+    md5: str = ""
+
+
+def board_source(model: BoardModel) -> Source:
+    return Source(model.name, model.image.url, md5=model.image.md5.lower())
+
+
+def parse_source(text: str, md5: str | None = None) -> Source:
+    """`md5` is a sum or a checksum file, and overrides a board's published sum."""
+    if model := find_model(text):
+        source = board_source(model)
+    elif re.match(r"\s*https?://", text, re.IGNORECASE):
+        source = Source(url_name(text.strip()), text.strip())
+    else:
+        path = typed_file(text)
+        source = Source(path.name, path=path)
+    if md5 is None:
+        return source
+    name = url_name(source.url) if source.url else source.name
+    return structs.replace(source, md5=read_md5(md5, name))
+
+
+def typed_path(text: str) -> Path:
+    """A path as it is typed, pasted, or dropped on a terminal, which quotes it."""
+    if not os.path.exists(text):
+        text = re.sub(r"""^(['"])(.*)\1$""", r"\2", text.strip())
+        if text.startswith("file://"):
+            text = url2pathname(urlsplit(text).path)
+    return Path(os.path.expanduser(text)).absolute()
+
+
+def typed_file(text: str) -> Path:
+    path = typed_path(text)
+    if os.path.isfile(path):
+        return path
+    if os.path.exists(path):
+        fix = "Give an image file. To copy a card, back it up first."
+        raise Misuse("bad-source", f"{path} is not an ordinary file.", fix)
+    boards = [model.id for model in board_models()]
+    raise Misuse(
+        "unknown-source",
+        f"'{text}' is not a board, an http(s) link or a file that exists.",
+        f"{suggestion(text, boards)}The boards are {', '.join(boards)}.",
+    )
+
+
+def url_name(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+    except ValueError as error:
+        raise Misuse("bad-source", f"That link is malformed: {error}.", "Copy it again.") from error
+    return unquote(parts.path).rstrip("/").rpartition("/")[2] or parts.hostname or "download"
+
+
+def without_password(text: str) -> str:
+    """A link, or a message with links in it, fit to show and to store."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)

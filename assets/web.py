@@ -1,0 +1,168 @@
+"""One HTTP request for a file: through cookies and sharing pages, and quick to cancel."""
+
+import contextlib
+import queue
+import re
+import threading
+from collections.abc import Generator, Iterator
+from email.message import Message
+from typing import NamedTuple
+from urllib.parse import parse_qs, quote, urlencode, urlsplit
+
+import requests
+import urllib3
+
+from assets.errors import Cancelled, DeckError
+from assets.source import url_name, without_password
+
+TIMEOUT_SECONDS = 30
+CHUNK = 128 << 10
+
+
+class Dropped(Exception):
+    """A failure that may pass, so the request is worth repeating."""
+
+
+class Reply(NamedTuple):
+    """`start` is where in the file the body begins, or None if the range was not served."""
+
+    start: int | None
+    total: int | None
+    version: str
+    name: str
+
+
+class Site:
+    """Keeps its cookies from one request to the next."""
+
+    def __init__(self, url: str, cancel: threading.Event) -> None:
+        self._url = url
+        self._cancel = cancel
+        self._session = requests.Session()
+        # Offsets and sums refer to the bytes as published.
+        self._session.headers["Accept-Encoding"] = "identity"
+
+    def close(self) -> None:
+        self._session.close()
+
+    def get(self, start: int) -> Generator[Reply | bytes, None, None]:
+        """Yields a `Reply`, then the body. A thread does the waiting, as a socket ignores flags."""
+        items: queue.Queue[Reply | bytes | Exception | None] = queue.Queue(16)
+        abandoned = threading.Event()
+
+        def pump() -> None:
+            try:
+                for item in self._exchange(start):
+                    items.put(item)
+                    if abandoned.is_set():
+                        return
+                items.put(None)
+            except Exception as error:
+                items.put(error)
+
+        threading.Thread(target=pump, daemon=True).start()
+        try:
+            while not self._cancel.is_set():
+                try:
+                    item = items.get(timeout=0.2)
+                except queue.Empty:
+                    continue
+                if item is None:
+                    return
+                if isinstance(item, Exception):
+                    raise self._translate(item)
+                yield item
+            raise Cancelled("The download was interrupted.", "It resumes where it stopped.")
+        finally:
+            abandoned.set()
+            with contextlib.suppress(queue.Empty):
+                while True:
+                    items.get_nowait()
+
+    def _exchange(self, start: int) -> Iterator[Reply | bytes]:
+        headers = {"Range": f"bytes={start}-"} if start else {}
+        links = [self._url]
+        for link in links:
+            with self._session.get(
+                link, headers=headers, stream=True, timeout=TIMEOUT_SECONDS
+            ) as response:
+                status = response.status_code
+                if status in (408, 429) or status >= 500:
+                    raise Dropped(f"the server answered {status} {response.reason}")
+                body = response.raw.stream(CHUNK, decode_content=False)
+                first = next(body, b"")
+                if status in (200, 401, 403) and _is_page(response, first):
+                    if link == self._url:
+                        links += _direct_forms(response)
+                elif status in (200, 206) or (status == 416 and start):
+                    yield _reply(response)
+                    yield first
+                    yield from body
+                    return
+                elif link == self._url:
+                    raise self._failed(f"the server answered {status} {response.reason}")
+        shown = without_password(self._url)
+        raise DeckError(
+            "web-page",
+            "The link leads to a web page, not to the file.",
+            f"Open {shown} in a browser and save the file.",
+        )
+
+    def _translate(self, error: Exception) -> Exception:
+        passing = (requests.ConnectionError, requests.Timeout, urllib3.exceptions.HTTPError)
+        cause: BaseException = error
+        while deeper := cause.__cause__ or cause.__context__:
+            cause = deeper
+        reason = without_password(getattr(cause, "strerror", None) or str(cause))
+        if isinstance(error, urllib3.exceptions.ProtocolError):
+            return Dropped("the connection broke")
+        if isinstance(error, passing) and not isinstance(error, requests.exceptions.SSLError):
+            return Dropped(reason)
+        return self._failed(reason) if isinstance(error, requests.RequestException) else error
+
+    def _failed(self, reason: str) -> DeckError:
+        return DeckError(
+            "download-failed",
+            f"Cannot download {without_password(self._url)}: {reason.rstrip('. ')}.",
+            "Check the link in a browser.",
+        )
+
+
+def _is_page(response: requests.Response, first: bytes) -> bool:
+    """By content too: some servers call every file HTML, and some call a page a zip."""
+    said = "html" in response.headers.get("Content-Type", "").lower()
+    if re.search(rb"[\x00-\x08]", first):
+        return said and "Content-Encoding" in response.headers
+    return said or bool(re.match(rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|!--|html|head|\?xml)", first))
+
+
+def _direct_forms(page: requests.Response) -> list[str]:
+    """SharePoint's ways to the file behind a sharing link or a library page."""
+    forms = []
+    for hop in (*page.history, page):
+        parts = urlsplit(hop.url)
+        query = parse_qs(parts.query)
+        file = query.get("id", [""])[0]
+        if parts.path.lower().endswith(".aspx") and file.startswith("/"):
+            site = re.match(r"(/(sites|teams|personal)/[^/]+)?", file)
+            assert site
+            script = quote(f"{site[0]}/_layouts/15/download.aspx")
+            forms.append(parts._replace(path=script, query=urlencode({"SourceUrl": file})))
+            forms.append(parts._replace(path=quote(file), query="download=1"))
+        elif hop is page or parts.path.startswith("/:"):
+            forms.append(parts._replace(query=urlencode({**query, "download": 1}, doseq=True)))
+    return list(dict.fromkeys(form.geturl() for form in forms))
+
+
+def _reply(response: requests.Response) -> Reply:
+    headers = response.headers
+    disposition = Message()
+    disposition["Content-Disposition"] = headers.get("Content-Disposition", "")
+    name = disposition.get_filename() or url_name(response.url)
+    version = headers.get("ETag") or headers.get("Last-Modified", "")
+    if response.status_code == 200:
+        length = headers.get("Content-Length", "")
+        return Reply(0, int(length) if length.isdecimal() else None, version, name)
+    if served := re.match(r"bytes[ =](\d+)-\d+/(\d+)?", headers.get("Content-Range", "")):
+        return Reply(int(served[1]), int(served[2]) if served[2] else None, version, name)
+    return Reply(None, None, version, name)
