@@ -51,7 +51,9 @@ class Machine:
 
     def properties(self, node: Path) -> dict[str, str]:
         """What udev has found out about a node."""
-        with contextlib.suppress(ImportError, LookupError, OSError):
+        if not (self.root / "run/udev/data").exists():
+            return {}
+        with contextlib.suppress(ImportError, OSError):
             import pyudev
 
             with contextlib.suppress(pyudev.DeviceNotFoundError):

@@ -1,0 +1,189 @@
+"""Downloaded images: a folder for each link, with the file and a record of what is known of it."""
+
+import contextlib
+import hashlib
+import os
+import re
+import shutil
+from pathlib import Path
+from threading import Event
+from typing import Literal
+
+import msgspec
+
+from assets.checksum import file_md5
+from assets.download import Download, exclusive
+from assets.errors import Cancelled, DeckError, Refused
+from assets.events import Emit, ignore
+from assets.paths import cache_dir
+from assets.source import Source, url_name, without_password
+from assets.store import Store, Versioned, unwritable, write_whole
+
+State = Literal["ready", "partial", "mismatch"]
+PART = ".download.part"
+RECORD = ".entry.json"
+
+
+class Entry(Versioned):
+    """`file` is a name in the entry's folder, or the full path of a file that the user saved."""
+
+    url: str = ""
+    file: str = ""
+    stamp: tuple[int, ...] = ()
+    md5: str = ""
+    image_md5s: tuple[str, ...] = ()
+    mismatch: bool = False
+
+    def has(self, md5: str) -> bool:
+        return md5 in (self.md5, *self.image_md5s) if md5 else not self.mismatch
+
+
+class Item(msgspec.Struct, frozen=True):
+    """A row of the listing. `size` is the room taken in the cache."""
+
+    name: str
+    url: str
+    state: State
+    size: int
+    md5: str
+    path: Path
+    folder: Path
+
+
+class Slot:
+    """The place in the cache for one link."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @classmethod
+    def of(cls, url: str) -> "Slot":
+        key = hashlib.sha256(os.fsencode(without_password(url))).hexdigest()[:16]
+        return cls(images_dir() / key)
+
+    def load(self) -> Entry:
+        try:
+            return Store(self.folder / RECORD, Entry).load()
+        except DeckError as error:
+            if error.kind == "newer-format":
+                raise
+            return Entry()
+
+    def save(self, entry: Entry) -> None:
+        """A record only saves work, so a read-only cache can do without the update."""
+        with contextlib.suppress(DeckError):
+            write_whole(self.folder / RECORD, msgspec.json.encode(entry))
+
+    def path(self, entry: Entry) -> Path:
+        return self.folder / entry.file
+
+    def whole(self, emit: Emit, cancel: Event) -> Entry | None:
+        """The record, if its file is still the one that was hashed."""
+        entry = self.load()
+        now = stamp(self.path(entry)) if entry.file else ()
+        if not now or now[:1] != entry.stamp[:1]:
+            return None
+        if now != entry.stamp:
+            if file_md5(self.path(entry), emit, cancel) != entry.md5:
+                self.save(Entry(entry.url))
+                return None
+            entry.stamp = now
+            self.save(entry)
+        return entry
+
+    def transfer(self, url: str, emit: Emit, cancel: Event) -> Download:
+        return Download(url, self.folder / PART, emit, cancel)
+
+    def fill(self, url: str, transfer: Download) -> Entry:
+        """Downloads the file, replacing any earlier one. The caller holds `exclusive(folder)`."""
+        if not self.load().url:
+            self.save(Entry(without_password(url)))
+        md5 = transfer.run()
+        name = _file_name(transfer.name)
+        try:
+            for old in self.folder.glob("[!.]*"):
+                old.unlink()
+            transfer.part.replace(self.folder / name)
+        except OSError as error:
+            raise unwritable(self.folder, error) from error
+        entry = Entry(without_password(url), name, stamp(self.folder / name), md5)
+        self.save(entry)
+        return entry
+
+    def item(self) -> Item | None:
+        entry = self.load()
+        room = sum(stamp(file)[0] for file in self.folder.glob("*") if stamp(file))
+        if entry.file and stamp(path := self.path(entry)):
+            state: State = "mismatch" if entry.mismatch else "ready"
+            return Item(path.name, entry.url, state, room, entry.md5, path, self.folder)
+        if any(file.name != RECORD for file in self.folder.glob("*")):
+            name = url_name(entry.url)
+            return Item(name, entry.url, "partial", room, "", self.folder / PART, self.folder)
+        return None
+
+
+def images_dir() -> Path:
+    return cache_dir() / "images"
+
+
+def stamp(path: Path) -> tuple[int, ...]:
+    """Size and times. The change time moves even when a program puts the other one back."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def slots() -> list[Slot]:
+    return [Slot(folder) for folder in sorted(images_dir().glob("[!.]*")) if folder.is_dir()]
+
+
+def slots_for(source: Source) -> list[Slot]:
+    """The link's own slot, then any that got the same image from elsewhere."""
+    own = Slot.of(source.url)
+    others = (slot for slot in slots() if slot.folder != own.folder)
+    return [own, *(slot for slot in others if source.md5 and slot.load().has(source.md5))]
+
+
+def cached(source: Source) -> Path | None:
+    """The source's file if it seems to be at hand. Quick: nothing is hashed."""
+    if source.path:
+        return source.path
+    for slot in slots_for(source):
+        entry = slot.load()
+        known = entry.has(source.md5) or not entry.mismatch
+        if entry.file and known and stamp(slot.path(entry)):
+            return slot.path(entry)
+    return None
+
+
+def listing() -> list[Item]:
+    return sorted(filter(None, (slot.item() for slot in slots())), key=lambda item: item.name)
+
+
+def item_for(source: Source) -> Item | None:
+    items = [item for slot in slots_for(source) if (item := slot.item())]
+    return min(items, key=lambda item: item.state != "ready", default=None)
+
+
+def remove(item: Item) -> None:
+    """A file that the user saved elsewhere is only forgotten."""
+    never_wait = Event()
+    never_wait.set()
+    try:
+        with exclusive(item.folder, ignore, never_wait):
+            shutil.rmtree(item.folder)
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise unwritable(item.folder, error) from error
+    except Cancelled as error:
+        fix = "Wait for the download to end, or stop it."
+        raise Refused("downloading", f"{item.name} is being downloaded.", fix) from error
+
+
+def _file_name(offered: str) -> str:
+    """The server's name for the file, as other card writers go by its ending."""
+    name = re.sub(r"[^\w .+()-]", "_", re.split(r"[/\\]", offered)[-1])
+    return name.encode()[-200:].decode(errors="ignore").strip(". ") or "image"
