@@ -49,6 +49,7 @@ class BoardModel(Table, frozen=True, kw_only=True):
     power_button: bool = False
     wifi: bool = False
     pmic_check: bool = False
+    usb3_camera_trouble: bool = False
     core_rail: str = ""
 
 

@@ -94,7 +94,7 @@ def main(fatal: list[str], reboot: list[str]) -> None:
         remove(f"{machine.ram}/{name}")
     os.mkfifo(f"{machine.ram}/requests", 0o600)
     _detach(machine.ram)
-    replace(f"{machine.ram}/pid", str(os.getpid()))
+    replace(f"{machine.ram}/pid", f"{os.getpid()}\n")
     _supervise(machine, rules, build, at_boot="resume" in flags)
     for name in ("pid", "status"):
         remove(f"{machine.ram}/{name}")

@@ -25,31 +25,22 @@ class Preparation:
         self.settings: dict[str, Any] = {**DEFAULTS, **load(f"{machine.card}/settings")}
         self.steps: dict[str, Any] = load(f"{machine.ram}/prepared")
         self._machine, self._display = machine, display
-        self._threads: list[threading.Thread] = []
-
-    @property
-    def busy(self) -> bool:
-        self._threads = [thread for thread in self._threads if thread.is_alive()]
-        return bool(self._threads)
+        self.busy = False
 
     def begin(self, changes: dict[str, Any], again: bool, demo_running: bool) -> None:
         self.settings.update(changes)
         save(f"{self._machine.card}/settings", self.settings)
-        steps = dict(self.steps)
-        for name in ("optimize", "dpu"):
-            if name in steps and (again or steps[name]["status"]):
-                del steps[name]
-        if demo_running and "dpu" in self.steps:
-            steps["dpu"] = self.steps["dpu"]
-        if not self.busy:
-            self.steps = {name: steps[name] for name in ("optimize", "dpu") if name in steps}
-        thread = threading.Thread(target=self._work, args=(list(self._threads),), daemon=True)
-        self._threads.append(thread)
-        thread.start()
+        if self.busy:
+            return
+        slow = {name: self.steps[name] for name in ("optimize", "dpu") if name in self.steps}
+        kept = {name: step for name, step in slow.items() if not (again or step["status"])}
+        # A query would wait for the DPU's lock until the demo ended.
+        if demo_running and "dpu" in slow:
+            kept["dpu"] = slow["dpu"]
+        self.steps, self.busy = kept, True
+        threading.Thread(target=self._work, daemon=True).start()
 
-    def _work(self, earlier: list[threading.Thread]) -> None:
-        for thread in earlier:
-            thread.join()
+    def _work(self) -> None:
         # Quiet first: loading the DPU makes the kernel write over the serial console.
         self._record("kernel", self._kernel_messages())
         if "optimize" not in self.steps:
@@ -58,6 +49,7 @@ class Preparation:
             self._record("dpu", self._query())
         self._record("display", self._set_mode())
         save(f"{self._machine.ram}/prepared", self.steps)
+        self.busy = False
 
     def _record(self, name: str, report: dict[str, Any]) -> None:
         # A new dict, since the main thread may be reading the old one.

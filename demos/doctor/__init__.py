@@ -1,0 +1,1 @@
+"""Go/no-go checks, and the support bundle."""

@@ -1,0 +1,136 @@
+"""What each finding means, and its fix. A warning still allows some demos; a failure does not."""
+
+import re
+from collections.abc import Mapping
+
+from assets.catalog import BoardModel
+from assets.events import Step
+from assets.text import plural, size
+from demos import pmic
+from demos.doctor.survey import Survey
+from demos.facts import DpuFacts, Facts
+
+LOW_SPACE, NO_SPACE = 500e6, 50e6
+# Commercial-grade parts are rated to 85 C at the die, and the other grades to 100 C.
+WARM, HOT = 80, 95
+
+
+def image(facts: Facts) -> Step:
+    model = facts.model
+    if model is None:
+        return Step(
+            "Image",
+            "warning",
+            f"the hostname '{facts.hostname}' belongs to no image in the catalogue",
+            "Check the boot switches, since another setting boots another Linux, "
+            "or write the card again with 'dpudeck flash'.",
+        )
+    if facts.root_device.startswith("/dev/mmcblk") and model.sd_device not in facts.root_device:
+        return Step(
+            "Image",
+            "failed",
+            f"booted from {facts.root_device}, which is not the SD card ({model.sd_device})",
+            "Set the boot switches to SD, and check that the card has this board's image.",
+        )
+    return Step("Image", "done", f"{model.name}, root on {facts.root_device or 'an unknown device'}")
+
+
+def dpu(found: DpuFacts, model: BoardModel | None) -> Step:
+    detail = f"{found.cores} x {found.arch}, {found.mhz} MHz, fingerprint {found.fingerprint:#x}"
+    if model is None:
+        return Step("DPU", "done", detail)
+    wanted = model.dpu
+    rewrite = f"Write this board's own image with 'dpudeck flash {model.id}'"
+    if found.fingerprint != wanted.fingerprint:
+        problem = f"{detail}; the {model.name} image has {wanted.fingerprint:#x}"
+        return Step("DPU", "failed", problem, f"{rewrite}, or compile the models for this DPU.")
+    if (found.cores, found.mhz) != (wanted.cores, wanted.mhz):
+        problem = f"{detail}; expected {plural(wanted.cores, 'core')} at {wanted.mhz} MHz"
+        return Step("DPU", "warning", problem, f"{rewrite} to match the published rates.")
+    return Step("DPU", "done", detail)
+
+
+def xclbin(found: Survey) -> Step:
+    if found.firmware in found.xclbins:
+        return Step("xclbin", "done", found.firmware)
+    fix = (
+        f"Put this line in the board's /etc/vart.conf: firmware: {found.xclbins[0]}"
+        if found.xclbins
+        else "The BOOT partition has none, or is not mounted. Reboot, or write the card again."
+    )
+    return Step("xclbin", "failed", f"{found.firmware} does not exist", fix)
+
+
+def demo_files(reasons: Mapping[str, str | None]) -> Step:
+    """`reasons` says, for each demo that should be there, what it lacks."""
+    lacking = {demo: why for demo, why in reasons.items() if why}
+    if not lacking:
+        return Step("Models and clips", "done", f"all {len(reasons)} tutorial demos have theirs")
+    shown = "; ".join(f"{demo}: {why.rstrip('.')}" for demo, why in list(lacking.items())[:3])
+    return Step(
+        "Models and clips",
+        "failed" if len(lacking) == len(reasons) else "warning",
+        f"{len(lacking)} of {len(reasons)} tutorial demos cannot run ({shown})",
+        "Write the card again, or add models with 'dpudeck zoo install'.",
+    )
+
+
+def monitor(found: Survey, mode: str) -> Step:
+    if not re.search(r"^\S+ (dis)?connected", found.xrandr, re.MULTILINE):
+        return Step(
+            "Monitor",
+            "failed",
+            f"X does not answer ({found.xrandr.splitlines()[0] if found.xrandr else 'no output'})",
+            "Connect the monitor, then reboot or run '/etc/init.d/xserver-nodm restart'.",
+        )
+    output = re.search(r"^(\S+) connected(?: primary)?(?: (\d+x\d+))?", found.xrandr, re.MULTILINE)
+    if not output:
+        fix = "Connect a DisplayPort monitor. HDMI needs an active adapter; passive ones fail."
+        return Step("Monitor", "failed", "none is connected", fix)
+    if output[2] == mode:
+        return Step("Monitor", "done", f"{output[1]} at {mode}")
+    offered = re.findall(r"^\s+(\d+x\d+)", found.xrandr, re.MULTILINE)
+    fix = "Run 'dpudeck setup'."
+    if mode not in offered:
+        fix = f"Choose one that it offers with 'dpudeck setup --mode': {', '.join(offered[-6:])}."
+    return Step("Monitor", "warning", f"{output[1]} is at {output[2] or 'no mode'}, not {mode}", fix)
+
+
+def camera(found: Survey, model: BoardModel | None) -> Step:
+    if not found.cameras:
+        return Step("Camera", "warning", "none found", "Plug in a USB webcam, or use a clip.")
+    names = ", ".join(camera.name for camera in found.cameras)
+    if model and model.usb3_camera_trouble and any(camera.usb3 for camera in found.cameras):
+        fix = f"Some USB 3 cameras hang demos on the {model.name}. Connect it through a USB 2 hub."
+        return Step("Camera", "warning", f"{names}, on USB 3", fix)
+    return Step("Camera", "done", names)
+
+
+def space(found: Survey) -> Step:
+    if found.free is None:
+        return Step("Free space", "warning", "df gave no answer", "Look with 'dpudeck shell'.")
+    if found.free >= LOW_SPACE:
+        return Step("Free space", "done", size(found.free))
+    fix = "Run 'dpudeck setup' to grow the partition, or delete files on the board."
+    state = "failed" if found.free < NO_SPACE else "warning"
+    return Step("Free space", state, f"only {size(found.free)}", fix)
+
+
+def temperature(found: Survey) -> Step:
+    if found.temperature is None:
+        return Step("Temperature", "skipped", "this board shows no sensor")
+    detail = f"{found.temperature:.0f} °C"
+    if found.temperature < WARM:
+        return Step("Temperature", "done", detail)
+    fix = "Check the heat sink and fan, and give the board air."
+    return Step("Temperature", "failed" if found.temperature >= HOT else "warning", detail, fix)
+
+
+def firmware(found: pmic.Firmware) -> Step:
+    if found.state == "current":
+        return Step("PMIC firmware", "done", found.detail)
+    if found.state == "old":
+        detail = f"{found.detail}; heavy demos will reset the board"
+        return Step("PMIC firmware", "failed", detail, pmic.UPDATE)
+    fix = f"If heavy demos reset the board, the firmware is old. {pmic.UPDATE}"
+    return Step("PMIC firmware", "warning", found.detail, fix)

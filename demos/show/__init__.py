@@ -1,0 +1,1 @@
+"""Shows: playlists on several boards, and what a booth needs around them."""

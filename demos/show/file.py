@@ -1,0 +1,165 @@
+"""The show file: which boards, and what each one plays."""
+
+import contextlib
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import tomli_w
+from msgspec import Meta
+from msgspec.structs import replace
+
+from assets.errors import DeckError, Misuse
+from assets.store import write_whole
+from assets.text import suggestion
+from assets.tomlfile import Place, Table, mistake, read_toml
+from demos.launch import Choice
+from demos.setup import check_mode
+from demos.show.durations import parse_duration
+from demos.show.names import check_address, check_demo
+
+MOST_BOARDS = 24
+MOST_DEMOS = 50
+DEFAULT_DURATION = "5 min"
+
+
+class Turn(Table, frozen=True, kw_only=True, omit_defaults=True):
+    demo: str
+    duration: str | float | None = None
+    source: str | int | None = None
+    mode: str | None = None
+    threads: Annotated[int, Meta(ge=1, le=64)] | None = None
+    talk: str = ""
+
+
+class Role(Table, frozen=True, kw_only=True, omit_defaults=True):
+    """A place on the booth. Its `duration` and `mode` serve the demos that name none."""
+
+    name: str = ""
+    address: str
+    duration: str | float = DEFAULT_DURATION
+    mode: str | None = None
+    demos: tuple[str | Turn, ...]
+
+    @property
+    def label(self) -> str:
+        return self.name.strip() or self.address
+
+    @property
+    def turns(self) -> list[Turn]:
+        return [Turn(demo=turn) if isinstance(turn, str) else turn for turn in self.demos]
+
+
+class ShowFile(Table, frozen=True, kw_only=True, omit_defaults=True):
+    format: int = 1
+    title: str = ""
+    resume: bool = False
+    watchdog: bool = False
+    boards: tuple[Role, ...] = ()
+
+    def find(self, name: str) -> int:
+        labels = [role.label for role in self.boards]
+        for index, label in enumerate(labels):
+            if label.casefold() == name.strip().casefold():
+                return index
+        fix = f"{suggestion(name, labels)}Its boards are: {', '.join(labels)}."
+        raise Misuse("unknown-role", f"The show has no board '{name}'.", fix)
+
+    def with_role(self, index: int, role: Role) -> "ShowFile":
+        return replace(self, boards=(*self.boards[:index], role, *self.boards[index + 1 :]))
+
+
+class Mistake(Misuse):
+    def __init__(self, place: Place, message: str, fix: str) -> None:
+        super().__init__("bad-show", message, fix)
+        self.place = place
+
+
+def load_show(path: Path) -> ShowFile:
+    show = read_toml(path, ShowFile)
+    try:
+        check_show(show, path.parent)
+    except Mistake as error:
+        problem = error.message[0].lower() + error.message[1:].rstrip(".")
+        raise mistake(path, error.place, problem, error.fix) from error
+    return show
+
+
+def check_show(show: ShowFile, folder: Path) -> None:
+    """Finds every kind of mistake that can be found with no board at hand."""
+    if not 1 <= len(show.boards) <= MOST_BOARDS:
+        fix = "Each board is a [[boards]] table with an address and its demos."
+        raise Mistake((), f"A show has 1 to {MOST_BOARDS} boards, not {len(show.boards)}.", fix)
+    for index, role in enumerate(show.boards):
+        place, earlier = ("boards", index), show.boards[:index]
+        with _at(*place, "address"):
+            address = check_address(role.address)
+        # Each use of sim:MODEL starts a board of its own.
+        if not address.startswith("sim:") and address in (check_address(r.address) for r in earlier):
+            message = f"Two boards have the address '{role.address}'."
+            raise Mistake((*place, "address"), message, "Give each board an address of its own.")
+        if role.label.casefold() in (other.label.casefold() for other in earlier):
+            message = f"Two boards are called '{role.label}'."
+            raise Mistake(place, message, "Give each board a name of its own.")
+        choices(role, folder, place)
+
+
+def choices(role: Role, folder: Path, place: Place = ()) -> list[Choice]:
+    """The role's playlist. A clip's name counts from `folder`, where the show file is."""
+    if not 1 <= len(role.demos) <= MOST_DEMOS:
+        message = f"A board plays 1 to {MOST_DEMOS} demos, not {len(role.demos)}."
+        raise Mistake((*place, "demos"), message, "'dpudeck demos' lists them.")
+    with _at(*place, "duration"):
+        parse_duration(role.duration)
+    with _at(*place, "mode"):
+        check_mode(role.mode) if role.mode is not None else None
+    return [_choice(turn, role, folder, (*place, "demos", n)) for n, turn in enumerate(role.turns)]
+
+
+def _choice(turn: Turn, role: Role, folder: Path, place: Place) -> Choice:
+    with _at(*place, "duration"):
+        seconds = parse_duration(role.duration if turn.duration is None else turn.duration)
+    with _at(*place, "mode"):
+        mode = role.mode if turn.mode is None else turn.mode
+        mode = None if mode is None else check_mode(mode)
+    source = None if turn.source is None else _source(str(turn.source).strip(), folder)
+    with _at(*place):
+        return check_demo(Choice(turn.demo, source, turn.threads, mode, seconds))
+
+
+def _source(source: str, folder: Path) -> str:
+    if source.lower() == "camera":
+        return "camera"
+    with contextlib.suppress(OSError, RuntimeError):
+        if (clip := folder / Path(source).expanduser()).is_file():
+            return str(clip.absolute())
+    return source
+
+
+@contextlib.contextmanager
+def _at(*place: str | int) -> Iterator[None]:
+    try:
+        yield
+    except DeckError as error:
+        raise Mistake(place, error.message, error.fix) from error
+
+
+def save_show(path: Path, show: ShowFile) -> None:
+    write_whole(path, tomli_w.dumps({"format": 1, **msgspec.to_builtins(show)}).encode())
+
+
+def amend(path: Path, show: ShowFile, key: str, value: str | bool) -> None:
+    """Saves `show`, which differs from the file in one value, and keeps the file's comments."""
+    line = tomli_w.dumps({key: value}).strip()
+    with contextlib.suppress(OSError, ValueError):
+        text = path.read_bytes().decode("utf-8-sig")
+        pairs = re.finditer(rf"""\b{key}\s*=\s*("[^"\n]*"|'[^'\n]*'|\w+)""", text)
+        drafts = [text[: pair.start()] + line + text[pair.end() :] for pair in pairs]
+        for draft in (*drafts, f"{line}\n{text}"):
+            with contextlib.suppress(ValueError, msgspec.ValidationError):
+                if msgspec.convert(tomllib.loads(draft), ShowFile) == show:
+                    return write_whole(path, draft.encode())
+    return save_show(path, show)

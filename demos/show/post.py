@@ -1,0 +1,110 @@
+"""One board of a running show: a task that keeps hold of it, and never asks a question."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from pathlib import Path
+
+from assets.errors import DeckError
+from assets.events import Emit, Note
+from demos.board import Board, open_board
+from demos.launch import Choice
+from demos.show import lockdown
+from demos.show.file import Role, ShowFile, choices
+from demos.show.names import why_not
+from demos.show.tile import Joined, Report, ShutDown, Skipped, Tile, fold
+
+RETRY_AFTER = 2.0
+# A board that is shutting down still takes logins for a while.
+SHUTDOWN_TIME = 30.0
+
+
+async def begin(board: Board, role: Role, show: ShowFile, folder: Path) -> Skipped:
+    """Starts the role's playlist, less what this board cannot run. One that is playing plays on."""
+    inventory = await board.inventory()
+    playlist: list[Choice] = []
+    reasons = []
+    for choice in choices(role, folder):
+        if reason := why_not(inventory, choice):
+            reasons.append(f"{choice.demo} is left out: {reason}")
+        else:
+            playlist.append(choice)
+    if not playlist:
+        raise DeckError("nothing-to-play", " ".join(reasons), "Choose other demos for this board.")
+    await board.play(playlist, watchdog=show.watchdog, resume=show.resume)
+    return Skipped(tuple(reasons))
+
+
+class Post:
+    def __init__(self, role: Role, show: ShowFile, folder: Path, emit: Emit) -> None:
+        self.role = role
+        self.show = show
+        self.tile = Tile(time.monotonic())
+        self.board: Board | None = None
+        # What visitors could get in by.
+        self.exposed: list[str] = []
+        self._folder = folder
+        self._emit = emit
+        self._task: asyncio.Task[None] | None = None
+
+    def start(self, delay: float = 0) -> None:
+        self._task = asyncio.create_task(self._hold(delay))
+
+    async def release(self) -> None:
+        """Lets go of the board, which plays on."""
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    def connected(self) -> Board:
+        if not self.board or (self.tile.status and self.tile.status.link != "up"):
+            raise DeckError(
+                "not-connected", f"{self.role.label} is not answering.", "Check its power and cable."
+            )
+        return self.board
+
+    async def jump(self, index: int) -> None:
+        board, status = self.connected(), self.tile.status
+        if not (status and status.running):
+            await begin(board, self.role, self.show, self._folder)
+        await board.jump(index)
+
+    async def shut_down(self) -> None:
+        await self.connected().poweroff()
+        await self.release()
+        self._report(ShutDown())
+        # To pick it up again in the morning.
+        self.start(SHUTDOWN_TIME)
+
+    def _report(self, report: Report) -> None:
+        self.tile = fold(self.tile, report, time.monotonic())
+
+    async def _hold(self, delay: float) -> None:
+        while True:
+            await asyncio.sleep(delay)
+            began = time.monotonic()
+            try:
+                async with open_board(self.role.address) as board:
+                    await self._follow(board)
+            except DeckError as error:
+                self._report(error)
+            except Exception as error:
+                # Whatever one board provokes, the others must play on.
+                logging.getLogger(__name__).debug("%s", self.role.label, exc_info=True)
+                fix = "dpudeck tries again by itself."
+                self._report(DeckError("unexpected", f"Unexpected error: {error!r}.", fix))
+            finally:
+                self.board = None
+            delay = max(RETRY_AFTER, min(10, time.monotonic() - began))
+
+    async def _follow(self, board: Board) -> None:
+        self._report(Joined(board.facts.model, board.facts.simulated))
+        self.board = board
+        self._report(await begin(board, self.role, self.show, self._folder))
+        with contextlib.suppress(DeckError):
+            known, self.exposed = self.exposed, await lockdown.exposure(board)
+            if self.exposed and not known:
+                self._emit(Note(lockdown.warning(self.role.label, self.exposed), "warning"))
+        async for status in board.watch():
+            self._report(status)

@@ -1,0 +1,160 @@
+"""What one board's tile says: a pure fold over that board's reports, with time passed in."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from assets.catalog import BoardModel
+from assets.errors import DeckError
+from assets.events import Event
+from demos.status import Problem, Status
+
+# Boards report twice a second.
+STALE_AFTER = 3.0
+# Leaves room, within the promised 30 s, for a screen that repaints late.
+ALARM_AFTER = 25.0
+# A reboot that was announced gets the time that a boot takes.
+REBOOT_ALLOWANCE = 120.0
+
+Condition = Literal[
+    "connecting", "starting", "running", "restarting", "rebooting", "lost", "hung", "stopped", "off"
+]
+
+
+class Joined(Struct, frozen=True):
+    """Logged in. Set-up and uploads, which give no status, come next."""
+
+    model: BoardModel | None
+    simulated: bool
+
+
+class Skipped(Struct, frozen=True):
+    """Why each demo that is left out of the playlist cannot run on this board."""
+
+    reasons: tuple[str, ...]
+
+
+class ShutDown(Struct, frozen=True):
+    """A person shut the board down, so its silence is no alarm."""
+
+
+Report = Joined | Skipped | Status | ShutDown | DeckError
+
+
+class Tile(Struct, frozen=True):
+    # When the board last gave a sign of life.
+    heard: float
+    model: BoardModel | None = None
+    simulated: bool = False
+    preparing: bool = False
+    status: Status | None = None
+    error: Problem | None = None
+    # The error came after a login, so the board has power.
+    answers: bool = False
+    off: bool = False
+    skipped: tuple[str, ...] = ()
+
+
+class Board(Event, frozen=True):
+    """One board at one moment."""
+
+    name: str
+    state: Condition
+    demo: str | None
+    rate: float | None
+    unit: str | None
+    source: str | None
+    stale: bool
+    temperature: float | None
+    power: float | None
+    restarts: int
+    needs_person: str | None
+    notes: tuple[str, ...]
+    simulated: bool
+
+
+def fold(tile: Tile, report: Report, now: float) -> Tile:
+    match report:
+        case Joined(model, simulated):
+            return replace(tile, model=model, simulated=simulated, preparing=True, off=False)
+        case Status() if report.stale:
+            return replace(tile, status=report, preparing=False, error=None)
+        case Status():
+            return replace(tile, status=report, preparing=False, error=None, heard=now)
+        case ShutDown():
+            return replace(tile, off=True)
+        case Skipped(reasons):
+            return replace(tile, skipped=reasons)
+        case DeckError():
+            problem = Problem(report.kind, report.message, report.fix)
+            return replace(tile, error=problem, preparing=False, answers=tile.preparing)
+
+
+def summarise(name: str, tile: Tile, now: float) -> Board:
+    status = tile.status or Status()
+    rate = None if tile.off else status.rate
+    fault = (status.fault.message,) if status.fault else ()
+    error = (tile.error.message,) if tile.error else ()
+    alarm = _alarm(tile, now)
+    return Board(
+        name,
+        _condition(tile, now),
+        None if tile.off else status.demo,
+        rate.value if rate else None,
+        rate.unit if rate else None,
+        rate.source if rate else None,
+        not _live(tile, now) or bool(rate and rate.stale),
+        status.temperature,
+        status.power,
+        status.restarts,
+        alarm,
+        () if tile.off else (*(() if alarm else error), *fault, *status.notes, *tile.skipped),
+        tile.simulated,
+    )
+
+
+def _live(tile: Tile, now: float) -> bool:
+    if not tile.status or tile.status.stale or tile.error or tile.off:
+        return False
+    return now - tile.heard < STALE_AFTER
+
+
+def _condition(tile: Tile, now: float) -> Condition:
+    status = tile.status
+    if tile.off:
+        return "off"
+    if tile.preparing:
+        return "starting"
+    if not status or tile.error:
+        return "connecting"
+    if status.link != "up":
+        return status.link
+    match status.state:
+        case "running" | "starting" | "rebooting":
+            return status.state
+        case "waiting":
+            return "restarting"
+    return "stopped"
+
+
+def _alarm(tile: Tile, now: float) -> str | None:
+    status = tile.status or Status()
+    if tile.off or (tile.preparing and not tile.error):
+        return None
+    if _live(tile, now):
+        return status.needs_person
+    rebooting = not tile.error and "rebooting" in (status.link, status.state)
+    if now - tile.heard < (REBOOT_ALLOWANCE if rebooting else ALARM_AFTER):
+        return None
+    if tile.error:
+        advice = "" if tile.answers else _power_button(tile.model)
+        return f"{tile.error.message} {tile.error.fix} {advice}".strip()
+    advice = _power_button(tile.model) or "Switch it off and on again."
+    return f"No answer. Check its power and cable. {advice}"
+
+
+def _power_button(model: BoardModel | None) -> str:
+    if model is None:
+        return "After a power cut, an Ultra96 needs its power button."
+    return f"After a power cut it needs its power button. {model.power_on}" * model.power_button

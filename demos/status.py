@@ -1,0 +1,65 @@
+"""What a board is doing, as both front ends see it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from assets.errors import DeckError
+from assets.events import Event
+
+LinkState = Literal["up", "lost", "rebooting", "hung"]
+State = Literal["idle", "starting", "running", "waiting", "finished", "failed", "rebooting"]
+Unit = Literal["fps", "jobs/s"]
+
+
+class Rate(Event, frozen=True):
+    """Jobs a second are called fps only where one job is one frame."""
+
+    value: float
+    unit: Unit
+    source: Literal["demo", "DPU job counter", "final result"]
+    stale: bool = False
+    simulated: bool = False
+
+
+class Problem(Struct, frozen=True):
+    kind: str
+    message: str
+    fix: str
+    line: str = ""
+
+    def error(self) -> DeckError:
+        quoted = f"\n  {self.line}" if self.line and self.line not in self.message else ""
+        return DeckError(self.kind, self.message + quoted, self.fix)
+
+
+class Status(Event, frozen=True):
+    link: LinkState = "up"
+    state: State = "idle"
+    # The current demo or the last one; `running` is None once it has ended for good.
+    demo: str | None = None
+    running: str | None = None
+    index: int = 0
+    playlist: tuple[str, ...] = ()
+    turn_left: float | None = None
+    elapsed: float = 0
+    source: str = ""
+    rate: Rate | None = None
+    # The whole snapshot is old: the link is down, or the agent has gone quiet.
+    stale: bool = False
+    recent: tuple[float, ...] = ()
+    results: dict[str, float] = {}
+    temperature: float | None = None
+    power: float | None = None
+    restarts: int = 0
+    uptime: float = 0
+    simulated: bool = False
+    fault: Problem | None = None
+    needs_person: str | None = None
+    notes: tuple[str, ...] = ()
+    resume: bool = False
+    watchdog: bool = False
+    log: tuple[str, ...] = ()
+    # Lines that have passed through `log`, so that a reader can tell which are new.
+    logged: int = 0
+    output: tuple[str, ...] = ()

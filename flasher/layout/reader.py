@@ -1,0 +1,47 @@
+"""What the readers of on-disk structures have in common.
+
+A reader is a generator. It yields `Want` and is sent those bytes, so that the same code serves a
+stream, where offsets must rise, and a card, which can be read anywhere.
+"""
+
+from collections.abc import Generator
+from typing import NamedTuple
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+
+
+class Want(NamedTuple):
+    start: int
+    length: int
+
+
+class Free(NamedTuple):
+    """These bytes hold nothing. Once yielded it cannot be taken back."""
+
+    start: int
+    end: int
+
+
+class Spare(NamedTuple):
+    """About this many bytes will turn out free. It serves only to estimate progress."""
+
+    length: int
+
+
+Reader = Generator[Want | Free | Spare, bytes, None]
+
+
+class Unsure(Exception):
+    """The structure is damaged or unknown, so the rest of it counts as in use."""
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise Unsure
+
+
+def number(data: bytes, at: int, width: int) -> int:
+    return int.from_bytes(data[at : at + width], "little")

@@ -1,0 +1,99 @@
+"""The writer's main loop, with a thread for each card so that a slow one fails alone."""
+
+import contextlib
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+
+from assets.errors import Cancelled, DeckError, Refused
+from flasher.claim import claim, eject
+from flasher.writer import messages as m
+from flasher.writer.card import Card
+from flasher.writer.disk import Disk
+
+_BEAT_S = 0.1
+_speaking = threading.Lock()
+
+
+def main() -> None:
+    """Never waits for a card: the app limits what is in flight, and cancels by closing stdin."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    workers: list[_Worker] = []
+    for order in m.receive(sys.stdin.buffer, m.Order):
+        if isinstance(order, m.Drop):
+            workers[order.card].drop()
+            continue
+        if isinstance(order, m.Open):
+            workers = [_Worker(index, order) for index in range(len(order.drives))]
+        for worker in workers:
+            worker.give(order)
+    os._exit(0)
+
+
+def _reply(message: m.Reply) -> None:
+    with _speaking, contextlib.suppress(BrokenPipeError):
+        m.send(sys.stdout.buffer, message)
+
+
+class _Worker:
+    def __init__(self, index: int, request: m.Open) -> None:
+        self._tally = m.Tally(index)
+        self._orders: queue.SimpleQueue[m.CardOrder] = queue.SimpleQueue()
+        self._dropped = False
+        self._last_beat = 0.0
+        threading.Thread(target=self._run, args=[request], daemon=True).start()
+
+    def give(self, order: m.CardOrder) -> None:
+        if not self._dropped:
+            self._orders.put(order)
+
+    def drop(self) -> None:
+        self._dropped = True
+
+    def _run(self, request: m.Open) -> None:
+        drive = request.drives[self._tally.card]
+        try:
+            descriptor = claim(drive, request.policy, reading=request.reading)
+            with contextlib.closing(Disk(descriptor, drive, self._beat)) as disk:
+                self._obey(Card(disk, self._tally))
+            eject(drive)
+            self._done()
+        except DeckError as error:
+            self._fail(error)
+        except Exception as error:
+            message = f"The writer failed on {drive.path}: {error!r}."
+            self._fail(DeckError("writer-failed", message, "Try again."))
+
+    def _obey(self, card: Card) -> None:
+        while not isinstance(order := self._orders.get(), m.Finish):
+            self._beat()
+            match order:
+                case m.Erase():
+                    card.erase(order.extent)
+                case m.Put():
+                    (card.hold if order.last else card.put)(order.start, order.data)
+                case m.Compare():
+                    card.compare(order.start, order.data)
+                case m.Read():
+                    _reply(m.Data(card.disk.read(order.start, order.length)))
+            self._done()
+        card.finish()
+
+    def _done(self) -> None:
+        self._tally.orders += 1
+        _reply(self._tally)
+
+    def _fail(self, error: DeckError) -> None:
+        self._dropped = True
+        _reply(m.Failed(self._tally.card, **error.fields(), refused=isinstance(error, Refused)))
+
+    def _beat(self) -> None:
+        """Follows every read and write, so a card that wakes after being dropped goes no further."""
+        if self._dropped:
+            raise Cancelled
+        if time.monotonic() - self._last_beat > _BEAT_S:
+            self._last_beat = time.monotonic()
+            _reply(self._tally)

@@ -1,0 +1,56 @@
+"""`dpudeck lockdown`."""
+
+from pathlib import Path
+
+import click
+
+from tui.cli.command import reporting
+from tui.cli.options import board_option, yes_option
+from tui.cli.output import Output
+
+
+@click.command()
+@board_option
+@click.option(
+    "--show", "file", type=click.Path(path_type=Path), help="Every board of this show instead."
+)
+@click.option("--check", is_flag=True, help="Only list what is open.")
+@click.option("--undo", is_flag=True, help="Put back the password, the keys and the services.")
+@yes_option
+@reporting
+async def lockdown(
+    out: Output, address: str | None, file: Path | None, check: bool, undo: bool, yes: bool
+) -> None:
+    """Close a board to visitors, or undo that.
+
+    Installs and tests an SSH key, sets root's password, and closes the access point, web app,
+    telnet, ftp and tcf-agent. The password is asked for, or read from DPUDECK_NEW_PASSWORD.
+    """
+    from assets.errors import Misuse
+    from demos.board import open_board
+    from demos.show import lockdown as doors
+    from demos.show.controller import Show
+    from demos.show.file import load_show
+
+    if (check and undo) or (file and (address or check)):
+        fix = "--check goes with neither --undo nor --show, and --show not with --board."
+        raise Misuse("usage", "Those options do not go together.", fix)
+    show = Show(load_show(file), file, out.emit) if file else None
+    password = None
+    if not (check or undo):
+        if not yes:
+            out.confirm(f"{doors.WHAT_IT_DOES} Go ahead?")
+        password = await doors.new_password(out)
+    if show:
+        await show.lock_down(password)
+        return
+    async with open_board(address, asker=out, emit=out.emit) as board:
+        if password:
+            out.say(f"The board is {await doors.lock_down(board, password, out.emit)}.")
+        elif undo:
+            undone = await doors.undo(board)
+            out.say("The lock-down is undone." if undone else "The board was not locked down.")
+        exposed = await doors.exposure(board)
+        out.result(open=exposed, simulated=board.facts.simulated)
+        if not password:
+            out.say(f"Open to visitors: {', '.join(exposed) or 'nothing'}.")

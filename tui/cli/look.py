@@ -1,0 +1,46 @@
+"""`dpudeck look`."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from tui.cli.command import reporting
+from tui.cli.options import board_option
+from tui.cli.output import Output
+
+if TYPE_CHECKING:
+    from demos.show.picture import Picture
+
+
+@click.command()
+@board_option
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The PNG file to write. Default: monitor-DATE-TIME.png here.",
+)
+@reporting
+async def look(out: Output, address: str | None, output: Path | None) -> None:
+    """Take a picture of the board's monitor, over SSH, and preview it."""
+    from demos.board import open_board
+    from demos.show import look as camera
+
+    path = camera.picture_path(output)
+    async with open_board(address, asker=out, emit=out.emit) as board:
+        picture = await camera.look(board, path)
+        simulated = board.facts.simulated
+    out.result(file=path, width=picture.width, height=picture.height, simulated=simulated)
+    if sys.stdout.isatty() and not (out.as_json or os.environ.get("NO_COLOR")):
+        _preview(picture)
+    out.say(f"Saved {path} ({picture.width}x{picture.height}{', SIMULATED' * simulated}).")
+
+
+def _preview(picture: "Picture") -> None:
+    columns, lines = shutil.get_terminal_size()
+    for row in picture.cells(columns, lines - 3):
+        click.echo("".join(click.style("▀", fg=upper, bg=lower) for upper, lower in row))

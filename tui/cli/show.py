@@ -1,0 +1,158 @@
+"""`dpudeck show`."""
+
+import asyncio
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from assets.errors import DeckError, Misuse
+from tui.cli.command import reporting
+from tui.cli.output import Output
+
+if TYPE_CHECKING:
+    from demos.show.controller import Show
+    from demos.show.tile import Board
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+# Seconds between two reports of a board on which nothing but the figures has changed.
+JSON_PERIOD, TEXT_PERIOD = 1, 30
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.option("--check", is_flag=True, help="Only check the file.")
+@click.option("--headless", is_flag=True, help="Print lines, as when there is no terminal.")
+@click.option("--seconds", metavar="N", help="Watch headless for this long, such as 90 or '8 h'.")
+@click.option("--kiosk", is_flag=True, help="Start locked, with a code that you choose.")
+@click.option("--swap", metavar="NAME=ADDRESS", help="Give a board's role to a spare.")
+@click.option("--resume/--no-resume", default=None, help="Play on after a power cut, or not.")
+@click.option("--export", type=FILE, help="Save uptime, rates and restarts, as .csv or .json.")
+@click.option("--history", type=FILE, help="Save the boards' journals, as .csv or .json.")
+@click.option("--stop", is_flag=True, help="Stop the demos on all boards.")
+@click.option("--poweroff", is_flag=True, help="Shut all boards down cleanly.")
+@reporting
+def show(
+    out: Output,
+    file: Path,
+    check: bool,
+    headless: bool,
+    seconds: str | None,
+    kiosk: bool,
+    swap: str | None,
+    resume: bool | None,
+    export: Path | None,
+    history: Path | None,
+    stop: bool,
+    poweroff: bool,
+) -> None:
+    """Run a playlist on one or more boards. They play on when this ends.
+
+    The options from --swap down do their job and exit. With --seconds, the last four come after
+    the watch.
+    """
+    from assets.export import check_export_name
+    from assets.text import plural
+    from demos.show.controller import Show
+    from demos.show.durations import parse_duration
+    from demos.show.file import load_show
+
+    plan = load_show(file)
+    length = None if seconds is None else parse_duration(seconds)
+    for path in filter(None, (export, history)):
+        check_export_name(path)
+    if check:
+        out.say(f"{file} is a good show for {plural(len(plan.boards), 'board')}.")
+        out.result(boards=[{"name": role.label, "address": role.address} for role in plan.boards])
+        return
+    errand = bool(swap or resume is not None or export or history or stop or poweroff)
+    terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    if terminal and not (headless or length or errand or out.as_json):
+        from tui.launch import launch
+        from tui.screens.show.view import ShowScreen
+
+        launch(first=ShowScreen(plan, file, kiosk=kiosk))
+        return
+    if kiosk:
+        fix = "Run it on a terminal, with no other option."
+        raise Misuse("usage", "--kiosk needs the full-screen view.", fix)
+    running = Show(plan, file, out.emit)
+
+    async def days_end() -> None:
+        try:
+            if export or history:
+                await running.export(export, history)
+        finally:
+            # One dead board must not leave the others on all night.
+            if not ((task := asyncio.current_task()) and task.cancelling()):
+                if stop:
+                    await running.stop()
+                if poweroff:
+                    await running.shut_down()
+
+    async def run() -> None:
+        if swap:
+            name, _, address = swap.partition("=")
+            if not address:
+                raise Misuse("usage", "--swap needs NAME=ADDRESS.", "Such as --swap Left=spare.")
+            await running.swap(plan.find(name), address, out)
+        if resume is not None:
+            await running.set_resume(resume)
+        if errand and not length:
+            await days_end()
+            return
+        async with running.playing():
+            boards = await _watch(out, running, length)
+            await days_end()
+        _judge(boards)
+
+    asyncio.run(run())
+
+
+async def _watch(out: Output, running: "Show", seconds: float | None) -> list["Board"]:
+    period = JSON_PERIOD if out.as_json else TEXT_PERIOD
+    began = time.monotonic()
+    told: dict[str, tuple[object, float]] = {}
+    while True:
+        boards, now = running.boards(), time.monotonic()
+        out.result(boards=boards)
+        over = seconds is not None and now - began >= seconds
+        for board in boards:
+            trouble = board.stale, board.restarts, board.needs_person, board.notes
+            news = board.state, board.demo, board.rate is None, trouble
+            before, then = told.get(board.name, (None, now))
+            if news != before or now - then >= period or over:
+                told[board.name] = news, now
+                out.emit(board)
+                out.say(f"{time.strftime('%H:%M:%S')}  {_describe(board)}")
+        if over:
+            return boards
+        await asyncio.sleep(0.25)
+
+
+def _describe(board: "Board") -> str:
+    from assets.text import plural
+
+    parts = [
+        " ".join(filter(None, (board.state, board.demo))),
+        f"{board.rate:.1f} {board.unit}{' (stale)' * board.stale}" if board.rate is not None else "",
+        f"{board.temperature:.0f} °C" if board.temperature and not board.stale else "",
+        f"{board.power:.1f} W" if board.power and not board.stale else "",
+        plural(board.restarts, "restart") if board.restarts else "",
+        "SIMULATED" * board.simulated,
+    ]
+    alarm = f"  NEEDS A PERSON: {board.needs_person}" if board.needs_person else ""
+    return "  ".join((f"{board.name}: {', '.join(filter(None, parts))}{alarm}", *board.notes))
+
+
+def _judge(boards: list["Board"]) -> None:
+    lost = ("connecting", "lost", "hung", "stopped")
+    if troubled := [board for board in boards if board.needs_person or board.state in lost]:
+        reasons = (b.needs_person or " ".join(b.notes) or f"{b.state}." for b in troubled)
+        raise DeckError(
+            "needs-person",
+            "\n  ".join(f"{b.name}: {why}" for b, why in zip(troubled, reasons, strict=True)),
+            "See to that, then run the show again. Boards that are playing are not disturbed.",
+        )

@@ -1,0 +1,144 @@
+"""The rail, and the way from one step to the next."""
+
+import importlib
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.style import Style
+from textual.widgets import Static
+
+from assets.catalog import find_model
+from tui.marks import MARKS
+from tui.screens.base import DeckScreen
+from tui.screens.wizard.step import Journey, WizardStep
+from tui.widgets.plain import literal
+from tui.work import start
+
+STEPS = {
+    "board": "Board",
+    "image": "Image",
+    "card": "Card",
+    "write": "Write",
+    "boot": "Boot",
+    "connect": "Connect",
+    "setup": "Set up",
+    "demos": "Demos",
+}
+ORDER = list(STEPS)
+# Steps that act at once are never returned to: Esc and a restart go to the question before.
+QUESTION_BEFORE = {"write": "card", "setup": "connect", "demos": "connect"}
+BACK = {"image": "board", "card": "board", "write": "card", "boot": "card", "connect": "boot"}
+
+
+class WizardScreen(DeckScreen):
+    TITLE = "First boot"
+    HELP = """Takes a board from a blank SD card to a running demo. If part of that is done
+    already, press a step's number or click it. You can quit at any time and carry on later."""
+    AUTO_FOCUS = ""
+    BINDINGS = [
+        Binding("1", "step('board')", "Step", key_display="1-8", tooltip="Go to that step"),
+        *(Binding(str(n), f"step({s!r})", show=False) for n, s in enumerate(ORDER[1:], 2)),
+    ]
+    DEFAULT_CSS = """
+    WizardScreen #rail {
+        width: 15; height: 1fr; padding-top: 1; margin-right: 2; border-right: solid $panel;
+        link-style: none; link-style-hover: bold; link-background-hover: $panel;
+    }
+    WizardScreen #stage { max-width: 110; }
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.journey = Journey()
+        self.step = ""
+        self._done: set[str] = set()
+        self._wanted = "image"
+        self._rail = Static(id="rail")
+        self._rail.auto_links = False
+        self._stage = Vertical(id="stage")
+
+    def body(self) -> ComposeResult:
+        yield Horizontal(self._rail, self._stage)
+
+    def on_mount(self) -> None:
+        settings = self.session.settings
+        self.journey.model = find_model(settings.model) if settings.model else None
+        step = QUESTION_BEFORE.get(settings.step, settings.step)
+        self._show(step if step in STEPS and not settings.introduced else "board")
+
+    def action_step(self, step: str) -> None:
+        async def go() -> None:
+            if await self.may_stop_work():
+                self._show(step)
+
+        start(self, go(), group="leave")
+
+    def action_back(self) -> None:
+        if self.step == "board":
+            super().action_back()
+        else:
+            self.action_step(BACK.get(self.step, "connect") if self.journey.model else "board")
+
+    def on_wizard_step_done(self, event: WizardStep.Done) -> None:
+        step = event.step.name or ""
+        if step == "board":
+            self._done.clear()
+            self._stage.remove_children()
+        self._done.add(step)
+        if step == "board":
+            self._show(self._wanted)
+            self._wanted = "image"
+        elif step != self.step:
+            self._draw_rail()
+        else:
+            self._show("write" if step == "image" else ORDER[ORDER.index(step) + 1])
+
+    def _needed_before(self, step: str) -> str:
+        """The step itself, or an earlier one whose answer it cannot do without."""
+        journey = self.journey
+        if step in ("image", "card", "write", "boot") and not journey.model:
+            self._wanted = step
+            return "board"
+        if step == "write":
+            return "image" if not journey.image else "card" if not journey.drive else step
+        return "connect" if step in ("setup", "demos") and not self.session.board else step
+
+    def _show(self, wanted: str) -> None:
+        step = self._needed_before(wanted)
+        if step == "demos":
+            from tui.screens.demo_menu import DemoMenuScreen
+
+            self.session.remember(step="board", introduced=True)
+            self.app.switch_screen(DemoMenuScreen())
+            return
+        if self.step:
+            self.session.remember(step=step, model=self.journey.model.id if self.journey.model else "")
+        self.step = step
+        # The image step stays, hidden, so that its download goes on while the card is chosen.
+        kept = None
+        for shown in self._stage.query_children(WizardStep):
+            shown.display = shown.name == step == "image"
+            if shown.name == "image" and "board" in self._done | {step and "board"}:
+                kept = shown
+            else:
+                shown.remove()
+        if step == "image" and kept:
+            kept.query("Button").focus()
+        else:
+            module = importlib.import_module(f"tui.screens.wizard.{step}")
+            self._stage.mount(getattr(module, f"{step.title()}Step")(self.journey, step))
+        self._draw_rail()
+
+    def _draw_rail(self) -> None:
+        rows = []
+        for number, (step, title) in enumerate(STEPS.items(), 1):
+            if step == self.step:
+                row = literal(f"▸ {number} {title}", "bold $text-primary")
+            elif step in self._done:
+                row = literal(MARKS["done"], "$text-success") + f" {number} {title}"
+            else:
+                row = literal(f"  {number} {title}", "$text-muted")
+            rows.append(row.stylize(Style.from_meta({"@click": f"screen.step({step!r})"})))
+        self._rail.update(Content("\n\n").join(rows))

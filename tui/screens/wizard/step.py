@@ -1,0 +1,60 @@
+"""What the wizard's steps share."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
+
+from textual.containers import Container, Vertical
+from textual.message import Message
+from textual.widgets import Button
+
+from assets.catalog import BoardModel
+from tui.screens.base import DeckScreen
+
+if TYPE_CHECKING:
+    from assets.source import Source
+    from flasher.drives import Drive
+
+
+@dataclass
+class Journey:
+    """What has been settled so far."""
+
+    model: BoardModel | None = None
+    image: "Source | None" = None
+    drive: "Drive | None" = None
+    powered: bool = False
+
+
+class WizardStep(Vertical):
+    DEFAULT_CSS = "WizardStep > .buttons { dock: bottom; height: 2; margin: 0; }"
+
+    @dataclass
+    class Done(Message):
+        step: "WizardStep"
+
+    def __init__(self, journey: Journey, name: str) -> None:
+        super().__init__(name=name)
+        self.journey = journey
+
+    @property
+    def deck(self) -> DeckScreen:
+        return cast(DeckScreen, self.screen)
+
+    @property
+    def model(self) -> BoardModel:
+        assert self.journey.model, "the wizard asks for the board first"
+        return self.journey.model
+
+    def done(self) -> None:
+        self.post_message(self.Done(self))
+
+    def offer(self, *buttons: Button) -> None:
+        """Replaces the row of buttons at the foot of the step, and puts the focus on the first."""
+        self.query(".buttons").remove()
+        self.mount(Container(*buttons, classes="buttons"))
+        if buttons and self.display:
+            self.call_after_refresh(buttons[0].focus)
+
+
+def jump(label: str, step: str, *, primary: bool = False) -> Button:
+    return Button(label, "primary" if primary else "default", action=f"screen.step({step!r})")

@@ -1,0 +1,80 @@
+"""The running demo: its rate in large digits, the board's vital signs, and any trouble."""
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+
+from assets.text import duration, plural
+from demos.status import Status
+from tui.widgets.plain import Plain, literal
+from tui.widgets.rate import RateView
+
+LINK_TROUBLE = {
+    "lost": "The link is lost. Reconnecting; the demo may well be running still.",
+    "rebooting": "The board is rebooting. Set-up is repeated when it is back.",
+    "hung": "The link is open but the board does not answer.",
+}
+
+
+class LivePanel(Vertical):
+    DEFAULT_CSS = """
+    LivePanel { height: auto; }
+    LivePanel > Horizontal { height: auto; }
+    LivePanel #vitals { width: 27; height: 5; padding-left: 2; }
+    LivePanel RateView { width: 1fr; }
+    LivePanel #trouble { max-height: 6; }
+    """
+
+    def __init__(self) -> None:
+        super().__init__(classes="panel")
+        self.rate = RateView()
+        self._vitals = Plain(id="vitals")
+        self._trouble = Plain(id="trouble")
+
+    def compose(self) -> ComposeResult:
+        yield Horizontal(self.rate, self._vitals)
+        yield self._trouble
+
+    def show(self, status: Status, doing: str = "") -> None:
+        """`doing` is what the app is busy with, which the board cannot report yet."""
+        title = f"{status.demo} · {status.state}" if status.demo else "No demo is running"
+        self.border_title = literal(title, "bold $foreground")
+        self.border_subtitle = literal(doing or status.source)
+        rate = status.rate
+        if rate:
+            unit = "FPS" if rate.unit == "fps" else "DPU jobs/s"
+            origin = "the demo's own figure" if rate.source == "demo" else rate.source
+            self.rate.show(rate.value, unit, origin, status.recent, rate.stale or status.stale)
+        else:
+            hint = "waiting for the first frames" if status.running else "Enter starts a demo"
+            self.rate.show(None, "", hint, (), False)
+        self._vitals.update(_vitals(status), layout=False)
+        self._vitals.set_class(status.stale, "muted")
+        trouble = _trouble(status)
+        self._trouble.update(trouble)
+        self._trouble.display = bool(trouble)
+
+
+def _vitals(status: Status) -> Content:
+    rows = {
+        "Temperature": "--" if status.temperature is None else f"{status.temperature:.0f} °C",
+        "Core power": "--" if status.power is None else f"{status.power:.1f} W",
+    }
+    if status.running:
+        rows["Running for"] = duration(status.elapsed)
+        rows["Restarted"] = plural(status.restarts, "time")
+    else:
+        for name, value in status.results.items():
+            rows[name] = f"{value / 1000:.2f} ms" if name.endswith("MEAN") else f"{value:g}"
+    return Content("\n").join(
+        literal(f"{name:13}", "$text-muted") + value for name, value in rows.items()
+    )
+
+
+def _trouble(status: Status) -> Content:
+    lines = [literal(f"! {note}", "$text-warning") for note in status.notes]
+    if status.fault:
+        lines[:0] = [literal(f"✗ {status.fault.message}", "$text-error"), literal(status.fault.fix)]
+    if urgent := status.needs_person or LINK_TROUBLE.get(status.link):
+        lines.insert(0, literal(f"! {urgent}", "bold $text-warning"))
+    return Content("\n").join(lines)

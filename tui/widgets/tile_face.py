@@ -1,0 +1,164 @@
+"""Lays one board out as rows of text, giving up detail as its tile shrinks."""
+
+import textwrap
+from typing import NamedTuple
+
+from rich.cells import cell_len, set_cell_size
+
+from assets.text import plain, plural
+from demos.show.tile import Board
+from tui.widgets.pixels import big_figure, sparkline
+
+# A row's text, and the name of its style.
+Row = tuple[str, str]
+BLANK: Row = ("", "text")
+STATES = {"lost": "link lost", "hung": "not answering", "off": "shut down"}
+
+
+class Face(NamedTuple):
+    """All that a tile shows."""
+
+    board: Board
+    title: str
+    talk: str
+    recent: tuple[float, ...]
+    playlist: tuple[str, ...]
+    playing: int
+
+
+def fit(text: str, width: int) -> str:
+    text = plain(text).replace("\n", " ").replace("\t", " ")
+    if cell_len(text) > width > 0:
+        return set_cell_size(text, width - 1) + "…"
+    return set_cell_size(text, width)
+
+
+def heading(face: Face, width: int, selected: bool) -> str:
+    board = face.board
+    name = f"{'▸' if selected else ' '}{board.name}"
+    state = f" {STATES.get(board.state, board.state)} "
+    if board.needs_person or cell_len(name) + len(state) > width:
+        return name
+    return name + state.rjust(width - cell_len(name))
+
+
+def body(face: Face, width: int, height: int) -> list[Row]:
+    if face.board.needs_person:
+        return _alarm(face.board.needs_person, width, height)
+    return _small(face, width, height) if height < 7 else _large(face, width, height)
+
+
+def _alarm(reason: str, width: int, height: int) -> list[Row]:
+    call = [line.center(width) for line in _wrap("NEEDS A PERSON", width, 2)]
+    why = [line.center(width) for line in _wrap(reason, min(width, 50), height - len(call))]
+    gap = [""] * (height > len(call) + len(why))
+    mark = big_figure("!", width, min(12, height - len(call) - len(why) - 4))
+    lines = [*(row.center(width) for row in mark), *gap * bool(mark), *call, *gap, *why]
+    return [(line, "alarm") for line in [*[""] * ((height - len(lines)) // 2), *lines]]
+
+
+def _small(face: Face, width: int, height: int) -> list[Row]:
+    board = face.board
+    reading = f"{_figure(board)} {_unit(board)}".strip()
+    if board.stale:
+        reading = f"STALE {reading}" if board.rate is not None else _state(board)
+    room = width - len(reading) - 1
+    spark = f" {sparkline(face.recent, room, 1)[0]}" if room > 2 else ""
+    rows = [(reading + spark, _ink(board, "figure")), (face.title, "text"), _vitals(board, width)]
+    return rows + _notes(board, width, height - 3) + _talk(face, width, height - 3)
+
+
+def _large(face: Face, width: int, height: int) -> list[Row]:
+    """The figure gets its room first, then trouble, words, the sparkline and the playlist."""
+    board = face.board
+    digits = big_figure(_figure(board), width, max(3, (height - 3) // 2))
+    figure = [(row, _ink(board, "figure")) for row in digits or [_figure(board)]]
+    room = height - len(figure) - 3
+    notes = _notes(board, width, max(1, room // 2))
+    room -= len(notes)
+    # A fixed share, so that the figures of neighbouring tiles line up.
+    share = min(2 if width > 45 else 3, room - (room > 1))
+    talk = (_talk(face, width, share) + [BLANK] * share)[:share]
+    room -= share
+    playlist = _playlist(face) if room >= len(face.playlist) + 4 else []
+    room -= len(playlist)
+    gaps = [[BLANK] * (room > least) for least in (2, 5, 7)]
+    tall = min(6, room - sum(map(len, gaps)))
+    spark = [(row, _ink(board, "spark")) for row in sparkline(face.recent, width, tall)]
+    return [
+        *gaps[1],
+        (face.title, "title"),
+        *talk,
+        *gaps[0],
+        *figure,
+        _origin(board, width),
+        *spark,
+        *gaps[2],
+        _vitals(board, width),
+        *notes,
+        *playlist,
+    ]
+
+
+def _ink(board: Board, style: str) -> str:
+    return "stale" if board.stale else style
+
+
+def _state(board: Board) -> str:
+    return STATES.get(board.state, board.state)
+
+
+def _figure(board: Board) -> str:
+    if board.rate is None:
+        return "--"
+    return f"{board.rate:.0f}" if board.rate >= 99.95 else f"{board.rate:.1f}"
+
+
+def _unit(board: Board) -> str:
+    return {"fps": "FPS", "jobs/s": "jobs/s"}.get(board.unit or "", "")
+
+
+def _origin(board: Board, width: int) -> Row:
+    if board.rate is None:
+        return ("waiting for the first frame" if board.state == "starting" else "", "muted")
+    if board.stale:
+        return f"STALE {_unit(board)}", "warning"
+    origin = "the demo's own" if board.source == "demo" else board.source
+    full = f"{_unit(board)} · {origin}"
+    return full if len(full) <= width else _unit(board), "muted"
+
+
+def _vitals(board: Board, width: int) -> Row:
+    heat = "--" if board.temperature is None else f"{board.temperature:.0f}"
+    power = "--" if board.power is None else f"{board.power:.1f}"
+    forms = (
+        f"{heat} °C   {power} W   {plural(board.restarts, 'restart')}",
+        f"{heat}°C {power}W {plural(board.restarts, 'restart')}",
+        f"{heat}° {power}W ↻{board.restarts}",
+    )
+    return next((form for form in forms if len(form) <= width), forms[-1]), _ink(board, "text")
+
+
+def _notes(board: Board, width: int, most: int) -> list[Row]:
+    text = " ".join(f"! {note}" for note in board.notes)
+    return [(line, "warning") for line in _wrap(text, width, most)]
+
+
+def _talk(face: Face, width: int, most: int) -> list[Row]:
+    return [(line, "muted") for line in _wrap(face.talk, width, most)]
+
+
+def _playlist(face: Face) -> list[Row]:
+    if len(face.playlist) < 2:
+        return []
+    rows = (
+        (f"{n + 1} {'▶' if n == face.playing else ' '} {title}", n == face.playing)
+        for n, title in enumerate(face.playlist)
+    )
+    return [BLANK, *((text, "text" if playing else "muted") for text, playing in rows)]
+
+
+def _wrap(text: str, width: int, most: int) -> list[str]:
+    if most < 1 or width < 2:
+        return []
+    return textwrap.wrap(text, width, max_lines=most, placeholder="…")
