@@ -1,0 +1,235 @@
+"""The demos: `demos.toml` here, then the user's own in the config folder."""
+
+import functools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+from msgspec.structs import asdict, replace
+
+from assets.catalog import catalog_files
+from assets.errors import Misuse
+from assets.text import suggestion
+from assets.tomlfile import Place, Table, mistake, read_toml
+
+TUTORIAL = "Tutorial"
+MOST_THREADS = 64
+MODELS = "/usr/share/vitis_ai_library/models"
+SAMPLES = "~/Vitis-AI/demo/Vitis-AI-Library/samples"
+SLOTS = (
+    *("{model}", "{xmodel}", "{models}", "{xmodels}"),
+    *("{source}", "{list}", "{threads}", "{seconds}"),
+)
+
+# With DEBUG_DEMO, test_video_* logs its FPS for each frame, among three lines about its queues.
+VIDEO_FIGURE = r"sorting queue size \d+\s+FPS: (\S+)"
+VIDEO_NOISE = r"(decode|dpu|gui) queue size"
+
+Name = Annotated[str, Meta(pattern=r"^\w[\w.+-]*\Z")]
+Seconds = Annotated[float, Meta(gt=0, le=86400)]
+Threads = Annotated[int, Meta(ge=1, le=MOST_THREADS)]
+Camera = Literal["never", "optional", "default"]
+
+
+class Published(Table, frozen=True, kw_only=True):
+    """Somebody else's measurement. The means are microseconds a frame."""
+
+    board: str
+    model: str = ""
+    threads: Threads = 1
+    fps: Annotated[float, Meta(gt=0, le=1e9)]
+    e2e_mean: float | None = None
+    dpu_mean: float | None = None
+    source: str = "Avnet's tutorial"
+
+
+class _Common(Table, frozen=True, kw_only=True):
+    title: str = ""
+    talking_point: str = ""
+    group: str = "Your own"
+    tutorial: bool = False
+    models: tuple[Name, ...] = ()
+    needs: tuple[Name, ...] = ()
+    model_type: str = ""
+    clip: str = ""
+    files: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    noise: str = ""
+    heavy: bool = False
+    startup: Seconds = 120
+    pause: Seconds = 30
+    published: tuple[Published, ...] = ()
+    # Why the images cannot be expected to have it.
+    unavailable: str = ""
+
+
+class Demo(_Common, frozen=True, kw_only=True):
+    id: Name
+    folder: Annotated[str, Meta(pattern="^(/|~/|~$)")]
+    command: Annotated[tuple[str, ...], Meta(min_length=1)]
+    threads: Threads = 1
+    camera: Camera = "never"
+    display: bool = False
+    frames: bool = False
+    loops: bool = False
+    figure: str = ""
+    benchmark: str = ""
+    listed: bool = True
+
+    @property
+    def takes_source(self) -> bool:
+        return "{source}" in self.command
+
+    @property
+    def takes_camera(self) -> bool:
+        return self.takes_source and self.camera != "never"
+
+    @property
+    def takes_threads(self) -> bool:
+        return "{threads}" in self.command
+
+    @property
+    def is_benchmark(self) -> bool:
+        """It ends by itself, and prints a final FPS."""
+        return self.benchmark == self.id
+
+    @property
+    def uses_library(self) -> bool:
+        """The Library finds a model by name, and wants a prototxt beside it."""
+        return not {"{xmodel}", "{xmodels}"} & set(self.command)
+
+
+class Sample(_Common, frozen=True, kw_only=True):
+    """A Vitis-AI-Library sample, whose programs and arguments follow from its name."""
+
+    name: Name
+    id: Name | None = None
+    folder: str = ""
+    video: bool = True
+    camera: Camera = "default"
+    frames: bool = True
+    names_models: bool = True
+
+    def demos(self) -> list[Demo]:
+        given = {
+            key: value for key, value in asdict(self).items() if key in _Common.__struct_fields__
+        }
+        models = (
+            ("{model}",)
+            if self.models
+            else ("{models}",)
+            if self.needs and self.names_models
+            else ()
+        )
+        folder = self.folder or self.name
+        name = self.id or self.name
+        # Flags come last, since some programs read the argument after the models by position.
+        flags = ("-t", "{threads}", "-s", "{seconds}")
+        timed = Demo(
+            **given,
+            id=name,
+            folder=folder if folder.startswith(("/", "~")) else f"{SAMPLES}/{folder}",
+            command=(f"./test_performance_{self.name}", *models, "{list}", *flags),
+            frames=self.frames and len(self.needs) < 2,
+            benchmark=name,
+        )
+        if not self.video:
+            return [timed]
+        live = replace(
+            timed,
+            command=(f"./test_video_{self.name}", *models, "{source}", *flags[:2]),
+            env={"DEBUG_DEMO": "1", **self.env},
+            camera=self.camera,
+            display=True,
+            figure=VIDEO_FIGURE,
+            noise="|".join(filter(None, [VIDEO_NOISE, self.noise])),
+            benchmark=f"{name}_benchmark",
+            published=(),
+        )
+        twin = replace(
+            timed,
+            id=live.benchmark,
+            benchmark=live.benchmark,
+            title=f"{self.title or name} benchmark",
+            talking_point="The model's top speed, with no camera or screen to wait for.",
+            listed=self.tutorial,
+        )
+        return [live, twin]
+
+
+class _DemoFile(Table, frozen=True):
+    format: int = 1
+    demos: tuple[Demo, ...] = ()
+    samples: tuple[Sample, ...] = ()
+
+
+def _faults(demo: Demo) -> Iterator[tuple[str, str, str]]:
+    """The key, the problem and the fix for what types alone cannot catch."""
+    for word in demo.command:
+        if re.search(r"(?<!\$)\{\w+\}", word) and word not in SLOTS:
+            fix = f"{suggestion(word, SLOTS)}Each must be a word by itself: {', '.join(SLOTS)}."
+            yield "command", f"'{word}' is not a placeholder", fix
+    if " " in demo.command[0] and len(demo.command) == 1:
+        yield "command", "the command is one long word", 'Split it up: ["./demo", "video.mp4"].'
+    for key, slots in (("models", {"{model}", "{xmodel}"}), ("needs", {"{models}", "{xmodels}"})):
+        if slots & set(demo.command) and not getattr(demo, key):
+            yield "command", f"the command wants '{key}'", f'Add a line: {key} = ["NAME"]'
+    for key, groups in (("figure", 1), ("noise", 0)):
+        try:
+            if (pattern := getattr(demo, key)) and re.compile(pattern).groups < groups:
+                yield key, "the pattern has no group", "Put brackets around the number."
+        except re.error as error:
+            yield key, f"not a regular expression ({error})", "Correct the pattern."
+
+
+def _placed(path: Path) -> Iterator[tuple[Place, Demo]]:
+    file = read_toml(path, _DemoFile)
+    for index, demo in enumerate(file.demos):
+        yield ("demos", index), demo
+    for index, sample in enumerate(file.samples):
+        for demo in sample.demos():
+            yield ("samples", index), demo
+
+
+@functools.lru_cache(maxsize=2)
+def _load(files: tuple[tuple[Path, int, int], ...]) -> dict[str, Demo]:
+    found: dict[str, Demo] = {}
+    places: dict[str, tuple[Path, Place]] = {}
+    for path, _, _ in files:
+        for place, demo in _placed(path):
+            for key, problem, fix in _faults(demo):
+                raise mistake(path, (*place, key), problem, fix)
+            name = demo.id.lower()
+            if name in places and places[name][0] == path:
+                raise mistake(path, place, f"a second demo is called '{demo.id}'", "Rename one.")
+            places[name] = path, place
+            group = TUTORIAL if demo.tutorial else demo.group
+            found[name] = replace(demo, title=demo.title or demo.id, group=group)
+    measures = [demo.id for demo in found.values() if demo.is_benchmark]
+    for name, demo in found.items():
+        if demo.benchmark and demo.benchmark not in measures:
+            path, place = places[name]
+            fix = f"{suggestion(demo.benchmark, measures)}A benchmark gives its own id here."
+            raise mistake(path, (*place, "benchmark"), f"'{demo.benchmark}' is no benchmark", fix)
+    groups = [TUTORIAL, *(demo.group for demo in found.values())]
+    return {demo.id: demo for demo in sorted(found.values(), key=lambda d: groups.index(d.group))}
+
+
+def all_demos() -> dict[str, Demo]:
+    """By id: the tutorial's first, then by task. The files are read again once they change."""
+    stats = [(path, path.stat()) for path in catalog_files("demos.toml")]
+    return _load(tuple((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats))
+
+
+def find_demo(name: str) -> Demo:
+    demos = all_demos()
+    for demo in demos.values():
+        if demo.id.lower() == name.strip().lower():
+            return demo
+    users = [demo.id for demo in demos.values() if name in demo.models]
+    hint = f"That is a model: try '{users[0]}:{name}'. " if users else suggestion(name, demos)
+    raise Misuse(
+        "unknown-demo", f"There is no demo '{name}'.", f"{hint}'dpudeck demos' lists them."
+    )
