@@ -5,19 +5,22 @@ import hashlib
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from threading import Event
 from typing import Literal
 
 import msgspec
 
+from assets.catalog import BoardModel, find_model
 from assets.checksum import file_md5
 from assets.download import Download, exclusive
-from assets.errors import Cancelled, DeckError, Refused
+from assets.errors import Cancelled, DeckError, Misuse, Refused
 from assets.events import Emit, ignore
 from assets.paths import cache_dir
-from assets.source import Source, url_name, without_password
+from assets.source import Source, board_source, url_name, without_password
 from assets.store import Store, Versioned, unwritable, write_whole
+from assets.text import size, suggestion
 
 State = Literal["ready", "partial", "mismatch"]
 PART = ".download.part"
@@ -48,6 +51,23 @@ class Item(msgspec.Struct, frozen=True):
     md5: str
     path: Path
     folder: Path
+
+
+class Shelved(msgspec.Struct, frozen=True):
+    """An image that can be had. `board` is a model's id, if it is one's."""
+
+    board: str
+    source: Source
+    item: Item | None
+
+    @property
+    def status(self) -> str:
+        if not self.item:
+            return "not downloaded"
+        if self.item.path.parent != self.item.folder:
+            return "saved outside the cache"
+        words = {"ready": "cached", "partial": "partly downloaded", "mismatch": "wrong MD5"}
+        return f"{words[self.item.state]}, {size(self.item.size)}"
 
 
 class Slot:
@@ -162,9 +182,37 @@ def listing() -> list[Item]:
     return sorted(filter(None, (slot.item() for slot in slots())), key=lambda item: item.name)
 
 
-def item_for(source: Source) -> Item | None:
-    items = [item for slot in slots_for(source) if (item := slot.item())]
-    return min(items, key=lambda item: item.state != "ready", default=None)
+def items_for(source: Source) -> list[Item]:
+    """The most useful first."""
+    items = (item for slot in slots_for(source) if (item := slot.item()))
+    return sorted(items, key=lambda item: item.state != "ready")
+
+
+def shelf(models: Sequence[BoardModel]) -> list[Shelved]:
+    """Each board's image, cached or not, then whatever else the cache holds."""
+    rows = []
+    for model in models:
+        source = board_source(model)
+        rows.append(Shelved(model.id, source, next(iter(items_for(source)), None)))
+    for item in listing():
+        if not any(row.item == item for row in rows):
+            rows.append(Shelved("", Source(item.name, item.url), item))
+    return rows
+
+
+def named(names: Sequence[str]) -> list[Item]:
+    """What the cache holds for each board, link or listed name."""
+    items, found = listing(), []
+    for name in names:
+        if model := find_model(name):
+            found += items_for(board_source(model))
+        elif same := [item for item in items if without_password(name) in (item.name, item.url)]:
+            found += same
+        else:
+            near = suggestion(name, (item.name for item in items))
+            fix = f"{near}'dpudeck images' lists what is there."
+            raise Misuse("not-cached", f"'{without_password(name)}' is not in the cache.", fix)
+    return list(dict.fromkeys(found))
 
 
 def remove(item: Item) -> None:

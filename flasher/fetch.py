@@ -14,12 +14,15 @@ from assets.download import exclusive
 from assets.errors import DeckError, Refused
 from assets.events import Emit, Note, Step, ignore
 from assets.source import Source, without_password
-from flasher.image import inner_md5s
+from flasher.awake import awake
+from flasher.image import inner_md5s, inspect
 
 Matched = Literal["archive", "image", ""]
 
 ENDINGS = (".zip", ".img", ".gz", ".xz", ".zst", ".bz2", ".wic", ".raw", ".iso")
 MOST_SEARCHED = 20
+# Failures that a browser may get past.
+UNREACHABLE = ("web-page", "download-failed")
 _VERDICTS = {
     "archive": "matches the file itself (the archive)",
     "image": "matches the image inside the archive",
@@ -27,6 +30,10 @@ _VERDICTS = {
 
 # A stack of cards is written from one file, which need not be hashed for each.
 _local: dict[tuple[Path, tuple[int, ...]], Entry] = {}
+
+
+class Mismatch(Refused):
+    """Neither the file nor an image in it has the wanted MD5."""
 
 
 class Fetched(Struct, frozen=True):
@@ -45,7 +52,12 @@ def fetch(source: Source, *, emit: Emit = ignore, cancel: Event) -> Fetched:
         entry = _local_entry(source.path, emit, cancel)
         fetched = _checked(source.path, entry, source.md5, emit, cancel)
     else:
-        fetched = _from_cache(source, emit, cancel) or _from_web(source, emit, cancel)
+        with awake():
+            fetched = _from_cache(source, emit, cancel) or _from_web(source, emit, cancel)
+    return _announced(fetched, emit)
+
+
+def _announced(fetched: Fetched, emit: Emit) -> Fetched:
     if fetched.matched:
         emit(Step("MD5", "done", _VERDICTS[fetched.matched]))
     else:
@@ -55,32 +67,41 @@ def fetch(source: Source, *, emit: Emit = ignore, cancel: Event) -> Fetched:
 
 def adopt(source: Source, saved: Path, *, emit: Emit = ignore, cancel: Event) -> Fetched:
     """Takes a file from a browser as the source's download. It stays where it is."""
-    entry = _local_entry(saved, emit, cancel)
-    fetched = _checked(saved, entry, source.md5, emit, cancel)
-    entry.url = without_password(source.url)
-    Slot.of(source.url).save(entry)
-    return fetched
+    return _announced(_adopt(source, saved, emit, cancel), emit)
 
 
 def search_downloads(source: Source, *, emit: Emit = ignore, cancel: Event) -> Fetched | None:
     """Adopts the file in the Downloads folder that has the source's MD5, if one has."""
-    folder = platformdirs.user_downloads_path()
-    files = [f for f in folder.glob("*") if f.suffix.lower() in ENDINGS and f.is_file()]
+    files = [f for f in downloads_dir().glob("*") if f.suffix.lower() in ENDINGS and f.is_file()]
     newest = sorted(files, key=lambda file: stamp(file)[1:], reverse=True)[:MOST_SEARCHED]
     for file in newest if source.md5 else ():
         with contextlib.suppress(Refused, OSError):
-            fetched = adopt(source, file, emit=emit, cancel=cancel)
+            fetched = _adopt(source, file, emit, cancel)
             emit(Note(f"Found it by its MD5: {file}"))
             return fetched
     return None
 
 
+def downloads_dir() -> Path:
+    return platformdirs.user_downloads_path()
+
+
+def _adopt(source: Source, saved: Path, emit: Emit, cancel: Event) -> Fetched:
+    entry = _local_entry(saved, emit, cancel)
+    fetched = _checked(saved, entry, source.md5, emit, cancel)
+    if not source.md5:
+        inspect(saved, emit=emit, cancel=cancel)
+    entry.url = without_password(source.url)
+    Slot.of(source.url).save(entry)
+    return fetched
+
+
 def _from_cache(source: Source, emit: Emit, cancel: Event) -> Fetched | None:
     for slot in slots_for(source):
-        entry = slot.whole(emit, cancel)
-        if entry and (entry.has(source.md5) or not entry.mismatch):
-            # If it fails now, it is marked, and the next attempt downloads it again.
-            return _judged(slot, entry, source.md5, emit, cancel)
+        if entry := slot.whole(emit, cancel):
+            with contextlib.suppress(Mismatch):
+                if source.md5 or not entry.mismatch:
+                    return _judged(slot, entry, source.md5, emit, cancel)
     return None
 
 
@@ -90,13 +111,19 @@ def _from_web(source: Source, emit: Emit, cancel: Event) -> Fetched:
         with exclusive(slot.folder, emit, cancel):
             if fetched := _from_cache(source, emit, cancel):
                 return fetched
+            if (old := slot.load()).file and old.mismatch:
+                emit(Note(f"The cached copy has the MD5 {old.md5}. Downloading it again."))
             entry = slot.fill(source.url, slot.transfer(source.url, emit, cancel))
             emit(Step("Download", "done", entry.file))
             return _judged(slot, entry, source.md5, emit, cancel)
     except DeckError as error:
-        unreachable = error.kind in ("web-page", "download-failed")
-        if unreachable and (fetched := search_downloads(source, emit=emit, cancel=cancel)):
+        if error.kind in UNREACHABLE and (
+            fetched := search_downloads(source, emit=emit, cancel=cancel)
+        ):
             return fetched
+        if error.kind == "web-page":
+            found = f"In {downloads_dir()} it is found by its MD5 when you run this again. "
+            error.fix += f" {found if source.md5 else ''}Or name it with 'dpudeck fetch SOURCE --saved FILE'."
         raise
 
 
@@ -107,7 +134,7 @@ def _judged(slot: Slot, entry: Entry, wanted: str, emit: Emit, cancel: Event) ->
         fetched = _checked(slot.path(entry), entry, wanted, emit, cancel)
         entry.mismatch = False
         return fetched
-    except Refused:
+    except Mismatch:
         entry.mismatch = True
         raise
     finally:
@@ -125,13 +152,17 @@ def _local_entry(path: Path, emit: Emit, cancel: Event) -> Entry:
 def _checked(path: Path, entry: Entry, wanted: str, emit: Emit, cancel: Event) -> Fetched:
     if wanted in ("", entry.md5):
         return Fetched(path, entry.md5, "archive" if wanted else "")
-    entry.image_md5s = entry.image_md5s or tuple(inner_md5s(path, emit=emit, cancel=cancel))
+    damage = ""
+    try:
+        entry.image_md5s = entry.image_md5s or tuple(inner_md5s(path, emit=emit, cancel=cancel))
+    except Refused as error:
+        damage = f" {error.message}"
     if wanted in entry.image_md5s:
         return Fetched(path, entry.md5, "image")
     inside = f", and the image inside has {entry.image_md5s[0]}" if entry.image_md5s else ""
-    raise Refused(
+    raise Mismatch(
         "md5-mismatch",
-        f"The MD5 should be {wanted}, but {path.name} has {entry.md5}{inside}.",
+        f"The MD5 should be {wanted}, but {path.name} has {entry.md5}{inside}.{damage}",
         "Check that the sum belongs to this image. If it does, the file is damaged: "
         "download it again.",
     )

@@ -13,6 +13,8 @@ from flasher.drives import Drive
 from flasher.usage import lies_under
 
 LARGEST_CARD = 256_000_000_000
+# The refusals that an option, or a yes in the app, can lift.
+OVERRULABLE = ("fixed", "large")
 _ANOTHER = "Choose an SD card instead."
 
 
@@ -56,6 +58,11 @@ def refusal(drive: Drive, policy: Policy, need: int = 0, reading: bool = False) 
     if drive.locked:
         return locked(drive)
     return too_small(drive, need) or _unusual(drive, policy)
+
+
+def admitting(policy: Policy) -> Policy:
+    """Lifts the two doubts that the user may overrule. The other rules still hold."""
+    return structs.replace(policy, allow_fixed=True, allow_large=True)
 
 
 def locked(drive: Drive) -> Unfit:

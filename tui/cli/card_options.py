@@ -1,0 +1,19 @@
+"""Options that the image and card commands share."""
+
+import click
+
+source_argument = click.argument("source")
+
+md5_option = click.option(
+    "--md5",
+    metavar="SUM",
+    help="The MD5 of the archive or of the image in it, or a checksum file that holds it.",
+)
+
+allow_fixed_option = click.option(
+    "--allow-fixed",
+    is_flag=True,
+    help="Admit a loop device, or an external drive that does not call itself removable.",
+)
+
+allow_large_option = click.option("--allow-large", is_flag=True, help="Admit a drive over 256 GB.")

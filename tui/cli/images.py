@@ -1,0 +1,91 @@
+"""`dpudeck images`, `fetch` and `clean`."""
+
+import click
+
+from tui.cli.card_options import md5_option, source_argument
+from tui.cli.command import reporting
+from tui.cli.options import yes_option
+from tui.cli.output import Output
+
+
+@click.command()
+@reporting
+def images(out: Output) -> None:
+    """List each board's card image, and whatever else is in the cache."""
+    from assets.cache import images_dir, shelf
+    from assets.catalog import board_models
+    from assets.source import without_password
+
+    rows = shelf(board_models())
+    listed = [
+        {
+            "board": row.board or None,
+            "name": row.source.name,
+            "url": without_password(row.source.url),
+            "md5": row.source.md5 or (row.item and row.item.md5) or None,
+            "state": row.item.state if row.item else "absent",
+            "size": row.item.size if row.item else 0,
+            "path": row.item.path if row.item else None,
+        }
+        for row in rows
+    ]
+    out.result(images=listed, cache=images_dir())
+    cells = zip(rows, listed, strict=True)
+    out.table(
+        ["Board", "Image", "State", "MD5"],
+        [[row.board or "-", row.source.name, row.status, more["md5"] or ""] for row, more in cells],
+    )
+    out.say(f"\nThe cache is {images_dir()}.")
+
+
+@click.command()
+@source_argument
+@md5_option
+@click.option("--saved", metavar="FILE", help="Take this file, from a browser, as the download.")
+@reporting
+def fetch(out: Output, source: str, md5: str | None, saved: str | None) -> None:
+    """Download an image into the cache, check its MD5, and print its path.
+
+    SOURCE is a board, a URL or a file. A download that was cut short resumes.
+    """
+    from assets.errors import Misuse
+    from assets.source import parse_source, typed_file
+    from flasher import fetch as fetching
+
+    wanted = parse_source(source, md5)
+    if saved and wanted.path:
+        raise Misuse("usage", "--saved goes with a board or a URL.", "Leave it out for a file.")
+    with out.cancellable() as cancel:
+        if saved:
+            fetched = fetching.adopt(wanted, typed_file(saved), emit=out.emit, cancel=cancel)
+        else:
+            fetched = fetching.fetch(wanted, emit=out.emit, cancel=cancel)
+    out.result(path=fetched.path, md5=fetched.md5 or None, matched=fetched.matched or None)
+    out.say(str(fetched.path))
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--all", "everything", is_flag=True, help="Remove the good images too.")
+@yes_option
+@reporting
+def clean(out: Output, names: tuple[str, ...], everything: bool, yes: bool) -> None:
+    """Remove downloads from the cache.
+
+    NAME is a board, a URL, or a name that 'dpudeck images' lists. With none, only unfinished
+    downloads and files with a wrong MD5 go. A file that you saved elsewhere is never deleted.
+    """
+    from assets import cache
+    from assets.text import plural, size
+
+    items = cache.named(names) if names else cache.listing()
+    doomed = [item for item in items if names or everything or item.state != "ready"]
+    freed = sum(item.size for item in doomed)
+    if not yes and any(item.state == "ready" for item in doomed):
+        out.confirm(f"Remove {', '.join(item.name for item in doomed)} ({size(freed)})?")
+    for item in doomed:
+        cache.remove(item)
+    out.result(removed=[item.name for item in doomed], freed=freed)
+    out.say(f"Removed {plural(len(doomed), 'download')}, {size(freed)}.")
+    if kept := len(items) - len(doomed):
+        out.say(f"Kept {plural(kept, 'good image')}: name one, or add --all, to remove it.")

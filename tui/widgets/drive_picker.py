@@ -1,0 +1,191 @@
+"""The live list of drives. It never chooses one by itself."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.message import Message
+from textual.reactive import var
+from textual.widgets import OptionList
+from textual.widgets.option_list import Option
+
+from assets.errors import Cancelled, DeckError
+from assets.text import size
+from flasher import drives as system
+from flasher.drives import Drive
+from flasher.safety import OVERRULABLE, Policy, Unfit, admitting, refusal
+from tui.screens.dialogs import Dialogs
+from tui.widgets.plain import Plain, literal
+from tui.work import in_thread, start
+
+
+class DrivePicker(Vertical):
+    """With `several`, Enter and Space tick drives, and the screen acts on `marked`."""
+
+    BINDINGS = [Binding("space", "tick", "Tick", tooltip="Tick or untick the card")]
+    DEFAULT_CSS = """
+    DrivePicker { height: 1fr; }
+    DrivePicker > OptionList { height: auto; max-height: 1fr; }
+    DrivePicker > Plain { height: 3; }
+    """
+
+    need = var(0, init=False)
+    policy = var(Policy(), init=False)
+
+    @dataclass
+    class Chosen(Message):
+        """`policy` is the picker's, with any doubt that the user has just overruled lifted."""
+
+        drives: list[Drive]
+        policy: Policy
+
+    @dataclass
+    class Listed(Message):
+        drives: list[Drive]
+
+    def __init__(
+        self, *, card_file: Path | None = None, several: bool = False, id: str | None = None
+    ) -> None:
+        super().__init__(id=id)
+        self._card_file = card_file
+        self._several = several
+        # By identity, so that a mark never passes to another card that takes the same name.
+        self._drives: dict[str, Drive] = {}
+        self._ticked: set[str] = set()
+        self._list = OptionList()
+        self._hint = Plain("Looking for cards…", classes="muted")
+
+    def compose(self) -> ComposeResult:
+        self._list.border_title = "Drives"
+        yield self._list
+        yield self._hint
+
+    def focus(self, scroll_visible: bool = True) -> "DrivePicker":
+        self._list.focus(scroll_visible)
+        return self
+
+    def on_show(self) -> None:
+        start(self, in_thread(self._watch), group="watch", on_error=self._cannot_list)
+
+    def on_hide(self) -> None:
+        # Reading labels would compete with the writer for the card.
+        self.workers.cancel_group(self, "watch")
+
+    @property
+    def marked(self) -> list[Drive]:
+        """The ticked drives, or else the one that the user has moved to."""
+        ticked = [drive for key, drive in self._drives.items() if key in self._ticked]
+        current = self._list.highlighted_option
+        return ticked or ([self._drives[current.id]] if current and current.id else [])
+
+    def unmark(self) -> None:
+        self._ticked.clear()
+        self._list.highlighted = None
+        self._draw()
+
+    async def admit(self, drives: list[Drive]) -> Policy:
+        """The policy to write them under. Asks about a doubtful drive, and raises for the unfit."""
+        policy = self.policy.keeping()
+        doubts = [unfit for drive in drives if (unfit := self._refusal(drive))]
+        for unfit in doubts:
+            if unfit.kind not in OVERRULABLE:
+                raise unfit
+        if not doubts:
+            return policy
+        text = "\n".join(unfit.message for unfit in doubts)
+        text += "\n\nGo on only if you know what is on it."
+        if not await Dialogs(self.app).confirm("Is it a card?", text, "Use it", danger=True):
+            raise Cancelled
+        return admitting(policy)
+
+    def watch_need(self) -> None:
+        self._draw()
+
+    def watch_policy(self) -> None:
+        self._draw()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return self._several or action != "tick"
+
+    def action_tick(self) -> None:
+        self._list.action_select()
+
+    def on_drive_picker_listed(self, event: Listed) -> None:
+        self._drives = {drive.identity: drive for drive in event.drives}
+        self._ticked &= set(self._drives)
+        self._draw()
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        event.stop()
+        self._advise()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        event.stop()
+        if not (drive := self._drives.get(event.option_id or "")):
+            return
+        if not self._several:
+            start(self, self._choose(drive))
+        elif not refusal(drive, self.policy.keeping(), reading=True):
+            self._ticked ^= {drive.identity}
+            self._draw()
+
+    async def _choose(self, drive: Drive) -> None:
+        self.post_message(self.Chosen([drive], await self.admit([drive])))
+
+    def _watch(self, stop: Event) -> None:
+        def look() -> list[Drive]:
+            if self._card_file:
+                return [system.file_drive(self._card_file)]
+            # A desktop has dozens of loop devices for its own packages.
+            return [d for d in system.list_drives() if not (d.kind == "loop" and d.use)]
+
+        def changed(drives: list[Drive]) -> None:
+            self.post_message(self.Listed(drives))
+
+        system.watch_drives(look, changed, stop)
+
+    def _cannot_list(self, error: DeckError) -> None:
+        self._list.display = False
+        self._hint.update(f"{error.message} {error.fix}")
+
+    def _refusal(self, drive: Drive) -> Unfit | None:
+        return refusal(drive, self.policy.keeping(), self.need)
+
+    def _draw(self) -> None:
+        current = self._list.highlighted_option
+        drives = sorted(self._drives.values(), key=lambda drive: bool(self._refusal(drive)))
+        self._list.set_options(Option(self._row(drive), drive.identity) for drive in drives)
+        order = [drive.identity for drive in drives]
+        still_there = current and current.id in order
+        self._list.highlighted = order.index(str(current.id)) if current and still_there else None
+        self._advise()
+
+    def _row(self, drive: Drive) -> Content:
+        unfit = self._refusal(drive)
+        tick = ("[x] " if drive.identity in self._ticked else "[ ] ") if self._several else ""
+        if unfit:
+            about = literal(f"✗ {unfit.reason[0].upper()}{unfit.reason[1:]}", "italic")
+        else:
+            about = literal(" · ".join(drive.labels) or "No labels")
+        path = "" if drive.kind == "file" else f"  {drive.path}"
+        title = literal(f"{tick}{drive.model}  {size(drive.size)}", "" if unfit else "bold")
+        row = Content.assemble(title, literal(path), "\n", " " * len(tick), about)
+        return row.stylize("dim") if unfit else row
+
+    def _advise(self) -> None:
+        current = self._list.highlighted_option
+        drive = self._drives.get(current.id or "") if current else None
+        if drive and (unfit := self._refusal(drive)):
+            hint = "If it is your card, you can still use it."
+            hint = hint if unfit.kind in OVERRULABLE else unfit.fix
+        elif all(map(self._refusal, self._drives.values())):
+            hint = "Put a card in. It appears here by itself."
+        elif self._several:
+            hint = "Move with ↓ and ↑. Space ticks several cards."
+        else:
+            hint = "Move to your card with ↓ and press Enter. You are asked before it is erased."
+        self._hint.update(hint)

@@ -1,0 +1,169 @@
+"""Gets an image ready to write: the download, or a file from a browser, and the checks."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from threading import Event as Flag
+
+from textual.app import ComposeResult
+from textual.containers import Container, Vertical
+from textual.message import Message
+from textual.widgets import Button, Input
+
+from assets.errors import DeckError
+from assets.events import Event, Progress, Step
+from assets.source import Source, typed_file, without_password
+from assets.text import size
+from flasher.fetch import UNREACHABLE, Fetched, adopt, downloads_dir, fetch, search_downloads
+from flasher.image import inspect
+from tui.meter import Meter
+from tui.widgets.activity import Activity
+from tui.widgets.field import Field
+from tui.widgets.plain import Plain
+from tui.work import in_thread, start
+
+
+class ImageFetcher(Vertical):
+    DEFAULT_CSS = """
+    ImageFetcher, ImageFetcher > Activity, ImageFetcher > #by-hand { height: auto; }
+    ImageFetcher > Activity { max-height: 9; }
+    ImageFetcher > Activity > VerticalScroll { max-height: 9; }
+    ImageFetcher #link { margin: 1 0; }
+    ImageFetcher > #by-hand, ImageFetcher > #again { display: none; }
+    ImageFetcher #again { layout: horizontal; height: 1; margin-top: 1; }
+    ImageFetcher #again > Button { margin-right: 2; }
+    """
+
+    @dataclass
+    class Ready(Message):
+        """`size` is what a card must hold."""
+
+        source: Source
+        path: Path
+        size: int
+
+    @dataclass
+    class Failed(Message):
+        error: DeckError
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.source = Source("")
+        self.ready: ImageFetcher.Ready | None = None
+        self.error: DeckError | None = None
+        self._meter: Meter | None = None
+        self._activity = Activity()
+        self._link = Plain(id="link")
+        self._saved = Input(placeholder="its path, then Enter", id="saved")
+        self._by_hand = Vertical(self._link, Field("Saved file", self._saved), id="by-hand")
+        self._search = Button("Search Downloads", "primary", id="search")
+        self._retry = Button("Try again", id="retry")
+        self._again = Container(self._search, self._retry, id="again")
+
+    def compose(self) -> ComposeResult:
+        yield self._activity
+        yield self._by_hand
+        yield self._again
+
+    @property
+    def caption(self) -> str:
+        """The state in one line."""
+        if self.error or self.ready:
+            return self.error.message if self.error else "The image is ready."
+        if meter := self._meter:
+            return f"{meter.label}: {meter.caption(time.monotonic())}"
+        return "Getting the image…"
+
+    def begin(self, source: Source) -> None:
+        self.source = source
+        self._by_hand.display = False
+        self._run(partial(fetch, source))
+
+    def stop(self) -> None:
+        """What has been downloaded is kept."""
+        self.workers.cancel_node(self)
+        self.ready = self.error = self._meter = None
+        self._by_hand.display = self._again.display = False
+        self._activity.clear()
+
+    def focus_control(self) -> None:
+        if self._again.display:
+            (self._search if self._search.display else self._retry).focus()
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        event.stop()
+        if event.button is self._retry:
+            self.begin(self.source)
+        else:
+            self._run(self._find)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        if event.value.strip():
+            self._run(lambda **how: adopt(self.source, typed_file(event.value), **how))
+
+    def _find(self, *, emit: Callable[[Event], None], cancel: Flag) -> Fetched:
+        if not search_downloads(self.source, emit=emit, cancel=cancel):
+            message = f"No file in {downloads_dir()} has the MD5 {self.source.md5}."
+            fix = "Wait for the browser to finish, or give the file's path."
+            raise DeckError("not-found", message, fix)
+        return fetch(self.source, emit=emit, cancel=cancel)
+
+    def _run(self, get: Callable[..., Fetched]) -> None:
+        self.ready = self.error = self._meter = None
+        self._again.display = False
+        self._activity.clear()
+        start(self, self._prepare(self.source, get), on_error=self._fail)
+
+    async def _prepare(self, source: Source, get: Callable[..., Fetched]) -> None:
+        def work(cancel: Flag) -> tuple[Path, int]:
+            def emit(event: Event) -> None:
+                if not cancel.is_set():
+                    self._follow(event)
+
+            path = get(emit=emit, cancel=cancel).path
+            return path, inspect(path, emit=emit, cancel=cancel).size
+
+        self._activity.emit(Step(source.name, "running"))
+        path, needed = await in_thread(work)
+        self._activity.emit(Step(source.name, "done", f"needs a card of {size(needed)} or more"))
+        self._by_hand.display = False
+        self.ready = self.Ready(source, path, needed)
+        self.post_message(self.Ready(source, path, needed))
+
+    def _follow(self, event: Event) -> None:
+        self._activity.emit(event)
+        if isinstance(event, Progress):
+            if self._meter and self._meter.latest.task == event.task:
+                self._meter.update(event, time.monotonic())
+            else:
+                self._meter = Meter(event, time.monotonic())
+
+    def _fail(self, error: DeckError) -> None:
+        self.error = error
+        self._activity.clear()
+        if error.kind == "web-page":
+            error = DeckError(error.kind, error.message, "")
+        self._activity.fail(error)
+        if error.kind in UNREACHABLE:
+            link = without_password(self.source.url)
+            self._link.update(f"Open this link in a browser and save the file:\n{link}")
+            self._by_hand.display = True
+        self._search.display = self._by_hand.display and bool(self.source.md5)
+        self._again.display = True
+        if self.is_on_screen:
+            self.call_after_refresh(self.focus_control)
+        self.post_message(self.Failed(error))
+
+
+class HandOver(Plain):
+    """Stands for the write on a computer where dpudeck cannot reach cards."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"The checked image is here:\n\n{path}\n\n"
+            "dpudeck writes cards only on Linux. Write this file, as it is, with Raspberry Pi "
+            "Imager (Use custom) or balenaEtcher."
+        )
