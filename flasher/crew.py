@@ -13,8 +13,11 @@ from typing import cast
 from assets.errors import Cancelled, DeckError, Refused
 from assets.events import Emit, Step
 from assets.text import duration
+from flasher.awake import awake
 from flasher.drives import Drive
 from flasher.layout.reader import Span
+from flasher.privilege import Child, Raiser
+from flasher.safety import Policy, refusal
 from flasher.writer import messages as m
 
 WARN_AFTER_S = 5.0
@@ -35,40 +38,63 @@ class Slot:
 
 
 class Crew:
-    """A running writer and its cards. Closing it stops the writer wherever it is."""
+    """A writer and its cards."""
 
     def __init__(
         self,
-        process: "subprocess.Popen[bytes]",
         drives: Sequence[Drive],
-        advanced: Callable[[Slot], None],
+        policy: Policy,
+        reading: bool,
         emit: Emit,
         cancel: threading.Event,
     ) -> None:
         self.slots = [Slot(drive, m.Tally(index)) for index, drive in enumerate(drives)]
         self.orders = 0
-        self._process = process
-        self._pipe = io.BufferedWriter(cast(io.RawIOBase, process.stdin))
-        self._advanced, self._emit, self._cancel = advanced, emit, cancel
+        self.policy = policy
+        self._reading, self._emit, self._cancel = reading, emit, cancel
+        self._advanced: Callable[[Slot], None] | None = None
         self._data: collections.deque[bytes] = collections.deque()
         self._news = threading.Condition()
         self._gone = self._closed = False
-        threading.Thread(target=self._listen, daemon=True).start()
 
-    def close(self) -> None:
-        with self._news:
-            self._closed = True
-        with contextlib.suppress(OSError):
-            self._pipe.close()
-        # A writer that is stuck in the kernel on a dead card ends only when the kernel lets it.
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(_EXIT_S)
+    @contextlib.contextmanager
+    def running(self, writer: Child) -> Iterator[None]:
+        """Leaving the block stops the writer wherever it is."""
+        self._pipe = io.BufferedWriter(cast(io.RawIOBase, writer.stdin))
+        threading.Thread(target=self._listen, args=[writer.stdout], daemon=True).start()
+        try:
+            yield
+        finally:
+            with self._news:
+                self._closed = True
+            with contextlib.suppress(OSError):
+                self._pipe.close()
+            # A writer that is stuck in the kernel on a dead card ends only when the kernel lets it.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                writer.wait(_EXIT_S)
+
+    def refuse(self, judge: Callable[[Drive], Refused | None]) -> None:
+        """Leaves out the cards that `judge` objects to. For before `open`."""
+        for slot in self.working:
+            if unfit := judge(slot.drive):
+                self._fail(slot, unfit)
+
+    def open(self, advanced: Callable[[Slot], None] | None = None) -> None:
+        """Unmounts and claims the cards. From then on `advanced` hears of each one's progress."""
+        self.check_cancel()
+        drives = {slot.tally.card: slot.drive for slot in self.working}
+        self.order(m.Open(drives, self.policy, self._reading))
+        self.wait()
+        self.check_cancel()
+        self._advanced = advanced
 
     @property
     def working(self) -> list[Slot]:
         return [slot for slot in self.slots if not slot.error]
 
     def order(self, order: m.CardOrder) -> None:
+        if not self.working:
+            return
         self.wait(_IN_FLIGHT - 1)
         with self._news:
             for slot in self.slots:
@@ -77,11 +103,12 @@ class Crew:
             self.orders += 1
         self._send(order)
 
-    def wait(self, behind: int = 0) -> None:
+    def wait(self, behind: int = 0, *, cancellable: bool = True) -> None:
         """Until every card has failed, or has at most `behind` orders left to carry out."""
         with self._news:
             while late := [s for s in self.working if self.orders - s.tally.orders > behind]:
-                self.check_cancel()
+                if cancellable or any(slot.stalled for slot in late):
+                    self.check_cancel()
                 for slot in late:
                     self._check_alive(slot)
                 self._news.wait(0.1)
@@ -89,6 +116,11 @@ class Crew:
     def check_cancel(self) -> None:
         if self._cancel.is_set():
             raise Cancelled
+
+    def check_card(self) -> None:
+        """Raises the only card's error, if it has one."""
+        if error := self.slots[0].error:
+            raise error
 
     def read(self, spans: Iterable[Span]) -> Iterator[bytes]:
         """From the only card, which reads ahead of the caller."""
@@ -100,8 +132,7 @@ class Crew:
         yield from self._arrived()
 
     def _arrived(self) -> Iterator[bytes]:
-        if error := self.slots[0].error:
-            raise error
+        self.check_card()
         while self._data:
             yield self._data.popleft()
 
@@ -128,9 +159,9 @@ class Crew:
         slot.error = error
         self._emit(Step(slot.drive.path, "failed", error.message, error.fix))
 
-    def _listen(self) -> None:
+    def _listen(self, replies: io.RawIOBase) -> None:
         try:
-            with io.BufferedReader(cast(io.RawIOBase, self._process.stdout)) as pipe:
+            with io.BufferedReader(replies) as pipe:
                 for reply in m.receive(pipe, m.Reply):
                     with self._news:
                         self._hear(reply)
@@ -154,4 +185,26 @@ class Crew:
             slot.stalled = False
             self._emit(Step(slot.drive.path, "running", "The card is answering again."))
         slot.tally = reply
-        self._advanced(slot)
+        if self._advanced:
+            self._advanced(slot)
+
+
+@contextlib.contextmanager
+def hired(
+    drives: Sequence[Drive],
+    policy: Policy,
+    raiser: Raiser | None,
+    emit: Emit,
+    cancel: threading.Event,
+    *,
+    reading: bool = False,
+) -> Iterator[Crew]:
+    """Starts the writer at once, so that a password is asked for before a download, not after."""
+    crew = Crew(drives, policy, reading, emit, cancel)
+    crew.refuse(lambda drive: refusal(drive, policy, reading=reading))
+    with contextlib.ExitStack() as stack:
+        if fit := [slot.drive for slot in crew.working]:
+            raiser = raiser or stack.enter_context(contextlib.closing(Raiser()))
+            stack.enter_context(crew.running(raiser.start("flasher.writer", fit, cancel)))
+            stack.enter_context(awake())
+        yield crew

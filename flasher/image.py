@@ -23,15 +23,21 @@ class Image(Struct, frozen=True):
     path: Path
     member: str
     size: int
+    version: tuple[Path, int, int]
+
+    def require_unchanged(self) -> None:
+        """A raw image has no checksum of its own to show that it changed under the reader."""
+        with opened(self.path):
+            if _version(self.path) != self.version:
+                message = f"{self.path.name} changed while it was being read."
+                raise Refused("source-changed", message, "Let it finish saving, then try again.")
 
     def chunks(self) -> Iterator[bytes]:
         return unpack(self.path, choose_member(self.path, self.member) if self.member else None)
 
 
-def inspect(
-    path: Path, *, member: str = "", emit: Emit = ignore, cancel: threading.Event
-) -> Image:
-    kind = file_compression(path)
+def inspect(path: Path, *, member: str = "", emit: Emit = ignore, cancel: threading.Event) -> Image:
+    kind, version = file_compression(path), _version(path)
     chosen = choose_member(path, member) if kind == "zip" else None
     chunks = unpack(path, chosen)
     first = next(chunks, b"")
@@ -44,7 +50,7 @@ def inspect(
         with opened(path) as file:
             size = file.seek(0, 2)
     require_whole(path.name, first, size)
-    return Image(path, chosen.name if chosen else "", size)
+    return Image(path, chosen.name if chosen else "", size, version)
 
 
 def inner_md5s(path: Path, *, emit: Emit = ignore, cancel: threading.Event) -> list[str]:

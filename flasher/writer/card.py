@@ -41,13 +41,11 @@ class Card:
         )
 
     def finish(self) -> None:
-        self.disk.flush()
-        self._read_back()
+        self.read_back()
         try:
             for start, data in sorted(self._held.items(), reverse=True):
                 self._write(start, data)
-            self.disk.flush()
-            self._read_back()
+            self.read_back()
         except DeckError:
             for start, data in self._held.items():
                 with contextlib.suppress(DeckError):
@@ -76,7 +74,8 @@ class Card:
         self._tally.written += len(data)
         return len(data)
 
-    def _read_back(self) -> None:
+    def read_back(self) -> None:
+        self.disk.flush()
         for start, length, digest in self._written:
             if xxh3_128_digest(self.disk.read(start, length)) != digest:
                 raise faulty(self.disk, start, length)

@@ -21,16 +21,27 @@ _speaking = threading.Lock()
 def main() -> None:
     """Never waits for a card: the app limits what is in flight, and cancels by closing stdin."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    workers: list[_Worker] = []
+    _widen_pipes()
+    workers: dict[int, _Worker] = {}
     for order in m.receive(sys.stdin.buffer, m.Order):
         if isinstance(order, m.Drop):
             workers[order.card].drop()
             continue
         if isinstance(order, m.Open):
-            workers = [_Worker(index, order) for index in range(len(order.drives))]
-        for worker in workers:
+            workers = {card: _Worker(card, order) for card in order.drives}
+        for worker in workers.values():
             worker.give(order)
     os._exit(0)
+
+
+def _widen_pipes() -> None:
+    """With room for a whole order, the two processes need not take turns every 64 KiB."""
+    if sys.platform == "linux":
+        import fcntl
+
+        for pipe in (0, 1):
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
 
 
 def _reply(message: m.Reply) -> None:
@@ -75,6 +86,8 @@ class _Worker:
                     card.erase(order.extent)
                 case m.Put():
                     (card.hold if order.last else card.put)(order.start, order.data)
+                case m.ReadBack():
+                    card.read_back()
                 case m.Compare():
                     card.compare(order.start, order.data)
                 case m.Read():
@@ -91,7 +104,7 @@ class _Worker:
         _reply(m.Failed(self._tally.card, **error.fields(), refused=isinstance(error, Refused)))
 
     def _beat(self) -> None:
-        """Follows every read and write, so a card that wakes after being dropped goes no further."""
+        """Follows every read and write, so a dropped card that wakes up goes no further."""
         if self._dropped:
             raise Cancelled
         if time.monotonic() - self._last_beat > _BEAT_S:

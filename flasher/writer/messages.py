@@ -17,7 +17,7 @@ class _Message(Struct, tag=True):
 class Open(_Message):
     """The first order. Each later one goes to every card, and each card takes them in turn."""
 
-    drives: list[Drive]
+    drives: dict[int, Drive]
     policy: Policy
     reading: bool
 
@@ -34,8 +34,12 @@ class Put(_Message):
     last: bool = False  # held back until everything else has been read back
 
 
-class Finish(_Message):
+class ReadBack(_Message):
     pass
+
+
+class Finish(_Message):
+    """Write what was held back, read that back too, and eject."""
 
 
 class Compare(_Message):
@@ -76,7 +80,7 @@ class Failed(_Message):
     refused: bool
 
 
-CardOrder = Open | Erase | Put | Finish | Compare | Read
+CardOrder = Open | Erase | Put | ReadBack | Finish | Compare | Read
 Order = CardOrder | Drop
 Reply = Tally | Data | Failed
 

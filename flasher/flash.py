@@ -1,0 +1,179 @@
+"""From a source to verified cards."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from threading import Event
+
+from msgspec import Struct
+
+from assets.cache import cached
+from assets.errors import Cancelled, DeckError, Misuse, Refused
+from assets.events import Emit, Note, Progress, Step, ignore
+from assets.source import Source
+from assets.text import plural, size
+from flasher.arriving import arriving
+from flasher.crew import Crew, Slot, hired
+from flasher.drives import Drive
+from flasher.fetch import Fetched, Matched, fetch
+from flasher.image import Image, inspect
+from flasher.layout.table import read_table
+from flasher.plan import Plan
+from flasher.privilege import Raiser
+from flasher.safety import Policy, too_small
+from flasher.writer import messages as m
+
+_UNFINISHED = "The write is unfinished, so the card will not boot."
+_EARLY = (
+    "Writing starts before the MD5 is known. If the download turns out bad, the card is left"
+    " erased."
+)
+
+
+class Outcome(Struct, frozen=True):
+    device: str
+    written: int
+    unchanged: int
+    error: DeckError | None
+
+    def fields(self) -> dict[str, object]:
+        counts = {"written": self.written, "unchanged": self.unchanged}
+        trouble = {"error": self.error.fields()} if self.error else {}
+        return {"device": self.device, "ok": not self.error, **counts, **trouble}
+
+
+class Flashed(Struct, frozen=True):
+    """`used` is how many of the image's `size` bytes belong on a card."""
+
+    image: str
+    cards: list[Outcome]
+    size: int = 0
+    used: int = 0
+    md5: str = ""
+    matched: Matched = ""
+
+    @property
+    def error(self) -> DeckError | None:
+        errors = [card.error for card in self.cards if card.error]
+        if not errors or len(self.cards) == 1:
+            return next(iter(errors), None)
+        untouched = all(isinstance(card.error, Refused) for card in self.cards)
+        causes = " ".join(error.message for error in errors)
+        return (Refused if untouched else DeckError)(
+            "cards-failed",
+            f"{len(errors)} of {plural(len(self.cards), 'card')} failed. {causes}",
+            " ".join(dict.fromkeys(error.fix for error in errors)),
+        )
+
+    def fields(self) -> dict[str, object]:
+        plain = {name: getattr(self, name) for name in self.__struct_fields__}
+        return {**plain, "cards": [card.fields() for card in self.cards]}
+
+
+def prepare(
+    source: Source, *, member: str = "", emit: Emit = ignore, cancel: Event
+) -> tuple[Fetched, Image]:
+    """Everything that can be known about a source without a card."""
+    fetched = fetch(source, emit=emit, cancel=cancel)
+    return fetched, inspect(fetched.path, member=member, emit=emit, cancel=cancel)
+
+
+def flash(
+    source: Source,
+    drives: Sequence[Drive],
+    *,
+    exact: bool = False,
+    stream: bool = False,
+    member: str = "",
+    policy: Policy | None = None,
+    raiser: Raiser | None = None,
+    emit: Emit = ignore,
+    cancel: Event,
+) -> Flashed:
+    """Raises for what concerns all cards. One card's trouble is in the result's `error`."""
+    if len({drive.identity for drive in drives}) < len(drives):
+        raise Misuse("same-card", "The same card is named twice.", "Name each card once.")
+    policy = (policy or Policy()).keeping(source.path)
+    with hired(drives, policy, raiser, emit, cancel) as crew:
+        if not crew.working:
+            return Flashed(source.name, _outcomes(crew))
+        if stream and source.url and not cached(source):
+            with arriving(source, member, emit, cancel) as download:
+                if download:
+                    emit(Note(_EARLY, "warning"))
+                    extent = read_table(download.head).extent
+                    most = extent or min(slot.drive.size for slot in crew.working)
+                    plan = Plan(download.chunks(), most, exact=exact)
+                    return _Write(source, crew, plan, emit).run(extent, download.check)
+        fetched, image = prepare(source, member=member, emit=emit, cancel=cancel)
+        crew.policy = policy.keeping(fetched.path)
+        plan = Plan(image.chunks(), image.size, exact=exact)
+
+        def check_source() -> Fetched:
+            image.require_unchanged()
+            return fetched
+
+        return _Write(source, crew, plan, emit).run(image.size, check_source)
+
+
+class _Write:
+    def __init__(self, source: Source, crew: Crew, plan: Plan, emit: Emit) -> None:
+        self._name, self._crew, self._plan, self._emit = source.name, crew, plan, emit
+        self._last_order: int | None = None
+        self._reading_back: set[str] = set()
+
+    def run(self, need: int, check_source: Callable[[], Fetched]) -> Flashed:
+        crew, plan = self._crew, self._plan
+        crew.refuse(lambda drive: too_small(drive, need))
+        crew.open(self._advanced)
+        for slot in crew.working:
+            self._emit(Step(slot.drive.path, "running", "Writing."))
+        with _once_erasing():
+            crew.order(m.Erase(need))
+            for pieces in plan.chunks():
+                crew.check_cancel()
+                if not crew.working:
+                    return Flashed(self._name, _outcomes(crew))
+                for piece in pieces:
+                    crew.order(m.Put(piece.start, piece.data, last=piece.is_table))
+            crew.order(m.ReadBack())
+            fetched = check_source()
+            # Waiting here keeps the table out of the writer's queue, should the user cancel.
+            crew.wait()
+            crew.check_cancel()
+            self._last_order = crew.orders + 1
+            crew.order(m.Finish())
+            crew.wait(cancellable=False)
+        cards = _outcomes(crew)
+        return Flashed(self._name, cards, plan.size, plan.used, fetched.md5, fetched.matched)
+
+    def _advanced(self, slot: Slot) -> None:
+        path, tally = slot.drive.path, slot.tally
+        done = tally.written + tally.unchanged
+        if not tally.read_back:
+            self._emit(Progress("Write", done, max(done, self._plan.total), subject=path))
+            return
+        if path not in self._reading_back:
+            self._reading_back.add(path)
+            self._emit(Progress("Write", self._plan.used, self._plan.used, subject=path))
+            self._emit(Step(path, "running", "Reading back."))
+        to_read = self._plan.used - tally.unchanged
+        self._emit(Progress("Read back", tally.read_back, to_read, subject=path))
+        if tally.orders == self._last_order:
+            kept = f", {size(tally.unchanged)} already right" if tally.unchanged else ""
+            detail = f"Verified: {size(tally.written)} written{kept}. Safe to remove."
+            self._emit(Step(path, "done", detail))
+
+
+@contextlib.contextmanager
+def _once_erasing() -> Iterator[None]:
+    """From here on nothing is a refusal, which would promise that the cards are unchanged."""
+    try:
+        yield
+    except Cancelled as error:
+        raise Cancelled(f"Interrupted. {_UNFINISHED}", "Write it again before use.") from error
+    except DeckError as error:
+        raise DeckError(error.kind, f"{error.message} {_UNFINISHED}", error.fix) from error
+
+
+def _outcomes(crew: Crew) -> list[Outcome]:
+    return [Outcome(s.drive.path, s.tally.written, s.tally.unchanged, s.error) for s in crew.slots]

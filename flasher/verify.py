@@ -1,0 +1,63 @@
+"""Whether a card holds an image. Nothing is written."""
+
+from threading import Event
+
+from msgspec import Struct
+
+from assets.errors import DeckError
+from assets.events import Emit, Progress, Step, ignore
+from assets.source import Source
+from assets.text import size
+from flasher.crew import Slot, hired
+from flasher.drives import Drive
+from flasher.flash import prepare
+from flasher.plan import Plan
+from flasher.privilege import Raiser
+from flasher.safety import Policy, too_small
+from flasher.writer import messages as m
+
+
+class Verified(Struct, frozen=True):
+    """`compared` is how many of the image's `size` bytes were compared."""
+
+    device: str
+    image: str
+    size: int
+    compared: int
+
+
+def verify(
+    source: Source,
+    drive: Drive,
+    *,
+    exact: bool = False,
+    member: str = "",
+    policy: Policy | None = None,
+    raiser: Raiser | None = None,
+    emit: Emit = ignore,
+    cancel: Event,
+) -> Verified:
+    """Without `exact`, compares the bytes that `flash` writes without it."""
+    guarded = (policy or Policy()).keeping(source.path)
+    with hired([drive], guarded, raiser, emit, cancel, reading=True) as crew:
+        crew.check_card()
+        fetched, image = prepare(source, member=member, emit=emit, cancel=cancel)
+        if unfit := too_small(drive, image.size):
+            raise DeckError("card-differs", unfit.message, "Check that it is the right card.")
+        plan = Plan(image.chunks(), image.size, exact=exact)
+
+        def advanced(slot: Slot) -> None:
+            emit(Progress("Compare", slot.tally.unchanged, plan.total, subject=drive.path))
+
+        crew.policy = guarded.keeping(fetched.path)
+        crew.open(advanced)
+        for pieces in plan.chunks():
+            crew.check_cancel()
+            crew.check_card()
+            for piece in pieces:
+                crew.order(m.Compare(piece.start, piece.data))
+        crew.wait()
+        crew.check_card()
+    emit(Progress("Compare", plan.used, plan.used, subject=drive.path))
+    emit(Step(drive.path, "done", f"Holds {source.name}: {size(plan.used)} compared."))
+    return Verified(drive.path, source.name, image.size, plan.used)
