@@ -1,0 +1,73 @@
+"""What a log held. With `--json` these fields are printed as they stand."""
+
+from collections import Counter
+from typing import Literal
+
+from msgspec import Struct
+
+# Of each kind of reading, of runs, of faults and of notes. It keeps memory constant.
+MOST = 200
+
+Source = Literal[
+    "test_performance", "python sample", "xdputil", "test_video", "dpu profile", "tidl"
+]
+
+
+class Reading(Struct, kw_only=True):
+    kind: Literal["init", "frame", "benchmark"]
+    source: Source
+    ms: float | None = None
+    fps: float | None = None
+    # How many printed figures this is the mean of.
+    count: int = 1
+    threads: int | None = None
+    e2e_ms: float | None = None
+    dpu_ms: float | None = None
+    cycles: int | None = None
+    vector_percent: float | None = None
+
+
+class Run(Struct, kw_only=True):
+    """One TIDL initialisation and all the frames after it. Frame figures are means."""
+
+    init_cycles: int | None = None
+    init_ms: float | None = None
+    frames: int = 0
+    cycles: float | None = None
+    fewest_cycles: int | None = None
+    most_cycles: int | None = None
+    ms: float | None = None
+    fps: float | None = None
+    vector_percent: float | None = None
+
+
+class Fault(Struct):
+    kind: str
+    line: str
+    message: str
+    fix: str
+    count: int = 1
+
+
+class Findings:
+    def __init__(self) -> None:
+        self.readings: list[Reading] = []
+        self.runs: list[Run] = []
+        self.faults: list[Fault] = []
+        self.notes: list[str] = []
+        self.omitted: Counter[str] = Counter()
+        self._listed: Counter[str] = Counter()
+
+    def has_room(self, name: str) -> bool:
+        """Takes a place in the list of that name, or counts one more as left out."""
+        room = self._listed[name] < MOST
+        (self._listed if room else self.omitted)[name] += 1
+        return room
+
+    def add(self, reading: Reading) -> None:
+        if self.has_room(reading.kind):
+            self.readings.append(reading)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes and self.has_room("note"):
+            self.notes.append(text)

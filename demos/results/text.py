@@ -1,0 +1,93 @@
+"""Undoes what terminals and forums do to a log, and cuts it into windows of bounded size.
+
+Nothing here goes line by line: a pasted log may have lost its line ends, or gained some.
+"""
+
+import html
+import re
+from collections.abc import Iterable, Iterator
+
+from assets.text import plain
+
+# How far a match, and the line quoted with it, may stretch either way.
+REACH = 4096
+
+_LOOKALIKES = {
+    **dict.fromkeys("\t\xa0\u2007\u2009\u202f\ufffd", " "),
+    **dict.fromkeys("\xad\u200b\ufeff", ""),
+    **dict.fromkeys("\u2018\u2019", "'"),
+    **dict.fromkeys("\u2013\u2212", "-"),
+    "\u2028": "\n",
+    "\r\r\n": "\n",
+    "\r\n": "\n",
+    "\r": "\n",
+    "^M\n": "\n",
+}
+_REPAIRS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\^\[\[[\d;?]*[A-Za-z]", ""),  # colours, as `cat -v` and `less` show them
+        (r"<(?:br ?/?|/?p|/?div)>", "\n"),
+        (r"</?(?:b|i|em|strong|code|pre|span)(?: [^<>\n]{0,200})?>", ""),
+        (r"\\(?=[_*\[\]<>=!()])", ""),  # Markdown's escapes
+        (r"\*\*(?<!\*\*\*)(?![*:])", ""),
+        # The DPU driver's chatter lands anywhere on a serial console, even inside a number.
+        (r"\[ *\d+\.\d{6}\] (?:\[drm\]|zocl)[^\n=!]{0,160}\n", ""),
+    )
+]
+# Reply marks, then a time stamp or a debugger's core name.
+_MARGIN = re.compile(r"\n(?:[ >]++(?:\[[\w :.-]{1,40}\] )?|\[[\w :.-]{1,40}\] )")
+_ENTITY = re.compile(r"&(?:[a-z]{2,6}|#\d{1,5}|#x[0-9a-fA-F]{1,4});")
+
+
+def tidy(text: str) -> str:
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text.replace("\0", ""))
+    for odd, usual in _LOOKALIKES.items():
+        if odd[0] in text:
+            text = text.replace(odd, usual)
+    text = plain(text)
+    for pattern, replacement in _REPAIRS:
+        text = pattern.sub(replacement, text)
+    return _MARGIN.sub("\n", text)
+
+
+class Window:
+    """A stretch of tidied log. It owns the matches that begin in `text[start:stop]`."""
+
+    def __init__(self, text: str, start: int, stop: int, offset: int) -> None:
+        self.text, self.start, self.stop, self.offset = text, start, stop, offset
+        # By way of ASCII, so that a position means the same in both.
+        lower = text.encode("ascii", "replace").lower()
+        self.lower = lower.decode()
+        self.squeezed = lower.translate(None, b" \n")
+
+
+def windows(chunks: Iterable[str]) -> Iterator[Window]:
+    text, start, offset = "", 0, 0
+    for piece in _pieces(chunks):
+        text += tidy(piece)
+        stop = len(text) - REACH
+        if stop > start + REACH:
+            yield Window(text, start, stop, offset)
+            text, start, offset = text[stop - REACH :], REACH, offset + stop - REACH
+    yield Window(text, start, len(text), offset)
+
+
+# The end of a line that nothing in `tidy` joins to the next, or else the end of a word.
+_SEAMS = (
+    re.compile(r"\n(?![^\n]{0,400}(?:\[drm\]|zocl))[^\r\n]*?(?=[\r\n])"),
+    re.compile(r"\w(?= )"),
+)
+
+
+def _pieces(chunks: Iterable[str]) -> Iterator[str]:
+    """Cuts again, at places that split no escape code, entity or line end."""
+    held = "\n"
+    for chunk in chunks:
+        held += chunk
+        if len(held) > 2 * REACH:
+            seams = (seam.search(held, len(held) - REACH) for seam in _SEAMS)
+            cut = next((found.end() for found in seams if found), len(held))
+            yield held[:cut]
+            held = held[cut:]
+    yield held

@@ -1,0 +1,165 @@
+"""The figures that Vitis-AI's samples and tools print, and the traps in them."""
+
+import re
+from dataclasses import dataclass
+
+from demos.results.faults import FaultFinder, line_around
+from demos.results.findings import Findings, Reading, Source
+from demos.results.signs import NUMBER, Match, Sign, exact, loose, phrase
+from demos.results.text import Window
+
+# test_performance looks at the clock only this often, in seconds.
+CLOCK_STEP = 10
+# How far after its FPS, in characters, a benchmark's means may stand.
+MEANS_WITHIN = 600
+
+_FORM = f"(?:(,\\s*{loose('total frames')})|\\s*({loose('number_of')}))?"
+_LEADING_FIGURE = re.compile(r"(?<![\d.,=-])(\d{1,9}\.\d\d) ?\Z")
+_LAUNCH = r"(\./|python3 )"
+
+
+@dataclass
+class _Mean:
+    total: float = 0
+    count: int = 0
+
+    def add(self, value: float) -> None:
+        if value > 0:
+            self.total += value
+            self.count += 1
+
+
+class VitisReader:
+    def __init__(self, findings: Findings, faults: FaultFinder) -> None:
+        self._findings, self._faults = findings, faults
+        self._benchmark: tuple[Reading, int] | None = None
+        self._threads: int | None = None
+        self._unfinished = False
+        self._running = False
+        self._live, self._jobs = _Mean(), _Mean()
+
+    def signs(self) -> list[Sign]:
+        timing = rf"\d+/(\d{{1,9}})\s*{loose('seconds,')}(\d{{1,4}})\s*t"
+        return [
+            phrase("FPS=", self._fps, f"(?:{NUMBER}{_FORM})?"),
+            exact(r"FPS(?!\s*[=:]|[a-z_])", self._trailing_fps),
+            phrase("E2E_MEAN=", self._mean, NUMBER),
+            phrase("DPU_MEAN=", self._mean, NUMBER),
+            phrase("FPS:", self._live_fps, NUMBER),
+            phrase("XRT_RUN :", self._job, NUMBER + r"\s*u"),
+            phrase("waiting for", self._timing, timing),
+            phrase("writing report to", self._next_program),
+            phrase("BYEBYE", self._next_program),
+            exact(rf"root@[\w.-]{{1,64}}:[^ #]{{0,200}}#\s?{_LAUNCH}?", self._prompt),
+            exact(rf"\$ {_LAUNCH}", self._prompt),
+            phrase("create running for subgraph", self._started),
+            phrase("DPU model size", self._started),
+            phrase("reboot: ", self._next_program, "(?:restarting|power down)"),
+            phrase("First Stage Boot Loader", self._banner),
+            exact(r"U-Boot 20\d\d\.\d\d", self._banner),
+        ]
+
+    def finish(self) -> None:
+        """Closes the books on one program."""
+        live, jobs = self._live, self._jobs
+        if live.count:
+            fps = live.total / live.count
+            self._findings.add(
+                Reading(kind="frame", source="test_video", ms=1000 / fps, fps=fps, count=live.count)
+            )
+        if jobs.count:
+            ms = jobs.total / jobs.count / 1000
+            self._findings.add(Reading(kind="frame", source="dpu profile", ms=ms, count=jobs.count))
+        if self._unfinished:
+            self._findings.note(
+                "A test_performance run ended before its result. It prints one only if it is "
+                "left to run for its whole time."
+            )
+        self._live, self._jobs = _Mean(), _Mean()
+        self._benchmark, self._threads = None, None
+        self._unfinished = self._running = self._faults.traceback = False
+
+    def _fps(self, window: Window, match: Match) -> None:
+        if window.lower[match.start() - 1] == "_":
+            return
+        if match[1] is None:
+            value = window.text[match.end() : match.end() + 20].split("\n")[0].split(" ")[0]
+            self._findings.note(f"'FPS={value}' is not a number as Vitis-AI prints it: left out.")
+            return
+        source: Source = (
+            "python sample" if match[2] else "xdputil" if match[3] else "test_performance"
+        )
+        self._result(source, match[1], window.offset + match.end())
+
+    def _trailing_fps(self, window: Window, match: Match) -> None:
+        at = match.start()
+        if figure := _LEADING_FIGURE.search(window.text, max(0, at - 16), at):
+            self._result("python sample", figure[1], window.offset + at)
+
+    def _result(self, source: Source, figure: str, at: int) -> None:
+        fps = float(figure)
+        reading = Reading(
+            kind="benchmark",
+            source=source,
+            ms=1000 / fps if fps else None,
+            fps=fps,
+            threads=self._threads,
+        )
+        if self._faults.traceback:
+            self._findings.note(
+                f"The {figure} FPS after the traceback is false and was left out: the sample "
+                "counts the frames that it meant to run, not those that ran."
+            )
+        else:
+            self._findings.add(reading)
+        self._unfinished = False
+        self.finish()
+        self._benchmark = reading, at
+
+    def _mean(self, window: Window, match: Match) -> None:
+        at, ms = window.offset + match.start(), float(match[1]) / 1000
+        field = "e2e_ms" if match[0].startswith("e") else "dpu_ms"
+        reading, since = self._benchmark or (None, 0)
+        if not reading or at > since + MEANS_WITHIN or getattr(reading, field) is not None:
+            reading = Reading(kind="benchmark", source="test_performance")
+            self._findings.add(reading)
+        self._benchmark = reading, at
+        setattr(reading, field, ms)
+        # The means are printed only for one thread.
+        reading.threads = 1
+        if field == "e2e_ms":
+            reading.ms = ms
+
+    def _live_fps(self, window: Window, match: Match) -> None:
+        if window.text[match.start()] == "F":
+            self._live.add(float(match[1]))
+
+    def _job(self, window: Window, match: Match) -> None:
+        self._jobs.add(float(match[1]))
+
+    def _timing(self, window: Window, match: Match) -> None:
+        seconds, self._threads = int(match[1]), int(match[2])
+        self._unfinished = self._running = True
+        if seconds % CLOCK_STEP:
+            timed = seconds - seconds % CLOCK_STEP + CLOCK_STEP
+            self._findings.note(
+                f"With -s {seconds}, test_performance works for {seconds} s but divides by "
+                f"{timed} s, so its FPS is {seconds / timed:.0%} of the true rate. "
+                f"Give -s a multiple of {CLOCK_STEP}."
+            )
+
+    def _next_program(self, window: Window, match: Match) -> None:
+        self.finish()
+
+    def _prompt(self, window: Window, match: Match) -> None:
+        self.finish()
+        self._running = bool(match[1])
+
+    def _started(self, window: Window, match: Match) -> None:
+        self._running = True
+
+    def _banner(self, window: Window, match: Match) -> None:
+        if self._running:
+            first, last = line_around(window.text, match.start(), match.start() + 1)
+            self._faults.report("power-reset", window.text[first:last].strip())
+        self.finish()
