@@ -48,6 +48,13 @@ class Show:
         now = time.monotonic()
         return [tile.summarise(post.role.label, post.tile, now) for post in self.posts]
 
+    def warning(self) -> str:
+        """What visitors could get in by, if anything."""
+        posts = [post for post in self.posts if post.exposed and not post.tile.off]
+        who = posts[0].role.label if len(posts) == 1 else plural(len(posts), "board")
+        doors = list(dict.fromkeys(door for post in posts for door in post.exposed))
+        return lockdown.warning(who, doors) if doors else ""
+
     async def swap(self, index: int, address: str, asker: Asker) -> None:
         """Gives a role to another board. The file changes only once that board has answered."""
         old = self.posts[index]

@@ -3,23 +3,22 @@
 import contextlib
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
 import tomli_w
-from msgspec import Meta
 from msgspec.structs import replace
 
+from assets.demo_catalog import Threads
 from assets.errors import DeckError, Misuse
 from assets.store import write_whole
 from assets.text import suggestion
 from assets.tomlfile import Place, Table, mistake, read_toml
-from demos.launch import Choice
+from demos.choice import Choice, canonical
+from demos.link.address import check_address
 from demos.setup import check_mode
 from demos.show.durations import parse_duration
-from demos.show.names import check_address, check_demo
 
 MOST_BOARDS = 24
 MOST_DEMOS = 50
@@ -31,7 +30,7 @@ class Turn(Table, frozen=True, kw_only=True, omit_defaults=True):
     duration: str | float | None = None
     source: str | int | None = None
     mode: str | None = None
-    threads: Annotated[int, Meta(ge=1, le=64)] | None = None
+    threads: Threads | None = None
     talk: str = ""
 
 
@@ -52,6 +51,10 @@ class Role(Table, frozen=True, kw_only=True, omit_defaults=True):
     def turns(self) -> list[Turn]:
         return [Turn(demo=turn) if isinstance(turn, str) else turn for turn in self.demos]
 
+    def with_turns(self, turns: Sequence[Turn]) -> "Role":
+        """A turn with nothing to add is written as the demo's name alone."""
+        return replace(self, demos=tuple(t.demo if t == Turn(demo=t.demo) else t for t in turns))
+
 
 class ShowFile(Table, frozen=True, kw_only=True, omit_defaults=True):
     format: int = 1
@@ -70,6 +73,16 @@ class ShowFile(Table, frozen=True, kw_only=True, omit_defaults=True):
 
     def with_role(self, index: int, role: Role) -> "ShowFile":
         return replace(self, boards=(*self.boards[:index], role, *self.boards[index + 1 :]))
+
+    def moved(self, old: Path, new: Path) -> "ShowFile":
+        """The same show for a file in another folder: a clip beside the old one is still found."""
+
+        def carry(turn: Turn) -> Turn:
+            clip = _clip_here(turn.source, old) if isinstance(turn.source, str) else None
+            return replace(turn, source=clip) if clip and old != new else turn
+
+        roles = (role.with_turns([carry(turn) for turn in role.turns]) for role in self.boards)
+        return replace(self, boards=tuple(roles))
 
 
 class Mistake(Misuse):
@@ -95,10 +108,11 @@ def check_show(show: ShowFile, folder: Path) -> None:
         raise Mistake((), f"A show has 1 to {MOST_BOARDS} boards, not {len(show.boards)}.", fix)
     for index, role in enumerate(show.boards):
         place, earlier = ("boards", index), show.boards[:index]
-        with _at(*place, "address"):
-            address = check_address(role.address)
+        address = check_role(role, place)
         # Each use of sim:MODEL starts a board of its own.
-        if not address.startswith("sim:") and address in (check_address(r.address) for r in earlier):
+        if not address.startswith("sim:") and address in (
+            check_address(r.address) for r in earlier
+        ):
             message = f"Two boards have the address '{role.address}'."
             raise Mistake((*place, "address"), message, "Give each board an address of its own.")
         if role.label.casefold() in (other.label.casefold() for other in earlier):
@@ -107,36 +121,47 @@ def check_show(show: ShowFile, folder: Path) -> None:
         choices(role, folder, place)
 
 
+def check_role(role: Role, place: Place = ()) -> str:
+    """All but its demos. Returns the address in its one true spelling."""
+    with _at(*place, "duration"):
+        parse_duration(role.duration)
+    if role.mode is not None:
+        with _at(*place, "mode"):
+            check_mode(role.mode)
+    with _at(*place, "address"):
+        return check_address(role.address)
+
+
 def choices(role: Role, folder: Path, place: Place = ()) -> list[Choice]:
     """The role's playlist. A clip's name counts from `folder`, where the show file is."""
     if not 1 <= len(role.demos) <= MOST_DEMOS:
-        message = f"A board plays 1 to {MOST_DEMOS} demos, not {len(role.demos)}."
+        message = (
+            f"A board plays 1 to {MOST_DEMOS} demos, and '{role.label}' has {len(role.demos)}."
+        )
         raise Mistake((*place, "demos"), message, "'dpudeck demos' lists them.")
-    with _at(*place, "duration"):
-        parse_duration(role.duration)
-    with _at(*place, "mode"):
-        check_mode(role.mode) if role.mode is not None else None
-    return [_choice(turn, role, folder, (*place, "demos", n)) for n, turn in enumerate(role.turns)]
+    return [
+        check_turn(turn, role, folder, (*place, "demos", n)) for n, turn in enumerate(role.turns)
+    ]
 
 
-def _choice(turn: Turn, role: Role, folder: Path, place: Place) -> Choice:
+def check_turn(turn: Turn, role: Role, folder: Path, place: Place = ()) -> Choice:
     with _at(*place, "duration"):
         seconds = parse_duration(role.duration if turn.duration is None else turn.duration)
     with _at(*place, "mode"):
         mode = role.mode if turn.mode is None else turn.mode
         mode = None if mode is None else check_mode(mode)
-    source = None if turn.source is None else _source(str(turn.source).strip(), folder)
+    source = None if turn.source is None else str(turn.source).strip()
+    if source and not Choice(turn.demo, source).camera:
+        source = _clip_here(source, folder) or source
     with _at(*place):
-        return check_demo(Choice(turn.demo, source, turn.threads, mode, seconds))
+        return canonical(Choice(turn.demo, source, turn.threads, mode, seconds))
 
 
-def _source(source: str, folder: Path) -> str:
-    if source.lower() == "camera":
-        return "camera"
-    with contextlib.suppress(OSError, RuntimeError):
+def _clip_here(source: str, folder: Path) -> str | None:
+    with contextlib.suppress(OSError, RuntimeError, ValueError):
         if (clip := folder / Path(source).expanduser()).is_file():
             return str(clip.absolute())
-    return source
+    return None
 
 
 @contextlib.contextmanager

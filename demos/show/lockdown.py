@@ -10,6 +10,7 @@ from assets.asking import Asker
 from assets.errors import DeckError, Misuse, Refused
 from assets.events import Emit, Step, ignore
 from demos.board import Board
+from demos.link.keys import key_works, public_key
 from demos.show.doors import ACCESS_POINT
 
 STOCK_PASSWORD = "default password"
@@ -22,7 +23,7 @@ WHAT_IT_DOES = (
 
 
 def warning(name: str, exposed: list[str]) -> str:
-    return f"Visitors can get into {name}: {', '.join(exposed)}. 'dpudeck lockdown' closes it."
+    return f"Visitors can get into {name}: {', '.join(exposed)}."
 
 
 async def exposure(board: Board) -> list[str]:
@@ -80,8 +81,6 @@ async def undo(board: Board) -> bool:
 
 
 async def _install_key(board: Board, emit: Emit) -> None:
-    from demos.show.names import key_works, public_key
-
     emit(Step("SSH key", "running"))
     again = (await _survey(board))["locked"]
     await _on_board(board, "add_key", public_key())

@@ -6,34 +6,35 @@ import logging
 import time
 from pathlib import Path
 
-from assets.errors import DeckError
+from assets.errors import DeckError, Refused
 from assets.events import Emit, Note
+from assets.text import plural
 from demos.board import Board, open_board
-from demos.launch import Choice
+from demos.choice import Choice, check_demo, title
 from demos.show import lockdown
 from demos.show.file import Role, ShowFile, choices
-from demos.show.names import why_not
-from demos.show.tile import Joined, Report, ShutDown, Skipped, Tile, fold
+from demos.show.tile import Caption, Joined, Lineup, Report, ShutDown, Tile, fold
 
 RETRY_AFTER = 2.0
 # A board that is shutting down still takes logins for a while.
 SHUTDOWN_TIME = 30.0
 
 
-async def begin(board: Board, role: Role, show: ShowFile, folder: Path) -> Skipped:
+async def begin(board: Board, role: Role, show: ShowFile, folder: Path) -> Lineup:
     """Starts the role's playlist, less what this board cannot run. One that is playing plays on."""
     inventory = await board.inventory()
     playlist: list[Choice] = []
-    reasons = []
-    for choice in choices(role, folder):
-        if reason := why_not(inventory, choice):
-            reasons.append(f"{choice.demo} is left out: {reason}")
+    captions, reasons = [], []
+    for turn, choice in zip(role.turns, choices(role, folder), strict=True):
+        if reason := inventory.why_not(choice):
+            reasons.append(f"{choice.demo} is left out: {reason}.")
         else:
             playlist.append(choice)
+            captions.append(Caption(title(choice), turn.talk or check_demo(choice).talking_point))
     if not playlist:
         raise DeckError("nothing-to-play", " ".join(reasons), "Choose other demos for this board.")
     await board.play(playlist, watchdog=show.watchdog, resume=show.resume)
-    return Skipped(tuple(reasons))
+    return Lineup(tuple(captions), tuple(reasons))
 
 
 class Post:
@@ -60,12 +61,17 @@ class Post:
     def connected(self) -> Board:
         if not self.board or (self.tile.status and self.tile.status.link != "up"):
             raise DeckError(
-                "not-connected", f"{self.role.label} is not answering.", "Check its power and cable."
+                "not-connected",
+                f"{self.role.label} is not answering.",
+                "Check its power and cable.",
             )
         return self.board
 
     async def jump(self, index: int) -> None:
         board, status = self.connected(), self.tile.status
+        if index >= len(self.tile.lineup.captions):
+            demos = plural(len(self.tile.lineup.captions), "demo")
+            raise Refused("no-such-turn", f"{self.role.label} has {demos}.", "Try a lower number.")
         if not (status and status.running):
             await begin(board, self.role, self.show, self._folder)
         await board.jump(index)
@@ -105,6 +111,7 @@ class Post:
         with contextlib.suppress(DeckError):
             known, self.exposed = self.exposed, await lockdown.exposure(board)
             if self.exposed and not known:
-                self._emit(Note(lockdown.warning(self.role.label, self.exposed), "warning"))
+                text = lockdown.warning(self.role.label, self.exposed)
+                self._emit(Note(f"{text} 'dpudeck lockdown' closes it.", "warning"))
         async for status in board.watch():
             self._report(status)

@@ -29,17 +29,23 @@ class Joined(Struct, frozen=True):
     simulated: bool
 
 
-class Skipped(Struct, frozen=True):
-    """Why each demo that is left out of the playlist cannot run on this board."""
+class Caption(Struct, frozen=True):
+    title: str
+    talk: str = ""
 
-    reasons: tuple[str, ...]
+
+class Lineup(Struct, frozen=True):
+    """The demos that this board plays, and why it cannot play each of the others."""
+
+    captions: tuple[Caption, ...] = ()
+    skipped: tuple[str, ...] = ()
 
 
 class ShutDown(Struct, frozen=True):
     """A person shut the board down, so its silence is no alarm."""
 
 
-Report = Joined | Skipped | Status | ShutDown | DeckError
+Report = Joined | Lineup | Status | ShutDown | DeckError
 
 
 class Tile(Struct, frozen=True):
@@ -53,7 +59,7 @@ class Tile(Struct, frozen=True):
     # The error came after a login, so the board has power.
     answers: bool = False
     off: bool = False
-    skipped: tuple[str, ...] = ()
+    lineup: Lineup = Lineup()
 
 
 class Board(Event, frozen=True):
@@ -84,8 +90,8 @@ def fold(tile: Tile, report: Report, now: float) -> Tile:
             return replace(tile, status=report, preparing=False, error=None, heard=now)
         case ShutDown():
             return replace(tile, off=True)
-        case Skipped(reasons):
-            return replace(tile, skipped=reasons)
+        case Lineup():
+            return replace(tile, lineup=report)
         case DeckError():
             problem = Problem(report.kind, report.message, report.fix)
             return replace(tile, error=problem, preparing=False, answers=tile.preparing)
@@ -97,6 +103,7 @@ def summarise(name: str, tile: Tile, now: float) -> Board:
     fault = (status.fault.message,) if status.fault else ()
     error = (tile.error.message,) if tile.error else ()
     alarm = _alarm(tile, now)
+    notes = (*(() if alarm else error), *fault, *status.notes, *tile.lineup.skipped)
     return Board(
         name,
         _condition(tile, now),
@@ -109,9 +116,18 @@ def summarise(name: str, tile: Tile, now: float) -> Board:
         status.power,
         status.restarts,
         alarm,
-        () if tile.off else (*(() if alarm else error), *fault, *status.notes, *tile.skipped),
+        () if tile.off else notes,
         tile.simulated,
     )
+
+
+def playing(tile: Tile) -> int | None:
+    """The current demo's place in the lineup. A stand-in for demos set aside has none."""
+    status = tile.status
+    if not status or tile.off or len(status.playlist) != len(tile.lineup.captions):
+        return None
+    listed = status.playlist[status.index : status.index + 1] == (status.demo,)
+    return status.index if listed else None
 
 
 def _live(tile: Tile, now: float) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rich.cells import cell_len, set_cell_size
 
 from assets.text import plain, plural
-from demos.show.tile import Board
+from demos.show.tile import Board, Caption, Tile, playing
 from tui.widgets.pixels import big_figure, sparkline
 
 # A row's text, and the name of its style.
@@ -23,7 +23,15 @@ class Face(NamedTuple):
     talk: str
     recent: tuple[float, ...]
     playlist: tuple[str, ...]
-    playing: int
+    playing: int | None
+
+    @classmethod
+    def of(cls, board: Board, tile: Tile) -> "Face":
+        captions, index = tile.lineup.captions, playing(tile)
+        caption = Caption(board.demo or "") if index is None else captions[index]
+        recent = tile.status.recent if tile.status and not tile.off else ()
+        titles = tuple(each.title for each in captions)
+        return cls(board, caption.title, caption.talk, recent, titles, index)
 
 
 def fit(text: str, width: int) -> str:

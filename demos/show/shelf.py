@@ -1,0 +1,57 @@
+"""The show files that this user has opened lately, and one to rehearse with."""
+
+import contextlib
+from pathlib import Path
+
+from assets.errors import DeckError
+from assets.paths import state_dir
+from assets.store import Store, Versioned
+from demos.show.file import Role, ShowFile, save_show
+
+MOST_RECENT = 12
+REHEARSAL = ShowFile(
+    title="Rehearsal",
+    boards=(
+        Role(name="Left", address="sim:u96v2", duration="1 min", demos=("facedetect", "ppdemo")),
+        Role(
+            name="Middle",
+            address="sim:uz7ev",
+            duration="1 min",
+            demos=("adas_detection", "segmentation", "video_analysis"),
+        ),
+        Role(
+            name="Right",
+            address="sim:uz3eg",
+            duration="1 min",
+            demos=("pose_detection", "facedetect:densebox_320_320"),
+        ),
+    ),
+)
+
+
+class Shelf(Versioned):
+    # Newest first.
+    files: list[str] = []
+
+
+def _store() -> Store[Shelf]:
+    return Store(state_dir() / "shows.json", Shelf)
+
+
+def recent_shows() -> list[Path]:
+    return [path for path in map(Path, _store().load().files) if path.is_file()]
+
+
+def remember(path: Path) -> None:
+    name = str(path.absolute())
+    # A list that cannot be kept is no reason to hold up a show.
+    with contextlib.suppress(DeckError, UnicodeError), _store().edit() as shelf:
+        shelf.files = [name, *(other for other in shelf.files if other != name)][:MOST_RECENT]
+
+
+def rehearsal() -> Path:
+    """A show of three simulated boards. The user's changes to it are kept."""
+    path = state_dir() / "rehearsal.toml"
+    if not path.exists():
+        save_show(path, REHEARSAL)
+    return path

@@ -1,0 +1,195 @@
+"""Builds a show: its boards on the left, and the chosen board's demos on the right."""
+
+import asyncio
+from pathlib import Path
+
+from msgspec.structs import replace
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.widgets import Checkbox, Input, OptionList
+
+from demos.show import shelf
+from demos.show.file import Role, ShowFile, Turn, check_show, save_show
+from tui.screens.base import DeckScreen
+from tui.screens.show.forms import DemoPicker, RoleForm, TurnForm, ask_path
+from tui.screens.show.view import ShowScreen
+from tui.widgets.field import Field
+from tui.widgets.plain import literal
+from tui.work import start
+
+
+class ShowEditorScreen(DeckScreen):
+    TITLE = "Build a show"
+    HELP = """Add a board, then its demos. Enter changes the highlighted board or demo: its
+    duration, video source, display mode and talking point. Tab moves between the lists."""
+    AUTO_FOCUS = "#boards"
+    BINDINGS = [
+        Binding("delete", "remove", "Remove", id="remove", tooltip="Remove the board or the demo"),
+        Binding("u", "raise", "Up", id="raise", tooltip="Move the board or the demo up"),
+        Binding("ctrl+s", "save", "Save", id="save", tooltip="Save the show"),
+        Binding("ctrl+r", "save(True)", "Run", id="run", tooltip="Save the show and run it"),
+    ]
+    DEFAULT_CSS = """
+    ShowEditorScreen #title { margin-top: 1; }
+    ShowEditorScreen #lists { height: 1fr; margin-top: 1; }
+    ShowEditorScreen OptionList {
+        height: 100%; max-height: 100%; text-wrap: nowrap; text-overflow: ellipsis;
+    }
+    ShowEditorScreen #boards { width: 2fr; }
+    ShowEditorScreen #demos { width: 3fr; }
+    """
+
+    def __init__(self, plan: ShowFile, path: Path | None) -> None:
+        super().__init__()
+        self._saved, self._path = plan, path
+        self._roles = list(plan.boards)
+        self._name_box = Input(plan.title, placeholder="Shown above the boards")
+        self._resume = Checkbox(
+            "Play on by itself (an Ultra96 needs its power button)", plan.resume
+        )
+        self._watchdog = Checkbox("Reset a board whose kernel has frozen", plan.watchdog)
+        self._boards, self._demos = OptionList(id="boards"), OptionList(id="demos")
+
+    def body(self) -> ComposeResult:
+        yield Field("Title", self._name_box, id="title")
+        yield Field("Power cut", self._resume)
+        yield Field("Watchdog", self._watchdog)
+        self._boards.border_title = "Boards"
+        yield Horizontal(self._boards, self._demos, id="lists")
+
+    def on_mount(self) -> None:
+        self._list_boards(0)
+
+    @property
+    def _plan(self) -> ShowFile:
+        return ShowFile(
+            title=self._name_box.value.strip(),
+            resume=self._resume.value,
+            watchdog=self._watchdog.value,
+            boards=tuple(self._roles),
+        )
+
+    @property
+    def _folder(self) -> Path:
+        return self._path.parent if self._path else Path.cwd()
+
+    @property
+    def _place(self) -> int:
+        return self._boards.highlighted or 0
+
+    @property
+    def _role(self) -> Role | None:
+        return self._roles[self._place] if self._place < len(self._roles) else None
+
+    def _list_boards(self, place: int) -> None:
+        rows = [_row(role.label, role.address * bool(role.name)) for role in self._roles]
+        self._boards.set_options([*rows, literal("+ Add a board", "$text-primary")])
+        self._boards.highlighted = place
+        self._list_demos(0)
+
+    def _list_demos(self, place: int) -> None:
+        role = self._role
+        self._demos.border_title = literal(f"Demos on {role.label}" if role else "Demos")
+        self._demos.disabled = role is None
+        if role is None:
+            self._demos.set_options(["Each board plays its own demos in turn."])
+            return
+        rows = [
+            _row(f"{n} {turn.demo}", turn.duration or role.duration, turn.source, turn.mode)
+            for n, turn in enumerate(role.turns, 1)
+        ]
+        self._demos.set_options([*rows, literal("+ Add a demo", "$text-primary")])
+        self._demos.highlighted = place
+
+    def _set_turns(self, role: Role, turns: list[Turn], place: int) -> None:
+        self._roles[self._place] = role.with_turns(turns)
+        self._list_demos(place)
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        if event.option_list is self._boards and not self._demos.has_focus:
+            self._list_demos(0)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        if event.option_list is self._boards:
+            start(self, self._edit_role(event.option_index))
+        elif self._role:
+            start(self, self._edit_turn(self._role, event.option_index))
+
+    async def _edit_role(self, place: int) -> None:
+        form = RoleForm(self._role or Role(address="", demos=()))
+        if role := await self.dialogs.show(form):
+            self._roles[place : place + 1] = [role]
+            self._list_boards(place)
+            if not role.demos:
+                self.set_focus(self._demos)
+                await self._edit_turn(role, 0)
+
+    async def _edit_turn(self, role: Role, place: int) -> None:
+        turns = role.turns
+        if place == len(turns):
+            if demo := await self.dialogs.show(DemoPicker()):
+                self._set_turns(role, [*turns, Turn(demo=demo)], place + 1)
+        elif turn := await self.dialogs.show(TurnForm(turns[place], role, self._folder)):
+            turns[place] = turn
+            self._set_turns(role, turns, place)
+
+    def action_remove(self) -> None:
+        role, place = self._role, self._demos.highlighted or 0
+        if role and self._demos.has_focus:
+            self._set_turns(role, [turn for n, turn in enumerate(role.turns) if n != place], place)
+        elif role and self._boards.has_focus:
+            del self._roles[self._place]
+            self._list_boards(self._place)
+
+    def action_raise(self) -> None:
+        role, place = self._role, self._demos.highlighted or 0
+        if role and self._demos.has_focus and 0 < place < len(role.demos):
+            turns = role.turns
+            turns.insert(place - 1, turns.pop(place))
+            self._set_turns(role, turns, place - 1)
+        elif role and self._boards.has_focus and self._place:
+            self._roles.insert(self._place - 1, self._roles.pop(self._place))
+            self._list_boards(self._place - 1)
+
+    def action_save(self, run: bool = False) -> None:
+        start(self, self._save(run))
+
+    async def _save(self, run: bool) -> None:
+        plan = self._plan
+        await asyncio.to_thread(check_show, plan, self._folder)
+        if plan != self._saved or not self._path:
+            if not (path := await self._destination()):
+                return
+            plan = plan.moved(self._folder, path.parent)
+            await asyncio.to_thread(save_show, path, plan)
+            await asyncio.to_thread(shelf.remember, path)
+            self._saved, self._path, self._roles = plan, path, list(plan.boards)
+        if run:
+            self.app.switch_screen(ShowScreen(self._saved, self._path))
+        else:
+            self.notify(f"Saved {self._path}", markup=False)
+
+    async def _destination(self) -> Path | None:
+        usual = self._path or self._folder / "show.toml"
+        path = await ask_path(self.dialogs, "Save the show", "Save it as", str(usual))
+        if not (path and path.exists()):
+            return path
+        if path == self._path and "#" not in path.read_text("utf-8", "replace"):
+            return path
+        loss = "Any comments in it will be lost." if path == self._path else "It will be replaced."
+        agreed = await self.dialogs.confirm(
+            "Replace the file?", f"{path} exists. {loss}", "Replace", danger=True
+        )
+        return path if agreed else None
+
+    async def may_stop_work(self) -> bool:
+        return self._plan == replace(self._saved, title=self._saved.title.strip()) or (
+            await self.dialogs.confirm("Leave?", "The show is not saved.", "Discard", danger=True)
+        )
+
+
+def _row(name: str, *details: object) -> Content:
+    words = ", ".join(str(detail) for detail in details if detail not in (None, ""))
+    return literal(name, "bold") + literal(f"  {words}")

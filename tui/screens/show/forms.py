@@ -1,0 +1,156 @@
+"""The questions that building a show asks: a file's name, a board, and one demo's turn."""
+
+import os
+from pathlib import Path
+from typing import TypeVar
+
+from demos.link.address import known_addresses
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.suggester import SuggestFromList
+from textual.widgets import Button, Input, OptionList
+from textual.widgets.option_list import Option
+
+from assets.errors import DeckError, Misuse
+from demos.choice import Choice, check_demo, matches, menu_choices
+from demos.show.file import DEFAULT_DURATION, Role, Turn, check_role, check_turn
+from tui.screens.dialogs import Dialog, Dialogs
+from tui.widgets.field import Field
+from tui.widgets.plain import Plain, literal
+
+Filled = TypeVar("Filled")
+
+
+async def ask_path(dialogs: Dialogs, heading: str, question: str, value: str = "") -> Path | None:
+    answer = (await dialogs.text(heading, question, value) or "").strip().strip("'\"")
+    return Path(os.path.expanduser(answer)).absolute() if answer else None
+
+
+class Form(Dialog[Filled]):
+    """Enter accepts. A mistake shows in place, and what was typed stays."""
+
+    DEFAULT_CSS = """
+    Form #dialog Field Input { margin-top: 0; }
+    Form #dialog Field { margin-bottom: 0; }
+    Form #fields { height: auto; margin-top: 1; }
+    """
+
+    def __init__(self, heading: str, text: str) -> None:
+        super().__init__(heading, text)
+        self.inputs: dict[str, Input] = {}
+        self._mistake = Plain(classes="bad")
+
+    def add(self, label: str, value: object, hint: str) -> None:
+        self.inputs[label] = Input("" if value is None else str(value), placeholder=hint)
+
+    def typed(self, label: str) -> str:
+        return self.inputs[label].value.strip() if label in self.inputs else ""
+
+    def read(self) -> Filled:
+        raise NotImplementedError
+
+    def controls(self) -> ComposeResult:
+        yield Container(*(Field(*pair) for pair in self.inputs.items()), id="fields")
+        yield self._mistake
+        with Container(classes="buttons"):
+            yield Button("OK (Enter)", variant="primary", action="screen.accept")
+
+    def on_input_submitted(self) -> None:
+        self.action_accept()
+
+    def action_accept(self) -> None:
+        try:
+            self.dismiss(self.read())
+        except DeckError as error:
+            self._mistake.update(f"\n{error.message} {error.fix}")
+
+
+class RoleForm(Form[Role]):
+    def __init__(self, role: Role) -> None:
+        super().__init__(
+            "Board", "The address is a saved board's name, a serial port, ssh://host or sim:MODEL."
+        )
+        self._role = role
+        known = known_addresses()
+        self.add("Address", role.address, ", ".join(known))
+        self.inputs["Address"].suggester = SuggestFromList(known, case_sensitive=False)
+        self.add("Name", role.name, "What its tile is called")
+        self.add("Each demo for", role.duration, DEFAULT_DURATION)
+        self.add("Display mode", role.mode, "As set up, or such as 1280x720")
+
+    def read(self) -> Role:
+        role = Role(
+            name=self.typed("Name"),
+            address=self.typed("Address"),
+            duration=self.typed("Each demo for") or DEFAULT_DURATION,
+            mode=self.typed("Display mode") or None,
+            demos=self._role.demos,
+        )
+        check_role(role)
+        return role
+
+
+class TurnForm(Form[Turn]):
+    def __init__(self, turn: Turn, role: Role, folder: Path) -> None:
+        demo = check_demo(Choice(turn.demo))
+        super().__init__(demo.title, "Every field may stay empty.")
+        self._turn, self._role, self._folder = turn, role, folder
+        self.add("Duration", turn.duration, str(role.duration))
+        if demo.takes_source:
+            self.add("Video source", turn.source, "camera, a clip on the board, or a file here")
+        if demo.takes_threads:
+            self.add("Threads", turn.threads, "The demo's usual number")
+        self.add("Display mode", turn.mode, role.mode or "As set up, or such as 1280x720")
+        self.add("Talking point", turn.talk, demo.talking_point)
+
+    def read(self) -> Turn:
+        threads = self.typed("Threads")
+        if threads and not (threads.isdecimal() and len(threads) < 9):
+            raise Misuse("bad-threads", f"'{threads}' is not a number.", "Write it like 4.")
+        turn = Turn(
+            demo=self._turn.demo,
+            duration=self.typed("Duration") or None,
+            source=self.typed("Video source") or None,
+            threads=int(threads) if threads else None,
+            mode=self.typed("Display mode") or None,
+            talk=self.typed("Talking point"),
+        )
+        check_turn(turn, self._role, self._folder)
+        return turn
+
+
+class DemoPicker(Dialog[str]):
+    BINDINGS = [("up", "move(-1)"), ("down", "move(1)")]
+    DEFAULT_CSS = "DemoPicker OptionList { text-wrap: nowrap; text-overflow: ellipsis; }"
+
+    def __init__(self) -> None:
+        super().__init__("Add a demo", "Type to search. Up and Down choose, and Enter adds.")
+        self._titles = {choice: check_demo(choice).title for choice in menu_choices()}
+        self._list = OptionList()
+
+    def controls(self) -> ComposeResult:
+        yield Input(placeholder="Search")
+        yield self._list
+
+    def on_mount(self) -> None:
+        self._search("")
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._search(event.value)
+
+    def _search(self, text: str) -> None:
+        self._list.set_options(
+            Option(literal(title) + literal(f"  {choice.demo}", "$text-muted"), id=choice.demo)
+            for choice, title in self._titles.items()
+            if matches(choice, text)
+        )
+        self._list.action_first()
+
+    def action_move(self, step: int) -> None:
+        (self._list.action_cursor_down if step > 0 else self._list.action_cursor_up)()
+
+    def on_input_submitted(self) -> None:
+        self._list.action_select()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.dismiss(event.option_id)

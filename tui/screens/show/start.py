@@ -1,0 +1,129 @@
+"""Which show to run: a recent one, a file, a new one, or a rehearsal."""
+
+import asyncio
+from pathlib import Path
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widgets import OptionList
+from textual.widgets.option_list import Option
+
+from assets.errors import DeckError
+from assets.text import plural
+from assets.tomlfile import read_toml
+from demos.show import shelf
+from demos.show.file import ShowFile, load_show
+from tui.screens.base import DeckScreen
+from tui.screens.show.editor import ShowEditorScreen
+from tui.screens.show.forms import ask_path
+from tui.screens.show.view import ShowScreen
+from tui.widgets.plain import Plain, literal
+from tui.work import start
+
+STANDING = {
+    "new": ("Build a new show", "Choose boards, and what each one plays"),
+    "open": ("Open a show file", "One that you wrote or saved elsewhere"),
+    "rehearse": ("Rehearse", "Three simulated boards; needs no hardware"),
+}
+
+
+class ShowStartScreen(DeckScreen):
+    TITLE = "Show"
+    HELP = """A show is a small file that names boards and the demos that each one plays in turn.
+    The boards restart and rotate their demos by themselves, and play on when the laptop goes."""
+    BINDINGS = [
+        Binding("e", "edit", "Edit", id="edit", tooltip="Change the highlighted show"),
+        Binding("n", "new", "New", id="new", tooltip="Build a new show"),
+        Binding("o", "open", "Open", id="open", tooltip="Open a show file"),
+    ]
+    DEFAULT_CSS = """
+    ShowStartScreen OptionList {
+        height: auto; max-height: 1fr; max-width: 110; text-wrap: nowrap; text-overflow: ellipsis;
+    }
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._files: list[Path] = []
+        self._menu = OptionList()
+
+    def body(self) -> ComposeResult:
+        yield Plain("Which show?", classes="question")
+        yield self._menu
+
+    def on_screen_resume(self) -> None:
+        start(self, self._list(), group="list")
+
+    async def _list(self) -> None:
+        if not self._menu.option_count:
+            self._fill([])
+        files = await asyncio.to_thread(shelf.recent_shows)
+        recent = await asyncio.to_thread(lambda: [_describe(path) for path in files])
+        self._fill(recent, keep_place=files == self._files)
+        self._files = files
+        self.refresh_bindings()
+
+    def _fill(self, recent: list[tuple[str, str]], keep_place: bool = False) -> None:
+        place = self._menu.highlighted if keep_place else None
+        self._menu.set_options(
+            [
+                *(_option(*words) for words in recent),
+                *[None] * bool(recent),
+                *(_option(*words, name) for name, words in STANDING.items()),
+            ]
+        )
+        self._menu.highlighted = place or 0
+
+    def on_option_list_option_highlighted(self) -> None:
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "edit" or (self._menu.highlighted or 0) < len(self._files) or None
+
+    async def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        if event.option_id:
+            await self.run_action(event.option_id)
+        else:
+            start(self, self._run(self._files[event.option_index]))
+
+    def action_new(self) -> None:
+        self.app.push_screen(ShowEditorScreen(ShowFile(), None))
+
+    def action_edit(self) -> None:
+        async def edit(path: Path) -> None:
+            # Not checked, since the editor is where a wrong name gets mended.
+            plan = await asyncio.to_thread(read_toml, path, ShowFile)
+            self.app.push_screen(ShowEditorScreen(plan, path))
+
+        start(self, edit(self._files[self._menu.highlighted or 0]))
+
+    def action_open(self) -> None:
+        async def ask() -> None:
+            if path := await ask_path(self.dialogs, "Open a show", "Where is the show file?"):
+                if path.is_file():
+                    await asyncio.to_thread(shelf.remember, path)
+                await self._run(path)
+
+        start(self, ask())
+
+    def action_rehearse(self) -> None:
+        async def rehearse() -> None:
+            await self._run(await asyncio.to_thread(shelf.rehearsal))
+
+        start(self, rehearse())
+
+    async def _run(self, path: Path) -> None:
+        self.app.push_screen(ShowScreen(await asyncio.to_thread(load_show, path), path))
+
+
+def _describe(path: Path) -> tuple[str, str]:
+    try:
+        plan = load_show(path)
+    except DeckError:
+        return path.stem, f"has a mistake · {path}"
+    return plan.title or path.stem, f"{plural(len(plan.boards), 'board')} · {path}"
+
+
+def _option(title: str, summary: str, name: str | None = None) -> Option:
+    heading = literal(" ".join(title.split()), "bold").truncate(22, ellipsis=True, pad=True)
+    return Option(literal(" ") + heading + literal(f"  {summary}"), id=name)
