@@ -40,6 +40,10 @@ class Drive(Struct, frozen=True):
     backing_file: str = ""
 
     @property
+    def name(self) -> str:
+        return os.path.basename(self.path) if self.kind == "file" else self.path
+
+    @property
     def summary(self) -> str:
         labels = f", labelled {', '.join(self.labels)}" if self.labels else ""
         return f"{self.model}, {size(self.size)}{labels}"

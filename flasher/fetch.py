@@ -123,7 +123,8 @@ def _from_web(source: Source, emit: Emit, cancel: Event) -> Fetched:
             return fetched
         if error.kind == "web-page":
             found = f"In {downloads_dir()} it is found by its MD5 when you run this again. "
-            error.fix += f" {found if source.md5 else ''}Or name it with 'dpudeck fetch SOURCE --saved FILE'."
+            named = "To name it, use 'dpudeck fetch SOURCE --saved FILE'."
+            error.fix += f" {found if source.md5 else ''}{named}"
         raise
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -58,6 +59,24 @@ def refusal(drive: Drive, policy: Policy, need: int = 0, reading: bool = False) 
     if drive.locked:
         return locked(drive)
     return too_small(drive, need) or _unusual(drive, policy)
+
+
+def worth_writing(drives: Sequence[Drive], policy: Policy) -> list[Drive]:
+    """A card that is locked or absent fails alone. A wrong kind of drive means a wrong command."""
+    verdicts = [(drive, refusal(drive, policy)) for drive in drives]
+    for _, unfit in verdicts:
+        if unfit and unfit.kind not in ("locked", "no-card"):
+            raise unfit
+    return [drive for drive, unfit in verdicts if not unfit]
+
+
+def erase_warning(drives: Sequence[Drive]) -> str:
+    """What the user agrees to."""
+    lines = [f"Everything on {'these drives' if len(drives) > 1 else 'this drive'} will be erased:"]
+    for drive in drives:
+        mounted = f", mounted at {', '.join(drive.mounts)}" if drive.mounts else ""
+        lines.append(f"  {drive.name}: {drive.summary}{mounted}")
+    return "\n".join(lines)
 
 
 def admitting(policy: Policy) -> Policy:

@@ -17,3 +17,10 @@ allow_fixed_option = click.option(
 )
 
 allow_large_option = click.option("--allow-large", is_flag=True, help="Admit a drive over 256 GB.")
+
+member_option = click.option("--member", default="", metavar="NAME", help="Which image in a zip.")
+
+# Reading needs no admission, but a script may pass the same flags to every card command.
+unneeded_options = click.option(
+    "--allow-fixed", "--allow-large", is_flag=True, hidden=True, expose_value=False
+)

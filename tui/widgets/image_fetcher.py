@@ -16,6 +16,7 @@ from assets.errors import DeckError
 from assets.events import Event, Progress, Step
 from assets.source import Source, typed_file, without_password
 from assets.text import size
+from flasher.archive import SeveralImages
 from flasher.fetch import UNREACHABLE, Fetched, adopt, downloads_dir, fetch, search_downloads
 from flasher.image import inspect
 from tui.meter import Meter
@@ -38,7 +39,7 @@ class ImageFetcher(Vertical):
 
     @dataclass
     class Ready(Message):
-        """`size` is what a card must hold."""
+        """`size` is what a card must hold, or 0 until one of several images is chosen."""
 
         source: Source
         path: Path
@@ -80,6 +81,11 @@ class ImageFetcher(Vertical):
         self.source = source
         self._by_hand.display = False
         self._run(partial(fetch, source))
+
+    def take_over(self, source: Source, error: DeckError) -> None:
+        """Offers the ways round a download that failed elsewhere."""
+        self.source = source
+        self._fail(error)
 
     def stop(self) -> None:
         """What has been downloaded is kept."""
@@ -124,11 +130,15 @@ class ImageFetcher(Vertical):
                     self._follow(event)
 
             path = get(emit=emit, cancel=cancel).path
-            return path, inspect(path, emit=emit, cancel=cancel).size
+            try:
+                return path, inspect(path, emit=emit, cancel=cancel).size
+            except SeveralImages:
+                return path, 0
 
         self._activity.emit(Step(source.name, "running"))
         path, needed = await in_thread(work)
-        self._activity.emit(Step(source.name, "done", f"needs a card of {size(needed)} or more"))
+        detail = f"needs a card of {size(needed)} or more" if needed else "holds several images"
+        self._activity.emit(Step(source.name, "done", detail))
         self._by_hand.display = False
         self.ready = self.Ready(source, path, needed)
         self.post_message(self.Ready(source, path, needed))

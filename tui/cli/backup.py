@@ -1,0 +1,47 @@
+"""`dpudeck backup`."""
+
+import contextlib
+
+import click
+
+from tui.cli.card_options import unneeded_options
+from tui.cli.command import reporting
+from tui.cli.output import Output
+
+
+@click.command()
+@click.argument("device")
+@click.argument("file")
+@click.option("--exact", is_flag=True, help="Save every byte of the card, free space too.")
+@click.option("--yes", "-y", is_flag=True, help="Replace FILE without asking, if it exists.")
+@unneeded_options
+@reporting
+def backup(out: Output, device: str, file: str, exact: bool, yes: bool) -> None:
+    """Save a card as an image that 'dpudeck flash' writes back.
+
+    FILE's ending picks the format: .gz, .zst, .xz, .bz2, .zip, or .img for none.
+    """
+    from msgspec.structs import asdict
+
+    from assets.source import typed_path
+    from flasher import backup as saving
+    from flasher.drives import find_drive
+    from flasher.privilege import Raiser
+
+    drive, target = find_drive(device), typed_path(file)
+    replacing = target.is_file()
+    saving.check_target(target, replacing)
+    if replacing and not yes:
+        out.confirm(f"{target} already exists. Replace it?")
+    with out.cancellable() as cancel, contextlib.closing(Raiser(out.terminal)) as raiser:
+        saved = saving.backup(
+            drive,
+            target,
+            exact=exact,
+            overwrite=replacing,
+            raiser=raiser,
+            emit=out.emit,
+            cancel=cancel,
+        )
+    out.result(**asdict(saved))
+    out.say(saved.path)

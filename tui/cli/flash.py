@@ -1,0 +1,81 @@
+"""`dpudeck flash`."""
+
+import contextlib
+
+import click
+
+from tui.cli.card_options import (
+    allow_fixed_option,
+    allow_large_option,
+    md5_option,
+    member_option,
+    source_argument,
+)
+from tui.cli.command import reporting
+from tui.cli.options import yes_option
+from tui.cli.output import Output
+
+
+@click.command()
+@source_argument
+@click.option(
+    "--to",
+    "devices",
+    metavar="DEVICE",
+    multiple=True,
+    required=True,
+    help="A drive from 'dpudeck cards'. Repeat it to write several at once.",
+)
+@md5_option
+@click.option("--exact", is_flag=True, help="Write every byte, free space too.")
+@click.option("--stream", is_flag=True, help="Write while downloading, before the MD5 is known.")
+@member_option
+@allow_fixed_option
+@allow_large_option
+@yes_option
+@reporting
+def flash(
+    out: Output,
+    source: str,
+    devices: tuple[str, ...],
+    md5: str | None,
+    exact: bool,
+    stream: bool,
+    member: str,
+    allow_fixed: bool,
+    allow_large: bool,
+    yes: bool,
+) -> None:
+    """Erase cards, write an image to them, and read it back.
+
+    SOURCE is a board, a URL or a file: raw, zip, gz, xz, zst or bz2.
+    """
+    from assets.source import parse_source
+    from assets.text import plural
+    from flasher import flash as flashing
+    from flasher.drives import find_drive
+    from flasher.privilege import Raiser
+    from flasher.safety import Policy, erase_warning, worth_writing
+
+    wanted = parse_source(source, md5)
+    drives = [find_drive(device) for device in devices]
+    policy = Policy(allow_fixed, allow_large).keeping(wanted.path)
+    if (fit := worth_writing(drives, policy)) and not yes:
+        out.confirm(f"{erase_warning(fit)}\nErase, and write {wanted.name}?")
+    with out.cancellable() as cancel, contextlib.closing(Raiser(out.terminal)) as raiser:
+        flashed = flashing.flash(
+            wanted,
+            drives,
+            exact=exact,
+            stream=stream,
+            member=member,
+            policy=policy,
+            raiser=raiser,
+            emit=out.emit,
+            cancel=cancel,
+        )
+    out.result(**flashed.fields())
+    if good := [card.device for card in flashed.cards if not card.error]:
+        out.say(f"{plural(len(good), 'card')} written and verified: {', '.join(good)}.")
+    if flashed.error:
+        raise flashed.error

@@ -1,0 +1,41 @@
+"""`dpudeck verify`."""
+
+import contextlib
+
+import click
+
+from tui.cli.card_options import md5_option, member_option, source_argument, unneeded_options
+from tui.cli.command import reporting
+from tui.cli.output import Output
+
+
+@click.command()
+@source_argument
+@click.argument("device")
+@md5_option
+@click.option("--exact", is_flag=True, help="Compare every byte, free space too.")
+@member_option
+@unneeded_options
+@click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
+@reporting
+def verify(
+    out: Output, source: str, device: str, md5: str | None, exact: bool, member: str
+) -> None:
+    """Compare a card with an image. The card is unmounted, and nothing is written.
+
+    SOURCE is a board, a URL or a file. A card that has booted differs from its image.
+    """
+    from msgspec.structs import asdict
+
+    from assets.source import parse_source
+    from flasher import verify as verifying
+    from flasher.drives import find_drive
+    from flasher.privilege import Raiser
+
+    wanted, drive = parse_source(source, md5), find_drive(device)
+    with out.cancellable() as cancel, contextlib.closing(Raiser(out.terminal)) as raiser:
+        verified = verifying.verify(
+            wanted, drive, exact=exact, member=member, raiser=raiser, emit=out.emit, cancel=cancel
+        )
+    out.result(**asdict(verified))
+    out.say(f"{drive.path} matches {wanted.name}.")

@@ -1,0 +1,244 @@
+"""Writing, verifying and backing up cards: several at once, or a stack through one reader."""
+
+import time
+from pathlib import Path
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, Vertical
+from textual.widgets import Button, Checkbox
+
+from assets.errors import Misuse
+from assets.source import Source, typed_path
+from assets.text import plural
+from flasher.backup import check_target
+from flasher.drives import Drive
+from flasher.fetch import UNREACHABLE
+from flasher.flash import Outcome
+from flasher.safety import Policy
+from tui.marks import MARKS
+from tui.screens.base import DeckScreen
+from tui.screens.dialogs import Dialog
+from tui.screens.sources import SourceFields
+from tui.widgets.card_writer import CardWriter
+from tui.widgets.drive_picker import DrivePicker
+from tui.widgets.field import Field
+from tui.widgets.image_fetcher import ImageFetcher
+from tui.widgets.plain import Plain
+from tui.work import start
+
+# Each action belongs to one page: the form, the work under way, or its result.
+PAGE_OF = {
+    "write": "form",
+    "verify": "form",
+    "back_up": "form",
+    "stop": "busy",
+    "next_card": "result",
+}
+
+
+class CardsScreen(DeckScreen):
+    TITLE = "Cards"
+    HELP = """Name an image, tick one or more cards, and write, verify or back up. For a stack of
+    cards and one reader, choose Next card after each; you confirm every one. Every byte also
+    covers free space. While downloading starts before the MD5 is known."""
+    AUTO_FOCUS = ""
+    BINDINGS = [
+        Binding("w", "write", "Write", id="write", tooltip="Erase, write and verify the cards"),
+        Binding("v", "verify", "Verify", id="verify", tooltip="Compare the cards with the image"),
+        Binding("b", "back_up", "Back up", id="back-up", tooltip="Save the card as an image"),
+        Binding("x", "stop", "Stop", id="stop", tooltip="Stop the work on the cards"),
+        Binding("n", "next_card", "Next card", id="next-card", tooltip="Go on to another card"),
+        Binding("s", "summary", "Summary", id="summary", tooltip="List the cards written so far"),
+    ]
+    DEFAULT_CSS = """
+    CardsScreen #form, CardsScreen #work { max-width: 110; }
+    CardsScreen #form { padding-top: 1; }
+    CardsScreen #work, CardsScreen ImageFetcher { display: none; }
+    CardsScreen Checkbox { margin-right: 3; }
+    CardsScreen DrivePicker > Plain { height: 2; }
+    CardsScreen #form > .buttons { margin: 0 0 1 0; }
+    CardsScreen #work > .buttons { margin-bottom: 1; }
+    CardsScreen #count { width: auto; }
+    """
+
+    def __init__(self, image: str = "") -> None:
+        super().__init__()
+        self._image = image
+        self._page = "form"
+        self._source: Source | None = None
+        self._writing = False
+        self._stack: list[tuple[str, Outcome]] = []
+        self._exact = Checkbox("Every byte", id="exact")
+        self._stream = Checkbox("While downloading", id="stream")
+        self._heading = Plain(classes="question")
+        self._count = Plain(id="count", classes="muted")
+        self._writer = CardWriter()
+        self._fetcher = ImageFetcher()
+
+    def body(self) -> ComposeResult:
+        self._fields = SourceFields(self.session, self._image or self.session.settings.model)
+        with Vertical(id="form"):
+            yield from self._fields.rows
+            yield Field("Write", self._exact, self._stream)
+            with Container(classes="buttons"):
+                yield Button("Write", "primary", action="screen.write")
+                yield Button("Verify", action="screen.verify")
+                yield Button("Back up", action="screen.back_up")
+                yield self._count
+        with Vertical(id="work"):
+            yield self._heading
+            yield self._fetcher
+            yield self._writer
+            with Container(classes="buttons"):
+                yield Button("Stop", id="stop", action="screen.stop")
+                yield Button("Next card", "primary", id="next", action="screen.next_card")
+                yield Button("Finish", id="finish", action="screen.finish")
+
+    def on_mount(self) -> None:
+        start(self, self._add_picker(), group="picker")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "summary":
+            return bool(self._stack) and self._page != "busy"
+        return PAGE_OF.get(action, self._page) == self._page
+
+    def action_back(self) -> None:
+        if self._page == "form":
+            start(self, self._finish(), group="leave")
+        elif self._page == "busy":
+            self.action_stop()
+        else:
+            self.action_next_card()
+
+    def action_write(self) -> None:
+        start(self, self._write())
+
+    def action_verify(self) -> None:
+        start(self, self._verify())
+
+    def action_back_up(self) -> None:
+        start(self, self._back_up())
+
+    def action_stop(self) -> None:
+        async def stop() -> None:
+            if await self.may_stop_work():
+                self._writer.stop()
+
+        start(self, stop())
+
+    def action_next_card(self) -> None:
+        self._picker.unmark()
+        self._turn_to("form")
+
+    def action_summary(self) -> None:
+        self.app.push_screen(self._summary())
+
+    def action_finish(self) -> None:
+        start(self, self._finish(), group="leave")
+
+    def on_input_submitted(self) -> None:
+        for picker in self.query(DrivePicker):
+            picker.focus()
+
+    def on_card_writer_finished(self, event: CardWriter.Finished) -> None:
+        if event.declined:
+            self._turn_to("form")
+            return
+        if self._source and event.error and event.error.kind in UNREACHABLE:
+            self._turn_to("fetch", "The image has to come through a browser")
+            self._fetcher.take_over(self._source, event.error)
+            return
+        if self._writing and self._source:
+            self._stack += [(self._source.name, card) for card in event.results]
+            self._count.update(self._tally())
+        failed = sum(bool(card.error) for card in event.results)
+        heading = f"{failed} of {plural(len(event.results), 'card')} failed" if failed else "Done"
+        self._turn_to("result", "That did not finish" if event.error else heading)
+
+    def on_image_fetcher_ready(self) -> None:
+        self._turn_to("form")
+        self.notify("The image is ready. Nothing has been written yet.")
+
+    @property
+    def _picker(self) -> DrivePicker:
+        return self.query_one(DrivePicker)
+
+    async def _add_picker(self) -> None:
+        card = (await self.session.kit()).card if self.session.simulated else None
+        picker = DrivePicker(card_file=card, several=True)
+        await self.query_one("#form").mount(picker, before=-1)
+        (picker if self._fields.image.value else self._fields.image).focus()
+
+    def _marked(self) -> list[Drive]:
+        if drives := [drive for picker in self.query(DrivePicker) for drive in picker.marked]:
+            return drives
+        raise Misuse("no-card", "No card is chosen.", "Move to one in the list, or tick several.")
+
+    async def _write(self) -> None:
+        self._source, drives = await self._fields.source(), self._marked()
+        self._picker.policy = Policy().keeping(self._source.path)
+        policy = await self._picker.admit(drives)
+        self._begin(f"Writing {self._source.name}", writing=True)
+        exact, stream = self._exact.value, self._stream.value
+        self._writer.write(self._source, drives, policy, exact=exact, stream=stream)
+
+    async def _verify(self) -> None:
+        self._source, drives = await self._fields.source(), self._marked()
+        self._begin(f"Comparing with {self._source.name}")
+        self._writer.verify(self._source, drives, exact=self._exact.value)
+
+    async def _back_up(self) -> None:
+        drive, *more = self._marked()
+        if more:
+            raise Misuse("several-cards", "A backup is of one card.", "Untick the others.")
+        name = str(Path.cwd() / time.strftime("card-%Y%m%d-%H%M.img.gz"))
+        if not (answer := await self.dialogs.text("Back up", f"Save {drive.name} as:", name)):
+            return
+        target = typed_path(answer)
+        replacing, question = target.is_file(), f"{target} already exists."
+        check_target(target, replacing)
+        if replacing and not await self.dialogs.confirm(
+            "Replace it?", question, "Replace", danger=True
+        ):
+            return
+        self._begin(f"Backing up {drive.name}")
+        self._writer.back_up(drive, target, exact=self._exact.value, overwrite=replacing)
+
+    def _begin(self, heading: str, *, writing: bool = False) -> None:
+        self._writing = writing
+        self._turn_to("busy", heading)
+
+    def _turn_to(self, page: str, heading: str = "") -> None:
+        self._page = page
+        self._heading.update(heading)
+        self._fetcher.stop()
+        self.query_one("#form").display = page == "form"
+        self.query_one("#work").display = page != "form"
+        self._fetcher.display, self._writer.display = page == "fetch", page != "fetch"
+        for name, shown_on in (("stop", "busy"), ("next", "result"), ("finish", "result")):
+            self.query_one(f"#{name}").display = page == shown_on
+        self.set_focus(None)
+        if page == "form":
+            self._picker.focus()
+        elif page == "result":
+            self.query_one("#next").focus()
+        self.refresh_bindings()
+
+    async def _finish(self) -> None:
+        if len(self._stack) > 1:
+            await self.dialogs.show(self._summary())
+        await self._leave()
+
+    def _tally(self) -> str:
+        failed = sum(bool(card.error) for _, card in self._stack)
+        return f"{plural(len(self._stack) - failed, 'card')} verified, {failed} failed"
+
+    def _summary(self) -> Dialog[None]:
+        lines = [
+            f"{MARKS['failed']} {number}. {card.error.message}"
+            if card.error
+            else f"{MARKS['done']} {number}. {image} on {card.device}"
+            for number, (image, card) in enumerate(self._stack, 1)
+        ]
+        return Dialog(self._tally(), "\n".join(lines))

@@ -1,0 +1,168 @@
+"""Work on cards: the confirmation, a bar for each, and a result for each."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from threading import Event as Flag
+from typing import TypeVar
+
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.message import Message
+
+from assets.errors import Cancelled, DeckError
+from assets.events import Event
+from assets.source import Source
+from assets.text import plural
+from flasher.archive import SeveralImages
+from flasher.backup import backup
+from flasher.drives import Drive
+from flasher.flash import Outcome, flash
+from flasher.privilege import Raiser
+from flasher.safety import Policy, erase_warning
+from flasher.verify import verify
+from tui.failure import explain
+from tui.screens.dialogs import Dialogs
+from tui.sudo import lent_terminal
+from tui.widgets.activity import Activity
+from tui.widgets.card_bars import CardBars
+from tui.work import in_thread, start
+
+Result = TypeVar("Result")
+
+
+class CardWriter(VerticalScroll, can_focus=False):
+    DEFAULT_CSS = """
+    CardWriter { height: 1fr; }
+    CardWriter > CardBars { margin-bottom: 1; }
+    CardWriter > Activity { height: auto; }
+    CardWriter > Activity > VerticalScroll { max-height: 40; }
+    """
+
+    @dataclass
+    class Finished(Message):
+        """`results` has a row for each card of a write. `error` is what stopped all of them."""
+
+        ok: bool
+        declined: bool = False
+        results: list[Outcome] = field(default_factory=list)
+        error: DeckError | None = None
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._bars = CardBars()
+        self._activity = Activity()
+        # Kept from card to card, so that a stack needs one password.
+        self._raiser = Raiser(lambda: lent_terminal(self._deck))
+        self._members: dict[Source, str] = {}
+        self._cancel: Flag | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self._bars
+        yield self._activity
+
+    def on_mount(self) -> None:
+        self._deck = self.app
+
+    def on_unmount(self) -> None:
+        self._raiser.close()
+
+    def write(
+        self,
+        source: Source,
+        drives: Sequence[Drive],
+        policy: Policy | None = None,
+        *,
+        exact: bool = False,
+        stream: bool = False,
+    ) -> None:
+        async def confirm() -> None:
+            text = f"{erase_warning(drives)}\n\n{source.name} is then written and read back."
+            heading = f"Erase {plural(len(drives), 'card')}?"
+            if await Dialogs(self.app).confirm(heading, text, "Erase", danger=True):
+                guard = "A card is being written. If you stop now, it will not boot."
+                self._begin(drives, guard, run)
+            else:
+                self.post_message(self.Finished(False, declined=True))
+
+        async def run() -> list[Outcome]:
+            job = partial(flash, source, drives, policy=policy, exact=exact, stream=stream)
+            return (await self._with_member(source, job)).cards
+
+        self._reset(())
+        start(self, confirm(), group="confirm")
+
+    def verify(self, source: Source, drives: Sequence[Drive], *, exact: bool = False) -> None:
+        async def run() -> list[Outcome]:
+            results = []
+            for drive in drives:
+                trouble = None
+                try:
+                    await self._with_member(source, partial(verify, source, drive, exact=exact))
+                except DeckError as error:
+                    if drive.path not in error.message or isinstance(error, Cancelled):
+                        raise
+                    trouble = error
+                results.append(Outcome(drive.path, 0, 0, trouble))
+            return results
+
+        self._begin(drives, "A card is being compared.", run)
+
+    def back_up(self, drive: Drive, target: Path, *, exact: bool, overwrite: bool) -> None:
+        async def run() -> list[Outcome]:
+            await self._in_thread(partial(backup, drive, target, exact=exact, overwrite=overwrite))
+            return [Outcome(drive.path, 0, 0, None)]
+
+        self._begin([drive], "A card is being backed up.", run)
+
+    def stop(self) -> None:
+        """`Finished` follows once the cards have been let go."""
+        if self._cancel:
+            self._cancel.set()
+
+    def _reset(self, drives: Sequence[Drive]) -> None:
+        self._activity.clear()
+        self._bars.follow(drives)
+
+    def _begin(
+        self, drives: Sequence[Drive], guard: str, run: Callable[[], Awaitable[list[Outcome]]]
+    ) -> None:
+        async def follow() -> None:
+            stopped = None
+            try:
+                results = await run()
+            except Exception as error:
+                stopped = explain(error)
+                results = [Outcome(drive.path, 0, 0, stopped) for drive in drives]
+                self._bars.abandon()
+                self._activity.fail(stopped)
+            for card in results:
+                if card.error and not stopped:
+                    self._bars.fail(card.device, card.error)
+            ok = not any(card.error for card in results)
+            self.post_message(self.Finished(ok, results=results, error=stopped))
+
+        self._reset(drives)
+        start(self, follow(), guard=guard)
+
+    async def _with_member(self, source: Source, job: Callable[..., Result]) -> Result:
+        try:
+            return await self._in_thread(partial(job, member=self._members.get(source, "")))
+        except SeveralImages as several:
+            index = await Dialogs(self.app).choose("Which image?", several.members)
+            if index is None:
+                raise Cancelled("No image was chosen.", "The card is unchanged.") from None
+            self._members[source] = several.members[index]
+        return await self._with_member(source, job)
+
+    async def _in_thread(self, job: Callable[..., Result]) -> Result:
+        def work(cancel: Flag) -> Result:
+            self._cancel = cancel
+            return job(raiser=self._raiser, emit=self._emit, cancel=cancel)
+
+        return await in_thread(work)
+
+    def _emit(self, event: Event) -> None:
+        if not self._bars.take(event):
+            self._activity.emit(event)
