@@ -1,0 +1,84 @@
+"""The DPU to compile for, from the catalogue, an `arch.json` or a connected board."""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from assets.catalog import board_models, find_model
+from assets.errors import DeckError, Misuse, Refused
+from assets.text import suggestion
+from demos.zoo.recipes import NAME
+
+if TYPE_CHECKING:
+    from demos.board import Board
+
+LARGEST = 10_000
+
+
+class Arch(Struct, frozen=True):
+    """Either may be missing, for a DPU that is not in the catalogue."""
+
+    fingerprint: int | None = None
+    target: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.target if self.fingerprint is None else hex(self.fingerprint)
+
+    def as_json(self) -> bytes:
+        field = "target" if self.fingerprint is None else "fingerprint"
+        return json.dumps({field: self.key}).encode() + b"\n"
+
+    def __str__(self) -> str:
+        boards = [m.name for m in board_models() if m.dpu.fingerprint == self.fingerprint]
+        return f"{self.key} ({', '.join(boards)})" if boards else self.key
+
+
+def named_arch(word: str) -> Arch:
+    """A board model, or the path of an arch.json."""
+    if model := find_model(word):
+        return Arch(model.dpu.fingerprint, model.dpu.arch)
+    if os.path.exists(path := os.path.expanduser(word)):
+        return read_arch(Path(path))
+    ids = [model.id for model in board_models()]
+    fix = f"{suggestion(word, ids)}Give one of {', '.join(ids)}, or the path of an arch.json."
+    raise Misuse("unknown-arch", f"'{word}' is neither a board model nor a file.", fix)
+
+
+def read_arch(path: Path) -> Arch:
+    try:
+        with path.open("rb") as file:
+            tree = json.loads(file.read(LARGEST))
+    except OSError as error:
+        raise _bad(path, str(error.strerror)) from error
+    except (ValueError, RecursionError) as error:
+        raise _bad(path, f"it is not JSON ({error})") from error
+    fields = tree if isinstance(tree, dict) else {}
+    fingerprint, target = (str(fields.get(key, "")).strip() for key in ("fingerprint", "target"))
+    if re.fullmatch("0[xX][0-9a-fA-F]{1,16}", fingerprint):
+        return Arch(int(fingerprint, 16))
+    if fingerprint:
+        raise _bad(path, f"the fingerprint '{fingerprint}' is not 0x and hexadecimal digits")
+    if not re.fullmatch(NAME, target):
+        raise _bad(path, "it names neither a fingerprint nor a target")
+    known = {model.dpu.arch: model.dpu.fingerprint for model in board_models()}
+    return Arch(known.get(target), target)
+
+
+async def board_arch(board: "Board") -> Arch:
+    if dpu := await board.dpu():
+        return Arch(dpu.fingerprint, dpu.arch)
+    raise DeckError(
+        "no-dpu",
+        f"{board.name} did not say which DPU it has.",
+        "Stop any demo with 'dpudeck stop', as it holds the DPU. 'dpudeck doctor' says more.",
+    )
+
+
+def _bad(path: Path, problem: str) -> Refused:
+    fix = 'Use the arch.json on the card\'s BOOT partition. It reads {"fingerprint":"0x..."}.'
+    return Refused("bad-arch", f"Cannot use {path}: {problem}.", fix)

@@ -1,0 +1,154 @@
+"""Builds many models: downloads run ahead of the compiler, and each model fails alone."""
+
+import contextlib
+import os
+import shlex
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from pathlib import Path
+from threading import Event
+from typing import Literal
+
+from msgspec import Struct
+
+from assets.errors import Cancelled, DeckError, Refused
+from assets.events import Emit, Step
+from assets.programs import alone_in
+from assets.text import duration, plural
+from demos.zoo import archives
+from demos.zoo.arch import Arch
+from demos.zoo.container import Container
+from demos.zoo.job import Job
+from demos.zoo.model import Model
+from demos.zoo.shelf import Shelf
+
+State = Literal["built", "unchanged", "failed", "unsupported", "pending"]
+WORDS: dict[State, str] = {
+    "built": "built",
+    "unchanged": "up to date",
+    "failed": "failed",
+    "unsupported": "not for these boards",
+    "pending": "not reached",
+}
+
+
+class Outcome(Struct, frozen=True):
+    name: str
+    state: State
+    seconds: float = 0
+    reason: str | None = None
+    log: str | None = None
+
+
+class Batch:
+    """`outcomes` is true at any moment, also after an error or a cancel."""
+
+    def __init__(
+        self,
+        models: Sequence[Model],
+        arch: Arch,
+        container: Container,
+        *,
+        folder: Path | None = None,
+        again: bool = False,
+    ) -> None:
+        self.arch = arch
+        self.container = container
+        self.shelf = Shelf.of(arch, folder)
+        if ":" in os.path.splitdrive(self.shelf.folder)[1]:
+            message = f"A container cannot mount {self.shelf.folder}, because of the colon."
+            raise Refused("bad-folder", message, "Choose another folder with --output.")
+        self.jobs: list[Job] = []
+        self.outcomes: dict[str, Outcome] = {}
+        for model in models:
+            state: State = "unsupported"
+            if model.build:
+                job = Job(model, arch, self.shelf, container)
+                state = "pending" if again or not job.up_to_date() else "unchanged"
+                self.jobs += [job] * (state == "pending")
+            self.outcomes[model.name] = Outcome(model.name, state, reason=model.why_not or None)
+
+    @property
+    def needs_licence(self) -> bool:
+        return bool(self.jobs) and not self.container.accepted
+
+    def summary(self) -> str:
+        counts = Counter(outcome.state for outcome in self.outcomes.values())
+        parts = (f"{counts[state]} {word}" for state, word in WORDS.items() if counts[state])
+        return f"{plural(len(self.outcomes), 'model')} for {self.arch}: {', '.join(parts)}."
+
+    def script(self) -> list[str]:
+        """The commands that `run` would run, with what dpudeck does itself as comments."""
+        lines = [f"# arch.json: {self.arch.as_json().decode().strip()}"]
+        for outcome in self.outcomes.values():
+            if outcome.state != "pending":
+                lines.append(f"# {outcome.name!r}: {outcome.reason or WORDS[outcome.state]}")
+        if self.jobs:
+            lines += ["# Only if the image is missing:", str(self.container.pull_command())]
+        for job in self.jobs:
+            lines.append(f"# {job.model.name}")
+            for archive in job.archives:
+                lines.append(
+                    f"#   download {shlex.quote(archive.url)} (MD5 {archive.md5 or 'none'})"
+                )
+            lines += map(str, job.commands())
+        return lines
+
+    def run(self, emit: Emit, cancel: Event) -> None:
+        """Raises at the end if any model failed."""
+        if not self.jobs:
+            return
+        self.container.check(cancel)
+        with alone_in(self.shelf.folder), self._downloads(emit) as downloads:
+            self.container.pull(emit, cancel)
+            for job, download in zip(self.jobs, downloads, strict=True):
+                self._finish(job, download, emit, cancel)
+        if failed := [each.name for each in self.outcomes.values() if each.state == "failed"]:
+            raise DeckError(
+                "build-failed",
+                f"{plural(len(failed), 'model')} failed: {', '.join(failed)}.",
+                "Each one's cause is above. Building again redoes only these.",
+            )
+
+    @contextlib.contextmanager
+    def _downloads(self, emit: Emit) -> Iterator[list[Future[None]]]:
+        stop = Event()
+
+        def fetch(job: Job) -> None:
+            for archive in job.archives:
+                archives.fetch(archive, emit, stop)
+
+        pool = ThreadPoolExecutor(1)
+        try:
+            yield [pool.submit(fetch, job) for job in self.jobs]
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+
+    def _finish(self, job: Job, download: Future[None], emit: Emit, cancel: Event) -> None:
+        name, began = job.model.name, time.monotonic()
+        place = f"{self.jobs.index(job) + 1} of {len(self.jobs)}"
+        emit(Step(name, "running", f"downloading, {place}"))
+        while not wait([download], 0.1).done:
+            if cancel.is_set():
+                raise Cancelled
+        failure = None
+        try:
+            download.result()
+            emit(Step(name, "running", f"compiling, {place}"))
+            job.run(emit, cancel)
+        except Cancelled:
+            raise
+        except DeckError as error:
+            failure = error
+        seconds = round(time.monotonic() - began, 1)
+        # A log from before the failed download would mislead.
+        log = str(job.log) if not download.exception() and job.log.exists() else None
+        if failure:
+            self.outcomes[name] = Outcome(name, "failed", seconds, failure.message, log)
+            emit(Step(name, "failed", failure.message, failure.fix))
+        else:
+            self.outcomes[name] = Outcome(name, "built", seconds, log=log)
+            emit(Step(name, "done", f"{', '.join(job.model.networks)} in {duration(seconds)}"))

@@ -1,0 +1,129 @@
+"""Compiling one model, from its downloaded archives to its folders on the shelf."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+from threading import Event
+
+import msgspec
+
+from assets.errors import DeckError
+from assets.events import Emit, Note
+from assets.programs import Command
+from assets.store import unwritable
+from demos.zoo import archives
+from demos.zoo.arch import Arch
+from demos.zoo.container import Container
+from demos.zoo.model import Archive, Model, Network
+from demos.zoo.shelf import Shelf
+
+# The compiler also leaves NAME_org.xmodel, which is large and of no use on a board.
+KEPT = ("meta.json", "md5sum.txt")
+KILLED = 137
+
+
+class Job:
+    """The inputs are unpacked under fixed names, so the commands are known beforehand."""
+
+    def __init__(self, model: Model, arch: Arch, shelf: Shelf, container: Container) -> None:
+        assert model.build
+        self.model = model
+        self.log = shelf.log(model.name)
+        self.work = shelf.folder / ".work" / model.name
+        self._build = model.build
+        self._arch = arch
+        self._shelf = shelf
+        self._container = container
+
+    @property
+    def archives(self) -> list[Archive]:
+        return [self._build.source, *(network.prebuilt for network in self._build.networks)]
+
+    def commands(self) -> list[Command]:
+        return [self._command(network) for network in self._build.networks]
+
+    def up_to_date(self) -> bool:
+        built = self._shelf.built().get(self.model.name)
+        return bool(built and built.inputs == self._digest() and self._shelf.intact(built))
+
+    def run(self, emit: Emit, cancel: Event) -> None:
+        """An earlier build stays on the shelf until every network of this one is ready."""
+        try:
+            if self.work.exists():
+                self._container.remove(self.work)
+                shutil.rmtree(self.work)
+            self.log.unlink(missing_ok=True)
+            self._unpack(cancel)
+            for network in self._build.networks:
+                self._compile(network, emit, cancel)
+                self._add_prototxt(network, emit)
+            self._shelf.place(self.model.name, self.work / "ready", self._arch, self._digest())
+        except OSError as error:
+            raise unwritable(self.work, error) from error
+        finally:
+            shutil.rmtree(self.work, ignore_errors=True)
+
+    def _digest(self) -> str:
+        inputs = msgspec.json.encode((self._build, self._arch.key, self._container.image))
+        return hashlib.sha256(inputs).hexdigest()
+
+    def _inputs(self, network: Network) -> dict[str, str]:
+        return {
+            flag: f"input/{network.name}-{number}{Path(pattern).suffix}"
+            for number, (flag, pattern) in enumerate(network.inputs.items(), 1)
+        }
+
+    def _command(self, network: Network) -> Command:
+        compiler, shape = self._build.compiler, self._build.input_shape
+        values = ("arch.json", f"output/{network.name}", network.name)
+        options = {**self._inputs(network), **dict(zip(compiler.flags, values, strict=True))}
+        if shape:
+            options["--options"] = json.dumps({"input_shape": shape})
+        words = [compiler.program, *(word for pair in options.items() for word in pair)]
+        return self._container.run_command(self.work, compiler.environment, words)
+
+    def _unpack(self, cancel: Event) -> None:
+        wanted = {}
+        for network in self._build.networks:
+            (self.work / "output" / network.name).mkdir(parents=True)
+            for flag, name in self._inputs(network).items():
+                wanted[self.work / name] = network.inputs[flag]
+        (self.work / "arch.json").write_bytes(self._arch.as_json())
+        archives.take_inputs(self._build.source, wanted, cancel)
+
+    def _compile(self, network: Network, emit: Emit, cancel: Event) -> None:
+        ended = self._container.run(self._command(network), self.work, self.log, emit, cancel)
+        xmodel = self.work / "output" / network.name / f"{network.name}.xmodel"
+        # The vai_c programs can exit 0 after their back end has failed.
+        if ended.status or not (xmodel.is_file() and xmodel.stat().st_size):
+            what = f"ended with status {ended.status}" if ended.status else "made no xmodel"
+            memory = "It was killed, probably for lack of memory. " * (ended.status == KILLED)
+            raise DeckError(
+                "compile-failed",
+                f"{self._build.compiler.program} {what} for {network.name}: {ended.complaint}",
+                f"{memory}The log is {self.log}.",
+            )
+        ready = self.work / "ready" / network.name
+        ready.mkdir(parents=True)
+        for path in (xmodel, *map(xmodel.with_name, KEPT)):
+            if path.is_file():
+                path.rename(ready / path.name)
+
+    def _add_prototxt(self, network: Network, emit: Emit) -> None:
+        name = network.name
+        folders = archives.prototxt_files(network.prebuilt, name)
+        if name not in folders:
+            emit(Note(f"{name} comes with no prototxt, which most Library demos need."))
+        for folder_name, files in folders.items():
+            folder = self.work / "ready" / folder_name
+            folder.mkdir(exist_ok=True)
+            for file_name, data in files.items():
+                (folder / file_name).write_bytes(data)
+            if folder_name != name:
+                link, target = folder / f"{folder_name}.xmodel", f"../{name}/{name}.xmodel"
+                try:
+                    link.symlink_to(target)
+                except OSError:
+                    # Windows and FAT have no links for an ordinary user.
+                    shutil.copyfile(folder / target, link)

@@ -1,0 +1,119 @@
+"""The list of models: where it comes from, and choosing from it."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from threading import Event
+from typing import NamedTuple
+
+from assets.clone import VITIS_AI, Clone
+from assets.errors import Cancelled, Misuse, Refused
+from assets.events import Emit, Step, ignore
+from assets.paths import cache_dir
+from assets.text import suggestion
+from demos.zoo.model import Model, parse_gops, read_model
+from demos.zoo.recipes import Recipes
+
+MODEL_LIST = "models/AI-Model-Zoo/model-list"
+CONTAINER_FILES = "setup/docker"
+
+
+class Zoo(NamedTuple):
+    folder: Path
+    models: list[Model]
+
+    def find(self, word: str) -> Model:
+        """By its name, the name of one of its xmodels, or a start that only one name has."""
+        wanted = word.strip().rstrip("/").lower()
+        found = (
+            [model for model in self.models if model.name.lower() == wanted]
+            or [model for model in self.models if wanted in map(str.lower, model.networks)]
+            or [model for model in self.models if wanted and model.name.lower().startswith(wanted)]
+        )
+        if len(found) == 1:
+            return found[0]
+        if found:
+            names = ", ".join(model.name for model in found[:5]) + (", ..." if found[5:] else "")
+            message = f"'{word}' could be {len(found)} models: {names}."
+            raise Misuse("ambiguous-model", message, "Give more of the name.")
+        known = [name for model in self.models for name in (model.name, *model.networks)]
+        fix = f"{suggestion(word, known)}'dpudeck zoo list' shows them all."
+        raise Misuse("unknown-model", f"The zoo has no model '{word}'.", fix)
+
+    def choose(self, words: Iterable[str]) -> list[Model]:
+        """The models to build, each once. One that cannot be built is refused."""
+        chosen = {model.name: model for model in map(self.find, words)}
+        if barred := [model for model in chosen.values() if not model.build]:
+            reasons = " ".join(f"{m.name} cannot be built: {m.why_not}." for m in barred)
+            fix = "'dpudeck zoo list --buildable' shows the models that can."
+            raise Refused("not-buildable", reasons, fix)
+        return list(chosen.values())
+
+    def terms(self) -> str:
+        """Where to read the container's licence terms."""
+        for folder in (self.folder, *self.folder.parents[:3]):
+            if found := sorted(folder.glob(f"{CONTAINER_FILES}/*/PROMPT*")):
+                return str(found[0])
+        return f"{VITIS_AI}/tree/2.0/{CONTAINER_FILES} (PROMPT.txt)"
+
+
+def own_clone() -> Clone:
+    # The branch, because the v2.0 tag has broken entries and no licence text.
+    return Clone(VITIS_AI, cache_dir() / "zoo" / "Vitis-AI", "2.0", (MODEL_LIST, CONTAINER_FILES))
+
+
+def open_zoo(repo: Path | None, *, emit: Emit = ignore, cancel: Event) -> Zoo:
+    """Without `repo`, uses a small clone in the cache, which is made the first time."""
+    if repo is None:
+        clone = own_clone()
+        if not clone.present:
+            emit(Step("Model list", "running", f"cloning from {clone.url}"))
+            clone.fetch(ignore, cancel)
+            emit(Step("Model list", "done", f"cloned to {clone.folder}"))
+        repo = clone.folder
+    repo = repo.expanduser().absolute()
+    recipes = Recipes()
+    for folder in (repo / MODEL_LIST, repo / "model-list", repo):
+        models = []
+        for path in sorted(folder.glob("*/model.yaml"), key=lambda path: str(path).lower()):
+            if cancel.is_set():
+                raise Cancelled
+            models.append(read_model(path, recipes))
+        if models:
+            return Zoo(folder, models)
+    problem = "holds no NAME/model.yaml files" if repo.is_dir() else "is not a folder"
+    fix = f"Give a Vitis-AI 2.0 checkout, or its {MODEL_LIST} folder."
+    raise Refused("no-model-list", f"{repo} {problem}.", fix)
+
+
+def matching(
+    models: Sequence[Model],
+    words: Iterable[str] = (),
+    *,
+    task: str = "",
+    framework: str = "",
+    max_gops: str = "",
+    buildable: bool = False,
+) -> list[Model]:
+    """`task` and each of `words` may be a part. A model of unknown cost passes no cost limit."""
+    frameworks = sorted({model.framework for model in models})
+    framework = framework.strip().lower()
+    if framework and framework not in frameworks:
+        fix = f"{suggestion(framework, frameworks)}The frameworks are {', '.join(frameworks)}."
+        raise Misuse("unknown-framework", f"No model is in '{framework}'.", fix)
+    limit = parse_gops(max_gops)
+    if max_gops.strip() and limit is None:
+        fix = "Give operations per frame, such as 5 or 5G (both 5 GOP), or 800M."
+        raise Misuse("bad-cost", f"'{max_gops}' is not a cost.", fix)
+    parts = [word.lower() for word in words]
+
+    def passes(model: Model) -> bool:
+        text = " ".join((model.name, model.task, model.description, *model.networks)).lower()
+        return (
+            all(part in text for part in parts)
+            and task.strip().lower() in model.task
+            and framework in ("", model.framework)
+            and (limit is None or (model.gops is not None and model.gops <= limit))
+            and not (buildable and model.why_not)
+        )
+
+    return list(filter(passes, models))
