@@ -60,10 +60,9 @@ class Service:
             self._resume()
         while not self._leaving:
             self._turn(woken)
-        self._player.stop()
+        self._turn(woken)
         while self._player.run:
             self._turn(woken)
-        self._turn(woken)
         self._totals.flush()
         self._watchdog.disarm()
 
@@ -83,6 +82,9 @@ class Service:
             os.read(woken, 4096)
         if self._requests in ready and not self._leaving:
             self._take_requests()
+        if self._leaving:
+            # At a shutdown the demo gets its signal when we do, and that is no crash.
+            player.stop()
         now, state = self._machine.uptime(), player.state
         due = now >= self._ticked + TICK
         if run and run.process.terminal in ready:

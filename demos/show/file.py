@@ -135,9 +135,7 @@ def check_role(role: Role, place: Place = ()) -> str:
 def choices(role: Role, folder: Path, place: Place = ()) -> list[Choice]:
     """The role's playlist. A clip's name counts from `folder`, where the show file is."""
     if not 1 <= len(role.demos) <= MOST_DEMOS:
-        message = (
-            f"A board plays 1 to {MOST_DEMOS} demos, and '{role.label}' has {len(role.demos)}."
-        )
+        message = f"'{role.label}' needs 1 to {MOST_DEMOS} demos, and has {len(role.demos)}."
         raise Mistake((*place, "demos"), message, "'dpudeck demos' lists them.")
     return [
         check_turn(turn, role, folder, (*place, "demos", n)) for n, turn in enumerate(role.turns)

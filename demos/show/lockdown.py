@@ -97,7 +97,7 @@ async def _install_key(board: Board, emit: Emit) -> None:
         raise Refused(
             "key-refused",
             "The board did not accept a login with dpudeck's key, so nothing was changed.",
-            "Check that its sshd_config allows public keys, and that only root can write /home/root.",
+            "Check that its sshd_config allows keys, and that only root can write /home/root.",
         )
 
 
