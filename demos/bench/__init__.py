@@ -1,0 +1,1 @@
+"""Benchmarks: what to run, running it, the history, and what the figures mean."""

@@ -1,0 +1,161 @@
+"""Runs benchmarks on a board, one after another."""
+
+import asyncio
+import contextlib
+import statistics
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from assets.demo_catalog import find_demo
+from assets.errors import Cancelled, DeckError, Refused
+from assets.events import Emit, Note, Progress, Step, ignore
+from assets.text import plural
+from demos.bench.plan import published
+from demos.bench.records import Measurement, save
+from demos.board import Board
+from demos.choice import Choice
+from demos.link import LinkDown
+from demos.status import Status
+
+# Long enough for a board that a benchmark has reset to boot again.
+LINK_PATIENCE = 180.0
+STOP_PATIENCE = 10.0
+
+
+class _Abandoned(DeckError):
+    """The board is no longer ours to measure, so the rest of the run is off too."""
+
+
+async def measure(board: Board, trials: Sequence[Choice], emit: Emit = ignore) -> list[Measurement]:
+    """Each is saved and emitted as it ends. One that fails is recorded, and the rest go on."""
+    inventory = await board.inventory()
+    lacks = [inventory.lack(trial) for trial in trials]
+    if all(lacks):
+        raise next(
+            filter(None, lacks), Refused("no-benchmark", "Nothing is chosen.", "Choose one.")
+        )
+    blank = await _describe(board, emit)
+    done: list[Measurement] = []
+    for number, trial in enumerate(trials, 1):
+        measurement = _prepare(blank, trial)
+        name = f"{number}/{len(trials)} {trial.demo}, {plural(measurement.threads, 'thread')}"
+        emit(Step(name, "running", "loading"))
+        try:
+            measurement = await _run(board, trial, measurement, name, emit)
+        except (_Abandoned, LinkDown, Cancelled):
+            raise
+        except DeckError as error:
+            measurement = replace(measurement, error=error.message, fix=error.fix)
+        if measurement.fps is None:
+            emit(Step(name, "failed", measurement.error, measurement.fix))
+        else:
+            emit(Step(name, "done", f"{measurement.fps:.2f} FPS{', simulated' * blank.simulated}"))
+        try:
+            measurement = await asyncio.to_thread(save, measurement)
+        except DeckError as error:
+            emit(Note(f"Not kept in the history. {error.message} {error.fix}", "warning"))
+        blank = replace(blank, run=measurement.run)
+        done.append(measurement)
+        emit(measurement)
+    return done
+
+
+async def _describe(board: Board, emit: Emit) -> Measurement:
+    await board.setup(emit)
+    model = board.facts.model
+    dpu = await board.dpu() or (model.dpu if model else None)
+    return Measurement(
+        time="",
+        demo="",
+        simulated=board.facts.simulated,
+        board=board.name,
+        board_model=model.id if model else "",
+        dpu=dpu.arch if dpu else "",
+        cores=dpu.cores if dpu else None,
+        mhz=dpu.mhz or None if dpu else None,
+    )
+
+
+def _prepare(blank: Measurement, trial: Choice) -> Measurement:
+    threads = trial.threads or find_demo(trial.id).threads
+    figures = published(trial.id, trial.model, threads)
+    figure = next((each for each in figures if each.board == blank.board_model), None)
+    return replace(
+        blank,
+        time=datetime.now(UTC).isoformat(timespec="seconds"),
+        demo=trial.id,
+        model=trial.model,
+        threads=threads,
+        seconds=round(trial.seconds) if trial.seconds else None,
+        published_fps=figure.fps if figure else None,
+        published_threads=figure.threads if figure else None,
+    )
+
+
+async def _run(
+    board: Board, trial: Choice, measurement: Measurement, name: str, emit: Emit
+) -> Measurement:
+    try:
+        await board.start(trial, emit)
+        last, working = await _follow(board, trial, name, emit)
+    except asyncio.CancelledError:
+        with contextlib.suppress(DeckError, TimeoutError):
+            await asyncio.wait_for(board.stop(), STOP_PATIENCE)
+        raise
+    finally:
+        emit(Progress("Measuring", 1, 1, "seconds"))
+    if last.fault and last.state != "finished":
+        raise last.fault.error()
+    if not last.results.get("FPS"):
+        fix = f"Run 'dpudeck run {trial.demo}' to see what it prints."
+        raise DeckError("no-result", "The program ended without a result.", fix)
+    rates = [each.rate for each in working if each.rate and not each.rate.stale]
+    counted = [r.value for r in rates if r.unit == "fps" and r.source == "DPU job counter"]
+    power = [each.power for each in working if each.power is not None]
+    return replace(
+        measurement,
+        fps=last.results["FPS"],
+        e2e_mean=last.results.get("E2E_MEAN") or None,
+        dpu_mean=last.results.get("DPU_MEAN") or None,
+        counted_fps=round(statistics.median(counted), 2) if counted else None,
+        temperature=max(filter(None, (each.temperature for each in working)), default=None),
+        power=round(statistics.fmean(power), 2) if power else None,
+    )
+
+
+async def _follow(
+    board: Board, trial: Choice, name: str, emit: Emit
+) -> tuple[Status, list[Status]]:
+    """The last status, and those from while the DPU was at work."""
+    demo = find_demo(trial.id)
+    frames = demo.frames_a_thread * (trial.threads or demo.threads)
+    working: list[Status] = []
+    heard = time.monotonic()
+    async for status in board.watch():
+        if status.link != "up" or status.stale:
+            emit(Step(name, "running", "waiting for the board"))
+            if time.monotonic() - heard > LINK_PATIENCE:
+                fix = "Check its power and cable, then run the benchmark again."
+                raise _Abandoned("link-lost", "The board went away during a benchmark.", fix)
+            continue
+        heard = time.monotonic()
+        if status.fault and status.running is None:
+            return status, working
+        if status.demo != trial.demo or status.state == "idle":
+            fix = "Run it again once nobody else is using the board."
+            raise _Abandoned("bench-replaced", "The benchmark was stopped on the board.", fix)
+        if status.running is None:
+            return status, working
+        if status.state == "running":
+            working.append(status)
+            rate = status.rate
+            total = trial.seconds or (frames / rate.value if rate and rate.value else 0)
+            spent = status.elapsed - working[0].elapsed
+            live = f"{rate.value:.1f} {rate.unit}{', simulated' * status.simulated}" if rate else ""
+            emit(Step(name, "running", live))
+            # The bar is full only once the result is in.
+            emit(Progress("Measuring", min(spent, 0.99 * total or spent), total or None, "seconds"))
+    raise Cancelled

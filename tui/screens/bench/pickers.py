@@ -1,0 +1,130 @@
+"""Which benchmarks to run, and which earlier runs to look at."""
+
+from collections.abc import Mapping, Sequence
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container
+from textual.widgets import Button, Input, SelectionList
+
+from assets.errors import DeckError, Misuse
+from demos.bench import plan
+from demos.bench.chart import contents, local_time
+from demos.bench.records import Measurement
+from demos.choice import Choice, matches
+from demos.inventory import Inventory
+from demos.launch import BENCHMARK_SECONDS
+from tui.screens.dialogs import Dialog
+from tui.widgets.field import Field
+from tui.widgets.plain import Plain, literal
+
+
+class Ticks(SelectionList[int]):
+    """Space ticks a line, which leaves Enter free to accept the dialog."""
+
+    BINDINGS = [Binding("enter", "screen.accept", "Accept")]
+    DEFAULT_CSS = "Ticks { text-wrap: nowrap; text-overflow: ellipsis; }"
+
+
+class PickTrials(Dialog[list[Choice]]):
+    AUTO_FOCUS = "Ticks"
+    BINDINGS = [Binding("slash", "app.focus('search')", "Search")]
+    DEFAULT_CSS = """
+    PickTrials #dialog Ticks { height: 10; margin-top: 0; }
+    PickTrials #dialog Field { margin-bottom: 0; }
+    PickTrials #dialog Input { margin-top: 0; }
+    """
+
+    def __init__(self, inventory: Inventory) -> None:
+        super().__init__("Measure", "Space ticks, / searches, Enter starts. A running demo stops.")
+        self._inventory = inventory
+        self._offered = plan.offered(inventory)
+        usual = plan.usual()
+        self._ticked = {n for n, choice in enumerate(self._offered) if choice in usual}
+        self._list = Ticks()
+        self._threads = Input(placeholder="as published, or such as 1,2,4")
+        self._seconds = Input(str(BENCHMARK_SECONDS), type="integer", max_length=4)
+        self._mistake = Plain(classes="bad")
+
+    def controls(self) -> ComposeResult:
+        yield Field("Search", Input(placeholder="demo, model or task", id="search"))
+        yield self._list
+        yield Field("Threads", self._threads)
+        yield Field("Seconds each", self._seconds)
+        yield self._mistake
+        with Container(classes="buttons"):
+            yield Button("Start", "primary", action="screen.accept")
+            yield Button("Untick all", action="screen.untick")
+
+    def on_mount(self) -> None:
+        self._fill("")
+
+    def _fill(self, search: str) -> None:
+        self._list.clear_options()
+        self._list.add_options(
+            (literal(choice.demo), n, n in self._ticked)
+            for n, choice in enumerate(self._offered)
+            if matches(choice, search)
+        )
+        self._list.highlighted = 0 if self._list.option_count else None
+        self._count()
+
+    def _count(self) -> None:
+        shown = self._list.option_count
+        self._list.border_subtitle = f"{len(self._ticked)} ticked, {shown} shown"
+
+    def on_selection_list_selection_toggled(
+        self, event: SelectionList.SelectionToggled[int]
+    ) -> None:
+        self._ticked ^= {event.selection.value}
+        self._count()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if event.input.id == "search":
+            self._fill(event.value)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if event.input.id == "search":
+            self._list.focus()
+        else:
+            self.action_accept()
+
+    def action_untick(self) -> None:
+        self._ticked.clear()
+        self._list.deselect_all().focus()
+        self._count()
+
+    def action_accept(self) -> None:
+        wanted = [self._offered[n] for n in sorted(self._ticked)]
+        typed = self._seconds.value
+        try:
+            if not wanted:
+                raise Misuse("no-benchmark", "Nothing is ticked.", "Space ticks a line.")
+            threads = plan.parse_threads(self._threads.value)
+            seconds = int(typed) if typed.isdecimal() else 0
+            self.dismiss(plan.trials(wanted, threads, seconds, self._inventory))
+        except DeckError as error:
+            self._mistake.update(f"{error.message} {error.fix}")
+
+
+class PickRuns(Dialog[list[int]]):
+    def __init__(self, runs: Mapping[int, Sequence[Measurement]]) -> None:
+        super().__init__("History", "Enter shows a run. Tick several with Space to compare them.")
+        self._list = Ticks(
+            *((literal(self._line(run)), n) for n, run in reversed(list(runs.items())))
+        )
+
+    @staticmethod
+    def _line(run: Sequence[Measurement]) -> str:
+        first = run[0]
+        board = f"{'SIMULATED ' * first.simulated}{first.board}"
+        return f"#{first.run} {local_time(first)} {board}: {contents(run)}"
+
+    def controls(self) -> ComposeResult:
+        yield self._list
+        with Container(classes="buttons"):
+            yield Button("Show", "primary", action="screen.accept")
+
+    def action_accept(self) -> None:
+        under_cursor = self._list.get_option_at_index(self._list.highlighted or 0).value
+        self.dismiss(sorted(self._list.selected) or [under_cursor])
