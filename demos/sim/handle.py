@@ -1,0 +1,165 @@
+"""Starts a simulated board in a process of its own, and works its switches and cables."""
+
+import asyncio
+import contextlib
+import itertools
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Iterable
+from pathlib import Path
+from typing import IO, Any
+
+import msgspec
+
+from assets.catalog import BoardModel, board_model
+from assets.errors import DeckError, Misuse, Refused
+from demos.sim.messages import Addresses, Counters, Order, Reply, Request
+
+
+class _Channel:
+    def __init__(self, process: asyncio.subprocess.Process, log: IO[bytes]) -> None:
+        assert process.stdin and process.stdout
+        self._input, self._log = process.stdin, log
+        self._waiting: dict[int, asyncio.Future[Reply]] = {}
+        self._numbers = itertools.count(1)
+        self.reader = asyncio.create_task(self._read(process.stdout))
+
+    async def ask(self, action: str, *arguments: object) -> Any:
+        number = next(self._numbers)
+        return await self.exchange(number, Request(number, action, list(arguments)))
+
+    async def exchange(self, number: int, message: Order | Request) -> Any:
+        reply = self._waiting[number] = asyncio.get_running_loop().create_future()
+        try:
+            self._input.write(msgspec.json.encode(message) + b"\n")
+            await asyncio.wait([reply, self.reader], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            del self._waiting[number]
+        if not reply.done() or reply.result().error:
+            raise self.failure(reply.result().error if reply.done() else "")
+        return reply.result().value
+
+    def errors(self) -> str:
+        return os.pread(self._log.fileno(), 1 << 16, 0).decode(errors="replace").strip()
+
+    def failure(self, cause: str = "") -> DeckError:
+        cause = cause or self.errors().rpartition("\n")[2] or "its process was ended"
+        fix = "It needs bash and room in the temporary folder. Start it again."
+        return DeckError("sim-failed", f"The simulated board failed: {cause}", fix)
+
+    async def _read(self, output: asyncio.StreamReader) -> None:
+        async for line in output:
+            reply = msgspec.json.decode(line, type=Reply)
+            if reply.number in self._waiting:
+                self._waiting[reply.number].set_result(reply)
+
+
+class SimulatedBoard:
+    def __init__(self, model: BoardModel, pid: int, channel: _Channel, at: Addresses) -> None:
+        self.model, self.pid, self._channel = model, pid, channel
+        self.serial, self.jtag, self.ssh, self.password = at.serial, at.jtag, at.ssh, at.password
+        self.root = Path(at.root)
+
+    async def inject(self, fault: str) -> None:
+        """Returns once the fault has struck, not once it has passed."""
+        from demos.sim.faults import check_faults
+
+        await self._channel.ask("inject", *check_faults([fault]))
+
+    async def clear(self, fault: str) -> None:
+        from demos.sim.faults import CONDITIONS
+
+        if fault not in CONDITIONS:
+            fix = f"These can: {', '.join(CONDITIONS)}."
+            raise Misuse("unknown-fault", f"The fault '{fault}' cannot be cleared.", fix)
+        await self._channel.ask("clear", fault)
+
+    async def power_cut(self) -> None:
+        """Any model stays off until `power_on`."""
+        await self._channel.ask("power_cut")
+
+    async def power_on(self) -> None:
+        """Returns as the boot begins. Does nothing to a board that is on."""
+        await self._channel.ask("power_on")
+
+    async def settled(self) -> str:
+        """Waits for a boot or a shutdown to get as far as it will. Returns the state."""
+        return str(await self._channel.ask("settled"))
+
+    async def state(self) -> str:
+        """One of off, booting, countdown, u-boot, up, stopping and hung."""
+        return str(await self._channel.ask("state"))
+
+    async def counters(self) -> Counters:
+        return msgspec.convert(await self._channel.ask("counters"), Counters)
+
+    async def processes(self) -> dict[int, str]:
+        """The command line of each live process on the board."""
+        return dict(await self._channel.ask("processes"))
+
+    async def clone_card(self, source: "SimulatedBoard") -> None:
+        """Starts again with the other board's keys, password and dpudeck files."""
+        await self._channel.ask("clone_card", str(source.root))
+
+    async def serve(self) -> None:
+        """Waits until it is cancelled. Raises if the board's process ends."""
+        await asyncio.shield(self._channel.reader)
+        raise self._channel.failure()
+
+    def errors(self) -> str:
+        """What the simulator itself has complained of. Empty unless it has a defect."""
+        return self._channel.errors()
+
+
+async def swap_cables(one: SimulatedBoard, other: SimulatedBoard) -> None:
+    """Pulls both serial cables, and puts each back under the other's path."""
+    for board in (one, other):
+        await board.inject("unplugged")
+    one.serial, other.serial = other.serial, one.serial
+    for board in (one, other):
+        await board._channel.ask("plug_into", board.serial)
+
+
+@contextlib.asynccontextmanager
+async def simulated_board(
+    model: str | BoardModel = "u96v2",
+    faults: Iterable[str] = (),
+    card: Path | None = None,
+    *,
+    seed: int = 0,
+    wait: bool = True,
+) -> AsyncIterator[SimulatedBoard]:
+    """With `wait`, the first boot has settled. With `card`, it boots only from the kit's image."""
+    if not (os.name == "posix" and shutil.which("bash")):
+        message = "The simulated board needs Linux or macOS, with bash."
+        raise Refused("sim-unsupported", message, "On Windows, run dpudeck under WSL.")
+    from demos.sim.faults import check_faults
+
+    chosen = board_model(model) if isinstance(model, str) else model
+    order = Order(chosen, check_faults(faults), str(card.absolute()) if card else None, seed)
+    with tempfile.TemporaryFile() as log:
+        # In a session of its own, it outlives a Ctrl+C or a kill for long enough to clear up.
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "demos.sim.serve"),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=log,
+            start_new_session=True,
+            limit=1 << 24,
+        )
+        channel, board = _Channel(process, log), None
+        try:
+            addresses = msgspec.convert(await channel.exchange(0, order), Addresses)
+            board = SimulatedBoard(chosen, process.pid, channel, addresses)
+            if wait:
+                await board.settled()
+            yield board
+        finally:
+            assert process.stdin
+            process.stdin.close()
+            if await process.wait() and board:
+                from demos.sim.processes import clear_up_after
+
+                clear_up_after(board.root.parent)

@@ -1,0 +1,117 @@
+"""All that `--sim` needs in place of hardware and a network: a download, a card and a board."""
+
+import asyncio
+import contextlib
+import hashlib
+import os
+import re
+import tempfile
+import threading
+from collections.abc import AsyncIterator
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+from socketserver import TCPServer, ThreadingMixIn
+
+from msgspec.structs import replace
+
+from assets.catalog import BoardModel, Image, board_model
+from demos.sim.handle import SimulatedBoard, simulated_board
+from demos.sim.image import image_name, make_zip
+
+CARD_SIZE = 64 << 20
+
+
+class _Download(BaseHTTPRequestHandler):
+    server: "_Server"
+
+    def do_HEAD(self) -> None:
+        self._head()
+
+    def do_GET(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            self.wfile.write(self._head())
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Anything on stderr would land on the app's screen."""
+
+    def _head(self) -> bytes:
+        """Sends the headers, and returns the body."""
+        if self.path not in self.server.files:
+            self.send_error(404)
+            return b""
+        data, md5 = self.server.files[self.path]
+        span, tag = range(len(data)), f'"{md5}"'
+        asked = re.fullmatch(r"bytes=(\d+)-(\d*)|bytes=-(\d+)", self.headers.get("Range", ""))
+        if asked and self.headers.get("If-Range", tag) == tag:
+            first, last, tail = asked.groups()
+            if tail:
+                span = span[max(0, len(data) - int(tail)) :]
+            else:
+                span = span[int(first) : int(last) + 1 if last else None]
+            self.send_response(206 if span else 416)
+            part = f"{span[0]}-{span[-1]}" if span else "*"
+            self.send_header("Content-Range", f"bytes {part}/{len(data)}")
+        else:
+            self.send_response(200)
+        self.send_header("Content-Type", "application/zip")
+        self.send_header("Content-Length", str(len(span)))
+        self.send_header("Accept-Ranges", "bytes")
+        self.send_header("ETag", tag)
+        self.end_headers()
+        return data[span.start : span.stop]
+
+
+class _Server(ThreadingMixIn, TCPServer):
+    """Not an HTTPServer, which looks up its own name as it starts."""
+
+    daemon_threads = True
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Download)
+        self.files: dict[str, tuple[bytes, str]] = {}
+
+
+class Kit:
+    def __init__(self, card: Path, server: _Server, running: contextlib.AsyncExitStack) -> None:
+        self.card = card
+        self.board: SimulatedBoard | None = None
+        self._server, self._running = server, running
+
+    def model(self, name: str) -> BoardModel:
+        """The model, with its image on this kit's server. The first call takes about 0.2 s."""
+        model = board_model(name)
+        path = f"/{image_name(model)}.zip"
+        if path not in self._server.files:
+            data = make_zip(model)
+            self._server.files[path] = data, hashlib.md5(data, usedforsecurity=False).hexdigest()
+        url = f"http://127.0.0.1:{self._server.server_address[1]}{path}"
+        return replace(model, image=Image(url, self._server.files[path][1], model.image.date))
+
+    async def power_on(self, name: str) -> SimulatedBoard:
+        """Returns once the boot has settled. Without that model's image, the board stays silent."""
+        model = board_model(name)
+        if not self.board or self.board.model.id != model.id:
+            self.board = None
+            await self._running.aclose()
+            self.board = await self._running.enter_async_context(
+                simulated_board(model, card=self.card)
+            )
+        elif await self.board.state() in ("off", "hung"):
+            await self.board.power_cut()
+            await self.board.power_on()
+        await self.board.settled()
+        return self.board
+
+
+@contextlib.asynccontextmanager
+async def simulated_kit() -> AsyncIterator[Kit]:
+    with tempfile.TemporaryDirectory(prefix="dpudeck-card-") as folder, _Server() as server:
+        card = Path(folder, "card")
+        card.touch()
+        os.truncate(card, CARD_SIZE)
+        threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
+        try:
+            async with contextlib.AsyncExitStack() as running:
+                yield Kit(card, server, running)
+        finally:
+            await asyncio.to_thread(server.shutdown)

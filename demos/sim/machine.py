@@ -1,0 +1,243 @@
+"""The simulated board's power, boot and shutdown."""
+
+import asyncio
+import contextlib
+import os
+import traceback
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any
+
+from demos.sim import boot
+from demos.sim.cable import Port
+from demos.sim.card import BASH, Card
+from demos.sim.console import Console
+from demos.sim.faults import CONDITIONS, LEFTOVERS, MACHINE_FAULTS
+from demos.sim.getty import Getty
+from demos.sim.image import holds_image
+from demos.sim.messages import Order
+from demos.sim.noise import Noise
+from demos.sim.processes import Processes
+from demos.sim.sessions import Sessions
+from demos.sim.sshd import Sshd
+from demos.sim.terminal import Descriptor, Terminal
+
+WATCHDOG_SECONDS = 15
+Work = Coroutine[Any, Any, None]
+
+
+class Machine:
+    def __init__(self, folder: Path, order: Order) -> None:
+        self.faults = {name for name in order.faults if name in CONDITIONS or name in LEFTOVERS}
+        self.card = Card(folder, order.model, (f for f in order.faults if f not in MACHINE_FAULTS))
+        self.processes = Processes(folder)
+        noise = Noise(self.faults, order.seed)
+        self.console = Console(folder / "ttyUSB1", self.card, noise, self._on_use)
+        self.jtag = Port(folder / "ttyUSB0", lambda data: None)
+        self.sshd = Sshd(
+            self.card, Sessions(self.card, self.processes, self.faults, self._on_use).serve
+        )
+        self.getty: Getty | None = None
+        self.state, self.boots = "off", 0
+        self.used = asyncio.Event()
+        self._image = Path(order.card) if order.card else None
+        self._changed = asyncio.Event()
+        self._software: set[asyncio.Task[None]] = set()
+        self._devices: list[Descriptor] = []
+        self._sshd_runs = False
+        self._watchdog: asyncio.TimerHandle | None = None
+
+    async def settled(self) -> str:
+        while self.state in ("booting", "stopping"):
+            self._changed.clear()
+            await self._changed.wait()
+        return self.state
+
+    def power_on(self) -> None:
+        if self.state == "off":
+            self.faults.discard("unpowered")
+            self.boots += 1
+            self._enter("booting")
+            self._run(self._boot())
+
+    def power_cut(self) -> None:
+        self.hang()
+        self.sshd.refuse()
+        self.processes.kill()
+        self.console.port.outbound.discard()
+        self._set_watchdog(armed=False)
+        while self._devices:
+            self._devices.pop().close()
+        self._enter("off")
+
+    def reset(self) -> None:
+        if self.state != "off":
+            self.power_cut()
+            self.power_on()
+
+    def hang(self, last_words: str = "") -> None:
+        if self.state == "off":
+            return
+        self.processes.freeze()
+        self._sshd_runs = False
+        self.sshd.stop_answering()
+        self.sshd.fall_silent()
+        for task in self._software:
+            task.cancel()
+        self.getty = self.console.terminal = None
+        self.console.write(last_words)
+        self._enter("hung")
+
+    def panic(self, reason: str = "Asynchronous SError Interrupt") -> None:
+        self.hang(boot.panic_text(self.console, reason))
+
+    def shut_down(self, *, restart: bool) -> None:
+        if self.state == "up" or (self._sshd_runs and self.state == "booting"):
+            self._enter("stopping")
+            self._run(self._shut_down(restart))
+
+    def update_network(self) -> None:
+        if "no-network" in self.faults:
+            self.sshd.refuse()
+            self.sshd.fall_silent()
+        elif self._sshd_runs:
+            self.sshd.listen()
+
+    def _enter(self, state: str) -> None:
+        self.state = state
+        self._changed.set()
+
+    def _on_use(self) -> None:
+        self.used.set()
+        if self.state == "up":
+            self.card.refresh_uptime()
+
+    def _run(self, work: Work) -> None:
+        """Starts work that a hang or a power cut ends."""
+        task = asyncio.create_task(work)
+        self._software.add(task)
+        task.add_done_callback(self._ended)
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        self._software.discard(task)
+        # Such as a board whose user has deleted its /etc.
+        if not task.cancelled() and (error := task.exception()):
+            traceback.print_exception(error)
+            self.panic(f"Attempted to kill init! {error}")
+
+    async def _boot(self) -> None:
+        console = self.console
+        unbootable = self._image and not holds_image(self._image, self.card.model)
+        if unbootable or "wrong-switch" in self.faults:
+            self._enter("hung")
+            return
+        await self._pause()
+        await boot.load_kernel(console, self.faults, self._enter)
+        self.card.boot()
+        self._watch("dev/machine", self._obey)
+        self._watch("dev/watchdog", lambda fed: self._set_watchdog(armed=not fed.endswith(b"V")))
+        await self._pause()
+        if "boot-panic" in self.faults:
+            self.panic(boot.NO_ROOT)
+            return
+        await console.say("INIT: version 2.97 booting\nINIT: Entering runlevel: 5\n")
+        if self.card.model.wifi or "wifi-hang" in self.faults:
+            await console.say("Starting Ultra96 AP setup daemon... ")
+            if "wifi-hang" in self.faults:
+                self._enter("hung")
+                return
+            await self._pause()
+            await console.say("done.\n")
+        self.sshd.reset_silent()
+        await console.say("Starting OpenBSD Secure Shell server: sshd\n")
+        if "late-sshd" not in self.faults:
+            for kind in self._start_sshd():
+                console.write(f"  generating ssh {kind.upper()} host key...\n")
+        await console.say("done.\n")
+        await self._start_services()
+        await self._pause()
+        await console.say("Starting tcf-agent: OK\n")
+        self.getty = Getty(console, self.card, self.processes, self.faults, self._prompted)
+        self._run(self.getty.run())
+        if not self._sshd_runs and "late-sshd" in self.faults:
+            await asyncio.sleep(5)
+            self._start_sshd()
+
+    def _prompted(self) -> None:
+        if self.state == "booting":
+            self._enter("up")
+
+    async def _pause(self) -> None:
+        await asyncio.sleep(4 if "slow-boot" in self.faults else 0.02)
+
+    def _start_sshd(self) -> list[str]:
+        made = self.sshd.make_keys(cloned=False)
+        self._sshd_runs = True
+        self.update_network()
+        return made
+
+    async def _start_services(self) -> None:
+        terminal, environment = Terminal(24, 80), self.card.environment()
+        self._devices.append(terminal)
+        for script in sorted(self.card.root.glob("etc/rc5.d/S*")):
+            if script.is_file() and os.access(script, os.X_OK):
+                command = ("sh", "-c", '"$0" start', str(script))
+                ended = terminal.start(
+                    self.processes, command, environment, program=BASH, controlling=False
+                )
+                await terminal.pour_until(ended, self.console.say)
+        self._run(terminal.pour(self.console.say, 256))
+
+    async def _shut_down(self, restart: bool) -> None:
+        console, level = self.console, 6 if restart else 0
+        # The command that asked for this gets to return first.
+        await asyncio.sleep(0.2)
+        action = "reboot" if restart else "system halt"
+        console.write(f"\nThe system is going down for {action} NOW!\n")
+        console.write(f"INIT: Switching to runlevel: {level}\n")
+        for task in self._software - {asyncio.current_task()}:
+            task.cancel()
+        self._sshd_runs = False
+        self.sshd.refuse()
+        self.sshd.close_all()
+        await console.say("Sending all processes the TERM signal...\n")
+        await self.processes.terminate(patience=2)
+        await console.say("Unmounting local filesystems...\n")
+        await console.say(
+            console.stamped(f"reboot: {'Restarting system' if restart else 'Power down'}")
+        )
+        self.power_cut()
+        if restart:
+            self.power_on()
+
+    def _watch(self, name: str, act: Callable[[bytes], None]) -> None:
+        async def pass_on(data: bytes) -> None:
+            act(data)
+
+        device = Descriptor(self.card.open_fifo(name))
+        self._devices.append(device)
+        self._run(device.pour(pass_on))
+
+    def _obey(self, data: bytes) -> None:
+        """Lines from the board's programs. Each is short enough to arrive whole."""
+        for line in data.decode(errors="replace").splitlines():
+            match line.split(" ", 1):
+                case ["kernel", text]:
+                    self.console.kernel(text)
+                case ["reboot" | "poweroff" as action]:
+                    self.shut_down(restart=action == "reboot")
+                case ["sshd", "stop"]:
+                    self._sshd_runs = False
+                    self.sshd.refuse()
+                case ["sshd", _]:
+                    with contextlib.suppress(OSError):
+                        self._start_sshd()
+                case ["reset" | "hang" | "panic" as action]:
+                    getattr(self, action)()
+                    return
+
+    def _set_watchdog(self, *, armed: bool) -> None:
+        if self._watchdog:
+            self._watchdog.cancel()
+        loop = asyncio.get_running_loop()
+        self._watchdog = loop.call_later(WATCHDOG_SECONDS, self.reset) if armed else None

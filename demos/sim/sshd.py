@@ -1,0 +1,180 @@
+"""The board's SSH server, on loopback. It offers no SFTP and no forwarding."""
+
+import asyncio
+import contextlib
+import hashlib
+import socket
+import struct
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import asyncssh
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+
+from demos.sim.card import Card
+from demos.sim.folder import write_file
+
+KEY_TYPES = {"ed25519": "ssh-ed25519", "ecdsa": "ecdsa-sha2-nistp256"}
+Session = Callable[[asyncssh.SSHServerProcess[bytes]], Awaitable[None]]
+
+
+class _Login(asyncssh.SSHServer):
+    def __init__(self, server: "Sshd", card: Card, line: socket.socket) -> None:
+        self._server, self._card, self._line = server, card, line
+
+    def connection_made(self, conn: asyncssh.SSHServerConnection) -> None:
+        self._server.connected(self._line, conn)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._server.disconnected(self._line)
+
+    def auth_completed(self) -> None:
+        self._server.logins += 1
+
+    def password_auth_supported(self) -> bool:
+        return True
+
+    def public_key_auth_supported(self) -> bool:
+        return True
+
+    def validate_password(self, username: str, password: str) -> bool:
+        known = username == self._card.model.user
+        return known and self._card.accepts(password, over_network=True)
+
+    def validate_public_key(self, username: str, key: asyncssh.SSHKey) -> bool:
+        path = self._card.root / "home/root/.ssh/authorized_keys"
+        try:
+            # As OpenSSH's StrictModes.
+            if any(part.stat().st_mode & 0o022 for part in (path, *path.parents[:2])):
+                return False
+            keys = asyncssh.import_authorized_keys(path.read_text("utf-8", "replace"))
+        except (OSError, ValueError):
+            return False
+        return username == self._card.model.user and keys.validate(key, "", "127.0.0.1") is not None
+
+
+class Sshd:
+    """A dead board sends nothing, not even a close. So each socket has a twin that holds it open."""
+
+    def __init__(self, card: Card, session: Session) -> None:
+        self.logins = 0
+        self._card, self._session = card, session
+        # Bound for good, so that no other program gets the port while the board is down.
+        self._keeper = socket.socket()
+        self._keeper.bind(("127.0.0.1", 0))
+        _share(self._keeper)
+        self.port: int = self._keeper.getsockname()[1]
+        self._listener: socket.socket | None = None
+        self._live: dict[socket.socket, asyncssh.SSHServerConnection | None] = {}
+        self._silent: list[socket.socket] = []
+        self._greetings: set[asyncio.Task[None]] = set()
+
+    def make_keys(self, *, cloned: bool, renew: bool = False) -> list[str]:
+        """Makes those that are missing, and returns their types."""
+        missing = [kind for kind in KEY_TYPES if renew or not self._key_file(kind).exists()]
+        for kind in missing:
+            key = _cloned_key(kind) if cloned else asyncssh.generate_private_key(KEY_TYPES[kind])
+            write_file(self._key_file(kind), key.export_private_key(), 0o600)
+            write_file(self._key_file(kind).with_suffix(".pub"), key.export_public_key())
+        return missing
+
+    def listen(self) -> None:
+        if not self._listener:
+            self._listener = socket.socket()
+            _share(self._listener)
+            self._listener.bind(("127.0.0.1", self.port))
+            self._listener.listen()
+            self._listener.setblocking(False)
+        asyncio.get_running_loop().add_reader(self._listener, self._accept, self._listener)
+
+    def stop_answering(self) -> None:
+        if self._listener:
+            asyncio.get_running_loop().remove_reader(self._listener)
+
+    def refuse(self) -> None:
+        self.stop_answering()
+        if self._listener:
+            self._listener.close()
+            self._listener = None
+
+    def fall_silent(self) -> None:
+        live, self._live = self._live, {}
+        self._silent += live
+        for connection in filter(None, live.values()):
+            connection.abort()
+
+    def reset_silent(self) -> None:
+        while self._silent:
+            with self._silent.pop() as line, contextlib.suppress(OSError):
+                line.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    def close_all(self) -> None:
+        for connection in filter(None, list(self._live.values())):
+            connection.close()
+
+    def connected(self, line: socket.socket, connection: asyncssh.SSHServerConnection) -> None:
+        if line in self._live:
+            self._live[line] = connection
+        else:
+            asyncio.get_running_loop().call_soon(connection.abort)
+
+    def disconnected(self, line: socket.socket) -> None:
+        if line in self._live:
+            del self._live[line]
+            line.close()
+
+    def _key_file(self, kind: str) -> Path:
+        return self._card.root / f"etc/ssh/ssh_host_{kind}_key"
+
+    def _accept(self, listener: socket.socket) -> None:
+        with contextlib.suppress(BlockingIOError, ConnectionError):
+            line = listener.accept()[0]
+            self._live[line] = None
+            greeting = asyncio.create_task(self._greet(line))
+            self._greetings.add(greeting)
+            greeting.add_done_callback(self._greetings.discard)
+
+    async def _greet(self, line: socket.socket) -> None:
+        # OpenSSH, too, reads its keys anew for each connection.
+        keys = []
+        for kind in KEY_TYPES:
+            with contextlib.suppress(OSError, ValueError):
+                keys.append(asyncssh.read_private_key(self._key_file(kind)))
+        try:
+            if not keys:
+                raise ConnectionError
+            line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            await asyncssh.run_server(
+                line.dup(),
+                server_factory=lambda: _Login(self, self._card, line),
+                server_host_keys=keys,
+                server_version="OpenSSH_8.3",
+                process_factory=self._session,
+                encoding=None,
+                line_editor=False,
+                agent_forwarding=False,
+                kbdint_auth=False,
+                gss_host=None,
+                compression_algs=["none"],
+                keepalive_interval=15,
+                keepalive_count_max=4,
+            )
+        except (OSError, asyncssh.Error):
+            self.disconnected(line)
+
+
+def _share(bound: socket.socket) -> None:
+    for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
+        bound.setsockopt(socket.SOL_SOCKET, option, 1)
+
+
+def _cloned_key(kind: str) -> asyncssh.SSHKey:
+    seed = hashlib.sha256(b"a card that was booted before it was copied").digest()
+    key = (
+        ed25519.Ed25519PrivateKey.from_private_bytes(seed)
+        if kind == "ed25519"
+        else ec.derive_private_key(int.from_bytes(seed[:31]), ec.SECP256R1())
+    )
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+    return asyncssh.import_private_key(key.private_bytes(*form, serialization.NoEncryption()))
