@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from assets.catalog import catalog_files
 from assets.errors import Misuse
@@ -76,6 +76,7 @@ class Demo(_Common, frozen=True, kw_only=True):
     loops: bool = False
     figure: str = ""
     benchmark: str = ""
+    frames_a_thread: Annotated[int, Meta(ge=0)] = 0
     listed: bool = True
 
     @property
@@ -110,19 +111,13 @@ class Sample(_Common, frozen=True, kw_only=True):
     video: bool = True
     camera: Camera = "default"
     frames: bool = True
-    names_models: bool = True
+    # What follows the program's name. By default, the model, or else all that it needs.
+    arguments: tuple[str, ...] | None = None
 
     def demos(self) -> list[Demo]:
-        given = {
-            key: value for key, value in asdict(self).items() if key in _Common.__struct_fields__
-        }
-        models = (
-            ("{model}",)
-            if self.models
-            else ("{models}",)
-            if self.needs and self.names_models
-            else ()
-        )
+        given = {key: getattr(self, key) for key in _Common.__struct_fields__}
+        usual = ("{model}",) if self.models else ("{models}",) if self.needs else ()
+        models = usual if self.arguments is None else self.arguments
         folder = self.folder or self.name
         name = self.id or self.name
         # Flags come last, since some programs read the argument after the models by position.
@@ -230,6 +225,5 @@ def find_demo(name: str) -> Demo:
             return demo
     users = [demo.id for demo in demos.values() if name in demo.models]
     hint = f"That is a model: try '{users[0]}:{name}'. " if users else suggestion(name, demos)
-    raise Misuse(
-        "unknown-demo", f"There is no demo '{name}'.", f"{hint}'dpudeck demos' lists them."
-    )
+    fix = f"{hint}'dpudeck demos' lists them."
+    raise Misuse("unknown-demo", f"There is no demo '{name}'.", fix)

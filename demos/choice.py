@@ -77,7 +77,7 @@ def _spell_model(demo: Demo, model: str, types: dict[str, str] | None) -> str:
             return model if model in known else name
     users = [other.id for other in all_demos().values() if model in other.models]
     hint = f"It goes with '{users[0]}:{model}'. " if users else suggestion(model, known)
-    fix = f"{hint}'dpudeck demos {demo.id}' lists its models; with --board, your own too."
+    fix = f"{hint}'dpudeck demos {demo.id}' lists its models; with --check, your own too."
     raise Misuse("unknown-model", f"{demo.id} has no model '{model}'.", fix)
 
 

@@ -31,7 +31,7 @@ def find(folder, pattern):
 def clips_in(folder):
     video = r"(?i).*\.(avi|mp4|webm|mkv|mov|m4v|mpe?g|h264)$"
     return [f[len(root):] for f in find(folder, "*") if re.match(video, f)][:50]
-folders, clips, models = {}, [], {}
+folders, clips, models, split = {}, [], {}, []
 for pattern, names in wanted.items():
     for folder in [f for f in find(root + "/", pattern[1:]) if os.path.isdir(f)][:1]:
         files = [name for name in names if find(folder, name)]
@@ -45,10 +45,13 @@ for folder in find(root + store, "*"):
     if os.path.isfile(f"{folder}/{name}.xmodel"):
         try:
             with open(f"{folder}/{name}.prototxt", errors="replace") as file:
-                models[name] = "".join(re.findall(r"(?m)^\s*model_type\s*:\s*(\w+)", file.read())[:1])
+                text = file.read()
+            models[name] = "".join(re.findall(r"(?m)^[^#\n]*\bmodel_type\s*:\s*(\w+)", text)[:1])
+            split += [name] * ("avg_pool_param" in text)
         except OSError:
             models[name] = None
-answer = [folders, list(dict.fromkeys(clips)), models, shutil.disk_usage(root + "/home/root").free]
+free = shutil.disk_usage(root + "/home/root").free
+answer = [folders, list(dict.fromkeys(clips)), models, split, free]
 text = json.dumps(answer, ensure_ascii=False).encode(errors="replace")
 print("<<" + base64.encodebytes(zlib.compress(text, 9)).decode() + ">>")
 """
@@ -68,6 +71,8 @@ class Inventory(Struct, frozen=True, array_like=True):
     clips: list[str]
     # Each model's type. None if it has no prototxt.
     installed: dict[str, str | None]
+    # Classifiers that pool on the CPU, between two DPU jobs.
+    split: list[str]
     free: int
 
     @property
@@ -151,9 +156,7 @@ class Inventory(Struct, frozen=True, array_like=True):
             if name not in folder.files:
                 return f"{name} is missing from its folder", restore
         if "{list}" in demo.command and not folder.lists:
-            fix = (
-                f"Unpack the Vitis-AI 2.0 sample images, so that {folder.path} has its .list file."
-            )
+            fix = f"Unpack the Vitis-AI 2.0 sample images: {folder.path} needs a .list file."
             return "it has no list of images", fix
         return None
 
@@ -176,8 +179,12 @@ class Inventory(Struct, frozen=True, array_like=True):
         if local_file(choice.source) or self.find_clip(choice.source):
             return None
         names = [PurePosixPath(clip).name for clip in self.clips]
-        fix = f"{suggestion(choice.source, ['camera', *names])}'dpudeck demos --board' lists the clips."
-        return f"there is no clip '{choice.source}' here or on the board", fix
+        return no_clip(choice.source, names)
+
+
+def no_clip(source: str, names: list[str]) -> tuple[str, str]:
+    fix = f"{suggestion(source, ['camera', *names])}'dpudeck demos --check' lists the clips."
+    return f"there is no clip '{source}' here or on the board", fix
 
 
 def cannot_run(choice: Choice, reason: str, fix: str) -> Refused:

@@ -13,7 +13,7 @@ from assets.text import duration, size
 from demos.agent.protocol import Entry
 from demos.choice import Choice, canonical, check_demo, matches, menu_choices, title
 from demos.facts import Facts
-from demos.inventory import UPLOADS, Inventory, cannot_run, local_file
+from demos.inventory import UPLOADS, Inventory, cannot_run, local_file, no_clip
 from demos.link import Link
 
 __all__ = [
@@ -54,10 +54,8 @@ async def resolve(
     if choice.source and not choice.camera:
         if file := local_file(choice.source):
             clip = await _upload(file, link, facts, inventory, emit)
-        elif (clip := inventory.find_clip(choice.source)) and clip not in inventory.clips:
-            if not await _exists(clip, link, facts):
-                reason = f"there is no clip '{choice.source}' here or on the board"
-                raise cannot_run(choice, reason, "'dpudeck demos --board' lists the clips.")
+        elif not await _exists(clip := inventory.find_clip(choice.source) or "", link, facts):
+            raise cannot_run(choice, *no_clip(choice.source, []))
     return _entry(choice, facts, inventory, clip, keep)
 
 
@@ -111,7 +109,7 @@ def _entry(
         figure=demo.figure,
         noise=demo.noise,
         # A model from elsewhere may be cut into several DPU jobs.
-        frames=demo.frames and (not model or model in demo.models),
+        frames=demo.frames and model in ("", *demo.models) and model not in inventory.split,
         loops=demo.loops,
         heavy=demo.heavy,
     )
