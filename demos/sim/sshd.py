@@ -55,7 +55,7 @@ class _Login(asyncssh.SSHServer):
 
 
 class Sshd:
-    """A dead board sends nothing, not even a close. So each socket has a twin that holds it open."""
+    """A dead board sends nothing, not even a close. So a twin holds each socket open."""
 
     def __init__(self, card: Card, session: Session) -> None:
         self.logins = 0
@@ -71,12 +71,14 @@ class Sshd:
         self._greetings: set[asyncio.Task[None]] = set()
 
     def make_keys(self, *, cloned: bool, renew: bool = False) -> list[str]:
-        """Makes those that are missing, and returns their types."""
+        """Makes those that are missing, and the settings file. Returns the keys' types."""
         missing = [kind for kind in KEY_TYPES if renew or not self._key_file(kind).exists()]
         for kind in missing:
             key = _cloned_key(kind) if cloned else asyncssh.generate_private_key(KEY_TYPES[kind])
             write_file(self._key_file(kind), key.export_private_key(), 0o600)
             write_file(self._key_file(kind).with_suffix(".pub"), key.export_public_key())
+        config = self._card.root / "etc/ssh/sshd_config"
+        write_file(config, f"Port {self.port}\nPermitRootLogin yes\n".encode())
         return missing
 
     def listen(self) -> None:

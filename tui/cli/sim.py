@@ -1,0 +1,57 @@
+"""`dpudeck sim`: serve a simulated board until stopped."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+
+import click
+
+from assets.events import Event
+from tui.cli.command import reporting
+from tui.cli.output import Output
+
+
+class Ready(Event, frozen=True):
+    serial: str
+    ssh: str
+    password: str
+
+
+@click.command("sim")
+@click.argument("model", default="u96v2")
+@click.option("--fault", "faults", multiple=True, metavar="NAME", help="Repeat it for several.")
+@click.option("--seed", default=0, help="Chooses which bytes the faults of the line hit.")
+@click.option("--list-faults", is_flag=True, help="List the faults, and start no board.")
+@reporting
+async def sim(out: Output, model: str, faults: Sequence[str], seed: int, list_faults: bool) -> None:
+    """Serve a simulated board until stopped.
+
+    MODEL is u96v2 (the default), uz7ev or uz3eg. The board answers on a serial port and over
+    SSH. Ctrl+C ends it, with all its processes and files.
+    """
+    from demos.sim import simulated_board
+
+    if list_faults:
+        _list_faults(out)
+        return
+    async with simulated_board(model, faults, seed=seed) as board:
+        # Ctrl+C is how this command is meant to end.
+        with contextlib.suppress(asyncio.CancelledError):
+            out.emit(Ready(board.serial, board.ssh, board.password))
+            out.say(
+                f"A simulated {board.model.name} is ready. Ctrl+C stops it.\n"
+                f"  Serial    {board.serial}\n"
+                f"  SSH       {board.ssh}\n"
+                f"  Password  {board.password}  (for SSH; dpudeck reads DPUDECK_PASSWORD)\n"
+                f"  Files     {board.root}\n"
+                f"In another terminal, try: dpudeck run adas_detection --board {board.serial}"
+            )
+            await board.serve()
+
+
+def _list_faults(out: Output) -> None:
+    from demos.sim.faults import all_faults
+
+    faults = all_faults()
+    out.table(("FAULT", "EFFECT"), list(faults.items()))
+    out.result(faults=[{"name": name, "effect": effect} for name, effect in faults.items()])
