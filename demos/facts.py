@@ -6,12 +6,16 @@ from msgspec import Struct
 
 from assets.catalog import BoardModel, find_model
 from assets.errors import DeckError
+from demos.agent.protocol import CARD
 from demos.link import Link
 
+# One line: the format, the board's id, and the serial number of the card that it was made on.
+IDENTITY = f"{CARD}/identity"
 # One line each, even for a file that is missing.
 PROBE = (
     'case $HOME in */home/root) p=${HOME%/home/root};; *) p=;; esac; echo "=$p"; '
-    "for f in etc/hostname proc/sys/kernel/random/boot_id proc/uptime proc/cmdline; "
+    "for f in etc/hostname proc/sys/kernel/random/boot_id proc/uptime proc/cmdline "
+    f"{IDENTITY[1:]} sys/block/mmcblk0/device/cid sys/block/mmcblk1/device/cid; "
     'do v=; read -r v 2>/dev/null <"$p/$f"; echo "=$v"; done; '
     'test -e "$p/etc/dpudeck-simulated"; echo "=$?"'
 )
@@ -25,6 +29,10 @@ class Facts(Struct, frozen=True):
     boot_id: str
     uptime: float
     root_device: str
+    card: str = ""
+    # Empty before the first set-up, and on a copy of another board's card.
+    id: str = ""
+    cloned: bool = False
 
     def path(self, path: str) -> str:
         return self.prefix + path
@@ -45,23 +53,29 @@ class DpuFacts(Struct, frozen=True):
 async def probe(link: Link) -> Facts:
     output = (await link.run(PROBE)).output
     values = re.findall(r"^=(.*?)\r?$", output, re.MULTILINE)
-    if len(values) != 6:
+    if len(values) != 9:
         raise DeckError(
             "not-a-board",
             f"The board's shell gave an answer that makes no sense: {output.strip()[:200]}",
             "Check that this is a Vitis-AI board, with 'dpudeck shell'.",
         )
-    prefix, hostname, boot_id, uptime, cmdline, marker = values
+    prefix, hostname, boot_id, uptime, cmdline, identity, *cards, marker = values
     seconds = re.match(r"\d+(\.\d+)?", uptime)
     root = re.search(r"\broot=(\S+)", cmdline)
+    model = find_model(hostname)
+    card = cards[bool(model and model.sd_device == "mmcblk1")] or "unknown"
+    _, board_id, made_on, *_ = [*identity.split(), "", "", ""]
     return Facts(
-        find_model(hostname),
+        model,
         hostname,
         prefix,
         marker == "0",
         boot_id,
         float(seconds[0]) if seconds else 0,
         root[1] if root else "",
+        card,
+        board_id if made_on == card else "",
+        cloned=made_on not in ("", card),
     )
 
 

@@ -21,7 +21,7 @@ from demos.reports import Reports
 SILENT_AFTER = 20.0
 LOG_LINES = 200
 # Bytes of log for one poll. On a serial line that is a tenth of what half a second carries.
-LOG_BUDGET, SERIAL_LOG_BUDGET = 20_000, 500
+LOG_BUDGET, SERIAL_LOG_BUDGET = 20_000, 300
 
 
 class AgentGone(DeckError):
@@ -39,7 +39,7 @@ class Remote:
     def __init__(self, link: Link, facts: Facts) -> None:
         self.log: deque[str] = deque(maxlen=LOG_LINES)
         self.logged = 0
-        self._link = link
+        self.link = link
         self._there = f"cd {quote(facts.path(RAM))}"
         self._alive = f"{self._there} && read p <pid && kill -0 $p"
         self._fetched: dict[str, tuple[str, Any]] = {}
@@ -58,7 +58,7 @@ class Remote:
             wanted: list[str] = []
             for _ in range(20):
                 names = ["status", *wanted]
-                answer = await self._link.run(f"{self._alive} && cat {' '.join(names)}")
+                answer = await self.link.run(f"{self._alive} && cat {' '.join(names)}")
                 if answer.status:
                     return None
                 lines = answer.output.splitlines()
@@ -90,7 +90,7 @@ class Remote:
 
     async def read(self, name: str) -> str:
         """A file in the agent's RAM folder. Empty if it is not there."""
-        answer = await self._link.run(f"{self._there} && cat {name}", timeout=30)
+        answer = await self.link.run(f"{self._there} && cat {name}", timeout=30)
         return "" if answer.status else answer.output
 
     async def follow_log(self, reports: Reports) -> None:
@@ -99,9 +99,9 @@ class Remote:
         if newest == self._line:
             return
         seen = self._line if self._line < newest else 0
-        budget = SERIAL_LOG_BUDGET if self._link.serial else LOG_BUDGET
+        budget = SERIAL_LOG_BUDGET if self.link.serial else LOG_BUDGET
         command = f"{self._there} && awk '$1>{seen}' log | tail -c {budget}"
-        output = (await self._link.run(command)).output
+        output = (await self.link.run(command)).output
         rows = output.splitlines()[len(output.encode()) >= budget - 50 :]
         for number, _, text in (row.partition(" ") for row in rows):
             if number.isdecimal() and int(number) > seen:
@@ -123,7 +123,7 @@ class Remote:
         while True:
             # Opened for reading too, a FIFO never makes its writer wait.
             command = f"{self._alive} && cat 1<>requests"
-            if (await self._link.run(command, stdin=request.encode())).status:
+            if (await self.link.run(command, stdin=request.encode())).status:
                 raise AgentGone
             again = time.monotonic() + 3
             reports = await self.until(

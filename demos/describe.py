@@ -1,0 +1,122 @@
+"""Puts the agent's reports into words."""
+
+import signal
+from typing import Literal
+
+from assets.text import duration, plain
+from demos import pmic
+from demos.problems import from_log
+from demos.reports import Detail, Outcome, Reports
+from demos.results import final_results
+from demos.setup import DISPLAY_TROUBLE
+from demos.status import Problem, Rate, Status
+
+SEE_DOCTOR = "Run 'dpudeck doctor', and start the demo again."
+CAUSES = {
+    "hung": (
+        "did no work for {silence}, so it was stopped",
+        "Check the camera's cable, and start it again. If it hangs again, reboot the board.",
+    ),
+    "never-started": (
+        "did no work in the {silence} that it has to start",
+        "With a USB 3 camera, try a USB 2 hub. End any other program that holds the DPU.",
+    ),
+    "no-work": ("ended without using the DPU", SEE_DOCTOR),
+    "no-frames": ("ended because no more frames came", "Check the camera's cable, or the clip."),
+    "unkillable": ("is stuck in the kernel and cannot be stopped", "Reboot the board."),
+    "cannot-start": ("could not be started", SEE_DOCTOR),
+    "crashed": ("crashed ({ending})", SEE_DOCTOR),
+    "rebooted": (
+        "made the DPU time out, so the board rebooted itself",
+        "Nothing, unless it recurs.",
+    ),
+}
+
+
+def explain(outcome: Outcome, firmware: pmic.Firmware | None) -> Problem:
+    """A line that the demo printed says more than the way that it ended."""
+    lines = [plain(line) for line in outcome.lines]
+    if outcome.cause == "reset":
+        return _reset(outcome.demo, firmware)
+    if outcome.cause != "cannot-start" and (problem := from_log(lines)):
+        return problem
+    words, fix = CAUSES.get(outcome.cause, ("failed", SEE_DOCTOR))
+    words = words.format(silence=duration(outcome.seconds), ending=_ending(outcome.status or 0))
+    return Problem(outcome.cause, f"{outcome.demo} {words}.", fix, lines[-1] if lines else "")
+
+
+def _ending(status: int) -> str:
+    return (status < 0 and signal.strsignal(-status)) or f"status {status}"
+
+
+def _reset(demo: str, firmware: pmic.Firmware | None) -> Problem:
+    what = f"The board reset or lost power while {demo} ran."
+    if firmware and firmware.state == "old":
+        cause = f"Its PMIC firmware is {firmware.detail}, and trips under load."
+        return Problem("pmic-reset", f"{what} {cause}", pmic.UPDATE)
+    return Problem("reset", what, "Check its 12 V supply and cable. 'dpudeck doctor' checks more.")
+
+
+def describe(reports: Reports, simulated: bool, firmware: pmic.Firmware | None) -> Status:
+    pulse, detail, outcome = reports.status, reports.detail, reports.outcome
+    fault = explain(reports.fault, firmware) if reports.fault else None
+    state = "idle" if detail.state == "stopping" else detail.state
+    if state == "idle" and fault:
+        state = "failed"
+    output = tuple(map(plain, outcome.lines)) if outcome else ()
+    results = final_results(output) if outcome and outcome.cause in ("done", "stopped") else {}
+    rate = None
+    if pulse.rate:
+        value, counted, stale = pulse.rate
+        source: Literal["demo", "DPU job counter"]
+        source = "demo" if counted == "own" else "DPU job counter"
+        rate = Rate(value, "jobs/s" if counted == "jobs" else "fps", source, stale, simulated)
+    elif state == "finished" and "FPS" in results:
+        rate = Rate(results["FPS"], "fps", "final result", simulated=simulated)
+    return Status(
+        state=state,
+        demo=detail.demo or (reports.fault.demo if reports.fault else None),
+        running=None if state in ("idle", "finished", "failed") else detail.demo,
+        index=detail.index,
+        playlist=detail.playlist if detail.keep else (),
+        turn_left=None if detail.turn_ends is None else max(0.0, detail.turn_ends - pulse.up),
+        elapsed=0 if detail.began is None else round(pulse.up - detail.began, 1),
+        source=plain(detail.source),
+        rate=rate,
+        results=results,
+        temperature=pulse.sensors[0],
+        power=pulse.sensors[1],
+        restarts=detail.restarts,
+        uptime=pulse.up,
+        simulated=simulated,
+        fault=fault,
+        needs_person=_needs_person(detail, fault),
+        notes=_notes(detail, firmware),
+        resume=detail.resume,
+        watchdog=bool(detail.watchdog),
+        output=output,
+    )
+
+
+def _needs_person(detail: Detail, fault: Problem | None) -> str | None:
+    if detail.out_of_reboots:
+        return "The DPU keeps timing out, and reboots have not cured it. Power-cycle the board."
+    if detail.hopeless:
+        return (
+            f"Every demo keeps failing. {f'{fault.message} {fault.fix}' if fault else ''}".strip()
+        )
+    if detail.keep and detail.display == "no-monitor":
+        return "No monitor is connected. Check its cable."
+    return None
+
+
+def _notes(detail: Detail, firmware: pmic.Firmware | None) -> tuple[str, ...]:
+    why = " (old PMIC firmware)" if firmware and firmware.state == "old" else ""
+    notes = [f"{demo} is set aside: it keeps resetting the board{why}." for demo in detail.aside]
+    if detail.no_camera:
+        notes.append("No camera works, so a clip plays instead.")
+    if detail.display in DISPLAY_TROUBLE:
+        notes.append(f"Display: {DISPLAY_TROUBLE[detail.display][0]}.")
+    if detail.watchdog is False:
+        notes.append("The hardware watchdog could not be armed.")
+    return tuple(notes)

@@ -1,0 +1,66 @@
+"""Where a board is, as people type it."""
+
+import re
+from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from assets.errors import Misuse
+
+FORMS = "a serial device, socket://host:port, ssh://[user@]host[:port], a saved name, or sim:MODEL"
+
+
+class Address(NamedTuple):
+    kind: Literal["device", "socket", "ssh", "sim"]
+    # The device's path, the host, or the model.
+    place: str
+    port: int = 0
+    user: str = ""
+
+    @property
+    def endpoint(self) -> str:
+        host = f"[{self.place}]" if ":" in self.place else self.place
+        return host if (self.kind, self.port) == ("ssh", 22) else f"{host}:{self.port}"
+
+    def __str__(self) -> str:
+        if self.kind in ("socket", "ssh"):
+            return f"{self.kind}://{self.user}{'@' * bool(self.user)}{self.endpoint}"
+        return f"sim:{self.place}" if self.kind == "sim" else self.place
+
+
+def parse_address(text: str) -> Address | None:
+    """None for what can only be a saved name."""
+    text = text.strip()
+    if re.fullmatch(r"sim(:.*)?", text, re.IGNORECASE):
+        return Address("sim", text[4:].strip() or "u96v2")
+    if "://" in text:
+        return _url(text)
+    if re.match(r"\.{0,2}/|\\\\\.\\|COM\d+$", text, re.IGNORECASE):
+        return Address("device", text)
+    if re.fullmatch(r"(\S+@)?(\d+(\.\d+){3}|\S+\.local)(:\d+)?|root@\S+", text):
+        return _url(f"ssh://{text}")
+    return None
+
+
+def _url(text: str) -> Address:
+    try:
+        url = urlsplit(text)
+        host, port = url.hostname, url.port
+    except ValueError:
+        raise _malformed() from None
+    if url.password is not None:
+        raise Misuse(
+            "password-in-address",
+            "An address must not hold a password, since other programs can read it there.",
+            "Leave it out, and set DPUDECK_PASSWORD or type it when asked.",
+        )
+    if host and port != 0 and not url.path.strip("/") and not re.search(r"[\s\[\]?#]", host):
+        if url.scheme == "ssh":
+            return Address("ssh", host, port or 22, url.username or "")
+        if url.scheme == "socket" and port:
+            return Address("socket", host, port)
+    raise _malformed()
+
+
+def _malformed() -> Misuse:
+    # The text is not repeated, as a mistyped one may hold a password.
+    return Misuse("bad-address", "That is not a board's address.", f"Give {FORMS}.")

@@ -1,0 +1,97 @@
+"""What every link offers. Files go through a command's streams, so a board needs no SFTP."""
+
+import hashlib
+import io
+from abc import ABC, abstractmethod
+from pathlib import Path, PurePosixPath
+from shlex import quote
+from typing import Literal, NamedTuple
+
+from assets.errors import DeckError
+from assets.events import Emit, Progress, ignore
+from assets.text import duration
+from demos.link.login import Login
+
+Outage = Literal["lost", "rebooting", "hung"]
+
+
+class Answer(NamedTuple):
+    status: int
+    output: str
+
+
+class LinkDown(DeckError):
+    """The board is out of reach for now. Connecting again may work."""
+
+    def __init__(self, outage: Outage, message: str, fix: str) -> None:
+        super().__init__(f"link-{outage}", message, fix)
+        self.outage = outage
+
+
+def too_slow(timeout: float) -> DeckError:
+    return DeckError(
+        "board-slow",
+        f"A command on the board did not end within {duration(timeout)}.",
+        "Try again. If it keeps happening, power-cycle the board and run 'dpudeck doctor'.",
+    )
+
+
+class Link(ABC):
+    serial: bool
+    # Bytes of a file for each command.
+    piece: int
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+
+    @abstractmethod
+    async def connect(self, login: Login) -> None:
+        """Logs in. After `LinkDown`, call it again."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    async def exchange(self, script: str, stdin: bytes, timeout: float) -> tuple[int, bytes]:
+        """Runs a shell script at most once. Its stderr is mixed into the output."""
+
+    async def run(self, script: str, *, stdin: bytes = b"", timeout: float = 20) -> Answer:
+        """Anyone on the board can see `script`, so a secret goes in `stdin`."""
+        status, output = await self.exchange(script, stdin, timeout)
+        return Answer(status, output.decode(errors="replace"))
+
+    async def put(self, source: bytes | Path, path: str, emit: Emit = ignore) -> None:
+        """`path` appears only once all of it has arrived and matched its hash."""
+        target, draft = PurePosixPath(path), quote(f"{path}.part")
+        digest = hashlib.sha256()
+        try:
+            with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+                total = file.seek(0, io.SEEK_END)
+                file.seek(0)
+                await self._store(f"mkdir -p {quote(str(target.parent))} && : >{draft}", b"", path)
+                while piece := file.read(self.piece):
+                    await self._store(f"cat >>{draft}", piece, path)
+                    digest.update(piece)
+                    emit(Progress("Upload", file.tell(), total, subject=target.name))
+        except OSError as error:
+            message = f"Cannot read {error.filename}: {error.strerror}."
+            raise DeckError("cannot-read", message, "Check the path.") from error
+        check = f"sha256sum <{draft} | grep -q {digest.hexdigest()}"
+        await self._store(f"{check} && mv -f {draft} {quote(path)}", b"", path)
+
+    async def _store(self, script: str, data: bytes, path: str) -> None:
+        tidy = f"{{ {script}; }} || {{ rm -f {quote(path + '.part')}; exit 1; }}"
+        answer = await self.run(tidy, stdin=data, timeout=300)
+        if answer.status:
+            raise DeckError(
+                "upload-failed",
+                f"Cannot put {path} on the board: {answer.output.strip() or 'it arrived damaged'}.",
+                "Check that the card has free space ('dpudeck doctor'), and try again.",
+            )
+
+    async def get(self, path: str) -> bytes:
+        status, data = await self.exchange(f"cat {quote(path)}", b"", 120)
+        if status:
+            words = data[-200:].decode(errors="replace").strip()
+            raise DeckError("no-such-file", f"Cannot read {path} on the board.", words)
+        return data

@@ -1,0 +1,188 @@
+"""Gets from whatever a serial console is doing to a shell prompt."""
+
+import re
+import secrets
+import time
+from collections.abc import AsyncIterator
+
+from assets.errors import DeckError
+from assets.events import Event, Step
+from assets.text import plain
+from demos.link.base import LinkDown
+from demos.link.login import Login
+from demos.link.port import Port
+
+# U-Boot's countdown prints once a second, and any byte stops it. So listen for longer first.
+LISTEN = 1.3
+POKE_EVERY = 2.0
+# Seconds without a byte after which a boot counts as stuck. First boot makes keys in silence.
+STUCK_AFTER = 90.0
+LOADER_QUIET = 30.0
+WIFI_QUIET = 30.0
+INTERRUPT_AFTER, GIVE_UP_AFTER = 15.0, 300.0
+KILL_LINE, INTERRUPT = b"\x15", b"\x03"
+
+LOADER = r"First Stage Boot Loader|BL31: |U-Boot 20\d\d|stop autoboot|\x08{3} ?\d"
+KERNEL = r"Starting kernel|Booting Linux"
+SIGNS = re.compile(
+    "|".join(
+        f"(?P<{name}>{pattern})"
+        for name, pattern in {
+            "loader": LOADER,
+            "kernel": KERNEL,
+            "uboot": r"ZynqMP> ",
+            "panic": r"Kernel panic[^\r\n]*[\r\n]",
+            "resize": r"\x1b\[6n",
+            "user": r"(?<!Last )login: ",
+            "choose": r"(?i:new (unix )?password): ",
+            "password": r"(?i:password): ",
+            "prompt": r"\w@[\w.-]+:[^\r\n]*?[#$] |[#$] \Z",
+        }.items()
+    )
+)
+
+
+class Console(Event, frozen=True):
+    """A line that the board printed while it booted."""
+
+    text: str
+
+
+class Boot:
+    def __init__(self, port: Port, login: Login) -> None:
+        self._port, self._login = port, login
+        self._passwords: AsyncIterator[str] = login.passwords(str(port.address), rounds=2)
+        self._password: str | None = None
+        self._new_password: str | None = None
+        self._phase = "unknown"
+        self._text = self._line = self._last_line = ""
+        self._began = self._heard = self._poked = time.monotonic()
+        self._alive = self._interrupted = False
+        self._pokes = self._resumes = self._resets = 0
+        self._proof = ""
+
+    async def reach_shell(self) -> None:
+        while True:
+            if data := await self._port.read(0.1):
+                self._take(data.decode("latin-1"))
+            if self._proof and re.search(rf"{self._proof}\d", self._text):
+                self._login.known = self._new_password or self._password or self._login.known
+                if self._phase != "unknown":
+                    self._login.emit(Step("Boot", "done", "logged in"))
+                return
+            while sign := SIGNS.search(self._text):
+                self._text = self._text[sign.end() :]
+                await self._answer(sign.lastgroup or "", sign[0])
+            self._text = self._text[-2000:]
+            await self._mind_the_time(time.monotonic())
+
+    def _take(self, text: str) -> None:
+        self._heard, self._alive = time.monotonic(), True
+        self._text += text
+        *lines, self._line = (self._line + text)[-8192:].split("\n")
+        for line in filter(None, map(self._shown, lines)):
+            self._last_line = line
+            if self._phase != "unknown":
+                self._login.emit(Console(line))
+
+    def _shown(self, line: str) -> str:
+        line = plain(line.encode("latin-1").decode(errors="replace")).strip()
+        for secret in {self._password, self._new_password} - {None, self._login.user}:
+            line = line.replace(str(secret), "********")
+        return "" if self._proof and self._proof in line else line
+
+    async def _answer(self, sign: str, text: str) -> None:
+        if sign in ("loader", "kernel"):
+            self._enter(sign)
+        elif sign == "panic":
+            fix = "Power-cycle the board. If it panics again, write the card again."
+            raise LinkDown("hung", f"The board's kernel stopped: {plain(text).strip()}", fix)
+        elif SIGNS.search(self._text) and sign != "resize":
+            return  # The board has moved on since it printed this.
+        elif sign == "uboot":
+            await self._resume_boot()
+        elif sign == "resize":
+            # `resize` in the profile swallows all input for 3 s unless it gets this answer.
+            await self._send(b"\x1b[50;200R")
+        elif self._phase == "loader" and sign == "prompt":
+            return  # U-Boot's own lines may end like a prompt.
+        elif sign == "user":
+            await self._send(f"{self._login.user}\r".encode())
+        elif sign == "prompt":
+            # Its output differs from its echo, so only a shell can give it.
+            self._proof = self._proof or f"deck{secrets.token_hex(3)}"
+            await self._send(KILL_LINE + f"echo {self._proof}$?\r".encode())
+        else:
+            await self._send(f"{await self._secret(sign)}\r".encode())
+
+    def _enter(self, phase: str) -> None:
+        self._resets += (self._phase, phase) == ("kernel", "loader")
+        if self._resets > 2:
+            fix = "Check the power supply, then write the card again."
+            raise LinkDown("rebooting", "The board keeps resetting while it boots.", fix)
+        if phase != self._phase:
+            detail = "the boot loader is running" if phase == "loader" else "Linux is starting"
+            self._login.emit(Step("Boot", "running", detail))
+        self._phase = phase
+
+    async def _resume_boot(self) -> None:
+        self._resumes += 1
+        if self._resumes > 3:
+            raise DeckError(
+                "stuck-in-u-boot",
+                f"U-Boot cannot start Linux. Its last words: {self._last_line}",
+                "Check the boot switches, and write the card again with this board's image.",
+            )
+        self._enter("loader")
+        await self._send(KILL_LINE + b"boot\r")
+
+    async def _secret(self, sign: str) -> str:
+        if sign == "choose":
+            question = "The board demands a new password for root"
+            self._new_password = self._new_password or await self._login.asker.password(question)
+            if self._new_password:
+                return self._new_password
+            await self._send(INTERRUPT)
+            fix = "Run 'dpudeck setup' in a terminal, and choose one when asked."
+            raise DeckError("password-change", f"{question}.", fix)
+        if not (self._password and re.search("(?i)current", self._line)):
+            self._password = await anext(self._passwords, None)
+        if self._password is None:
+            await self._send(b"\r")
+            raise self._login.refused(str(self._port.address))
+        return self._password
+
+    async def _send(self, data: bytes) -> None:
+        await self._port.write(data)
+        self._poked = time.monotonic()
+
+    async def _mind_the_time(self, now: float) -> None:
+        quiet, spent = now - self._heard, now - self._began
+        if not self._alive and spent > self._login.patience:
+            raise LinkDown(
+                "hung",
+                f"{self._port.address} is silent.",
+                "Check that the board is on (an Ultra96 needs its power button), that its boot "
+                "switches say SD, and that this is the bridge's console port. If it was running, "
+                "it has hung: power-cycle it.",
+            )
+        if "AP setup" in self._line + self._last_line and quiet > WIFI_QUIET:
+            fix = "Power-cycle the board. If it stops there again, its Wi-Fi module may be faulty."
+            raise LinkDown("hung", "The boot is waiting for Wi-Fi, which has not come up.", fix)
+        if self._alive and (quiet > STUCK_AFTER or spent > GIVE_UP_AFTER + self._login.patience):
+            fix = "Power-cycle the board. If it stops there again, write the card again."
+            raise LinkDown("hung", f"No login came. The last line: {self._last_line}", fix)
+        if self._phase == "loader":
+            waited = quiet > LOADER_QUIET and now - self._poked > LOADER_QUIET
+        else:
+            # A login that is checking a password prints nothing for some seconds.
+            pause = 2 * POKE_EVERY if self._password else POKE_EVERY if self._pokes else LISTEN
+            waited = min(quiet, now - self._poked) > pause
+        held = self._phase == "unknown" and self._alive and spent > INTERRUPT_AFTER
+        if (held and not self._interrupted) or (waited and self._line == "> "):
+            # A program in the foreground, or an open quote.
+            self._interrupted = True
+            await self._send(INTERRUPT)
+        elif waited and "AP setup" not in self._line:
+            self._pokes += 1
+            await self._send(KILL_LINE + b"\r")

@@ -1,0 +1,165 @@
+"""The link over a serial console. Between commands the shell stands at its own prompt."""
+
+import asyncio
+import base64
+import re
+import secrets
+import time
+
+from assets.errors import DeckError
+from demos.link import frames
+from demos.link.address import Address
+from demos.link.base import Link, LinkDown, too_slow
+from demos.link.boot import INTERRUPT, KERNEL, KILL_LINE, LOADER, Boot
+from demos.link.login import Login
+from demos.link.port import Port
+
+# The terminal echoes even while a command runs, so this much silence is a dead kernel.
+SILENT_AFTER = 8.0
+# Characters of base64 in one line. It shrinks while lines get damaged.
+SHORTEST, LONGEST = 24, 1200
+RESTARTED = re.compile(rf"{LOADER}|{KERNEL}|ZynqMP> |reboot: Restarting|going down for reboot")
+LOGGED_OUT = re.compile(rf"login: |Password: |\x1b\[6n|{frames.NAME}: (command )?not found")
+PANIC = re.compile(r"Kernel panic[^\r\n]*")
+
+
+class SerialLink(Link):
+    serial = True
+    piece = 24 << 10
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(str(address))
+        self.port = Port(address)
+        self._turn = asyncio.Lock()
+        self._down: LinkDown | None = LinkDown("lost", f"{address} is not open.", "Connect first.")
+        self._length = LONGEST
+        self._abandoned = False
+
+    async def connect(self, login: Login) -> None:
+        # A port that stayed open has seen the boot begin, so no byte is sent into the countdown.
+        if not self.port.is_open:
+            await self.port.open()
+        await Boot(self.port, login).reach_shell()
+        async with self._turn:
+            await self._teach()
+            self._down, self._abandoned = None, False
+
+    async def close(self) -> None:
+        if self._abandoned and self.port.is_open and not self._down:
+            await self.port.write(KILL_LINE)
+        await self.port.close()
+
+    async def _teach(self) -> None:
+        """Defines the function, in pieces that are each checked before any is run."""
+        code = base64.b64encode(frames.FUNCTION.encode()).decode()
+        pieces = re.findall(".{1,100}", code)
+        for number, piece in enumerate(pieces):
+            await self._insist(
+                f"__{number}={piece};echo $__{number}|md5sum", frames.checksum(piece)
+            )
+        names = "".join(f"$__{number}" for number in range(len(pieces)))
+        proof = secrets.token_hex(3)
+        join = f'__f=$(echo {names}|base64 -d);echo "$__f"|md5sum'
+        await self._insist(join, frames.checksum(frames.FUNCTION))
+        await self._insist(f'eval "$__f";type {frames.NAME} >/dev/null;echo {proof}$?', f"{proof}0")
+
+    async def _insist(self, line: str, answer: str) -> None:
+        for attempt in range(12):
+            if attempt:
+                self.port.burst = max(16, self.port.burst // 2)
+                await self.port.write(INTERRUPT)
+                await self.port.read(0.3)
+            await self.port.write(KILL_LINE + line.encode() + b"\r")
+            text, patience = "", 1 + attempt / 3
+            while answer not in text and (data := await self.port.read(patience)):
+                text += data.decode("latin-1")
+                self._watch_for_restart(text)
+                if len(text) > 20_000:
+                    break
+            if answer in text:
+                return
+            self._check_alive()
+        raise DeckError(
+            "console-unusable",
+            f"The shell on {self.address} does not give sound answers.",
+            "Try another cable, or connect over SSH. The board needs bash, base64 and md5sum.",
+        )
+
+    async def exchange(self, script: str, stdin: bytes, timeout: float) -> tuple[int, bytes]:
+        async with self._turn:
+            if self._down:
+                raise self._down
+            try:
+                self._watch((await self.port.read(0)).decode("latin-1"))
+                self._abandoned = True
+                answer = await self._converse(frames.pack(script, stdin), timeout)
+                self._abandoned = False
+                return answer
+            except LinkDown as error:
+                self._down = error
+                raise
+
+    async def _converse(self, packed: str, timeout: float) -> tuple[int, bytes]:
+        command, have, size, output = secrets.token_hex(3), 0, 0, ""
+        deadline, patience = time.monotonic() + timeout, 1.0
+        while not size or len(output) < size:
+            if time.monotonic() > deadline:
+                await self.port.write(INTERRUPT)
+                raise too_slow(timeout)
+            piece = packed[have : have + self._length]
+            line = frames.request(command, have, len(packed), len(output), self._length, piece)
+            await self.port.write(KILL_LINE + line.encode() + b"\r")
+            reply = await self._listen(command, have, len(output), patience, deadline)
+            if reply is None:
+                patience = min(3.0, 1.5 * patience)
+                continue
+            have, size = reply.have, reply.size
+            output += reply.data if reply.start == len(output) else ""
+            self._length = min(LONGEST, self._length + self._length // 8)
+            deadline, patience = time.monotonic() + timeout, 1.0
+        return frames.unpack(output)
+
+    async def _listen(
+        self, command: str, have: int, got: int, patience: float, deadline: float
+    ) -> frames.Reply | None:
+        """The next reply that brings news. None when the request should be repeated."""
+        text, last_sign = "", time.monotonic()
+        while data := await self.port.read(patience):
+            text = text[-20_000:] + data.decode("latin-1")
+            for reply in frames.replies(text):
+                if reply.command == command and (
+                    reply.have > have or (reply.data and reply.start == got)
+                ):
+                    self.port.unread(text[text.rindex("}") :].encode("latin-1"))
+                    return reply
+            self._watch(text)
+            # Kernel lines may never let the console fall quiet.
+            last_sign = last_sign if b"\n" in data else time.monotonic()
+            if time.monotonic() > min(deadline, last_sign + 3 * patience):
+                return None
+            if "{no}" in text or re.search(rf"\{{{command},\d+,\d+,{got},[^}}]*\}}", text):
+                # What is still on its way must not be taken for the answer to the next try.
+                patience = min(patience, 0.05)
+        if patience < 1:
+            self._length = max(SHORTEST, self._length // 2)
+            self.port.burst = max(16, self.port.burst - 16) if "{no}" in text else self.port.burst
+        self._check_alive()
+        return None
+
+    def _check_alive(self) -> None:
+        if time.monotonic() - self.port.heard > SILENT_AFTER and self.port.unanswered > 2:
+            fix = "The board has hung or lost its power. Power-cycle it."
+            raise LinkDown("hung", f"{self.address} has fallen silent.", fix)
+
+    def _watch(self, text: str) -> None:
+        self._watch_for_restart(text)
+        if LOGGED_OUT.search(text):
+            self.port.unread(text.encode("latin-1"))
+            raise LinkDown("lost", f"The shell on {self.address} has ended.", "Try again.")
+
+    def _watch_for_restart(self, text: str) -> None:
+        if RESTARTED.search(text):
+            self.port.unread(text.encode("latin-1"))
+            raise LinkDown("rebooting", "The board is rebooting.", "Try again when it is up.")
+        if panic := PANIC.search(text):
+            raise LinkDown("hung", f"The board's kernel stopped: {panic[0]}", "Power-cycle it.")

@@ -1,0 +1,62 @@
+"""Finds consoles among this computer's USB serial ports. It opens none of them."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from assets.catalog import board_models
+
+if TYPE_CHECKING:
+    from serialx import SerialPortInfo
+
+# On these FTDI chips, interface 0 drives JTAG.
+JTAG_BRIDGES = {"0403:6010", "0403:6011"}
+BY_PATH = Path("/dev/serial/by-path")
+
+
+class SerialPort(Struct, frozen=True):
+    device: str
+    description: str
+    # The models whose bridge this is.
+    models: tuple[str, ...]
+    # "console", "other" for a bridge's less likely port, "jtag", or "unknown".
+    role: str
+
+
+def serial_ports() -> list[SerialPort]:
+    """Likeliest first."""
+    import serialx
+
+    ports = [_judge(port) for port in serialx.list_serial_ports() if port.vid is not None]
+    order = ["console", "other", "unknown", "jtag"]
+    return sorted(ports, key=lambda port: (order.index(port.role), port.device))
+
+
+def consoles(model: str = "") -> list[SerialPort]:
+    ports = (port for port in serial_ports() if port.role in ("console", "other"))
+    return [port for port in ports if not model or model in port.models]
+
+
+def is_jtag(device: str) -> bool:
+    real = os.path.realpath(device)
+    return any(p.role == "jtag" and os.path.realpath(p.device) == real for p in serial_ports())
+
+
+def lasting_name(device: str) -> str:
+    """The USB socket's name. ttyUSB numbers change, and pods share a serial number."""
+    real = os.path.realpath(device)
+    return next((str(p) for p in sorted(BY_PATH.glob("*")) if os.path.realpath(p) == real), device)
+
+
+def _judge(port: "SerialPortInfo") -> SerialPort:
+    bridge = f"{port.vid:04x}:{port.pid or 0:04x}"
+    models = tuple(model.id for model in board_models() if model.usb_bridge == bridge)
+    if bridge in JTAG_BRIDGES and port.interface_num == 0:
+        role = "jtag"
+    elif models:
+        role = "other" if port.interface_num == 0 else "console"
+    else:
+        role = "unknown"
+    return SerialPort(port.resolved_device, port.product or bridge, models, role)

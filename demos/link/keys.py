@@ -1,0 +1,36 @@
+"""dpudeck's own SSH key, which a lock-down installs on a board."""
+
+from pathlib import Path
+
+from assets.errors import DeckError
+from assets.paths import config_dir
+from assets.store import write_whole
+from demos.link.base import Link
+
+
+def key_file() -> Path:
+    return config_dir() / "id_ed25519"
+
+
+def public_key() -> str:
+    """As a line of authorized_keys. Makes the key on first use."""
+    import asyncssh
+
+    if not key_file().exists():
+        new = asyncssh.generate_private_key("ssh-ed25519", "dpudeck")
+        write_whole(key_file(), new.export_private_key(), private=True)
+    try:
+        return asyncssh.read_private_key(key_file()).export_public_key().decode().strip()
+    except (OSError, asyncssh.KeyImportError) as error:
+        raise DeckError(
+            "damaged-file",
+            f"Cannot read {key_file()}: {error}.",
+            "Restore it from a backup, or move it away to get a new key.",
+        ) from error
+
+
+async def key_works(link: Link) -> bool | None:
+    """Tries a new login with the key alone. None on a serial link, where it cannot be tried."""
+    from demos.link.ssh import SshLink
+
+    return await link.accepts_key() if isinstance(link, SshLink) else None

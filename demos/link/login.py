@@ -1,0 +1,43 @@
+"""Who logs in, with which passwords, and who is asked when none works."""
+
+import os
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+
+from assets.asking import NOBODY, Asker
+from assets.errors import DeckError
+from assets.events import Emit, ignore
+
+PASSWORD_VARIABLE = "DPUDECK_PASSWORD"
+PROMPTS = 3
+
+
+@dataclass
+class Login:
+    user: str = "root"
+    default: str = field(default="root", repr=False)
+    # The one that worked last, kept in memory for reconnecting.
+    known: str | None = field(default=None, repr=False)
+    asker: Asker = NOBODY
+    emit: Emit = ignore
+    # Seconds to wait for the first sign of life.
+    patience: float = 8
+
+    async def passwords(self, address: str, rounds: int = 1) -> AsyncIterator[str]:
+        """A serial line can lose a byte of the right password, so it takes two rounds."""
+        stored = dict.fromkeys((self.known, os.environ.get(PASSWORD_VARIABLE), self.default))
+        for password in [*stored] * rounds:
+            if password is not None:
+                yield password
+        for _ in range(PROMPTS):
+            typed = await self.asker.password(f"Password for {self.user} at {address}")
+            if typed is None:
+                return
+            yield typed
+
+    def refused(self, address: str) -> DeckError:
+        return DeckError(
+            "login-refused",
+            f"The board at {address} refused the password for {self.user}.",
+            f"Set {PASSWORD_VARIABLE} to the right one, or run this in a terminal to be asked.",
+        )

@@ -1,0 +1,126 @@
+"""The one owner of a serial port. It reads all the time, so that no boot banner is missed."""
+
+import asyncio
+import contextlib
+import errno
+import time
+
+import serialx
+
+from assets.errors import DeckError, Refused
+from demos.link.address import Address
+from demos.link.base import LinkDown
+from demos.link.discovery import is_jtag
+
+BAUD = 115200
+BYTES_A_SECOND = BAUD / 10
+KEPT = 1 << 16
+
+
+class Port(asyncio.Protocol):
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.heard = time.monotonic()
+        self.received = self.sent = 0
+        # Writes since the board last sent anything.
+        self.unanswered = 0
+        # With no flow control, a longer burst can overrun the board's 64-byte receiver.
+        self.burst = 64
+        self._transport: asyncio.Transport | None = None
+        self._unread = bytearray()
+        self._news = asyncio.Event()
+
+    @property
+    def is_open(self) -> bool:
+        return self._transport is not None
+
+    async def open(self) -> None:
+        if self.address.kind == "device" and await asyncio.to_thread(is_jtag, self.address.place):
+            raise Refused(
+                "jtag-port",
+                f"{self.address} is the bridge's JTAG port, not its console.",
+                "Use the bridge's second port. 'dpudeck boards' names it.",
+            )
+        loop = asyncio.get_running_loop()
+        try:
+            async with asyncio.timeout(15):
+                self._transport, _ = await serialx.create_serial_connection(
+                    loop, lambda: self, str(self.address), BAUD
+                )
+        except Exception as error:
+            raise self._cannot_open(error) from error
+        self._unread.clear()
+
+    async def close(self) -> None:
+        if self._transport:
+            self._transport.close()
+            # The port stays locked until the transport says that it has gone.
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(3):
+                    while self._transport:
+                        self._news.clear()
+                        await self._news.wait()
+            self._transport = None
+
+    def data_received(self, data: bytes) -> None:
+        self.heard, self.unanswered = time.monotonic(), 0
+        self.received += len(data)
+        self._unread += data
+        del self._unread[:-KEPT]
+        self._news.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._transport = None
+        self._news.set()
+
+    async def read(self, timeout: float | None) -> bytes:
+        """What has arrived since the last call. Empty if nothing comes in time."""
+        if not self._unread and self._transport:
+            self._news.clear()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(timeout):
+                    await self._news.wait()
+        data = bytes(self._unread)
+        self._unread.clear()
+        if not (data or self._transport):
+            raise self._unplugged()
+        return data
+
+    def unread(self, data: bytes) -> None:
+        self._unread[:0] = data
+
+    async def write(self, data: bytes) -> None:
+        self.unanswered += 1
+        while data:
+            if not self._transport:
+                raise self._unplugged()
+            burst, data = data[: self.burst], data[self.burst :]
+            self._transport.write(burst)
+            self.sent += len(burst)
+            if data:
+                await asyncio.sleep(64 / BYTES_A_SECOND)
+
+    def _unplugged(self) -> LinkDown:
+        return LinkDown("lost", f"{self.address} has gone.", "Check the USB cable.")
+
+    def _cannot_open(self, error: BaseException) -> DeckError:
+        number = getattr(error, "errno", None) or getattr(error.__cause__, "errno", None)
+        if number in (errno.EACCES, errno.EPERM):
+            return DeckError(
+                "port-denied",
+                f"You may not open {self.address}.",
+                "Join the port's group ('sudo usermod -aG dialout $USER'; uucp on Arch), "
+                "then log out and in again.",
+            )
+        if number in (errno.EBUSY, errno.EAGAIN):
+            return DeckError(
+                "port-busy",
+                f"Another program is using {self.address}.",
+                "Close it (screen, minicom, ModemManager or another dpudeck), and try again.",
+            )
+        cause = getattr(error, "strerror", None) or str(error) or "no answer"
+        return LinkDown(
+            "lost",
+            f"Cannot open {self.address}: {cause}.",
+            "Check the cable. 'dpudeck boards' lists the serial ports.",
+        )

@@ -1,0 +1,74 @@
+"""Saved boards, pinned host keys, and the board used last."""
+
+import re
+
+from msgspec import Struct
+
+from assets.errors import Misuse
+from assets.paths import config_dir
+from assets.store import Store, Versioned
+from assets.text import suggestion
+from demos.link.address import FORMS, parse_address
+
+
+class Saved(Struct):
+    name: str
+    address: str
+    model: str = ""
+    id: str = ""
+    host_keys: list[str] = []
+
+
+class Book(Versioned):
+    boards: list[Saved] = []
+    # SHA-256 fingerprints by host and port. Several boards may take turns at one address.
+    host_keys: dict[str, list[str]] = {}
+    last: str = ""
+
+    def find(self, name: str) -> Saved | None:
+        wanted = name.strip().casefold()
+        return next((board for board in self.boards if board.name.casefold() == wanted), None)
+
+    def named(self, name: str) -> Saved:
+        if board := self.find(name):
+            return board
+        near = suggestion(name, [board.name for board in self.boards])
+        raise Misuse(
+            "unknown-board",
+            f"No board is saved as '{name}'.",
+            f"{near}Give {FORMS}. 'dpudeck boards' lists what there is.",
+        )
+
+    def with_id(self, board_id: str) -> Saved | None:
+        return next((board for board in self.boards if board_id and board.id == board_id), None)
+
+
+def book() -> Store[Book]:
+    return Store(config_dir() / "boards.json", Book)
+
+
+def check_name(name: str) -> str:
+    name = name.strip()
+    if not (re.fullmatch(r"[^:/\\]{1,40}", name) and name.isprintable()) or parse_address(name):
+        raise Misuse(
+            "bad-name",
+            f"'{name}' will not do as a board's name.",
+            "Use up to 40 characters that do not look like an address, such as 'left'.",
+        )
+    return name
+
+
+def forget(name: str) -> str:
+    """Forgets a saved board, or the keys pinned for an address. Returns which, in words."""
+    address = parse_address(name)
+    with book().edit() as known:
+        if address is None:
+            board = known.named(name)
+            known.boards.remove(board)
+            known.last = "" if known.last == board.name else known.last
+            for keys in known.host_keys.values():
+                keys[:] = [key for key in keys if key not in board.host_keys]
+            return f"the board '{board.name}'"
+        if not known.host_keys.pop(address.endpoint, None):
+            raise Misuse("unknown-board", f"No key is pinned for {address}.", "Check the address.")
+        return f"the host keys of {address}"

@@ -1,0 +1,196 @@
+"""The link over SSH: one connection, and a channel for each command."""
+
+import asyncio
+import contextlib
+import os
+import socket
+from collections.abc import AsyncIterator
+
+import asyncssh
+
+from assets.errors import DeckError
+from demos.link.address import Address
+from demos.link.base import Link, LinkDown, too_slow
+from demos.link.keys import key_file
+from demos.link.login import Login
+from demos.link.trust import Pins
+
+# Dropbear 2020.79 and 2020.80 discard any list of more than 20 names.
+KEY_EXCHANGES = [
+    "curve25519-sha256",
+    "curve25519-sha256@libssh.org",
+    "ecdh-sha2-nistp256",
+    "diffie-hellman-group14-sha256",
+]
+HOST_KEYS = ["ssh-ed25519", "ecdsa-sha2-nistp256", "rsa-sha2-512", "rsa-sha2-256"]
+CIPHERS = ["aes128-gcm@openssh.com", "chacha20-poly1305@openssh.com", "aes128-ctr"]
+MACS = ["hmac-sha2-256-etm@openssh.com", "hmac-sha2-256"]
+KEEPALIVE, MISSED_KEEPALIVES = 3, 3
+HANDSHAKE = 20.0
+# OpenSSH allows ten sessions on a connection.
+CHANNELS = 8
+
+
+class _Client(asyncssh.SSHClient):
+    def __init__(self, accepted: list[str], passwords: AsyncIterator[str] | None) -> None:
+        self._accepted, self._passwords = accepted, passwords
+        self.key = ""
+        self.password: str | None = None
+        self.greeted = asyncio.Event()
+
+    def validate_host_public_key(
+        self, host: str, addr: str, port: int, key: asyncssh.SSHKey
+    ) -> bool:
+        self.key = key.get_fingerprint()
+        self.greeted.set()
+        return self.key in self._accepted
+
+    async def password_auth_requested(self) -> str | None:
+        self.password = await anext(self._passwords, None) if self._passwords else None
+        return self.password
+
+
+class SshLink(Link):
+    serial = False
+    piece = 4 << 20
+
+    def __init__(self, address: Address, pins: Pins) -> None:
+        super().__init__(str(address))
+        self.pins = pins
+        self.host_key = ""
+        self._where = address
+        self._user = address.user
+        self._connection: asyncssh.SSHClientConnection | None = None
+        self._channels = asyncio.Semaphore(CHANNELS)
+
+    async def connect(self, login: Login) -> None:
+        await self.close()
+        self._user = login.user
+        while not self._connection:
+            client = _Client(self.pins.accepted(), login.passwords(self.address))
+            try:
+                self._connection = await self._open(client, login.patience)
+            except asyncssh.HostKeyNotVerifiable:
+                await self.pins.settle(client.key, login)
+            except asyncssh.PermissionDenied:
+                raise login.refused(self.address) from None
+        self.host_key = client.key
+        login.known = client.password or login.known
+
+    async def accepts_key(self) -> bool:
+        try:
+            (await self._open(_Client(self.pins.accepted(), None), HANDSHAKE)).close()
+        except (asyncssh.PermissionDenied, asyncssh.HostKeyNotVerifiable):
+            return False
+        return True
+
+    async def presented_key(self) -> str:
+        """The host key that a new connection would meet."""
+        client = _Client([], None)
+        with contextlib.suppress(asyncssh.HostKeyNotVerifiable):
+            await self._open(client, HANDSHAKE)
+        return client.key
+
+    async def _open(self, client: _Client, patience: float) -> asyncssh.SSHClientConnection:
+        opening = asyncio.ensure_future(self._dial(client, patience))
+        greeting = asyncio.ensure_future(client.greeted.wait())
+        try:
+            # Only the part before the login is timed, since a person may be typing a password.
+            done, _ = await asyncio.wait(
+                [opening, greeting], timeout=patience + HANDSHAKE, return_when="FIRST_COMPLETED"
+            )
+            if not done:
+                raise self._hung()
+            return await opening
+        except (asyncssh.PermissionDenied, asyncssh.HostKeyNotVerifiable):
+            raise
+        except (asyncssh.KeyImportError, asyncssh.KeyExchangeFailed) as error:
+            fix = f"Check {key_file()}, or connect over serial."
+            raise DeckError("ssh-failed", f"SSH to {self.address}: {error}.", fix) from error
+        except (OSError, asyncssh.Error) as error:
+            raise self._unreachable(error) from error
+        finally:
+            opening.cancel()
+            greeting.cancel()
+
+    async def _dial(self, client: _Client, patience: float) -> asyncssh.SSHClientConnection:
+        where = self._where.place, self._where.port
+        sock = await asyncio.to_thread(socket.create_connection, where, min(patience, 8))
+        return await asyncssh.connect(
+            *where,
+            sock=sock,
+            client_factory=lambda: client,
+            username=self._user,
+            # Empty lists, where None would switch checking off: every key goes to the client.
+            known_hosts=([], [], []),
+            client_keys=[key_file()] if key_file().exists() else None,
+            config=None,
+            agent_path=None,
+            gss_host=None,
+            x509_trusted_certs=None,
+            preferred_auth="publickey,password",
+            kex_algs=KEY_EXCHANGES,
+            server_host_key_algs=HOST_KEYS,
+            encryption_algs=CIPHERS,
+            mac_algs=MACS,
+            compression_algs=None,
+            keepalive_interval=KEEPALIVE,
+            keepalive_count_max=MISSED_KEEPALIVES,
+        )
+
+    async def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    async def exchange(self, script: str, stdin: bytes, timeout: float) -> tuple[int, bytes]:
+        try:
+            async with self._channels, asyncio.timeout(timeout):
+                process = await self._open_connection().create_process(
+                    f"exec 2>&1\n{script}", encoding=None
+                )
+                try:
+                    # A command may end without reading its input.
+                    with contextlib.suppress(BrokenPipeError):
+                        process.stdin.write(stdin)
+                        process.stdin.write_eof()
+                    output = await process.stdout.read()
+                    await process.wait_closed()
+                finally:
+                    process.close()
+        except TimeoutError:
+            raise too_slow(timeout) from None
+        except (OSError, asyncssh.Error) as error:
+            raise self._hung() if "keepalive" in str(error) else self._dropped() from error
+        if process.returncode is None:
+            raise self._dropped()
+        return process.returncode, output
+
+    async def terminal(self, term: str, size: os.terminal_size) -> asyncssh.SSHClientProcess[bytes]:
+        return await self._open_connection().create_process(
+            term_type=term, term_size=tuple(size), encoding=None
+        )
+
+    def _open_connection(self) -> asyncssh.SSHClientConnection:
+        if not self._connection or self._connection.is_closed():
+            raise self._dropped()
+        return self._connection
+
+    def _dropped(self) -> LinkDown:
+        fix = "Check the board's power and network, and try again."
+        return LinkDown("lost", f"The connection to {self.address} was closed.", fix)
+
+    def _hung(self) -> LinkDown:
+        fix = (
+            "The board has hung, or its power or network has gone. Check those, or power-cycle it."
+        )
+        return LinkDown("hung", f"{self.address} has stopped answering.", fix)
+
+    def _unreachable(self, error: Exception) -> LinkDown:
+        cause = getattr(error, "strerror", None) or str(error) or "no answer"
+        return LinkDown(
+            "lost",
+            f"Cannot reach {self.address}: {cause}.",
+            "Check that the board has finished booting, and that this computer is on its network. "
+            "Over serial, 'dpudeck boards --board DEVICE' tells its address.",
+        )

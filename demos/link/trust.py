@@ -1,0 +1,68 @@
+"""Whether an SSH host key is the expected one. No password is sent until it is."""
+
+from assets.errors import Refused
+from assets.events import Note
+from demos.link.address import Address
+from demos.link.login import Login
+from demos.link.saved import Book, book
+
+
+class Pins:
+    """The keys accepted at one address: a saved board's own, or else all pinned there."""
+
+    def __init__(self, address: Address, name: str = "", *, stored: bool = True) -> None:
+        """A simulated board has a new key and port each time, so its key is not `stored`."""
+        self._address, self._name = address, name
+        self._unstored: list[str] | None = None if stored else []
+
+    def accepted(self) -> list[str]:
+        if self._unstored is not None:
+            return self._unstored
+        known = book().load()
+        board = known.find(self._name)
+        return (board and board.host_keys) or known.host_keys.get(self._address.endpoint, [])
+
+    def pin(self, keys: list[str], *, instead_of: list[str]) -> None:
+        if self._unstored is not None:
+            self._unstored = keys
+            return
+        with book().edit() as known:
+            for pinned in self._lists(known):
+                kept = [key for key in pinned if key not in instead_of]
+                pinned[:] = dict.fromkeys([*kept, *keys])
+
+    def _lists(self, known: Book) -> list[list[str]]:
+        board = known.find(self._name)
+        here = known.host_keys.setdefault(self._address.endpoint, [])
+        return [here, board.host_keys] if board else [here]
+
+    async def settle(self, key: str, login: Login) -> None:
+        """For a key that is not accepted yet: pins it, or refuses."""
+        expected = self.accepted()
+        if not expected:
+            self.pin([key], instead_of=[])
+            if self._unstored is None:
+                login.emit(Note(f"First contact with {self._address}: pinned its key, {key}."))
+            return
+        other = next((b.name for b in book().load().boards if key in b.host_keys), None)
+        if other and self._name:
+            raise Refused(
+                "wrong-board",
+                f"The board at {self._address} is '{other}', not '{self._name}'.",
+                f"Connect to the network of '{self._name}', or use --board {other!r}.",
+            )
+        message = f"The board at {self._address} has another host key than before: {key}."
+        options = ["Its card was written again: trust the new key instead"]
+        options += ["It is a second board on that address: trust both"] * (not self._name)
+        choice = await login.asker.choose(f"{message} Why?", options)
+        if choice is None:
+            raise Refused(
+                "host-key-changed",
+                message,
+                "If its card was written again, or it is a second board, connect from a terminal "
+                f"and say so, or run: dpudeck boards --forget {self._name or str(self._address)!r}",
+            )
+        self.pin([key], instead_of=[] if choice else expected)
+        if self._name:
+            with book().edit() as known:
+                known.named(self._name).id = ""
