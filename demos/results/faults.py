@@ -18,7 +18,7 @@ _GLOG = r"[IWEF]\d{4,8} +\d\d:\d\d:\d\d"
 # Where a line began, even in a log that has lost its line ends.
 _OPENING = re.compile(rf"{_GLOG}|\*\*\* Check|root@[\w.-]+:|Traceback \(|Exception in thread")
 _STAMP = re.compile(rf"{_GLOG}[.\d]* +\d+|0x[0-9a-f]{{1,12}}\b|\d\d:\d\d:[\d.]+|Thread-\d+|\s")
-_EXCEPTION = re.compile(
+_EXCEPTION = re.compile(r"(?<=\s)[\w.]{0,60}(?:Error|Interrupt|Exception|\.error)(?=:|\n|\Z)")
     r"(?<=\s)(?:[\w.]{0,60}(?:Error|Interrupt|Exception)|[\w.]{1,60}\.error)(?=:|\n|\Z)"
 )
 
@@ -105,12 +105,11 @@ class FaultFinder:
         line = _rejoined(window.text, first, last)
         if fault.rank != "specific":
             self._waiting = fault, line, window.offset + last
-        elif self._is_new(fault, match.re, at):
-            self._list(fault, line)
-        if fault.rank != "specific":
-            self._last_end = window.offset + last
         else:
-            self._last_kind, self._last_end = fault.kind, window.offset + last
+            if self._is_new(fault, match.re, at):
+                self._list(fault, line)
+            self._last_kind = fault.kind
+        self._last_end = window.offset + last
 
     def _is_new(self, fault: KnownFault, sign: re.Pattern[str], at: int) -> bool:
         """A warning and the fatal line after it are one incident. The same sign twice is two."""

@@ -75,6 +75,9 @@ def windows(chunks: Iterable[str]) -> Iterator[Window]:
 
 # The end of a line that nothing in `tidy` joins to the next, or else the end of a word.
 _SEAMS = (
+    re.compile(r"\n(?![^\n]{0,400}(?:\[drm\]|zocl))[^\r\n]*?[\w!](?=[\r\n])"),
+    re.compile(r"\w(?= )"),
+)
     re.compile(r"\n(?![^\n]{0,400}(?:\[drm\]|zocl))[^\r\n]*?(?=[\r\n])"),
     re.compile(r"\w(?= )"),
 )

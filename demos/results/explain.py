@@ -1,0 +1,119 @@
+"""Reads a saved or pasted log, and says what its numbers mean."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from assets.errors import Cancelled, DeckError
+from assets.events import Emit, Progress, ignore
+from assets.text import plural
+from demos.results.compare import Comparison, Published, check_clock, compare
+from demos.results.findings import MOST, Fault, Findings, Reading, Run
+from demos.results.scan import scan
+from demos.results.tidl import Clock
+
+CHUNK = 1 << 18
+
+
+class Explanation(Struct):
+    readings: list[Reading]
+    faults: list[Fault]
+    runs: list[Run]
+    notes: list[str]
+    clock_mhz: float | None
+    cores: int
+    comparison: Comparison | None
+    omitted: dict[str, int]
+
+
+def read_log(
+    path: Path | None, emit: Emit = ignore, cancel: threading.Event | None = None
+) -> Iterator[str]:
+    """The text of a file, or with no path of standard input, in chunks."""
+    try:
+        with open(
+            path or 0, encoding="utf-8-sig", errors="replace", newline="", closefd=bool(path)
+        ) as file:
+            total = os.fstat(file.fileno()).st_size if file.seekable() else 0
+            while chunk := file.read(CHUNK):
+                if cancel and cancel.is_set():
+                    raise Cancelled
+                if total > 20 * CHUNK:
+                    emit(Progress("Reading", min(file.buffer.tell(), total), total))
+                yield chunk
+    except OSError as error:
+        message = f"Cannot read {path or 'standard input'}: {error.strerror}."
+        raise DeckError("cannot-read", message, "Check the file's name.") from error
+
+
+def explain(chunks: Iterable[str], clock: Clock, published: Published | None = None) -> Explanation:
+    check_clock(clock.mhz, clock.cores)
+    found = scan(chunks, clock)
+    comparison = compare(found, clock, published) if published else None
+    notes = [*_about_tidl(found, clock), *_about_vitis(found.readings), *found.notes]
+    if published and not comparison:
+        notes.append("The log gives no frame time to compare with the published figure.")
+    for name, count in found.omitted.items():
+        whole = " The means cover them all." if name == "frame" and found.runs else ""
+        notes.append(f"After the first {MOST}, {plural(count, name)} went unlisted.{whole}")
+    return Explanation(
+        found.readings,
+        found.faults,
+        found.runs,
+        notes,
+        clock.mhz,
+        clock.cores,
+        comparison,
+        dict(found.omitted),
+    )
+
+
+def check_found(explanation: Explanation) -> None:
+    if not (explanation.readings or explanation.faults or explanation.notes):
+        raise DeckError(
+            "nothing-found",
+            "The log holds no result and no fault that dpudeck knows.",
+            "It reads plain-text output of Vitis-AI programs and TIDL profiles. Save stderr as "
+            "well (2>&1), and unpack a compressed log first.",
+        )
+
+
+def _about_tidl(found: Findings, clock: Clock) -> Iterator[str]:
+    if not found.runs:
+        return
+    if unfinished := sum(not run.frames for run in found.runs):
+        which = "The run" if len(found.runs) == 1 else plural(unfinished, "run")
+        yield f"{which} never reached a frame. Initialisation alone says nothing about frame time."
+    if any(run.init_cycles for run in found.runs):
+        yield "Initialisation happens once. It is not the cost of a frame."
+    if not clock.mhz:
+        yield "The log does not state its clock. Give it (--clock-mhz) to get ms and FPS."
+    elif clock.cores == 1:
+        yield f"Times are for 1 core at {clock.mhz:g} MHz."
+    else:
+        yield (
+            f"Frame times are for {clock.cores} cores at {clock.mhz:g} MHz, and assume perfect "
+            "scaling across cores. Initialisation is not divided among them."
+        )
+
+
+def _about_vitis(readings: list[Reading]) -> Iterator[str]:
+    sources = {reading.source for reading in readings}
+    timed = [(r.e2e_ms, r.dpu_ms) for r in readings if r.e2e_ms and r.dpu_ms]
+    for whole, dpu in timed[-4:]:
+        if dpu <= whole:
+            yield (
+                f"Of a {whole:.2f} ms frame, {whole - dpu:.2f} ms ({1 - dpu / whole:.0%}) is spent "
+                f"outside the DPU. More threads can hide that, up to {1000 / dpu:.1f} FPS a core."
+            )
+    if any((reading.threads or 0) > 1 for reading in readings):
+        yield "With several threads, ms is the time between frames. Means need one thread."
+    if "test_video" in sources:
+        yield "A live rate includes the camera or decoder and the display. A benchmark does not."
+    if "xdputil" in sources:
+        yield "xdputil times the model alone, with no work before or after it. A demo is slower."
+    if "dpu profile" in sources:
+        yield "XRT_RUN times one DPU job. A frame may take several, so it gives no FPS."

@@ -1,0 +1,68 @@
+"""An explanation as a table and as sentences, the same for both front ends."""
+
+from collections.abc import Iterator
+
+from assets.text import plural
+from demos.results.compare import Comparison
+from demos.results.explain import Explanation
+from demos.results.findings import Fault, Reading, Run
+
+HEADER = ("Reading", "ms", "FPS", "Detail")
+Row = tuple[str, str, str, str]
+
+_NAMES = {
+    "test_performance": "Benchmark",
+    "python sample": "Python sample",
+    "xdputil": "xdputil benchmark",
+    "test_video": "Live demo",
+    "dpu profile": "DPU job",
+}
+
+
+def rows(explanation: Explanation) -> list[Row]:
+    """TIDL's frames come as one row a run."""
+    vitis = [_vitis(reading) for reading in explanation.readings if reading.source != "tidl"]
+    return [*vitis, *(row for run in explanation.runs for row in _tidl(run))]
+
+
+def headline(fault: Fault) -> str:
+    return fault.message + (f" ({fault.count} times)" if fault.count > 1 else "")
+
+
+def gap(comparison: Comparison) -> str:
+    ours, theirs = comparison.ms, comparison.published_ms
+    text = (
+        f"A frame takes {ours:.2f} ms ({1000 / ours:.2f} FPS) here and {theirs:.2f} ms "
+        f"({1000 / theirs:.2f} FPS) as published: {comparison.factor:.2f}x as long."
+    )
+    causes = {"clock": comparison.clock, "cores": comparison.cores}
+    known = [f"{factor:.2f}x from the {name}" for name, factor in causes.items() if factor]
+    unknown = " and ".join(name for name, factor in causes.items() if not factor)
+    if known:
+        text += f" That is {', '.join(known)} and {comparison.rest:.2f}x from all else."
+    return text + (f" Give the {unknown} of both to see that share." if unknown else "")
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"
+
+
+def _vitis(reading: Reading) -> Row:
+    details = [
+        reading.threads and plural(reading.threads, "thread"),
+        reading.dpu_ms and f"{reading.dpu_ms:.2f} ms in the DPU",
+        reading.count > 1 and f"mean of {reading.count:,}",
+    ]
+    detail = ", ".join(str(part) for part in details if part)
+    return _NAMES[reading.source], _figure(reading.ms), _figure(reading.fps), detail
+
+
+def _tidl(run: Run) -> Iterator[Row]:
+    if run.init_cycles:
+        yield "TIDL init", _figure(run.init_ms), "-", f"{run.init_cycles:,} cycles, once"
+    if run.cycles:
+        busy = "" if run.vector_percent is None else f", vector unit {run.vector_percent:.1f}% busy"
+        name = "TIDL frame" if run.frames == 1 else f"Mean of {run.frames:,} frames"
+        yield name, _figure(run.ms), _figure(run.fps), f"{run.cycles:,.0f} cycles{busy}"
+    if run.fewest_cycles != run.most_cycles:
+        yield "", "", "", f"from {run.fewest_cycles:,} to {run.most_cycles:,}"

@@ -1,0 +1,1 @@
+"""Between a deep-learning processor's padded memory vector and the real tensor."""

@@ -1,0 +1,60 @@
+"""Numbers in a text file: a column, one row, or a table."""
+
+import re
+import threading
+from array import array
+from pathlib import Path
+
+import numpy as np
+
+from assets.errors import Cancelled, Refused
+from demos.tensors.padding import Array
+
+_CELL = re.compile(r'"[^"]*"|[^\s,;"]+')
+_DECIMAL_COMMA = re.compile(r'(?:^|[;\t ]|")-?\d+,\d+(?:[eE][+-]?\d+)?(?:[;\t"])|[;\t]-?\d+,\d+$')
+# MATLAB's display puts a common factor above a column. Skipped as a title, it would be lost.
+_SCALE = re.compile(r"\d[\d.]*e[+-]\d+ +\*")
+COMMA_FIX = "Save the numbers with a decimal point and no thousands separator."
+
+
+def read_column(path: Path, cancel: threading.Event) -> Array:
+    """Rows by columns: whole numbers as integers. Blank lines, comments and a title are skipped."""
+    values, width, whole = array("d"), 0, True
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(file, 1):
+            if cancel.is_set():
+                raise Cancelled
+            if "\0" in line:
+                raise Refused(
+                    "not-text",
+                    f"{path} is neither UTF-8 text nor a .npy file.",
+                    "For raw binary, state its type (--type float32) and do not name it .txt or "
+                    ".csv. Save UTF-16 text again as UTF-8.",
+                )
+            line = line.strip(" \xa0\n\x1a").replace("\u2212", "-")
+            cells = [] if line.startswith(("#", "%")) else _CELL.findall(line.strip("[]"))
+            cells = [cell for cell in (cell.strip('" ') for cell in cells) if cell]
+            if "," in line and _DECIMAL_COMMA.search(line):
+                raise _bad_line(path, number, line, "has a comma inside a number", COMMA_FIX)
+            try:
+                row = [float(cell) for cell in cells]
+            except ValueError:
+                if _SCALE.fullmatch(line):
+                    fix = "Save the values with MATLAB's writematrix, which keeps every digit."
+                    raise _bad_line(path, number, line, "is a scale factor", fix) from None
+                if not values:
+                    continue
+                fix = "Correct or remove that line."
+                raise _bad_line(path, number, line, "is not all numbers", fix) from None
+            width = width or len(row)
+            if row and len(row) != width:
+                problem = f"has {len(row)} values where the lines above have {width}"
+                raise _bad_line(path, number, line, problem, f"Correct that line. {COMMA_FIX}")
+            whole = whole and all(len(c) < 16 and c.lstrip("+-").isdigit() for c in cells)
+            values.extend(row)
+    table = np.array(values).reshape(-1, width or 1)
+    return table.astype(np.int64) if whole else table
+
+
+def _bad_line(path: Path, number: int, line: str, problem: str, fix: str) -> Refused:
+    return Refused("bad-number", f"{path}, line {number} {problem}: {line[:60]}", fix)

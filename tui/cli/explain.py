@@ -1,0 +1,65 @@
+"""`dpudeck explain`."""
+
+import shutil
+import textwrap
+from pathlib import Path
+
+import click
+from msgspec.structs import asdict
+
+from demos.results import explain as logs
+from demos.results import wording
+from demos.results.compare import published_figure
+from demos.results.tidl import Clock
+from tui.cli.command import reporting
+from tui.cli.output import Output
+from tui.marks import MARKS
+
+
+@click.command()
+@click.argument("log", type=click.Path(allow_dash=True, readable=False))
+@click.option("--clock-mhz", type=float, metavar="F", help="The clock that the log ran at.")
+@click.option("--cores", default=1, metavar="N", help="Cores that share the frames. Default: 1.")
+@click.option(
+    "--published", metavar="FIGURE", help="A figure to compare with: 52.22ms, 30fps or 188e6cycles."
+)
+@click.option("--published-mhz", type=float, metavar="F", help="That figure's clock.")
+@click.option("--published-cores", type=int, metavar="N", help="That figure's cores.")
+@reporting
+def explain(
+    out: Output,
+    log: str,
+    clock_mhz: float | None,
+    cores: int,
+    published: str | None,
+    published_mhz: float | None,
+    published_cores: int | None,
+) -> None:
+    """Read results and faults out of a saved log, or with - from standard input.
+
+    Reads the output of Vitis-AI programs and TI's TIDL profile logs. TIDL counts cycles, so its
+    times need --clock-mhz. The exit status is 0 even if the log holds faults.
+    """
+    figure = published_figure(published, published_mhz, published_cores)
+    chunks = logs.read_log(None if log == "-" else Path(log), out.emit)
+    explanation = logs.explain(chunks, Clock(clock_mhz, cores), figure)
+    out.result(**asdict(explanation))
+    logs.check_found(explanation)
+    if rows := wording.rows(explanation):
+        out.table(wording.HEADER, rows)
+        out.say()
+    if explanation.comparison:
+        _say(out, "=", wording.gap(explanation.comparison))
+    for fault in explanation.faults:
+        _say(out, MARKS["failed"], wording.headline(fault))
+        out.say(f"  > {fault.line}")
+        _say(out, " ", fault.fix)
+    if not explanation.faults:
+        _say(out, MARKS["done"], "No fault in this log.")
+    for note in explanation.notes:
+        _say(out, "·", note)
+
+
+def _say(out: Output, mark: str, text: str) -> None:
+    width = max(shutil.get_terminal_size((1000, 0)).columns - 1, 20)
+    out.say(textwrap.fill(f"{mark} {text}", width, subsequent_indent="  ", break_on_hyphens=False))

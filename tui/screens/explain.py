@@ -1,0 +1,169 @@
+"""Results and faults in a saved or pasted log."""
+
+import threading
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widgets import Input
+
+from assets.errors import DeckError, Misuse
+from assets.text import plural
+from demos.results import wording
+from demos.results.compare import published_figure
+from demos.results.explain import Explanation, check_found, explain, read_log
+from demos.results.tidl import Clock
+from tui.marks import MARKS
+from tui.screens.base import DeckScreen
+from tui.widgets.activity import STYLES, Activity, hanging
+from tui.widgets.field import Field
+from tui.widgets.form import number_in, path_in, whole_number_in
+from tui.widgets.plain import Plain, literal
+from tui.work import in_thread, start
+
+EMPTY = """Type the path of a log and press Enter, or paste the log itself.
+
+It reads the output of Vitis-AI programs, and TI's TIDL profile logs.
+TIDL counts cycles, so its times need the clock."""
+
+
+class LogInput(Input):
+    """Takes a path. A log pasted here goes on to the screen, since an Input keeps one line."""
+
+    def _on_paste(self, event: events.Paste) -> None:
+        text = event.text.strip()
+        if len(text.splitlines()) > 1 or "=" in text or text.endswith("FPS") or len(text) > 250:
+            event.prevent_default()
+
+
+class Verdict(Plain):
+    explanation: Explanation | None = None
+
+    def show(self, explanation: Explanation) -> None:
+        self.explanation = explanation
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        if self.explanation:
+            blocks = [self._table(self.explanation), *self._remarks(self.explanation)]
+            self.update(Content("\n\n").join(block for block in blocks if block))
+
+    def _table(self, explanation: Explanation) -> Content:
+        rows = wording.rows(explanation)
+        table = [wording.HEADER, *rows] if rows else []
+        a, b, c = (max((len(row[n]) for row in table), default=0) for n in range(3))
+        return Content("\n").join(
+            Content.assemble(
+                literal(f"{name:{a}}  ", "" if index else "$text-muted"),
+                literal(f"{ms:>{b}}  {fps:>{c}}  ", "bold" if index else "$text-muted"),
+                literal(detail, "$text-muted"),
+            )
+            for index, (name, ms, fps, detail) in enumerate(table)
+        )
+
+    def _remarks(self, explanation: Explanation) -> list[Content]:
+        def marked(mark: str, state: str, text: Content) -> Content:
+            return hanging(literal(mark, f"bold {STYLES[state]}"), text, self.size.width or 70)
+
+        blocks = []
+        if explanation.comparison:
+            blocks.append(marked("=", "running", literal(wording.gap(explanation.comparison))))
+        for fault in explanation.faults:
+            text = Content.assemble(
+                literal(wording.headline(fault), "bold"),
+                literal(f"\n{fault.line}", "$text-muted"),
+                literal(f"\n{fault.fix}"),
+            )
+            blocks.append(marked(MARKS["failed"], "failed", text))
+        notes = [marked("·", "skipped", literal(note)) for note in explanation.notes]
+        if not explanation.faults:
+            notes.insert(0, marked(MARKS["done"], "done", literal("No fault in this log.")))
+        return [*blocks, Content("\n").join(notes)]
+
+
+class ExplainScreen(DeckScreen):
+    TITLE = "Explain a log"
+    HELP = """Finds the results and the faults in a log, and says what each one means.
+
+Give a path, or paste the log into the first field. To see why a number is not the datasheet's, \
+give the published figure with its unit, and the clock and cores that it was measured on."""
+    AUTO_FOCUS = "#log"
+    BINDINGS = [
+        Binding("enter", "explain", "Explain", id="explain", priority=True, tooltip="Read the log"),
+        Binding("tab", "app.focus_next", "Next field"),
+        Binding("pagedown", "page(1)", "Scroll", key_display="PgUp/Dn", priority=True),
+        Binding("pageup", "page(-1)", "Scroll up", show=False, priority=True),
+    ]
+    DEFAULT_CSS = """
+    ExplainScreen Field:first-of-type { margin-top: 1; }
+    ExplainScreen Field > Input.short { width: 9; }
+    ExplainScreen Field > #published { width: 26; }
+    ExplainScreen .unit { width: auto; padding: 0 2 0 1; color: $text-muted; }
+    ExplainScreen #answer { height: 1fr; margin-top: 1; }
+    ExplainScreen #answer:focus { border: round $primary; }
+    ExplainScreen Activity { height: auto; }
+    """
+
+    _pasted = ""
+
+    def body(self) -> ComposeResult:
+        def clock(prefix: str, cores: str) -> ComposeResult:
+            yield Input(id=f"{prefix}mhz", classes="short")
+            yield Plain("MHz", classes="unit")
+            yield Input(cores, id=f"{prefix}cores", classes="short")
+            yield Plain("cores", classes="unit")
+
+        yield Field("Log", LogInput(placeholder="A path, or paste the log here", id="log"))
+        yield Field("It ran at", *clock("", "1"))
+        figure = Input(placeholder="such as 52.22ms, 30fps", id="published")
+        yield Field("Published", figure, Plain("at", classes="unit"), *clock("published-", ""))
+        with VerticalScroll(id="answer", classes="panel"):
+            yield Plain(EMPTY, id="empty", classes="empty")
+            yield Activity()
+            yield Verdict()
+
+    def on_paste(self, event: events.Paste) -> None:
+        if self.focused and self.focused.id not in ("log", "answer"):
+            return
+        self._pasted = event.text
+        field = self.query_one("#log", Input)
+        field.value = ""
+        field.placeholder = f"Pasted text, {plural(len(event.text.splitlines()), 'line')}"
+        self.action_explain()
+
+    def action_page(self, pages: int) -> None:
+        answer = self.query_one("#answer")
+        answer.scroll_relative(y=pages * (answer.size.height - 1), animate=False)
+
+    def action_explain(self) -> None:
+        start(self, self._explain(), on_error=self._fail)
+
+    def _fail(self, error: DeckError) -> None:
+        self.query_one(Activity).fail(error)
+
+    async def _explain(self) -> None:
+        activity, verdict = self.query_one(Activity), self.query_one(Verdict)
+        activity.clear()
+        activity.display = True
+        verdict.display = self.query_one("#empty").display = False
+        clock = Clock(number_in(self, "mhz"), whole_number_in(self, "cores", 1))
+        published = published_figure(
+            self.query_one("#published", Input).value,
+            number_in(self, "published-mhz"),
+            whole_number_in(self, "published-cores", None),
+        )
+        path, pasted = path_in(self, "log"), self._pasted
+        if not (path or pasted):
+            raise Misuse("no-log", "There is no log to read.", "Type its path, or paste it.")
+
+        def work(cancel: threading.Event) -> Explanation:
+            chunks = read_log(path, activity.emit, cancel) if path else [pasted]
+            return explain(chunks, clock, published)
+
+        explanation = await in_thread(work)
+        check_found(explanation)
+        activity.display, verdict.display = False, True
+        verdict.show(explanation)
+        self.query_one("#answer").scroll_home(animate=False)

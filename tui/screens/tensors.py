@@ -1,0 +1,112 @@
+"""Strips or adds a deep-learning processor's padding."""
+
+import os
+import threading
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container
+from textual.widgets import Button, Checkbox, Input, Select
+
+from assets.errors import DeckError, Misuse
+from assets.events import Note, Step
+from demos.tensors.layout import TYPES, Layout, parse_layout
+from tui.screens.base import DeckScreen
+from tui.widgets.activity import Activity
+from tui.widgets.field import Field
+from tui.widgets.form import path_in, whole_number_in
+from tui.widgets.plain import Plain
+from tui.work import in_thread, start
+
+if TYPE_CHECKING:
+    from demos.tensors.convert import Converted
+
+HINT = "Give the shape and the threads to see the sizes."
+
+
+class TensorsScreen(DeckScreen):
+    TITLE = "Tensors"
+    HELP = """MathWorks' deep-learning processor keeps a tensor in memory as one vector, with zero \
+planes added along z. Unpad turns that vector into the real tensor, and Pad does the reverse.
+
+The input is .npy, a column of text, or raw little-endian binary of the stated type."""
+    AUTO_FOCUS = "#source"
+    BINDINGS = [
+        Binding("f5", "convert(False)", "Unpad", id="unpad", tooltip="Strip the padding"),
+        Binding("f6", "convert(True)", "Pad", id="pad", tooltip="Add the padding"),
+        Binding("tab", "app.focus_next", "Next field"),
+    ]
+    DEFAULT_CSS = """
+    TensorsScreen #sizes, TensorsScreen Activity { margin-top: 1; }
+    """
+
+    def body(self) -> ComposeResult:
+        yield Plain("Convert between a padded vector and the real tensor", classes="question")
+        yield Field("File", Input(placeholder=".npy, a text column, or raw binary", id="source"))
+        yield Field("Shape", Input(placeholder="The real tensor, such as 10x10x5", id="shape"))
+        yield Field("Threads", Input(placeholder="ConvThreadNumber, such as 9", id="threads"))
+        yield Field("Frames", Input("1", id="frames"))
+        yield Field("Type", Select.from_values(TYPES, prompt="As in the file (.npy or text)"))
+        yield Field("Order", Checkbox("The file to pad has x fastest, as MATLAB's A(:)"))
+        yield Field("Save as", Input(placeholder="A .npy, .csv or .bin file", id="target"))
+        yield Plain(HINT, id="sizes", classes="muted")
+        with Container(classes="buttons"):
+            yield Button("Unpad", "primary", action="screen.convert(False)")
+            yield Button("Pad", action="screen.convert(True)")
+        yield Activity()
+
+    def on_input_changed(self) -> None:
+        try:
+            layout = self._layout_typed()
+            text = f"{layout.describe(True)}: {layout.values(False)} values, "
+            text += f"{layout.values(True)} in memory."
+        except DeckError:
+            text = HINT
+        self.query_one("#sizes", Plain).update(text)
+
+    def on_input_submitted(self) -> None:
+        self.focus_next()
+
+    def action_convert(self, padding: bool) -> None:
+        start(self, self._convert(padding), on_error=self.query_one(Activity).fail)
+
+    def _layout_typed(self) -> Layout:
+        return parse_layout(
+            self.query_one("#shape", Input).value,
+            whole_number_in(self, "threads", 0),
+            whole_number_in(self, "frames", 1),
+        )
+
+    async def _convert(self, padding: bool) -> None:
+        activity = self.query_one(Activity)
+        activity.clear()
+        source, target = path_in(self, "source"), path_in(self, "target")
+        if not (source and target):
+            raise Misuse("no-file", "A file name is missing.", "Fill in 'File' and 'Save as'.")
+        layout = self._layout_typed()
+        kind, column_major = self.query_one(Select).selection, self.query_one(Checkbox).value
+        if os.path.exists(target) and not await self.dialogs.confirm(
+            "Replace it?", f"{target} already exists.", "Replace", danger=True
+        ):
+            return
+
+        def work(cancel: threading.Event) -> "Converted":
+            from demos.tensors.convert import convert
+
+            return convert(
+                source,
+                target,
+                layout,
+                padding=padding,
+                kind=kind,
+                column_major=column_major,
+                cancel=cancel,
+            )
+
+        name = "Pad" if padding else "Unpad"
+        activity.emit(Step(name, "running"))
+        converted = await in_thread(work)
+        activity.emit(Step(name, "done", converted.summary))
+        for note in converted.notes:
+            activity.emit(Note(note))
