@@ -19,8 +19,6 @@ _GLOG = r"[IWEF]\d{4,8} +\d\d:\d\d:\d\d"
 _OPENING = re.compile(rf"{_GLOG}|\*\*\* Check|root@[\w.-]+:|Traceback \(|Exception in thread")
 _STAMP = re.compile(rf"{_GLOG}[.\d]* +\d+|0x[0-9a-f]{{1,12}}\b|\d\d:\d\d:[\d.]+|Thread-\d+|\s")
 _EXCEPTION = re.compile(r"(?<=\s)[\w.]{0,60}(?:Error|Interrupt|Exception|\.error)(?=:|\n|\Z)")
-    r"(?<=\s)(?:[\w.]{0,60}(?:Error|Interrupt|Exception)|[\w.]{1,60}\.error)(?=:|\n|\Z)"
-)
 
 
 def line_around(text: str, start: int, end: int) -> tuple[int, int]:

@@ -78,9 +78,6 @@ _SEAMS = (
     re.compile(r"\n(?![^\n]{0,400}(?:\[drm\]|zocl))[^\r\n]*?[\w!](?=[\r\n])"),
     re.compile(r"\w(?= )"),
 )
-    re.compile(r"\n(?![^\n]{0,400}(?:\[drm\]|zocl))[^\r\n]*?(?=[\r\n])"),
-    re.compile(r"\w(?= )"),
-)
 
 
 def _pieces(chunks: Iterable[str]) -> Iterator[str]:

@@ -43,17 +43,13 @@ def convert(
     if not flat and not (padding and (shaped or values.shape[1] == layout.z)):
         raise _not_a_column(source, values, shaped, layout if padding else None)
     _check_length(source, values.size, layout, padded=not padding)
-    if not padding:
-        result = unpad(values, layout)
-    elif flat and column_major:
-        tensor = values.reshape(layout.frames, layout.z, layout.y, layout.x)
-        result = pad(tensor.transpose(0, 3, 2, 1), layout)
-    else:
-        if flat and sum(side > 1 for side in (layout.x, layout.y, layout.z)) > 1:
-            notes.append("Read with z fastest, then y, then x. MATLAB's A(:) needs --column-major.")
-        result = pad(
-            _frames_first(source, values, layout) if shaped and not flat else values, layout
-        )
+    if padding and flat and column_major:
+        values = values.reshape(layout.frames, layout.z, layout.y, layout.x).transpose(0, 3, 2, 1)
+    elif padding and flat and sum(side > 1 for side in (layout.x, layout.y, layout.z)) > 1:
+        notes.append("Read with z fastest, then y, then x. MATLAB's A(:) needs --column-major.")
+    elif shaped and not flat:
+        values = _frames_first(source, values, layout)
+    result = pad(values, layout) if padding else unpad(values, layout)
     write_values(target, result, cancel)
     return Converted(str(target), result.shape, result.size, result.dtype.name, notes)
 

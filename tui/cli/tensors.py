@@ -32,7 +32,7 @@ _SHARED: list[Callable[[Callable[..., None]], Callable[..., None]]] = [
         required=True,
         type=_PATH,
         metavar="OUT",
-        help="A .npy, .csv or .bin file.",
+        help="A .npy, .csv or .bin.",
     ),
 ]
 
