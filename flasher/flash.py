@@ -74,7 +74,8 @@ def prepare(
 ) -> tuple[Fetched, Image]:
     """Everything that can be known about a source without a card."""
     fetched = fetch(source, emit=emit, cancel=cancel)
-    return fetched, inspect(fetched.path, member=member, emit=emit, cancel=cancel)
+    sound = bool(fetched.matched)
+    return fetched, inspect(fetched.path, member=member, sound=sound, emit=emit, cancel=cancel)
 
 
 def flash(

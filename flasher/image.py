@@ -16,14 +16,15 @@ from flasher.layout.survey import looks_like_image
 from flasher.layout.table import read_table
 
 _TASK = "Check image"
-_measured: dict[tuple[Path, int, int], int] = {}
+_Version = tuple[Path, int, int]
+_measured: dict[tuple[_Version, Member | None], int] = {}
 
 
 class Image(Struct, frozen=True):
     path: Path
     member: str
     size: int
-    version: tuple[Path, int, int]
+    version: _Version
 
     def require_unchanged(self) -> None:
         """A raw image has no checksum of its own to show that it changed under the reader."""
@@ -36,16 +37,24 @@ class Image(Struct, frozen=True):
         return unpack(self.path, choose_member(self.path, self.member) if self.member else None)
 
 
-def inspect(path: Path, *, member: str = "", emit: Emit = ignore, cancel: threading.Event) -> Image:
+def inspect(
+    path: Path,
+    *,
+    member: str = "",
+    sound: bool = False,
+    emit: Emit = ignore,
+    cancel: threading.Event,
+) -> Image:
+    """An archive is unpacked once as a trial, except a zip that an MD5 has shown to be `sound`."""
     kind, version = file_compression(path), _version(path)
     chosen = choose_member(path, member) if kind == "zip" else None
     chunks = unpack(path, chosen)
     first = next(chunks, b"")
     require_image(path.name, first)
-    if chosen:
+    if chosen and sound:
         size = chosen.size or 0
     elif kind:
-        size = _measure(path, itertools.chain([first], chunks), emit, cancel)
+        size = _measure(path, chosen, itertools.chain([first], chunks), emit, cancel)
     else:
         with opened(path) as file:
             size = file.seek(0, 2)
@@ -60,10 +69,10 @@ def inner_md5s(path: Path, *, emit: Emit = ignore, cancel: threading.Event) -> l
     sums = []
     for member in members:
         digest, size = hashlib.md5(usedforsecurity=False), 0
-        for chunk in _watched(unpack(path, member), member.size if member else None, emit, cancel):
+        for chunk in _watched(unpack(path, member), member, emit, cancel):
             digest.update(chunk)
             size += len(chunk)
-        _measured[_version(path)] = size
+        _measured[_version(path), member] = size
         sums.append(digest.hexdigest())
     return sums
 
@@ -88,23 +97,25 @@ def require_whole(name: str, first: bytes, size: int) -> None:
         raise incomplete(name, f"it has {size:,} bytes, but its partitions reach {extent:,}")
 
 
-def _version(path: Path) -> tuple[Path, int, int]:
+def _version(path: Path) -> _Version:
     status = path.stat()
     return path, status.st_size, status.st_mtime_ns
 
 
-def _measure(path: Path, chunks: Iterator[bytes], emit: Emit, cancel: threading.Event) -> int:
+def _measure(
+    path: Path, member: Member | None, chunks: Iterator[bytes], emit: Emit, cancel: threading.Event
+) -> int:
     """Only unpacking tells: gzip's stated size wraps at 4 GiB, and a file may be cut short."""
-    version = _version(path)
-    if version not in _measured:
-        _measured[version] = sum(map(len, _watched(chunks, None, emit, cancel)))
-    return _measured[version]
+    key = _version(path), member
+    if key not in _measured:
+        _measured[key] = sum(map(len, _watched(chunks, member, emit, cancel)))
+    return _measured[key]
 
 
 def _watched(
-    chunks: Iterator[bytes], total: int | None, emit: Emit, cancel: threading.Event
+    chunks: Iterator[bytes], member: Member | None, emit: Emit, cancel: threading.Event
 ) -> Iterator[bytes]:
-    done = 0
+    done, total = 0, member.size if member else None
     for chunk in chunks:
         if cancel.is_set():
             raise Cancelled

@@ -40,11 +40,15 @@ class RigImage:
     zip: Path
     md5: str
 
+    @classmethod
+    def at(cls, folder):
+        md5 = (folder / "card.zip.md5").read_text().split()[0]
+        return cls(folder / "card.img", folder / "card.zip", md5)
+
 
 def make_image(folder, *options):
     tool(sys.executable, RIG / "make-image", folder, *options)
-    md5 = (folder / "card.zip.md5").read_text().split()[0]
-    return RigImage(folder / "card.img", folder / "card.zip", md5)
+    return RigImage.at(folder)
 
 
 @dataclass
