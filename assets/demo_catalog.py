@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import replace
 
-from assets.catalog import catalog_files
+from assets.catalog import board_model, board_models, catalog_files, find_model
 from assets.errors import Misuse
 from assets.text import suggestion
 from assets.tomlfile import Place, Table, mistake, read_toml
@@ -27,7 +27,6 @@ SLOTS = (
 VIDEO_FIGURE = r"sorting queue size \d+\s+FPS: (\S+)"
 VIDEO_NOISE = r"(decode|dpu|gui) queue size"
 
-Name = Annotated[str, Meta(pattern=r"^\w[\w.+-]*\Z")]
 Seconds = Annotated[float, Meta(gt=0, le=86400)]
 Threads = Annotated[int, Meta(ge=1, le=MOST_THREADS)]
 Camera = Literal["never", "optional", "default"]
@@ -42,7 +41,7 @@ class Published(Table, frozen=True, kw_only=True):
     fps: Annotated[float, Meta(gt=0, le=1e9)]
     e2e_mean: float | None = None
     dpu_mean: float | None = None
-    source: str = "Avnet's tutorial"
+    source: str = "your catalogue"
 
 
 class _Common(Table, frozen=True, kw_only=True):
@@ -50,8 +49,8 @@ class _Common(Table, frozen=True, kw_only=True):
     talking_point: str = ""
     group: str = "Your own"
     tutorial: bool = False
-    models: tuple[Name, ...] = ()
-    needs: tuple[Name, ...] = ()
+    models: tuple[str, ...] = ()
+    needs: tuple[str, ...] = ()
     model_type: str = ""
     clip: str = ""
     files: tuple[str, ...] = ()
@@ -66,8 +65,8 @@ class _Common(Table, frozen=True, kw_only=True):
 
 
 class Demo(_Common, frozen=True, kw_only=True):
-    id: Name
-    folder: Annotated[str, Meta(pattern="^(/|~/|~$)")]
+    id: str
+    folder: str
     command: Annotated[tuple[str, ...], Meta(min_length=1)]
     threads: Threads = 1
     camera: Camera = "never"
@@ -105,8 +104,8 @@ class Demo(_Common, frozen=True, kw_only=True):
 class Sample(_Common, frozen=True, kw_only=True):
     """A Vitis-AI-Library sample, whose programs and arguments follow from its name."""
 
-    name: Name
-    id: Name | None = None
+    name: str
+    id: str | None = None
     folder: str = ""
     video: bool = True
     camera: Camera = "default"
@@ -162,6 +161,16 @@ class _DemoFile(Table, frozen=True):
 
 def _faults(demo: Demo) -> Iterator[tuple[str, str, str]]:
     """The key, the problem and the fix for what types alone cannot catch."""
+    for key, names in (("id", [demo.id]), ("models", demo.models), ("needs", demo.needs)):
+        for name in names:
+            if not re.fullmatch(r"\w[\w.+-]*", name):
+                yield key, f"'{name}' cannot be a name", "Use letters, digits, _ and -."
+    if not f"{demo.folder}/".startswith(("/", "~/")) or not demo.folder:
+        yield "folder", "the folder is not a full path", "Begin it with / or ~/."
+    for figure in demo.published:
+        if not find_model(figure.board):
+            fix = f"The models are {', '.join(model.id for model in board_models())}."
+            yield "published", f"there is no board model '{figure.board}'", fix
     for word in demo.command:
         if re.search(r"(?<!\$)\{\w+\}", word) and word not in SLOTS:
             fix = f"{suggestion(word, SLOTS)}Each must be a word by itself: {', '.join(SLOTS)}."
@@ -201,13 +210,19 @@ def _load(files: tuple[tuple[Path, int, int], ...]) -> dict[str, Demo]:
                 raise mistake(path, place, f"a second demo is called '{demo.id}'", "Rename one.")
             places[name] = path, place
             group = TUTORIAL if demo.tutorial else demo.group
-            found[name] = replace(demo, title=demo.title or demo.id, group=group)
+            figures = tuple(replace(f, board=board_model(f.board).id) for f in demo.published)
+            found[name] = replace(demo, title=demo.title or demo.id, group=group, published=figures)
     measures = [demo.id for demo in found.values() if demo.is_benchmark]
     for name, demo in found.items():
-        if demo.benchmark and demo.benchmark not in measures:
-            path, place = places[name]
-            fix = f"{suggestion(demo.benchmark, measures)}A benchmark gives its own id here."
+        if not demo.benchmark or demo.benchmark in measures:
+            continue
+        path, place = places[name]
+        if path == files[-1][0]:
+            near = suggestion(f"{demo.benchmark}_benchmark", measures)
+            fix = f"{near}A benchmark gives its own id here."
             raise mistake(path, (*place, "benchmark"), f"'{demo.benchmark}' is no benchmark", fix)
+        # The user has replaced this shipped demo's benchmark with something else.
+        found[name] = replace(demo, benchmark="")
     groups = [TUTORIAL, *(demo.group for demo in found.values())]
     return {demo.id: demo for demo in sorted(found.values(), key=lambda d: groups.index(d.group))}
 
