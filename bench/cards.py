@@ -11,7 +11,6 @@ import http.server
 import os
 import random
 import shutil
-import subprocess
 import sys
 import tempfile
 import threading

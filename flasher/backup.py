@@ -170,7 +170,7 @@ def _compressing(path: Path) -> Iterator[IO[bytes]]:
     with contextlib.ExitStack() as stack:
         match path.suffix.lower():
             case ".gz":
-                file: object = igzip.IGzipFile(path, "wb")
+                file: object = igzip.IGzipFile(path, "wb")  # type: ignore[no-untyped-call]
             case ".zst":
                 file = zstd.open(path, "wb", options={zstd.CompressionParameter.checksum_flag: 1})
             case ".xz":

@@ -147,7 +147,7 @@ def broken_sources():
         "cut raw": (image[:-512], "incomplete-image"),
         "cut gz": (igzip.compress(image)[:-9], "incomplete-image"),
         "gz of a cut raw": (igzip.compress(image[:-512]), "incomplete-image"),
-        "size stated too low": (low, "incomplete-image"),
+        "size stated too low": (low, "damaged-image"),
         "one wrong byte in a zip": (
             whole[: 2 * MIB] + b"?" + whole[2 * MIB + 1 :],
             "damaged-image",

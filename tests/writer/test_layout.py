@@ -16,9 +16,9 @@ from tests.writer.kit import mbr, on_dirty_card, saved
 
 EXT_FEATURES = [
     "^flex_bg", "^metadata_csum", "^metadata_csum,uninit_bg", "^64bit", "^has_journal",
-    "^resize_inode", "sparse_super2", "^sparse_super,^resize_inode", "inline_data", "^extent,^64bit",
+    "^resize_inode", "sparse_super2", "^sparse_super,^resize_inode", "inline_data",
     "metadata_csum_seed", "orphan_file", "fast_commit", "quota", "ea_inode", "large_dir",
-    "meta_bg,^resize_inode", "bigalloc",
+    "^extent,^64bit", "meta_bg,^resize_inode", "bigalloc",
 ]  # fmt: skip
 EXT_LAYOUTS = [
     "lazy_itable_init=1", "lazy_itable_init=0", "packed_meta_blocks=1", "stride=16", "discard"
