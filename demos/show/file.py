@@ -16,8 +16,8 @@ from assets.store import write_whole
 from assets.text import suggestion
 from assets.tomlfile import Place, Table, mistake, read_toml
 from demos.choice import Choice, canonical
-from demos.link.address import check_address
 from demos.setup import check_mode
+from demos.show.addresses import destination
 from demos.show.durations import parse_duration
 
 MOST_BOARDS = 24
@@ -109,10 +109,7 @@ def check_show(show: ShowFile, folder: Path) -> None:
     for index, role in enumerate(show.boards):
         place, earlier = ("boards", index), show.boards[:index]
         address = check_role(role, place)
-        # Each use of sim:MODEL starts a board of its own.
-        if not address.startswith("sim:") and address in (
-            check_address(r.address) for r in earlier
-        ):
+        if address and address in (destination(other.address) for other in earlier):
             message = f"Two boards have the address '{role.address}'."
             raise Mistake((*place, "address"), message, "Give each board an address of its own.")
         if role.label.casefold() in (other.label.casefold() for other in earlier):
@@ -121,15 +118,15 @@ def check_show(show: ShowFile, folder: Path) -> None:
         choices(role, folder, place)
 
 
-def check_role(role: Role, place: Place = ()) -> str:
-    """All but its demos. Returns the address in its one true spelling."""
+def check_role(role: Role, place: Place = ()) -> str | None:
+    """All but its demos. Returns where its address leads."""
     with _at(*place, "duration"):
         parse_duration(role.duration)
     if role.mode is not None:
         with _at(*place, "mode"):
             check_mode(role.mode)
     with _at(*place, "address"):
-        return check_address(role.address)
+        return destination(role.address)
 
 
 def choices(role: Role, folder: Path, place: Place = ()) -> list[Choice]:

@@ -16,8 +16,6 @@ from demos.show.file import Role, ShowFile, choices
 from demos.show.tile import Caption, Joined, Lineup, Report, ShutDown, Tile, fold
 
 RETRY_AFTER = 2.0
-# A board that is shutting down still takes logins for a while.
-SHUTDOWN_TIME = 30.0
 
 
 async def begin(board: Board, role: Role, show: ShowFile, folder: Path) -> Lineup:
@@ -47,10 +45,12 @@ class Post:
         self.exposed: list[str] = []
         self._folder = folder
         self._emit = emit
+        # The boot that a person shut down. It still takes logins for a while.
+        self._last_boot: str | None = None
         self._task: asyncio.Task[None] | None = None
 
-    def start(self, delay: float = 0) -> None:
-        self._task = asyncio.create_task(self._hold(delay))
+    def start(self) -> None:
+        self._task = asyncio.create_task(self._hold())
 
     async def release(self) -> None:
         """Lets go of the board, which plays on."""
@@ -77,18 +77,16 @@ class Post:
         await board.jump(index)
 
     async def shut_down(self) -> None:
-        await self.connected().poweroff()
-        await self.release()
+        board = self.connected()
+        await board.poweroff()
+        self._last_boot = board.facts.boot_id
         self._report(ShutDown())
-        # To pick it up again in the morning.
-        self.start(SHUTDOWN_TIME)
 
     def _report(self, report: Report) -> None:
         self.tile = fold(self.tile, report, time.monotonic())
 
-    async def _hold(self, delay: float) -> None:
+    async def _hold(self) -> None:
         while True:
-            await asyncio.sleep(delay)
             began = time.monotonic()
             try:
                 async with open_board(self.role.address) as board:
@@ -102,9 +100,17 @@ class Post:
                 self._report(DeckError("unexpected", f"Unexpected error: {error!r}.", fix))
             finally:
                 self.board = None
-            delay = max(RETRY_AFTER, min(10, time.monotonic() - began))
+            await asyncio.sleep(max(RETRY_AFTER, min(10, time.monotonic() - began)))
 
     async def _follow(self, board: Board) -> None:
+        if board.facts.boot_id != self._last_boot:
+            await self._join(board)
+        async for status in board.watch():
+            self._report(status)
+            if self.tile.off and board.facts.boot_id != self._last_boot:
+                await self._join(board)
+
+    async def _join(self, board: Board) -> None:
         self._report(Joined(board.facts.model, board.facts.simulated))
         self.board = board
         self._report(await begin(board, self.role, self.show, self._folder))
@@ -113,5 +119,3 @@ class Post:
             if self.exposed and not known:
                 text = lockdown.warning(self.role.label, self.exposed)
                 self._emit(Note(f"{text} 'dpudeck lockdown' closes it.", "warning"))
-        async for status in board.watch():
-            self._report(status)

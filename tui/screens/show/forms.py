@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import TypeVar
 
-from demos.link.address import known_addresses
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.suggester import SuggestFromList
@@ -13,6 +12,7 @@ from textual.widgets.option_list import Option
 
 from assets.errors import DeckError, Misuse
 from demos.choice import Choice, check_demo, matches, menu_choices
+from demos.show.addresses import known_addresses
 from demos.show.file import DEFAULT_DURATION, Role, Turn, check_role, check_turn
 from tui.screens.dialogs import Dialog, Dialogs
 from tui.widgets.field import Field

@@ -1,0 +1,22 @@
+"""The addresses in a show, checked with no board at hand."""
+
+from assets.catalog import board_model, board_models
+from demos.link.address import parse_address
+from demos.link.saved import book
+
+
+def destination(text: str) -> str | None:
+    """Equal for two spellings of one board. None for sim:MODEL, which starts one at each use."""
+    address = parse_address(text)
+    if address is None:
+        # Saved boards are told apart by their ids, and may well share an address.
+        return f"saved {book().load().named(text).name}"
+    if address.kind == "sim":
+        board_model(address.place)
+        return None
+    return address.endpoint if address.port else address.place
+
+
+def known_addresses() -> list[str]:
+    saved = [board.name for board in book().load().boards]
+    return [*saved, *(f"sim:{model.id}" for model in board_models())]
