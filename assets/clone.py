@@ -33,11 +33,16 @@ class Clone(NamedTuple):
     def commands(self) -> list[Command]:
         """The last stands for a rename, which `fetch` does itself."""
         ref = ["--branch", self.ref] if self.ref else []
-        thin = ["--depth", "1", "--filter=blob:none", "--sparse"] if self.only else []
-        widen = command("git", "-C", self._draft, "sparse-checkout", "set", *self.only)
+        thin = ["--depth", "1", "--filter=blob:none", "--no-checkout"] if self.only else []
+        # `clone --sparse` is broken in git 2.25, which Ubuntu 20.04 has.
+        narrow = [
+            command("git", "sparse-checkout", "init", "--cone", folder=self._draft),
+            command("git", "sparse-checkout", "set", *self.only, folder=self._draft),
+            command("git", "checkout", self.ref or "HEAD", folder=self._draft),
+        ]
         return [
             command("git", "clone", *ref, *thin, self.url, self._draft),
-            *([widen] if self.only else []),
+            *(narrow if self.only else []),
             command("mv", "-T", self._draft, self.folder),
         ]
 

@@ -53,19 +53,22 @@ def fetch(archive: Archive, emit: Emit, cancel: Event) -> None:
     """A cached copy with the wrong sum is fetched once more."""
     path = cached_path(archive)
     was_cached = path.exists()
-    md5 = download(archive.url, path, emit=emit, cancel=cancel, subject=archive.name)
+    try:
+        md5 = download(archive.url, path, emit=emit, cancel=cancel, subject=archive.name)
+        if was_cached and archive.md5 not in ("", md5):
+            path.unlink()
+            md5 = download(archive.url, path, emit=emit, cancel=cancel, subject=archive.name)
+    except OSError as error:
+        raise unwritable(path, error) from error
     if not archive.md5:
         emit(Note(f"{archive.name} is unchecked: model.yaml gives no MD5 for it.", "warning"))
     elif md5 != archive.md5:
-        if not was_cached:
-            raise DeckError(
-                "md5-mismatch",
-                f"{archive.name} has MD5 {md5}, but model.yaml says {archive.md5}.",
-                "Build again to download it afresh. If the sum stays the same, the publisher has "
-                "replaced the file: to trust it, put that sum in the model's model.yaml.",
-            )
-        path.unlink()
-        fetch(archive, emit, cancel)
+        raise DeckError(
+            "md5-mismatch",
+            f"{archive.name} has MD5 {md5}, but model.yaml says {archive.md5}.",
+            "Build again to download it afresh. If the sum stays the same, the publisher has "
+            "replaced the file: to trust it, put that sum in the model's model.yaml.",
+        )
 
 
 def take_inputs(archive: Archive, wanted: dict[Path, str], cancel: Event) -> None:

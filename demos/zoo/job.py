@@ -95,7 +95,6 @@ class Job:
     def _compile(self, network: Network, emit: Emit, cancel: Event) -> None:
         ended = self._container.run(self._command(network), self.work, self.log, emit, cancel)
         xmodel = self.work / "output" / network.name / f"{network.name}.xmodel"
-        # The vai_c programs can exit 0 after their back end has failed.
         if ended.status or not (xmodel.is_file() and xmodel.stat().st_size):
             what = f"ended with status {ended.status}" if ended.status else "made no xmodel"
             memory = "It was killed, probably for lack of memory. " * (ended.status == KILLED)

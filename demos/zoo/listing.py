@@ -1,6 +1,6 @@
 """The list of models: where it comes from, and choosing from it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from threading import Event
 from typing import NamedTuple
@@ -22,19 +22,8 @@ class Zoo(NamedTuple):
     models: list[Model]
 
     def find(self, word: str) -> Model:
-        """By its name, the name of one of its xmodels, or a start that only one name has."""
-        wanted = word.strip().rstrip("/").lower()
-        found = (
-            [model for model in self.models if model.name.lower() == wanted]
-            or [model for model in self.models if wanted in map(str.lower, model.networks)]
-            or [model for model in self.models if wanted and model.name.lower().startswith(wanted)]
-        )
-        if len(found) == 1:
-            return found[0]
-        if found:
-            names = ", ".join(model.name for model in found[:5]) + (", ..." if found[5:] else "")
-            message = f"'{word}' could be {len(found)} models: {names}."
-            raise Misuse("ambiguous-model", message, "Give more of the name.")
+        if name := named(word, {model.name: model.networks for model in self.models}):
+            return next(model for model in self.models if model.name == name)
         known = [name for model in self.models for name in (model.name, *model.networks)]
         fix = f"{suggestion(word, known)}'dpudeck zoo list' shows them all."
         raise Misuse("unknown-model", f"The zoo has no model '{word}'.", fix)
@@ -54,6 +43,21 @@ class Zoo(NamedTuple):
             if found := sorted(folder.glob(f"{CONTAINER_FILES}/*/PROMPT*")):
                 return str(found[0])
         return f"{VITIS_AI}/tree/2.0/{CONTAINER_FILES} (PROMPT.txt)"
+
+
+def named(word: str, models: Mapping[str, Sequence[str]]) -> str | None:
+    """By a model's name, the name of one of its xmodels, or a start that only one name has."""
+    wanted = word.strip().rstrip("/").lower()
+    found = (
+        [name for name in models if name.lower() == wanted]
+        or [name for name in models if wanted in map(str.lower, models[name])]
+        or [name for name in models if wanted and name.lower().startswith(wanted)]
+    )
+    if len(found) > 1:
+        names = ", ".join(found[:5]) + (" and more" if found[5:] else "")
+        message = f"'{word}' could be {len(found)} models: {names}."
+        raise Misuse("ambiguous-model", message, "Give more of the name.")
+    return found[0] if found else None
 
 
 def own_clone() -> Clone:

@@ -1,0 +1,211 @@
+"""Puts a model on a board: copied aside, checked there, then swapped in by renames."""
+
+import asyncio
+import contextlib
+import os
+import posixpath
+import re
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from assets.demo_catalog import MODELS, all_demos
+from assets.errors import DeckError, Refused
+from assets.events import Emit, Note, Step
+from assets.text import duration, size
+from demos.zoo.arch import Arch
+from demos.zoo.package import Package
+
+if TYPE_CHECKING:
+    from demos.board import Board
+
+# Beside the models, so that a rename moves them, and the demo menu never sees them.
+INCOMING = ".dpudeck-incoming"
+REPLACED = "replaced"
+SPARE_BYTES = 5_000_000
+SERIAL_BYTES_A_SECOND = 8000
+
+# In the library's folder, given the model's folders. A failed rename takes back those before it.
+SWAP = f"""\
+trap '' HUP INT TERM
+for name; do
+  for file in "models/$name"/*.prototxt; do
+    new={INCOMING}/${{file#models/}}
+    [ ! -f "$file" ] || [ -e "$new" ] || cp "$file" "$new" || exit
+  done
+done
+sync; undo=
+move() {{ mv "$1" "$2" || {{ eval "$undo"; exit 1; }}; undo="mv $2 $1; $undo"; }}
+for name; do
+  if [ -e "models/$name" ]; then
+    n=1; while [ -e "{REPLACED}/$name.$n" ]; do n=$((n + 1)); done
+    mkdir -p {REPLACED}; move "models/$name" "{REPLACED}/$name.$n"; echo "kept=$name.$n"
+  fi
+  move "{INCOMING}/$name" "models/$name"
+done
+rm -rf {INCOMING}; sync"""
+
+
+class Installed(Struct, frozen=True):
+    """`kept` has the board's paths of what was replaced. `demos` can run the model now."""
+
+    name: str
+    folders: list[str]
+    changed: bool
+    kept: list[str]
+    demos: list[str]
+
+    def __str__(self) -> str:
+        done = "is installed" if self.changed else "was installed already"
+        kept = f" The earlier one is kept in {', '.join(self.kept)}." if self.kept else ""
+        use = "No demo on this board runs it."
+        if self.demos:
+            use = f"It is in the demo menu: {', '.join(self.demos)}."
+        return f"{self.name} {done}.{kept} {use}"
+
+
+class Installation:
+    """Of the edition among `editions` that suits `arch`, the board's DPU."""
+
+    def __init__(self, board: "Board", arch: Arch, editions: Sequence[Package]) -> None:
+        self._board = board
+        self._arch = arch
+        # Where the record has no fingerprint, the board reads it out of the xmodel.
+        fitting = [each for each in editions if each.arch and each.arch.key == arch.key]
+        fitting += [each for each in editions if not each.arch or each.arch.fingerprint is None]
+        if not fitting:
+            raise self._wrong(editions[0].name, " and ".join(str(each.arch) for each in editions))
+        self._package = package = fitting[0]
+        self._library = board.facts.path(posixpath.dirname(MODELS))
+        self._links = {
+            name: target for name in package.files if (target := self._link_target(name))
+        }
+        self._copies = [name for name in package.files if name not in self._links]
+
+    def script(self) -> list[str]:
+        """What `run` would do on the board, with the copies as comments."""
+        library = f"{self._library}/{INCOMING}"
+        return [
+            f"cd {shlex.quote(self._library)}",
+            self._prepare(),
+            *(f"# copy {str(self._package.root / name)!r} to {library}" for name in self._copies),
+            *map(self._inspect, self._xmodels()),
+            f"({self._checksums(INCOMING)})",
+            *f"({self._swap()})".splitlines(),
+        ]
+
+    async def run(self, emit: Emit) -> Installed:
+        name, kept = self._package.name, []
+        emit(Step(name, "running", "comparing with the board"))
+        changed = bool((await self._try(self._checksums("models")))[0])
+        if changed:
+            await self._check_room(emit)
+            try:
+                emit(Step(name, "running", "copying"))
+                await self._copy(emit)
+                emit(Step(name, "running", "checking the copy"))
+                await self._check_fingerprints()
+                await self._do(self._checksums(INCOMING))
+                kept = re.findall(r"^kept=(\S+)", await self._do(self._swap()), re.MULTILINE)
+            except (DeckError, asyncio.CancelledError):
+                # With the link down, the next installation clears it.
+                with contextlib.suppress(DeckError):
+                    await self._try(f"rm -rf {INCOMING}", 10)
+                raise
+        emit(Step(name, "done", f"on {self._board.name}"))
+        store = f"{posixpath.dirname(MODELS)}/{REPLACED}"
+        paths = [f"{store}/{each}" for each in kept]
+        return Installed(name, self._package.folders, changed, paths, await self._demos())
+
+    def _link_target(self, name: str) -> str | None:
+        """NAME_acc's xmodel is a link to NAME's, and stays one."""
+        path = self._package.root / name
+        target = os.readlink(path) if path.is_symlink() else ""
+        return target if target.startswith("../") and target[3:] in self._package.files else None
+
+    def _xmodels(self) -> list[str]:
+        return [name for name in self._copies if name.endswith(".xmodel")]
+
+    def _prepare(self) -> str:
+        folders = (f"{INCOMING}/{name}" for name in self._package.folders)
+        steps = [["rm", "-rf", INCOMING], ["mkdir", "-p", "models", *folders]]
+        steps += [["ln", "-s", to, f"{INCOMING}/{name}"] for name, to in self._links.items()]
+        return " && ".join(map(shlex.join, steps))
+
+    def _inspect(self, name: str) -> str:
+        # The listing is long, and a serial line is slow.
+        listing = shlex.join(["xdputil", "xmodel", f"{INCOMING}/{name}", "-l"])
+        return f"{listing} 2>&1 | grep -iE 'fingerprint|fatal|not found'"
+
+    def _checksums(self, folder: str) -> str:
+        rows = (f"{md5}  {name}" for name, md5 in self._package.files.items())
+        return f"cd {folder} && printf '%s\\n' {shlex.join(rows)} | md5sum -c"
+
+    def _swap(self) -> str:
+        return f"set -- {shlex.join(self._package.folders)}\n{SWAP}"
+
+    async def _check_room(self, emit: Emit) -> None:
+        needed = sum((self._package.root / name).stat().st_size for name in self._copies)
+        free = re.search(r"(\d+) +\d+% ", (await self._try(f"rm -rf {INCOMING}; df -Pk ."))[1])
+        if free and int(free[1]) * 1024 < needed + SPARE_BYTES:
+            raise Refused(
+                "board-full",
+                f"The board has {size(int(free[1]) * 1024)} free; the model is {size(needed)}.",
+                f"Run 'dpudeck setup' to grow the partition, or empty {self._library}/{REPLACED}.",
+            )
+        if self._board.link.serial and (seconds := needed / SERIAL_BYTES_A_SECOND) > 60:
+            emit(Note(f"Over serial this takes about {duration(seconds)}. SSH is faster."))
+
+    async def _copy(self, emit: Emit) -> None:
+        await self._do(self._prepare())
+        for name in self._copies:
+            target = f"{self._library}/{INCOMING}/{name}"
+            await self._board.link.put(self._package.root / name, target, emit)
+
+    async def _check_fingerprints(self) -> None:
+        for name in self._xmodels():
+            output = (await self._try(self._inspect(name)))[1]
+            found = re.findall(r'"fingerprint"\s*:\s*"(0x[0-9a-fA-F]{1,16})"', output)
+            if wrong := {int(each, 16) for each in found} - {self._arch.fingerprint}:
+                raise self._wrong(name, str(Arch(min(wrong))))
+            recorded = self._package.arch and self._package.arch.key == self._arch.key
+            if not found and (not recorded or "FATAL" in output):
+                raise Refused(
+                    "no-fingerprint",
+                    f"The board finds no DPU code in {name}. {output.strip()[:200]}".strip(),
+                    "Install a compiled xmodel, not the quantized one that goes into the compiler.",
+                )
+
+    async def _demos(self) -> list[str]:
+        inventory = await self._board.inventory(refresh=True)
+        folders, found = self._package.folders, []
+        for demo in all_demos().values():
+            if inventory.folder(demo):
+                found += [f"{demo.id}:{name}" for name in inventory.models(demo) if name in folders]
+                found += [demo.id] * any(name in demo.needs for name in folders)
+        return found
+
+    async def _try(self, script: str, timeout: float = 180) -> tuple[int, str]:
+        library = shlex.quote(self._library)
+        enter = f"mkdir -p {library} && cd {library} || exit"
+        answer = await self._board.link.run(f"{enter}\n{script}", timeout=timeout)
+        return answer.status, answer.output
+
+    async def _do(self, script: str) -> str:
+        status, output = await self._try(script)
+        if status:
+            raise DeckError(
+                "install-failed",
+                f"The board could not take {self._package.name}: {output.strip()[-300:]}",
+                "Its models are as they were. Check it with 'dpudeck doctor', and try again.",
+            )
+        return output
+
+    def _wrong(self, name: str, built_for: str) -> Refused:
+        return Refused(
+            "wrong-fingerprint",
+            f"{name} was compiled for {built_for}, but this board's DPU is {self._arch}.",
+            "Compile it for this board: 'dpudeck zoo build MODEL --board ADDRESS'.",
+        )

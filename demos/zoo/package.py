@@ -1,0 +1,70 @@
+"""What `zoo install` copies: a model that dpudeck built, or a folder compiled elsewhere."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from assets.errors import Misuse, Refused
+from assets.text import suggestion
+from demos.zoo.arch import Arch
+from demos.zoo.listing import named
+from demos.zoo.recipes import NAME
+from demos.zoo.shelf import Shelf, sums
+
+
+class Package(NamedTuple):
+    """`files` maps FOLDER/NAME, under `root`, to its MD5. `arch` is None if it is not on record."""
+
+    name: str
+    root: Path
+    files: dict[str, str]
+    arch: Arch | None
+
+    @property
+    def folders(self) -> list[str]:
+        return sorted({name.partition("/")[0] for name in self.files})
+
+
+def editions(word: str, folder: Path | None = None) -> list[Package]:
+    """The model that `word` names, once for each DPU that it was built for."""
+    path = Path(os.path.abspath(os.path.expanduser(word)))
+    if Path(word).name != word and os.path.isdir(path):
+        return [_own_folder(path)]
+    shelves = [Shelf(folder)] if folder else Shelf.defaults()
+    built = [(shelf, name, each) for shelf in shelves for name, each in shelf.built().items()]
+    names = {name: each.folders for _, name, each in built}
+    if not (wanted := named(word, names)):
+        known = [*names, *(name for folders in names.values() for name in folders)]
+        raise Misuse(
+            "not-built",
+            f"No model '{word}' has been built{f' in {folder}' if folder else ''}.",
+            f"{suggestion(word, known)}Run 'dpudeck zoo build' first, or give a folder: ./NAME.",
+        )
+    packages = [
+        Package(name, shelf.models, each.files, each.arch)
+        for shelf, name, each in built
+        if name == wanted and shelf.intact(each)
+    ]
+    if not packages:
+        message = f"The files of {wanted} have changed or gone since it was built."
+        fix = "Build it again. To install your own changes, give the model's folder as a path."
+        raise Refused("model-changed", message, fix)
+    return packages
+
+
+def _own_folder(path: Path) -> Package:
+    xmodel = path / f"{path.name}.xmodel"
+    if not os.path.isfile(xmodel):
+        fix = "A model's folder has the same name as its xmodel: NAME/NAME.xmodel."
+        raise Refused("not-a-model", f"{path} holds no {xmodel.name}.", fix)
+    if not re.fullmatch(NAME, path.name):
+        fix = "Rename the folder and its files, using letters, digits and _.+- only."
+        raise Refused("not-a-model", f"The demos cannot take '{path.name}' as a name.", fix)
+    try:
+        files = sums([path])
+    except OSError as error:
+        message = f"Cannot read {error.filename}: {error.strerror}."
+        raise Refused("not-a-model", message, "Check its permissions.") from error
+    files.pop(f"{path.name}/{path.name}_org.xmodel", None)
+    return Package(path.name, path.parent, files, None)

@@ -1,0 +1,1 @@
+"""Rebuilds a board's platform and card image from Avnet's sources."""

@@ -1,0 +1,92 @@
+"""All that a rebuild needs of this computer, checked before hours are spent."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from threading import Event
+from typing import NamedTuple
+
+from assets.errors import DeckError
+from assets.events import ignore
+from assets.programs import command, run
+from assets.text import size
+from flasher.rebuild.steps import RELEASE
+
+VITIS_FIX = f"source /tools/Xilinx/Vitis/{RELEASE}/settings64.sh"
+PETALINUX_FIX = f"source settings.sh in the PetaLinux {RELEASE} folder"
+# Each suite: the variable that its settings script sets, its programs, and who tells its version.
+SUITES = (
+    ("Vivado", "XILINX_VIVADO", ("vivado",), ("vivado", "-version"), VITIS_FIX),
+    ("Vitis", "XILINX_VITIS", ("v++", "xsct"), ("v++", "--version"), VITIS_FIX),
+    (
+        "PetaLinux",
+        "PETALINUX",
+        ("petalinux-create", "petalinux-config", "petalinux-build", "petalinux-package"),
+        (),
+        PETALINUX_FIX,
+    ),
+)
+
+
+class Lack(NamedTuple):
+    problem: str
+    fix: str
+
+
+def lacks(folder: Path, needed: float, cancel: Event) -> list[Lack]:
+    """`needed` is free space in bytes."""
+    if not sys.platform.startswith("linux"):
+        return [Lack("PetaLinux runs only on Linux", "use a Linux computer")]
+    found = [*_tools(cancel)]
+    # Neither Avnet's Makefiles nor BitBake quote their paths.
+    real = folder.resolve()
+    if odd := re.search(r"[^A-Za-z0-9_./-]", str(real)):
+        found.append(
+            Lack(f"the tools cannot work in a path with {odd[0]!r}", "choose another folder")
+        )
+    nearest = next(path for path in (real, *real.parents) if os.path.exists(path))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        found.append(Lack(f"{nearest} is not a folder that you can write", "choose another"))
+    elif (free := shutil.disk_usage(nearest).free) < needed:
+        problem = f"{nearest} has {size(free)} free, and about {size(needed)} is needed"
+        found.append(Lack(problem, "make room, choose another folder, or lower --min-free"))
+    return found
+
+
+def cautions() -> Iterator[str]:
+    if sys.platform.startswith("linux"):
+        if os.geteuid() == 0:
+            yield "PetaLinux refuses to build as root. Use an ordinary account."
+        if Path("/bin/sh").resolve().name != "bash":
+            yield "PetaLinux asks for /bin/sh to be bash. On Ubuntu: sudo dpkg-reconfigure dash"
+
+
+def _tools(cancel: Event) -> Iterator[Lack]:
+    if absent := [name for name in ("git", "make", "bash") if not shutil.which(name)]:
+        yield Lack(f"not installed: {', '.join(absent)}", "install with the system's packages")
+    if "git" not in absent:
+        said = run(command("git", "--version"), ignore, cancel).complaint
+        if [*map(int, re.findall(r"\d+", said)[:2])] < [2, 25]:
+            yield Lack(f"{said} cannot make sparse clones", "install git 2.25 or later")
+    for suite, variable, programs, query, fix in SUITES:
+        absent = [f"${variable}"] * (not os.environ.get(variable))
+        if absent := absent + [name for name in programs if not shutil.which(name)]:
+            yield Lack(f"{suite} {RELEASE} is not set up (no {', '.join(absent)})", fix)
+        elif (version := _version(query, cancel)) != RELEASE:
+            yield Lack(f"{suite} is {version}, not {RELEASE}", fix)
+
+
+def _version(query: tuple[str, ...], cancel: Event) -> str:
+    if not query:
+        return os.environ.get("PETALINUX_VER") or "of unknown version"
+    try:
+        ended = run(command(*query), ignore, cancel)
+    except DeckError as error:
+        if cancel.is_set():
+            raise
+        return f"broken ({error.message})"
+    found = re.search(r"\bv(20\d\d\.\d)", "\n".join(ended.tail))
+    return found[1] if found else f"of unknown version ({ended.complaint})"

@@ -1,0 +1,223 @@
+"""`dpudeck zoo`: list, build, install and clean."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from tui.cli.command import reporting
+from tui.cli.dry_run import dry_run_option, print_script
+from tui.cli.options import board_option
+from tui.cli.output import Output
+
+if TYPE_CHECKING:
+    from demos.zoo.arch import Arch
+    from demos.zoo.listing import Zoo
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+repo_option = click.option(
+    "--repo",
+    type=FOLDER,
+    envvar="DPUDECK_ZOO",
+    help="A Vitis-AI 2.0 checkout or a model-list folder. "
+    "Default: DPUDECK_ZOO, else a small clone in the cache.",
+)
+
+
+@click.group()
+def zoo() -> None:
+    """List the Vitis-AI 2.0 Model Zoo, compile its models, and install them on a board."""
+
+
+@zoo.command("list")
+@click.argument("words", nargs=-1)
+@repo_option
+@click.option("--task", default="", help="Part of a task, such as detection.")
+@click.option("--framework", default="", help="caffe, darknet, tensorflow, tensorflow2 or pytorch.")
+@click.option("--max-gops", default="", metavar="N", help="Most operations per frame: 5, 800M.")
+@click.option("--buildable", is_flag=True, help="Only those that can be built for these boards.")
+@dry_run_option
+@reporting
+def list_models(
+    out: Output,
+    words: tuple[str, ...],
+    repo: Path | None,
+    task: str,
+    framework: str,
+    max_gops: str,
+    buildable: bool,
+    dry_run: bool,
+) -> None:
+    """List the models, or those whose name, task or description has all the WORDS."""
+    from textwrap import shorten
+
+    from assets.text import plural
+    from demos.zoo.listing import matching
+
+    if not (found := _open(out, repo, dry_run)):
+        return
+    models = matching(
+        found.models, words, task=task, framework=framework, max_gops=max_gops, buildable=buildable
+    )
+    out.result(models=[model.fields() for model in models], repo=found.folder)
+    rows = [
+        [
+            "x" if m.why_not else "!" * bool(m.caution),
+            m.name,
+            m.framework,
+            m.cost,
+            shorten(m.task, 30, placeholder="…"),
+        ]
+        for m in models
+    ]
+    if rows:
+        out.table(["", "Model", "Framework", "GOP", "Task"], rows)
+        out.say()
+    for model in models:
+        if model.why_not:
+            out.say(f"x {model.name} cannot be built: {model.why_not}.")
+        elif model.caution:
+            out.say(f"! {model.name}: {model.caution}.")
+    out.say(f"{len(models)} of {plural(len(found.models), 'model')}.")
+
+
+@zoo.command()
+@click.argument("names", metavar="[MODEL]...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Every model that can be built.")
+@repo_option
+@click.option("--arch", metavar="BOARD|FILE", help="A board model, such as u96v2, or an arch.json.")
+@click.option("--board", "address", metavar="ADDRESS", help="Ask this board which DPU it has.")
+@click.option(
+    "--output", "-o", type=FOLDER, help="Default: a folder for this DPU, kept by dpudeck."
+)
+@click.option(
+    "--engine", type=click.Choice(["docker", "podman"]), help="Default: the one installed."
+)
+@click.option("--image", metavar="NAME", help="Another Vitis-AI 2.0 container image.")
+@click.option(
+    "--accept-licence",
+    "--accept-license",
+    "accept",
+    is_flag=True,
+    help="Accept the container's licence terms.",
+)
+@click.option("--again", is_flag=True, help="Also rebuild what is up to date.")
+@dry_run_option
+@reporting
+def build(
+    out: Output,
+    names: tuple[str, ...],
+    everything: bool,
+    repo: Path | None,
+    arch: str | None,
+    address: str | None,
+    output: Path | None,
+    engine: str | None,
+    image: str | None,
+    accept: bool,
+    again: bool,
+    dry_run: bool,
+) -> None:
+    """Download models and compile them for one DPU.
+
+    MODEL is a name from 'zoo list', the start of one, or the name of an xmodel.
+    """
+    import asyncio
+
+    from demos.zoo.arch import named_arch
+    from demos.zoo.build import Batch
+    from demos.zoo.container import Container
+
+    if bool(names) == everything:
+        raise click.UsageError("Name the models to build, or give --all.")
+    if bool(arch) == bool(address):
+        raise click.UsageError("Say which DPU with one of --arch u96v2, --arch FILE or --board.")
+    dpu = named_arch(arch) if arch else None
+    if not (found := _open(out, repo, dry_run)):
+        return
+    models = found.models if everything else found.choose(names)
+    container = Container.choose(engine, image)
+    dpu = dpu or asyncio.run(_ask_arch(out, address))
+    batch = Batch(models, dpu, container, folder=output, again=again)
+    out.result(folder=batch.shelf.models, arch=dpu.key)
+    if dry_run:
+        print_script(out, [f"# Licence terms: {found.terms()!r}", *batch.script()])
+        return
+    if batch.needs_licence:
+        if accept:
+            out.say(f"Accepting the licence terms of {container.image}: {found.terms()}")
+        else:
+            out.confirm(container.licence_question(found.terms()), flag="--accept-licence")
+        container.accept()
+    try:
+        with out.cancellable() as cancel:
+            batch.run(out.emit, cancel)
+    finally:
+        out.result(models=list(batch.outcomes.values()))
+        out.say(batch.summary())
+
+
+@zoo.command()
+@click.argument("names", metavar="MODEL...", nargs=-1, required=True)
+@board_option
+@click.option("--from", "folder", type=FOLDER, help="The --output folder of the build.")
+# The record of the build is enough, but a script may pass the same flag to every zoo command.
+@click.option("--repo", hidden=True, expose_value=False)
+@dry_run_option
+@reporting
+async def install(
+    out: Output, names: tuple[str, ...], address: str | None, folder: Path | None, dry_run: bool
+) -> None:
+    """Copy compiled models to a board, which keeps the ones that they replace.
+
+    MODEL is one that 'zoo build' made, or the path of a folder NAME that holds NAME.xmodel.
+    """
+    from demos.board import open_board
+    from demos.zoo.arch import board_arch
+    from demos.zoo.install import Installation, Installed
+    from demos.zoo.package import editions
+
+    wanted = [editions(name, folder) for name in names]
+    async with open_board(address, asker=out, emit=out.emit) as board:
+        arch = await board_arch(board)
+        work = [Installation(board, arch, each) for each in wanted]
+        installed: list[Installed] = []
+        out.result(models=installed, simulated=board.facts.simulated)
+        if dry_run:
+            print_script(out, [line for each in work for line in each.script()])
+            return
+        for each in work:
+            installed.append(await each.run(out.emit))
+            out.say(f"{installed[-1]}{' (SIMULATED)' * board.facts.simulated}")
+
+
+@zoo.command()
+@reporting
+def clean(out: Output) -> None:
+    """Remove the downloaded archives. Compiled models stay."""
+    from assets.text import size
+    from demos.zoo.archives import remove_downloads
+
+    freed = remove_downloads()
+    out.result(freed=freed)
+    out.say(f"Freed {size(freed)}.")
+
+
+def _open(out: Output, repo: Path | None, dry_run: bool) -> "Zoo | None":
+    from demos.zoo.listing import open_zoo, own_clone
+
+    if dry_run and not repo and not (clone := own_clone()).present:
+        rest = "# The rest depends on the list. 'dpudeck zoo list' fetches it, or give --repo."
+        print_script(out, [*map(str, clone.commands()), rest])
+        return None
+    with out.cancellable() as cancel:
+        return open_zoo(repo, emit=out.emit, cancel=cancel)
+
+
+async def _ask_arch(out: Output, address: str | None) -> "Arch":
+    from demos.board import open_board
+    from demos.zoo.arch import board_arch
+
+    async with open_board(address, asker=out, emit=out.emit) as board:
+        return await board_arch(board)
