@@ -57,13 +57,13 @@ class Installed(Struct, frozen=True):
     kept: list[str]
     demos: list[str]
 
-    def __str__(self) -> str:
-        done = "is installed" if self.changed else "was installed already"
+    @property
+    def detail(self) -> str:
+        done = "Installed." if self.changed else "Installed already."
         kept = f" The earlier one is kept in {', '.join(self.kept)}." if self.kept else ""
-        use = "No demo on this board runs it."
-        if self.demos:
-            use = f"It is in the demo menu: {', '.join(self.demos)}."
-        return f"{self.name} {done}.{kept} {use}"
+        if not self.demos:
+            return f"{done}{kept} No demo on this board runs it."
+        return f"{done}{kept} It is in the demo menu: {', '.join(self.demos)}."
 
 
 class Installation:
@@ -114,10 +114,11 @@ class Installation:
                 with contextlib.suppress(DeckError):
                     await self._try(f"rm -rf {INCOMING}", 10)
                 raise
-        emit(Step(name, "done", f"on {self._board.name}"))
         store = f"{posixpath.dirname(MODELS)}/{REPLACED}"
         paths = [f"{store}/{each}" for each in kept]
-        return Installed(name, self._package.folders, changed, paths, await self._demos())
+        installed = Installed(name, self._package.folders, changed, paths, await self._demos())
+        emit(Step(name, "done", installed.detail))
+        return installed
 
     def _link_target(self, name: str) -> str | None:
         """NAME_acc's xmodel is a link to NAME's, and stays one."""

@@ -1,5 +1,6 @@
 """The list of models: where it comes from, and choosing from it."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from threading import Event
@@ -74,7 +75,7 @@ def open_zoo(repo: Path | None, *, emit: Emit = ignore, cancel: Event) -> Zoo:
             clone.fetch(ignore, cancel)
             emit(Step("Model list", "done", f"cloned to {clone.folder}"))
         repo = clone.folder
-    repo = repo.expanduser().absolute()
+    repo = Path(os.path.expanduser(repo)).absolute()
     recipes = Recipes()
     for folder in (repo / MODEL_LIST, repo / "model-list", repo):
         models = []

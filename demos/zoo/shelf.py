@@ -32,7 +32,7 @@ class _Record(Versioned):
 
 class Shelf:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder.expanduser().absolute()
+        self.folder = Path(os.path.expanduser(folder)).absolute()
         self.models = self.folder / MODELS
         self._store = Store(self.folder / "built.json", _Record)
 
@@ -43,6 +43,10 @@ class Shelf:
     @classmethod
     def defaults(cls) -> list["Shelf"]:
         return [cls(path.parent) for path in sorted(state_dir().glob("zoo/*/built.json"))]
+
+    @classmethod
+    def built_anywhere(cls) -> set[str]:
+        return {name for shelf in cls.defaults() for name in shelf.built()}
 
     def built(self) -> dict[str, Built]:
         return self._store.load().models

@@ -1,5 +1,6 @@
 """The steps of a rebuild: their commands, and the files that prove them done."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,7 +53,7 @@ class Tree:
             message = f"{model.name} has no make_target in boards.toml."
             raise Refused("no-make-target", message, f"Add Avnet's name for it, or choose {ids}.")
         self.model = model
-        self.folder = (folder or DEFAULT_FOLDER).expanduser().absolute()
+        self.folder = Path(os.path.expanduser(folder or DEFAULT_FOLDER)).absolute()
         self.vitis = self.folder / "vitis"
         self.vitis_ai = self.vitis / "projects/cache/Vitis-AI-v2.0"
         self.logs = self.folder / "logs" / model.id

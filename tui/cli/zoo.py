@@ -189,7 +189,8 @@ async def install(
             return
         for each in work:
             installed.append(await each.run(out.emit))
-            out.say(f"{installed[-1]}{' (SIMULATED)' * board.facts.simulated}")
+        simulated = " (SIMULATED)" * board.facts.simulated
+        out.say(f"{board.name}{simulated} has {', '.join(each.name for each in installed)}.")
 
 
 @zoo.command()

@@ -1,0 +1,184 @@
+"""Rebuilding a platform: the form, the run, and writing the image that it makes."""
+
+import asyncio
+from functools import partial
+from pathlib import Path
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container
+from textual.content import Content
+from textual.widgets import Button, Input, Select
+
+from assets.catalog import board_model, board_models
+from assets.errors import DeckError, Misuse
+from assets.events import Emit
+from assets.source import parse_source
+from flasher.drives import WRITES_CARDS
+from flasher.rebuild.guide import next_steps
+from flasher.rebuild.run import Rebuild
+from flasher.rebuild.steps import DEFAULT_FOLDER, Tree
+from flasher.safety import Policy
+from tui.marks import MARKS
+from tui.screens.base import DeckScreen
+from tui.screens.running import RunScreen, ScriptScreen
+from tui.widgets.card_writer import CardWriter
+from tui.widgets.drive_picker import DrivePicker
+from tui.widgets.field import Field
+from tui.widgets.plain import Plain, literal
+from tui.work import in_thread, start
+
+
+class RebuildScreen(DeckScreen):
+    TITLE = "Rebuild"
+    HELP = """Builds the hardware design, Linux and a card image from Avnet's sources. It takes
+    hours, and needs Vivado, Vitis and PetaLinux 2021.2 set up in the shell that started dpudeck.
+    A stopped or failed rebuild resumes at the same step."""
+    BINDINGS = [
+        Binding("f5", "build", "Build", id="build", tooltip="Run the steps that are left"),
+        Binding("f6", "dry_run", "Dry run", id="dry-run", tooltip="Show the commands"),
+        Binding("f7", "check", "Check", id="check", tooltip="Check the tools and the disk"),
+    ]
+    DEFAULT_CSS = (
+        "RebuildScreen #steps { height: auto; max-height: 1fr; max-width: 100; margin-top: 1; }"
+    )
+
+    def body(self) -> ComposeResult:
+        models = [model for model in board_models() if model.make_target]
+        names = [(literal(model.name), model.id) for model in models]
+        steps = [(stage.name, stage.name) for stage in Tree(models[0]).stages()]
+        self._board = Select(names, allow_blank=False, id="board")
+        self._folder = Input(str(DEFAULT_FOLDER), id="folder")
+        self._redo = Select([("only what is left", ""), *steps], allow_blank=False, id="redo")
+        self._free = Input(placeholder="an estimate for the steps that are left", id="free")
+        self._steps = Plain(id="steps", classes="panel")
+        self._steps.border_title = "Steps"
+        yield Plain("Build a board's platform and card image from source", classes="question")
+        yield Field("Board", self._board)
+        yield Field("Folder", self._folder)
+        yield Field("Redo from", self._redo)
+        yield Field("Min. free GB", self._free)
+        with Container(classes="buttons"):
+            yield Button("Build", "primary", action="screen.build")
+            yield Button("Dry run", action="screen.dry_run")
+            yield Button("Check tools", action="screen.check")
+        yield self._steps
+
+    def on_screen_resume(self) -> None:
+        start(self, self._draw_steps(), group="steps", on_error=self._cannot_draw)
+
+    on_select_changed = on_input_changed = on_screen_resume
+
+    def action_build(self) -> None:
+        start(self, self._open("build"))
+
+    def action_dry_run(self) -> None:
+        start(self, self._open("dry run"))
+
+    def action_check(self) -> None:
+        start(self, self._open("check"))
+
+    async def _plan(self) -> Rebuild:
+        free, folder = self._free.value.strip(), self._folder.value.strip()
+        if free and not free.replace(".", "", 1).isdecimal():
+            raise Misuse("usage", f"'{free}' is not a number.", "Give gigabytes, such as 150.")
+        tree = Tree(board_model(str(self._board.value)), Path(folder) if folder else None)
+        redo, least = str(self._redo.value), float(free) if free else None
+        return await asyncio.to_thread(Rebuild, tree, redo=redo, min_free=least)
+
+    async def _draw_steps(self) -> None:
+        work = await self._plan()
+        rows = (
+            literal(f"{MARKS['done']} {name:8} {summary}", "$text-success")
+            if work.outcomes[name].state == "skipped"
+            else literal(f"· {name:8} {summary}")
+            for name, summary in work.summaries.items()
+        )
+        self._steps.update(Content("\n").join(rows))
+
+    def _cannot_draw(self, error: DeckError) -> None:
+        self._steps.update(f"{error.message}\n{error.fix}")
+
+    async def _open(self, what: str) -> None:
+        work = await self._plan()
+
+        async def check(emit: Emit) -> str:
+            await in_thread(partial(work.check, emit))
+            return "This computer is ready to rebuild."
+
+        if what == "build":
+            self.app.push_screen(RebuildRunScreen(work))
+        elif what == "check":
+            self.app.push_screen(RunScreen("Check", "Checking.", check, lambda: "Not ready."))
+        else:
+            self.app.push_screen(ScriptScreen("Dry run", work.script()))
+
+
+class RebuildRunScreen(RunScreen):
+    BINDINGS = [
+        Binding("w", "write", "Write a card", id="write", tooltip="Write the new image to a card"),
+        Binding(
+            "n", "next", "Next steps", id="next", tooltip="Add the runtime, samples and models"
+        ),
+    ]
+
+    def __init__(self, work: Rebuild) -> None:
+        async def run(emit: Emit) -> str:
+            await in_thread(partial(work.run, emit))
+            return "sd_card.img is built. Press w to write it to a card, then n for what it lacks."
+
+        self._sources = work.tree
+        super().__init__("Rebuild", f"The {work.tree.model.name} platform is being built.", run)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "write":
+            return self.succeeded and WRITES_CARDS
+        return self.succeeded or action != "next"
+
+    def action_write(self) -> None:
+        self.app.push_screen(WriteImageScreen(self._sources.image))
+
+    def action_next(self) -> None:
+        self.app.push_screen(ScriptScreen("Next steps", next_steps(self._sources)))
+
+
+class WriteImageScreen(DeckScreen):
+    TITLE = "Write the new image"
+    HELP = "Move to a card and press Enter. Nothing is erased before you confirm."
+
+    def __init__(self, image: Path) -> None:
+        super().__init__()
+        self._image = image
+        self._writer = CardWriter()
+        self._writer.display = False
+        self._question = Plain(f"Which card is for {image.name}?", classes="question")
+
+    def body(self) -> ComposeResult:
+        yield self._question
+        yield self._writer
+
+    def on_mount(self) -> None:
+        start(self, self._offer())
+
+    async def _offer(self) -> None:
+        card = (await self.session.kit()).card if self.session.simulated else None
+        picker = DrivePicker(card_file=card)
+        await self.query_one("#body").mount(picker, before=self._writer)
+        picker.need, picker.policy = self._image.stat().st_size, Policy().keeping(self._image)
+        picker.focus()
+
+    def on_drive_picker_chosen(self, event: DrivePicker.Chosen) -> None:
+        async def write() -> None:
+            self._writer.write(parse_source(str(self._image)), event.drives, event.policy)
+            self.query_one(DrivePicker).display, self._writer.display = False, True
+
+        start(self, write())
+
+    def on_card_writer_finished(self, event: CardWriter.Finished) -> None:
+        if event.declined:
+            picker = self.query_one(DrivePicker)
+            picker.display, self._writer.display = True, False
+            picker.focus()
+        else:
+            verdict = "written and verified" if event.ok else "not written"
+            self._question.update(f"The card is {verdict}. Esc goes back.")

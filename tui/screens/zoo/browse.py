@@ -1,0 +1,248 @@
+"""The list of models, with filters and ticks."""
+
+import asyncio
+import os
+from pathlib import Path
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.widgets import DataTable, Input, Select
+
+from assets.errors import DeckError
+from assets.paths import config_dir
+from assets.store import Store, Versioned
+from assets.text import plain, plural, size
+from demos.zoo import archives
+from demos.zoo.listing import Zoo, matching, open_zoo, own_clone
+from demos.zoo.model import Model
+from demos.zoo.shelf import Shelf
+from tui.screens.base import DeckScreen
+from tui.screens.zoo.forms import BuildScreen, InstallScreen
+from tui.widgets.plain import Plain, literal
+from tui.work import in_thread, start
+
+NO_LIST = "Press o to fetch the list from Xilinx's repository,\nor to open a copy of your own."
+ANY_TASK, ANY_FRAMEWORK = ("Any task", ""), ("Any framework", "")
+
+
+class _Remembered(Versioned):
+    repo: str = ""
+
+
+class ZooScreen(DeckScreen):
+    TITLE = "Model zoo"
+    HELP = """Compile Xilinx's quantized models for a board's DPU, and install them. Build and
+    Install act on the ticked models, or else on the one under the cursor. GOP is the cost:
+    billions of operations per frame. An x marks a model that cannot be built for these boards."""
+    AUTO_FOCUS = "DataTable"
+    BINDINGS = [
+        Binding("space", "tick", "Tick", id="tick", tooltip="Tick or untick the model"),
+        Binding("a", "tick_all", "All", id="all", tooltip="Tick or untick all that are shown"),
+        Binding("b", "build", "Build", id="build", tooltip="Compile the models"),
+        Binding("i", "install", "Install", id="install", tooltip="Copy the models to a board"),
+        Binding("o", "open", "Open", id="open", tooltip="Choose where the list comes from"),
+        Binding("slash", "search", "Search", id="search", show=False, tooltip="Search"),
+        Binding("x", "clean", "Clean", id="clean", show=False, tooltip="Remove the downloads"),
+    ]
+    DEFAULT_CSS = """
+    ZooScreen #filters { height: 1; margin-top: 1; }
+    ZooScreen #filters > * { width: 1fr; margin-right: 1; }
+    ZooScreen #filters > #cost { width: 11; margin-right: 0; }
+    ZooScreen Select Static#label { text-wrap: nowrap; text-overflow: ellipsis; }
+    ZooScreen DataTable { height: 1fr; overflow-x: hidden; }
+    ZooScreen #about { height: 4; padding: 0 1; }
+    ZooScreen #filters, ZooScreen DataTable, ZooScreen #about { display: none; }
+    ZooScreen.-listing #filters, ZooScreen.-listing DataTable { display: block; }
+    ZooScreen.-listing #about { display: block; }
+    ZooScreen.-listing .empty { display: none; }
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._store = Store(config_dir() / "zoo.json", _Remembered)
+        self._zoo: Zoo | None = None
+        self._shown: list[Model] = []
+        self._ticked: set[str] = set()
+        self._built: set[str] = set()
+        self._words = Input(placeholder="/ Search", id="words")
+        self._kind = Select([ANY_TASK], allow_blank=False, id="task")
+        self._framework = Select([ANY_FRAMEWORK], allow_blank=False, id="framework")
+        self._cost = Input(placeholder="Max GOP", id="cost")
+        self._table: DataTable[Text] = DataTable(cursor_type="row")
+        self._about = Plain(id="about")
+        self._empty = Plain(classes="empty")
+
+    def body(self) -> ComposeResult:
+        yield Horizontal(self._words, self._kind, self._framework, self._cost, id="filters")
+        yield self._table
+        yield self._about
+        yield self._empty
+
+    def on_mount(self) -> None:
+        async def reopen() -> None:
+            repo = os.environ.get("DPUDECK_ZOO") or self._store.load().repo
+            if repo or own_clone().present:
+                await self._load(repo)
+            else:
+                self._empty.update(f"There is no list of models yet.\n\n{NO_LIST}")
+
+        start(self, reopen(), on_error=self._no_list)
+
+    def on_screen_resume(self) -> None:
+        async def look() -> None:
+            self._built = await asyncio.to_thread(Shelf.built_anywhere)
+            self._draw()
+
+        start(self, look(), group="built", on_error=lambda error: self._about.update(error.message))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return bool(self._zoo) or action not in ("tick", "tick_all", "build", "search")
+
+    def action_open(self) -> None:
+        async def choose() -> None:
+            question = (
+                "A Vitis-AI 2.0 checkout, or a model-list folder. Leave it empty for dpudeck's "
+                f"own small clone of {own_clone().url}."
+            )
+            repo = await self.dialogs.text("List of models", question, self._store.load().repo)
+            if repo is not None:
+                await self._load(repo.strip())
+                with self._store.edit() as remembered:
+                    remembered.repo = str(self._zoo.folder) if self._zoo and repo.strip() else ""
+
+        start(self, choose(), on_error=self._no_list)
+
+    def action_search(self) -> None:
+        self._words.focus()
+
+    def action_tick(self) -> None:
+        if (model := self._current()) and model.build:
+            self._ticked ^= {model.name}
+            self._draw()
+
+    def action_tick_all(self) -> None:
+        names = {model.name for model in self._shown if model.build}
+        self._ticked = self._ticked - names if names <= self._ticked else self._ticked | names
+        self._draw()
+
+    def action_build(self) -> None:
+        async def choose() -> None:
+            if self._zoo and (names := self._chosen()):
+                self.app.push_screen(BuildScreen(self._zoo.choose(names), self._zoo.terms()))
+
+        start(self, choose(), group="choose")
+
+    def action_install(self) -> None:
+        self.app.push_screen(InstallScreen(self._chosen()))
+
+    def action_clean(self) -> None:
+        async def clean() -> None:
+            text = f"They take {size(archives.downloads_size())}. Compiled models stay."
+            if await self.dialogs.confirm("Remove the downloads?", text, "Remove", danger=True):
+                self.notify(f"Freed {size(await asyncio.to_thread(archives.remove_downloads))}.")
+
+        start(self, clean(), group="choose")
+
+    def on_input_submitted(self) -> None:
+        self._table.focus()
+
+    def on_data_table_row_selected(self) -> None:
+        self.action_tick()
+
+    def on_data_table_row_highlighted(self) -> None:
+        if model := self._current():
+            facts = (
+                model.description.rstrip("."),
+                model.input_size and f"input {model.input_size}",
+            )
+            last = literal(f"Makes {', '.join(model.networks)}", "$text-muted")
+            if trouble := model.why_not or model.caution:
+                last = literal(
+                    f"{'Cannot be built: ' * (not model.build)}{trouble}", "$text-warning"
+                )
+            heading = literal(model.name, "bold")
+            self._about.update(
+                heading + "\n" + last + literal("\n" + "; ".join(filter(None, facts)))
+            )
+
+    async def _load(self, repo: str) -> None:
+        self._show(
+            None, "Reading the list…" if repo or own_clone().present else "Cloning the list…"
+        )
+        path = Path(repo) if repo else None
+        zoo = await in_thread(lambda cancel: open_zoo(path, cancel=cancel))
+        for select, first, values in (
+            (self._kind, ANY_TASK, {model.task for model in zoo.models}),
+            (self._framework, ANY_FRAMEWORK, {model.framework for model in zoo.models}),
+        ):
+            select.set_options([first, *((literal(each), each) for each in sorted(values - {""}))])
+        self._show(zoo)
+        self._table.focus()
+
+    def _no_list(self, error: DeckError) -> None:
+        self._show(None, f"{error.message}\n{error.fix}\n\n{NO_LIST}")
+
+    def _show(self, zoo: Zoo | None, text: str = "") -> None:
+        self._zoo = zoo
+        self._ticked.clear()
+        self._empty.update(text)
+        self.set_class(bool(zoo), "-listing")
+        self.refresh_bindings()
+        self._draw()
+
+    def _current(self) -> Model | None:
+        row = self._table.cursor_row
+        return self._shown[row] if self._zoo and row < len(self._shown) else None
+
+    def _chosen(self) -> list[str]:
+        current = self._current()
+        return sorted(self._ticked) or ([current.name] if current else [])
+
+    def _draw(self) -> None:
+        if not self._zoo:
+            return
+        current, scrolled, problem = (
+            self._current(),
+            self._table.scroll_y,
+            "No model fits these filters.",
+        )
+        try:
+            self._shown = matching(
+                self._zoo.models,
+                self._words.value.split(),
+                task=str(self._kind.value),
+                framework=str(self._framework.value),
+                max_gops=self._cost.value,
+            )
+        except DeckError as error:
+            self._shown, problem = [], f"{error.message} {error.fix}"
+        if not self._shown:
+            self._about.update(problem)
+        # What is left beside the narrow columns, their padding, the border and the scroll bar.
+        room = max(self.size.width - (46 if self.has_class("-wide") else 40), 20)
+        name = min(56, room * 7 // 10)
+        widths = {" ": 1, "Model": name, "Task": room - name, "Framework": 11, "GOP": 6, "Built": 5}
+        self._table.clear(columns=True)
+        for label, width in widths.items():
+            self._table.add_column(label, width=width)
+        self._table.add_rows(self._row(model, list(widths.values())) for model in self._shown)
+        if current in self._shown:
+            self._table.move_cursor(row=self._shown.index(current))
+            self._table.scroll_to(y=scrolled, animate=False)
+        total, ticked = plural(len(self._zoo.models), "model"), len(self._ticked)
+        self._table.border_title = f"{len(self._shown)} of {total}" + f", {ticked} ticked" * bool(
+            ticked
+        )
+
+    on_input_changed = on_select_changed = on_resize = _draw
+
+    def _row(self, model: Model, widths: list[int]) -> list[Text]:
+        mark = "x" if model.why_not else "✓" if model.name in self._ticked else " "
+        built = "yes" * (model.name in self._built)
+        values = (mark, model.name, model.task, model.framework, model.cost, built)
+        cells = [Text(plain(value), "dim" * bool(model.why_not)) for value in values]
+        for cell, width in zip(cells, widths, strict=True):
+            cell.truncate(width, overflow="ellipsis")
+        return cells
