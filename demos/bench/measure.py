@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from datetime import UTC, datetime
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -100,7 +101,8 @@ async def _run(
 ) -> Measurement:
     try:
         await board.start(trial, emit)
-        last, working = await _follow(board, trial, name, emit)
+        async with contextlib.aclosing(cast("AsyncGenerator[Status]", board.watch())) as statuses:
+            last, working = await _follow(statuses, trial, name, emit)
     except asyncio.CancelledError:
         with contextlib.suppress(DeckError, TimeoutError):
             await asyncio.wait_for(board.stop(), STOP_PATIENCE)
@@ -127,14 +129,14 @@ async def _run(
 
 
 async def _follow(
-    board: Board, trial: Choice, name: str, emit: Emit
+    statuses: AsyncIterator[Status], trial: Choice, name: str, emit: Emit
 ) -> tuple[Status, list[Status]]:
     """The last status, and those from while the DPU was at work."""
     demo = find_demo(trial.id)
     frames = demo.frames_a_thread * (trial.threads or demo.threads)
     working: list[Status] = []
     heard = time.monotonic()
-    async for status in board.watch():
+    async for status in statuses:
         if status.link != "up" or status.stale:
             emit(Step(name, "running", "waiting for the board"))
             if time.monotonic() - heard > LINK_PATIENCE:

@@ -105,9 +105,8 @@ def test_the_manuals_example_is_a_valid_file():
 
 def test_a_file_saved_on_windows_replaces_a_shipped_demo_in_its_place():
     before = list(all_demos())
-    write_own(
-        "\ufeff" + (OWN.replace('"mine"', '"resnet50"') + "tutorial = true").replace("\n", "\r\n")
-    )
+    text = OWN.replace('"mine"', '"resnet50"') + "tutorial = true"
+    write_own("\ufeff" + text.replace("\n", "\r\n"))
     assert find_demo("resnet50").folder == "~/mine"
     assert list(all_demos()) == before
 
@@ -131,7 +130,7 @@ def test_replacing_a_benchmark_leaves_its_demo_without_one():
         (OWN.replace('"./mine"', '"./mine a.mp4"'), "line 6", "Split it up"),
         (OWN.replace("~/mine", "mine"), "line 5", "~/"),
         (OWN.replace('id = "mine"', 'id = "my demo"'), "line 4", "letters"),
-        (OWN + OWN.removeprefix("format = 1"), "line 8", "Rename"),
+        (OWN + OWN.removeprefix("format = 1"), "line 9", "Rename"),
         (OWN.replace("format = 1", "format = 2"), "format 2", "Upgrade"),
     ],
 )
