@@ -48,12 +48,16 @@ class Card:
         hand_over(self.root)
 
     def boot(self) -> None:
-        system.boot(self.root, self.model, self.faults)
+        system.boot(self.root)
         self._booted = time.monotonic() - float(self._first_word("proc/uptime") or 0)
         hand_over(self.root)
 
     def inject(self, fault: str) -> None:
         system.inject(self.root, fault)
+        hand_over(self.root)
+
+    def mend(self, fault: str) -> None:
+        system.mend(self.root, fault)
         hand_over(self.root)
 
     def open_fifo(self, name: str) -> int:

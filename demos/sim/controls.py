@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from demos.sim.console import KERNEL_CHATTER
-from demos.sim.faults import CONDITIONS, EVENTS, LEFTOVERS
+from demos.sim.faults import CONDITIONS, EVENTS, LEFTOVERS, MACHINE_FAULTS
 from demos.sim.machine import Machine
 from demos.sim.messages import Counters
 
@@ -66,9 +66,11 @@ class Controls:
             self._machine.card.set_password(self._machine.card.model.password)
         elif fault == "unpowered":
             self.power_on()
-        elif fault == "no-network":
+        elif fault == "network-down":
             self._machine.sshd.reset_silent()
             self._machine.update_network()
+        elif fault not in MACHINE_FAULTS:
+            self._machine.card.mend(fault)
         self._update_cable()
 
     def plug_into(self, path: str) -> None:
@@ -96,7 +98,7 @@ class Controls:
                 machine.card.set_password(machine.card.password)
             case "cloned-card":
                 machine.sshd.make_keys(cloned=True, renew=True)
-            case "no-network":
+            case "network-down":
                 machine.update_network()
             case "unplugged":
                 self._call_off("cable")

@@ -36,7 +36,7 @@ CONDITIONS = {
     "port-busy": "Another program holds the serial port's lock.",
     "port-denied": "Only root may open the serial port, as when dialout is missing.",
     "unplugged": "The serial cable is out.",
-    "no-network": "SSH connections fall silent and new ones are refused.",
+    "network-down": "SSH connections fall silent and new ones are refused.",
     "late-sshd": "The SSH server starts 5 s after the console's prompt.",
     "cloned-card": "The host keys are those of every other board with this fault.",
 }

@@ -14,7 +14,7 @@ from typing import IO, Any
 import msgspec
 
 from assets.catalog import BoardModel, board_model
-from assets.errors import DeckError, Misuse, Refused
+from assets.errors import DeckError, Refused
 from demos.sim.messages import Addresses, Counters, Order, Reply, Request
 
 
@@ -69,12 +69,10 @@ class SimulatedBoard:
         await self._channel.ask("inject", *check_faults([fault]))
 
     async def clear(self, fault: str) -> None:
-        from demos.sim.faults import CONDITIONS
+        """Ends a fault that lasts. What it has already done stays done."""
+        from demos.sim.faults import check_faults
 
-        if fault not in CONDITIONS:
-            fix = f"These can: {', '.join(CONDITIONS)}."
-            raise Misuse("unknown-fault", f"The fault '{fault}' cannot be cleared.", fix)
-        await self._channel.ask("clear", fault)
+        await self._channel.ask("clear", *check_faults([fault]))
 
     async def power_cut(self) -> None:
         """Any model stays off until `power_on`."""

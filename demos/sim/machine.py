@@ -97,7 +97,7 @@ class Machine:
             self._run(self._shut_down(restart))
 
     def update_network(self) -> None:
-        if "no-network" in self.faults:
+        if "network-down" in self.faults:
             self.sshd.refuse()
             self.sshd.fall_silent()
         elif self._sshd_runs:
