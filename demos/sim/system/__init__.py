@@ -1,0 +1,82 @@
+"""The simulated board's files and programs, all in one folder that serves as its root."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from assets.catalog import BoardModel
+from demos.sim.system.faults import FAULTS, apply_fault, clear_fault
+from demos.sim.system.kernel import start_kernel
+from demos.sim.system.linux import install_linux
+from demos.sim.system.programs import shadow
+from demos.sim.system.programs.board import RAM
+from demos.sim.system.tree import Tree
+from demos.sim.system.vitis import install_vitis
+
+
+def build(root: Path, model: BoardModel, faults: Iterable[str] = ()) -> None:
+    """Makes the card's files. Faults that are not in FAULTS are the machine's own."""
+    install_vitis(Tree(root), model)
+    install_linux(Tree(root), model)
+    for fault in faults:
+        if fault in FAULTS:
+            inject(root, fault)
+
+
+def boot(root: Path) -> None:
+    """Everything that a power cut loses is made afresh. The card and its faults stay."""
+    start_kernel(Tree(root))
+
+
+def environment(root: Path) -> dict[str, str]:
+    # The host's sbin folders are left out on purpose.
+    folders = (f"{root}/usr/bin", f"{root}/usr/sbin", "/usr/bin", "/bin")
+    return {"HOME": f"{root}/home/root", "PATH": os.pathsep.join(folders), "USER": "root"}
+
+
+def inject(root: Path, fault: str) -> None:
+    apply_fault(Tree(root), fault)
+
+
+def mend(root: Path, fault: str) -> None:
+    """Files that the fault removed or changed stay as they are."""
+    clear_fault(Tree(root), fault)
+
+
+def tune(root: Path, **settings: float | None) -> None:
+    """For programs started from now on.
+
+    `rate` is the frames a second of every demo. `startup` and `clip` are seconds. `pace` scales
+    the waits that programs choose, and `clock` the times that they are given.
+    """
+    Tree(root).set(**settings)
+
+
+def runs(root: Path) -> list[dict[str, Any]]:
+    """Each program that has worked since boot, with its true rate and its start time."""
+    record = Tree(root) / f"{RAM}/runs.jsonl"
+    return [json.loads(line) for line in record.read_text().splitlines()] if record.exists() else []
+
+
+def password_matches(root: Path, text: str) -> bool:
+    return shadow.matches(str(root), text)
+
+
+def set_password(root: Path, text: str) -> None:
+    shadow.store(str(root), shadow.crypt(text))
+
+
+__all__ = [
+    "FAULTS",
+    "boot",
+    "build",
+    "environment",
+    "inject",
+    "mend",
+    "password_matches",
+    "runs",
+    "set_password",
+    "tune",
+]

@@ -1,0 +1,141 @@
+"""The faults of the board's software and of what is plugged into it.
+
+Most are a flag file that the stand-ins look for. The others change the card.
+"""
+
+from collections.abc import Callable
+
+from demos.sim.system.kernel import show_devices
+from demos.sim.system.programs.board import FLAGS, MODELS, RAM, X_SOCKET
+from demos.sim.system.tree import Tree
+from demos.sim.system.vitis import CLIPS, OPTIMIZE, POINT_CLOUD, SAMPLES, VART
+
+FAULTS = {
+    "crash": "the running demo, or else the next, dies of a segmentation fault",
+    "hang": "the running demo, or else the next, stops giving jobs and output",
+    "strange-fatal": "the running demo, or else the next, aborts with an unknown fatal line",
+    "dpu-timeout": "the DPU times out, and keeps doing so until a reboot",
+    "crash-always": "every demo dies just after it starts",
+    "stubborn": "demos ignore every signal but KILL",
+    "one-inference": "one program works after each boot, and later ones time out",
+    "oops": "the first DPU job causes a kernel oops",
+    "old-pmic": "Ultra96-V2: old PMIC firmware, so the five heavy demos reset the board",
+    "power-freeze": "the five heavy demos freeze the board",
+    "wrong-fingerprint": "the models were compiled for another DPU",
+    "no-xclbin": "dpu.xclbin is missing",
+    "wrong-xclbin-path": "/etc/vart.conf names a place where dpu.xclbin is not",
+    "xclbin-refused": "the bitstream does not load",
+    "no-dpu-driver": "the runtime finds no DPU driver",
+    "no-dpu-device": "the driver finds no DPU",
+    "dpu-busy": "a program started at boot holds the DPU",
+    "no-model": "resnet50 and the densebox models are missing",
+    "damaged-model": "their xmodel files are empty",
+    "no-prototxt": "their prototxt files are missing",
+    "no-clips": "the sample videos are missing",
+    "webm-clips": "the sample videos end in .webm",
+    "bad-video": "no video file can be decoded",
+    "no-images": "the VART samples' folder of pictures is missing",
+    "no-lists": "the benchmarks' lists of pictures are missing",
+    "not-built": "adas_detection and test_video_facedetect were never compiled",
+    "renamed-ppdemo": "the point-cloud demo's folder is ppdemo1216",
+    "false-fps": "the Python samples' threads fail, and a huge FPS follows",
+    "no-counter": "the driver has no job counter",
+    "newer-xrt": "the job counter's rows have one more field",
+    "no-camera": "the camera is unplugged",
+    "replug-camera": "the camera is plugged in again, under another number",
+    "usb3-camera": "a USB 3 camera, with which demos hang",
+    "no-monitor": "the monitor is unplugged, or behind a passive adapter",
+    "replug-monitor": "the monitor is plugged in again, in its preferred mode",
+    "few-modes": "the monitor offers nothing below 1280x720",
+    "no-x": "the X server is not running",
+    "new-opencv": "with no-x, OpenCV aborts instead of GTK warning",
+    "slow-x": "the X server starts six seconds after the prompt",
+    "no-ximagesrc": "GStreamer cannot take a picture of the screen",
+    "no-optimize": "the optimize script is missing",
+    "resize-fails": "parted fails, so the optimize script stops before QoS",
+    "busybox-dmesg": "dmesg has no -D or -E",
+    "card-full": "df shows 2 MB free",
+    "overheating": "the die is near 100 C",
+    "no-sensors": "no temperature or power can be read",
+    "no-network": "UltraZed: no Ethernet cable",
+    "wifi-refused": "Ultra96-V2: the Wi-Fi network turns the board away",
+    "emmc-linux": "another Linux has booted, from the eMMC",
+    "root-not-on-sd": "root is on a USB disk, so the optimize script leaves early with status 0",
+    "real-time": "waits are as long as on hardware",
+    "quick": "clips last two seconds, and benchmarks a tenth of their time",
+}
+FIRST_MODELS = ("resnet50", "densebox_320_320", "densebox_640_360")
+REMOVALS = {
+    "no-xclbin": ["/media/*/dpu.xclbin"],
+    "no-model": [f"{MODELS}/{name}" for name in FIRST_MODELS],
+    "no-prototxt": [f"{MODELS}/{name}/*.prototxt" for name in FIRST_MODELS],
+    "no-clips": [f"{VART}/*/video/*"],
+    "no-images": [f"{VART}/images"],
+    "no-lists": [f"{SAMPLES}/*/*.list"],
+    "not-built": [f"{VART}/adas_detection/adas_*", f"{SAMPLES}/facedetect/test_video_*"],
+    "no-optimize": [OPTIMIZE],
+    "no-x": [X_SOCKET],
+    "replug-camera": [f"{FLAGS}/no-camera"],
+    "replug-monitor": [f"{FLAGS}/no-monitor", f"{RAM}/mode"],
+}
+
+
+def _damage_models(tree: Tree) -> None:
+    for name in FIRST_MODELS:
+        tree.write(f"{MODELS}/{name}/{name}.xmodel")
+
+
+def _rename_clips(tree: Tree) -> None:
+    for name in CLIPS:
+        for clip in (tree / f"{VART}/{name}/video").iterdir():
+            clip.rename(clip.with_suffix(".webm"))
+
+
+def _rename_point_cloud(tree: Tree) -> None:
+    if (tree / POINT_CLOUD).exists():
+        (tree / POINT_CLOUD).rename(tree / f"{POINT_CLOUD}1216")
+
+
+def _renumber_camera(tree: Tree) -> None:
+    change = tree.remove if tree.faulty("camera-renumbered") else tree.write
+    change(f"{FLAGS}/camera-renumbered")
+
+
+def _boot_emmc(tree: Tree) -> None:
+    tree.set(root_device="/dev/mmcblk0p2")
+    tree.write("/etc/hostname", "uz-factory-2017-2\n")
+    for path in ("/home/root/Vitis-AI", POINT_CLOUD, OPTIMIZE, MODELS, "/usr/bin/xdputil"):
+        tree.remove(path)
+
+
+CHANGES: dict[str, Callable[[Tree], object]] = {
+    "wrong-xclbin-path": lambda tree: tree.write(
+        "/etc/vart.conf", "firmware: /run/media/mmcblk0p1/dpu.xclbin\n"
+    ),
+    "dpu-busy": lambda tree: tree.service("forgotten-demo", 1),
+    "damaged-model": _damage_models,
+    "webm-clips": _rename_clips,
+    "renamed-ppdemo": _rename_point_cloud,
+    "replug-camera": _renumber_camera,
+    "emmc-linux": _boot_emmc,
+    "root-not-on-sd": lambda tree: tree.set(root_device="/dev/sda2"),
+    "real-time": lambda tree: tree.set(pace=1, startup=3),
+    "quick": lambda tree: tree.set(clip=2, clock=0.1),
+}
+
+
+def apply_fault(tree: Tree, name: str) -> None:
+    if name not in FAULTS:
+        raise KeyError(name)
+    tree.write(f"{FLAGS}/{name}")
+    for pattern in REMOVALS.get(name, ()):
+        for path in list(tree.root.glob(pattern.lstrip("/"))):
+            tree.remove(str(path.relative_to(tree.root)))
+    if name in CHANGES:
+        CHANGES[name](tree)
+    show_devices(tree)
+
+
+def clear_fault(tree: Tree, name: str) -> None:
+    tree.remove(f"{FLAGS}/{name}")
+    show_devices(tree)

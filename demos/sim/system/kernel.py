@@ -1,0 +1,93 @@
+"""What the kernel shows in /proc and /sys. Each boot makes it afresh."""
+
+import os
+import time
+import uuid
+
+from demos.sim.system.programs import sensors
+from demos.sim.system.programs.board import COUNTER, MONITOR, RAM, SENSORS, X_SOCKET
+from demos.sim.system.tree import Tree
+
+USB_PORT = "/sys/devices/platform/axi/usb1/1-1"
+CAMERAS = "/sys/class/video4linux"
+TCP_TITLES = (
+    "  sl  local_address rem_address   st tx_queue rx_queue tr tm->when retrnsmt uid inode\n"
+)
+
+
+def start_kernel(tree: Tree) -> None:
+    for folder in ("/proc", "/sys", "/run", "/tmp"):
+        tree.remove(folder)
+        tree.folder(folder)
+    settings = tree.settings
+    tree.write("/proc/sys/kernel/random/boot_id", f"{uuid.uuid4()}\n")
+    tree.write("/proc/sys/kernel/printk", "7\t4\t1\t7\n")
+    tree.write("/proc/uptime", "0.00 0.00\n")
+    root = settings["root_device"]
+    tree.write("/proc/cmdline", f"earlycon console=ttyPS0,115200 root={root} rw rootwait\n")
+    for path in ("/proc/net/tcp", f"{RAM}/tcp/0"):
+        tree.write(path, TCP_TITLES)
+    os.mkfifo(tree / f"{RAM}/idle")
+    tree.write(f"{RAM}/booted", str(time.time()))
+    tree.write(f"{RAM}/dmesg", "[    0.000000] Booting Linux on physical CPU 0x0000000000\n")
+    tree.folder(os.path.dirname(X_SOCKET))
+    if not (tree.faulty("no-x") or tree.faulty("slow-x")):
+        tree.write(X_SOCKET)
+    # It stays empty until a program first loads the xclbin.
+    tree.write(COUNTER)
+    tree.link("/sys/class/drm/renderD128/device", os.path.dirname(COUNTER))
+    for name in ("lo", "wlan0", "p2p0") if settings["wifi"] else ("lo", "eth0"):
+        tree.write(f"/sys/class/net/{name}/address", f"{settings['mac']}\n")
+        state = {"lo": "unknown", "wlan0": "down"}.get(name, "up")
+        tree.write(f"/sys/class/net/{name}/operstate", f"{state}\n")
+    show_devices(tree)
+
+
+def show_devices(tree: Tree) -> None:
+    """Brings /sys into line with the faults."""
+    tree.write(MONITOR, "disconnected\n" if tree.faulty("no-monitor") else "connected\n")
+    _show_camera(tree)
+    _show_sensors(tree)
+    if tree.faulty("no-counter"):
+        tree.remove(COUNTER)
+    if tree.faulty("no-network") and not tree.settings["wifi"]:
+        tree.write("/sys/class/net/eth0/operstate", "down\n")
+
+
+def _show_camera(tree: Tree) -> None:
+    first = 2 * tree.faulty("camera-renumbered")
+    wanted = [] if tree.faulty("no-camera") else [f"video{first}", f"video{first + 1}"]
+    for node in tree.folder(CAMERAS).iterdir():
+        if node.name not in wanted:
+            node.unlink()
+    for node in tree.folder("/dev").glob("video*"):
+        node.unlink()
+    usb3 = tree.faulty("usb3-camera")
+    tree.write(f"{USB_PORT}/speed", "5000\n" if usb3 else "480\n")
+    # A webcam's second node carries metadata, and gives no frames.
+    for index, name in enumerate(wanted):
+        folder = f"{USB_PORT}/1-1:1.0/video4linux/{name}"
+        tree.write(f"{folder}/index", f"{index}\n")
+        tree.write(f"{folder}/name", "See3CAM_CU30\n" if usb3 else "HD Pro Webcam C920\n")
+        tree.link(f"{folder}/device", f"{USB_PORT}/1-1:1.0")
+        tree.write(f"/dev/{name}")
+        if not (tree / f"{CAMERAS}/{name}").exists():
+            tree.link(f"{CAMERAS}/{name}", folder)
+
+
+def _show_sensors(tree: Tree) -> None:
+    if tree.faulty("no-sensors"):
+        tree.remove(SENSORS)
+        tree.remove("/sys/bus/i2c")
+        return
+    celsius = sensors.IDLE_CELSIUS + 50 * tree.faulty("overheating")
+    for channel in sensors.CHANNELS:
+        tree.write(f"{SENSORS}/{channel}_raw", sensors.raw_temperature(celsius))
+        tree.write(f"{SENSORS}/{channel}_offset", f"{sensors.OFFSET}\n")
+        tree.write(f"{SENSORS}/{channel}_scale", f"{sensors.SCALE}\n")
+    if rail := tree.settings["rail"]:
+        for output in range(1, 5):
+            path = sensors.power_file(f"{rail[:-1]}{output}")
+            watts = sensors.IDLE_WATTS if rail.endswith(str(output)) else 0.1
+            tree.write(path, f"{round(watts * 1e6)}\n")
+            tree.write(path.replace("_input", "_label"), f"pout{output}\n")

@@ -1,0 +1,61 @@
+"""The PetaLinux part of the card: its tools, services and accounts."""
+
+import os
+
+from assets.catalog import BoardModel
+from demos.sim.system.programs import shadow
+from demos.sim.system.tree import Tree
+
+ADMIN = ("dmesg", "passwd", "df", "hostname", "killall")
+ADMIN_SBIN = ("chpasswd", "parted", "resize2fs", "devmem")
+POWER = {"reboot": "reboot", "poweroff": "poweroff", "halt": "poweroff", "shutdown": "poweroff"}
+# The image lacks these, and the host's must stay out of reach.
+ABSENT = ("pkill", "systemctl", "sudo")
+NETWORK = 'network={{\n\tssid="{}"\n\t{}\n}}\n'
+
+
+def install_linux(tree: Tree, model: BoardModel) -> None:
+    for name in ADMIN:
+        tree.program(f"/usr/bin/{name}", f"admin.{name}")
+    for name in ADMIN_SBIN:
+        tree.program(f"/usr/sbin/{name}", f"admin.{name}")
+    for name, action in POWER.items():
+        tree.program(f"/usr/sbin/{name}", "admin.power", action)
+    for name in ABSENT:
+        tree.program(f"/usr/bin/{name}", "admin.absent")
+    for name in ("sync", "xset"):
+        tree.program(f"/usr/bin/{name}", "admin.nothing")
+    for name in ("ip", "ifconfig", "udhcpc", "wpa_supplicant"):
+        tree.program(f"/usr/sbin/{name}", f"network.{name}")
+    tree.program("/usr/bin/xrandr", "screen.xrandr")
+    tree.program("/usr/bin/gst-launch-1.0", "screen.gst_launch")
+    tree.write("/etc/hostname", f"{model.hostname}\n")
+    tree.write("/etc/dpudeck-simulated")
+    shadow.store(str(tree.root), shadow.crypt(model.password))
+    tree.link("/var/run", "/run")
+    tree.folder("/etc/ssh")
+    mac = f"f8:f0:05:{os.urandom(3).hex(':')}"
+    tree.set(mac=mac, wifi=model.wifi, root_device=f"/dev/{model.sd_device}p2")
+    # The machine starts the SSH server itself.
+    for name, order in {
+        "sshd": None,
+        "xserver-nodm": 9,
+        "inetd.busybox": 20,
+        "tcf-agent": 99,
+    }.items():
+        tree.service(name, order)
+    if model.wifi:
+        _install_wifi(tree, mac)
+    else:
+        tree.service("python-webserver.sh", 99)
+    if model.pmic_check:
+        tree.program("/home/root/pmic-prog/pmic_prog", "admin.pmic_prog")
+
+
+def _install_wifi(tree: Tree, mac: str) -> None:
+    tree.service("ultra96-ap-setup.sh", 9)
+    tree.service("ultra96-startup-page.sh", 99)
+    name = f"Ultra96-V2_{mac.replace(':', '').upper()}"
+    tree.write("/usr/share/wpa_ap/wpa_ap.conf", NETWORK.format(name, "mode=2\n\tkey_mgmt=NONE"))
+    tree.write("/home/root/wpa_supplicant.conf", NETWORK.format("<SSID>", 'psk="<PSK>"'))
+    tree.script("/home/root/wifi.sh", "wifi.sh")

@@ -1,0 +1,112 @@
+"""The system tools that must never be the host's own."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from . import board
+from .board import RAM, ROOT, complain, fail, faulty, say
+
+PRINTK = "/proc/sys/kernel/printk"
+GROWN, RESIZED = "/var/lib/standins/partition-grown", "/var/lib/standins/filesystem-grown"
+
+
+def dmesg() -> None:
+    flag, *rest = sys.argv[1:] or [""]
+    levels = {"-n": "".join(rest)}
+    if not faulty("busybox-dmesg"):
+        levels.update({"-D": "1", "-E": "7"})
+    if flag in levels:
+        board.write(PRINTK, f"{levels[flag]}\t4\t1\t7\n")
+    elif flag in ("-D", "-E"):
+        fail(f"dmesg: invalid option -- '{flag[1]}'\nBusyBox v1.32.0 () multi-call binary.")
+    else:
+        print(board.read(f"{RAM}/dmesg"))
+
+
+def power(action: str) -> None:
+    board.tell_machine("reboot" if "-r" in sys.argv else action)
+
+
+def passwd() -> None:
+    import getpass
+
+    from . import shadow
+
+    def ask(prompt: str) -> str:
+        if sys.stdin.isatty():
+            return getpass.getpass(prompt)
+        complain(prompt, end="")
+        return sys.stdin.readline().rstrip("\n")
+
+    password = ask("New password: ")
+    if not password or ask("Retype new password: ") != password:
+        fail("Sorry, passwords do not match.\npasswd: password unchanged", 10)
+    shadow.store(ROOT, shadow.crypt(password))
+    complain("passwd: password updated successfully")
+
+
+def chpasswd() -> None:
+    from . import shadow
+
+    for line in sys.stdin:
+        user, _, secret = line.rstrip("\n").partition(":")
+        if user != "root" or not secret:
+            fail(f"chpasswd: (user {user}) pam_chauthtok() failed")
+        shadow.store(ROOT, secret if "-e" in sys.argv else shadow.crypt(secret))
+
+
+def parted() -> None:
+    if faulty("resize-fails"):
+        fail("Error: Can't have overlapping partitions.")
+    if "resizepart" in sys.argv:
+        board.write(GROWN, "")
+
+
+def resize2fs() -> None:
+    if board.exists(GROWN):
+        board.write(RESIZED, "")
+
+
+def devmem() -> None:
+    board.write(f"{RAM}/devmem", " ".join(sys.argv[1:]) + "\n", "a")
+
+
+def df() -> None:
+    size = 14_800_000 if board.exists(RESIZED) else 7_400_000
+    used = size - 2000 if faulty("card-full") else 6_700_000
+    print("Filesystem     1024-blocks    Used Available Capacity Mounted on")
+    print(f"/dev/root      {size:11} {used:7} {size - used:9} {-(-100 * used // size):7}% /")
+
+
+def hostname() -> None:
+    print(board.read("/etc/hostname"))
+
+
+def killall() -> None:
+    fail(f"killall: {sys.argv[-1]}: no process killed")
+
+
+def absent() -> None:
+    fail(f"sh: {os.path.basename(sys.argv[0])}: command not found", 127)
+
+
+def nothing() -> None:
+    """For a tool with nothing to do here, such as sync."""
+
+
+def pmic_prog() -> None:
+    action, *words = sys.argv[1:] or [""]
+    if action != "read" or len(words) != 3:
+        if action in ("write", "program"):
+            board.write("/var/lib/standins/pmic-written", " ".join(sys.argv[1:]) + "\n", "a")
+        fail("Usage: pmic_prog read <i2c bus> <address> <register>", 255)
+    say("WARNING! Issuing a wrong command can damage your system!\nContinue? [y/N] ", end="")
+    if sys.stdin.readline() not in ("y\n", "Y\n"):
+        fail("Aborting on user request.", 255)
+    if words[0] != "6" or words[1] not in ("0x13", "0x14"):
+        fail("Error: Read failed", 255)
+    register = int(words[2], 16)
+    day, month = (0x06, 0x03) if faulty("old-pmic") else (0x30, 0x10)
+    print(f"0x{register:04X} : 0x{ {0x2A: day, 0x2B: month}.get(register, 0):02X}")

@@ -1,0 +1,99 @@
+"""What the stand-ins share: the board's files, its faults and its kernel log."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+LIBRARY = "/usr/lib/standins"
+FLAGS = "/var/lib/standins/faults"
+SETTINGS = "/var/lib/standins/settings.json"
+RAM = "/run/standins"
+MODELS = "/usr/share/vitis_ai_library/models"
+COUNTER = "/sys/bus/platform/devices/amba_pl@0:zyxclmm_drm/kds_custat_raw"
+SENSORS = "/sys/bus/iio/devices/iio:device0"
+MONITOR = "/sys/class/drm/card0-DP-1/status"
+X_SOCKET = "/tmp/.X11-unix/X0"
+
+ROOT = os.path.dirname(os.path.realpath(__file__))[: -len(LIBRARY)]
+
+
+def read(path: str) -> str:
+    try:
+        with open(ROOT + path, encoding="utf-8", errors="replace") as file:
+            return file.read().strip()
+    except OSError:
+        return ""
+
+
+def write(path: str, text: str, mode: str = "w") -> None:
+    os.makedirs(os.path.dirname(ROOT + path), exist_ok=True)
+    with open(ROOT + path, mode, encoding="utf-8") as file:
+        file.write(text)
+
+
+def overwrite(path: str, text: str) -> None:
+    """A reader of sysfs never finds a file empty or half written, so do not truncate first."""
+    try:
+        descriptor = os.open(ROOT + path, os.O_WRONLY)
+    except OSError:
+        return
+    os.ftruncate(descriptor, os.write(descriptor, text.encode()))
+    os.close(descriptor)
+
+
+def exists(path: str) -> bool:
+    return os.path.exists(ROOT + path)
+
+
+def settings() -> dict[str, Any]:
+    found: dict[str, Any] = json.loads(read(SETTINGS))
+    return found
+
+
+def faulty(name: str) -> bool:
+    return exists(f"{FLAGS}/{name}")
+
+
+def wait(seconds: float) -> None:
+    """A wait that takes this long on hardware."""
+    time.sleep(seconds * settings()["pace"])
+
+
+def tell_machine(line: str) -> None:
+    try:
+        descriptor = os.open(f"{ROOT}/dev/machine", os.O_WRONLY | os.O_NONBLOCK)
+        os.write(descriptor, f"{line}\n".encode())
+        os.close(descriptor)
+    except OSError:
+        pass
+
+
+def kernel(text: str) -> None:
+    uptime = time.time() - float(read(f"{RAM}/booted") or time.time())
+    line = f"[{uptime:12.6f}] {text}"
+    write(f"{RAM}/dmesg", f"{line}\n", "a")
+    tell_machine(f"kernel {line}")
+
+
+def say(text: str, end: str = "\n") -> None:
+    print(text, end=end, flush=True)
+
+
+def complain(text: str, end: str = "\n") -> None:
+    print(text, end=end, file=sys.stderr, flush=True)
+
+
+def fail(text: str, status: int = 1) -> NoReturn:
+    complain(text)
+    sys.exit(status)
+
+
+def has_display() -> bool:
+    return os.environ.get("DISPLAY") in (":0", ":0.0") and exists(X_SOCKET)

@@ -1,0 +1,251 @@
+"""What VART does for every program: find the model, take the DPU, and count its jobs."""
+
+from __future__ import annotations
+
+import atexit
+import fcntl
+import json
+import math
+import os
+import re
+import signal
+import sys
+import time
+from collections.abc import Iterator
+
+from . import board, sensors
+from .board import RAM, ROOT, complain, faulty
+from .glog import die, fatal, log
+from .speeds import jobs_per_frame
+
+STARTED = time.time()
+TICK = 0.03
+STUCK, USED = f"{RAM}/dpu-stuck", f"{RAM}/dpu-used"
+OTHER_FINGERPRINT = 0x1000020F2014404
+
+
+def begin() -> None:
+    """A C++ program has no handler, but an ignored signal stays ignored."""
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+
+
+def locate(path: str) -> str:
+    """So that the tutorial's commands work as typed, a board path gets the prefix."""
+    return ROOT + path if path.startswith("/") and os.path.exists(ROOT + path) else path
+
+
+class Model:
+    def __init__(self, path: str) -> None:
+        self.name = os.path.basename(path).rpartition(".")[0]
+        try:
+            with open(locate(path), "rb") as file:
+                head = file.read(4096)
+        except OSError:
+            head = b""
+        if not head:
+            text = f"[UNILOG][FATAL][XIR_READ_PB_FAILURE][failed to read pb file] file = {path}"
+            fatal("serialize_v2.cpp:705", text)
+        found = re.search(rb"0x1[0-9a-fA-F]{14}", head)
+        self.fingerprint = int(found[0], 16) if found else board.settings()["fingerprint"]
+        if faulty("wrong-fingerprint"):
+            self.fingerprint = OTHER_FINGERPRINT
+
+
+def library_model(name: str) -> Model:
+    place = "configurable_dpu_task_imp.cpp"
+    own = os.environ.get("VAI_LIBRARY_MODELS_DIR")
+    folders = [".", *([own] if own else []), board.MODELS, "/usr/share/vitis_ai_library/.models"]
+    for path in [f"{folder}/{name}/{name}.xmodel" for folder in folders] + [name]:
+        if path.endswith(".xmodel") and os.path.isfile(locate(path)):
+            prototxt = f"{path.rpartition('.')[0]}.prototxt"
+            if not os.path.isfile(locate(prototxt)):
+                fatal(f"{place}:117", f"cannot find {prototxt}")
+            return Model(path)
+    tried = "".join(f"\n\t{folder}" for folder in folders)
+    fatal(f"{place}:103", f"cannot find model <{name}> after checking following dir:{tried}")
+
+
+def open_window() -> None:
+    if board.has_display():
+        return
+    if faulty("new-opencv"):
+        complain(
+            "terminate called after throwing an instance of 'cv::Exception'\n"
+            "  what():  OpenCV(4.5.2) /usr/src/debug/opencv/modules/highgui/src/window_gtk.cpp:624:"
+            " error: (-2:Unspecified error) Can't initialize GTK backend"
+            " in function 'cvInitSystem'\n"
+        )
+        die(signal.SIGABRT)
+    clock = time.strftime("%H:%M:%S")
+    display = os.environ.get("DISPLAY", "")
+    board.fail(
+        f"\n(CH-0:{os.getpid()}): Gtk-WARNING **: {clock}.766: cannot open display: {display}"
+    )
+
+
+def is_video(path: str) -> bool:
+    path = locate(path)
+    return os.path.isfile(path) and os.path.getsize(path) > 0 and not faulty("bad-video")
+
+
+class Dpu:
+    """Holds the device for as long as the process lives."""
+
+    def __init__(self, models: list[Model]) -> None:
+        self.models = models
+        self.names = [model.name for model in models]
+        self.settings = board.settings()
+        self.stopped = self._working = False
+        self._lock = self._take_lock()
+        self._load_bitstream()
+        self._jobs = sum(int(row.rpartition(",")[2]) for row in board.read(board.COUNTER).split())
+        self._leading = "0," if faulty("newer-xrt") else ""
+        self.count(0)
+        board.kernel(f"[drm] created KDS client for pid({os.getpid()}), ret: 0")
+        atexit.register(board.kernel, f"[drm] client exits pid({os.getpid()})")
+        if models:
+            time.sleep(self.settings["startup"])
+
+    @staticmethod
+    def _take_lock() -> int:
+        lock = os.open(f"{ROOT}/tmp/DPU_0", os.O_RDWR | os.O_CREAT, 0o666)
+        try:
+            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            text = "waiting for process to release the resource: DPU_0"
+            log("xrt_device_handle_imp.cpp:101", text)
+            fcntl.lockf(lock, fcntl.LOCK_EX)
+        return lock
+
+    @staticmethod
+    def _load_bitstream() -> None:
+        if faulty("no-dpu-driver"):
+            fatal("dpu_controller.cpp:44", "Check failed: !the_factory_methods.empty() ")
+        if faulty("no-dpu-device"):
+            fatal(
+                "xrt_device_handle_imp.cpp:327",
+                "Check failed: !handles_.empty() No device can use !",
+            )
+        named = board.read("/etc/vart.conf").partition("firmware:")[2].strip()
+        path = os.environ.get("XLNX_VART_FIRMWARE") or named or "/usr/lib/dpu.xclbin"
+        if not os.path.isfile(locate(path)):
+            text = f"Check failed: fd_ > 0 (-1 vs. 0) , open({path}) failed."
+            fatal("xrt_bin_stream.cpp:60", text)
+        if faulty("xclbin-refused"):
+            fatal("xrt_bin_stream.cpp:131", "Check failed: result == 0 Bitstream download failed !")
+
+    def count(self, jobs: int) -> None:
+        self._jobs += jobs
+        rows = sensors.counter_rows(self._jobs, self.settings["cores"], self._leading)
+        board.overwrite(board.COUNTER, rows)
+
+    def work(
+        self, rate: float, seconds: float = math.inf, *, heavy: bool = False, jobs: int = 0
+    ) -> Iterator[range]:
+        """Runs frames at this rate, and yields their numbers a few at a time."""
+        jobs = jobs or jobs_per_frame(self.names)
+        if not self._working:
+            self.first_job(rate, jobs)
+        began, done, looked = time.monotonic(), 0, 0.0
+        step, total = math.ceil(rate * TICK), max(1.0, seconds * rate)
+        while done < total and not self.stopped:
+            frames = int(min(done + step, total + 0.999))
+            time.sleep(max(0.0, began + frames / rate - time.monotonic()))
+            self.count((frames - done) * jobs)
+            yield range(done, frames)
+            done, elapsed = frames, time.monotonic() - began
+            if elapsed - looked > 0.2:
+                looked = elapsed
+                self.meet_faults(heavy and elapsed > 1)
+                self._warm(elapsed, heavy)
+        self._warm(0, False)
+
+    def _record(self, rate: float, jobs: int) -> None:
+        """The truth, for a benchmark to compare the shown figures with."""
+        record = {
+            "program": os.path.basename(sys.argv[0]),
+            "arguments": sys.argv[1:],
+            "pid": os.getpid(),
+            "started": STARTED,
+            "working": time.time(),
+            "fps": rate,
+            "jobs_per_second": rate * jobs,
+        }
+        board.write(f"{RAM}/runs.jsonl", json.dumps(record) + "\n", "a")
+
+    def _warm(self, elapsed: float, heavy: bool) -> None:
+        rise = (24 if heavy else 14) * (1 - math.exp(-elapsed / 40))
+        celsius = sensors.IDLE_CELSIUS + rise + 50 * faulty("overheating")
+        board.overwrite(
+            f"{board.SENSORS}/{sensors.CHANNELS[2]}_raw", sensors.raw_temperature(celsius)
+        )
+        watts = sensors.IDLE_WATTS + bool(elapsed) * (1.4 + heavy + math.sin(elapsed) / 10)
+        if self.settings["rail"]:
+            board.overwrite(sensors.power_file(self.settings["rail"]), f"{round(watts * 1e6)}\n")
+
+    def first_job(self, rate: float, jobs: int = 1) -> None:
+        self._working = True
+        place, own = "dpu_runner_base_imp.cpp", self.settings["fingerprint"]
+        for model in self.models:
+            if model.fingerprint != own:
+                both = f"model_fingerprint {model.fingerprint:#x} dpu_fingerprint {own:#x} "
+                log(f"{place}:689", f"CHECK fingerprint fail ! {both}", "W")
+                fatal(f"{place}:661", "fingerprint check failure.")
+        if faulty("oops"):
+            board.kernel(
+                f"Unable to handle kernel NULL pointer dereference at virtual address {0:016}"
+            )
+            board.kernel("Internal error: Oops: 96000004 [#1] SMP")
+            die(signal.SIGSEGV)
+        if board.exists(STUCK) or (faulty("one-inference") and board.exists(USED)):
+            self._time_out()
+        board.write(USED, "")
+        self._record(rate, jobs)
+        if faulty("stubborn"):
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                signal.signal(number, signal.SIG_IGN)
+
+    def meet_faults(self, peak: bool = False) -> None:
+        flags = os.listdir(ROOT + board.FLAGS)
+        if peak and "old-pmic" in flags and self.settings["pmic"]:
+            board.tell_machine("reset")
+            freeze()
+        if peak and "power-freeze" in flags:
+            board.tell_machine("hang")
+            freeze()
+        for event in {"crash", "hang", "dpu-timeout", "strange-fatal"}.intersection(flags):
+            os.unlink(f"{ROOT}{board.FLAGS}/{event}")
+            if event == "hang":
+                freeze()
+            if event == "dpu-timeout":
+                self._time_out()
+            if event == "strange-fatal":
+                fatal("tensor_buffer.cpp:212", "Check failed: size > 0 (0 vs. 0) empty buffer")
+            die(signal.SIGSEGV)
+        if "crash-always" in flags:
+            die(signal.SIGSEGV)
+
+    def _time_out(self) -> None:
+        board.write(STUCK, "")
+        self.count(1)
+        limit = int(os.environ.get("XLNX_DPU_TIMEOUT", "10000"))
+        board.wait(limit / 1000)
+        log(
+            "xrt_cu.cpp:195",
+            f"cu timeout! device_core_idx 0  handle=0xaaaaefeecea0 ENV_PARAM(XLNX_DPU_TIMEOUT) {limit}"
+            f" state 1 ERT_CMD_STATE_COMPLETED 4 ms {limit + 42}  bo=1 is_done 0 ",
+            "W",
+        )
+        counters = " LSTART 0  LEND 0  CSTART 0  CEND 0  SSTART 0  SEND 0  CYCLE_L 2000 CYCLE_H 0 "
+        fatal("dpu_control_xrt_edge.cpp:186", f"dpu timeout! core_idx = 0\n{counters}")
+
+    def finish(self, rate: float, seconds: float, *, heavy: bool = False, jobs: int = 0) -> int:
+        """Works in silence, and returns the number of frames."""
+        return sum(map(len, self.work(rate, seconds, heavy=heavy, jobs=jobs)))
+
+
+def freeze() -> None:
+    while True:
+        signal.pause()

@@ -1,0 +1,63 @@
+"""The programs that talk to X: xrandr, and GStreamer taking one picture."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from . import board
+from .board import complain, fail, faulty
+
+MODE = f"{board.RAM}/mode"
+MODES = ("1920x1080", "1280x720", "1024x768", "800x600", "640x480")
+BARS = ("c0c0c0", "c0c000", "00c0c0", "00c000", "c000c0", "c00000", "0000c0", "101010")
+
+
+def _after(flag: str) -> str:
+    return "".join(sys.argv[sys.argv.index(flag) + 1 :][:1]) if flag in sys.argv else ""
+
+
+def xrandr() -> None:
+    if not board.has_display():
+        fail(f"Can't open display {os.environ.get('DISPLAY', '')}")
+    connected = board.read(board.MONITOR) == "connected"
+    offered = MODES[: 2 if faulty("few-modes") else None] if connected else ()
+    current, output, wanted = board.read(MODE) or MODES[0], _after("--output"), _after("--mode")
+    if output not in ("", "DP-1"):
+        complain(f"warning: output {output} not found; ignoring")
+    elif wanted:
+        if not output:
+            fail("xrandr: --mode must be used after --output")
+        if wanted not in offered:
+            fail(f"xrandr: cannot find mode {wanted}")
+        board.write(MODE, wanted)
+    elif not output:
+        size = current.replace("x", " x ")
+        print(f"Screen 0: minimum 320 x 200, current {size}, maximum 4096 x 4096")
+        turns = "(normal left inverted right x axis y axis)"
+        state = f"connected {current}+0+0 {turns} 527mm x 296mm"
+        print(f"DP-1 {state if connected else f'disconnected {turns}'}")
+        for mode in offered:
+            print(f"   {mode:<12}  60.00{' *'[mode == current]}{' +'[mode == MODES[0]]}")
+
+
+def gst_launch() -> None:
+    """Colour bars, since no demo here draws anything."""
+    pipeline = " ".join(sys.argv[1:])
+    if "ximagesrc" not in pipeline or faulty("no-ximagesrc"):
+        fail('WARNING: erroneous pipeline: no element "ximagesrc"')
+    print("Setting pipeline to PAUSED ...")
+    if not board.has_display():
+        element = "/GstPipeline:pipeline0/GstXImageSrc:ximagesrc0"
+        fail(f"ERROR: from element {element}: Could not open X display for reading", 255)
+    width, height = map(int, (board.read(MODE) or MODES[0]).split("x"))
+    if "-v" in sys.argv:
+        print(
+            "/GstPipeline:pipeline0/GstFileSink:filesink0.GstPad:sink: caps = video/x-raw,"
+            f" width=(int){width}, height=(int){height}, framerate=(fraction)25/1,"
+            " format=(string)RGB"
+        )
+    row = b"".join(bytes.fromhex(bar) * (width // len(BARS)) for bar in BARS)
+    with open(pipeline.partition("location=")[2].partition(" ")[0] or os.devnull, "wb") as file:
+        file.write(row * height)
+    print('Got EOS from element "pipeline0".')

@@ -1,0 +1,115 @@
+"""xdputil: query, status, xmodel and benchmark."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+from . import board
+from .glog import log
+from .runtime import Dpu, Model, begin
+from .sensors import core_address
+from .speeds import frame_rate, jobs_per_frame
+
+COMMIT = "d02dcb6041663dbc7ecbc0c6af9fafa087a789de"
+VERSIONS = {
+    "libvart-runner.so": f"Xilinx vart-runner Version: 2.0.0-{COMMIT}  2022-01-31-17:59:08 ",
+    "libvitis_ai_library-dpu_task.so": (
+        f"Xilinx vitis_ai_library dpu_task Version: 2.0.0-{COMMIT}  2022-01-20 07:11:10 [UTC] "
+    ),
+    "libxir.so": f"Xilinx xir Version: xir-{COMMIT} 2022-01-31-17:57:16",
+    "target_factory": f"target-factory.2.0.0 {COMMIT}",
+}
+
+
+def _show(answer: object) -> None:
+    print(json.dumps(answer, indent=4, sort_keys=True, separators=(",", ":")))
+
+
+def _query() -> None:
+    dpu = Dpu([]).settings
+    kernels = [
+        {
+            "DPU Arch": dpu["arch"],
+            "DPU Frequency (MHz)": dpu["mhz"],
+            "IP Type": "DPU",
+            "Load Parallel": 2,
+            "Load augmentation": "enable",
+            "Load minus mean": "disable",
+            "Save Parallel": 2,
+            "XRT Frequency (MHz)": dpu["mhz"],
+            "cu_addr": core_address(core),
+            "cu_handle": "0xaaaaf269cbc0",
+            "cu_idx": core,
+            "cu_mask": 1 << core,
+            "cu_name": f"DPUCZDX8G:DPUCZDX8G_{core + 1}",
+            "device_id": 0,
+            "fingerprint": hex(dpu["fingerprint"]),
+            "name": f"DPU Core {core}",
+        }
+        for core in range(dpu["cores"])
+    ]
+    spec = {
+        "DPU Core Count": dpu["cores"],
+        "DPU Target Version": "v1.4.1",
+        "IP version": "v3.4.0",
+        "generation timestamp": "2021-12-15 10-30-00",
+        "git commit id": "706bd10",
+        "git commit time": 2112151029,
+        "regmap": "1to1 version",
+    }
+    _show({"DPU IP Spec": spec, "VAI Version": VERSIONS, "kernels": kernels})
+
+
+def _status() -> None:
+    units = ("LOAD", "SAVE", "CONV", "MISC")
+    common = {f"{unit} {edge}": 0 for unit in units for edge in ("START", "END")}
+    registers = {
+        "addrs_registers": {f"dpu0_base_addr_{n}": "0x0" for n in range(8)},
+        "common_registers": {**common, "AP status": "idle", "ADDR_CODE": "0x0"},
+    }
+    cores = range(Dpu([]).settings["cores"])
+    _show({"kernels": [{**registers, "name": f"DPU Registers Core {n}"} for n in cores]})
+
+
+def _xmodel(model: Model) -> None:
+    inside = {
+        "device": "DPU",
+        "fingerprint": hex(model.fingerprint),
+        "DPU Arch": board.settings()["arch"],
+    }
+    parts = range(jobs_per_frame([model.name]))
+    subgraphs = [{**inside, "name": f"subgraph_{model.name}_{n}"} for n in parts]
+    _show({"subgraphs": [{"name": "subgraph_data", "device": "USER"}, *subgraphs]})
+
+
+def _benchmark(model: Model, threads: int) -> None:
+    dpu, place = Dpu([model]), "performance_test.hpp"
+    rate, seconds = frame_rate(dpu.names, threads), int(os.environ.get("SLEEP_MS", "60000")) / 1000
+    log("test_dpu_runner_mt.cpp:474", "shuffle results for batch...")
+    log(f"{place}:73", "0% ...")
+    for tenth in range(1, 11):
+        dpu.finish(rate, seconds / 10 * dpu.settings["clock"], jobs=1)
+        log(f"{place}:76", f"{tenth}0% ...")
+    frames = round(rate * seconds)
+    log(f"{place}:79", "stop and waiting for all threads terminated....")
+    for thread in range(threads):
+        log(f"{place}:85", f"thread-{thread} processes {frames // threads} frames")
+    log(f"{place}:93", "it takes 5361 us for shutdown")
+    log(f"{place}:94", f"FPS= {rate:g} number_of_frames= {frames} time= {seconds:g} seconds.")
+    log(f"{place}:96", "BYEBYE ")
+    print("Test PASS.")
+
+
+def main() -> None:
+    begin()
+    action, *words = sys.argv[1:] or [""]
+    if action in ("query", "status") and not words:
+        (_query if action == "query" else _status)()
+    elif action == "xmodel" and len(words) == 2 and "-l" in words:
+        _xmodel(Model(words[words[0] == "-l"]))
+    elif action == "benchmark" and len(words) > 1 and words[1].isdigit():
+        _benchmark(Model(words[0]), int(words[1]))
+    else:
+        board.fail("usage: xdputil.py [-h] [-v] {query,status,xmodel,benchmark} ...", 2)
