@@ -18,6 +18,7 @@ from assets.text import plural
 from flasher.archive import SeveralImages
 from flasher.backup import backup
 from flasher.drives import Drive
+from flasher.fetch import UNREACHABLE
 from flasher.flash import Outcome, flash
 from flasher.privilege import Raiser
 from flasher.safety import Policy, erase_warning
@@ -30,6 +31,7 @@ from tui.widgets.card_bars import CardBars
 from tui.work import in_thread, start
 
 Result = TypeVar("Result")
+_STOPS_ALL = ("interrupted", "no-permission", "md5-mismatch", *UNREACHABLE)
 
 
 class CardWriter(VerticalScroll, can_focus=False):
@@ -101,7 +103,7 @@ class CardWriter(VerticalScroll, can_focus=False):
                 try:
                     await self._with_member(source, partial(verify, source, drive, exact=exact))
                 except DeckError as error:
-                    if drive.path not in error.message or isinstance(error, Cancelled):
+                    if error.kind in _STOPS_ALL:
                         raise
                     trouble = error
                 results.append(Outcome(drive.path, 0, 0, trouble))
