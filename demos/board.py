@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import hashlib
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from dataclasses import asdict, replace
 from shlex import quote
 
@@ -212,7 +212,7 @@ class Board:
             logged=self.remote.logged,
         )
 
-    def watch(self) -> AsyncIterator[Status]:
+    def watch(self) -> AsyncGenerator[Status, None]:
         return Watch(self).follow()
 
     async def recent_rates(self) -> list[float]:

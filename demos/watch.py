@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -35,7 +35,7 @@ class Watch:
         self._link: LinkState = "up"
         self._note = ("", 0.0)
 
-    async def follow(self) -> AsyncIterator[Status]:
+    async def follow(self) -> AsyncGenerator[Status, None]:
         polling = asyncio.ensure_future(self._poll())
         try:
             while True:

@@ -1,14 +1,92 @@
 """What the screens share while the app is open."""
 
-from contextlib import AsyncExitStack
+import asyncio
+import contextlib
+import os
+import tempfile
+import weakref
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
+
+from textual.widget import Widget
+
+from assets.asking import Asker
+from assets.errors import DeckError
+from assets.events import Emit
+from tui.settings import Settings, settings_store
 
 if TYPE_CHECKING:
     from demos.board import Board
+    from demos.sim.kit import Kit
 
 
 class Session:
     def __init__(self, simulated: bool = False) -> None:
         self.simulated = simulated
         self.board: Board | None = None
-        self.cleanup = AsyncExitStack()
+        self.cleanup = contextlib.AsyncExitStack()
+        # Repainted when the board changes.
+        self.views: weakref.WeakSet[Widget] = weakref.WeakSet()
+        self.trouble: DeckError | None = None
+        self._holding = contextlib.AsyncExitStack()
+        self._kit: Kit | None = None
+        self._making_kit = asyncio.Lock()
+        if simulated:
+            self.cleanup.enter_context(_scratch_folders())
+        try:
+            self.settings = settings_store().load()
+        except DeckError as error:
+            self.settings, self.trouble = Settings(), error
+
+    def remember(self, **changes: object) -> None:
+        """Settings that are damaged or read-only stay as they are, and the app carries on."""
+        for name, value in changes.items():
+            setattr(self.settings, name, value)
+        with contextlib.suppress(DeckError), settings_store().edit() as stored:
+            for name, value in changes.items():
+                setattr(stored, name, value)
+
+    async def kit(self) -> "Kit":
+        """The simulated image, card and board."""
+        from demos.sim.kit import simulated_kit
+
+        async with self._making_kit:
+            self._kit = self._kit or await self.cleanup.enter_async_context(simulated_kit())
+        return self._kit
+
+    async def connect(self, address: str, asker: Asker, emit: Emit, patience: float = 8) -> "Board":
+        from demos.board import open_board
+
+        await self.disconnect()
+        opening = open_board(address, asker=asker, emit=emit, patience=patience)
+        self.board = await self._holding.enter_async_context(opening)
+        self.changed()
+        return self.board
+
+    async def disconnect(self) -> None:
+        self.board = None
+        self.changed()
+        await self._holding.aclose()
+
+    def changed(self) -> None:
+        for view in self.views:
+            view.refresh()
+
+    async def close(self) -> None:
+        await self._holding.aclose()
+        await self.cleanup.aclose()
+
+
+@contextlib.contextmanager
+def _scratch_folders() -> Iterator[None]:
+    """A simulated run leaves nothing among the user's images, settings and boards."""
+    names = [f"XDG_{kind}_HOME" for kind in ("CONFIG", "CACHE", "STATE")]
+    before = {name: os.environ[name] for name in names if name in os.environ}
+    with tempfile.TemporaryDirectory(prefix="dpudeck-") as folder:
+        os.environ.update({name: os.path.join(folder, name) for name in names})
+        try:
+            yield
+        finally:
+            for name in names:
+                del os.environ[name]
+            os.environ.update(before)

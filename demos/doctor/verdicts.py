@@ -32,7 +32,9 @@ def image(facts: Facts) -> Step:
             f"booted from {facts.root_device}, which is not the SD card ({model.sd_device})",
             "Set the boot switches to SD, and check that the card has this board's image.",
         )
-    return Step("Image", "done", f"{model.name}, root on {facts.root_device or 'an unknown device'}")
+    return Step(
+        "Image", "done", f"{model.name}, root on {facts.root_device or 'an unknown device'}"
+    )
 
 
 def dpu(found: DpuFacts, model: BoardModel | None) -> Step:
@@ -93,7 +95,9 @@ def monitor(found: Survey, mode: str) -> Step:
     fix = "Run 'dpudeck setup'."
     if mode not in offered:
         fix = f"Choose one that it offers with 'dpudeck setup --mode': {', '.join(offered[-6:])}."
-    return Step("Monitor", "warning", f"{output[1]} is at {output[2] or 'no mode'}, not {mode}", fix)
+    return Step(
+        "Monitor", "warning", f"{output[1]} is at {output[2] or 'no mode'}, not {mode}", fix
+    )
 
 
 def camera(found: Survey, model: BoardModel | None) -> Step:

@@ -52,6 +52,13 @@ class Output:
             with self._lock, self._bars.lifted():
                 click.echo(plain(text))
 
+    def live(self, text: str, *, settled: bool) -> None:
+        """A line that replaces the last one. In a file or a pipe, each `settled` one is kept."""
+        if sys.stdout.isatty() and not self.as_json:
+            self._bars.waiting_on(text)
+        elif settled:
+            self.say(text)
+
     def table(self, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         cells = [list(header), *([" ".join(plain(str(c)).split()) for c in row] for row in rows)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -93,7 +100,7 @@ class Output:
         if not sys.stdin.isatty():
             return None
         with self.terminal():
-            return str(click.prompt(plain(question), hide_input=True, err=True))
+            return str(click.prompt(plain(question), "", True, show_default=False, err=True))
 
     @contextlib.contextmanager
     def terminal(self) -> Iterator[None]:

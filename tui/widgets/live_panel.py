@@ -6,14 +6,9 @@ from textual.content import Content
 
 from assets.text import duration, plural
 from demos.status import Status
+from demos.telling import LINK_TROUBLE
 from tui.widgets.plain import Plain, literal
 from tui.widgets.rate import RateView
-
-LINK_TROUBLE = {
-    "lost": "The link is lost. Reconnecting; the demo may well be running still.",
-    "rebooting": "The board is rebooting. Set-up is repeated when it is back.",
-    "hung": "The link is open but the board does not answer.",
-}
 
 
 class LivePanel(Vertical):

@@ -1,0 +1,84 @@
+"""A zip to send to whoever helps. Only what is listed here goes in, and no file with a secret."""
+
+import importlib.metadata
+import io
+import os
+import platform
+import re
+import time
+import zipfile
+from pathlib import Path
+from shlex import quote
+
+import msgspec
+
+from assets.errors import DeckError, Refused
+from assets.events import Emit, Step, ignore
+from assets.paths import state_dir
+from assets.store import write_whole
+from demos.agent.protocol import CARD, RAM
+from demos.board import Board
+from demos.doctor.examine import examine
+from demos.link.discovery import serial_ports
+
+FROM_BOARD = {
+    "system.txt": "uname -a; cat $p/proc/cmdline $p/proc/uptime $p/etc/vart.conf; df -k ~",
+    "kernel.txt": "dmesg | tail -n 300",
+    "dpu.txt": f"cat $p{RAM}/query",
+    "demo.txt": f"cat $p{RAM}/log",
+    "agent.txt": f"cd $p{RAM} && tail -n +1 status detail steps outcome fault crash",
+    "journal.txt": f"tail -n 300 $p{CARD}/journal",
+}
+SECRETS = re.compile(
+    r"(?i)((?:passw(?:or)?d|passphrase|psk|ssid|token|secret)\w*\W{0,2}[=:]\s*)\S.*"
+    r"|(://[^/\s:@]+:)[^/\s@]+(?=@)"
+    r"|(https?://[^\s?]+\?)\S+"
+)
+
+
+def bundle_path(chosen: Path | None) -> Path:
+    path = chosen or Path(time.strftime("dpudeck-support-%Y%m%d-%H%M%S.zip"))
+    if path.exists():
+        raise Refused("file-exists", f"{path} exists.", "Choose another name, or remove it.")
+    return path
+
+
+def redact(text: str, passwords: list[str]) -> str:
+    for password in passwords:
+        text = text.replace(password, "[removed]")
+    text = SECRETS.sub(lambda found: f"{found[found.lastindex or 0]}[removed]", text)
+    home = str(Path.home())
+    return text.replace(home, "~") if home.count(os.sep) > 1 else text
+
+
+async def save_bundle(path: Path, board: Board | DeckError, emit: Emit = ignore) -> list[str]:
+    """`board` is the error instead, if none could be reached. Returns the names inside."""
+    emit(Step("Bundle", "running"))
+    names = ("dpudeck", "textual", "asyncssh", "serialx")
+    about = {name: importlib.metadata.version(name) for name in names}
+    about |= {"python": platform.python_version(), "system": platform.platform()}
+    files = {"laptop.json": _json({"format": 1, **about, "ports": serial_ports()})}
+    if (log := state_dir() / "errors.log").exists():
+        files["errors.log"] = log.read_text("utf-8", errors="replace")[-100_000:]
+    passwords = [value for name, value in os.environ.items() if re.match("DPUDECK.*PASSW", name)]
+    if isinstance(board, DeckError):
+        files["no-board.json"] = _json(board.fields())
+    else:
+        passwords.append(board.connection.login.known or "")
+        files["doctor.json"] = _json(await examine(board, ignore))
+        for name, script in FROM_BOARD.items():
+            script = f"p={quote(board.facts.prefix)}; IFS=; {script}"
+            files[f"board/{name}"] = (await board.link.run(script, timeout=60)).output
+    # The image's own password is public, and removing it would remove every path of root's.
+    passwords = [password for password in passwords if password not in ("", "root")]
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, redact(text, passwords))
+    write_whole(path, buffer.getvalue())
+    emit(Step("Bundle", "done", f"saved as {path}"))
+    return list(files)
+
+
+def _json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value)).decode()

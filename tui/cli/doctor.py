@@ -1,0 +1,58 @@
+"""`dpudeck doctor` and `dpudeck bundle`."""
+
+import contextlib
+from pathlib import Path
+
+import click
+
+from assets.errors import DeckError
+from assets.events import Note
+from tui.cli.command import reporting
+from tui.cli.options import board_option
+from tui.cli.output import Output
+
+
+@click.command()
+@board_option
+@reporting
+async def doctor(out: Output, address: str | None) -> None:
+    """Run the go/no-go checks. They change nothing, and a running demo carries on."""
+    from demos.board import open_board
+    from demos.doctor.examine import examine, no_go
+
+    async with open_board(address, asker=out, emit=out.emit) as board:
+        checks = await examine(board, out.emit)
+        simulated = board.facts.simulated
+    fields = ("name", "state", "detail", "fix")
+    listed = [{field: getattr(check, field) for field in fields} for check in checks]
+    out.result(checks=listed, simulated=simulated)
+    if error := no_go(checks):
+        raise error
+    out.say(f"Go{' (SIMULATED)' * simulated}.")
+
+
+@click.command()
+@board_option
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The zip to write. Default: dpudeck-support-DATE-TIME.zip here.",
+)
+@reporting
+async def bundle(out: Output, address: str | None, output: Path | None) -> None:
+    """Save a support bundle: checks, logs and versions, with no password, key or Wi-Fi setting."""
+    from demos.board import Board, open_board
+    from demos.doctor.bundle import bundle_path, save_bundle
+
+    path = bundle_path(output)
+    async with contextlib.AsyncExitStack() as stack:
+        board: Board | DeckError
+        try:
+            board = await stack.enter_async_context(open_board(address, asker=out, emit=out.emit))
+        except DeckError as error:
+            if address and error.status == 2:
+                raise
+            board = error
+            out.emit(Note(f"The bundle has nothing from a board. {error.message}", "warning"))
+        out.result(file=path, files=await save_bundle(path, board, out.emit))

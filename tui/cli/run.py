@@ -1,0 +1,150 @@
+"""`dpudeck run`, `status` and `stop`."""
+
+import asyncio
+import contextlib
+from typing import TYPE_CHECKING
+
+import click
+
+from assets.errors import DeckError
+from assets.events import Line, Note
+from assets.text import duration
+from tui.cli.command import reporting
+from tui.cli.options import board_option
+from tui.cli.output import Output
+
+if TYPE_CHECKING:
+    from demos.board import Board
+    from demos.status import Status
+
+
+@click.command()
+@click.argument("demo")
+@board_option
+@click.option("--seconds", type=click.FloatRange(0, 1e7, min_open=True), help="Stop after this.")
+@click.option("--detach", is_flag=True, help="Leave it running, and return once it works.")
+@click.option(
+    "--source", metavar="SOURCE", help="camera, a clip on the board, or a file to upload."
+)
+@click.option("--threads", type=int, metavar="N", help="For a demo that takes a number of threads.")
+@click.option("--mode", metavar="WxH", help="The monitor's mode for this demo.")
+@click.option("--log", is_flag=True, help="Print the demo's own output too.")
+@reporting
+async def run(
+    out: Output,
+    demo: str,
+    address: str | None,
+    seconds: float | None,
+    detach: bool,
+    source: str | None,
+    threads: int | None,
+    mode: str | None,
+    log: bool,
+) -> None:
+    """Start a DEMO and watch its rate. Ctrl+C stops it.
+
+    DEMO is a name from 'dpudeck demos', with an optional model: facedetect:densebox_320_320.
+    --seconds counts from the first frame.
+    """
+    from demos.board import open_board
+    from demos.choice import Choice, canonical
+
+    choice = canonical(Choice(demo, source, threads, mode, seconds))
+    async with open_board(address, asker=out, emit=out.emit) as board:
+        out.result(demo=choice.demo, simulated=board.facts.simulated)
+        try:
+            await board.start(choice, out.emit)
+            last = await _follow(out, board, choice.demo, detach, log)
+        except (asyncio.CancelledError, BrokenPipeError):
+            await _stop_on_leaving(out, board)
+            raise
+    out.result(running=last.running, results=last.results)
+    if last.fault:
+        raise last.fault.error()
+    mark = " (SIMULATED)" * last.simulated
+    for name, value in last.results.items():
+        out.say(f"{name} {value:g}{' µs' * name.endswith('MEAN')}{mark}")
+    out.say(f"{choice.demo} runs on. 'dpudeck stop' ends it." if last.running else "Finished.")
+
+
+async def _follow(out: Output, board: "Board", demo: str, detach: bool, log: bool) -> "Status":
+    from demos.telling import Telling
+
+    telling = Telling()
+    async with contextlib.aclosing(board.watch()) as statuses:
+        async for status in statuses:
+            for event in telling.news(status):
+                if log or not isinstance(event, Line):
+                    out.emit(event)
+            if status.rate:
+                out.emit(status.rate)
+            out.live(_reading(status), settled=bool(status.rate and status.running))
+            if status.link != "up":
+                telling.give_up_if_lost()
+            elif status.state == "idle" or status.demo != demo:
+                message = f"{demo} was ended from elsewhere, or by a reboot."
+                raise DeckError("demo-ended", message, "See 'dpudeck status', and start it again.")
+            elif not status.running or (detach and status.state == "running"):
+                return status
+    raise AssertionError("a watch never ends")
+
+
+async def _stop_on_leaving(out: Output, board: "Board") -> None:
+    try:
+        async with asyncio.timeout(20):
+            await board.stop()
+    except (DeckError, TimeoutError):
+        out.emit(Note("The demo may still be running: 'dpudeck stop' ends it.", "warning"))
+
+
+def _reading(status: "Status") -> str:
+    parts = [f"{status.demo} {status.state}"]
+    if rate := status.rate:
+        unit = "FPS" if rate.unit == "fps" else rate.unit
+        origin = "the demo's own figure" if rate.source == "demo" else rate.source
+        marks = [origin, *["stale"] * rate.stale, *["SIMULATED"] * rate.simulated]
+        parts = [str(status.demo), f"{rate.value:.1f} {unit} ({', '.join(marks)})"]
+    if status.temperature is not None:
+        parts.append(f"{status.temperature:.0f} °C")
+    if status.power is not None:
+        parts.append(f"{status.power:.1f} W")
+    return "  ".join(parts)
+
+
+@click.command()
+@board_option
+@reporting
+async def status(out: Output, address: str | None) -> None:
+    """Ask what is running. Changes nothing on the board."""
+    from demos.board import open_board
+
+    async with open_board(address, asker=out, emit=out.emit) as board:
+        now = await board.status()
+    fields = "running demo state playlist results temperature power restarts uptime resume"
+    out.result(**{name: getattr(now, name) for name in fields.split()})
+    out.result(rate=now.rate, fault=now.fault, needs_person=now.needs_person)
+    out.result(notes=now.notes, simulated=now.simulated)
+    out.say(_reading(now) if now.demo else "No demo is running.")
+    if now.playlist:
+        out.say(f"Playlist: {', '.join(now.playlist)}. Restarts: {now.restarts}.")
+    for line in (
+        *now.notes,
+        now.needs_person,
+        now.fault and f"{now.fault.message} {now.fault.fix}",
+    ):
+        if line:
+            out.say(line)
+    out.say(f"The board{' is SIMULATED, and' * now.simulated} has been up {duration(now.uptime)}.")
+
+
+@click.command()
+@board_option
+@reporting
+async def stop(out: Output, address: str | None) -> None:
+    """Stop the demo, or the playlist, and wait until none of its processes is left."""
+    from demos.board import open_board
+
+    async with open_board(address, asker=out, emit=out.emit) as board:
+        stopped = await board.stop()
+    out.result(stopped=stopped)
+    out.say(f"Stopped {stopped}." if stopped else "No demo was running.")

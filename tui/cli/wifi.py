@@ -1,0 +1,46 @@
+"""`dpudeck wifi`."""
+
+import os
+
+import click
+
+from assets.errors import Refused
+from tui.cli.command import reporting
+from tui.cli.options import board_option, yes_option
+from tui.cli.output import Output
+
+PASSWORD_VARIABLE = "DPUDECK_WIFI_PASSWORD"
+
+
+@click.command()
+@click.argument("network", required=False)
+@board_option
+@click.option("--forget", is_flag=True, help="Go back to the access point at the next boot.")
+@yes_option
+@reporting
+async def wifi(
+    out: Output, network: str | None, address: str | None, forget: bool, yes: bool
+) -> None:
+    """Join an Ultra96 to a Wi-Fi NETWORK, now and at every boot.
+
+    The password is asked for, or taken from DPUDECK_WIFI_PASSWORD. An open network has none.
+    """
+    from demos.board import open_board
+    from demos.network import CUTS_LINK, forget_wifi, join_wifi
+
+    if forget == (network is not None):
+        raise click.UsageError("Give a network's name, or --forget.")
+    async with open_board(address, asker=out, emit=out.emit) as board:
+        if network is None:
+            await forget_wifi(board)
+            out.say("After its next boot, the board opens its own access point again.")
+            return
+        password = os.environ.get(PASSWORD_VARIABLE)
+        if password is None:
+            password = await out.password(f"Password for {network}")
+        if password is None:
+            fix = f"Run this in a terminal, or set {PASSWORD_VARIABLE}."
+            raise Refused("no-password", "There is no Wi-Fi password.", fix)
+        if not (board.link.serial or yes):
+            out.confirm(f"{CUTS_LINK} Go ahead?")
+        out.result(ssh=str(await join_wifi(board, network, password, out.emit)))
