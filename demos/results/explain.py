@@ -42,7 +42,11 @@ def read_log(
                 if cancel and cancel.is_set():
                     raise Cancelled
                 if total > 20 * CHUNK:
-                    emit(Progress("Reading", min(file.buffer.tell(), total), total))
+                    emit(
+                        Progress(
+                            "Reading", min(os.lseek(file.fileno(), 0, os.SEEK_CUR), total), total
+                        )
+                    )
                 yield chunk
     except OSError as error:
         message = f"Cannot read {path or 'standard input'}: {error.strerror}."

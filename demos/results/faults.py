@@ -18,6 +18,8 @@ _GLOG = r"[IWEF]\d{4,8} +\d\d:\d\d:\d\d"
 # Where a line began, even in a log that has lost its line ends.
 _OPENING = re.compile(rf"{_GLOG}|\*\*\* Check|root@[\w.-]+:|Traceback \(|Exception in thread")
 _STAMP = re.compile(rf"{_GLOG}[.\d]* +\d+|0x[0-9a-f]{{1,12}}\b|\d\d:\d\d:[\d.]+|Thread-\d+|\s")
+_ABORT = re.compile(r"\*\*\* Check|Aborted")
+_WHAT = re.compile(r"\s*what\(\):.*")
 _EXCEPTION = re.compile(r"(?<=\s)[\w.]{0,60}(?:Error|Interrupt|Exception|\.error)(?=:|\n|\Z)")
 
 
@@ -30,12 +32,20 @@ def line_around(text: str, start: int, end: int) -> tuple[int, int]:
             first = opening.start()
     ceiling = min(len(text), first + LONGEST_LINE)
     last = text.find("\n", end, ceiling)
-    # C++ prints an exception's own words on a second line.
-    while last >= 0 and (_was_cut(text, last) or text.startswith("what():", last + 1)):
+    while last >= 0 and _was_cut(text, last):
         last = text.find("\n", last + 1, ceiling)
     last = ceiling if last < 0 else last
     following = _OPENING.search(text, end, last)
     return first, following.start() if following else last
+
+
+def _last_words(text: str, start: int, last: int) -> int:
+    """A fatal message may take several lines. It ends where the abort is announced."""
+    ceiling = start + 2 * LONGEST_LINE
+    if what := _WHAT.match(text, last, ceiling):
+        last = what.end()
+    abort = _ABORT.search(text, last, ceiling)
+    return abort.start() if abort and not _OPENING.search(text, last, abort.start()) else last
 
 
 def _was_cut(text: str, line_end: int) -> bool:
@@ -99,7 +109,10 @@ class FaultFinder:
             if error := _EXCEPTION.search(window.text, end, start + REACH - LONGEST_LINE):
                 start, end = error.span()
         first, last = line_around(window.text, start, end)
-        first = start if fault.kind == "python-error" else first
+        if fault.kind == "python-error":
+            first = start
+        elif fault.rank == "general":
+            last = _last_words(window.text, start, last)
         line = _rejoined(window.text, first, last)
         if fault.rank != "specific":
             self._waiting = fault, line, window.offset + last

@@ -16,7 +16,7 @@ NUMBER = r"(\d{1,18}+(?:\.\d{1,18}+)?+(?:e[+-]\d\d)?+)(?![.,]?\d)"
 def loose(words: str) -> str:
     """A pattern for `words` in lower case, however they were spaced or wrapped."""
     letters = "".join(words.lower().split())
-    return "".join(r"[^ ]{0,300}?" if c == "*" else re.escape(c) + r"\s*+" for c in letters)
+    return "".join(("[^ ]{0,300}?" if c == "*" else re.escape(c)) + r"\s*+" for c in letters)
 
 
 @dataclass(frozen=True)

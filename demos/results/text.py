@@ -21,7 +21,7 @@ _LOOKALIKES = {
     "\r\r\n": "\n",
     "\r\n": "\n",
     "\r": "\n",
-    "^M\n": "\n",
+    "^M": "",
 }
 _REPAIRS = [
     (re.compile(pattern), replacement)
@@ -36,12 +36,12 @@ _REPAIRS = [
     )
 ]
 # Reply marks, then a time stamp or a debugger's core name.
-_MARGIN = re.compile(r"\n(?:[ >]++(?:\[[\w :.-]{1,40}\] )?|\[[\w :.-]{1,40}\] )")
+_MARGIN = re.compile(r"\n(?=[ >\[])[ >]*+(?:\[[\w :.-]{1,40}\] +)*+")
 _ENTITY = re.compile(r"&(?:[a-z]{2,6}|#\d{1,5}|#x[0-9a-fA-F]{1,4});")
 
 
 def tidy(text: str) -> str:
-    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text.replace("\0", ""))
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     for odd, usual in _LOOKALIKES.items():
         if odd[0] in text:
             text = text.replace(odd, usual)
@@ -75,7 +75,7 @@ def windows(chunks: Iterable[str]) -> Iterator[Window]:
 
 # The end of a line that nothing in `tidy` joins to the next, or else the end of a word.
 _SEAMS = (
-    re.compile(r"\n(?![^\n]{0,400}(?:\[drm\]|zocl))[^\r\n]*?[\w!](?=[\r\n])"),
+    re.compile(r"[\r\n](?![^\n]{0,400}(?:\[drm\]|zocl))[^\r\n]++(?=[\r\n])"),
     re.compile(r"\w(?= )"),
 )
 
@@ -84,7 +84,7 @@ def _pieces(chunks: Iterable[str]) -> Iterator[str]:
     """Cuts again, at places that split no escape code, entity or line end."""
     held = "\n"
     for chunk in chunks:
-        held += chunk
+        held += chunk.replace("\0", "")
         if len(held) > 2 * REACH:
             seams = (seam.search(held, len(held) - REACH) for seam in _SEAMS)
             cut = next((found.end() for found in seams if found), len(held))

@@ -37,7 +37,7 @@ def convert(
 ) -> Converted:
     """Adds the padding, or strips it. `column_major` is the order of a tensor given flat."""
     check_output(source, target)
-    values, shaped = read_values(source, kind, cancel)
+    values, shaped = read_values(source, kind, layout.values(not padding), cancel)
     notes = [layout.caveat] if layout.caveat else []
     flat = sum(side > 1 for side in values.shape) <= 1
     if not flat and not (padding and (shaped or values.shape[1] == layout.z)):

@@ -19,7 +19,9 @@ LARGEST = 8 * MOST_VALUES + 4096
 LARGEST_TEXT = 100_000_000
 
 
-def read_values(path: Path, kind: str | None, cancel: threading.Event) -> tuple[Array, bool]:
+def read_values(
+    path: Path, kind: str | None, expected: int, cancel: threading.Event
+) -> tuple[Array, bool]:
     """The values, and whether they came with a shape of their own."""
     try:
         if path.exists() and not path.is_file():
@@ -30,7 +32,7 @@ def read_values(path: Path, kind: str | None, cancel: threading.Event) -> tuple[
         if is_npy or suffix == ".npy":
             return _cast(_read_npy(path), kind, path), True
         if suffix in RAW or (kind and suffix not in TEXT):
-            return _read_raw(path, kind), False
+            return _read_raw(path, kind, expected), False
         _check_size(path, LARGEST_TEXT)
         return _cast(read_column(path, cancel), kind, path), False
     except OSError as error:
@@ -60,14 +62,15 @@ def _read_npy(path: Path) -> Array:
     return np.array(values)
 
 
-def _read_raw(path: Path, kind: str | None) -> Array:
+def _read_raw(path: Path, kind: str | None, expected: int) -> Array:
     if not kind:
         message = f"{path} is raw binary, which does not say what type its values are."
         raise Misuse("type-needed", message, "State it, such as --type float32 or --type int8.")
     _check_size(path, LARGEST)
     dtype, length = np.dtype(kind).newbyteorder("<"), path.stat().st_size
     if length % dtype.itemsize:
-        message = f"{path} has {length} bytes, and a value of {kind} takes {dtype.itemsize}."
+        needed = f"{expected * dtype.itemsize} bytes: {expected} values of {kind}"
+        message = f"{path} has {length} bytes. Expected {needed}."
         raise Refused("wrong-length", message, "Check the type, and that the file is whole.")
     return np.fromfile(path, dtype)
 
