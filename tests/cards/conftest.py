@@ -5,7 +5,8 @@ import subprocess
 import pytest
 
 from tests.cards.server import Server
-from tests.support import DPUDECK
+from tests.cards.terminal import Terminal
+from tests.support import DPUDECK, need
 
 
 @pytest.fixture
@@ -48,3 +49,17 @@ def launch():
     for process in started:
         process.kill()
         process.communicate()
+
+
+@pytest.fixture
+def terminal():
+    need("setsid")
+    opened = []
+
+    def start(*command):
+        opened.append(Terminal(*command))
+        return opened[-1]
+
+    yield start
+    for each in opened:
+        each.close()

@@ -1,0 +1,57 @@
+"""A program on a real pseudo-terminal, for questions and password prompts."""
+
+import contextlib
+import fcntl
+import os
+import select
+import struct
+import subprocess
+import termios
+
+from assets.text import plain
+
+
+class Terminal:
+    def __init__(self, *command):
+        self.line, theirs = os.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
+        self.process = subprocess.Popen(
+            ["setsid", "--ctty", *map(str, command)],
+            stdin=theirs,
+            stdout=theirs,
+            stderr=theirs,
+            env={**os.environ, "TERM": "xterm-256color"},
+        )
+        os.close(theirs)
+        self.raw = b""
+        self._seen = 0
+
+    @property
+    def text(self):
+        return plain(self.raw.decode(errors="ignore"))
+
+    def expect(self, text):
+        """Waits for `text` to be printed after whatever was expected last."""
+        while (at := self.text.find(text, self._seen)) < 0:
+            assert self._read(), f"never saw {text!r} in:\n{self.text[self._seen :][-2000:]}"
+        self._seen = at + len(text)
+
+    def type(self, keys):
+        os.write(self.line, keys.encode())
+
+    def wait(self):
+        while self._read():
+            pass
+        return self.process.wait(10)
+
+    def close(self):
+        os.close(self.line)
+        self.process.kill()
+        self.process.wait()
+
+    def _read(self):
+        with contextlib.suppress(OSError):
+            if select.select([self.line], [], [], 90)[0]:
+                self.raw += (data := os.read(self.line, 1 << 16))
+                return bool(data)
+        return False
