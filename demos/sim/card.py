@@ -23,7 +23,7 @@ class Card:
         self.root = folder / "board"
         self.model = model
         self.password = secrets.token_urlsafe(12).replace("-", "x")
-        self.faults = list(faults)
+        self._faults = list(faults)
         self._python = board_python(folder)
         self._booted = self._uptime_written = time.monotonic()
         self._inputrc = folder / "inputrc"
@@ -34,7 +34,7 @@ class Card:
         self.root.mkdir(0o700)
         (self.root / "usr/bin").mkdir(parents=True)
         (self.root / "usr/bin/python3").symlink_to(self._python)
-        system.build(self.root, self.model, self.faults)
+        system.build(self.root, self.model, self._faults)
         (self.root / "etc/ssh").mkdir(exist_ok=True)
         hand_over(self.root)
 
@@ -98,7 +98,7 @@ class Card:
         hand_over(self.root / "etc")
 
     def environment(self, **more: str) -> dict[str, str]:
-        account = {"USER": "root", "LOGNAME": "root", "SHELL": "/bin/sh"}
+        account = {"LOGNAME": "root", "SHELL": "/bin/sh", "TMPDIR": f"{self.root}/tmp"}
         return {**account, **system.environment(self.root), **more}
 
     def login_environment(self, term: str, *, bracketed_paste: bool) -> dict[str, str]:

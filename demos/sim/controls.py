@@ -123,6 +123,7 @@ class Controls:
             case "reflashed":
                 self.power_cut()
                 machine.card.write()
+                machine.sshd.make_keys(cloned="cloned-card" in self._faults)
                 self.power_on()
             case "reboot":
                 machine.shut_down(restart=True)

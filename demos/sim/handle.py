@@ -120,6 +120,12 @@ async def swap_cables(one: SimulatedBoard, other: SimulatedBoard) -> None:
         await board._channel.ask("plug_into", board.serial)
 
 
+def check_host() -> None:
+    if not (os.name == "posix" and shutil.which("bash")):
+        message = "The simulated board needs Linux or macOS, with bash."
+        raise Refused("sim-unsupported", message, "On Windows, run dpudeck under WSL.")
+
+
 @contextlib.asynccontextmanager
 async def simulated_board(
     model: str | BoardModel = "u96v2",
@@ -129,10 +135,11 @@ async def simulated_board(
     seed: int = 0,
     wait: bool = True,
 ) -> AsyncIterator[SimulatedBoard]:
-    """With `wait`, the first boot has settled. With `card`, it boots only from the kit's image."""
-    if not (os.name == "posix" and shutil.which("bash")):
-        message = "The simulated board needs Linux or macOS, with bash."
-        raise Refused("sim-unsupported", message, "On Windows, run dpudeck under WSL.")
+    """With `wait`, the first boot has settled, or has reached a slow countdown.
+
+    With `card`, the board boots only while that file holds the kit's image.
+    """
+    check_host()
     from demos.sim.faults import check_faults
 
     chosen = board_model(model) if isinstance(model, str) else model
@@ -152,7 +159,7 @@ async def simulated_board(
             addresses = msgspec.convert(await channel.exchange(0, order), Addresses)
             board = SimulatedBoard(chosen, process.pid, channel, addresses)
             if wait:
-                await board.settled()
+                await channel.ask("settled", True)
             yield board
         finally:
             assert process.stdin

@@ -5,9 +5,10 @@ import contextlib
 import hashlib
 import os
 import re
+import subprocess
 import tempfile
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from socketserver import TCPServer, ThreadingMixIn
@@ -15,7 +16,7 @@ from socketserver import TCPServer, ThreadingMixIn
 from msgspec.structs import replace
 
 from assets.catalog import BoardModel, Image, board_model
-from demos.sim.handle import SimulatedBoard, simulated_board
+from demos.sim.handle import SimulatedBoard, check_host, simulated_board
 from demos.sim.image import image_name, make_zip
 
 CARD_SIZE = 64 << 20
@@ -103,12 +104,28 @@ class Kit:
         return self.board
 
 
-@contextlib.asynccontextmanager
-async def simulated_kit() -> AsyncIterator[Kit]:
-    with tempfile.TemporaryDirectory(prefix="dpudeck-card-") as folder, _Server() as server:
+@contextlib.contextmanager
+def _blank_card() -> Iterator[Path]:
+    folder = tempfile.mkdtemp(prefix="dpudeck-card-")
+    # Its input ends when this process does, even by a kill.
+    sweeper = ["sh", "-c", 'read _; rm -r "$0"', folder]
+    with subprocess.Popen(
+        sweeper,
+        stdin=subprocess.PIPE,
+        start_new_session=True,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ):
         card = Path(folder, "card")
         card.touch()
         os.truncate(card, CARD_SIZE)
+        yield card
+
+
+@contextlib.asynccontextmanager
+async def simulated_kit() -> AsyncIterator[Kit]:
+    check_host()
+    with _blank_card() as card, _Server() as server:
         threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
         try:
             async with contextlib.AsyncExitStack() as running:

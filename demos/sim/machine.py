@@ -47,8 +47,9 @@ class Machine:
         self._sshd_runs = False
         self._watchdog: asyncio.TimerHandle | None = None
 
-    async def settled(self) -> str:
-        while self.state in ("booting", "stopping"):
+    async def settled(self, at_countdown: bool = False) -> str:
+        passing = ("booting", "stopping", *(() if at_countdown else ("countdown",)))
+        while self.state in passing:
             self._changed.clear()
             await self._changed.wait()
         return self.state

@@ -47,3 +47,27 @@ def test_every_fault_is_listed_once_and_those_of_the_machine_are_in_the_manual()
     assert listed == [*MACHINE_FAULTS, *system.FAULTS]
     manual = (Path(__file__).parents[2] / "docs/simulator.md").read_text()
     assert [name for name in MACHINE_FAULTS if f"`{name}`" not in manual] == []
+
+
+async def test_with_control_it_takes_faults_and_the_power_button_from_its_input():
+    command = [DPUDECK, "sim", "--fault", "unpowered", "--control", "--json"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as served:
+        try:
+            with contextlib.closing(Wire(json.loads(served.stdout.readline())["serial"])) as wire:
+                assert await wire.stays_silent()
+                served.stdin.write(b"\xef\xbb\xbfstuck-uboot\r\n\r\nclear stuck-uboot\r\npanik\r\n")
+                served.stdin.write(b"password-login\nPower-On\n")
+                served.stdin.flush()
+                steps = [json.loads(served.stdout.readline()) for _ in range(5)]
+                assert [step["state"] for step in steps] == [
+                    "done",
+                    "done",
+                    "failed",
+                    "done",
+                    "done",
+                ]
+                assert "'panic'" in steps[2]["fix"]
+                await wire.expect(rb"login: ")
+        finally:
+            served.terminate()
+        assert served.wait() == 0

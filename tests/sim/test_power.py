@@ -78,11 +78,13 @@ async def test_an_idle_board_never_wakes():
 async def test_nothing_is_left_when_the_parent_is_killed():
     program = f"""
 import asyncio, json
+from demos.sim.kit import simulated_kit
 from tests.sim.probes import board, run
 async def main():
-    async with board() as sim:
+    async with board() as sim, simulated_kit() as kit:
         await run(sim, {DETACH!r})
-        print(json.dumps([str(sim.root.parent), sim.pid, *await sim.processes()]), flush=True)
+        folders = str(sim.root.parent), str(kit.card.parent)
+        print(json.dumps([folders, sim.pid, *await sim.processes()]), flush=True)
         await sim.serve()
 asyncio.run(main())
 """
@@ -90,11 +92,11 @@ asyncio.run(main())
     with subprocess.Popen(
         [sys.executable, "-c", program], stdout=subprocess.PIPE, cwd=here, start_new_session=True
     ) as parent:
-        scratch, *pids = json.loads(parent.stdout.readline())
+        folders, *pids = json.loads(parent.stdout.readline())
         assert len(pids) >= 3
         os.killpg(parent.pid, signal.SIGKILL)
     await until(lambda: all(map(gone, pids)))
-    assert not os.path.exists(scratch)
+    await until(lambda: not any(map(os.path.exists, folders)))
 
 
 async def test_nothing_is_left_when_the_boards_own_process_is_killed():

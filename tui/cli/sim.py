@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import sys
 from collections.abc import Sequence
 
 import click
@@ -21,15 +22,23 @@ class Ready(Event, frozen=True):
 @click.argument("model", default="u96v2")
 @click.option("--fault", "faults", multiple=True, metavar="NAME", help="Repeat it for several.")
 @click.option("--seed", default=0, help="Chooses which bytes the faults of the line hit.")
+@click.option(
+    "--control",
+    is_flag=True,
+    help="Take lines from standard input: NAME, 'clear NAME' or 'power-on'.",
+)
 @click.option("--list-faults", is_flag=True, help="List the faults, and start no board.")
 @reporting
-async def sim(out: Output, model: str, faults: Sequence[str], seed: int, list_faults: bool) -> None:
+async def sim(
+    out: Output, model: str, faults: Sequence[str], seed: int, control: bool, list_faults: bool
+) -> None:
     """Serve a simulated board until stopped.
 
     MODEL is u96v2 (the default), uz7ev or uz3eg. The board answers on a serial port and over
     SSH. Ctrl+C ends it, with all its processes and files.
     """
     from demos.sim import simulated_board
+    from demos.sim.script import obey
 
     if list_faults:
         _list_faults(out)
@@ -46,6 +55,8 @@ async def sim(out: Output, model: str, faults: Sequence[str], seed: int, list_fa
                 f"  Files     {board.root}\n"
                 f"In another terminal, try: dpudeck run adas_detection --board {board.serial}"
             )
+            if control:
+                await obey(board, sys.stdin.fileno(), out.emit)
             await board.serve()
 
 
