@@ -27,6 +27,7 @@ def start_kernel(tree: Tree) -> None:
     tree.write("/proc/cmdline", f"earlycon console=ttyPS0,115200 root={root} rw rootwait\n")
     for path in ("/proc/net/tcp", f"{RAM}/tcp/0"):
         tree.write(path, TCP_TITLES)
+    tree.write(f"/sys/block/{settings['sd_device']}/device/cid", f"{settings['cid']}\n")
     os.mkfifo(tree / f"{RAM}/idle")
     tree.write(f"{RAM}/booted", str(time.time()))
     tree.write(f"{RAM}/dmesg", "[    0.000000] Booting Linux on physical CPU 0x0000000000\n")

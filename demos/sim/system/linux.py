@@ -35,6 +35,7 @@ def install_linux(tree: Tree, model: BoardModel) -> None:
     tree.link("/var/run", "/run")
     tree.folder("/etc/ssh")
     mac = f"f8:f0:05:{os.urandom(3).hex(':')}"
+    tree.set(sd_device=model.sd_device, cid=f"035344{os.urandom(13).hex()}")
     tree.set(mac=mac, wifi=model.wifi, root_device=f"/dev/{model.sd_device}p2")
     # The machine starts the SSH server itself.
     for name, order in {
@@ -57,5 +58,5 @@ def _install_wifi(tree: Tree, mac: str) -> None:
     tree.service("ultra96-startup-page.sh", 99)
     name = f"Ultra96-V2_{mac.replace(':', '').upper()}"
     tree.write("/usr/share/wpa_ap/wpa_ap.conf", NETWORK.format(name, "mode=2\n\tkey_mgmt=NONE"))
-    tree.write("/home/root/wpa_supplicant.conf", NETWORK.format("<SSID>", 'psk="<PSK>"'))
+    tree.write("/home/root/wpa_supplicant.conf", NETWORK.format("MySsidName", 'psk="MyPassword"'))
     tree.script("/home/root/wifi.sh", "wifi.sh")

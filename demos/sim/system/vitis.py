@@ -48,6 +48,8 @@ def install_vitis(tree: Tree, model: BoardModel) -> None:
     tree.write(f"{boot}/arch.json", f'{{"fingerprint":"0x{model.dpu.fingerprint:X}"}}\n')
     tree.write("/etc/vart.conf", f"firmware: {boot}/dpu.xclbin\n")
     _install_vart(tree)
+    tree.write(f"{SAMPLES}/centerpoint/input_1.txt", "0 0 0 0\n")
+    tree.write(f"{SAMPLES}/3Dsegmentation/salsanext_input/scan_x.txt", "0\n")
     for folder, sample in tomllib.loads((HERE / "samples.toml").read_text()).items():
         _install_sample(tree, folder, sample["programs"], sample["models"], sample.get("takes", 1))
         for name in sample["models"]:

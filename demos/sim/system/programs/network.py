@@ -53,7 +53,7 @@ def wpa_supplicant() -> None:
     say("Successfully initialized wpa_supplicant")
     if not (name and key):
         fail("Failed to read or parse configuration '/etc/wpa_supplicant.conf'.", 255)
-    if not faulty("wifi-refused"):
+    if not faulty("wifi-refused") and name[1] != '"MySsidName"':
         board.write(JOINED, name[1])
         board.overwrite("/sys/class/net/wlan0/operstate", "up\n")
 

@@ -44,27 +44,26 @@ class Model:
                 head = file.read(4096)
         except OSError:
             head = b""
-        if not head:
+        found = re.search(rb"0x1[0-9a-fA-F]{14}", head)
+        if not found:
             text = f"[UNILOG][FATAL][XIR_READ_PB_FAILURE][failed to read pb file] file = {path}"
             fatal("serialize_v2.cpp:705", text)
-        found = re.search(rb"0x1[0-9a-fA-F]{14}", head)
-        self.fingerprint = int(found[0], 16) if found else board.settings()["fingerprint"]
-        if faulty("wrong-fingerprint"):
-            self.fingerprint = OTHER_FINGERPRINT
+        self.fingerprint = OTHER_FINGERPRINT if faulty("wrong-fingerprint") else int(found[0], 16)
 
 
 def library_model(name: str) -> Model:
     place = "configurable_dpu_task_imp.cpp"
     own = os.environ.get("VAI_LIBRARY_MODELS_DIR")
     folders = [".", *([own] if own else []), board.MODELS, "/usr/share/vitis_ai_library/.models"]
-    for path in [f"{folder}/{name}/{name}.xmodel" for folder in folders] + [name]:
-        if path.endswith(".xmodel") and os.path.isfile(locate(path)):
-            prototxt = f"{path.rpartition('.')[0]}.prototxt"
-            if not os.path.isfile(locate(prototxt)):
-                fatal(f"{place}:117", f"cannot find {prototxt}")
-            return Model(path)
-    tried = "".join(f"\n\t{folder}" for folder in folders)
-    fatal(f"{place}:103", f"cannot find model <{name}> after checking following dir:{tried}")
+    paths = [f"{folder}/{name}/{name}.xmodel" for folder in folders] + [name]
+    found = [path for path in paths if path.endswith(".xmodel") and os.path.isfile(locate(path))]
+    if not found:
+        tried = "".join(f"\n\t{folder}" for folder in folders)
+        fatal(f"{place}:103", f"cannot find model <{name}> after checking following dir:{tried}")
+    prototxt = f"{found[0].rpartition('.')[0]}.prototxt"
+    if not os.path.isfile(locate(prototxt)):
+        fatal(f"{place}:117", f"cannot find {prototxt}")
+    return Model(found[0])
 
 
 def open_window() -> None:
@@ -199,7 +198,8 @@ class Dpu:
             )
             board.kernel("Internal error: Oops: 96000004 [#1] SMP")
             die(signal.SIGSEGV)
-        if board.exists(STUCK) or (faulty("one-inference") and board.exists(USED)):
+        spent = faulty("one-inference") and board.exists(USED)
+        if spent or board.exists(STUCK) or faulty("dpu-dead"):
             self._time_out()
         board.write(USED, "")
         self._record(rate, jobs)
@@ -224,6 +224,8 @@ class Dpu:
             if event == "strange-fatal":
                 fatal("tensor_buffer.cpp:212", "Check failed: size > 0 (0 vs. 0) empty buffer")
             die(signal.SIGSEGV)
+        if "dpu-dead" in flags:
+            self._time_out()
         if "crash-always" in flags:
             die(signal.SIGSEGV)
 
@@ -234,7 +236,8 @@ class Dpu:
         board.wait(limit / 1000)
         log(
             "xrt_cu.cpp:195",
-            f"cu timeout! device_core_idx 0  handle=0xaaaaefeecea0 ENV_PARAM(XLNX_DPU_TIMEOUT) {limit}"
+            "cu timeout! device_core_idx 0  handle=0xaaaaefeecea0"
+            f" ENV_PARAM(XLNX_DPU_TIMEOUT) {limit}"
             f" state 1 ERT_CMD_STATE_COMPLETED 4 ms {limit + 42}  bo=1 is_done 0 ",
             "W",
         )
