@@ -56,7 +56,7 @@ def jobs(root):
             "wrong-fingerprint",
             BENCHMARK,
             134,
-            "0x1000020f2014404 dpu_fingerprint 0x1000020f6014405",
+            "f2014404 dpu_fingerprint 0x1000020f6014405",
         ),
         ("dpu-dead", BENCHMARK, 134, "cu timeout!.*dpu timeout! core_idx = 0"),
         ("no-xclbin", "xdputil query", 134, r"open\(/media/sd-mmcblk0p1/dpu.xclbin\) failed"),

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from demos.sim.system.kernel import show_devices
 from demos.sim.system.programs.board import FLAGS, MODELS, RAM, X_SOCKET
 from demos.sim.system.tree import Tree
-from demos.sim.system.vitis import CLIPS, OPTIMIZE, POINT_CLOUD, SAMPLES, VART
+from demos.sim.system.vitis import OPTIMIZE, POINT_CLOUD, SAMPLES, VART
 
 FAULTS = {
     "crash": "The running demo, or else the next, dies of a segmentation fault.",
@@ -87,9 +87,8 @@ def _damage_models(tree: Tree) -> None:
 
 
 def _rename_clips(tree: Tree) -> None:
-    for name in CLIPS:
-        for clip in (tree / f"{VART}/{name}/video").iterdir():
-            clip.rename(clip.with_suffix(".webm"))
+    for clip in list((tree / VART).glob("*/video/*")):
+        clip.rename(clip.with_suffix(".webm"))
 
 
 def _rename_point_cloud(tree: Tree) -> None:
