@@ -19,7 +19,11 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m bench.startup
 	$(BIN)/python -m bench.cards
+	$(BIN)/python -m bench.links
 	$(BIN)/python -m bench.show
+
+soak: $(READY)
+	$(BIN)/python -m bench.show soak
 
 test-system: $(READY)
 	$(BIN)/pytest tests/system -v

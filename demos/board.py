@@ -58,6 +58,8 @@ class Board:
         self._firmware: pmic.Firmware | None = None
         # Whether this boot is known to be set up, and whether any boot was.
         self._ready = self._tended = False
+        # On its way down, when a missing agent must stay missing.
+        self._halted = False
         self._mending = asyncio.Lock()
 
     @property
@@ -135,8 +137,12 @@ class Board:
             text = await self.remote.read("query")
         return parse_query(text)
 
-    async def _entry(self, choice: Choice, emit: Emit) -> Entry:
-        entry = await launch.resolve(choice, self.link, self.facts, await self.inventory(), emit)
+    async def _entry(self, choice: Choice, emit: Emit, *, keep: bool = False) -> Entry:
+        found = await self.inventory()
+        if found.lack(choice):
+            # A camera may have been plugged in since.
+            found = await self.inventory(refresh=True)
+        entry = await launch.resolve(choice, self.link, self.facts, found, emit, keep=keep)
         if entry.heavy and self._firmware and self._firmware.state == "old":
             warning = f"{entry.demo} may reset this board: its PMIC firmware is old. {pmic.UPDATE}"
             emit(Note(warning, "warning"))
@@ -154,7 +160,7 @@ class Board:
     ) -> None:
         """Plays them in turn for ever. A board that has this playlist already plays on."""
         await self._get_ready(ignore)
-        entries = [await self._entry(choice, ignore) for choice in choices]
+        entries = [await self._entry(choice, ignore, keep=True) for choice in choices]
         plan = Plan("", entries, True, watchdog, launch.spare(self.facts, await self.inventory()))
         plan = replace(plan, id=hashlib.sha256(repr(plan).encode()).hexdigest()[:12])
         stored = await self.link.run(f"grep -q {plan.id} {self._on_card('playlist')}")
@@ -194,7 +200,7 @@ class Board:
     async def status(self, *, mend: bool = False) -> Status:
         """With `mend`, a board that was set up gets its agent and per-boot steps back."""
         reports = await self.remote.poll()
-        if mend and self._tended and not reports:
+        if mend and self._tended and not (reports or self._halted):
             await self._agent()
             reports = await self.remote.ask("resume")
         if reports is None:
@@ -225,7 +231,8 @@ class Board:
         async with self._mending:
             await self.connection.reopen()
         if rebooted := self.facts.boot_id != boot:
-            self._remote, self._ready = Remote(self.link, self.facts), False
+            self._remote = Remote(self.link, self.facts)
+            self._ready = self._halted = False
         return rebooted
 
     async def history(self) -> list[history.Entry]:
@@ -256,8 +263,8 @@ class Board:
         # The agent ends first, or its journal would tell of a reset. Its playlist stays.
         pid = quote(f"{self.facts.path(RAM)}/pid")
         ended = f"for n in $(seq 100); do [ -e {pid} ] || break; sleep 0.1; done"
+        self._ready, self._halted = False, True
         await self.link.run(f"read p <{pid} && kill $p && {ended}; sync", timeout=120)
-        self._ready = self._tended = False
         answer = await self.link.run(
             f"PATH=$PATH:/sbin:/usr/sbin; command -v {command} && "
             f"{{ trap '' HUP; (sleep 1; {command}) </dev/null >/dev/null 2>&1 & }}"

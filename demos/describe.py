@@ -27,8 +27,8 @@ CAUSES = {
     "cannot-start": ("could not be started", SEE_DOCTOR),
     "crashed": ("crashed ({ending})", SEE_DOCTOR),
     "rebooted": (
-        "made the DPU time out, so the board rebooted itself",
-        "Nothing, unless it recurs.",
+        "made the DPU time out, so the board rebooted",
+        "If it recurs, power-cycle it.",
     ),
 }
 
@@ -102,9 +102,7 @@ def _needs_person(detail: Detail, fault: Problem | None) -> str | None:
     if detail.out_of_reboots:
         return "The DPU keeps timing out, and reboots have not cured it. Power-cycle the board."
     if detail.hopeless:
-        return (
-            f"Every demo keeps failing. {f'{fault.message} {fault.fix}' if fault else ''}".strip()
-        )
+        return "Every demo keeps failing." + (f" {fault.message} {fault.fix}" if fault else "")
     if detail.keep and detail.display == "no-monitor":
         return "No monitor is connected. Check its cable."
     return None

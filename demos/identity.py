@@ -50,7 +50,7 @@ async def give_id(link: Link, facts: Facts) -> Facts:
     board_id, path = secrets.token_hex(4), quote(facts.path(IDENTITY))
     script = f"mkdir -p {quote(facts.path(CARD))} && cd {quote(facts.path(CARD))}"
     if facts.cloned:
-        # The history, and on an UltraZed the MAC address, are those of the board it was copied from.
+        # The history, and on an UltraZed the MAC address, belong to the original's board.
         interfaces = quote(facts.path("/etc/network/interfaces"))
         script += f" && rm -f {' '.join(FILES)} && {{ sed -i /hwaddress/d {interfaces}; true; }}"
     script += f" && echo 1 {board_id} {quote(facts.card)} >{path} && sync {path}"

@@ -35,13 +35,16 @@ class DeckApp(App[None]):
         self._first = first
         self.register_theme(DARK)
         self.register_theme(LIGHT)
-        self.theme = DARK.name
+        self.theme = LIGHT.name if self.session.settings.theme == LIGHT.name else DARK.name
 
     def on_mount(self) -> None:
-        self.push_screen(self._first or self._home())
+        first_use = not self.session.settings.introduced
+        self.push_screen(self._first or (PLACES["wizard"].build() if first_use else self._home()))
+        if trouble := self.session.trouble:
+            self.notify(f"{trouble.message} {trouble.fix}", severity="warning", markup=False)
 
     async def on_unmount(self) -> None:
-        await self.session.cleanup.aclose()
+        await self.session.close()
 
     def leave_screen(self) -> None:
         if len(self.screen_stack) > 2:
@@ -59,6 +62,7 @@ class DeckApp(App[None]):
 
     def action_toggle_theme(self) -> None:
         self.theme = LIGHT.name if self.current_theme.dark else DARK.name
+        self.session.remember(theme=self.theme)
 
     async def action_quit(self) -> None:
         start(self, self._quit(), group="quit")

@@ -2,7 +2,10 @@
 
 import hashlib
 import io
+import os
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path, PurePosixPath
 from shlex import quote
 from typing import Literal, NamedTuple
@@ -18,6 +21,14 @@ Outage = Literal["lost", "rebooting", "hung"]
 class Answer(NamedTuple):
     status: int
     output: str
+
+
+class Terminal(NamedTuple):
+    """A shell for a person. `read` gives nothing once it has ended."""
+
+    read: Callable[[], Awaitable[bytes]]
+    write: Callable[[bytes], Awaitable[None]]
+    resize: Callable[[os.terminal_size], None]
 
 
 class LinkDown(DeckError):
@@ -54,6 +65,9 @@ class Link(ABC):
     @abstractmethod
     async def exchange(self, script: str, stdin: bytes, timeout: float) -> tuple[int, bytes]:
         """Runs a shell script at most once. Its stderr is mixed into the output."""
+
+    @abstractmethod
+    def terminal(self, size: os.terminal_size) -> AbstractAsyncContextManager[Terminal]: ...
 
     async def run(self, script: str, *, stdin: bytes = b"", timeout: float = 20) -> Answer:
         """Anyone on the board can see `script`, so a secret goes in `stdin`."""

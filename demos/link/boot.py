@@ -20,7 +20,7 @@ STUCK_AFTER = 90.0
 LOADER_QUIET = 30.0
 WIFI_QUIET = 30.0
 INTERRUPT_AFTER, GIVE_UP_AFTER = 15.0, 300.0
-KILL_LINE, INTERRUPT = b"\x15", b"\x03"
+KILL_LINE, INTERRUPT, RESUME_OUTPUT = b"\x15", b"\x03", b"\x11"
 
 LOADER = r"First Stage Boot Loader|BL31: |U-Boot 20\d\d|stop autoboot|\x08{3} ?\d"
 KERNEL = r"Starting kernel|Booting Linux"
@@ -185,4 +185,4 @@ class Boot:
             await self._send(INTERRUPT)
         elif waited and "AP setup" not in self._line:
             self._pokes += 1
-            await self._send(KILL_LINE + b"\r")
+            await self._send(RESUME_OUTPUT + KILL_LINE + b"\r")

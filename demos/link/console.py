@@ -2,14 +2,17 @@
 
 import asyncio
 import base64
+import contextlib
+import os
 import re
 import secrets
 import time
+from collections.abc import AsyncIterator
 
 from assets.errors import DeckError
 from demos.link import frames
 from demos.link.address import Address
-from demos.link.base import Link, LinkDown, too_slow
+from demos.link.base import Link, LinkDown, Terminal, too_slow
 from demos.link.boot import INTERRUPT, KERNEL, KILL_LINE, LOADER, Boot
 from demos.link.login import Login
 from demos.link.port import Port
@@ -48,6 +51,15 @@ class SerialLink(Link):
         if self._abandoned and self.port.is_open and not self._down:
             await self.port.write(KILL_LINE)
         await self.port.close()
+
+    @contextlib.asynccontextmanager
+    async def terminal(self, size: os.terminal_size) -> AsyncIterator[Terminal]:
+        """The console itself. Nobody knows what state it is left in, so connect again after."""
+        async with self._turn:
+            self._down = LinkDown("lost", "The console was used by hand.", "Connect again.")
+            tidy = f"set -o history; stty rows {size.lines} cols {size.columns}\r"
+            await self.port.write(KILL_LINE + tidy.encode())
+            yield Terminal(lambda: self.port.read(None), self.port.write, lambda size: None)
 
     async def _teach(self) -> None:
         """Defines the function, in pieces that are each checked before any is run."""

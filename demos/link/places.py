@@ -15,11 +15,12 @@ ROLES = {
 
 class Candidate(Struct, frozen=True):
     address: str
-    # "saved", "serial", "last" or "default".
+    # "saved", "serial", "last", "default" or "sim".
     kind: str
     about: str
     # A console of the wanted model, which may be tried without asking.
     likely: bool = False
+    console: bool = False
 
 
 def candidates(model: BoardModel | None = None) -> list[Candidate]:
@@ -34,7 +35,7 @@ def candidates(model: BoardModel | None = None) -> list[Candidate]:
         if port.role != "jtag":
             likely = port.role != "unknown" and (not model or model.id in port.models)
             about = f"{port.description}: {ROLES[port.role]}"
-            found.append(Candidate(port.device, "serial", about, likely))
+            found.append(Candidate(port.device, "serial", about, likely, port.role == "console"))
     for host in model.default_addresses if model else ():
         found.append(Candidate(f"ssh://{host}", "default", "the image's own network"))
     if known.last and known.last not in [candidate.address for candidate in found]:

@@ -10,7 +10,7 @@ import asyncssh
 
 from assets.errors import DeckError
 from demos.link.address import Address
-from demos.link.base import Link, LinkDown, too_slow
+from demos.link.base import Link, LinkDown, Terminal, too_slow
 from demos.link.keys import key_file
 from demos.link.login import Login
 from demos.link.trust import Pins
@@ -146,6 +146,7 @@ class SshLink(Link):
     async def exchange(self, script: str, stdin: bytes, timeout: float) -> tuple[int, bytes]:
         try:
             async with self._channels, asyncio.timeout(timeout):
+                process: asyncssh.SSHClientProcess[bytes]
                 process = await self._open_connection().create_process(
                     f"exec 2>&1\n{script}", encoding=None
                 )
@@ -166,10 +167,23 @@ class SshLink(Link):
             raise self._dropped()
         return process.returncode, output
 
-    async def terminal(self, term: str, size: os.terminal_size) -> asyncssh.SSHClientProcess[bytes]:
-        return await self._open_connection().create_process(
-            term_type=term, term_size=tuple(size), encoding=None
-        )
+    @contextlib.asynccontextmanager
+    async def terminal(self, size: os.terminal_size) -> AsyncIterator[Terminal]:
+        async def write(data: bytes) -> None:
+            shell.stdin.write(data)
+
+        try:
+            shell: asyncssh.SSHClientProcess[bytes] = await self._open_connection().create_process(
+                term_type="xterm", term_size=(size.columns, size.lines), encoding=None
+            )
+            with contextlib.closing(shell):
+                yield Terminal(
+                    lambda: shell.stdout.read(4096),
+                    write,
+                    lambda size: shell.change_terminal_size(size.columns, size.lines),
+                )
+        except (BrokenPipeError, asyncssh.Error) as error:
+            raise self._dropped() from error
 
     def _open_connection(self) -> asyncssh.SSHClientConnection:
         if not self._connection or self._connection.is_closed():
@@ -181,9 +195,7 @@ class SshLink(Link):
         return LinkDown("lost", f"The connection to {self.address} was closed.", fix)
 
     def _hung(self) -> LinkDown:
-        fix = (
-            "The board has hung, or its power or network has gone. Check those, or power-cycle it."
-        )
+        fix = "It has hung, or its power or network has gone. Check those, or power-cycle it."
         return LinkDown("hung", f"{self.address} has stopped answering.", fix)
 
     def _unreachable(self, error: Exception) -> LinkDown:

@@ -8,11 +8,13 @@ from textual.containers import Vertical
 from textual.screen import Screen
 from textual.widgets import Footer
 
+from assets.errors import Cancelled
 from tui.session import Session
 from tui.widgets.top_bar import TopBar
 from tui.work import guards, start
 
 if TYPE_CHECKING:
+    from demos.board import Board
     from tui.app import DeckApp
     from tui.screens.dialogs import Dialogs
 
@@ -49,6 +51,16 @@ class DeckScreen(Screen[None]):
         top = self.query_one(TopBar)
         top.simulated = simulated
         top.refresh()
+
+    async def need_board(self) -> "Board":
+        """The session's board. With none, asks for one; backing out raises `Cancelled`."""
+        from tui.screens.connect import ConnectDialog
+
+        if not self.session.board:
+            await self.dialogs.show(ConnectDialog(self.session))
+        if not self.session.board:
+            raise Cancelled
+        return self.session.board
 
     def action_back(self) -> None:
         start(self, self._leave(), group="leave")

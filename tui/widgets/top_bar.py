@@ -15,6 +15,9 @@ class TopBar(Widget):
         self._session = session
         self.simulated = False
 
+    def on_mount(self) -> None:
+        self._session.views.add(self)
+
     def render(self) -> Content:
         board = self._session.board
         simulated = self.simulated or self._session.simulated or (board and board.facts.simulated)

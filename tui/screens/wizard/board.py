@@ -29,11 +29,12 @@ class BoardStep(WizardStep):
             classes="muted",
         )
 
-    def on_mount(self) -> None:
+    def shown(self) -> None:
         self.query_one(OptionList).focus()
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         journey = self.journey
         journey.model = board_model(event.option_id or "")
-        journey.image = journey.drive = None
+        journey.image = journey.card = None
+        journey.written = False
         self.done()

@@ -54,7 +54,7 @@ class WizardScreen(DeckScreen):
         self.journey = Journey()
         self.step = ""
         self._done: set[str] = set()
-        self._wanted = "image"
+        self._wanted = "card"
         self._rail = Static(id="rail")
         self._rail.auto_links = False
         self._stage = Vertical(id="stage")
@@ -66,7 +66,10 @@ class WizardScreen(DeckScreen):
         settings = self.session.settings
         self.journey.model = find_model(settings.model) if settings.model else None
         step = QUESTION_BEFORE.get(settings.step, settings.step)
-        self._show(step if step in STEPS and not settings.introduced else "board")
+        resumed = step in STEPS and self.journey.model
+        if resumed and step in ("image", "card"):
+            self._open("image")
+        self._show(step if resumed else "board")
 
     def action_step(self, step: str) -> None:
         async def go() -> None:
@@ -77,20 +80,23 @@ class WizardScreen(DeckScreen):
 
     def action_back(self) -> None:
         if self.step == "board":
+            self.session.remember(introduced=True)
             super().action_back()
         else:
             self.action_step(BACK.get(self.step, "connect") if self.journey.model else "board")
 
-    def on_wizard_step_done(self, event: WizardStep.Done) -> None:
+    async def on_wizard_step_done(self, event: WizardStep.Done) -> None:
         step = event.step.name or ""
         if step == "board":
-            self._done.clear()
-            self._stage.remove_children()
+            self._done = {step}
+            await self._stage.remove_children()
+            wanted, self._wanted = self._wanted, "card"
+            if wanted != "boot":
+                self._open("image")
+            self._show(wanted)
+            return
         self._done.add(step)
-        if step == "board":
-            self._show(self._wanted)
-            self._wanted = "image"
-        elif step != self.step:
+        if step != self.step:
             self._draw_rail()
         else:
             self._show("write" if step == "image" else ORDER[ORDER.index(step) + 1])
@@ -102,7 +108,7 @@ class WizardScreen(DeckScreen):
             self._wanted = step
             return "board"
         if step == "write":
-            return "image" if not journey.image else "card" if not journey.drive else step
+            return "image" if not journey.image else "card" if not journey.card else step
         return "connect" if step in ("setup", "demos") and not self.session.board else step
 
     def _show(self, wanted: str) -> None:
@@ -114,22 +120,29 @@ class WizardScreen(DeckScreen):
             self.app.switch_screen(DemoMenuScreen())
             return
         if self.step:
-            self.session.remember(step=step, model=self.journey.model.id if self.journey.model else "")
+            model = self.journey.model
+            self.session.remember(step=step, model=model.id if model else "")
         self.step = step
         # The image step stays, hidden, so that its download goes on while the card is chosen.
-        kept = None
         for shown in self._stage.query_children(WizardStep):
-            shown.display = shown.name == step == "image"
-            if shown.name == "image" and "board" in self._done | {step and "board"}:
-                kept = shown
-            else:
+            shown.display = False
+            if shown.name != "image":
                 shown.remove()
-        if step == "image" and kept:
-            kept.query("Button").focus()
-        else:
-            module = importlib.import_module(f"tui.screens.wizard.{step}")
-            self._stage.mount(getattr(module, f"{step.title()}Step")(self.journey, step))
+        opened = self._open(step)
+        opened.display = True
+        opened.call_after_refresh(opened.shown)
         self._draw_rail()
+
+    def _open(self, step: str) -> WizardStep:
+        """Mounts the step, hidden."""
+        for kept in self._stage.query_children(WizardStep):
+            if kept.name == step == "image":
+                return kept
+        module = importlib.import_module(f"tui.screens.wizard.{step}")
+        opened: WizardStep = getattr(module, f"{step.title()}Step")(self.journey, step)
+        opened.display = False
+        self._stage.mount(opened)
+        return opened
 
     def _draw_rail(self) -> None:
         rows = []

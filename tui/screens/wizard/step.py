@@ -11,8 +11,8 @@ from assets.catalog import BoardModel
 from tui.screens.base import DeckScreen
 
 if TYPE_CHECKING:
-    from assets.source import Source
-    from flasher.drives import Drive
+    from tui.widgets.drive_picker import DrivePicker
+    from tui.widgets.image_fetcher import ImageFetcher
 
 
 @dataclass
@@ -20,8 +20,10 @@ class Journey:
     """What has been settled so far."""
 
     model: BoardModel | None = None
-    image: "Source | None" = None
-    drive: "Drive | None" = None
+    image: "ImageFetcher.Ready | None" = None
+    card: "DrivePicker.Chosen | None" = None
+    written: bool = False
+    # The user has just said that the board is on, so its console may be tried unasked.
     powered: bool = False
 
 
@@ -44,6 +46,9 @@ class WizardStep(Vertical):
     def model(self) -> BoardModel:
         assert self.journey.model, "the wizard asks for the board first"
         return self.journey.model
+
+    def shown(self) -> None:
+        """Called each time that the step comes into view."""
 
     def done(self) -> None:
         self.post_message(self.Done(self))

@@ -1,0 +1,160 @@
+"""Connecting to boards, and looking after the one that is connected."""
+
+from collections.abc import Awaitable, Callable
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from assets.events import Step
+from demos import network
+from demos.board import Board
+from demos.link import saved
+from tui.relay import relay
+from tui.screens.base import DeckScreen
+from tui.widgets.activity import Activity
+from tui.widgets.board_picker import BoardPicker
+from tui.widgets.plain import Plain
+from tui.work import start, terminal
+
+
+class BoardsScreen(DeckScreen):
+    TITLE = "Boards"
+    HELP = """Enter connects to a board, which the other screens then use. A saved board is
+    checked by its id at every connection, so swapped cables do no harm."""
+    AUTO_FOCUS = "OptionList"
+    BINDINGS = [
+        Binding("n", "do('save')", "Name", id="save", tooltip="Save this board under a name"),
+        Binding("t", "do('shell')", "Terminal", id="shell", tooltip="A shell on the board"),
+        Binding("m", "more", "More", id="more", tooltip="Set-up, SSH, Wi-Fi, power"),
+        Binding("delete,x", "forget", "Forget", key_display="x", id="forget", tooltip="Unsave it"),
+    ]
+    MORE = {
+        "setup": "Set up again",
+        "mode": "Change the monitor's mode",
+        "kernel": "Kernel messages on the console",
+        "ssh": "Move from serial to SSH",
+        "wifi": "Join a Wi-Fi network",
+        "forget_wifi": "Forget the Wi-Fi network",
+        "no_resume": "Do not resume a show after a power cut",
+        "reboot": "Reboot",
+        "poweroff": "Shut down",
+    }
+
+    def body(self) -> ComposeResult:
+        yield Plain("Which board?", classes="question")
+        yield BoardPicker(self.session)
+
+    @property
+    def _activity(self) -> Activity:
+        return self.query_one(BoardPicker).activity
+
+    def on_board_picker_connected(self) -> None:
+        self.query_one(BoardPicker).focus_list()
+        self.action_do("describe", clear=False)
+
+    def action_more(self) -> None:
+        async def choose() -> None:
+            index = await self.dialogs.choose("What shall the board do?", list(self.MORE.values()))
+            if index is not None:
+                self.action_do(list(self.MORE)[index])
+
+        start(self, choose(), group="menu")
+
+    def action_do(self, name: str, clear: bool = True) -> None:
+        action: Callable[[Board], Awaitable[None]] = getattr(self, f"_do_{name}")
+
+        async def work() -> None:
+            board = await self.need_board()
+            if clear:
+                self._activity.clear()
+            await action(board)
+            self.session.changed()
+
+        start(self, work(), on_error=self._activity.fail)
+
+    def action_forget(self) -> None:
+        async def forget(name: str) -> None:
+            if await self.dialogs.confirm("Forget it?", f"Forget {name} and its keys?", "Forget"):
+                self._done("Forgot", saved.forget(name))
+
+        if chosen := self.query_one(BoardPicker).highlighted:
+            start(self, forget(chosen.address), on_error=self._activity.fail)
+
+    def _done(self, name: str, detail: str) -> None:
+        self._activity.emit(Step(name, "done", detail))
+
+    async def _do_describe(self, board: Board) -> None:
+        facts = board.facts
+        self._done(
+            facts.model.name if facts.model else facts.hostname, facts.id or "not set up yet"
+        )
+        if board.link.serial and (found := await network.ssh_addresses(board)):
+            self._done(
+                "SSH", f"faster, at {', '.join(map(str, found.values()))}. More moves to it."
+            )
+
+    async def _do_save(self, board: Board) -> None:
+        name = await self.dialogs.text("Save", "A name for this board", board.connection.name)
+        if name is None:
+            return
+        taken = saved.book().load().find(name)
+        question = f"Another board is saved as '{name}'."
+        if taken and taken.id != board.facts.id:
+            if not await self.dialogs.confirm("Replace it?", question, "Replace", danger=True):
+                return
+        await board.connection.save(name, replace_other=True)
+        self._done("Saved", f"as '{board.name}'")
+
+    async def _do_shell(self, board: Board) -> None:
+        with terminal(self.app):
+            await relay(board)
+        if board.link.serial:
+            self._activity.emit(Step("Console", "running", "taking it back"))
+            await board.reconnect()
+            self._done("Console", "taken back")
+
+    async def _do_setup(self, board: Board) -> None:
+        await board.setup(self._activity.emit, again=True)
+
+    async def _do_mode(self, board: Board) -> None:
+        if mode := await self.dialogs.text("Monitor", "Which mode?", "640x480"):
+            await board.setup(self._activity.emit, mode=mode)
+
+    async def _do_kernel(self, board: Board) -> None:
+        choice = await self.dialogs.choose("Kernel messages on the serial console", ["Off", "On"])
+        if choice is not None:
+            await board.setup(self._activity.emit, kernel_messages=bool(choice))
+
+    async def _do_ssh(self, board: Board) -> None:
+        self._activity.emit(Step("SSH", "running"))
+        board.connection.login.asker = self.dialogs
+        await network.move_to_ssh(board)
+        self._done("SSH", f"connected at {board.link.address}")
+
+    async def _do_wifi(self, board: Board) -> None:
+        warning = "" if board.link.serial else f"{network.CUTS_LINK}\n\n"
+        if not (ssid := await self.dialogs.text("Wi-Fi", f"{warning}The network's name")):
+            return
+        password = await self.dialogs.password(f"The password for {ssid}, if it has one")
+        if password is not None:
+            await network.join_wifi(board, ssid, password, self._activity.emit)
+
+    async def _do_forget_wifi(self, board: Board) -> None:
+        await network.forget_wifi(board)
+        self._done("Wi-Fi", "the access point is back after the next boot")
+
+    async def _do_no_resume(self, board: Board) -> None:
+        await board.remove_resume()
+        self._done("Resume", "off")
+
+    async def _do_reboot(self, board: Board) -> None:
+        if await self.dialogs.confirm("Reboot?", f"This stops the demo on {board.name}.", "Reboot"):
+            self._activity.emit(Step("Reboot", "running"))
+            await board.reboot()
+            self._done("Reboot", "the board is back")
+
+    async def _do_poweroff(self, board: Board) -> None:
+        if await self.dialogs.confirm("Shut down?", f"Shut {board.name} down?", "Shut down"):
+            await board.poweroff()
+            await self.session.disconnect()
+            self._done("Shutting down", "leave the power on for 20 seconds")

@@ -1,0 +1,195 @@
+"""The menu of demos, beside the running one's rate."""
+
+import contextlib
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, Vertical
+from textual.widgets import Input, Log, OptionList
+
+from assets.errors import DeckError
+from assets.events import Event, Line, Note, Progress, Step
+from demos import pmic
+from demos.board import Board
+from demos.choice import Choice, check_demo
+from demos.inventory import Inventory
+from demos.status import Status
+from demos.telling import Telling
+from tui.screens.base import DeckScreen
+from tui.screens.demo_options import DemoOptions
+from tui.screens.dialogs import Problem
+from tui.widgets.demo_list import DemoList
+from tui.widgets.live_panel import LivePanel
+from tui.widgets.plain import Plain, literal
+from tui.work import start
+
+
+class DemoMenuScreen(DeckScreen):
+    TITLE = "Demos"
+    HELP = """Enter starts the highlighted demo, in place of any other, or stops it if it is
+    running. Its picture is on the board's monitor. Quitting leaves it running."""
+    AUTO_FOCUS = "DemoList"
+    BINDINGS = [
+        Binding(
+            "space", "toggle_demo", "Start/stop", key_display="⏎", id="run", tooltip="Or switch"
+        ),
+        Binding("o", "options", "Options", id="options", tooltip="Model, source and threads"),
+        Binding("slash", "search", "Search", id="search", tooltip="By name, task or model"),
+        Binding("l", "log", "Log", id="log", tooltip="Fold the demo's output in or out"),
+        Binding("s", "stop", "Stop", show=False, id="stop", tooltip="Whatever is running"),
+        Binding("c", "connect", "Other board", show=False, id="connect", tooltip="Connect anew"),
+        Binding("down", "to_list", "To the list", show=False),
+    ]
+    DEFAULT_CSS = """
+    DemoMenuScreen #live { height: auto; }
+    DemoMenuScreen #menu { height: 1fr; }
+    DemoMenuScreen #search, DemoMenuScreen Log { display: none; }
+    DemoMenuScreen #about { height: 2; padding: 0 1; }
+    DemoMenuScreen Log { height: 6; overflow: auto auto; }
+    DemoMenuScreen.-tall Log { height: 14; }
+    DemoMenuScreen.-tall RateView Sparkline { height: 5; }
+    DemoMenuScreen.-logging Log, DemoMenuScreen.-searching #search { display: block; }
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._list, self._panel, self._about = DemoList(), LivePanel(), Plain(id="about")
+        self._search = Input(placeholder="Search by name, task or model", id="search")
+        self._output = Log(max_lines=1000)
+        self._output.border_title, self._output.can_focus = "Log", False
+        self._status = Status()
+        self._inventory: Inventory | None = None
+        self._followed: Board | None = None
+        self._doing = ""
+
+    def body(self) -> ComposeResult:
+        yield Container(self._panel, id="live")
+        yield Vertical(self._search, self._list, self._about, self._output, id="menu")
+
+    def on_mount(self) -> None:
+        self._draw()
+        start(self, self._follow(), group="watch", on_error=self._lost)
+
+    def on_screen_resume(self) -> None:
+        # Another screen may have connected to another board, or let this one go.
+        if self._inventory and self.session.board is not self._followed:
+            self._inventory, self._status = None, Status()
+            self.on_mount()
+
+    async def _follow(self) -> None:
+        self._busy("No board: press c to connect")
+        board = self._followed = await self.need_board()
+        self._busy("looking at the board")
+        self._inventory, telling = await board.inventory(refresh=True), Telling()
+        self._busy("")
+        async with contextlib.aclosing(board.watch()) as statuses:
+            async for self._status in statuses:
+                if self.session.board is not board:
+                    return
+                news = telling.news(self._status)
+                self._output.write_lines(line.text for line in news if isinstance(line, Line))
+                self._draw()
+
+    def _lost(self, error: DeckError) -> None:
+        self._status = Status()
+        self._busy("No board: press c to connect")
+        self.app.push_screen(Problem(error))
+
+    def _busy(self, doing: str) -> None:
+        self._doing = doing
+        self._draw()
+
+    def _draw(self) -> None:
+        self._panel.show(self._status, self._doing)
+        self._list.draw(self._search.value, self._inventory, self._status.running)
+        self.on_option_list_option_highlighted()
+
+    def on_option_list_option_highlighted(self) -> None:
+        choice = self._list.chosen
+        lack = self._inventory.lack(choice) if choice and self._inventory else None
+        if lack:
+            self._about.update(literal(f"{lack.message} {lack.fix}", "$text-warning"))
+        else:
+            self._about.update(check_demo(choice).talking_point if choice else "")
+
+    def on_input_changed(self) -> None:
+        self._draw()
+
+    def on_input_submitted(self) -> None:
+        self._list.focus()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.action_toggle_demo()
+
+    def action_search(self) -> None:
+        self.add_class("-searching")
+        self._search.focus()
+
+    def action_to_list(self) -> None:
+        self._list.focus()
+
+    def action_back(self) -> None:
+        if not self.has_class("-searching"):
+            super().action_back()
+            return
+        self._search.value = ""
+        self.remove_class("-searching")
+        self._list.focus()
+
+    def action_log(self) -> None:
+        self.toggle_class("-logging")
+
+    def action_connect(self) -> None:
+        async def anew() -> None:
+            await self.session.disconnect()
+            self._inventory, self._status = None, Status()
+            await self._follow()
+
+        start(self, anew(), group="watch", on_error=self._lost)
+
+    def action_toggle_demo(self) -> None:
+        if choice := self._list.chosen:
+            running = choice == self._list.line_of(self._status.running)
+            start(self, self._change(None if running else choice))
+
+    def action_stop(self) -> None:
+        start(self, self._change(None))
+
+    def action_options(self) -> None:
+        async def ask(choice: Choice, inventory: Inventory) -> None:
+            if chosen := await self.dialogs.show(DemoOptions(choice, inventory)):
+                await self._change(chosen)
+
+        if self._list.chosen and self._inventory:
+            start(self, ask(self._list.chosen, self._inventory))
+
+    async def _change(self, choice: Choice | None) -> None:
+        if not (board := self.session.board):
+            self.action_connect()
+            return
+        if choice and not await self._worth_the_risk(board, choice):
+            return
+        self._busy(f"starting {choice.demo}" if choice else "stopping")
+        try:
+            await (board.start(choice, self._tell) if choice else board.stop())
+            self._inventory = await board.inventory()
+        finally:
+            self._doing = ""
+
+    async def _worth_the_risk(self, board: Board, choice: Choice) -> bool:
+        firmware = await board.firmware() if check_demo(choice).heavy else None
+        if not firmware or firmware.state != "old":
+            return True
+        risk = f"This board's PMIC firmware is {firmware.detail}, and trips under this load."
+        heading = "It may reset the board"
+        return await self.dialogs.confirm(heading, f"{risk} {pmic.UPDATE}", "Start", danger=True)
+
+    def _tell(self, event: Event) -> None:
+        if isinstance(event, Progress) and event.total:
+            self._busy(f"{event.task} {event.done / event.total:.0%}")
+        elif isinstance(event, Step) and event.state == "running":
+            self._busy(f"setting up: {event.name}")
+        elif isinstance(event, Step) and event.state == "warning":
+            self.notify(f"{event.detail}. {event.fix}", title=event.name, markup=False)
+        elif isinstance(event, Note):
+            self._output.write_line(event.text)

@@ -1,0 +1,70 @@
+"""Choosing a demo's model, source, threads and mode."""
+
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.suggester import SuggestFromList
+from textual.widgets import Button, Input, Select
+
+from assets.errors import DeckError
+from demos.choice import Choice, canonical, check_demo, title
+from demos.inventory import Inventory
+from demos.setup import check_mode
+from tui.screens.dialogs import Dialog
+from tui.widgets.field import Field
+from tui.widgets.plain import Plain, literal
+
+UPLOAD = "upload"
+
+
+class DemoOptions(Dialog[Choice]):
+    AUTO_FOCUS = "Select, Input, Button"
+    DEFAULT_CSS = """
+    DemoOptions Field { margin-top: 1; }
+    DemoOptions #dialog Input, DemoOptions #dialog SelectOverlay { margin-top: 0; }
+    """
+
+    def __init__(self, choice: Choice, inventory: Inventory) -> None:
+        self._demo = check_demo(choice)
+        super().__init__(title(choice), self._demo.talking_point)
+        self._choice, self._inventory = choice, inventory
+
+    def controls(self) -> ComposeResult:
+        demo, choice = self._demo, self._choice
+        if models := self._inventory.models(demo):
+            model = choice.model if choice.model in models else models[0]
+            options = [(literal(name), name) for name in models]
+            yield Field("Model", Select(options, value=model, allow_blank=False, id="model"))
+        if demo.takes_source:
+            sources = [("The usual one", ""), *[("Camera", "camera")] * demo.takes_camera]
+            sources += [(clip.rpartition("/")[2], clip) for clip in self._inventory.clips]
+            options = [(literal(name), source) for name, source in sources]
+            yield Field("Source", Select(options, allow_blank=False, id="source"))
+            yield Field("or upload", Input(placeholder="a video file on this computer", id=UPLOAD))
+        if demo.takes_threads:
+            threads = Input(str(choice.threads or demo.threads), type="integer", id="threads")
+            yield Field("Threads", threads)
+        if demo.display:
+            modes = SuggestFromList(["640x480", "1280x720", "1920x1080"])
+            yield Field("Monitor mode", Input(placeholder="as set up", suggester=modes, id="mode"))
+        yield Plain(id="wrong", classes="bad")
+        yield Container(Button("Start", "primary"), classes="buttons")
+
+    def _value(self, name: str) -> str:
+        fields = (field for field in self.query(f"#{name}") if isinstance(field, Input | Select))
+        return next((str(field.value).strip() for field in fields), "")
+
+    def on_input_submitted(self) -> None:
+        self.on_button_pressed()
+
+    def on_button_pressed(self) -> None:
+        model, threads, mode = map(self._value, ("model", "threads", "mode"))
+        try:
+            choice = Choice(
+                f"{self._demo.id}:{model}" if model else self._demo.id,
+                self._value(UPLOAD) or self._value("source") or None,
+                int(threads) if threads.strip("+-_") else None,
+                check_mode(mode) if mode else None,
+            )
+            self.dismiss(canonical(choice))
+        except DeckError as error:
+            self.query_one("#wrong", Plain).update(f"{error.message} {error.fix}")

@@ -1,0 +1,63 @@
+"""The go/no-go checks, and the support bundle."""
+
+from pathlib import Path
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from assets.errors import DeckError
+from demos.doctor.bundle import bundle_path, save_bundle
+from demos.doctor.examine import examine, no_go
+from tui.screens.base import DeckScreen
+from tui.widgets.activity import Activity
+from tui.widgets.plain import Plain, literal
+from tui.work import start
+
+
+class DoctorScreen(DeckScreen):
+    TITLE = "Doctor"
+    HELP = """Checks everything that a demo needs. It changes nothing, and a running demo carries
+    on. A support bundle holds these checks and the logs, with no password or key."""
+    BINDINGS = [
+        Binding("r", "check", "Check again", id="check", tooltip="Run the checks again"),
+        Binding("b", "bundle", "Support bundle", id="bundle", tooltip="Save a zip to send"),
+        Binding("up", "scroll(-1)", "Scroll up", show=False),
+        Binding("down", "scroll(1)", "Scroll down", show=False),
+    ]
+
+    def body(self) -> ComposeResult:
+        self._verdict, self._activity = Plain(classes="question"), Activity()
+        yield self._verdict
+        yield self._activity
+
+    def on_mount(self) -> None:
+        self.action_check()
+
+    def action_scroll(self, rows: int) -> None:
+        self._activity.query_one("VerticalScroll").scroll_relative(y=rows, animate=False)
+
+    def action_check(self) -> None:
+        start(self, self._check(), on_error=self._failed)
+
+    async def _check(self) -> None:
+        self._verdict.update("No board is connected. Press r to choose one.")
+        board = await self.need_board()
+        self._verdict.update(f"Checking {board.name}…")
+        self._activity.clear()
+        error = no_go(await examine(board, self._activity.emit))
+        verdict = (error.message, "$text-error") if error else ("Go.", "$text-success")
+        self._verdict.update(literal(*verdict))
+
+    def _failed(self, error: DeckError) -> None:
+        self._verdict.update("The checks could not be finished.")
+        self._activity.fail(error)
+
+    def action_bundle(self) -> None:
+        start(self, self._bundle(), group="bundle")
+
+    async def _bundle(self) -> None:
+        name = await self.dialogs.text("Support bundle", "Save it as", str(bundle_path(None)))
+        if name:
+            board = self.session.board or DeckError("no-board", "No board was connected.", "")
+            path = bundle_path(Path(name.strip()).expanduser().absolute())
+            await save_bundle(path, board, self._activity.emit)

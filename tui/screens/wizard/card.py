@@ -1,0 +1,54 @@
+"""Which card?"""
+
+from textual.app import ComposeResult
+
+from assets.paths import cache_dir
+from flasher.drives import WRITES_CARDS
+from flasher.safety import Policy
+from tui.screens.wizard.step import WizardStep, jump
+from tui.widgets.drive_picker import DrivePicker
+from tui.widgets.image_fetcher import HandOver, ImageFetcher
+from tui.widgets.plain import Plain
+from tui.work import start
+
+
+class CardStep(WizardStep):
+    DEFAULT_CSS = "CardStep #download { dock: bottom; height: 1; }"
+
+    def compose(self) -> ComposeResult:
+        yield Plain("Which card shall be erased and written?", classes="question")
+        yield Plain(id="download", classes="muted")
+
+    def on_mount(self) -> None:
+        self.journey.card = None
+        self.set_interval(0.3, self._follow_download)
+        start(self, self._list_drives())
+
+    async def _list_drives(self) -> None:
+        session = self.deck.session
+        if session.simulated or WRITES_CARDS:
+            picker = DrivePicker(
+                card_file=(await session.kit()).card if session.simulated else None
+            )
+            picker.policy = Policy().keeping(cache_dir())
+            await self.mount(picker)
+            picker.focus()
+        else:
+            self.query_one(".question", Plain).update("Write the card with another program")
+
+    def _follow_download(self) -> None:
+        for fetcher in self.screen.query(ImageFetcher):
+            self.query_one("#download", Plain).update(fetcher.caption)
+        if not (image := self.journey.image):
+            return
+        for picker in self.query(DrivePicker):
+            if picker.need != image.size:
+                picker.need, picker.policy = image.size, picker.policy.keeping(image.path)
+        if not (WRITES_CARDS or self.deck.session.simulated or self.query(HandOver)):
+            self.query_one("#download").display = False
+            self.mount(HandOver(image.path))
+            self.offer(jump("The card is written", "boot", primary=True))
+
+    def on_drive_picker_chosen(self, chosen: DrivePicker.Chosen) -> None:
+        self.journey.card = chosen
+        self.done()

@@ -1,0 +1,28 @@
+"""Reaching the board, and logging in."""
+
+from textual.app import ComposeResult
+
+from tui.screens.wizard.step import WizardStep
+from tui.widgets.board_picker import BoardPicker
+from tui.widgets.plain import Plain
+from tui.work import start
+
+
+class ConnectStep(WizardStep):
+    def compose(self) -> ComposeResult:
+        powered, self.journey.powered = self.journey.powered, False
+        self._simulate = powered and self.deck.session.simulated
+        yield Plain("Where is the board?", classes="question")
+        yield BoardPicker(self.deck.session, self.journey.model, eager=powered)
+
+    def shown(self) -> None:
+        self.query_one(BoardPicker).focus_list()
+        if self._simulate:
+            start(self, self._power_simulator())
+
+    async def _power_simulator(self) -> None:
+        board = await (await self.deck.session.kit()).power_on(self.model.id)
+        self.query_one(BoardPicker).connect(str(board.serial))
+
+    def on_board_picker_connected(self) -> None:
+        self.done()

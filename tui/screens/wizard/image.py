@@ -1,0 +1,37 @@
+"""The download and its check. It runs, hidden, while the card is chosen."""
+
+from textual.app import ComposeResult
+
+from assets.source import board_source
+from tui.screens.wizard.step import WizardStep, jump
+from tui.widgets.image_fetcher import ImageFetcher
+from tui.widgets.plain import Plain
+from tui.work import start
+
+
+class ImageStep(WizardStep):
+    def compose(self) -> ComposeResult:
+        yield Plain(f"The image for the {self.model.name}", classes="question")
+        yield ImageFetcher()
+
+    def on_mount(self) -> None:
+        start(self, self._begin())
+
+    async def _begin(self) -> None:
+        session, model = self.deck.session, self.model
+        if session.simulated:
+            model = (await session.kit()).model(model.id)
+        self.query_one(ImageFetcher).begin(board_source(model))
+
+    def shown(self) -> None:
+        if self.journey.image:
+            self.offer(jump("Choose the card", "card", primary=True))
+        self.query_one(ImageFetcher).focus_control()
+
+    def on_image_fetcher_ready(self, ready: ImageFetcher.Ready) -> None:
+        self.journey.image = ready
+        self.done()
+
+    async def on_image_fetcher_failed(self) -> None:
+        if self.screen.query("CardStep"):
+            await self.screen.run_action("step('image')")

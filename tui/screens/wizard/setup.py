@@ -1,0 +1,46 @@
+"""The first-boot steps."""
+
+from textual.app import ComposeResult
+from textual.widgets import Button
+
+from assets.errors import DeckError
+from assets.events import Event, Step
+from tui.screens.wizard.step import WizardStep, jump
+from tui.widgets.activity import Activity
+from tui.widgets.plain import Plain
+from tui.work import start
+
+
+class SetupStep(WizardStep):
+    def compose(self) -> ComposeResult:
+        yield Plain("Setting the board up", classes="question")
+        yield Activity()
+
+    def shown(self) -> None:
+        start(self, self._set_up(), on_error=self._failed)
+
+    async def _set_up(self) -> None:
+        activity, warned = self.query_one(Activity), False
+
+        def emit(event: Event) -> None:
+            nonlocal warned
+            warned |= isinstance(event, Step) and event.state == "warning"
+            activity.emit(event)
+
+        board, chosen = await self.deck.need_board(), self.journey.model
+        if chosen and (found := board.facts.model) != chosen:
+            detail = f"this is {found.name if found else board.facts.hostname}, not {chosen.name}"
+            emit(Step("Image", "warning", detail, "Check the card and the boot switch."))
+        await board.setup(emit)
+        if warned:
+            self.offer(jump("On to the demos", "demos", primary=True), self._again())
+        else:
+            self.done()
+
+    def _failed(self, error: DeckError) -> None:
+        self.query_one(Activity).fail(error)
+        doctor = Button("Doctor", action="app.go('doctor')")
+        self.offer(self._again(), jump("Connect again", "connect"), doctor)
+
+    def _again(self) -> Button:
+        return jump("Try again", "setup")

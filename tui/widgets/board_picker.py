@@ -1,0 +1,121 @@
+"""Choosing a board and connecting to it."""
+
+import asyncio
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.message import Message
+from textual.widgets import Input, OptionList
+from textual.widgets.option_list import Option
+
+from assets.catalog import BoardModel, board_models
+from assets.errors import DeckError
+from assets.events import Event, Line, Step
+from demos.link.boot import Console
+from demos.link.places import Candidate, candidates
+from tui.screens.dialogs import Dialogs
+from tui.session import Session
+from tui.widgets.activity import Activity
+from tui.widgets.field import Field
+from tui.widgets.plain import literal
+from tui.work import start
+
+NOTHING = "No serial port yet. Plug in the board's USB cable."
+# A board that was switched on a moment ago may not have printed anything yet.
+JUST_POWERED = 25.0
+
+
+class BoardPicker(Vertical):
+    """With `eager`, the console of the only bridge of that model is tried as soon as it shows."""
+
+    DEFAULT_CSS = """
+    BoardPicker > OptionList { height: auto; max-height: 9; }
+    BoardPicker > Field { margin-bottom: 1; }
+    BoardPicker Field > .label { width: 10; }
+    """
+
+    class Connected(Message):
+        pass
+
+    def __init__(
+        self, session: Session, model: BoardModel | None = None, *, eager: bool = False
+    ) -> None:
+        super().__init__()
+        self.activity = Activity()
+        self._session, self._model, self._eager = session, model, eager
+        self._found: list[Candidate] | None = None
+        self._list = OptionList()
+
+    def compose(self) -> ComposeResult:
+        yield self._list
+        yield Field("Address", Input(placeholder="or type one: ssh://HOST, /dev/ttyUSB1"))
+        yield self.activity
+
+    def on_mount(self) -> None:
+        start(self, self._keep_listing(), group="list", on_error=self.activity.fail)
+
+    def focus_list(self) -> None:
+        self._list.focus()
+
+    @property
+    def highlighted(self) -> Candidate | None:
+        index = self._list.highlighted
+        return self._found[index] if self._found and index is not None else None
+
+    async def _keep_listing(self) -> None:
+        while True:
+            found = await asyncio.to_thread(self._candidates)
+            if found != self._found:
+                self._draw(found)
+            likely = [candidate.address for candidate in found if candidate.likely]
+            if self._eager and sum(c.likely and c.console for c in found) == 1:
+                self.connect(*likely)
+            await asyncio.sleep(1)
+
+    def _candidates(self) -> list[Candidate]:
+        if not self._session.simulated:
+            return candidates(self._model)
+        return [Candidate(f"sim:{m.id}", "sim", f"a simulated {m.name}") for m in board_models()]
+
+    def _draw(self, found: list[Candidate]) -> None:
+        before, self._found = self.highlighted, found
+        rows = [literal(c.address, "bold") + literal(f"  {c.about}") for c in found]
+        self._list.set_options(rows)
+        if not (self._session.simulated or any(c.kind == "serial" for c in found)):
+            self._list.add_option(Option(literal(NOTHING), disabled=True))
+        if found:
+            self._list.highlighted = found.index(before) if before in found else 0
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        event.stop()
+        if chosen := self.highlighted:
+            self.connect(chosen.address)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        if event.value.strip():
+            self.connect(event.value.strip())
+
+    def connect(self, *addresses: str) -> None:
+        """Each is tried in turn, for as long as the one before is silent."""
+        patience, self._eager = JUST_POWERED if self._eager else 8, False
+        self.activity.clear()
+        start(self, self._connect(addresses, patience), on_error=self.activity.fail)
+
+    async def _connect(self, addresses: tuple[str, ...], patience: float) -> None:
+        for address in addresses:
+            self.activity.emit(Step("Connection", "running", "logging in"))
+            try:
+                board = await self._session.connect(
+                    address, Dialogs(self.app), self._tell, patience
+                )
+            except DeckError as error:
+                if address == addresses[-1] or error.kind != "link-hung":
+                    raise
+            else:
+                self.activity.emit(Step("Connection", "done", f"logged in to {board.name}"))
+                self.post_message(self.Connected())
+                return
+
+    def _tell(self, event: Event) -> None:
+        self.activity.emit(Line(event.text) if isinstance(event, Console) else event)

@@ -1,0 +1,55 @@
+"""The demos, grouped, with the running one marked and the impossible ones greyed."""
+
+from textual.content import Content
+from textual.widgets import OptionList
+from textual.widgets.option_list import Option
+
+from demos.choice import Choice, check_demo, matches, menu_choices, title
+from demos.inventory import Inventory
+from tui.widgets.plain import literal
+
+
+class DemoList(OptionList):
+    DEFAULT_CSS = "DemoList { height: 1fr; text-wrap: nowrap; text-overflow: ellipsis; }"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._choices = {choice.demo: choice for choice in menu_choices()}
+        self._drawn: tuple[str, Inventory | None, Choice | None] | None = None
+
+    @property
+    def chosen(self) -> Choice | None:
+        option = self.highlighted_option
+        return self._choices.get(option.id or "") if option else None
+
+    def line_of(self, demo: str | None) -> Choice | None:
+        """The line that stands for a running demo, which may have another model."""
+        return (
+            self._choices.get(demo or "")
+            or self._choices.get(Choice(demo or "").id)
+            or next((choice for choice in self._choices.values() if choice.id == demo), None)
+        )
+
+    def draw(self, search: str, inventory: Inventory | None, running: str | None) -> None:
+        playing = self.line_of(running)
+        if self._drawn == (search, inventory, playing):
+            return
+        searched = not self._drawn or self._drawn[0] != search
+        self._drawn = search, inventory, playing
+        before, options, group = None if searched else self.chosen, [], ""
+        for choice in self._choices.values():
+            if matches(choice, search):
+                if group != (group := check_demo(choice).group):
+                    options.append(Option(literal(group, "bold $text-muted"), disabled=True))
+                reason = inventory.why_not(choice) if inventory else None
+                options.append(Option(_line(choice, reason, choice == playing), choice.demo))
+        self.set_options(options or [Option(literal("No demo matches that."), disabled=True)])
+        if options:
+            self.highlighted = self.get_option_index(before.demo) if before else 1
+
+
+def _line(choice: Choice, reason: str | None, playing: bool) -> Content:
+    name = f"{'▶' if playing else ' '} {title(choice):30}  "
+    if reason:
+        return literal(f"{name}cannot run: {reason}", "dim")
+    return literal(name, "bold" * playing) + literal(check_demo(choice).talking_point, "dim")
