@@ -17,6 +17,8 @@ SCRIPT = """#!/bin/sh
 # Resumes the dpudeck playlist at boot. 'dpudeck setup --no-resume' removes this file.
 [ "$1" = start ] || exit 0
 export HOME={home} PATH={path}
+# The end of the boot scripts hangs up whatever has not yet left their session.
+trap '' HUP
 {command} </dev/null >/dev/null 2>&1 &
 """
 

@@ -21,6 +21,7 @@ LAST_WORDS = 0.5
 STALE_AFTER = 2.5
 # With no job counter in sysfs, the runtime can be told to print this line for each job.
 JOB_LINE = re.compile(r"core_idx = \d+\s+LSTART")
+GLOG_HEAD = re.compile(r"^[IWEF]\d{4,8} [^\]]*\] ")
 
 
 @dataclass
@@ -150,7 +151,7 @@ class Run:
         self.process.close()
         cause = "unkillable" if stuck else self._judge(status, measurable, now - self.last_work)
         lines = (*(line for line in self._fatal_lines if line not in self._tail), *self._tail)
-        summary = self._fatal_lines[0][-160:] if self._fatal_lines else cause
+        summary = GLOG_HEAD.sub("", self._fatal_lines[0])[:160] if self._fatal_lines else cause
         reboot = self._reboot or stuck
         return Outcome(self.entry.demo, cause, status, lines, round(quiet), reboot, summary)
 

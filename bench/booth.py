@@ -1,0 +1,57 @@
+"""Simulated boards for the show benchmarks, in settings of their own."""
+
+import contextlib
+import os
+import secrets
+import tempfile
+import time
+from asyncio import sleep
+from collections.abc import AsyncIterator, Callable, Sequence
+from pathlib import Path
+
+import psutil
+
+from demos.show.tile import Board
+from demos.sim import SimulatedBoard, simulated_board, system
+
+
+@contextlib.asynccontextmanager
+async def booth(
+    models: Sequence[str], *, nice: int = 0
+) -> AsyncIterator[tuple[Path, list[SimulatedBoard]]]:
+    """A name for the show file, and the boards, which share one password."""
+    async with contextlib.AsyncExitStack() as stack:
+        home = stack.enter_context(tempfile.TemporaryDirectory())
+        password = os.environ["DPUDECK_PASSWORD"] = secrets.token_hex()
+        os.environ.update({f"XDG_{name}_HOME": home for name in ("CONFIG", "CACHE", "STATE")})
+        boards = []
+        for model in models:
+            board = await stack.enter_async_context(simulated_board(model))
+            system.set_password(board.root, password)
+            process = psutil.Process(board.pid)
+            process.nice(max(nice, process.nice()))
+            boards.append(board)
+        yield Path(home, "booth.toml"), boards
+
+
+def live(board: Board) -> bool:
+    return board.state == "running" and board.rate is not None and not board.stale
+
+
+def newest_run(board: SimulatedBoard) -> dict[str, float]:
+    """The stand-ins' own record. Zeros if no demo has worked since the boot."""
+    with contextlib.suppress(OSError, ValueError, IndexError):
+        return system.runs(board.root)[-1]
+    return {"pid": 0, "started": 0, "working": 0}
+
+
+async def until(condition: Callable[[], object], timeout: float = 120) -> None:
+    deadline = time.monotonic() + timeout
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        await sleep(0.05)
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "MISSED"

@@ -1,0 +1,132 @@
+"""Show mode: what a switch or a restart adds, a wall of 24 boards, and on request the soak."""
+
+import argparse
+import asyncio
+import os
+import pty
+import random
+import signal
+import statistics
+import subprocess
+import sys
+import termios
+import time
+
+import psutil
+
+from bench.booth import booth, live, newest_run, until, verdict
+from bench.soak import soak
+from bench.startup import DPUDECK
+from demos.show.controller import Show
+from demos.show.file import Role, ShowFile, save_show
+
+# One of each kind, since each ends differently: a Library, a VART and a Python sample.
+DEMOS = ("facedetect", "adas_detection", "resnet50_mt_py")
+SWITCHES, KEYS, BOARDS, WATCHED = 9, 40, 24, 20
+
+
+def report(title: str, seconds: list[float], target: float) -> None:
+    middle, worst = statistics.median(seconds), max(seconds)
+    print(
+        f"{title}: {middle * 1000:.0f} ms (median of {len(seconds)}), {worst * 1000:.0f} ms at worst"
+        f" = {worst / target:.2f}x the limit of {target * 1000:.0f} ms ({verdict(worst < target)})"
+    )
+
+
+async def switching(link: str) -> None:
+    """From the request, or the crash, until the next demo's own first line of code runs."""
+    async with booth(["uz3eg"]) as (path, (sim,)):
+        role = Role(address=getattr(sim, link), demos=DEMOS)
+        show = Show(ShowFile(boards=(role,)), path)
+
+        async def delay(since: float) -> float:
+            await until(lambda: newest_run(sim)["started"] > since)
+            started = newest_run(sim)["started"]
+            await asyncio.sleep(1)
+            return started - since
+
+        switches, restarts = [], []
+        async with show.playing():
+            await until(lambda: live(show.boards()[0]))
+            for n in range(1, SWITCHES + 1):
+                now = time.time()
+                await show.posts[0].jump(n % len(DEMOS))
+                switches.append(await delay(now))
+                now = time.time()
+                os.kill(int(newest_run(sim)["pid"]), signal.SIGKILL)
+                restarts.append(await delay(now))
+    report(f"Added by a switch over {link}", switches, 1)
+    report(f"Added by a restart, watched over {link}", restarts, 1)
+
+
+async def wall() -> None:
+    """The installed command on a 160x48 terminal. The boards yield the processor to it."""
+    async with booth(["uz3eg"] * BOARDS, nice=19) as (path, sims):
+        roles = (
+            Role(name=f"B{n:02}", address=sim.ssh, demos=("facedetect",))
+            for n, sim in enumerate(sims)
+        )
+        save_show(path, ShowFile(boards=tuple(roles)))
+        ours, theirs = pty.openpty()
+        termios.tcsetwinsize(theirs, (48, 160))
+        drawn, news = bytearray(), asyncio.Event()
+
+        def read() -> None:
+            drawn.extend(os.read(ours, 1 << 16))
+            news.set()
+
+        async def press(key: bytes, answer: str) -> float:
+            drawn.clear()
+            began = time.perf_counter()
+            os.write(ours, key)
+            while answer.encode() not in drawn:
+                news.clear()
+                await asyncio.wait_for(news.wait(), 30)
+            return time.perf_counter() - began
+
+        asyncio.get_running_loop().add_reader(ours, read)
+        env = {**os.environ, "TERM": "xterm-256color", "COLORTERM": "truecolor"}
+        command = [DPUDECK, "show", str(path)]
+        with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=env) as app:
+            try:
+                await until(lambda: all(newest_run(sim)["pid"] for sim in sims), 600)
+                await asyncio.sleep(10)
+                drawn.clear()
+                (process := psutil.Process(app.pid)).cpu_percent()
+                await asyncio.sleep(WATCHED)
+                share, stale = process.cpu_percent(), drawn.count(b"STALE")
+                keys = []
+                for n in range(KEYS):
+                    await asyncio.sleep(random.uniform(0.1, 0.4))
+                    keys.append(await press(*((b"\x1b[C", "▸B01"), (b"\x1b[D", "▸B00"))[n % 2]))
+            finally:
+                app.kill()
+        asyncio.get_running_loop().remove_reader(ours)
+        os.close(ours)
+        os.close(theirs)
+    # Boards that answer late are polled less often, which would flatter the app.
+    doubt = f"; in doubt, as tiles were drawn stale {stale} times" * bool(stale)
+    print(
+        f"{BOARDS} boards: {share:.1f}% of one core over {WATCHED} s"
+        f" = {share / 25:.2f}x the limit of 25% ({verdict(share < 25)}{doubt})"
+    )
+    report(f"{BOARDS} boards, key to screen", keys, 0.1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["switch", "wall", "soak"])
+    parser.add_argument("--minutes", type=float, default=30, help="length of the soak")
+    parser.add_argument("--seed", type=int, default=1, help="picks the soak's faults")
+    options = parser.parse_args()
+    if options.part == "soak":
+        sys.exit(not asyncio.run(soak(options.minutes, options.seed)))
+    if options.part != "wall":
+        for link in ("ssh", "serial"):
+            asyncio.run(switching(link))
+    if options.part != "switch":
+        asyncio.run(wall())
+
+
+if __name__ == "__main__":
+    main()

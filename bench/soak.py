@@ -1,0 +1,171 @@
+"""Three boards under a steady stream of faults, watched by the wall, with nobody mending them.
+
+The first board is never reset, so that one agent lives through the whole soak and its memory
+means something. The wall runs in this process, drawn but with no terminal.
+"""
+
+import asyncio
+import contextlib
+import random
+import statistics
+import time
+from dataclasses import dataclass, field
+
+import psutil
+
+from bench.booth import booth, live, newest_run, until, verdict
+from demos.show.file import Role, ShowFile, Turn, save_show
+from demos.show.post import Post
+from demos.show.tile import Board, summarise
+from demos.sim import SimulatedBoard
+from demos.sim.system.programs.board import FLAGS
+from tui.app import DeckApp
+from tui.screens.show.view import ShowScreen
+
+OF_THE_DEMO = ("crash", "hang", "strange-fatal", "dpu-timeout")
+OF_THE_POWER = ("reset", "power-cut", "kernel-hang")
+COMMON = ("crash", "crash", "hang", "strange-fatal", "replug-camera", "replug-monitor")
+SSH, SERIAL = ("ssh-drop", "ssh-stall"), ("unplug", "logout")
+STANDS = (
+    ("uz3eg", "ssh", (*COMMON, *SSH)),
+    ("uz7ev", "serial", (*COMMON, *SERIAL, *OF_THE_POWER, "dpu-timeout")),
+    ("u96v2", "ssh", (*COMMON, *SSH, *OF_THE_POWER, "dpu-timeout")),
+)
+DEMOS = (Turn(demo="facedetect", source="camera"), "adas_detection", "pose_detection")
+ALARM_TARGET, GROWTH_TARGET = 30, 1.05
+
+
+@dataclass
+class Tally:
+    mended: dict[str, list[float]] = field(default_factory=dict)
+    alarms: list[float] = field(default_factory=list)
+    needless_alarms: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+class Stand:
+    def __init__(self, sim: SimulatedBoard, post: Post, tally: Tally) -> None:
+        self.sim, self.post, self.tally = sim, post, tally
+        self._alarmed = False
+
+    def tile(self) -> Board:
+        board = summarise(self.post.role.label, self.post.tile, time.monotonic())
+        self._alarmed |= bool(board.needs_person)
+        return board
+
+    async def torment(self, faults: tuple[str, ...], seconds: float, seed: int) -> None:
+        dice, end, timeouts = random.Random(seed), time.monotonic() + seconds, 0
+        while time.monotonic() < end:
+            await asyncio.sleep(dice.uniform(4, 14))
+            fault = dice.choice(faults)
+            timeouts += fault == "dpu-timeout"
+            # A fourth within the hour is, by design, not mended.
+            if fault == "dpu-timeout" and timeouts > 3:
+                continue
+            try:
+                await self._strike(fault)
+            except TimeoutError:
+                self.tally.failures.append(f"{fault}: {self.tile()}")
+                await self._power_cycle()
+
+    async def _strike(self, fault: str) -> None:
+        self._alarmed, began = False, time.monotonic()
+        await self.sim.inject(fault)
+        if fault == "kernel-hang" or (fault == "power-cut" and self.sim.model.power_button):
+            await until(lambda: self.tile().needs_person)
+            self.tally.alarms.append(time.monotonic() - began)
+            await self._power_cycle()
+            return
+        if fault in OF_THE_DEMO:
+            await until(lambda: not (self.sim.root / FLAGS.lstrip("/") / fault).exists())
+        await self._recovery(new_run=fault in (*OF_THE_DEMO, *OF_THE_POWER))
+        self.tally.mended.setdefault(fault, []).append(time.monotonic() - began)
+        if self._alarmed:
+            self.tally.needless_alarms.append(f"{fault} on {self.post.role.label}")
+
+    async def _recovery(self, *, new_run: bool) -> None:
+        """The board's own record shows work, and then the wall shows a report made after that."""
+        struck = time.time()
+        if new_run:
+            await until(lambda: self.tile() and newest_run(self.sim)["working"] > struck)
+        # A report that was on its way proves nothing.
+        since = time.monotonic() + 3 * (not new_run)
+
+        def well() -> bool:
+            board, status = self.tile(), self.post.tile.status
+            fresh = self.post.tile.heard > since + 1 and status and status.link == "up"
+            return bool(fresh and live(board) and not board.needs_person)
+
+        await until(well)
+
+    async def _power_cycle(self) -> None:
+        await self.sim.power_cut()
+        await self.sim.power_on()
+        try:
+            await self._recovery(new_run=True)
+        except TimeoutError:
+            self.tally.failures.append(f"after a person's power cycle: {self.tile()}")
+
+
+def _agent_memory(sim: SimulatedBoard) -> int:
+    children = psutil.Process(sim.pid).children(recursive=True)
+    total = 0
+    for child in children:
+        with contextlib.suppress(psutil.Error):
+            if child.cmdline()[1:2] and child.cmdline()[1].endswith("agent.pyz"):
+                total += child.memory_info().rss
+    return total
+
+
+async def soak(minutes: float, seed: int) -> bool:
+    tally, laptop, agent = Tally(), [], []
+    async with booth([model for model, _, _ in STANDS]) as (path, sims):
+        roles = (
+            Role(name=model, address=getattr(sim, link), duration=45, demos=DEMOS)
+            for sim, (model, link, _) in zip(sims, STANDS, strict=True)
+        )
+        save_show(path, plan := ShowFile(resume=True, boards=tuple(roles)))
+        screen = ShowScreen(plan, path)
+        async with DeckApp(first=screen).run_test(size=(160, 48)):
+            await until(lambda: all(map(live, screen.show.boards())))
+            work = asyncio.gather(
+                *(
+                    Stand(sim, screen.show.posts[n], tally).torment(
+                        STANDS[n][2], 60 * minutes, seed + n
+                    )
+                    for n, sim in enumerate(sims)
+                )
+            )
+            while not (await asyncio.wait([work], timeout=5))[0]:
+                laptop.append(psutil.Process().memory_info().rss)
+                agent.append(_agent_memory(sims[0]))
+            work.result()
+    return _report(minutes, tally, {"app": laptop, "agent": agent})
+
+
+def _report(minutes: float, tally: Tally, memory: dict[str, list[int]]) -> bool:
+    for fault, times in sorted(tally.mended.items()):
+        middle, worst = statistics.median(times), max(times)
+        print(f"  {fault}: {len(times)} mended, in {middle:.1f} s (median), {worst:.1f} s at worst")
+    for line in tally.failures:
+        print(f"  not mended: {line}")
+    mended = sum(map(len, tally.mended.values()))
+    count = mended + len(tally.alarms) + len(tally.failures)
+    slowest = max(tally.alarms, default=float("nan"))
+    checks = {
+        f"{count} faults in {minutes:g} min (target over 100 in 30)": count > 100 and minutes >= 30,
+        f"{mended} mended with no help, {len(tally.failures)} not (target 0)": not tally.failures,
+        f"{len(tally.alarms)} needed a person, called within {slowest:.1f} s"
+        f" (target {ALARM_TARGET} s)": slowest <= ALARM_TARGET,
+    }
+    for side, samples in memory.items():
+        # The first sixth is left out: caches and the sparklines are still filling.
+        sixth = max(1, len(samples) // 6)
+        early, late = map(statistics.median, (samples[sixth : 2 * sixth], samples[-sixth:]))
+        words = f"{late / 1e6:.1f} MB / {early / 1e6:.1f} MB = {late / early:.3f}x"
+        line = f"Memory of the {side}, last sixth / second sixth: {words} (target {GROWTH_TARGET}x)"
+        checks[line] = late / early <= GROWTH_TARGET
+    for line, met in checks.items():
+        print(f"{line}: {verdict(met)}")
+    print(f"Calls for a person that proved needless: {', '.join(tally.needless_alarms) or 'none'}")
+    return all(checks.values())
