@@ -18,7 +18,7 @@ COUNTER_CLOSE = 0.15
 def reasons(found: Measurement, others: Sequence[Measurement] = ()) -> list[str]:
     """`others` may hold the same benchmark with one thread, which alone reports the means."""
     if found.fps is None:
-        return [found.error, found.fix]
+        return [" ".join(found.error.split()), found.fix]
     said = []
     figures = published(found.demo, found.model, found.threads)
     figure = min(figures, key=lambda each: each.board != found.board_model, default=None)

@@ -19,7 +19,7 @@ from demos.bench.records import Measurement, save
 from demos.board import Board
 from demos.choice import Choice
 from demos.link import LinkDown
-from demos.status import Status
+from demos.status import Rate, Status
 
 # Long enough for a board that a benchmark has reset to boot again.
 LINK_PATIENCE = 180.0
@@ -28,6 +28,28 @@ STOP_PATIENCE = 10.0
 
 class _Abandoned(DeckError):
     """The board is no longer ours to measure, so the rest of the run is off too."""
+
+
+class _Bar:
+    """A program runs for a set time, or for a set number of frames at the rate seen so far."""
+
+    def __init__(self, trial: Choice, emit: Emit) -> None:
+        demo = find_demo(trial.id)
+        self._frames = demo.frames_a_thread * (trial.threads or demo.threads)
+        self._total = trial.seconds
+        self._spent = 0.0
+        self._emit = emit
+
+    def show(self, spent: float, rate: Rate | None) -> None:
+        if self._frames and rate and rate.value and not rate.stale:
+            self._total = self._frames / rate.value
+        self._spent = spent
+        # The bar is full only once the program has ended.
+        total = self._total and max(self._total, spent + 0.1)
+        self._emit(Progress("Measuring", spent, total, "seconds"))
+
+    def finish(self) -> None:
+        self._emit(Progress("Measuring", self._spent + 0.1, self._spent + 0.1, "seconds"))
 
 
 async def measure(board: Board, trials: Sequence[Choice], emit: Emit = ignore) -> list[Measurement]:
@@ -99,16 +121,17 @@ def _prepare(blank: Measurement, trial: Choice) -> Measurement:
 async def _run(
     board: Board, trial: Choice, measurement: Measurement, name: str, emit: Emit
 ) -> Measurement:
+    bar = _Bar(trial, emit)
     try:
         await board.start(trial, emit)
         async with contextlib.aclosing(cast("AsyncGenerator[Status]", board.watch())) as statuses:
-            last, working = await _follow(statuses, trial, name, emit)
+            last, working = await _follow(statuses, trial, name, bar, emit)
     except asyncio.CancelledError:
         with contextlib.suppress(DeckError, TimeoutError):
             await asyncio.wait_for(board.stop(), STOP_PATIENCE)
         raise
     finally:
-        emit(Progress("Measuring", 1, 1, "seconds"))
+        bar.finish()
     if last.fault and last.state != "finished":
         raise last.fault.error()
     if not last.results.get("FPS"):
@@ -129,11 +152,9 @@ async def _run(
 
 
 async def _follow(
-    statuses: AsyncIterator[Status], trial: Choice, name: str, emit: Emit
+    statuses: AsyncIterator[Status], trial: Choice, name: str, bar: _Bar, emit: Emit
 ) -> tuple[Status, list[Status]]:
     """The last status, and those from while the DPU was at work."""
-    demo = find_demo(trial.id)
-    frames = demo.frames_a_thread * (trial.threads or demo.threads)
     working: list[Status] = []
     heard = time.monotonic()
     async for status in statuses:
@@ -154,10 +175,7 @@ async def _follow(
         if status.state == "running":
             working.append(status)
             rate = status.rate
-            total = trial.seconds or (frames / rate.value if rate and rate.value else 0)
-            spent = status.elapsed - working[0].elapsed
             live = f"{rate.value:.1f} {rate.unit}{', simulated' * status.simulated}" if rate else ""
             emit(Step(name, "running", live))
-            # The bar is full only once the result is in.
-            emit(Progress("Measuring", min(spent, 0.99 * total or spent), total or None, "seconds"))
+            bar.show(status.elapsed - working[0].elapsed, rate)
     raise Cancelled
