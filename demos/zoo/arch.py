@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from demos.board import Board
 
 LARGEST = 10_000
+QUERY = "timeout 60 xdputil query"
 
 
 class Arch(Struct, frozen=True):
@@ -70,12 +71,17 @@ def read_arch(path: Path) -> Arch:
 
 
 async def board_arch(board: "Board") -> Arch:
-    if dpu := await board.dpu():
+    """Changes nothing on the board, so it suits a dry run. `Board.dpu` would set it up."""
+    from demos.facts import parse_query
+
+    # While dpudeck runs a demo, only the saved answer is to be had: a query waits for the DPU.
+    text = await board.remote.read("query")
+    if dpu := parse_query(text) or parse_query((await board.link.run(QUERY, timeout=90)).output):
         return Arch(dpu.fingerprint, dpu.arch)
     raise DeckError(
         "no-dpu",
         f"{board.name} did not say which DPU it has.",
-        "Stop any demo with 'dpudeck stop', as it holds the DPU. 'dpudeck doctor' says more.",
+        "End any demo that was started by hand, as it holds the DPU. 'dpudeck doctor' says more.",
     )
 
 

@@ -108,7 +108,7 @@ class Installation:
                 emit(Step(name, "running", "checking the copy"))
                 await self._check_fingerprints()
                 await self._do(self._checksums(INCOMING))
-                kept = re.findall(r"^kept=(\S+)", await self._do(self._swap()), re.MULTILINE)
+                kept = await self._swap_in()
             except (DeckError, asyncio.CancelledError):
                 # With the link down, the next installation clears it.
                 with contextlib.suppress(DeckError):
@@ -178,6 +178,15 @@ class Installation:
                     f"The board finds no DPU code in {name}. {output.strip()[:200]}".strip(),
                     "Install a compiled xmodel, not the quantized one that goes into the compiler.",
                 )
+
+    async def _swap_in(self) -> list[str]:
+        """A cancel waits for it, or the clean-up would delete files as they were being moved."""
+        swap = asyncio.ensure_future(self._do(self._swap()))
+        try:
+            return re.findall(r"^kept=(\S+)", await asyncio.shield(swap), re.MULTILINE)
+        except asyncio.CancelledError:
+            await asyncio.gather(swap, return_exceptions=True)
+            raise
 
     async def _demos(self) -> list[str]:
         inventory = await self._board.inventory(refresh=True)

@@ -39,9 +39,9 @@ class RebuildScreen(DeckScreen):
         Binding("f6", "dry_run", "Dry run", id="dry-run", tooltip="Show the commands"),
         Binding("f7", "check", "Check", id="check", tooltip="Check the tools and the disk"),
     ]
-    DEFAULT_CSS = (
-        "RebuildScreen #steps { height: auto; max-height: 1fr; max-width: 100; margin-top: 1; }"
-    )
+    DEFAULT_CSS = """
+    RebuildScreen #steps { height: auto; max-height: 1fr; max-width: 100; margin-top: 1; }
+    """
 
     def body(self) -> ComposeResult:
         models = [model for model in board_models() if model.make_target]
