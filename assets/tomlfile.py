@@ -58,11 +58,17 @@ def _explain(path: Path, shape: type[Shape], complaint: str) -> Refused:
     problem, _, at = complaint.partition(" - at `$")
     place: Place = tuple(key or int(n) for key, n in re.findall(r"\.([^.\[`]+)|\[(\d+)\]", at))
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
-        keys = _keys_at(shape, place)
+        keys = [field.encode_name for field in _kind_at(shape, place).fields]
         fix = f"{suggestion(unknown[1], keys)}The keys here are: {', '.join(keys)}."
         return mistake(path, (*place, unknown[1]), f"unknown key '{unknown[1]}'", fix)
     if missing := re.fullmatch(r"Object missing required field `(.*)`", problem):
         return mistake(path, place, f"'{missing[1]}' is missing", f"Add a line: {missing[1]} = ...")
+    if problem.startswith("Invalid enum value"):
+        allowed = ", ".join(f'"{value}"' for value in _kind_at(shape, place).values)
+        return mistake(path, place, f"{problem[19:]} is not allowed", f"Use one of: {allowed}.")
+    if "matching regex" in problem:
+        fix = "An id is in lower case, with digits, - and _. An MD5 has 32 hex digits."
+        return mistake(path, place, "that value does not have the right form", fix)
     for term, word in _TERMS.items():
         problem = problem.replace(term, word)
     return mistake(path, place, problem[0].lower() + problem[1:], "Correct that value.")
@@ -76,25 +82,27 @@ _TERMS = {
     "`bool`": "true or false",
     "`array`": "a list",
     "`object`": "a table",
-    "enum ": "",
 }
 
 
-def _keys_at(shape: type[Shape], place: Place) -> list[str]:
+def _kind_at(shape: type[Shape], place: Place) -> Any:
+    """What msgspec expects there, past any list or optional value around it."""
     from msgspec import inspect
 
-    def table(kind: Any) -> Any:
-        while not isinstance(kind, inspect.StructType):
+    def inner(kind: Any) -> Any:
+        while True:
             if isinstance(kind, inspect.UnionType):
-                kind = next(k for k in kind.types if hasattr(k, "item_type") or hasattr(k, "cls"))
-            else:
+                tables = (k for k in kind.types if hasattr(k, "item_type") or hasattr(k, "cls"))
+                kind = next(tables, kind.types[0])
+            elif hasattr(kind, "item_type") or isinstance(kind, inspect.DictType):
                 kind = kind.value_type if isinstance(kind, inspect.DictType) else kind.item_type
-        return kind
+            else:
+                return kind
 
-    kind = table(inspect.type_info(shape))
+    kind = inner(inspect.type_info(shape))
     for key in (part for part in place if isinstance(part, str)):
-        kind = table(next(field.type for field in kind.fields if field.encode_name == key))
-    return [field.encode_name for field in kind.fields]
+        kind = inner(next(field.type for field in kind.fields if field.encode_name == key))
+    return kind
 
 
 def _line_of(text: str, place: Place) -> int | None:

@@ -1,5 +1,6 @@
 """Puts the agent's reports into words."""
 
+import itertools
 import signal
 from typing import Literal
 
@@ -38,6 +39,9 @@ def explain(outcome: Outcome, firmware: pmic.Firmware | None) -> Problem:
     lines = [plain(line) for line in outcome.lines]
     if outcome.cause == "reset":
         return _reset(outcome.demo, firmware)
+    # A Python demo that is stopped for a hang prints a traceback of that very stop.
+    if outcome.cause in ("hung", "never-started"):
+        lines = list(itertools.takewhile(lambda line: "Traceback" not in line, lines))
     if outcome.cause != "cannot-start" and (problem := from_log(lines)):
         return problem
     words, fix = CAUSES.get(outcome.cause, ("failed", SEE_DOCTOR))

@@ -32,5 +32,7 @@ async def _run(app: DeckApp) -> None:
     await app.run_async()
     if app.crash:
         raise app.crash
+    if app.return_code:
+        sys.exit(app.return_code)
     if interrupted:
         raise Cancelled

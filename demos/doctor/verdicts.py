@@ -116,8 +116,8 @@ def space(found: Survey) -> Step:
     if found.free >= LOW_SPACE:
         return Step("Free space", "done", size(found.free))
     fix = "Run 'dpudeck setup' to grow the partition, or delete files on the board."
-    state = "failed" if found.free < NO_SPACE else "warning"
-    return Step("Free space", state, f"only {size(found.free)}", fix)
+    detail = f"only {size(found.free)}"
+    return Step("Free space", "failed" if found.free < NO_SPACE else "warning", detail, fix)
 
 
 def temperature(found: Survey) -> Step:

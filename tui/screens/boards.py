@@ -99,9 +99,11 @@ class BoardsScreen(DeckScreen):
             return
         taken = saved.book().load().find(name)
         question = f"Another board is saved as '{name}'."
-        if taken and taken.id != board.facts.id:
-            if not await self.dialogs.confirm("Replace it?", question, "Replace", danger=True):
-                return
+        free = not taken or taken.id == board.facts.id
+        if not (
+            free or await self.dialogs.confirm("Replace it?", question, "Replace", danger=True)
+        ):
+            return
         await board.connection.save(name, replace_other=True)
         self._done("Saved", f"as '{board.name}'")
 

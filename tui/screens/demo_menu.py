@@ -45,7 +45,7 @@ class DemoMenuScreen(DeckScreen):
     DemoMenuScreen #menu { height: 1fr; }
     DemoMenuScreen #search, DemoMenuScreen Log { display: none; }
     DemoMenuScreen #about { height: 2; padding: 0 1; }
-    DemoMenuScreen Log { height: 6; overflow: auto auto; }
+    DemoMenuScreen Log { height: 7; overflow: hidden auto; }
     DemoMenuScreen.-tall Log { height: 14; }
     DemoMenuScreen.-tall RateView Sparkline { height: 5; }
     DemoMenuScreen.-logging Log, DemoMenuScreen.-searching #search { display: block; }

@@ -18,10 +18,7 @@ UPLOAD = "upload"
 
 class DemoOptions(Dialog[Choice]):
     AUTO_FOCUS = "Select, Input, Button"
-    DEFAULT_CSS = """
-    DemoOptions Field { margin-top: 1; }
-    DemoOptions #dialog Input, DemoOptions #dialog SelectOverlay { margin-top: 0; }
-    """
+    DEFAULT_CSS = "DemoOptions Field { margin-top: 1; }"
 
     def __init__(self, choice: Choice, inventory: Inventory) -> None:
         self._demo = check_demo(choice)

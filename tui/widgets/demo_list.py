@@ -4,13 +4,13 @@ from textual.content import Content
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
-from demos.choice import Choice, check_demo, matches, menu_choices, title
+from demos.choice import Choice, check_demo, matches, menu_choices
 from demos.inventory import Inventory
 from tui.widgets.plain import literal
 
 
 class DemoList(OptionList):
-    DEFAULT_CSS = "DemoList { height: 1fr; text-wrap: nowrap; text-overflow: ellipsis; }"
+    DEFAULT_CSS = "DemoList { height: 1fr; text-wrap: nowrap; text-overflow: clip; }"
 
     def __init__(self) -> None:
         super().__init__()
@@ -49,7 +49,9 @@ class DemoList(OptionList):
 
 
 def _line(choice: Choice, reason: str | None, playing: bool) -> Content:
-    name = f"{'▶' if playing else ' '} {title(choice):30}  "
+    demo = check_demo(choice)
+    name = f"{'▶' if playing else ' '} {demo.title:30} "
     if reason:
         return literal(f"{name}cannot run: {reason}", "dim")
-    return literal(name, "bold" * playing) + literal(check_demo(choice).talking_point, "dim")
+    # The talking point begins past the edge of a narrow screen, which shows it below the list.
+    return literal(name, "bold" * playing) + literal(f"{choice.demo:42}{demo.talking_point}", "dim")

@@ -1,10 +1,20 @@
 """The row at the top of every screen: where you are, which board, and the SIMULATED badge."""
 
+from typing import TYPE_CHECKING
+
 from textual.content import Content
 from textual.widget import Widget
 
 from tui.session import Session
 from tui.widgets.plain import literal
+
+if TYPE_CHECKING:
+    from demos.board import Board
+
+
+def _short(board: "Board") -> str:
+    model = board.facts.model
+    return f"{model.name if model else board.facts.hostname} · {board.name.rpartition('/')[2]}"
 
 
 class TopBar(Widget):
@@ -22,7 +32,8 @@ class TopBar(Widget):
         board = self._session.board
         simulated = self.simulated or self._session.simulated or (board and board.facts.simulated)
         right = Content.assemble(
-            literal(f"{board.name} " if board else "", "$text-muted").truncate(30, ellipsis=True),
+            literal(_short(board) if board else "", "$text-muted").truncate(40, ellipsis=True),
+            " ",
             (" SIMULATED ", "bold reverse $warning") if simulated else "",
         )
         left = Content.assemble(

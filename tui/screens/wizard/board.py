@@ -24,7 +24,7 @@ class BoardStep(WizardStep):
         yield Plain("Which board do you have?", classes="question")
         yield OptionList(*(row for model in board_models() for row in (_option(model), None)))
         yield Plain(
-            "Card already written? Press 5. Board already running? Press 6.\n"
+            "Card already written? Press 5.\nBoard already running? Press 6.\n"
             "Esc opens the menu of everything else.",
             classes="muted",
         )

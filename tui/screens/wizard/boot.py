@@ -5,23 +5,22 @@ from textual.containers import VerticalScroll
 from textual.widgets import Button, Static
 
 from tui.screens.wizard.step import WizardStep
-from tui.widgets.plain import Plain
+from tui.widgets.plain import Plain, literal
 from tui.widgets.wiring import cable_drawing, switch_drawing
 
 
 class BootStep(WizardStep):
     DEFAULT_CSS = """
-    BootStep .good { margin-top: 1; }
-    BootStep .good + .question { margin-top: 0; }
     .-tall BootStep .drawing { margin: 1 0; }
     """
     SCOPED_CSS = False
 
     def compose(self) -> ComposeResult:
         model = self.model
-        if self.journey.written:
-            yield Plain("✓ The card is written and verified. Take it out.", classes="good")
-        yield Plain(f"Get the {model.name} ready", classes="question")
+        question = Plain(classes="question")
+        written = literal("✓ Card written and verified. " * self.journey.written, "$text-success")
+        question.update(written + f"Get the {model.name} ready")
+        yield question
         with VerticalScroll(can_focus=False):
             if model.boot_switch:
                 yield Plain("With the power off, set the boot switch to SD:")
