@@ -90,7 +90,7 @@ def _adopt(source: Source, saved: Path, emit: Emit, cancel: Event) -> Fetched:
     entry = _local_entry(saved, emit, cancel)
     fetched = _checked(saved, entry, source.md5, emit, cancel)
     if not source.md5:
-        inspect(saved, emit=emit, cancel=cancel)
+        inspect(saved, sound=True, emit=emit, cancel=cancel)
     entry.url = without_password(source.url)
     Slot.of(source.url).save(entry)
     return fetched

@@ -172,7 +172,6 @@ def test_the_app_lends_sudo_the_terminal_once_for_a_stack(ada, small_image, inse
     user.expect("Next card")
     user.type("n")
     write()
-    user.expect("already right")
     user.expect("Finish")
     user.type("\x11")
     assert user.wait() == 0

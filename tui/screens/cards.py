@@ -41,7 +41,7 @@ class CardsScreen(DeckScreen):
     TITLE = "Cards"
     HELP = """Name an image, tick one or more cards, and write, verify or back up. For a stack of
     cards and one reader, choose Next card after each; you confirm every one. Every byte also
-    covers free space. While downloading starts before the MD5 is known."""
+    covers free space. Writing while downloading starts before the MD5 is known."""
     AUTO_FOCUS = ""
     BINDINGS = [
         Binding("w", "write", "Write", id="write", tooltip="Erase, write and verify the cards"),
@@ -56,9 +56,9 @@ class CardsScreen(DeckScreen):
     CardsScreen #form { padding-top: 1; }
     CardsScreen #work, CardsScreen ImageFetcher { display: none; }
     CardsScreen Checkbox { margin-right: 3; }
+    CardsScreen DrivePicker { margin-top: 1; }
     CardsScreen DrivePicker > Plain { height: 2; }
-    CardsScreen #form > .buttons { margin: 0 0 1 0; }
-    CardsScreen #work > .buttons { margin-bottom: 1; }
+    CardsScreen #form > .buttons, CardsScreen #work > .buttons { height: 2; margin: 0; }
     CardsScreen #count { width: auto; }
     """
 
@@ -70,7 +70,7 @@ class CardsScreen(DeckScreen):
         self._writing = False
         self._stack: list[tuple[str, Outcome]] = []
         self._exact = Checkbox("Every byte", id="exact")
-        self._stream = Checkbox("While downloading", id="stream")
+        self._stream = Checkbox("Write while downloading", id="stream")
         self._heading = Plain(classes="question")
         self._count = Plain(id="count", classes="muted")
         self._writer = CardWriter()
@@ -80,7 +80,7 @@ class CardsScreen(DeckScreen):
         self._fields = SourceFields(self.session, self._image or self.session.settings.model)
         with Vertical(id="form"):
             yield from self._fields.rows
-            yield Field("Write", self._exact, self._stream)
+            yield Field("Options", self._exact, self._stream)
             with Container(classes="buttons"):
                 yield Button("Write", "primary", action="screen.write")
                 yield Button("Verify", action="screen.verify")

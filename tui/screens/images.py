@@ -30,7 +30,7 @@ class ImagesScreen(DeckScreen):
         Binding("x", "stop", "Stop", id="stop", tooltip="Stop the download"),
     ]
     DEFAULT_CSS = """
-    ImagesScreen #page { max-width: 110; overflow-y: auto; }
+    ImagesScreen #page { max-width: 110; padding-top: 1; overflow-y: auto; }
     ImagesScreen OptionList {
         height: auto; max-height: 7; text-wrap: nowrap; text-overflow: ellipsis;
     }
@@ -113,9 +113,11 @@ class ImagesScreen(DeckScreen):
     def _reload(self) -> None:
         async def load() -> None:
             self._rows = rows = await asyncio.to_thread(cache.shelf, await models(self.session))
+            width = min(40, max(len(row.source.name) for row in rows))
             at = self._list.highlighted or 0
             self._list.set_options(
-                literal(f"{row.status:30}") + literal(row.source.name, "bold") for row in rows
+                literal(f"{row.source.name:{width}.{width}}   ", "bold") + literal(row.status)
+                for row in rows
             )
             self._list.highlighted = min(at, len(rows) - 1)
             used = sum(row.item.size for row in rows if row.item)

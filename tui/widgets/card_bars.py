@@ -31,11 +31,11 @@ class CardBars(Plain):
         self._rows: dict[str, _Row] = {}
 
     def on_mount(self) -> None:
-        self.set_interval(0.2, self._repaint)
+        self.set_interval(0.2, self.repaint)
 
     def follow(self, drives: Sequence[Drive]) -> None:
         self._rows = {d.path: _Row(d.name, Step(d.path, "running", "Waiting.")) for d in drives}
-        self._repaint()
+        self.repaint()
 
     def take(self, event: Event) -> bool:
         """Whether the event was about one of the cards. For any thread."""
@@ -59,7 +59,7 @@ class CardBars(Plain):
             if row.step.state in ("running", "warning"):
                 row.step = Step(path, "failed", "Not finished.")
 
-    def _repaint(self) -> None:
+    def repaint(self) -> None:
         gap = "\n\n" if len(self._rows) <= ROOMY else "\n"
         self.update(Content(gap).join(map(self._draw, self._rows.values())))
 
@@ -69,7 +69,8 @@ class CardBars(Plain):
         name = literal(f"{row.name:{max(len(r.name) for r in self._rows.values())}}  ", "bold")
         if step.state != "running" or not meter:
             fix = literal(f"\n{step.fix}" if step.fix else "", STYLES[step.state])
-            return hanging(mark, name + literal(step.detail) + fix, width)
+            detail = step.detail.removeprefix(f"{step.name} ")
+            return hanging(mark, name + literal(detail) + fix, width)
         caption, roomy = meter.caption(time.monotonic()), len(self._rows) <= ROOMY
         head = Content.assemble(mark, " ", name, f"{meter.latest.task:12} ")
         tail = f" {int((meter.fraction or 0) * 100):3}%"

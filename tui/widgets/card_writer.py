@@ -142,6 +142,7 @@ class CardWriter(VerticalScroll, can_focus=False):
             for card in results:
                 if card.error and not stopped:
                     self._bars.fail(card.device, card.error)
+            self._bars.repaint()
             ok = not any(card.error for card in results)
             self.post_message(self.Finished(ok, results=results, error=stopped))
 

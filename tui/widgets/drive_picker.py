@@ -18,6 +18,7 @@ from assets.text import size
 from flasher import drives as system
 from flasher.drives import Drive
 from flasher.safety import OVERRULABLE, Policy, Unfit, admitting, refusal
+from tui.marks import MARKS
 from tui.screens.dialogs import Dialogs
 from tui.widgets.plain import Plain, literal
 from tui.work import in_thread, start
@@ -167,14 +168,14 @@ class DrivePicker(Vertical):
     def _row(self, drive: Drive) -> Content:
         unfit = self._refusal(drive)
         tick = ("[x] " if drive.identity in self._ticked else "[ ] ") if self._several else ""
+        about = literal(" · ".join(drive.labels) or ("" if unfit else "No labels"))
         if unfit:
-            about = literal(f"✗ {unfit.reason[0].upper()}{unfit.reason[1:]}", "italic")
-        else:
-            about = literal(" · ".join(drive.labels) or "No labels")
+            mark = MARKS["warning" if unfit.kind in OVERRULABLE else "failed"]
+            about = literal(f"{mark} It {unfit.reason}  ", "italic") + about
         path = "" if drive.kind == "file" else f"  {drive.path}"
         title = literal(f"{tick}{drive.model}  {size(drive.size)}", "" if unfit else "bold")
         row = Content.assemble(title, literal(path), "\n", " " * len(tick), about)
-        return row.stylize("dim") if unfit else row
+        return row.stylize("dim") if unfit and unfit.kind not in OVERRULABLE else row
 
     def _advise(self) -> None:
         current = self._list.highlighted_option

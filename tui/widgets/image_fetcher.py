@@ -61,7 +61,8 @@ class ImageFetcher(Vertical):
         self._by_hand = Vertical(self._link, Field("Saved file", self._saved), id="by-hand")
         self._search = Button("Search Downloads", "primary", id="search")
         self._retry = Button("Try again", id="retry")
-        self._again = Container(self._search, self._retry, id="again")
+        self._copy = Button("Copy link", id="copy")
+        self._again = Container(self._search, self._retry, self._copy, id="again")
 
     def compose(self) -> ComposeResult:
         yield self._activity
@@ -95,13 +96,16 @@ class ImageFetcher(Vertical):
         self._activity.clear()
 
     def focus_control(self) -> None:
-        if self._again.display:
+        if all(node.display for node in self._again.ancestors_with_self):
             (self._search if self._search.display else self._retry).focus()
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         event.stop()
         if event.button is self._retry:
             self.begin(self.source)
+        elif event.button is self._copy:
+            self.app.copy_to_clipboard(without_password(self.source.url))
+            self.notify("Copied, if this terminal allows that.")
         else:
             self._run(self._find)
 
@@ -129,9 +133,10 @@ class ImageFetcher(Vertical):
                 if not cancel.is_set():
                     self._follow(event)
 
-            path = get(emit=emit, cancel=cancel).path
+            fetched = get(emit=emit, cancel=cancel)
+            path, sound = fetched.path, bool(fetched.matched)
             try:
-                return path, inspect(path, emit=emit, cancel=cancel).size
+                return path, inspect(path, sound=sound, emit=emit, cancel=cancel).size
             except SeveralImages:
                 return path, 0
 
@@ -162,9 +167,9 @@ class ImageFetcher(Vertical):
             self._link.update(f"Open this link in a browser and save the file:\n{link}")
             self._by_hand.display = True
         self._search.display = self._by_hand.display and bool(self.source.md5)
+        self._copy.display = self._by_hand.display
         self._again.display = True
-        if self.is_on_screen:
-            self.call_after_refresh(self.focus_control)
+        self.focus_control()
         self.post_message(self.Failed(error))
 
 
