@@ -1,18 +1,22 @@
 """Reboots, power cuts and endings: what dies, what survives, and what is left behind."""
 
 import asyncio
+import contextlib
 import json
 import os
+import random
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import asyncssh
 import psutil
 import pytest
 
 from assets.errors import DeckError
 from demos.sim import folder, simulated_board
+from demos.sim.faults import MACHINE_FAULTS
 from tests.sim.probes import board, gone, reaches, run
 from tests.support import need, until
 
@@ -128,3 +132,23 @@ def test_under_root_a_copy_of_python_serves_where_none_can_be_run():
         assert found.decode().startswith(str(scratch))
     finally:
         folder.remove_tree(scratch)
+
+
+async def test_any_run_of_faults_leaves_a_board_that_a_power_cycle_mends():
+    chance = random.Random(5)
+    async with board() as sim:
+        machine = psutil.Process(sim.pid)
+        descriptors = machine.num_fds()
+        for fault in chance.sample(list(MACHINE_FAULTS), len(MACHINE_FAULTS)):
+            await sim.inject(fault)
+            with contextlib.suppress(OSError, asyncssh.Error):
+                await asyncio.wait_for(run(sim, "seq 100000; sleep 60"), chance.uniform(0, 0.3))
+            await sim.clear(fault)
+            if await sim.state() in ("off", "hung"):
+                await sim.power_cut()
+                await sim.power_on()
+        await sim.power_cut()
+        await sim.power_on()
+        assert await sim.settled() == "up"
+        assert await run(sim, "echo well") == "well"
+        await until(lambda: machine.num_fds() <= descriptors + 1)

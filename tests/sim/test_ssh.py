@@ -83,6 +83,7 @@ async def test_host_keys_live_on_the_card():
         assert await host_key(twin) == second
 
         await run(sim, "touch mine")
+        await sim.clear("cloned-card")
         await sim.inject("reflashed")
         await sim.settled()
         assert await host_key(sim) not in (first, second)
