@@ -28,8 +28,9 @@ SWITCHES, KEYS, BOARDS, WATCHED = 9, 40, 24, 20
 def report(title: str, seconds: list[float], target: float) -> None:
     middle, worst = statistics.median(seconds), max(seconds)
     print(
-        f"{title}: {middle * 1000:.0f} ms (median of {len(seconds)}), {worst * 1000:.0f} ms at worst"
-        f" = {worst / target:.2f}x the limit of {target * 1000:.0f} ms ({verdict(worst < target)})"
+        f"{title}: {middle * 1000:.0f} ms (median of {len(seconds)}),"
+        f" {worst * 1000:.0f} ms at worst = {worst / target:.2f}x the limit of {target:g} s"
+        f" ({verdict(worst < target)})"
     )
 
 
