@@ -22,4 +22,6 @@ def row(figure: Bar, width: int) -> tuple[str, str]:
     share = f"{figure.share:.0%}" if figure.share else ""
     e2e, dpu = (f"{mean / 1000:.2f}" if mean else "" for mean in (figure.e2e_mean, figure.dpu_mean))
     text = f"  {label:{room - 2}} {figure.kind:10}{fps:>8}{share:>6}{e2e:>8}{dpu:>8} "
-    return text, bar(figure.length, min(60, max(width - len(text), 5)))[0]
+    cells = min(60, max(width - len(text), 5))
+    # To the nearest cell, or two figures that agree would get different bars.
+    return text, bar(figure.length + 0.5 / cells, cells)[0]

@@ -92,7 +92,7 @@ def heading(measurements: Sequence[Measurement]) -> str:
     first = measurements[0]
     mark = "SIMULATED " * any(each.simulated for each in measurements)
     if comparing(measurements):
-        numbers = dict.fromkeys(str(each.run) for each in measurements)
+        numbers = map(str, sorted({each.run for each in measurements}))
         return f"{mark}Runs {', '.join(numbers)}; shares are of the first in each group"
     names = {model.id: model.name for model in board_models()}
     dpu = f"{first.cores} x {first.mhz} MHz" if first.mhz else ""

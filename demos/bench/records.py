@@ -83,13 +83,12 @@ def of_runs(numbers: Sequence[int]) -> list[Measurement]:
 
 def latest_by_board() -> list[Measurement]:
     """Each board's newest figure for each benchmark. A simulated one never hides a real one."""
-    return list(
-        {
-            (each.board, each.board_model, each.simulated, each.name, each.threads): each
-            for each in _store().load().measurements
-            if each.fps is not None
-        }.values()
-    )
+    latest = {
+        (each.board, each.board_model, each.simulated, each.name, each.threads): each
+        for each in _store().load().measurements
+        if each.fps is not None
+    }
+    return sorted(latest.values(), key=lambda each: (each.simulated, each.board))
 
 
 def export_measurements(path: Path, measurements: Sequence[Measurement]) -> None:

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from demos.board import Board
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalScroll
@@ -19,6 +18,7 @@ from demos.bench import records
 from demos.bench.chart import Group, chart, heading
 from demos.bench.measure import measure
 from demos.bench.records import Measurement
+from demos.board import Board
 from demos.choice import Choice
 from tui.bench_rows import header, row
 from tui.screens.base import DeckScreen
@@ -40,7 +40,7 @@ class BenchScreen(DeckScreen):
         "Runs the board's own benchmark programs. Each figure stands beside the one published for "
         "the same board, if there is one, and the panel below says what explains a gap. E2E is the "
         "time for a whole frame and DPU its part in the DPU; only a run with one thread has them. "
-        "Every run is kept."
+        "Tab moves to the panel, to scroll it. Every run is kept."
     )
     BINDINGS = [
         Binding("m", "measure", "Measure", id="measure", tooltip="Choose benchmarks and run them"),
@@ -58,7 +58,7 @@ class BenchScreen(DeckScreen):
         color: $foreground;
         text-style: none;
     }
-    BenchScreen #why { height: 7; }
+    BenchScreen #why { height: 6; }
     BenchScreen Activity { height: 7; }
     BenchScreen.-tall #why, BenchScreen.-tall Activity { height: 12; }
     """
