@@ -1,0 +1,56 @@
+"""One guest serves every test, in the order written, since an emulated boot takes minutes."""
+
+import pytest
+
+from assets.catalog import board_model
+from tests.rig.fixtures import MIB, Card, tool
+from tests.support import dpudeck, need
+from tests.system.debian import debian_tree, make_card_image
+from tests.system.guest import PATIENCE, Guest
+
+# QEMU takes only an SD card whose size is a power of two.
+CARD_SIZE = 2048 * MIB
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "guest" in item.fixturenames:
+            item.add_marker(pytest.mark.timeout(4 * PATIENCE))
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("system")
+
+
+@pytest.fixture(scope="session")
+def deck(folder):
+    """Runs the installed command with --json. Saved boards and keys last from test to test."""
+    env = {f"XDG_{name}_HOME": str(folder / name.lower()) for name in ("CONFIG", "CACHE", "STATE")}
+
+    def run(*words, status=0, **variables):
+        done = dpudeck(*words, "--json", env=env | variables, timeout=PATIENCE)
+        assert done.status == status, done.out + done.err
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def guest(folder, deck):
+    """Switched on, with a used card that dpudeck has written."""
+    tools = "qemu-system-x86_64 mmdebstrap ssh mcopy mkfs.vfat mke2fs sfdisk cc fusermount3"
+    need(*tools.split(), root=True)
+    key = folder / "key"
+    tool("ssh-keygen", "-q", "-ted25519", "-N", "", "-f", key)
+    image = make_card_image(folder, board_model("u96v2"), key.with_suffix(".pub").read_text())
+    card = Card.insert(folder / "card", size=CARD_SIZE, write=0, read=0)
+    try:
+        deck("flash", image, "--to", card.device, "--allow-fixed", "--yes")
+        image.unlink()
+        machine = Guest(folder, debian_tree(), card.device, key)
+        yield machine
+        machine.close()
+    finally:
+        card.remove()
+        (card.folder / "store").unlink()

@@ -1,0 +1,120 @@
+"""A QEMU machine that boots from an SD card. Its only network is one port on loopback."""
+
+import json
+import re
+import socket
+import subprocess
+import time
+
+from demos.sim.system.programs.board import RAM
+
+PATIENCE = 900
+
+
+def eventually(condition, timeout=PATIENCE):
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(1)
+    return value
+
+
+class Guest:
+    def __init__(self, folder, tree, card, key):
+        self.folder, self._key = folder, key
+        self._log = folder / "console.log"
+        ours, theirs = socket.socketpair()
+        options = {
+            "-machine": "q35,accel=kvm:tcg",
+            "-m": "1024",
+            "-display": "none",
+            "-vga": "std",
+            "-kernel": next(tree.glob("boot/vmlinuz-*")),
+            "-initrd": next(tree.glob("boot/initrd.img-*")),
+            "-append": "root=/dev/mmcblk0p2 rootwait console=ttyS0,115200 net.ifnames=0"
+            " fsck.mode=skip mitigations=off cryptomgr.notests no_timer_check",
+            "-drive": f"if=none,id=sd,format=raw,file={card}",
+            "-nic": "user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:0-:22",
+            "-serial": "chardev:console",
+            "-mon": "qmp,mode=control",
+        }
+        command = ["qemu-system-x86_64", "-nodefaults"]
+        command += ["-chardev", f"pty,id=console,logfile={self._log}"]
+        command += ["-chardev", f"socket,id=qmp,fd={theirs.fileno()}"]
+        command += [str(word) for option in options.items() for word in option]
+        for device in ("sdhci-pci", "sd-card,drive=sd", "qemu-xhci", "i6300esb", "virtio-rng-pci"):
+            command += ["-device", device]
+        self.process = subprocess.Popen(command, pass_fds=[theirs.fileno()])
+        theirs.close()
+        self._monitor = ours.makefile("rw")
+        self.qmp("qmp_capabilities")
+        terminals = {device["label"]: device["filename"] for device in self.qmp("query-chardev")}
+        self.serial = terminals["console"].removeprefix("pty:")
+        self.port = re.search(r"127\.0\.0\.1\s+(\d+)", self.monitor("info usernet"))[1]
+        self.ssh = f"ssh://root@127.0.0.1:{self.port}"
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+
+    def qmp(self, command, **arguments):
+        print(
+            json.dumps({"execute": command, "arguments": arguments}), file=self._monitor, flush=True
+        )
+        for reply in map(json.loads, self._monitor):
+            assert "error" not in reply, reply
+            if "return" in reply:
+                return reply["return"]
+        raise AssertionError("QEMU has ended")
+
+    def monitor(self, line):
+        return self.qmp("human-monitor-command", **{"command-line": line})
+
+    def console(self):
+        return self._log.read_text(errors="replace")
+
+    def boots(self):
+        return self.console().count("Linux version")
+
+    def await_login(self, boots):
+        """Until that boot has reached its login prompt."""
+        eventually(lambda: "login:" in "".join(self.console().split("Linux version")[boots:]))
+
+    def power_cut(self):
+        """What the guest has not written to the card is lost. Returns the next boot's number."""
+        boot = self.boots() + 1
+        self.qmp("system_reset")
+        return boot
+
+    def screen_size(self):
+        """As the emulated graphics card has it."""
+        picture = self.folder / "screen.ppm"
+        self.qmp("screendump", filename=str(picture))
+        return "x".join(word.decode() for word in picture.read_bytes()[:20].split()[1:3])
+
+    def start(self, script, stdin=subprocess.DEVNULL):
+        """Through OpenSSH's own client, so that what it sees does not depend on dpudeck."""
+        options = ("BatchMode=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null")
+        quicker = ("KexAlgorithms=curve25519-sha256", "LogLevel=ERROR", "ServerAliveInterval=60")
+        command = ["ssh", "-F/dev/null", f"-i{self._key}", f"-p{self.port}"]
+        command += [f"-o{option}" for option in options + quicker]
+        pipe = subprocess.PIPE
+        command += ["root@127.0.0.1", script]
+        return subprocess.Popen(command, stdin=stdin, stdout=pipe, stderr=pipe, text=True)
+
+    def sh(self, script, stdin=subprocess.DEVNULL):
+        child = self.start(script, stdin)
+        out, err = child.communicate(timeout=PATIENCE)
+        assert child.returncode == 0, f"{script}: {out}{err}"
+        return out.strip()
+
+    def put(self, file, path):
+        with file.open("rb") as source:
+            self.sh(f"cat >{path}", source)
+
+    def runs(self):
+        """The stand-ins' own record of what has worked since this boot."""
+        return list(map(json.loads, self.sh(f"cat {RAM}/runs.jsonl || true").splitlines()))
+
+    def demos(self):
+        return re.findall(r"(?m)^python3 -S \./(\S+)", self.sh("ps -eo args"))
