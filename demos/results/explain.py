@@ -110,7 +110,7 @@ def _about_vitis(readings: list[Reading]) -> Iterator[str]:
     for whole, dpu in timed[-4:]:
         if dpu <= whole:
             yield (
-                f"Of a {whole:.2f} ms frame, {whole - dpu:.2f} ms ({1 - dpu / whole:.0%}) is spent "
+                f"Of {whole:.2f} ms a frame, {whole - dpu:.2f} ms ({1 - dpu / whole:.0%}) is spent "
                 f"outside the DPU. More threads can hide that, up to {1000 / dpu:.1f} FPS a core."
             )
     if any((reading.threads or 0) > 1 for reading in readings):

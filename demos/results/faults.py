@@ -20,7 +20,7 @@ _OPENING = re.compile(rf"{_GLOG}|\*\*\* Check|root@[\w.-]+:|Traceback \(|Excepti
 _STAMP = re.compile(rf"{_GLOG}[.\d]* +\d+|0x[0-9a-f]{{1,12}}\b|\d\d:\d\d:[\d.]+|Thread-\d+|\s")
 _ABORT = re.compile(r"\*\*\* Check|Aborted")
 _WHAT = re.compile(r"\s*what\(\):.*")
-_EXCEPTION = re.compile(r"(?<=\s)[\w.]{0,60}(?:Error|Interrupt|Exception|\.error)(?=:|\n|\Z)")
+_EXCEPTION = re.compile(r"(?:Error|Interrupt|Exception|\.error)(?=:|\n|\Z)")
 
 
 def line_around(text: str, start: int, end: int) -> tuple[int, int]:
@@ -107,7 +107,8 @@ class FaultFinder:
         if fault.kind == "python-error":
             self.traceback = True
             if error := _EXCEPTION.search(window.text, end, start + REACH - LONGEST_LINE):
-                start, end = error.span()
+                name = max(window.text.rfind(gap, end, error.start()) for gap in " \n") + 1
+                start, end = max(name, end), error.end()
         first, last = line_around(window.text, start, end)
         if fault.kind == "python-error":
             first = start

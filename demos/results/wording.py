@@ -61,8 +61,9 @@ def _tidl(run: Run) -> Iterator[Row]:
     if run.init_cycles:
         yield "TIDL init", _figure(run.init_ms), "-", f"{run.init_cycles:,} cycles, once"
     if run.cycles:
-        busy = "" if run.vector_percent is None else f", vector unit {run.vector_percent:.1f}% busy"
         name = "TIDL frame" if run.frames == 1 else f"Mean of {run.frames:,} frames"
-        yield name, _figure(run.ms), _figure(run.fps), f"{run.cycles:,.0f} cycles{busy}"
+        yield name, _figure(run.ms), _figure(run.fps), f"{run.cycles:,.0f} cycles"
     if run.fewest_cycles != run.most_cycles:
         yield "", "", "", f"from {run.fewest_cycles:,} to {run.most_cycles:,}"
+    if run.vector_percent is not None:
+        yield "", "", "", f"vector unit {run.vector_percent:.1f}% busy"

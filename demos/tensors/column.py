@@ -10,6 +10,8 @@ import numpy as np
 from assets.errors import Cancelled, Refused
 from demos.tensors.padding import Array
 
+# A spreadsheet's #N/A stands for a value, and is no comment.
+_COMMENT = re.compile(r"%|```|#(?![A-Z])")
 _CELL = re.compile(r'"[^"]*"|[^\s,;"]+')
 _DECIMAL_COMMA = re.compile(r'(?:^|[;\t ]|")-?\d+,\d+(?:[eE][+-]?\d+)?(?:[;\t"])|[;\t]-?\d+,\d+$')
 # MATLAB's display puts a common factor above a column. Skipped as a title, it would be lost.
@@ -17,9 +19,10 @@ _SCALE = re.compile(r"\d[\d.]*e[+-]\d+ +\*")
 COMMA_FIX = "Save the numbers with a decimal point and no thousands separator."
 
 
-def read_column(path: Path, cancel: threading.Event) -> Array:
+def read_column(path: Path, expected: int, cancel: threading.Event) -> Array:
     """Rows by columns: whole numbers as integers. Blank lines, comments and a title are skipped."""
     values, width, whole = array("d"), 0, True
+    title: tuple[int, str] | None = None
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(file, 1):
             if cancel.is_set():
@@ -32,7 +35,7 @@ def read_column(path: Path, cancel: threading.Event) -> Array:
                     ".csv. Save UTF-16 text again as UTF-8.",
                 )
             line = line.strip(" \xa0\n\x1a").replace("\u2212", "-")
-            cells = [] if line.startswith(("#", "%")) else _CELL.findall(line.strip("[]"))
+            cells = [] if _COMMENT.match(line) else _CELL.findall(line.strip("[]"))
             cells = [cell for cell in (cell.strip('" ') for cell in cells) if cell]
             if "," in line and _DECIMAL_COMMA.search(line):
                 raise _bad_line(path, number, line, "has a comma inside a number", COMMA_FIX)
@@ -43,6 +46,7 @@ def read_column(path: Path, cancel: threading.Event) -> Array:
                     fix = "Save the values with MATLAB's writematrix, which keeps every digit."
                     raise _bad_line(path, number, line, "is a scale factor", fix) from None
                 if not values:
+                    title = number, line
                     continue
                 fix = "Correct or remove that line."
                 raise _bad_line(path, number, line, "is not all numbers", fix) from None
@@ -52,6 +56,9 @@ def read_column(path: Path, cancel: threading.Event) -> Array:
                 raise _bad_line(path, number, line, problem, f"Correct that line. {COMMA_FIX}")
             whole = whole and all(len(c) < 16 and c.lstrip("+-").isdigit() for c in cells)
             values.extend(row)
+    if title and len(values) in (0, expected - width):
+        problem = f"was taken for a title, which leaves {len(values)} of {expected} values"
+        raise _bad_line(path, *title, problem, "If it is data, make it hold only numbers.")
     table = np.array(values).reshape(-1, width or 1)
     return table.astype(np.int64) if whole else table
 

@@ -34,7 +34,7 @@ def read_values(
         if suffix in RAW or (kind and suffix not in TEXT):
             return _read_raw(path, kind, expected), False
         _check_size(path, LARGEST_TEXT)
-        return _cast(read_column(path, cancel), kind, path), False
+        return _cast(read_column(path, expected, cancel), kind, path), False
     except OSError as error:
         message = f"Cannot read {path}: {error.strerror}."
         raise Refused("cannot-read", message, "Check the file's name.") from error

@@ -92,12 +92,12 @@ give the published figure with its unit, and the clock and cores that it was mea
     AUTO_FOCUS = "#log"
     BINDINGS = [
         Binding("enter", "explain", "Explain", id="explain", priority=True, tooltip="Read the log"),
-        Binding("tab", "app.focus_next", "Next field"),
+        Binding("tab", "app.focus_next", "Next field", priority=True),
         Binding("pagedown", "page(1)", "Scroll", key_display="PgUp/Dn", priority=True),
         Binding("pageup", "page(-1)", "Scroll up", show=False, priority=True),
     ]
     DEFAULT_CSS = """
-    ExplainScreen Field:first-of-type { margin-top: 1; }
+    ExplainScreen.-short Field:first-of-type { margin-top: 1; }
     ExplainScreen Field > Input.short { width: 9; }
     ExplainScreen Field > #published { width: 26; }
     ExplainScreen .unit { width: auto; padding: 0 2 0 1; color: $text-muted; }

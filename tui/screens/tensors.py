@@ -35,7 +35,7 @@ The input is .npy, a column of text, or raw little-endian binary of the stated t
     BINDINGS = [
         Binding("f5", "convert(False)", "Unpad", id="unpad", tooltip="Strip the padding"),
         Binding("f6", "convert(True)", "Pad", id="pad", tooltip="Add the padding"),
-        Binding("tab", "app.focus_next", "Next field"),
+        Binding("tab", "app.focus_next", "Next field", priority=True),
     ]
     DEFAULT_CSS = """
     TensorsScreen #sizes, TensorsScreen Activity { margin-top: 1; }
