@@ -67,7 +67,7 @@ def _explain(path: Path, shape: type[Shape], complaint: str) -> Refused:
         allowed = ", ".join(f'"{value}"' for value in _kind_at(shape, place).values)
         return mistake(path, place, f"{problem[19:]} is not allowed", f"Use one of: {allowed}.")
     if "matching regex" in problem:
-        fix = "An id is in lower case, with digits, - and _. An MD5 has 32 hex digits."
+        fix = "Use plain letters, digits and -. An id is in lower case; an MD5 has 32 hex digits."
         return mistake(path, place, "that value does not have the right form", fix)
     for term, word in _TERMS.items():
         problem = problem.replace(term, word)

@@ -8,7 +8,7 @@ from typing import Literal
 import platformdirs
 from msgspec import Struct
 
-from assets.cache import Entry, Slot, slots_for, stamp
+from assets.cache import Entry, Slot, cached, slots_for, stamp
 from assets.checksum import file_md5
 from assets.download import exclusive
 from assets.errors import DeckError, Refused
@@ -80,6 +80,14 @@ def search_downloads(source: Source, *, emit: Emit = ignore, cancel: Event) -> F
             emit(Note(f"Found it by its MD5: {file}"))
             return fetched
     return None
+
+
+def size_at_hand(source: Source, cancel: Event) -> int:
+    """What a card must hold, if that can be told with no download. Otherwise 0."""
+    with contextlib.suppress(DeckError, OSError):
+        if path := cached(source):
+            return inspect(path, sound=True, cancel=cancel).size
+    return 0
 
 
 def downloads_dir() -> Path:

@@ -16,6 +16,8 @@ from flasher.usage import lies_under
 LARGEST_CARD = 256_000_000_000
 # The refusals that an option, or a yes in the app, can lift.
 OVERRULABLE = ("fixed", "large")
+# The refusals that leave the other cards of a write to go ahead.
+FAILS_ALONE = ("locked", "no-card", "too-small")
 _ANOTHER = "Choose an SD card instead."
 
 
@@ -65,7 +67,7 @@ def worth_writing(drives: Sequence[Drive], policy: Policy) -> list[Drive]:
     """A card that is locked or absent fails alone. A wrong kind of drive means a wrong command."""
     verdicts = [(drive, refusal(drive, policy)) for drive in drives]
     for _, unfit in verdicts:
-        if unfit and unfit.kind not in ("locked", "no-card"):
+        if unfit and unfit.kind not in FAILS_ALONE:
             raise unfit
     return [drive for drive, unfit in verdicts if not unfit]
 

@@ -64,7 +64,7 @@ class Model(Struct, frozen=True):
 
     @property
     def cost(self) -> str:
-        return "?" if self.gops is None else f"{self.gops:.4g}"
+        return "?" if self.gops is None else f"{round(self.gops, 3):.4g}"
 
     def fields(self) -> dict[str, object]:
         shown = ("name", "framework", "task", "description", "input_size", "gops", "networks")

@@ -96,7 +96,7 @@ class Rebuild:
                 found.append(checks.Lack(f"{clone.folder} is not a git clone", "move it away"))
         if found:
             rows = "".join(f"\n  - {lack.problem}: {lack.fix}" for lack in found)
-            fix = "Put these right in the shell that starts dpudeck, and run it again."
+            fix = "Then try again. The tools must be set up in the shell that starts dpudeck."
             raise Refused("not-ready", f"This computer cannot rebuild yet:{rows}", fix)
         emit(Step("check", "done", "tools and disk space"))
         for text in checks.cautions():

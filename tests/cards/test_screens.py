@@ -111,7 +111,7 @@ async def test_refused_drives_say_why_and_only_a_doubt_can_be_overruled(reader):
 async def test_several_cards_then_the_next_then_a_summary(reader, small_image):
     good, small = reader.insert("good"), reader.insert("small", size=8 * MIB)
     async with DeckApp(first=CardsScreen(str(small_image.zip))).run_test() as pilot:
-        await answer(pilot, "small", "w")
+        await answer(pilot, "It is too small", "w")
         await answer(pilot, "No card is chosen", "escape", "down", "space", "down", "space", "w")
         await answer(pilot, "Erase 2 cards?", "enter")
         await see(pilot.app, "[x] good")

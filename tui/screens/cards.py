@@ -1,6 +1,7 @@
 """Writing, verifying and backing up cards: several at once, or a stack through one reader."""
 
 import time
+from functools import partial
 from pathlib import Path
 
 from textual.app import ComposeResult
@@ -13,7 +14,7 @@ from assets.source import Source, typed_path
 from assets.text import plural
 from flasher.backup import check_target
 from flasher.drives import Drive
-from flasher.fetch import UNREACHABLE
+from flasher.fetch import UNREACHABLE, size_at_hand
 from flasher.flash import Outcome
 from flasher.safety import Policy
 from tui.marks import MARKS
@@ -25,7 +26,7 @@ from tui.widgets.drive_picker import DrivePicker
 from tui.widgets.field import Field
 from tui.widgets.image_fetcher import ImageFetcher
 from tui.widgets.plain import Plain
-from tui.work import start
+from tui.work import in_thread, start
 
 # Each action belongs to one page: the form, the work under way, or its result.
 PAGE_OF = {
@@ -57,7 +58,6 @@ class CardsScreen(DeckScreen):
     CardsScreen #work, CardsScreen ImageFetcher { display: none; }
     CardsScreen Checkbox { margin-right: 3; }
     CardsScreen DrivePicker { margin-top: 1; }
-    CardsScreen DrivePicker > Plain { height: 2; }
     CardsScreen #form > .buttons, CardsScreen #work > .buttons { height: 2; margin: 0; }
     CardsScreen #count { width: auto; }
     """
@@ -137,6 +137,11 @@ class CardsScreen(DeckScreen):
     def action_finish(self) -> None:
         start(self, self._finish(), group="leave")
 
+    def on_input_changed(self) -> None:
+        for picker in self.query(DrivePicker):
+            picker.need = 0
+            start(self, self._size_up(picker), group="size", on_error=lambda error: None)
+
     def on_input_submitted(self) -> None:
         for picker in self.query(DrivePicker):
             picker.focus()
@@ -168,7 +173,15 @@ class CardsScreen(DeckScreen):
         card = (await self.session.kit()).card if self.session.simulated else None
         picker = DrivePicker(card_file=card, several=True)
         await self.query_one("#form").mount(picker, before=-1)
+        self.on_input_changed()
         (picker if self._fields.image.value else self._fields.image).focus()
+
+    async def _size_up(self, picker: DrivePicker) -> None:
+        """Lets the list mark the cards that are too small, or that hold the image."""
+        if self._fields.image.value.strip():
+            source = await self._fields.source()
+            picker.policy = Policy().keeping(source.path)
+            picker.need = await in_thread(partial(size_at_hand, source))
 
     def _marked(self) -> list[Drive]:
         if drives := [drive for picker in self.query(DrivePicker) for drive in picker.marked]:

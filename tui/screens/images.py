@@ -77,7 +77,7 @@ class ImagesScreen(DeckScreen):
             if item.path.parent == item.folder:
                 text = f"{item.name} takes {size(item.size)}. It can be downloaded again."
             else:
-                text = f"dpudeck forgets {item.path}. The file stays."
+                text = f"The file stays. dpudeck only forgets {item.path}."
             if await self.dialogs.confirm("Remove it?", text, "Remove", danger=True):
                 await asyncio.to_thread(cache.remove, item)
                 self._reload()
@@ -115,10 +115,8 @@ class ImagesScreen(DeckScreen):
             self._rows = rows = await asyncio.to_thread(cache.shelf, await models(self.session))
             width = min(40, max(len(row.source.name) for row in rows))
             at = self._list.highlighted or 0
-            self._list.set_options(
-                literal(f"{row.source.name:{width}.{width}}   ", "bold") + literal(row.status)
-                for row in rows
-            )
+            names = (literal(f"{row.source.name:{width}.{width}}   ", "bold") for row in rows)
+            self._list.set_options(n + row.status for n, row in zip(names, rows, strict=True))
             self._list.highlighted = min(at, len(rows) - 1)
             used = sum(row.item.size for row in rows if row.item)
             self._list.border_title = f"The cache holds {size(used)}"

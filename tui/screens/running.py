@@ -20,7 +20,7 @@ class RunScreen(DeckScreen):
     """`work` gives the closing words. After an error, `summary` says how far it came."""
 
     HELP = "The steps stand above the live log. Esc stops the work; what is finished is kept."
-    DEFAULT_CSS = "RunScreen #outcome { text-style: bold; }"
+    DEFAULT_CSS = "RunScreen #outcome { text-style: bold; margin-bottom: 1; }"
 
     def __init__(
         self,

@@ -17,7 +17,7 @@ from assets.errors import Cancelled, DeckError
 from assets.text import size
 from flasher import drives as system
 from flasher.drives import Drive
-from flasher.safety import OVERRULABLE, Policy, Unfit, admitting, refusal
+from flasher.safety import FAILS_ALONE, OVERRULABLE, Policy, Unfit, admitting, refusal
 from tui.marks import MARKS
 from tui.screens.dialogs import Dialogs
 from tui.widgets.plain import Plain, literal
@@ -31,7 +31,7 @@ class DrivePicker(Vertical):
     DEFAULT_CSS = """
     DrivePicker { height: 1fr; }
     DrivePicker > OptionList { height: auto; max-height: 1fr; }
-    DrivePicker > Plain { height: 3; }
+    DrivePicker > Plain { dock: top; height: 2; }
     """
 
     need = var(0, init=False)
@@ -91,9 +91,11 @@ class DrivePicker(Vertical):
     async def admit(self, drives: list[Drive]) -> Policy:
         """The policy to write them under. Asks about a doubtful drive, and raises for the unfit."""
         policy = self.policy.keeping()
-        doubts = [unfit for drive in drives if (unfit := self._refusal(drive))]
-        for unfit in doubts:
-            if unfit.kind not in OVERRULABLE:
+        verdicts = [unfit for drive in drives if (unfit := self._refusal(drive))]
+        doubts = [unfit for unfit in verdicts if unfit.kind in OVERRULABLE]
+        hopeless = [unfit for unfit in verdicts if unfit not in doubts]
+        for unfit in hopeless:
+            if unfit.kind not in FAILS_ALONE or len(hopeless) == len(drives):
                 raise unfit
         if not doubts:
             return policy

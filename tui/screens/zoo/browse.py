@@ -52,7 +52,7 @@ class ZooScreen(DeckScreen):
     ZooScreen #filters > #cost { width: 11; margin-right: 0; }
     ZooScreen Select Static#label { text-wrap: nowrap; text-overflow: ellipsis; }
     ZooScreen DataTable { height: 1fr; overflow-x: hidden; }
-    ZooScreen #about { height: 4; padding: 0 1; }
+    ZooScreen #about { height: 3; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
     ZooScreen #filters, ZooScreen DataTable, ZooScreen #about { display: none; }
     ZooScreen.-listing #filters, ZooScreen.-listing DataTable { display: block; }
     ZooScreen.-listing #about { display: block; }
@@ -76,6 +76,7 @@ class ZooScreen(DeckScreen):
 
     def body(self) -> ComposeResult:
         yield Horizontal(self._words, self._kind, self._framework, self._cost, id="filters")
+        self._table.border_subtitle = "Press x to remove the downloads"
         yield self._table
         yield self._about
         yield self._empty
@@ -153,19 +154,12 @@ class ZooScreen(DeckScreen):
 
     def on_data_table_row_highlighted(self) -> None:
         if model := self._current():
-            facts = (
-                model.description.rstrip("."),
-                model.input_size and f"input {model.input_size}",
-            )
-            last = literal(f"Makes {', '.join(model.networks)}", "$text-muted")
+            shape = f"; input {model.input_size}" if model.input_size else ""
+            line = literal(f"Makes {', '.join(model.networks)}{shape}", "$text-muted")
             if trouble := model.why_not or model.caution:
-                last = literal(
-                    f"{'Cannot be built: ' * (not model.build)}{trouble}", "$text-warning"
-                )
-            heading = literal(model.name, "bold")
-            self._about.update(
-                heading + "\n" + last + literal("\n" + "; ".join(filter(None, facts)))
-            )
+                line = literal("Cannot be built: " * (not model.build) + trouble, "$text-warning")
+            heading, text = literal(model.name, "bold"), literal(model.description)
+            self._about.update(heading + "\n" + line + "\n" + text)
 
     async def _load(self, repo: str) -> None:
         self._show(
@@ -220,14 +214,11 @@ class ZooScreen(DeckScreen):
             self._shown, problem = [], f"{error.message} {error.fix}"
         if not self._shown:
             self._about.update(problem)
-        # What is left beside the narrow columns, their padding, the border and the scroll bar.
-        room = max(self.size.width - (46 if self.has_class("-wide") else 40), 20)
-        name = min(56, room * 7 // 10)
-        widths = {" ": 1, "Model": name, "Task": room - name, "Framework": 11, "GOP": 6, "Built": 5}
+        widths = self._widths()
         self._table.clear(columns=True)
         for label, width in widths.items():
             self._table.add_column(label, width=width)
-        self._table.add_rows(self._row(model, list(widths.values())) for model in self._shown)
+        self._table.add_rows(self._row(model, widths) for model in self._shown)
         if current in self._shown:
             self._table.move_cursor(row=self._shown.index(current))
             self._table.scroll_to(y=scrolled, animate=False)
@@ -238,11 +229,25 @@ class ZooScreen(DeckScreen):
 
     on_input_changed = on_select_changed = on_resize = _draw
 
-    def _row(self, model: Model, widths: list[int]) -> list[Text]:
-        mark = "x" if model.why_not else "✓" if model.name in self._ticked else " "
-        built = "yes" * (model.name in self._built)
-        values = (mark, model.name, model.task, model.framework, model.cost, built)
-        cells = [Text(plain(value), "dim" * bool(model.why_not)) for value in values]
-        for cell, width in zip(cells, widths, strict=True):
-            cell.truncate(width, overflow="ellipsis")
-        return cells
+    def _widths(self) -> dict[str, int]:
+        """A narrow screen does without the framework, which the name's prefix tells."""
+        wide = self.has_class("-wide")
+        fixed = {**({"Framework": 11} if wide else {}), "GOP": 6, "Built": 5}
+        # Each column is padded by two. The rest is margins, border and scroll bar.
+        room = self.size.width - sum(fixed.values()) - 2 * len(fixed) - (18 if wide else 14)
+        name = min(56, max(room, 20) * 3 // 4)
+        return {" ": 1, "Model": name, "Task": max(room - name, 4), **fixed}
+
+    def _row(self, model: Model, widths: dict[str, int]) -> list[Text]:
+        values = {
+            " ": "x" if model.why_not else "✓" * (model.name in self._ticked),
+            "Model": model.name,
+            "Task": model.task,
+            "Framework": model.framework,
+            "GOP": model.cost,
+            "Built": "yes" * (model.name in self._built),
+        }
+        cells = {label: Text(plain(values[label]), "dim" * (not model.build)) for label in widths}
+        for label, cell in cells.items():
+            cell.truncate(widths[label], overflow="ellipsis")
+        return list(cells.values())

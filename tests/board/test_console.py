@@ -1,0 +1,169 @@
+"""The serial link against each thing that a console does wrong."""
+
+import asyncio
+import os
+import random
+
+import pytest
+
+from assets.errors import DeckError
+from demos.board import open_board
+from demos.link import LinkDown, boot, console
+from demos.link.address import parse_address
+from demos.link.port import Port
+from demos.sim import simulated_board
+from tests.board.rig import Person, connected
+from tests.support import until
+
+AWKWARD = "root@host:~# ZynqMP> login: \nU-Boot 2021.01 {no} [ 1.000000] é\r\n\t'\"$(x)\\\x03=7"
+
+
+async def check_commands(board, size=1500):
+    """Exact output and status, input intact, and nothing run twice."""
+    data = random.Random(1).randbytes(size)
+    link, home = board.link, board.facts.home
+    assert await link.run("cat; echo no >&2; exit 3", stdin=AWKWARD.encode()) == (
+        3,
+        AWKWARD + "no\n",
+    )
+    await link.put(data, f"{home}/it's a [file]")
+    assert await link.get(f"{home}/it's a [file]") == data
+    for _ in range(3):
+        await link.run("echo once >>~/count")
+    assert await link.run("cat ~/count") == (0, "once\n" * 3)
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [
+        "",
+        "password-login scrambled-username buried-prompt",
+        "press-enter bracketed-paste narrow-terminal",
+        "slow-resize late-x-noise zero-rows",
+        "stuck-uboot kernel-lines lost-silencing",
+        "kernel-flood false-prompts",
+        "lost-bytes",
+        "overrun",
+        "one-byte-reads half-typed",
+        "busy-console",
+        "xoff",
+    ],
+)
+async def test_commands_come_through(faults, monkeypatch):
+    monkeypatch.setattr(boot, "INTERRUPT_AFTER", 5)
+    async with connected(monkeypatch, "serial", faults.split()) as (sim, board):
+        await check_commands(board, 6000 if "lost-bytes" in faults else 1500)
+        assert (await sim.counters()).jtag == 0
+
+
+@pytest.mark.parametrize("faults", ["slow-countdown slow-resize", "password-login late-x-noise"])
+async def test_a_boot_is_followed_from_power_on(faults):
+    events = []
+    async with simulated_board("uz7ev", ["unpowered", *faults.split()]) as sim:
+        powering = asyncio.get_running_loop().call_later(0.7, asyncio.create_task, sim.power_on())
+        async with open_board(sim.serial, emit=events.append, patience=60) as board:
+            assert board.facts.model.id == "uz7ev"
+        powering.cancel()
+    lines = [event.text for event in events if isinstance(event, boot.Console)]
+    assert any("Starting kernel" in line for line in lines)
+    assert not any("ZynqMP>" in line for line in lines)
+
+
+async def test_nothing_is_sent_into_a_countdown_that_has_begun():
+    events = []
+    async with simulated_board(faults=["slow-countdown"]) as sim:
+        async with open_board(sim.serial, emit=events.append):
+            pass
+    assert not any("ZynqMP>" in getattr(event, "text", "") for event in events)
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "words"),
+    [
+        ("wrong-switch", "link-hung", "boot switches"),
+        ("unplugged", "link-lost", "cable"),
+        ("port-busy", "port-busy", "Another program"),
+        ("expired-password password-login", "password-change", "new password"),
+        ("changed-password password-login", "login-refused", "DPUDECK_PASSWORD"),
+    ],
+)
+async def test_what_cannot_be_mended_is_named(fault, kind, words):
+    async with simulated_board(faults=fault.split()) as sim:
+        with pytest.raises(DeckError) as error:
+            async with open_board(sim.serial, patience=3):
+                pass
+    assert error.value.kind == kind
+    assert words in error.value.message + error.value.fix
+
+
+@pytest.mark.parametrize(("fault", "words"), [("boot-panic", "panic"), ("wifi-hang", "Wi-Fi")])
+async def test_a_boot_that_stops_is_named(fault, words, monkeypatch):
+    monkeypatch.setattr(boot, "WIFI_QUIET", 2)
+    async with connected(monkeypatch, "serial") as (sim, board):
+        await sim.inject(fault)
+        await sim.inject("reset")
+        await sim.settled()
+        with pytest.raises(LinkDown, match=words):
+            await board.reconnect()
+
+
+async def test_a_port_of_another_group_names_dialout():
+    async with simulated_board(faults=["port-denied"]) as sim:
+        port, me = Port(parse_address(sim.serial)), os.geteuid()
+        os.seteuid(me or 54321)
+        try:
+            with pytest.raises(DeckError, match="may not open") as error:
+                await port.open()
+        finally:
+            os.seteuid(me)
+    assert "dialout" in error.value.fix
+
+
+async def test_a_person_is_asked_for_passwords_which_stay_out_of_the_log():
+    events = []
+    async with simulated_board(faults=["password-login", "expired-password"]) as sim:
+        person = Person("a new secret 1")
+        async with open_board(sim.serial, asker=person, emit=events.append) as board:
+            await sim.inject("reset")
+            await sim.settled()
+            assert await board.reconnect()
+    assert len(person.asked) == 1
+    assert "secret" not in repr(events)
+
+
+@pytest.mark.parametrize(
+    ("fault", "outage", "rebooted"),
+    [("unplug", "lost", False), ("logout", "lost", False), ("reset", "rebooting", True)],
+)
+async def test_trouble_in_mid_command_fails_it_at_once(fault, outage, rebooted, monkeypatch):
+    async with connected(monkeypatch, "serial") as (sim, board):
+        running = asyncio.create_task(board.link.run("touch ~/began; sleep 4", timeout=200))
+        await until((sim.root / "home/root/began").exists)
+        await sim.inject(fault)
+        with pytest.raises(LinkDown) as down:
+            await running
+        assert down.value.outage == outage
+        await until(lambda: os.path.exists(sim.serial))
+        assert await board.reconnect() == rebooted
+        assert await board.link.run("echo back") == (0, "back\n")
+
+
+@pytest.mark.parametrize("fault", ["kernel-hang", "panic"])
+async def test_a_dead_kernel_is_told_from_a_lost_link(fault, monkeypatch):
+    async with connected(monkeypatch, "serial") as (sim, board):
+        monkeypatch.setattr(console, "SILENT_AFTER", 2)
+        await sim.inject(fault)
+        with pytest.raises(LinkDown) as down:
+            await board.link.run("true")
+        assert down.value.outage == "hung"
+
+
+async def test_a_slow_or_abandoned_command_leaves_the_console_usable(monkeypatch):
+    async with connected(monkeypatch, "serial") as (sim, board):
+        with pytest.raises(DeckError, match="did not end"):
+            await board.link.run("sleep 500", timeout=1)
+        running = asyncio.create_task(board.link.run("touch ~/began; sleep 1; echo late"))
+        await until((sim.root / "home/root/began").exists)
+        running.cancel()
+        assert await board.link.run("echo next") == (0, "next\n")
+        assert not any("sleep" in line for line in (await sim.processes()).values())
