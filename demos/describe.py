@@ -1,7 +1,6 @@
 """Puts the agent's reports into words."""
 
 import itertools
-import signal
 from typing import Literal
 
 from assets.text import duration, plain
@@ -13,6 +12,15 @@ from demos.setup import DISPLAY_TROUBLE
 from demos.status import Problem, Rate, Status
 
 SEE_DOCTOR = "Run 'dpudeck doctor', and start the demo again."
+# By Linux's numbers, which the laptop's may not be.
+SIGNALS = {
+    4: "illegal instruction",
+    6: "aborted",
+    7: "bus error",
+    8: "arithmetic error",
+    9: "killed, perhaps for lack of memory",
+    11: "segmentation fault",
+}
 CAUSES = {
     "hung": (
         "did no work for {silence}, so it was stopped",
@@ -50,7 +58,7 @@ def explain(outcome: Outcome, firmware: pmic.Firmware | None) -> Problem:
 
 
 def _ending(status: int) -> str:
-    return (status < 0 and signal.strsignal(-status)) or f"status {status}"
+    return SIGNALS.get(status - 128, f"status {status}")
 
 
 def _reset(demo: str, firmware: pmic.Firmware | None) -> Problem:

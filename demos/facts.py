@@ -64,7 +64,7 @@ async def probe(link: Link) -> Facts:
     root = re.search(r"\broot=(\S+)", cmdline)
     model = find_model(hostname)
     card = cards[bool(model and model.sd_device == "mmcblk1")] or "unknown"
-    _, board_id, made_on, *_ = [*identity.split(), "", "", ""]
+    _, board_id, made_on = (str(identity).split() + 3 * [""])[:3]
     return Facts(
         model,
         hostname,

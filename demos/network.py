@@ -20,6 +20,7 @@ CUTS_LINK = "Joining takes the board's access point down, and any SSH link throu
 AT_BOOT = """#!/bin/sh
 # Joins Wi-Fi at boot. 'dpudeck wifi --forget' removes this file.
 [ "$1" = start ] || exit 0
+trap '' HUP
 cd {home} && sh ./wifi.sh </dev/null >/dev/null 2>&1 &
 """
 # On the board and detached, so that it finishes when the link is cut. Only a network that

@@ -1,6 +1,7 @@
 """Talks to the agent with shell built-ins and `cat`, which cost the board next to nothing."""
 
 import asyncio
+import math
 import secrets
 import time
 from collections import deque
@@ -125,20 +126,19 @@ class Remote:
             command = f"{self._alive} && cat 1<>requests"
             if (await self.link.run(command, stdin=request.encode())).status:
                 raise AgentGone
-            again = time.monotonic() + 3
-            reports = await self.until(
-                lambda now, again=again: name in now.detail.done or time.monotonic() > again
-            )
+            reports = await self.until(lambda now: name in now.detail.done, at_most=3)
             if name in reports.detail.done:
                 return reports
 
-    async def until(self, condition: Callable[[Reports], object]) -> Reports:
-        pause = 0.02
+    async def until(
+        self, condition: Callable[[Reports], object], at_most: float = math.inf
+    ) -> Reports:
+        pause, deadline = 0.02, time.monotonic() + at_most
         while True:
             reports = await self.poll()
             if reports is None or self.quiet > SILENT_AFTER:
                 raise AgentGone
-            if condition(reports):
+            if condition(reports) or time.monotonic() > deadline:
                 return reports
             await asyncio.sleep(pause)
             pause = min(0.25, 2 * pause)

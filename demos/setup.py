@@ -1,6 +1,7 @@
 """The first-boot and per-boot steps. The agent does them; here they are judged and told."""
 
 import re
+from functools import partial
 from typing import Any
 
 from assets.errors import DeckError, Misuse
@@ -57,7 +58,7 @@ async def prepare(
     trouble = None
     for key, name in NAMES.items():
         emit(Step(name, "running"))
-        reports = await remote.until(lambda now, key=key: key in now.steps)  # type: ignore[misc]
+        reports = await remote.until(partial(_has_step, key))
         report = reports.steps[key]
         if key == "dpu":
             step, trouble = _dpu(report, await remote.read("query"), facts)
@@ -66,6 +67,10 @@ async def prepare(
         emit(step)
     await remote.until(prepared)
     return trouble
+
+
+def _has_step(key: str, reports: Reports) -> bool:
+    return key in reports.steps
 
 
 def _kernel(report: Report) -> Step:
@@ -79,7 +84,8 @@ def _kernel(report: Report) -> Step:
 def _optimize(report: Report) -> Step:
     name = NAMES["optimize"]
     if not report["status"]:
-        return Step(name, "done", f"the root partition holds {size(report['size'])}")
+        holds = f"the root partition holds {size(report['size'])}"
+        return Step(name, "done", holds if report["size"] else "")
     effect = "Demos still run, but the picture may flicker and the card may be short of room."
     if report.get("missing"):
         return Step(name, "warning", "this image has no zynqmp_dpu_optimize.sh", effect)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import Protocol, cast
 
 from assets.errors import Refused
 
@@ -80,7 +80,8 @@ def _decompressor(kind: str) -> tuple[_Decompressor, type[Exception]]:
         from isal import igzip_lib
 
         flag = igzip_lib.DECOMP_GZIP if kind == "gz" else igzip_lib.DECOMP_DEFLATE
-        return igzip_lib.IgzipDecompressor(flag=flag), igzip_lib.IsalError
+        # isal's stubs declare its error as an instance.
+        return igzip_lib.IgzipDecompressor(flag=flag), cast(type[Exception], igzip_lib.IsalError)
     if kind == "xz":
         import lzma
 
@@ -136,7 +137,8 @@ def in_chunks(pieces: Iterator[bytes]) -> Iterator[bytes]:
     """Cuts pieces of any size into chunks of exactly CHUNK bytes, and a last shorter one."""
     parts: list[memoryview] = []
     room = CHUNK
-    for piece in map(memoryview, pieces):
+    for data in pieces:
+        piece = memoryview(data)
         while len(piece) >= room:
             yield b"".join([*parts, piece[:room]])
             parts, piece, room = [], piece[room:], CHUNK

@@ -121,7 +121,12 @@ def _attempt(command: list[str], detach: bool, cancel: Event) -> socket.socket |
         failing.enter_context(ours)
         with theirs:
             tool = subprocess.Popen(
-                command, stdin=theirs, stdout=said, stderr=said, cwd="/", start_new_session=detach
+                command,
+                stdin=theirs.fileno(),
+                stdout=said,
+                stderr=said,
+                cwd="/",
+                start_new_session=detach,
             )
         while not _readable(ours, 0.1):
             if cancel.is_set():

@@ -54,7 +54,7 @@ class Player:
         if self.run and self._switching:
             return "stopping" if self._ended else "starting"
         if self.run:
-            return "starting" if self.run.first_work is None else "running"
+            return "running" if self.run.under_way(self._machine.uptime()) else "starting"
         if not self._ended:
             return "waiting" if self._due > self._machine.uptime() else "starting"
         if self.rota and self.outcome:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 import threading
 import time
 from typing import Any
 
 from .display import Display
 from .machine import Machine, load, replace, save
+from .protocol import MODE
 from .tools import NOT_FOUND, call
 
-DEFAULTS = {"mode": "640x480", "kernel_messages": False, "rail": ""}
+DEFAULTS = {"mode": MODE, "kernel_messages": False, "rail": ""}
 # X can still be starting when the prompt appears.
 X_PATIENCE = 20.0
 X_STARTED_BY = 180.0
@@ -32,7 +34,9 @@ class Preparation:
         save(f"{self._machine.card}/settings", self.settings)
         if self.busy:
             return
-        slow = {name: self.steps[name] for name in ("optimize", "dpu") if name in self.steps}
+        slow: dict[str, Any] = {
+            name: self.steps[name] for name in ("optimize", "dpu") if name in self.steps
+        }
         kept = {name: step for name, step in slow.items() if not (again or step["status"])}
         # A query would wait for the DPU's lock until the demo ended.
         if demo_running and "dpu" in slow:
@@ -71,12 +75,12 @@ class Preparation:
         status, text = call("bash", f"./{name}", folder=folder, timeout=600)
         # It leaves early with status 0 when root is not on an SD card, so count its ticks.
         ticks = text.count("\u2714")
-        card = os.statvfs(folder)
+        card = re.search(r"\s(\d+)\s", call("df", "-Pk", folder, timeout=60)[1])
         return {
             "status": status or int(ticks < 2),
             "ticks": ticks,
             "text": text[-200:] if status else "",
-            "size": card.f_blocks * card.f_frsize,
+            "size": 1024 * int(card[1]) if card else 0,
         }
 
     def _query(self) -> dict[str, Any]:

@@ -19,6 +19,9 @@ RAM = "/run/dpudeck"
 CARD = "/home/root/.dpudeck"
 HOOK = "dpudeck"
 
+# The monitor's, until the user chooses another.
+MODE = "640x480"
+
 # In an entry's command line, where the camera or the clip goes.
 SOURCE = "{source}"
 

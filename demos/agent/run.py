@@ -111,11 +111,21 @@ class Run:
         self.last_work = now
 
     def sample(self, now: float) -> None:
-        count = self._machine.jobs() if self._job_lines is None else self._job_lines
+        # Until one such line comes, a runtime that prints none must not pass for a hung demo.
+        count = self._machine.jobs() if self._job_lines is None else self._job_lines or None
         self._counted |= count is not None
         # An empty counter file fills from zero once the demo has loaded the xclbin.
         if (count is not None or not self._counted) and self._meter.add(now, count or 0):
             self._worked(now)
+
+    @property
+    def _measurable(self) -> bool:
+        return self._counted or self._figure is not None
+
+    def under_way(self, now: float) -> bool:
+        """Where its work cannot be seen, a demo that outlives its start is taken to work."""
+        unseen = not self._measurable and now - self.began > self.entry.startup
+        return unseen or self.first_work is not None
 
     def rate(self, now: float) -> tuple[float, str, bool] | None:
         """The value, what it counts (own, frames or jobs), and whether it is stale."""
@@ -134,11 +144,10 @@ class Run:
 
     def outcome(self, now: float) -> Outcome | None:
         """None for as long as any of its processes lives."""
-        measurable = self._counted or self._figure is not None
         quiet = now - self.last_work
         if self._fatal_at and now - self._fatal_at > LAST_WORDS:
             self.stop(now, "fatal")
-        elif measurable and self.first_work is None and quiet > self.entry.startup:
+        elif self._measurable and self.first_work is None and quiet > self.entry.startup:
             self.stop(now, "never-started")
         elif self.first_work is not None and quiet > self.entry.pause:
             self.stop(now, "hung")
@@ -149,13 +158,13 @@ class Run:
         self.read(now)
         self.sample(now)
         self.process.close()
-        cause = "unkillable" if stuck else self._judge(status, measurable, now - self.last_work)
+        cause = "unkillable" if stuck else self._judge(status, now - self.last_work)
         lines = (*(line for line in self._fatal_lines if line not in self._tail), *self._tail)
         summary = GLOG_HEAD.sub("", self._fatal_lines[0])[:160] if self._fatal_lines else cause
         reboot = self._reboot or stuck
         return Outcome(self.entry.demo, cause, status, lines, round(quiet), reboot, summary)
 
-    def _judge(self, status: int | None, measurable: bool, quiet: float) -> str:
+    def _judge(self, status: int | None, quiet: float) -> str:
         """Status 0 proves nothing: several demos fail with it."""
         if self._fatal_at:
             return "fatal"
@@ -163,7 +172,7 @@ class Run:
             return self._cause
         if status:
             return "crashed"
-        if measurable and self.first_work is None:
+        if self._measurable and self.first_work is None:
             return "no-work"
         # test_video_* leaves quietly some 5 s after its last frame, and at once on Esc.
         return "no-frames" if self._figure and quiet > STALE_AFTER else "done"

@@ -4,9 +4,8 @@ import asyncio
 import contextlib
 import statistics
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
-from typing import cast
 
 from msgspec.structs import replace
 
@@ -124,7 +123,7 @@ async def _run(
     bar = _Bar(trial, emit)
     try:
         await board.start(trial, emit)
-        async with contextlib.aclosing(cast("AsyncGenerator[Status]", board.watch())) as statuses:
+        async with contextlib.aclosing(board.watch()) as statuses:
             last, working = await _follow(statuses, trial, name, bar, emit)
     except asyncio.CancelledError:
         with contextlib.suppress(DeckError, TimeoutError):

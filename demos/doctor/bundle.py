@@ -29,10 +29,11 @@ FROM_BOARD = {
     "agent.txt": f"cd $p{RAM} && tail -n +1 status detail steps outcome fault crash",
     "journal.txt": f"tail -n 300 $p{CARD}/journal",
 }
-SECRETS = re.compile(
-    r"(?i)((?:passw(?:or)?d|passphrase|psk|ssid|token|secret)\w*\W{0,2}[=:]\s*)\S.*"
-    r"|(://[^/\s:@]+:)[^/\s@]+(?=@)"
-    r"|(https?://[^\s?]+\?)\S+"
+# Each keeps its group, and loses the rest.
+SECRETS = (
+    r"(://[^/\s:@]+:)[^/\s@]+(?=@)",
+    r"(https?://[^\s?]+\?)\S+",
+    r"(?i)((?:passw(?:or)?d|passphrase|psk|ssid|token|secret)\w*\W{0,2}[=:]\s*)\S.*",
 )
 
 
@@ -46,7 +47,8 @@ def bundle_path(chosen: Path | None) -> Path:
 def redact(text: str, passwords: list[str]) -> str:
     for password in passwords:
         text = text.replace(password, "[removed]")
-    text = SECRETS.sub(lambda found: f"{found[found.lastindex or 0]}[removed]", text)
+    for pattern in SECRETS:
+        text = re.sub(pattern, r"\1[removed]", text)
     home = str(Path.home())
     return text.replace(home, "~") if home.count(os.sep) > 1 else text
 

@@ -6,7 +6,7 @@ import msgspec
 
 from assets.errors import DeckError
 from assets.events import Emit, Step
-from demos.agent.protocol import CARD
+from demos.agent.protocol import CARD, MODE
 from demos.board import Board
 from demos.doctor import verdicts
 from demos.doctor.survey import survey
@@ -20,7 +20,6 @@ if os.path.exists(sys.argv[1]): fcntl.lockf(open(sys.argv[1], "r+b"), fcntl.LOCK
 ' {lock} 2>/dev/null || exit 75
 timeout 60 xdputil query"""
 IN_USE = 75
-MODE = "640x480"
 
 
 class _Settings(msgspec.Struct):

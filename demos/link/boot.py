@@ -24,13 +24,14 @@ KILL_LINE, INTERRUPT, RESUME_OUTPUT = b"\x15", b"\x03", b"\x11"
 
 LOADER = r"First Stage Boot Loader|BL31: |U-Boot 20\d\d|stop autoboot|\x08{3} ?\d"
 KERNEL = r"Starting kernel|Booting Linux"
+U_BOOT = r"(?<![^\r\n])ZynqMP> "
 SIGNS = re.compile(
     "|".join(
         f"(?P<{name}>{pattern})"
         for name, pattern in {
             "loader": LOADER,
             "kernel": KERNEL,
-            "uboot": r"ZynqMP> ",
+            "uboot": U_BOOT,
             "panic": r"Kernel panic[^\r\n]*[\r\n]",
             "resize": r"\x1b\[6n",
             "user": r"(?<!Last )login: ",

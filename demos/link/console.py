@@ -13,15 +13,15 @@ from assets.errors import DeckError
 from demos.link import frames
 from demos.link.address import Address
 from demos.link.base import Link, LinkDown, Terminal, too_slow
-from demos.link.boot import INTERRUPT, KERNEL, KILL_LINE, LOADER, Boot
+from demos.link.boot import INTERRUPT, KERNEL, KILL_LINE, LOADER, U_BOOT, Boot
 from demos.link.login import Login
-from demos.link.port import Port
+from demos.link.port import BURST, Port
 
 # The terminal echoes even while a command runs, so this much silence is a dead kernel.
 SILENT_AFTER = 8.0
 # Characters of base64 in one line. It shrinks while lines get damaged.
 SHORTEST, LONGEST = 24, 1200
-RESTARTED = re.compile(rf"{LOADER}|{KERNEL}|ZynqMP> |reboot: Restarting|going down for reboot")
+RESTARTED = re.compile(rf"{LOADER}|{KERNEL}|{U_BOOT}|reboot: Restarting|going down for reboot")
 LOGGED_OUT = re.compile(rf"login: |Password: |\x1b\[6n|{frames.NAME}: (command )?not found")
 PANIC = re.compile(r"Kernel panic[^\r\n]*")
 
@@ -43,6 +43,7 @@ class SerialLink(Link):
         if not self.port.is_open:
             await self.port.open()
         await Boot(self.port, login).reach_shell()
+        self.port.burst, self._length = BURST, LONGEST
         async with self._turn:
             await self._teach()
             self._down, self._abandoned = None, False
@@ -121,7 +122,7 @@ class SerialLink(Link):
             piece = packed[have : have + self._length]
             line = frames.request(command, have, len(packed), len(output), self._length, piece)
             await self.port.write(KILL_LINE + line.encode() + b"\r")
-            reply = await self._listen(command, have, len(output), patience, deadline)
+            reply = await self._listen(line, command, have, len(output), patience, deadline)
             if reply is None:
                 patience = min(3.0, 1.5 * patience)
                 continue
@@ -132,7 +133,7 @@ class SerialLink(Link):
         return frames.unpack(output)
 
     async def _listen(
-        self, command: str, have: int, got: int, patience: float, deadline: float
+        self, line: str, command: str, have: int, got: int, patience: float, deadline: float
     ) -> frames.Reply | None:
         """The next reply that brings news. None when the request should be repeated."""
         text, last_sign = "", time.monotonic()
@@ -152,9 +153,12 @@ class SerialLink(Link):
             if "{no}" in text or re.search(rf"\{{{command},\d+,\d+,{got},[^}}]*\}}", text):
                 # What is still on its way must not be taken for the answer to the next try.
                 patience = min(patience, 0.05)
-        if patience < 1:
+        # An overrun takes the end of the line, and so gets no answer at all.
+        garbled = "{no}" in text or line[-20:] not in text
+        if garbled or patience < 1:
             self._length = max(SHORTEST, self._length // 2)
-            self.port.burst = max(16, self.port.burst - 16) if "{no}" in text else self.port.burst
+        if garbled:
+            self.port.burst = max(16, self.port.burst - 16)
         self._check_alive()
         return None
 

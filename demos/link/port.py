@@ -15,6 +15,8 @@ from demos.link.discovery import is_jtag
 BAUD = 115200
 BYTES_A_SECOND = BAUD / 10
 KEPT = 1 << 16
+# With no flow control, a longer burst can overrun the board's receiver.
+BURST = 64
 
 
 class Port(asyncio.Protocol):
@@ -24,8 +26,7 @@ class Port(asyncio.Protocol):
         self.received = self.sent = 0
         # Writes since the board last sent anything.
         self.unanswered = 0
-        # With no flow control, a longer burst can overrun the board's 64-byte receiver.
-        self.burst = 64
+        self.burst = BURST
         self._transport: asyncio.Transport | None = None
         self._unread = bytearray()
         self._news = asyncio.Event()
@@ -98,7 +99,7 @@ class Port(asyncio.Protocol):
             self._transport.write(burst)
             self.sent += len(burst)
             if data:
-                await asyncio.sleep(64 / BYTES_A_SECOND)
+                await asyncio.sleep(BURST / BYTES_A_SECOND)
 
     def _unplugged(self) -> LinkDown:
         return LinkDown("lost", f"{self.address} has gone.", "Check the USB cable.")

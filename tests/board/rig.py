@@ -38,6 +38,7 @@ async def watch_until(board, condition, seen=None):
                 seen.append(status)
             if condition(status):
                 return status
+    raise AssertionError("the watch ended")
 
 
 def working(status):

@@ -1,11 +1,13 @@
 """The board commands, as installed."""
 
 import asyncio
+import contextlib
 import json
 import os
 import pty
 import signal
 import subprocess
+import termios
 import zipfile
 
 import pytest
@@ -85,6 +87,7 @@ async def test_the_doctor_names_each_trouble_with_a_fix():
 
 async def test_the_doctor_does_not_wait_for_a_dpu_that_someone_else_holds():
     async with simulated_board(faults=["dpu-busy"]) as sim:
+        await until(lambda: system.runs(sim.root))
         checks = (await command(sim, "doctor")).result["checks"]
     assert "did not start" in next(check["detail"] for check in checks if check["name"] == "DPU")
 
@@ -111,17 +114,13 @@ async def test_wifi_is_joined_again_after_a_reboot_and_ssh_is_found_over_serial(
 
 @pytest.mark.parametrize("link", ["serial", "ssh"])
 async def test_shell_gives_a_terminal_and_hands_it_back(link):
-    import termios
-
     ours, theirs = pty.openpty()
     os.set_blocking(ours, False)
     before, seen = termios.tcgetattr(theirs), bytearray()
 
     def shows(text):
-        try:
+        with contextlib.suppress(BlockingIOError):
             seen.extend(os.read(ours, 9999))
-        except BlockingIOError:
-            pass
         return text in seen
 
     async with simulated_board() as sim:

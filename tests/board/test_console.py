@@ -71,9 +71,11 @@ async def test_a_boot_is_followed_from_power_on(faults):
 
 async def test_nothing_is_sent_into_a_countdown_that_has_begun():
     events = []
-    async with simulated_board(faults=["slow-countdown"]) as sim:
-        async with open_board(sim.serial, emit=events.append):
-            pass
+    async with (
+        simulated_board(faults=["slow-countdown"]) as sim,
+        open_board(sim.serial, emit=events.append),
+    ):
+        pass
     assert not any("ZynqMP>" in getattr(event, "text", "") for event in events)
 
 

@@ -14,7 +14,7 @@ FACES, ADAS = Choice("facedetect"), Choice("adas_detection")
 
 async def test_each_failure_of_a_demo_gets_its_cause(monkeypatch):
     cases = [
-        ("crash", FACES, "egmentation"),
+        ("crash", FACES, "segmentation fault"),
         ("strange-fatal", FACES, "F"),
         ("wrong-fingerprint", FACES, "another DPU"),
         ("bad-video", ADAS, "video"),

@@ -38,8 +38,7 @@ def make_board(folder):
     root, model = folder / "board", board_model("uz7ev")
     system.build(root, model)
     system.boot(root)
-    (python := root / "usr/bin/python3").unlink()
-    python.symlink_to(python38())
+    (root / "usr/bin/python3").symlink_to(python38())
     (root / "etc/ssh").mkdir(exist_ok=True)
     key = root / "etc/ssh/ssh_host_ed25519_key"
     subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key], check=True)

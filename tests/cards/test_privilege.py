@@ -54,7 +54,7 @@ class Account:
         # A checkout in root's own folder is hidden from other users. Reading opens no card.
         hidden = subprocess.run(["setpriv", f"--reuid={UID}", "test", "-x", DPUDECK]).returncode
         reading = "--inh-caps=+dac_read_search --ambient-caps=+dac_read_search"
-        (folder / "capabilities").write_text(reading if True else "")
+        (folder / "capabilities").write_text(reading if hidden else "")
 
     def may(self, rule):
         defaults = "Defaults use_pty, !fqdn, !lecture, !syslog, !mail_no_user, timestamp_timeout=0"

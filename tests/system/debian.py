@@ -29,10 +29,12 @@ MODULES = ("sdhci_pci", "mmc_block", "ext4", "crc32c_generic")
 # An emulated processor is slow, so the guest gets nothing that it does not need.
 TRIM = r"""
 cd "$1"
-rm -rf usr/share/doc usr/share/man usr/share/locale usr/lib/*/dri usr/lib/*/libLLVM* usr/lib/*/libz3*
+rm -rf usr/share/doc usr/share/man usr/share/locale
+rm -rf usr/lib/*/dri usr/lib/*/libLLVM* usr/lib/*/libz3*
 (cd usr/lib/modules/*/kernel && rm -r sound drivers/net/wireless drivers/net/ethernet \
     drivers/infiniband drivers/gpu/drm/amd drivers/gpu/drm/i915 drivers/gpu/drm/nouveau)
-find usr/lib/*/gstreamer-1.0 -name '*.so' | grep -Ev 'coreelements|ximagesrc|videoconvert' | xargs rm
+find usr/lib/*/gstreamer-1.0 -name '*.so' |
+    grep -Ev 'coreelements|ximagesrc|videoconvert' | xargs rm
 """
 
 

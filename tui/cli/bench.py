@@ -87,10 +87,9 @@ async def _measure(
     seconds: int | None,
     all_models: bool,
 ) -> list["Measurement"]:
-    from demos.board import open_board
-
     from demos.bench import plan
     from demos.bench.measure import measure
+    from demos.board import open_board
     from demos.launch import BENCHMARK_SECONDS
 
     seconds = BENCHMARK_SECONDS if seconds is None else seconds

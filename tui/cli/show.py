@@ -135,9 +135,10 @@ async def _watch(out: Output, running: "Show", seconds: float | None) -> list["B
 def _describe(board: "Board") -> str:
     from assets.text import plural
 
+    stale = " (stale)" * board.stale
     parts = [
         " ".join(filter(None, (board.state, board.demo))),
-        f"{board.rate:.1f} {board.unit}{' (stale)' * board.stale}" if board.rate is not None else "",
+        f"{board.rate:.1f} {board.unit}{stale}" if board.rate is not None else "",
         f"{board.temperature:.0f} °C" if board.temperature and not board.stale else "",
         f"{board.power:.1f} W" if board.power and not board.stale else "",
         plural(board.restarts, "restart") if board.restarts else "",

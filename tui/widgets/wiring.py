@@ -9,7 +9,9 @@ from tui.widgets.plain import literal
 def switch_drawing(switch: Switch) -> Content:
     def row(label: str, on: bool) -> Content:
         slots = (("██", "$text-primary") if up == on else ("··", "$text-muted") for up in switch.on)
-        return Content.assemble(f"{label:>3} │ ", Content(" ").join(literal(*s) for s in slots), " │")
+        return Content.assemble(
+            f"{label:>3} │ ", Content(" ").join(literal(*s) for s in slots), " │"
+        )
 
     edge = "─" * (3 * len(switch.on) + 1)
     numbers = " ".join(f"{n:<2}" for n in range(1, len(switch.on) + 1))

@@ -21,6 +21,7 @@ from .speeds import jobs_per_frame
 STARTED = time.time()
 TICK = 0.03
 STUCK, USED = f"{RAM}/dpu-stuck", f"{RAM}/dpu-used"
+REGISTERS = " LSTART 0  LEND 0  CSTART 0  CEND 0  SSTART 0  SEND 0  CYCLE_L 2000 CYCLE_H 0 "
 OTHER_FINGERPRINT = 0x1000020F2014404
 
 
@@ -137,6 +138,8 @@ class Dpu:
 
     def count(self, jobs: int) -> None:
         self._jobs += jobs
+        if jobs and os.environ.get("XLNX_SHOW_DPU_COUNTER") == "1":
+            board.say(f"core_idx = 0 {REGISTERS}\n" * jobs, end="")
         rows = sensors.counter_rows(self._jobs, self.settings["cores"], self._leading)
         board.overwrite(board.COUNTER, rows)
 
@@ -241,8 +244,7 @@ class Dpu:
             f" state 1 ERT_CMD_STATE_COMPLETED 4 ms {limit + 42}  bo=1 is_done 0 ",
             "W",
         )
-        counters = " LSTART 0  LEND 0  CSTART 0  CEND 0  SSTART 0  SEND 0  CYCLE_L 2000 CYCLE_H 0 "
-        fatal("dpu_control_xrt_edge.cpp:186", f"dpu timeout! core_idx = 0\n{counters}")
+        fatal("dpu_control_xrt_edge.cpp:186", f"dpu timeout! core_idx = 0\n{REGISTERS}")
 
     def finish(self, rate: float, seconds: float, *, heavy: bool = False, jobs: int = 0) -> int:
         """Works in silence, and returns the number of frames."""
