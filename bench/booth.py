@@ -1,8 +1,9 @@
-"""Simulated boards for the show benchmarks, in settings of their own."""
+"""Simulated boards for the benchmarks, in settings of their own."""
 
 import contextlib
 import os
 import secrets
+import statistics
 import tempfile
 import time
 from asyncio import sleep
@@ -17,7 +18,7 @@ from demos.sim import SimulatedBoard, simulated_board, system
 
 @contextlib.asynccontextmanager
 async def booth(
-    models: Sequence[str], *, nice: int = 0
+    models: Sequence[str], *, nice: int = 0, seed: int = 0
 ) -> AsyncIterator[tuple[Path, list[SimulatedBoard]]]:
     """A name for the show file, and the boards, which share one password."""
     async with contextlib.AsyncExitStack() as stack:
@@ -26,7 +27,7 @@ async def booth(
         os.environ.update({f"XDG_{name}_HOME": home for name in ("CONFIG", "CACHE", "STATE")})
         boards = []
         for model in models:
-            board = await stack.enter_async_context(simulated_board(model))
+            board = await stack.enter_async_context(simulated_board(model, seed=seed))
             system.set_password(board.root, password)
             process = psutil.Process(board.pid)
             process.nice(max(nice, process.nice()))
@@ -55,3 +56,12 @@ async def until(condition: Callable[[], object], timeout: float = 120) -> None:
 
 def verdict(met: bool) -> str:
     return "met" if met else "MISSED"
+
+
+def report_delays(title: str, seconds: list[float], target: float) -> None:
+    middle, worst = statistics.median(seconds), max(seconds)
+    print(
+        f"{title}: {middle * 1000:.0f} ms (median of {len(seconds)}),"
+        f" {worst * 1000:.0f} ms at worst = {worst / target:.2f}x the limit of {target:g} s"
+        f" ({verdict(worst < target)})"
+    )

@@ -6,7 +6,6 @@ import os
 import pty
 import random
 import signal
-import statistics
 import subprocess
 import sys
 import termios
@@ -14,7 +13,7 @@ import time
 
 import psutil
 
-from bench.booth import booth, live, newest_run, until, verdict
+from bench.booth import booth, live, newest_run, report_delays, until, verdict
 from bench.soak import soak
 from bench.startup import DPUDECK
 from demos.show.controller import Show
@@ -23,15 +22,6 @@ from demos.show.file import Role, ShowFile, save_show
 # One of each kind, since each ends differently: a Library, a VART and a Python sample.
 DEMOS = ("facedetect", "adas_detection", "resnet50_mt_py")
 SWITCHES, KEYS, BOARDS, WATCHED = 9, 40, 24, 20
-
-
-def report(title: str, seconds: list[float], target: float) -> None:
-    middle, worst = statistics.median(seconds), max(seconds)
-    print(
-        f"{title}: {middle * 1000:.0f} ms (median of {len(seconds)}),"
-        f" {worst * 1000:.0f} ms at worst = {worst / target:.2f}x the limit of {target:g} s"
-        f" ({verdict(worst < target)})"
-    )
 
 
 async def switching(link: str) -> None:
@@ -56,8 +46,8 @@ async def switching(link: str) -> None:
                 now = time.time()
                 os.kill(int(newest_run(sim)["pid"]), signal.SIGKILL)
                 restarts.append(await delay(now))
-    report(f"Added by a switch over {link}", switches, 1)
-    report(f"Added by a restart, watched over {link}", restarts, 1)
+    report_delays(f"Added by a switch over {link}", switches, 1)
+    report_delays(f"Added by a restart, watched over {link}", restarts, 1)
 
 
 async def wall() -> None:
@@ -111,7 +101,7 @@ async def wall() -> None:
         f"{BOARDS} boards: {share:.1f}% of one core over {WATCHED} s"
         f" = {share / 25:.2f}x the limit of 25% ({verdict(share < 25)}{doubt})"
     )
-    report(f"{BOARDS} boards, key to screen", keys, 0.1)
+    report_delays(f"{BOARDS} boards, key to screen", keys, 0.1)
 
 
 def main() -> None:

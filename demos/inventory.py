@@ -140,7 +140,8 @@ class Inventory(Struct, frozen=True, array_like=True):
         found = self._files_trouble(demo)
         for name in filter(None, (self.model_for(choice), *demo.needs)):
             found = found or self._model_trouble(demo, name)
-        if found and demo.unavailable:
+        # With no model's name to look for, the catalogue's word stands.
+        if demo.unavailable and (found or not (demo.models or demo.needs)):
             return demo.unavailable, "Choose another demo."
         return found or self._source_trouble(demo, choice)
 

@@ -16,7 +16,7 @@ async def test_each_failure_of_a_demo_gets_its_cause(monkeypatch):
     cases = [
         ("crash", FACES, "segmentation fault"),
         ("strange-fatal", FACES, "F"),
-        ("wrong-fingerprint", FACES, "another DPU"),
+        ("wrong-fingerprint", FACES, "a different DPU"),
         ("bad-video", ADAS, "video"),
         ("false-fps", Choice("resnet50_mt_py"), "Python"),
         ("dpu-timeout", ADAS, "imeout"),

@@ -28,7 +28,7 @@ class Ticks(SelectionList[int]):
 
 class PickTrials(Dialog[list[Choice]]):
     AUTO_FOCUS = "Ticks"
-    BINDINGS = [Binding("slash", "app.focus('search')", "Search")]
+    BINDINGS = [Binding("slash", "search", "Search")]
     DEFAULT_CSS = """
     PickTrials #dialog Ticks { height: 10; margin-top: 0; }
     PickTrials #dialog Field { margin-bottom: 0; }
@@ -88,6 +88,9 @@ class PickTrials(Dialog[list[Choice]]):
             self._list.focus()
         else:
             self.action_accept()
+
+    def action_search(self) -> None:
+        self.set_focus(self.query_one("#search"))
 
     def action_untick(self) -> None:
         self._ticked.clear()
