@@ -25,7 +25,8 @@ class Guest:
         self._log = folder / "console.log"
         ours, theirs = socket.socketpair()
         options = {
-            "-machine": "q35,accel=kvm:tcg",
+            # Nested KVM is often offered and then hangs, so the processor is always emulated.
+            "-machine": "q35,accel=tcg",
             "-m": "1024",
             "-display": "none",
             "-vga": "std",
@@ -71,6 +72,7 @@ class Guest:
         return self.qmp("human-monitor-command", **{"command-line": line})
 
     def console(self):
+        assert self.process.poll() is None or "Power down" in self._log.read_text(errors="replace")
         return self._log.read_text(errors="replace")
 
     def boots(self):
