@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import threading
+import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, TypeVar
 
@@ -45,7 +46,9 @@ def start(
                 node.app.push_screen(Problem(explain(error)))
 
     name = GUARDED if guard else ""
-    return node.run_worker(run(), name, group, description=guard, exclusive=True)
+    # Work that is replaced before it starts is never awaited.
+    weakref.finalize(run, work.close)
+    return node.run_worker(run, name, group, description=guard, exclusive=True)
 
 
 def guards(app: App[Any], within: DOMNode | None = None) -> list[str]:

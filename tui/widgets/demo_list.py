@@ -36,7 +36,9 @@ class DemoList(OptionList):
             return
         searched = not self._drawn or self._drawn[0] != search
         self._drawn = search, inventory, playing
-        before, options, group = None if searched else self.chosen, [], ""
+        # A demo's own name leads to it, though others mention the word.
+        before = self.line_of(search.strip().lower()) if searched else self.chosen
+        options, group = [], ""
         for choice in self._choices.values():
             if matches(choice, search):
                 if group != (group := check_demo(choice).group):
@@ -45,7 +47,8 @@ class DemoList(OptionList):
                 options.append(Option(_line(choice, reason, choice == playing), choice.demo))
         self.set_options(options or [Option(literal("No demo matches that."), disabled=True)])
         if options:
-            self.highlighted = self.get_option_index(before.demo) if before else 1
+            listed = before and matches(before, search)
+            self.highlighted = self.get_option_index(before.demo) if before and listed else 1
 
 
 def _line(choice: Choice, reason: str | None, playing: bool) -> Content:

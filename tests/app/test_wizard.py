@@ -1,0 +1,94 @@
+"""The wizard, by keyboard alone, with the simulated download, card and board."""
+
+import re
+
+import pytest
+
+from demos.sim.image import holds_image
+from tests.pilot import screen_text, see
+from tests.support import until
+from tui.app import DeckApp
+from tui.screens.wizard import card
+from tui.session import Session
+from tui.settings import settings_store
+
+
+def shown_rate(app):
+    digits = app.screen.query("Digits")
+    return re.fullmatch(r"[\d.]+", digits.first().value) if digits else None
+
+
+@pytest.mark.parametrize(("downs", "model"), [(0, "u96v2"), (1, "uz7ev")])
+async def test_from_the_first_screen_to_a_running_demo(downs, model):
+    app = DeckApp(Session(simulated=True))
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "Which board do you have?")
+        await pilot.press(*["down"] * downs, "enter")
+        await see(app, "Simulated card")
+        kit = await app.session.kit()
+        # No card is chosen until the user moves to one.
+        await pilot.press("enter")
+        assert "Erase" not in screen_text(app)
+        await pilot.press("down", "enter")
+        await see(app, "Erase")
+        assert not any(kit.card.read_bytes()[:512])
+        await pilot.press("y")
+        await see(app, "Card written and verified")
+        assert holds_image(kit.card, kit.model(model))
+        await until(lambda: app.focused)
+        await pilot.press("enter")
+        await see(app, "Enter starts a demo")
+        assert app.session.board.link.serial
+        assert app.session.board.facts.model.id == model
+        await pilot.press("enter")
+        first = (await until(lambda: shown_rate(app)))[0]
+        await until(lambda: shown_rate(app)[0] != first)
+        for words in ("adas_detection · running", "DPU job counter", "SIMULATED"):
+            await see(app, words)
+        await pilot.press("enter")
+        await see(app, "Enter starts a demo")
+        assert not any("adas" in line for line in (await kit.board.processes()).values())
+    assert not kit.card.exists()
+    assert not settings_store().path.exists()
+
+
+async def test_it_can_be_entered_at_a_step_and_resumes_there():
+    for keys in (["5", "down", "enter"], []):
+        app = DeckApp()
+        async with app.run_test(size=(80, 24)) as pilot:
+            for key in keys:
+                await see(app, "Which board do you have?")
+                await pilot.press(key)
+            await see(app, "Get the UltraZed-EV ready")
+            assert "verified" not in screen_text(app)
+
+
+async def test_where_cards_cannot_be_written_it_hands_the_image_over(monkeypatch):
+    from tui.screens.wizard import image
+
+    monkeypatch.setattr(card, "WRITES_CARDS", False)
+    app = DeckApp()
+    served = (await app.session.kit()).model("u96v2")
+    source = image.board_source
+    monkeypatch.setattr(image, "board_source", lambda _: source(served))
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "Which board do you have?")
+        await pilot.press("enter")
+        await see(app, "The card is written")
+        await until(lambda: app.focused)
+        await pilot.press("enter")
+        await see(app, "Get the Ultra96-V2 ready")
+        assert "verified" not in screen_text(app)
+
+
+@pytest.mark.parametrize("text", ["{not json", '{"format": 99}', '{"theme": 3}'])
+async def test_settings_that_cannot_be_read_are_left_as_they_are(text):
+    path = settings_store().path
+    path.parent.mkdir(parents=True)
+    path.write_text(text)
+    app = DeckApp()
+    async with app.run_test(size=(80, 24), notifications=True) as pilot:
+        await see(app, "Cannot read")
+        await pilot.press("escape")
+        await see(app, "What would you like to do?")
+    assert path.read_text() == text
