@@ -29,6 +29,8 @@ def until_printed(command: list[str], text: bytes) -> float:
     with tempfile.TemporaryDirectory() as home:
         folders = {f"XDG_{name}_HOME": home for name in ("CONFIG", "CACHE", "STATE")}
         env = {**os.environ, **folders, "TERM": "xterm-256color"}
+        # An installed package has its bytecode, as Textual has here.
+        env.pop("PYTHONDONTWRITEBYTECODE", None)
         began = time.perf_counter()
         with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=env) as app:
             os.close(theirs)

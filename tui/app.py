@@ -36,6 +36,14 @@ class DeckApp(App[None]):
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = LIGHT.name if self.session.settings.theme == LIGHT.name else DARK.name
+        self._styled_for = self.theme
+        self.stylesheet.set_variables(self.get_css_variables())
+
+    def refresh_css(self, animate: bool = True) -> None:
+        # Textual calls this at start-up too, which has every stylesheet parsed three times.
+        if self.theme != self._styled_for:
+            self._styled_for = self.theme
+            super().refresh_css(animate)
 
     def on_mount(self) -> None:
         first_use = not self.session.settings.introduced

@@ -1,5 +1,6 @@
 """The `dpudeck` command. Subcommands load on use, so that `--help` imports only click."""
 
+import gc
 import importlib
 import os
 import signal
@@ -107,6 +108,8 @@ def dpudeck(ctx: click.Context, sim: bool) -> None:
     With no command, opens the full-screen app. Every command takes --json.
     """
     if ctx.invoked_subcommand is None:
+        # Starting Textual makes objects that stay, and the default has them all searched often.
+        gc.set_threshold(50_000)
         from tui.launch import launch
 
         launch(simulated=sim)
