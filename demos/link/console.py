@@ -58,6 +58,7 @@ class SerialLink(Link):
         """The console itself. Nobody knows what state it is left in, so connect again after."""
         async with self._turn:
             self._down = LinkDown("lost", "The console was used by hand.", "Connect again.")
+            await self.port.read(0.05)  # the end of our last frame
             tidy = f"set -o history; stty rows {size.lines} cols {size.columns}\r"
             await self.port.write(KILL_LINE + tidy.encode())
             yield Terminal(lambda: self.port.read(None), self.port.write, lambda size: None)

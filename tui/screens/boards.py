@@ -24,9 +24,16 @@ class BoardsScreen(DeckScreen):
     AUTO_FOCUS = "OptionList"
     BINDINGS = [
         Binding("n", "do('save')", "Name", id="save", tooltip="Save this board under a name"),
-        Binding("t", "do('shell')", "Terminal", id="shell", tooltip="A shell on the board"),
+        Binding("t", "do('shell')", "Terminal", id="shell", tooltip="Open a shell on the board"),
         Binding("m", "more", "More", id="more", tooltip="Set-up, SSH, Wi-Fi, power"),
-        Binding("delete,x", "forget", "Forget", key_display="x", id="forget", tooltip="Unsave it"),
+        Binding(
+            "delete,x",
+            "forget",
+            "Forget",
+            key_display="x",
+            id="forget",
+            tooltip="Forget the saved board",
+        ),
     ]
     MORE = {
         "setup": "Set up again",

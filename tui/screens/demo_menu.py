@@ -31,13 +31,27 @@ class DemoMenuScreen(DeckScreen):
     AUTO_FOCUS = "DemoList"
     BINDINGS = [
         Binding(
-            "space", "toggle_demo", "Start/stop", key_display="⏎", id="run", tooltip="Or switch"
+            "space",
+            "toggle_demo",
+            "Start/stop",
+            key_display="⏎",
+            id="run",
+            tooltip="Start the demo, or stop it",
         ),
-        Binding("o", "options", "Options", id="options", tooltip="Model, source and threads"),
-        Binding("slash", "search", "Search", id="search", tooltip="By name, task or model"),
+        Binding(
+            "o", "options", "Options", id="options", tooltip="Choose model, source and threads"
+        ),
+        Binding("slash", "search", "Search", id="search", tooltip="Search by name, task or model"),
         Binding("l", "log", "Log", id="log", tooltip="Fold the demo's output in or out"),
-        Binding("s", "stop", "Stop", show=False, id="stop", tooltip="Whatever is running"),
-        Binding("c", "connect", "Other board", show=False, id="connect", tooltip="Connect anew"),
+        Binding("s", "stop", "Stop", show=False, id="stop", tooltip="Stop whatever is running"),
+        Binding(
+            "c",
+            "connect",
+            "Other board",
+            show=False,
+            id="connect",
+            tooltip="Connect to another board",
+        ),
         Binding("down", "to_list", "To the list", show=False),
     ]
     DEFAULT_CSS = """

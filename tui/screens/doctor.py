@@ -20,7 +20,13 @@ class DoctorScreen(DeckScreen):
     on. A support bundle holds these checks and the logs, with no password or key."""
     BINDINGS = [
         Binding("r", "check", "Check again", id="check", tooltip="Run the checks again"),
-        Binding("b", "bundle", "Support bundle", id="bundle", tooltip="Save a zip to send"),
+        Binding(
+            "b",
+            "bundle",
+            "Support bundle",
+            id="bundle",
+            tooltip="Save a support bundle, with no secrets",
+        ),
         Binding("up", "scroll(-1)", "Scroll up", show=False),
         Binding("down", "scroll(1)", "Scroll down", show=False),
     ]

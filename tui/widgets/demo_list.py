@@ -10,12 +10,20 @@ from tui.widgets.plain import literal
 
 
 class DemoList(OptionList):
-    DEFAULT_CSS = "DemoList { height: 1fr; text-wrap: nowrap; text-overflow: clip; }"
+    DEFAULT_CSS = "DemoList { height: 1fr; text-wrap: nowrap; text-overflow: ellipsis; }"
 
     def __init__(self) -> None:
         super().__init__()
         self._choices = {choice.demo: choice for choice in menu_choices()}
         self._drawn: tuple[str, Inventory | None, Choice | None] | None = None
+        self._roomy = False
+
+    def on_resize(self) -> None:
+        """A narrow screen shows the talking point only below the list."""
+        if self._roomy != (roomy := self.size.width >= 100):
+            self._roomy = roomy
+            if self._drawn:
+                self._fill(*self._drawn, self.chosen)
 
     @property
     def chosen(self) -> Choice | None:
@@ -38,23 +46,33 @@ class DemoList(OptionList):
         self._drawn = search, inventory, playing
         # A demo's own name leads to it, though others mention the word.
         before = self.line_of(search.strip().lower()) if searched else self.chosen
+        self._fill(search, inventory, playing, before)
+
+    def _fill(
+        self,
+        search: str,
+        inventory: Inventory | None,
+        playing: Choice | None,
+        before: Choice | None,
+    ) -> None:
         options, group = [], ""
         for choice in self._choices.values():
             if matches(choice, search):
                 if group != (group := check_demo(choice).group):
                     options.append(Option(literal(group, "bold $text-muted"), disabled=True))
                 reason = inventory.why_not(choice) if inventory else None
-                options.append(Option(_line(choice, reason, choice == playing), choice.demo))
+                line = _line(choice, reason, playing=choice == playing, talk=self._roomy)
+                options.append(Option(line, choice.demo))
         self.set_options(options or [Option(literal("No demo matches that."), disabled=True)])
         if options:
             listed = before and matches(before, search)
             self.highlighted = self.get_option_index(before.demo) if before and listed else 1
 
 
-def _line(choice: Choice, reason: str | None, playing: bool) -> Content:
+def _line(choice: Choice, reason: str | None, *, playing: bool, talk: bool) -> Content:
     demo = check_demo(choice)
     name = f"{'▶' if playing else ' '} {demo.title:30} "
     if reason:
         return literal(f"{name}cannot run: {reason}", "dim")
-    # The talking point begins past the edge of a narrow screen, which shows it below the list.
-    return literal(name, "bold" * playing) + literal(f"{choice.demo:42}{demo.talking_point}", "dim")
+    about = f"{choice.demo:42}{demo.talking_point}" if talk else choice.demo
+    return literal(name, "bold" * playing) + literal(about, "dim")

@@ -43,7 +43,7 @@ class BuildScreen(DeckScreen):
     TITLE = "Build models"
     HELP = """Downloads each model and compiles it in the Vitis-AI container, which needs Docker
     or Podman. A model runs only on the kind of DPU that it was compiled for."""
-    BINDINGS = [Binding("f5", "go(False)", "Build", id="build", tooltip="Start"), DRY_RUN]
+    BINDINGS = [Binding("f5", "go(False)", "Build", id="build", tooltip="Start the work"), DRY_RUN]
 
     def __init__(self, models: Sequence[Model], terms: str) -> None:
         super().__init__()
@@ -111,7 +111,10 @@ class InstallScreen(DeckScreen):
     TITLE = "Install models"
     HELP = """Copies compiled models to the board, which keeps those that they replace. Name
     models that were built here, with commas between, or folders NAME that hold NAME.xmodel."""
-    BINDINGS = [Binding("f5", "go(False)", "Install", id="install", tooltip="Start"), DRY_RUN]
+    BINDINGS = [
+        Binding("f5", "go(False)", "Install", id="install", tooltip="Start the work"),
+        DRY_RUN,
+    ]
 
     def __init__(self, names: Sequence[str]) -> None:
         super().__init__()
