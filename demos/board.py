@@ -60,6 +60,8 @@ class Board:
         self._ready = self._tended = False
         # On its way down, when a missing agent must stay missing.
         self._halted = False
+        # Outlasts a link that drops between the agent's restart and the request to resume.
+        self._resume_owed = False
         self._mending = asyncio.Lock()
 
     @property
@@ -200,9 +202,11 @@ class Board:
     async def status(self, *, mend: bool = False) -> Status:
         """With `mend`, a board that was set up gets its agent and per-boot steps back."""
         reports = await self.remote.poll()
-        if mend and self._tended and not (reports or self._halted):
+        if mend and self._tended and not self._halted and (self._resume_owed or not reports):
+            self._resume_owed = True
             await self._agent()
             reports = await self.remote.ask("resume")
+            self._resume_owed = False
         if reports is None:
             return Status(simulated=self.facts.simulated, uptime=self.facts.uptime)
         self._tended = True

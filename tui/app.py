@@ -49,7 +49,8 @@ class DeckApp(App[None]):
         first_use = not self.session.settings.introduced
         self.push_screen(self._first or (PLACES["wizard"].build() if first_use else self._home()))
         if trouble := self.session.trouble:
-            self.notify(f"{trouble.message} {trouble.fix}", severity="warning", markup=False)
+            words = f"{trouble.message} {trouble.fix}"
+            self.notify(words, severity="warning", timeout=20, markup=False)
 
     async def on_unmount(self) -> None:
         await self.session.close()

@@ -50,7 +50,8 @@ class SerialLink(Link):
 
     async def close(self) -> None:
         if self._abandoned and self.port.is_open and not self._down:
-            await self.port.write(KILL_LINE)
+            with contextlib.suppress(LinkDown):
+                await self.port.write(KILL_LINE)
         await self.port.close()
 
     @contextlib.asynccontextmanager

@@ -96,7 +96,12 @@ class Port(asyncio.Protocol):
             if not self._transport:
                 raise self._unplugged()
             burst, data = data[: self.burst], data[self.burst :]
-            self._transport.write(burst)
+            try:
+                self._transport.write(burst)
+            except OSError as error:
+                # serialx knows of a pulled cable a moment before it calls `connection_lost`.
+                await self.close()
+                raise self._unplugged() from error
             self.sent += len(burst)
             if data:
                 await asyncio.sleep(BURST / BYTES_A_SECOND)

@@ -81,14 +81,17 @@ async def test_where_cards_cannot_be_written_it_hands_the_image_over(monkeypatch
         assert "verified" not in screen_text(app)
 
 
-@pytest.mark.parametrize("text", ["{not json", '{"format": 99}', '{"theme": 3}'])
-async def test_settings_that_cannot_be_read_are_left_as_they_are(text):
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("{not json", "Cannot read"), ('{"format": 99}', "A newer"), ('{"theme": 3}', "Cannot read")],
+)
+async def test_settings_that_cannot_be_read_are_left_as_they_are(text, cause):
     path = settings_store().path
     path.parent.mkdir(parents=True)
     path.write_text(text)
     app = DeckApp()
     async with app.run_test(size=(80, 24), notifications=True) as pilot:
-        await see(app, "Cannot read")
+        await see(app, cause)
         await pilot.press("escape")
         await see(app, "What would you like to do?")
     assert path.read_text() == text

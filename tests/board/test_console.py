@@ -169,3 +169,18 @@ async def test_a_slow_or_abandoned_command_leaves_the_console_usable(monkeypatch
         running.cancel()
         assert await board.link.run("echo next") == (0, "next\n")
         assert not any("sleep" in line for line in (await sim.processes()).values())
+
+
+@pytest.mark.parametrize("turns", range(5))
+async def test_a_pulled_cable_is_a_lost_link_however_soon_we_write(turns):
+    board_side, our_side = os.openpty()
+    port = Port(parse_address(os.ttyname(our_side)))
+    await port.open()
+    os.close(our_side)
+    os.close(board_side)
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    with pytest.raises(LinkDown, match="has gone"):
+        await port.write(b"true\r")
+        await port.read(10)
+    await port.close()

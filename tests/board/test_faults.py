@@ -1,13 +1,17 @@
 """Demos and boards that fail, as the user is told of it."""
 
+import asyncio
+
 import pytest
 
 from assets.errors import DeckError
 from assets.events import Note, Step
+from demos.agent.protocol import RAM
 from demos.choice import Choice
 from demos.link import ssh
 from demos.sim import system
 from tests.board.rig import connected, demo_processes, watch_until, working
+from tests.support import until
 
 FACES, ADAS = Choice("facedetect"), Choice("adas_detection")
 
@@ -82,6 +86,17 @@ async def test_the_per_boot_steps_are_repeated_after_a_reboot(link, monkeypatch)
         mode = sim.root / "run/standins/mode"
         await watch_until(board, lambda _: mode.exists() and "800x600" in mode.read_text())
         assert (sim.root / "run/standins/devmem").exists()
+
+
+async def test_mending_that_was_cut_short_is_taken_up_again(monkeypatch):
+    async with connected(monkeypatch, "serial", model="uz3eg") as (sim, board):
+        await board.setup(mode="800x600")
+        await board.reboot()
+        mending = asyncio.create_task(board.status(mend=True))
+        await until((sim.root / RAM.lstrip("/") / "pid").exists)
+        mending.cancel()
+        mode = sim.root / "run/standins/mode"
+        await watch_until(board, lambda _: mode.exists() and "800x600" in mode.read_text())
 
 
 async def test_set_up_warns_and_carries_on_where_it_can(monkeypatch):
