@@ -25,8 +25,12 @@ bench: $(READY)
 soak: $(READY)
 	$(BIN)/python -m bench.show soak
 
+# As root on Debian. A skip would hide that nothing was booted.
 test-system: $(READY)
-	$(BIN)/pytest tests/system -v
+	apt-get update -qq
+	apt-get install -y -qq --no-install-recommends \
+	  dosfstools e2fsprogs fdisk mmdebstrap mtools openssh-client qemu-system-x86 zip
+	DPUDECK_NO_SKIPS=1 $(BIN)/pytest tests/system -v
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,9 +1,11 @@
 """One guest serves every test, in the order written, since an emulated boot takes minutes."""
 
+import os
+
 import pytest
 
 from assets.catalog import board_model
-from tests.rig.fixtures import MIB, Card, tool
+from tests.rig.fixtures import MIB, tool
 from tests.support import dpudeck, need
 from tests.system.debian import debian_tree, make_card_image
 from tests.system.guest import PATIENCE, Guest
@@ -39,18 +41,21 @@ def deck(folder):
 @pytest.fixture(scope="session")
 def guest(folder, deck):
     """Switched on, with a used card that dpudeck has written."""
-    tools = "qemu-system-x86_64 mmdebstrap ssh mcopy mkfs.vfat mke2fs sfdisk cc fusermount3"
+    tools = "qemu-system-x86_64 mmdebstrap ssh mcopy mkfs.vfat mke2fs sfdisk losetup"
     need(*tools.split(), root=True)
     key = folder / "key"
     tool("ssh-keygen", "-q", "-ted25519", "-N", "", "-f", key)
     image = make_card_image(folder, board_model("u96v2"), key.with_suffix(".pub").read_text())
-    card = Card.insert(folder / "card", size=CARD_SIZE, write=0, read=0)
+    card = folder / "card.img"
+    with card.open("wb") as used:
+        used.writelines([os.urandom(MIB)] * (CARD_SIZE // MIB))
+    device = tool("losetup", "--find", "--show", card).strip()
     try:
-        deck("flash", image, "--to", card.device, "--allow-fixed", "--yes")
-        image.unlink()
-        machine = Guest(folder, debian_tree(), card.device, key)
-        yield machine
-        machine.close()
+        deck("flash", image, "--to", device, "--allow-fixed", "--yes")
     finally:
-        card.remove()
-        (card.folder / "store").unlink()
+        tool("losetup", "--detach", device)
+    image.unlink()
+    machine = Guest(folder, debian_tree(), card, key)
+    yield machine
+    machine.close()
+    card.unlink()
