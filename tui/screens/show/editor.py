@@ -85,7 +85,7 @@ class ShowEditorScreen(DeckScreen):
 
     def _list_boards(self, place: int) -> None:
         rows = [_row(role.label, role.address * bool(role.name)) for role in self._roles]
-        self._boards.set_options([*rows, literal("+ Add a board", "$text-primary")])
+        self._boards.set_options([*rows, literal("+ Add a board", "bold")])
         self._boards.highlighted = place
         self._list_demos(0)
 
@@ -100,7 +100,7 @@ class ShowEditorScreen(DeckScreen):
             _row(f"{n} {turn.demo}", turn.duration or role.duration, turn.source, turn.mode)
             for n, turn in enumerate(role.turns, 1)
         ]
-        self._demos.set_options([*rows, literal("+ Add a demo", "$text-primary")])
+        self._demos.set_options([*rows, literal("+ Add a demo", "bold")])
         self._demos.highlighted = place
 
     def _set_turns(self, role: Role, turns: list[Turn], place: int) -> None:
