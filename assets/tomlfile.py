@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,18 +23,17 @@ class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
 def read_toml(path: Path, shape: type[Shape]) -> Shape:
     try:
-        with path.open("rb") as file:
-            data = file.read(LARGEST + 1)
-        if len(data) > LARGEST:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(LARGEST + 1)
+        if len(text) > LARGEST:
             raise _bad(path, f"it is over the limit of {size(LARGEST)}", "Check the file's name.")
-        tree = tomllib.loads(data.decode("utf-8-sig"))
+        tree = tomllib.loads(text)
     except OSError as error:
         raise _bad(path, str(error.strerror), "Check the file's name.") from error
     except UnicodeDecodeError as error:
         raise _bad(path, "it is not UTF-8 text", "Save it again as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        fix = "Correct that line. Text goes in straight quotes, and a title needs a # in front."
-        raise _bad(path, str(error), fix) from error
+        raise _bad(path, str(error), _syntax_fix(text, str(error))) from error
     if isinstance(tree.get("format"), int) and tree["format"] > 1:
         raise _bad(path, f"it is format {tree['format']}, from a newer dpudeck", "Upgrade dpudeck.")
     try:
@@ -52,6 +52,18 @@ def mistake(path: Path, place: Place, problem: str, fix: str) -> Refused:
 
 def _bad(path: Path, problem: str, fix: str) -> Refused:
     return Refused("bad-file", f"Cannot read {path}: {problem}.", fix)
+
+
+def _syntax_fix(text: str, complaint: str) -> str:
+    """Names what a paste from a web page leaves behind, since some of it cannot be seen."""
+    if at := re.search(r"line (\d+), column (\d+)", complaint):
+        rest = text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :]
+        if rest.startswith("```"):
+            return "Delete the lines of ``` around the text."
+        if not rest[:1].isascii():
+            name = unicodedata.name(rest[0], "control character").lower()
+            return f"Type the {name} there again, as a plain space, quote or letter."
+    return "Correct that line. Text goes in straight quotes, and a title needs a # in front."
 
 
 def _explain(path: Path, shape: type[Shape], complaint: str) -> Refused:

@@ -180,6 +180,6 @@ def amend(path: Path, show: ShowFile, key: str, value: str | bool) -> None:
         drafts = [text[: pair.start()] + line + text[pair.end() :] for pair in pairs]
         for draft in (*drafts, f"{line}\n{text}"):
             with contextlib.suppress(ValueError, msgspec.ValidationError):
-                if msgspec.convert(tomllib.loads(draft), ShowFile) == show:
+                if msgspec.convert(tomllib.loads(re.sub(r"\r\n?", "\n", draft)), ShowFile) == show:
                     return write_whole(path, draft.encode())
     return save_show(path, show)

@@ -31,6 +31,7 @@ def write(folder, text):
     [
         BOOTH,
         "\ufeff" + BOOTH.replace("\n", "\r\n"),
+        BOOTH.replace("\n", "\r"),
         "# Our stand\n\n" + BOOTH.replace("\n", "  \n\n").rstrip(),
         BOOTH.replace("facedetect:densebox", " FaceDetect : DenseBox").replace("1280x", "1280 X "),
         BOOTH.replace('"2 min"', "120").replace("1 min 30 s", "1,5 Minutes"),
@@ -56,7 +57,10 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
         ('"Right"', '"left"', "line 14 (boards 2)", "name of its own"),
         ('address = "sim:uz7ev"', "", "'address' is missing", "address = "),
         ("resume = true", 'resume = "yes"', "line 2", "true or false"),
-        ('"Stand 4B"', "“Stand 4B”", "line 1", "straight quotes"),
+        ('"Stand 4B"', "“Stand 4B”", "line 1", "left double quotation mark"),
+        ('"Stand 4B"', "Stand 4B", "line 1", "straight quotes"),
+        ("resume = ", "resume =\xa0", "line 2", "no-break space"),
+        ("title = ", "```toml\ntitle = ", "line 1", "Delete the lines of ```"),
         ('mode = "640x480"', 'source = "camera"', "(boards 1 demos 2)", "Give it a clip"),
         ('["segmentation", "pose_detection"]', "[]", "line 17", "dpudeck demos"),
         ("resume = true", "format = 2", "format 2", "Upgrade"),
@@ -94,8 +98,9 @@ def test_a_clip_counts_from_the_file_and_is_still_found_after_a_move(tmp_path):
     assert choices(moved.boards[0], tmp_path / "other")[0].source == str(clip)
 
 
-def test_a_change_by_the_app_keeps_comments_and_line_ends(tmp_path):
-    text = BOOTH.replace("\n", "\r\n")
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_a_change_by_the_app_keeps_comments_and_line_ends(tmp_path, end):
+    text = BOOTH.replace("\n", end)
     show = load_show(path := write(tmp_path, text))
     amend(
         path,
