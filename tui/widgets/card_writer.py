@@ -80,7 +80,8 @@ class CardWriter(VerticalScroll, can_focus=False):
         stream: bool = False,
     ) -> None:
         async def confirm() -> None:
-            text = f"{erase_warning(drives)}\n\n{source.name} is then written and read back."
+            then = f"The image ({source.name}) is then written and read back."
+            text = f"{erase_warning(drives)}\n\n{then}"
             heading = f"Erase {plural(len(drives), 'card')}?"
             if await Dialogs(self.app).confirm(heading, text, "Erase", danger=True):
                 guard = "A card is being written. If you stop now, it will not boot."
