@@ -24,7 +24,7 @@ SIGNALS = {
 CAUSES = {
     "hung": (
         "did no work for {silence}, so it was stopped",
-        "Check the camera's cable, and start it again. If it hangs again, reboot the board.",
+        "Start it again, after checking the cable of any camera. If it hangs again, reboot.",
     ),
     "never-started": (
         "did no work in the {silence} that it has to start",

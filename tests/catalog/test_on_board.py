@@ -77,6 +77,11 @@ async def test_the_command_says_what_can_run(sim):
     assert {clip.rpartition(".")[2] for clip in result["clips"]} == {"webm"}
 
 
+async def test_a_benchmark_of_a_set_number_of_frames_ends_with_its_figure():
+    run = await command("bench", "resnet50_mt_py", "--board", "sim:u96v2", "--json")
+    assert run.result["measurements"][0]["fps"] == 30.19
+
+
 @pytest.mark.parametrize("sim", [["quick", "false-fps"]], indirect=True)
 async def test_bench_keeps_going_after_a_false_figure(sim, tmp_path):
     file = tmp_path / "out.csv"

@@ -151,9 +151,10 @@ class Dpu:
         if not self._working:
             self.first_job(rate, jobs)
         began, done, looked = time.monotonic(), 0, 0.0
-        step, total = math.ceil(rate * TICK), max(1.0, seconds * rate)
+        step = math.ceil(rate * TICK)
+        total = max(1, round(seconds * rate)) if seconds < math.inf else sys.maxsize
         while done < total and not self.stopped:
-            frames = int(min(done + step, total + 0.999))
+            frames = min(done + step, total)
             time.sleep(max(0.0, began + frames / rate - time.monotonic()))
             self.count((frames - done) * jobs)
             yield range(done, frames)
