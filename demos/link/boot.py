@@ -20,10 +20,10 @@ STUCK_AFTER = 90.0
 LOADER_QUIET = 30.0
 WIFI_QUIET = 30.0
 INTERRUPT_AFTER, GIVE_UP_AFTER = 15.0, 300.0
-KILL_LINE, INTERRUPT, RESUME_OUTPUT = b"\x15", b"\x03", b"\x11"
+KILL_LINE, INTERRUPT, SUSPEND, RESUME_OUTPUT = b"\x15", b"\x03", b"\x1a", b"\x11"
 
 LOADER = r"First Stage Boot Loader|BL31: |U-Boot 20\d\d|stop autoboot|\x08{3} ?\d"
-KERNEL = r"Starting kernel|Booting Linux"
+KERNEL = r"Starting kernel|Booting Linux|INIT: version \S+ booting|INIT: Entering runlevel: 5"
 U_BOOT = r"(?<![^\r\n])ZynqMP> "
 SIGNS = re.compile(
     "|".join(
@@ -33,6 +33,7 @@ SIGNS = re.compile(
             "kernel": KERNEL,
             "uboot": U_BOOT,
             "panic": r"Kernel panic[^\r\n]*[\r\n]",
+            "suspended": r"\[\d+\]\+ +Stopped",
             "resize": r"\x1b\[6n",
             "user": r"(?<!Last )login: ",
             "choose": r"(?i:new (unix )?password): ",
@@ -58,7 +59,7 @@ class Boot:
         self._phase = "unknown"
         self._text = self._line = self._last_line = ""
         self._began = self._heard = self._poked = time.monotonic()
-        self._alive = self._interrupted = False
+        self._alive = self._suspended = False
         self._pokes = self._resumes = self._resets = 0
         self._proof = ""
 
@@ -98,6 +99,9 @@ class Boot:
         elif sign == "panic":
             fix = "Power-cycle the board. If it panics again, write the card again."
             raise LinkDown("hung", f"The board's kernel stopped: {plain(text).strip()}", fix)
+        elif sign == "suspended":
+            if self._suspended:
+                await self._send(KILL_LINE + b"kill -INT %%;fg\r")
         elif SIGNS.search(self._text) and sign != "resize":
             return  # The board has moved on since it printed this.
         elif sign == "uboot":
@@ -180,10 +184,13 @@ class Boot:
             pause = 2 * POKE_EVERY if self._password else POKE_EVERY if self._pokes else LISTEN
             waited = min(quiet, now - self._poked) > pause
         held = self._phase == "unknown" and self._alive and spent > INTERRUPT_AFTER
-        if (held and not self._interrupted) or (waited and self._line == "> "):
-            # A program in the foreground, or an open quote.
-            self._interrupted = True
-            await self._send(INTERRUPT)
+        if held and not self._suspended:
+            # A program in the foreground and a silent init script look alike, and Ctrl+C would
+            # end either. Ctrl+Z acts only under a shell with job control.
+            self._suspended = True
+            await self._send(SUSPEND)
+        elif waited and self._line == "> ":
+            await self._send(INTERRUPT)  # an open quote
         elif waited and "AP setup" not in self._line:
             self._pokes += 1
             await self._send(RESUME_OUTPUT + KILL_LINE + b"\r")

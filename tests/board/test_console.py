@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+import subprocess
 
 import pytest
 
@@ -10,10 +11,11 @@ from assets.errors import DeckError
 from demos.board import open_board
 from demos.link import LinkDown, boot, console
 from demos.link.address import parse_address
+from demos.link.login import Login
 from demos.link.port import Port
 from demos.sim import simulated_board
 from tests.board.rig import Person, connected
-from tests.support import until
+from tests.support import need, until
 
 AWKWARD = "root@host:~# ZynqMP> login: \nU-Boot 2021.01 {no} [ 1.000000] é\r\n\t'\"$(x)\\\x03=7"
 
@@ -77,6 +79,23 @@ async def test_nothing_is_sent_into_a_countdown_that_has_begun():
     ):
         pass
     assert not any("ZynqMP>" in getattr(event, "text", "") for event in events)
+
+
+async def test_an_init_script_that_is_silent_is_not_interrupted(tmp_path, monkeypatch):
+    need("socat")
+    monkeypatch.setattr(boot, "INTERRUPT_AFTER", 2)
+    (tmp_path / "rc").write_text("sleep 6 && touch finished && PS1='# ' exec bash --norc -i")
+    ends = "PTY,link=line,rawer", "EXEC:bash rc,pty,setsid,ctty,stderr"
+    with subprocess.Popen(["socat", *ends], cwd=tmp_path) as cable:
+        try:
+            await until((tmp_path / "line").exists)
+            port = Port(parse_address(os.path.realpath(tmp_path / "line")))
+            await port.open()
+            await boot.Boot(port, Login()).reach_shell()
+            await port.close()
+        finally:
+            cable.terminate()
+    assert (tmp_path / "finished").exists()
 
 
 @pytest.mark.parametrize(

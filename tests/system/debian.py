@@ -22,7 +22,7 @@ BOOT_MIB, ROOT_MIB = 40, 1100
 
 PACKAGES = """
     linux-image-amd64 sysvinit-core udev kmod procps iproute2 openssh-server busybox sudo
-    parted fdisk e2fsprogs dosfstools python3 xserver-xorg-core x11-xserver-utils
+    parted fdisk e2fsprogs dosfstools python3 xserver-xorg-core x11-xserver-utils xterm
     gstreamer1.0-tools gstreamer1.0-plugins-good
 """
 MODULES = ("sdhci_pci", "mmc_block", "ext4", "crc32c_generic")
@@ -86,7 +86,6 @@ def furnish(root, model, public_key):
     for key in root.glob("etc/ssh/ssh_host_*"):
         key.unlink()
     tree.link("/usr/bin/sh", "/usr/bin/bash")
-    tree.link("/usr/bin/resize", "/usr/bin/busybox")
     tree.link("/usr/sbin/devmem", "/usr/bin/true")
     for name, order in {"board": 0, "xserver-nodm": 1, "inetd.busybox": 1}.items():
         tree.link(f"/etc/rc5.d/S{order:02}{name}", f"/etc/init.d/{name}")

@@ -115,3 +115,11 @@ def test_a_reset_under_a_demo_is_not_reported_as_success(guest, deck):
         error = watching.result().result["error"]
     assert "reset" in error["message"] or "reboot" in error["message"]
     assert deck("status", "--board", guest.serial).result["running"] is None
+
+
+def test_joining_a_boot_half_way_spoils_none_of_its_scripts(guest, deck):
+    boot = guest.power_cut()
+    eventually(lambda: "INIT: version" in "".join(guest.console().split("Linux version")[boot:]))
+    assert deck("status", "--board", guest.serial).result["running"] is None
+    assert "^C" not in guest.console().split("Linux version")[boot]
+    assert "10.0.2.15" in guest.sh("ip address")
