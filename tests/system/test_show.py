@@ -61,7 +61,8 @@ def test_the_watchdog_resets_a_board_whose_agent_is_stuck(guest, show):
     boots = guest.boots()
     guest.sh("kill -STOP $(find /proc/[0-9]*/fd -lname /dev/watchdog | cut -d/ -f3)")
     guest.await_login(boots + 1)
-    plays_both(guest)
+    # This is the second reset, so one of the two may have been set aside.
+    assert eventually(guest.runs)[0]["program"] in BOTH
 
 
 def test_the_day_ends_with_a_report_and_a_clean_shutdown(guest, deck, show, folder):
