@@ -10,6 +10,7 @@ import functools
 import http.server
 import os
 import random
+import re
 import shutil
 import sys
 import tempfile
@@ -33,6 +34,7 @@ IMAGES = {
     "full": ["--used=0.88"],
     "large": ["--root=18700", "--used=0.04", "--quick"],
 }
+WRITTEN = re.compile(r"^write_bytes: (\d+)", re.MULTILINE)
 ROWS = ("half", "peers", "full", "stream", "eight", "used", "memory")
 
 
@@ -44,23 +46,25 @@ class Timing(NamedTuple):
 
 def timed(*command: object) -> Timing:
     """Also the peak of all its processes' resident memory, and what the first wrote to disk."""
-    memory = saved = 0
+    memory, saved = 0, dict[str, int]()
     os.sync()
     with tempfile.TemporaryFile("w+") as said:
         began = time.perf_counter()
         process = psutil.Popen(list(map(str, command)), stdout=said, stderr=said)
         while process.poll() is None:
-            with contextlib.suppress(psutil.Error):
+            with contextlib.suppress(psutil.Error, OSError):
                 family = [process, *process.children(recursive=True)]
                 memory = max(memory, sum(each.memory_info().rss for each in family))
-                saved = process.io_counters().write_bytes
+                # By thread: the process's own count takes in the writer's once that has ended.
+                for counts in Path(f"/proc/{process.pid}/task").glob("*/io"):
+                    saved[counts.parent.name] = int(WRITTEN.findall(counts.read_text())[0])
             with contextlib.suppress(psutil.TimeoutExpired):
                 process.wait(0.2)
         seconds = time.perf_counter() - began
         said.seek(0)
         if process.returncode:
             raise SystemExit(f"{command} failed:\n{said.read()[-2000:]}")
-    return Timing(seconds, memory, saved)
+    return Timing(seconds, memory, sum(saved.values()))
 
 
 @contextlib.contextmanager
