@@ -8,6 +8,8 @@ WINDOW_JOBS = 100
 LONGEST_WINDOW = 10.0
 # Below this, the moment at which a sample was taken matters more than the count.
 SHORTEST_WINDOW = 1.0
+# Jobs are counted in bursts, so at a high rate the window grows on to this, past its 100 jobs.
+STEADY_WINDOW = 2.0
 
 
 class Meter:
@@ -32,7 +34,7 @@ class Meter:
 
     def _can_drop_oldest(self, now: float) -> bool:
         then, total = self._samples[1]
-        full = self._total - total >= WINDOW_JOBS and now - then >= SHORTEST_WINDOW
+        full = self._total - total >= WINDOW_JOBS and now - then >= STEADY_WINDOW
         return full or now - self._samples[0][0] > LONGEST_WINDOW
 
     def rate(self) -> float | None:

@@ -1,5 +1,6 @@
 """Addresses, frames and the other text that comes from people and boards."""
 
+import math
 import subprocess
 from types import SimpleNamespace
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from assets.errors import DeckError, Misuse
 from demos import pmic
+from demos.agent.meter import Meter
 from demos.agent.protocol import seal, unseal
 from demos.board import open_board
 from demos.doctor.bundle import redact
@@ -132,3 +134,13 @@ async def test_the_console_is_found_and_the_jtag_port_is_never_opened(tmp_path, 
     with pytest.raises(DeckError, match="JTAG"):
         async with open_board(str(tmp_path / "a")):
             pass
+
+
+@pytest.mark.parametrize("rate", [10, 30, 100, 250])
+def test_the_meter_is_within_two_percent_of_jobs_that_come_in_bursts(rate):
+    meter, burst = Meter(), math.ceil(rate * 0.03)
+    for tick in range(1, 120):
+        now = tick * 0.251
+        meter.add(now, int(now * rate) // burst * burst)
+        if now > 11:
+            assert meter.rate() == pytest.approx(rate, rel=0.02)
