@@ -140,7 +140,7 @@ async def test_the_console_is_found_and_the_jtag_port_is_never_opened(tmp_path, 
 def test_the_meter_is_within_two_percent_of_jobs_that_come_in_bursts(rate):
     meter, burst = Meter(), math.ceil(rate * 0.03)
     for tick in range(1, 120):
-        now = tick * 0.251
+        now = tick * 0.257
         meter.add(now, int(now * rate) // burst * burst)
         if now > 11:
             assert meter.rate() == pytest.approx(rate, rel=0.02)
