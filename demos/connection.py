@@ -154,8 +154,7 @@ class Connection:
         emit(Step("Identity", "running"))
         cloned, keys = self.facts.cloned, []
         if self.facts.model:
-            keys = await identity.renew_host_keys(self.link, self.facts)
-            await self._repin(keys)
+            keys = await self._renew_host_keys()
         self.facts = await identity.give_id(self.link, self.facts)
         if self.name:
             with book().edit() as known:
@@ -165,15 +164,19 @@ class Connection:
         detail = f"board {self.facts.id}{', with host keys of its own' * bool(keys)}"
         emit(Step("Identity", "done", detail + " (the card was a copy)" * cloned))
 
-    async def _repin(self, keys: list[str]) -> None:
+    async def _renew_host_keys(self) -> list[str]:
         from demos.link.ssh import SshLink
 
-        if keys and isinstance(self.link, SshLink):
-            old = self.link.host_key
-            # Pinned at once, so that a link lost now does not leave the board a stranger.
-            self.link.pins.pin([old, *keys], instead_of=[])
-            if await self.link.presented_key() in keys:
-                self.link.pins.pin(keys, instead_of=[old] * (old not in keys))
+        link = self.link
+        if not isinstance(link, SshLink):
+            return await identity.renew_host_keys(link, self.facts, lambda keys: None)
+        old = link.host_key
+        keys = await identity.renew_host_keys(
+            link, self.facts, lambda keys: link.pins.pin([old, *keys], instead_of=[])
+        )
+        if keys and await link.presented_key() in keys:
+            link.pins.pin(keys, instead_of=[old] * (old not in keys))
+        return keys
 
     async def save(self, name: str, *, replace_other: bool = False) -> None:
         name = check_name(name)

@@ -1,6 +1,7 @@
 """Tells apart boards that came from one image: an id, and host keys of their own."""
 
 import secrets
+from collections.abc import Callable
 from shlex import quote
 
 from msgspec.structs import replace
@@ -23,8 +24,13 @@ async def host_keys(link: Link, facts: Facts) -> list[str]:
     return [asyncssh.import_public_key(line).get_fingerprint() for line in lines]
 
 
-async def renew_host_keys(link: Link, facts: Facts) -> list[str]:
-    """Returns the new fingerprints. sshd reads its keys again for each connection."""
+async def renew_host_keys(
+    link: Link, facts: Facts, expect: Callable[[list[str]], None]
+) -> list[str]:
+    """Returns the new fingerprints. sshd reads its keys again for each connection.
+
+    `expect` gets them first, so that a link lost half way does not leave the board a stranger.
+    """
     import asyncssh
 
     folder = quote(facts.path("/etc/ssh"))
@@ -41,6 +47,7 @@ async def renew_host_keys(link: Link, facts: Facts) -> list[str]:
             ):
                 script.append(f"printf %s {quote(text.decode())} >{path}.new")
                 script.append(f"sync {path}.new; mv -f {path}.new {path}")
+    expect(prints)
     if not prints or (await link.run("sh", stdin="\n".join(script).encode(), timeout=60)).status:
         return await host_keys(link, facts)
     return prints

@@ -6,6 +6,7 @@ import pytest
 
 from assets.errors import Refused
 from demos.board import open_board
+from demos.link import LinkDown
 from demos.link.saved import book, forget
 from demos.sim import simulated_board, swap_cables
 from tests.board.rig import Person, connected
@@ -82,3 +83,20 @@ async def test_a_saved_board_with_a_new_card_is_a_question(link, monkeypatch):
         assert await prefix_at("left", asker=person)
         assert len(person.asked) == 1
         assert await prefix_at("left")
+
+
+async def test_a_link_lost_while_the_keys_are_renewed_leaves_the_board_known(monkeypatch):
+    async with connected(monkeypatch) as (sim, board):
+        run = board.link.run
+
+        async def lose_the_answer(script, **how):
+            answer = await run(script, **how)
+            if b"PRIVATE KEY" in how.get("stdin", b""):
+                raise LinkDown("lost", "Gone.", "Try again.")
+            return answer
+
+        monkeypatch.setattr(board.link, "run", lose_the_answer)
+        with pytest.raises(LinkDown):
+            await board.setup()
+        async with open_board(sim.ssh) as again:
+            assert again.link.host_key != board.link.host_key
