@@ -141,10 +141,9 @@ class SerialLink(Link):
         text, last_sign = "", time.monotonic()
         while data := await self.port.read(patience):
             text = text[-20_000:] + data.decode("latin-1")
-            for reply in frames.replies(text):
-                if reply.command == command and (
-                    reply.have > have or (reply.data and reply.start == got)
-                ):
+            sound = [reply for reply in frames.replies(text) if reply.command == command]
+            for reply in sound:
+                if reply.have > have or (reply.data and reply.start == got):
                     self.port.unread(text[text.rindex("}") :].encode("latin-1"))
                     return reply
             self._watch(text)
@@ -152,7 +151,9 @@ class SerialLink(Link):
             last_sign = last_sign if b"\n" in data else time.monotonic()
             if time.monotonic() > min(deadline, last_sign + 3 * patience):
                 return None
-            if "{no}" in text or re.search(rf"\{{{command},\d+,\d+,{got},[^}}]*\}}", text):
+            # A sound reply with no news answers an earlier repeat, and must not cause another.
+            seen = re.findall(rf"\{{{command},\d+,\d+,{got},[^}}]*\}}", text)
+            if "{no}" in text or len(seen) > sum(reply.start == got for reply in sound):
                 # What is still on its way must not be taken for the answer to the next try.
                 patience = min(patience, 0.05)
         # An overrun takes the end of the line, and so gets no answer at all.

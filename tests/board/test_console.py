@@ -203,3 +203,19 @@ async def test_a_pulled_cable_is_a_lost_link_however_soon_we_write(turns):
         await port.write(b"true\r")
         await port.read(10)
     await port.close()
+
+
+async def test_one_repeated_request_on_a_slow_board_causes_no_more(monkeypatch):
+    async with connected(monkeypatch, "serial") as (_, board):
+        port, requests = board.link.port, []
+        write = port.write
+        await write(b"md5sum() { sleep 0.15; command md5sum; }\r")
+
+        async def repeat_the_first(data):
+            requests.append(data)
+            await write(data * (2 if len(requests) == 1 else 1))
+
+        monkeypatch.setattr(port, "write", repeat_the_first)
+        assert await board.link.run("wc -c", stdin=bytes(9000)) == (0, "9000\n")
+        # Eleven full lines carry it. A busy machine may cost a few repeats.
+        assert len(requests) < 25
