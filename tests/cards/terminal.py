@@ -7,6 +7,9 @@ import select
 import struct
 import subprocess
 import termios
+import time
+
+import psutil
 
 from assets.text import plain
 
@@ -37,6 +40,8 @@ class Terminal:
         self._seen = at + len(text)
 
     def type(self, keys):
+        if "\x03" in keys:
+            self._await_reader()
         os.write(self.line, keys.encode())
 
     def wait(self):
@@ -48,6 +53,15 @@ class Terminal:
         os.close(self.line)
         self.process.kill()
         self.process.wait()
+
+    def _await_reader(self):
+        """A signal that comes between a prompt and its read() does not end that read."""
+        top = psutil.Process(self.process.pid)
+        for _ in range(3000):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if all(p.status() == "sleeping" for p in (top, *top.children(recursive=True))):
+                    return
+            time.sleep(0.01)
 
     def _read(self):
         with contextlib.suppress(OSError):
