@@ -1,5 +1,6 @@
 """Reads a TOML file into a typed shape, and reports a mistake with its place and a suggestion."""
 
+import io
 import re
 import tomllib
 import unicodedata
@@ -23,10 +24,11 @@ class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
 
 def read_toml(path: Path, shape: type[Shape]) -> Shape:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(LARGEST + 1)
-        if len(text) > LARGEST:
+        with path.open("rb") as file:
+            data = file.read(LARGEST + 1)
+        if len(data) > LARGEST:
             raise _bad(path, f"it is over the limit of {size(LARGEST)}", "Check the file's name.")
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
         tree = tomllib.loads(text)
     except OSError as error:
         raise _bad(path, str(error.strerror), "Check the file's name.") from error

@@ -73,6 +73,11 @@ def test_a_mistake_comes_with_its_place_and_advice(tmp_path, right, wrong, place
     assert advice in caught.value.message + caught.value.fix
 
 
+def test_the_size_limit_counts_bytes(tmp_path):
+    with pytest.raises(DeckError, match="over the limit"):
+        load_show(write(tmp_path, f"# {'é' * 500_000}\n{BOOTH}"))
+
+
 def test_one_board_cannot_have_two_roles_under_two_spellings(tmp_path):
     text = BOOTH.replace("sim:u96v2", "ssh://127.0.0.1")
     with pytest.raises(DeckError, match="two boards have the address"):
