@@ -1,5 +1,6 @@
 """A program on a real pseudo-terminal, for questions and password prompts."""
 
+import asyncio
 import contextlib
 import fcntl
 import os
@@ -7,11 +8,11 @@ import select
 import struct
 import subprocess
 import termios
-import time
 
 import psutil
 
 from assets.text import plain
+from tests.support import until
 
 
 class Terminal:
@@ -41,7 +42,8 @@ class Terminal:
 
     def type(self, keys):
         if "\x03" in keys:
-            self._await_reader()
+            # A signal that comes between a prompt and its read() does not end that read.
+            asyncio.run(until(self._asleep))
         os.write(self.line, keys.encode())
 
     def wait(self):
@@ -54,14 +56,11 @@ class Terminal:
         self.process.kill()
         self.process.wait()
 
-    def _await_reader(self):
-        """A signal that comes between a prompt and its read() does not end that read."""
+    def _asleep(self):
         top = psutil.Process(self.process.pid)
-        for _ in range(3000):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                if all(p.status() == "sleeping" for p in (top, *top.children(recursive=True))):
-                    return
-            time.sleep(0.01)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return all(p.status() == "sleeping" for p in (top, *top.children(recursive=True)))
+        return False
 
     def _read(self):
         with contextlib.suppress(OSError):
