@@ -31,9 +31,11 @@ def start(
     With `guard`, such as "A card is being written.", leaving or quitting asks first. A failure
     opens a dialog, unless `on_error` shows it in place.
     """
+    earlier = [each for each in _guarded(node.app, node) if each.group == group]
 
     async def run() -> None:
         try:
+            await _wound_up(earlier)
             await work
         except Cancelled:
             pass
@@ -53,8 +55,26 @@ def start(
 
 def guards(app: App[Any], within: DOMNode | None = None) -> list[str]:
     """What would be cut short by quitting, or by closing `within`."""
+    return [worker.description for worker in _guarded(app, within)]
+
+
+async def stop(node: DOMNode) -> None:
+    """Cancels the guarded work within `node`, and waits until it has let go of what it holds."""
+    if workers := _guarded(node.app, node):
+        node.app.notify("Stopping…")
+        for worker in workers:
+            worker.cancel()
+        await _wound_up(workers)
+
+
+async def _wound_up(workers: list[Worker[Any]]) -> None:
+    if workers:
+        await asyncio.shield(asyncio.gather(*map(Worker.wait, workers), return_exceptions=True))
+
+
+def _guarded(app: App[Any], within: DOMNode | None) -> list[Worker[Any]]:
     return [
-        worker.description
+        worker
         for worker in app.workers
         if worker.name == GUARDED
         and not worker.is_finished
@@ -70,8 +90,10 @@ async def in_thread(work: Callable[[threading.Event], Result]) -> Result:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
         cancel.set()
-        with contextlib.suppress(Exception):
-            await task
+        # A second Stop cancels again, and the thread still holds its card or folder.
+        while not task.done():
+            with contextlib.suppress(Exception, asyncio.CancelledError):
+                await asyncio.shield(task)
         raise
 
 

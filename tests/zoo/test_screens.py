@@ -66,13 +66,19 @@ async def test_build_after_accepting_the_licence_and_stop_a_build(site, lab, mon
             await see(app, "Do you accept them?")
             await pilot.press(answer)
         await until(lambda: "slow" in lab.calls("compile "))
-        await pilot.press("escape")
-        await see(app, "Stop it?")
-        await pilot.press("y")
-        await until(lambda: "rm" in lab.calls("docker "))
-        await until(lambda: not list(lab.folder.glob("running-*")))
-        lab.clear("hold-slow")
+        # The form comes back only once the build has let go of its folder, however often it
+        # is stopped.
+        lab.flag("hold-rm")
+        for _ in range(2):
+            await pilot.press("escape")
+            await see(app, "Stop it?")
+            await pilot.press("y")
+            await until(lambda: "rm" in lab.calls("docker "))
+            await see(app, "Models are being built.", timeout=10)
+        lab.clear("hold-rm")
         await see(app, "Build 2 models")
+        assert not list(lab.folder.glob("running-*"))
+        lab.clear("hold-slow")
         await pilot.press("f5")
         await see(app, "1 built,")
         assert lab.calls("compile ") == ["faces", "slow", "slow"]

@@ -11,7 +11,7 @@ from textual.widgets import Footer
 from assets.errors import Cancelled
 from tui.session import Session
 from tui.widgets.top_bar import TopBar
-from tui.work import guards, start
+from tui.work import guards, start, stop
 
 if TYPE_CHECKING:
     from demos.board import Board
@@ -71,4 +71,5 @@ class DeckScreen(Screen[None]):
 
     async def _leave(self) -> None:
         if not self.locked and await self.may_stop_work():
+            await stop(self)
             cast("DeckApp", self.app).leave_screen()

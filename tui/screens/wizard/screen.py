@@ -14,7 +14,7 @@ from tui.marks import MARKS
 from tui.screens.base import DeckScreen
 from tui.screens.wizard.step import Journey, WizardStep
 from tui.widgets.plain import literal
-from tui.work import start
+from tui.work import start, stop
 
 STEPS = {
     "board": "Board",
@@ -74,6 +74,7 @@ class WizardScreen(DeckScreen):
     def action_step(self, step: str) -> None:
         async def go() -> None:
             if await self.may_stop_work():
+                await stop(self)
                 self._show(step)
 
         start(self, go(), group="leave")
