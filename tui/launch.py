@@ -1,6 +1,7 @@
 """Opens the full-screen app from the command line, and leaves the terminal as it found it."""
 
 import asyncio
+import gc
 import signal
 import sys
 
@@ -20,6 +21,12 @@ def launch(*, simulated: bool = False, first: DeckScreen | None = None) -> None:
     asyncio.run(_run(DeckApp(Session(simulated), first)))
 
 
+def _collect_from_now_on() -> None:
+    """What start-up made stays, and searching it for garbage stalls the screen."""
+    gc.freeze()
+    gc.enable()
+
+
 async def _run(app: DeckApp) -> None:
     loop, interrupted = asyncio.get_running_loop(), False
 
@@ -29,6 +36,7 @@ async def _run(app: DeckApp) -> None:
         loop.call_soon_threadsafe(app.exit)
 
     signal.signal(signal.SIGINT, interrupt)
+    loop.call_later(1, _collect_from_now_on)
     await app.run_async()
     if app.crash:
         raise app.crash

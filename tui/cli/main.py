@@ -108,8 +108,7 @@ def dpudeck(ctx: click.Context, sim: bool) -> None:
     With no command, opens the full-screen app. Every command takes --json.
     """
     if ctx.invoked_subcommand is None:
-        # Starting Textual makes objects that stay, and the default has them all searched often.
-        gc.set_threshold(50_000)
+        gc.disable()  # Until `launch` has the first screen up.
         from tui.launch import launch
 
         launch(simulated=sim)

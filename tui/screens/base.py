@@ -38,6 +38,10 @@ class DeckScreen(Screen[None]):
         return Dialogs(self.app)
 
     def compose(self) -> ComposeResult:
+        # Textual sets these after the first layout, and then styles and lays out everything again.
+        steps = self.app.HORIZONTAL_BREAKPOINTS, self.app.VERTICAL_BREAKPOINTS
+        for room, points in zip(self.app.size, steps, strict=True):
+            self.add_class(max(point for point in points or () if point[0] <= room)[1])
         yield TopBar(self.session)
         with Vertical(id="body"):
             yield from self.body()
