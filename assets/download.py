@@ -17,10 +17,12 @@ from assets.errors import Cancelled, DeckError
 from assets.events import Emit, Note, Progress, ignore
 from assets.source import without_password
 from assets.store import Versioned, unwritable, write_whole
-from assets.text import size
+from assets.text import duration, size
 
 # Between attempts that bring nothing new. A server that never answered gets only the first two.
 PAUSES = (0.2, 1, 2, 4, 8, 8)
+# The most of a server's Retry-After that is waited out.
+LONGEST_PAUSE = 300
 # A resumed download asks again for this much, to see that the two halves belong together.
 OVERLAP = 4096
 
@@ -30,6 +32,12 @@ class Partial(Versioned):
 
     version: str = ""
     total: int | None = None
+
+    def continues(self, earlier: "Partial | None") -> bool:
+        """A chunked reply gives no length, where a range of the same file does."""
+        if not earlier or earlier.version != self.version:
+            return False
+        return earlier.total in (None, self.total)
 
 
 def download(url: str, path: Path, *, emit: Emit = ignore, cancel: Event, subject: str = "") -> str:
@@ -115,8 +123,10 @@ class Download:
                     furthest = max(furthest, self.sound)
                     if failures >= (len(PAUSES) if furthest else 3):
                         raise self._gave_up(drop, _length(file)) from drop
-                    self._emit(Note(f"The download stopped: {drop}. Trying again.", "warning"))
-                    self._cancel.wait(PAUSES[failures])
+                    pause = max(PAUSES[failures], min(drop.retry_after, LONGEST_PAUSE))
+                    again = f"Trying again in {duration(pause)}" if pause >= 1 else "Trying again"
+                    self._emit(Note(f"The download stopped: {drop}. {again}.", "warning"))
+                    self._cancel.wait(pause)
 
     def _take(self, file: BinaryIO, items: Iterator[object]) -> bool:
         """Whether the file is now whole. False means that this reply cannot continue it."""
@@ -125,7 +135,7 @@ class Download:
         reply, have = next(items), _length(file)
         assert isinstance(reply, Reply)
         edition, at = Partial(reply.version, reply.total), reply.start
-        if at is None or at > have or (at and edition != self._stored_edition()):
+        if at is None or at > have or (at and not edition.continues(self._stored_edition())):
             return False
         self.name, self.total = reply.name, reply.total
         self._check_room(have)

@@ -3,6 +3,7 @@
 import contextlib
 import queue
 import re
+import ssl
 import threading
 from collections.abc import Generator, Iterator
 from email.message import Message
@@ -21,6 +22,10 @@ CHUNK = 128 << 10
 
 class Dropped(Exception):
     """A failure that may pass, so the request is worth repeating."""
+
+    def __init__(self, reason: str, retry_after: float = 0) -> None:
+        super().__init__(reason)
+        self.retry_after = retry_after
 
 
 class Reply(NamedTuple):
@@ -88,7 +93,8 @@ class Site:
             ) as response:
                 status = response.status_code
                 if status in (408, 429) or status >= 500:
-                    raise Dropped(f"the server answered {status} {response.reason}")
+                    reason = f"the server answered {status} {response.reason}"
+                    raise Dropped(reason, _retry_after(response))
                 body = response.raw.stream(CHUNK, decode_content=False)
                 first = next(body, b"")
                 if status in (200, 401, 403) and _is_page(response, first):
@@ -114,7 +120,8 @@ class Site:
         while deeper := cause.__cause__ or cause.__context__:
             cause = deeper
         reason = without_password(getattr(cause, "strerror", None) or str(cause))
-        if isinstance(error, urllib3.exceptions.ProtocolError):
+        cut_short = isinstance(cause, ssl.SSLEOFError | ssl.SSLZeroReturnError)
+        if cut_short or isinstance(error, urllib3.exceptions.ProtocolError):
             return Dropped("the connection broke")
         if isinstance(error, passing) and not isinstance(error, requests.exceptions.SSLError):
             return Dropped(reason)
@@ -126,6 +133,13 @@ class Site:
             f"Cannot download {without_password(self._url)}: {reason.rstrip('. ')}.",
             "Check the link in a browser.",
         )
+
+
+def _retry_after(response: requests.Response) -> float:
+    try:
+        return urllib3.Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+        return 0
 
 
 def _is_page(response: requests.Response, first: bytes) -> bool:

@@ -21,6 +21,8 @@ class Server(ThreadingHTTPServer):
         self.ranges = "served"  # or "ignored", "refused", "shifted"
         self.etags = True
         self.status = 200
+        self.retry_after = None  # sent with a status other than 200
+        self.chunked = False  # a reply with the whole file gives no length
         self.walled = False  # every form of the link gives a page
         self.hold_at = None  # replies wait at this offset until `release` is set
         self.held, self.release = threading.Event(), threading.Event()
@@ -56,7 +58,7 @@ class Handler(BaseHTTPRequestHandler):
         if parts.path in onward:
             self.reply(302, {"Location": onward[parts.path], "Set-Cookie": "FedAuth=guest; path=/"})
         elif self.server.status != 200:
-            self.reply(self.server.status, {})
+            self.reply(self.server.status, {"Retry-After": self.server.retry_after})
         elif (
             parts.path == "/card.zip"
             or (guest and parts.path.startswith("/:u:/") and query.get("download") == ["1"])
@@ -69,7 +71,8 @@ class Handler(BaseHTTPRequestHandler):
     def reply(self, status, headers, body=b""):
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **headers}.items():
-            self.send_header(name, str(value))
+            if value is not None:
+                self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
 
@@ -88,6 +91,9 @@ class Handler(BaseHTTPRequestHandler):
             headers["ETag"] = f'"{server.md5}"'
         if start:
             headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"
+        elif server.chunked:
+            headers |= {"Content-Length": None, "Transfer-Encoding": "chunked"}
+            data = b"%x\r\n%b\r\n0\r\n\r\n" % (len(data), data)
         server.starts.append(start)
         self.reply(206 if start else 200, headers)
         body = data[start + 7 if start and server.ranges == "shifted" else start :]

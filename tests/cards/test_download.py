@@ -3,8 +3,11 @@
 import gzip
 import hashlib
 import random
+import socketserver
+import time
+from email.utils import formatdate
 from pathlib import Path
-from threading import Event
+from threading import Event, Thread
 
 import pytest
 
@@ -50,6 +53,39 @@ def test_a_dropped_link_fetches_only_the_rest(server):
     assert get(source(server)).path.read_bytes() == server.data
     assert len(server.starts) == 3
     assert server.sent <= len(server.data) + 2 * download.OVERLAP
+
+
+def test_a_download_that_began_with_no_length_resumes(server):
+    server.chunked, server.drops = True, [900_000]
+    assert get(source(server)).path.read_bytes() == server.data
+    assert len(server.starts) == 2 and server.starts[1] > 700_000
+
+
+@pytest.mark.parametrize(("status", "form"), [(429, "seconds"), (503, "date"), (503, "nonsense")])
+def test_a_busy_server_gets_the_pause_that_it_asks_for(server, status, form):
+    headers = {"seconds": 90, "date": formatdate(time.time() + 90, usegmt=True), "nonsense": "soon"}
+    server.status, server.retry_after = status, headers[form]
+
+    class Clock(Event):
+        def wait(self, timeout):
+            if timeout > 60 or form == "nonsense":
+                server.status = 200
+
+    assert fetch(source(server), cancel=Clock()).path.read_bytes() == server.data
+
+
+def test_a_link_that_drops_in_the_tls_handshake_is_tried_again(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    hellos = []
+
+    def hang_up(line, *_):
+        hellos.append(line.recv(65536))
+
+    with socketserver.TCPServer(("127.0.0.1", 0), hang_up) as server:
+        Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        error = failure(Source("card", f"https://127.0.0.1:{server.server_address[1]}/card.zip"))
+        server.shutdown()
+    assert (len(hellos), error.fix.startswith("Check the network")) == (3, True)
 
 
 @pytest.mark.parametrize("ranges", ["ignored", "refused", "shifted"])
