@@ -100,7 +100,7 @@ def find_drive(path: str) -> Drive:
 
 def watch_drives(source: DriveSource, changed: Callable[[list[Drive]], None], stop: Event) -> None:
     """Reports the list at once and after each change, until `stop` is set."""
-    wait = _udev_waiter() or stop.wait
+    wait = _udev_waiter(stop) or stop.wait
     last = None
     while not stop.is_set():
         if (drives := source()) != last:
@@ -120,7 +120,7 @@ def this_machine() -> Machine:
     return Machine()
 
 
-def _udev_waiter() -> Callable[[float], object] | None:
+def _udev_waiter(stop: Event) -> Callable[[float], object] | None:
     if not os.path.exists("/run/udev/control"):
         return None
     try:
@@ -131,7 +131,15 @@ def _udev_waiter() -> Callable[[float], object] | None:
         monitor.start()
     except (ImportError, OSError):
         return None
-    return lambda seconds: monitor.poll(seconds)
+
+    def wait(seconds: float) -> None:
+        try:
+            monitor.poll(seconds)
+        except OSError:
+            # Once a burst of events has overflowed its socket, every poll fails at once.
+            stop.wait(seconds)
+
+    return wait
 
 
 def _describe(machine: Machine, usage: Usage, disk: Path, loop_labels: bool) -> Drive:
