@@ -45,6 +45,8 @@ def _url(text: str) -> Address:
     try:
         url = urlsplit(text)
         host, port = url.hostname, url.port
+        # As the resolver will, which raises no OSError for an empty or overlong label.
+        (host or "").encode("idna")
     except ValueError:
         raise _malformed() from None
     if url.password is not None:

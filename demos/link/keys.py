@@ -1,11 +1,15 @@
 """dpudeck's own SSH key, which a lock-down installs on a board."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from assets.errors import DeckError
 from assets.paths import config_dir
 from assets.store import write_whole
 from demos.link.base import Link
+
+if TYPE_CHECKING:
+    from asyncssh import SSHKey
 
 
 def key_file() -> Path:
@@ -19,8 +23,14 @@ def public_key() -> str:
     if not key_file().exists():
         new = asyncssh.generate_private_key("ssh-ed25519", "dpudeck")
         write_whole(key_file(), new.export_private_key(), private=True)
+    return private_key().export_public_key().decode().strip()
+
+
+def private_key() -> "SSHKey":
+    import asyncssh
+
     try:
-        return asyncssh.read_private_key(key_file()).export_public_key().decode().strip()
+        return asyncssh.read_private_key(key_file())
     except (OSError, asyncssh.KeyImportError) as error:
         raise DeckError(
             "damaged-file",

@@ -23,12 +23,18 @@ class Login:
     # Seconds to wait for the first sign of life.
     patience: float = 8
 
-    async def passwords(self, address: str, rounds: int = 1) -> AsyncIterator[str]:
+    def stored(self) -> list[str]:
+        found = dict.fromkeys((self.known, os.environ.get(PASSWORD_VARIABLE), self.default))
+        return [password for password in found if password is not None]
+
+    async def passwords(self, address: str, rounds: int) -> AsyncIterator[str]:
         """A serial line can lose a byte of the right password, so it takes two rounds."""
-        stored = dict.fromkeys((self.known, os.environ.get(PASSWORD_VARIABLE), self.default))
-        for password in [*stored] * rounds:
-            if password is not None:
-                yield password
+        for password in self.stored() * rounds:
+            yield password
+        async for password in self.typed(address):
+            yield password
+
+    async def typed(self, address: str) -> AsyncIterator[str]:
         for _ in range(PROMPTS):
             typed = await self.asker.password(f"Password for {self.user} at {address}")
             if typed is None:

@@ -4,14 +4,14 @@ import asyncio
 import contextlib
 import os
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 
 import asyncssh
 
 from assets.errors import DeckError
 from demos.link.address import Address
 from demos.link.base import Link, LinkDown, Terminal, too_slow
-from demos.link.keys import key_file
+from demos.link.keys import key_file, private_key
 from demos.link.login import Login
 from demos.link.trust import Pins
 
@@ -32,10 +32,12 @@ CHANNELS = 8
 
 
 class _Client(asyncssh.SSHClient):
-    def __init__(self, accepted: list[str], passwords: AsyncIterator[str] | None) -> None:
-        self._accepted, self._passwords = accepted, passwords
+    def __init__(self, accepted: list[str], passwords: Iterable[str] = ()) -> None:
+        self._accepted, self._passwords = accepted, iter(passwords)
         self.key = ""
         self.password: str | None = None
+        self.password_wanted = False
+        self.fell_silent = False
         self.greeted = asyncio.Event()
 
     def validate_host_public_key(
@@ -45,9 +47,13 @@ class _Client(asyncssh.SSHClient):
         self.greeted.set()
         return self.key in self._accepted
 
-    async def password_auth_requested(self) -> str | None:
-        self.password = await anext(self._passwords, None) if self._passwords else None
+    def password_auth_requested(self) -> str | None:
+        self.password, self.password_wanted = next(self._passwords, None), True
         return self.password
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        # Only this is sure to hear the cause: a channel that is still opening does not.
+        self.fell_silent = "keepalive" in str(exc)
 
 
 class SshLink(Link):
@@ -61,32 +67,38 @@ class SshLink(Link):
         self._where = address
         self._user = address.user
         self._connection: asyncssh.SSHClientConnection | None = None
+        self._client = _Client([])
         self._channels = asyncio.Semaphore(CHANNELS)
 
     async def connect(self, login: Login) -> None:
+        """No connection waits for a person: OpenSSH allows one six failures and two minutes."""
         await self.close()
         self._user = login.user
+        passwords, typed = login.stored(), login.typed(self.address)
         while not self._connection:
-            client = _Client(self.pins.accepted(), login.passwords(self.address))
+            client = self._client = _Client(self.pins.accepted(), passwords)
             try:
                 self._connection = await self._open(client, login.patience)
             except asyncssh.HostKeyNotVerifiable:
                 await self.pins.settle(client.key, login)
             except asyncssh.PermissionDenied:
-                raise login.refused(self.address) from None
+                password = await anext(typed, None) if client.password_wanted else None
+                if password is None:
+                    raise login.refused(self.address) from None
+                passwords = [password]
         self.host_key = client.key
         login.known = client.password or login.known
 
     async def accepts_key(self) -> bool:
         try:
-            (await self._open(_Client(self.pins.accepted(), None), HANDSHAKE)).close()
+            (await self._open(_Client(self.pins.accepted()), HANDSHAKE)).close()
         except (asyncssh.PermissionDenied, asyncssh.HostKeyNotVerifiable):
             return False
         return True
 
     async def presented_key(self) -> str:
         """The host key that a new connection would meet."""
-        client = _Client([], None)
+        client = _Client([])
         with contextlib.suppress(asyncssh.HostKeyNotVerifiable):
             await self._open(client, HANDSHAKE)
         return client.key
@@ -95,7 +107,7 @@ class SshLink(Link):
         opening = asyncio.ensure_future(self._dial(client, patience))
         greeting = asyncio.ensure_future(client.greeted.wait())
         try:
-            # Only the part before the login is timed, since a person may be typing a password.
+            # asyncssh times the login itself, which each wrong password draws out.
             done, _ = await asyncio.wait(
                 [opening, greeting], timeout=patience + HANDSHAKE, return_when="FIRST_COMPLETED"
             )
@@ -104,8 +116,8 @@ class SshLink(Link):
             return await opening
         except (asyncssh.PermissionDenied, asyncssh.HostKeyNotVerifiable):
             raise
-        except (asyncssh.KeyImportError, asyncssh.KeyExchangeFailed) as error:
-            fix = f"Check {key_file()}, or connect over serial."
+        except asyncssh.KeyExchangeFailed as error:
+            fix = "Connect over serial."
             raise DeckError("ssh-failed", f"SSH to {self.address}: {error}.", fix) from error
         except (OSError, asyncssh.Error) as error:
             raise self._unreachable(error) from error
@@ -115,6 +127,7 @@ class SshLink(Link):
 
     async def _dial(self, client: _Client, patience: float) -> asyncssh.SSHClientConnection:
         where = self._where.place, self._where.port
+        keys = [private_key()] if key_file().exists() else None
         sock = await asyncio.to_thread(socket.create_connection, where, min(patience, 8))
         return await asyncssh.connect(
             *where,
@@ -123,7 +136,7 @@ class SshLink(Link):
             username=self._user,
             # Empty lists, where None would switch checking off: every key goes to the client.
             known_hosts=([], [], []),
-            client_keys=[key_file()] if key_file().exists() else None,
+            client_keys=keys,
             config=None,
             agent_path=None,
             gss_host=None,
@@ -162,7 +175,7 @@ class SshLink(Link):
         except TimeoutError:
             raise too_slow(timeout) from None
         except (OSError, asyncssh.Error) as error:
-            raise self._hung() if "keepalive" in str(error) else self._dropped() from error
+            raise self._dropped() from error
         if process.returncode is None:
             raise self._dropped()
         return process.returncode, output
@@ -191,6 +204,8 @@ class SshLink(Link):
         return self._connection
 
     def _dropped(self) -> LinkDown:
+        if self._client.fell_silent:
+            return self._hung()
         fix = "Check the board's power and network, and try again."
         return LinkDown("lost", f"The connection to {self.address} was closed.", fix)
 

@@ -113,3 +113,13 @@ async def test_log_in_set_up_run_and_stop(server, monkeypatch):
     # Set-up renewed the host keys, and the key alone now logs in.
     async with open_board(address) as board:
         assert await key_works(board.link)
+
+
+async def test_every_prompt_counts_after_the_key_and_the_stored_passwords(server, monkeypatch):
+    """OpenSSH hangs up at the sixth failure on one connection."""
+    address, _ = server
+    public_key()
+    monkeypatch.setenv("DPUDECK_PASSWORD", "stale")
+    with pytest.raises(DeckError, match="refused the password"):
+        async with open_board(address, asker=Person("one", "two", "three")):
+            pass
