@@ -107,7 +107,9 @@ class Port(asyncio.Protocol):
                 await asyncio.sleep(BURST / BYTES_A_SECOND)
 
     def _unplugged(self) -> LinkDown:
-        return LinkDown("lost", f"{self.address} has gone.", "Check the USB cable.")
+        # serialx reports bytes that another reader took as it does a pulled cable.
+        fix = "Check the USB cable, and close any terminal program that has the port open."
+        return LinkDown("lost", f"{self.address} has gone.", fix)
 
     def _cannot_open(self, error: BaseException) -> DeckError:
         number = getattr(error, "errno", None) or getattr(error.__cause__, "errno", None)

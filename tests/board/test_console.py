@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+import select
 import subprocess
 
 import pytest
@@ -203,6 +204,21 @@ async def test_a_pulled_cable_is_a_lost_link_however_soon_we_write(turns):
         await port.write(b"true\r")
         await port.read(10)
     await port.close()
+
+
+async def test_a_terminal_that_takes_the_bytes_is_named_as_a_cause():
+    board_side, terminal = os.openpty()
+    port = Port(parse_address(os.ttyname(terminal)))
+    await port.open()
+    os.write(board_side, b"login: ")
+    select.select([terminal], [], [], 10)
+    # It runs after the loop has seen the bytes, and before the port reads them.
+    asyncio.get_running_loop().call_soon(os.read, terminal, 100)
+    with pytest.raises(LinkDown) as down:
+        await port.read(10)
+    os.close(terminal)
+    os.close(board_side)
+    assert "terminal program" in down.value.fix
 
 
 async def test_one_repeated_request_on_a_slow_board_causes_no_more(monkeypatch):
