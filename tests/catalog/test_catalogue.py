@@ -20,10 +20,15 @@ def write_own(text, name="demos.toml"):
     (config_dir() / name).write_bytes(text.encode())
 
 
-def test_every_library_folder_is_there_and_27_have_live_video():
+def test_every_library_folder_is_there_and_26_have_live_video():
     library = [d for d in all_demos().values() if str(Path(d.folder).parent) == SAMPLES]
     assert len({demo.folder for demo in library}) == 42
-    assert len({demo.folder for demo in library if demo.takes_camera}) == 27
+    assert len({demo.folder for demo in library if demo.takes_camera}) == 26
+
+
+def test_the_program_that_saves_every_frame_to_the_card_is_never_run():
+    assert "./test_video_medicalsegcell" not in {demo.command[0] for demo in all_demos().values()}
+    assert find_demo("medicalsegcell").is_benchmark
 
 
 def test_the_tutorial_is_on_top_and_each_task_is_in_one_place():
