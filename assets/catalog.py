@@ -14,7 +14,6 @@ from assets.tomlfile import Table, read_toml
 class Image(Table, frozen=True):
     url: str
     md5: Annotated[str, Meta(pattern="^[0-9a-fA-F]{32}$")]
-    date: str = ""
 
 
 class Dpu(Table, frozen=True):

@@ -16,16 +16,16 @@ from assets.events import Emit, Note, Step, ignore
 from demos import history, inventory, launch, pmic, setup
 from demos.agent import journal
 from demos.agent.protocol import CARD, HOOK, RAM, Entry, Plan, hook_files, unseal
+from demos.choice import Choice, check_demo
 from demos.connection import Connection, default_address
 from demos.deploy import archive, deploy
 from demos.describe import describe
 from demos.facts import DpuFacts, Facts, parse_query
-from demos.launch import Choice
 from demos.link import Link, LinkDown
 from demos.link.login import Login
 from demos.remote import SILENT_AFTER, Remote
 from demos.reports import Reports
-from demos.status import Status
+from demos.status import STALE_AFTER, Status
 from demos.watch import Watch
 
 REBOOT_TIME = 300.0
@@ -152,7 +152,7 @@ class Board:
 
     async def start(self, choice: Choice, emit: Emit = ignore) -> None:
         """Runs the demo once, in place of whatever was running."""
-        launch.check_demo(choice)
+        check_demo(choice)
         await self._get_ready(emit)
         plan = Plan("once", [await self._entry(choice, emit)])
         await self.remote.ask("play", plan=asdict(plan))
@@ -217,7 +217,7 @@ class Board:
         return msgspec.structs.replace(
             describe(reports, self.facts.simulated, firmware),
             link="hung" if silent else "up",
-            stale=self.remote.quiet > 3,
+            stale=self.remote.quiet > STALE_AFTER,
             log=tuple(self.remote.log),
             logged=self.remote.logged,
         )

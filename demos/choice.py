@@ -11,8 +11,7 @@ from assets.errors import DeckError, Misuse
 from assets.paths import state_dir
 from assets.store import Store, Versioned
 from assets.text import suggestion
-
-LONGEST_RUN = 30 * 86400
+from demos.durations import LONGEST
 
 
 class Choice(Struct, frozen=True):
@@ -96,7 +95,7 @@ def canonical(choice: Choice, types: dict[str, str] | None = None) -> Choice:
     if choice.threads is not None and not 1 <= choice.threads <= MOST_THREADS:
         message = f"Cannot run {choice.threads} threads."
         raise Misuse("bad-threads", message, f"Choose 1 to {MOST_THREADS}.")
-    if choice.seconds is not None and not 0 < choice.seconds <= LONGEST_RUN:
+    if choice.seconds is not None and not 0 < choice.seconds <= LONGEST:
         message = f"Cannot run for {choice.seconds:g} seconds."
         raise Misuse("bad-duration", message, "Choose a time above zero, and up to 30 days.")
     return replace(choice, demo=f"{demo.id}:{model}" if model else demo.id)

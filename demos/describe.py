@@ -91,7 +91,6 @@ def describe(reports: Reports, simulated: bool, firmware: pmic.Firmware | None) 
         running=None if state in ("idle", "finished", "failed") else detail.demo,
         index=detail.index,
         playlist=detail.playlist if detail.keep else (),
-        turn_left=None if detail.turn_ends is None else max(0.0, detail.turn_ends - pulse.up),
         elapsed=0 if detail.began is None else round(pulse.up - detail.began, 1),
         source=plain(detail.source),
         rate=rate,
@@ -105,8 +104,6 @@ def describe(reports: Reports, simulated: bool, firmware: pmic.Firmware | None) 
         needs_person=_needs_person(detail, fault),
         notes=_notes(detail, firmware),
         resume=detail.resume,
-        watchdog=bool(detail.watchdog),
-        output=output,
     )
 
 

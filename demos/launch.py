@@ -11,21 +11,10 @@ from assets.errors import Refused
 from assets.events import Emit, Note, ignore
 from assets.text import duration, size
 from demos.agent.protocol import Entry
-from demos.choice import Choice, canonical, check_demo, matches, menu_choices, title
+from demos.choice import Choice, canonical
 from demos.facts import Facts
 from demos.inventory import UPLOADS, Inventory, cannot_run, local_file, no_clip
 from demos.link import Link
-
-__all__ = [
-    "Choice",
-    "canonical",
-    "check_demo",
-    "matches",
-    "menu_choices",
-    "resolve",
-    "spare",
-    "title",
-]
 
 # test_performance_* stops work on time but its clock only at a step, so any other time reads low.
 CLOCK_STEP = 10

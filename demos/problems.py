@@ -32,9 +32,3 @@ def from_log(lines: Iterable[str]) -> Problem | None:
     endings = (f for f in faults if any(re.search(rule, f.line) for rule in (*fatal, *reboot)))
     fault = next(endings, faults[0])
     return Problem(fault.kind, fault.message, fault.fix, fault.line)
-
-
-def known_problem(kind: str) -> Problem:
-    """For a fault that prints nothing, such as "power-reset"."""
-    fault = next(fault for fault in fault_catalog().faults if fault.kind == kind)
-    return Problem(fault.kind, fault.cause, fault.fix)

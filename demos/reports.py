@@ -8,19 +8,17 @@ from demos.status import State
 
 
 class Pulse(Struct, frozen=True):
-    """The file `status`. `sums` holds the checksum of each longer report that exists."""
+    """The file `status`."""
 
     up: float
     rate: tuple[float, Literal["own", "frames", "jobs"], bool] | None
     sensors: tuple[float | None, float | None]
     lines: int
-    sums: dict[str, str]
 
 
 class Detail(Struct, frozen=True):
     build: str
     boot: str
-    pid: int
     done: tuple[str, ...]
     state: State | Literal["stopping"]
     resume: bool
@@ -30,7 +28,6 @@ class Detail(Struct, frozen=True):
     index: int = 0
     demo: str | None = None
     began: float | None = None
-    turn_ends: float | None = None
     source: str = ""
     no_camera: bool = False
     display: str = ""

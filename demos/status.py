@@ -7,6 +7,9 @@ from msgspec import Struct
 from assets.errors import DeckError
 from assets.events import Event
 
+# Seconds. Boards report twice a second.
+STALE_AFTER = 3.0
+
 LinkState = Literal["up", "lost", "rebooting", "hung"]
 State = Literal["idle", "starting", "running", "waiting", "finished", "failed", "rebooting"]
 Unit = Literal["fps", "jobs/s"]
@@ -41,7 +44,6 @@ class Status(Event, frozen=True):
     running: str | None = None
     index: int = 0
     playlist: tuple[str, ...] = ()
-    turn_left: float | None = None
     elapsed: float = 0
     source: str = ""
     rate: Rate | None = None
@@ -58,8 +60,6 @@ class Status(Event, frozen=True):
     needs_person: str | None = None
     notes: tuple[str, ...] = ()
     resume: bool = False
-    watchdog: bool = False
     log: tuple[str, ...] = ()
     # Lines that have passed through `log`, so that a reader can tell which are new.
     logged: int = 0
-    output: tuple[str, ...] = ()

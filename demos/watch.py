@@ -10,13 +10,12 @@ from msgspec.structs import replace
 
 from assets.errors import DeckError
 from demos.link import LinkDown
-from demos.status import LinkState, Status
+from demos.status import STALE_AFTER, LinkState, Status
 
 if TYPE_CHECKING:
     from demos.board import Board
 
 PERIOD = 0.5
-STALE_AFTER = 3.0
 RETRY_AFTER = 1.0
 NOTE_FOR = 30.0
 # Waiting cures these. Any other error while reconnecting needs a person, and ends the watch.

@@ -62,14 +62,13 @@ def backup(
     *,
     exact: bool = False,
     overwrite: bool = False,
-    policy: Policy | None = None,
     raiser: Raiser | None = None,
     emit: Emit = ignore,
     cancel: Event,
 ) -> Saved:
     """Ends with the last partition, and stores free space as zeros, unless `exact`."""
     check_target(target, overwrite)
-    guarded = (policy or Policy()).keeping(target)
+    guarded = Policy().keeping(target)
     with hired([drive], guarded, raiser, emit, cancel, reading=True) as crew:
         crew.open()
         card = _Reading(crew, drive, exact, emit)

@@ -41,8 +41,6 @@ class Child(Protocol):
 
     def wait(self, timeout: float | None = None) -> int: ...
 
-    def kill(self) -> None: ...
-
 
 class Raiser:
     """`terminal` hands the terminal to sudo. Root is kept until `close`, for further cards."""
@@ -171,7 +169,3 @@ class _RaisedChild:
             with self._life:
                 self._status = (self._life.recv(1) or b"\1")[0]
         return self._status
-
-    def kill(self) -> None:
-        if self._status is None:
-            self._life.shutdown(socket.SHUT_WR)

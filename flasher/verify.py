@@ -32,13 +32,12 @@ def verify(
     *,
     exact: bool = False,
     member: str = "",
-    policy: Policy | None = None,
     raiser: Raiser | None = None,
     emit: Emit = ignore,
     cancel: Event,
 ) -> Verified:
     """Without `exact`, compares the bytes that `flash` writes without it."""
-    guarded = (policy or Policy()).keeping(source.path)
+    guarded = Policy().keeping(source.path)
     with hired([drive], guarded, raiser, emit, cancel, reading=True) as crew:
         crew.check_card()
         fetched, image = prepare(source, member=member, emit=emit, cancel=cancel)

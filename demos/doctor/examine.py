@@ -8,10 +8,10 @@ from assets.errors import DeckError
 from assets.events import Emit, Step
 from demos.agent.protocol import CARD, MODE
 from demos.board import Board
+from demos.choice import check_demo, menu_choices
 from demos.doctor import verdicts
 from demos.doctor.survey import survey
 from demos.facts import parse_query
-from demos.launch import check_demo, menu_choices
 from demos.problems import from_log
 
 # xdputil would wait for the lock for as long as a demo runs.

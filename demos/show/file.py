@@ -16,9 +16,9 @@ from assets.store import write_whole
 from assets.text import suggestion
 from assets.tomlfile import Place, Table, mistake, read_toml
 from demos.choice import Choice, canonical
+from demos.durations import parse_duration
 from demos.setup import check_mode
 from demos.show.addresses import destination
-from demos.show.durations import parse_duration
 
 MOST_BOARDS = 24
 MOST_DEMOS = 50

@@ -8,10 +8,8 @@ from msgspec.structs import replace
 from assets.catalog import BoardModel
 from assets.errors import DeckError
 from assets.events import Event
-from demos.status import Problem, Status
+from demos.status import STALE_AFTER, Problem, Status
 
-# Boards report twice a second.
-STALE_AFTER = 3.0
 # Leaves room, within the promised 30 s, for a screen that repaints late.
 ALARM_AFTER = 25.0
 # A reboot that was announced gets the time that a boot takes.

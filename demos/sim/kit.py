@@ -86,7 +86,7 @@ class Kit:
             data = make_zip(model)
             self._server.files[path] = data, hashlib.md5(data, usedforsecurity=False).hexdigest()
         url = f"http://127.0.0.1:{self._server.server_address[1]}{path}"
-        return replace(model, image=Image(url, self._server.files[path][1], model.image.date))
+        return replace(model, image=Image(url, self._server.files[path][1]))
 
     async def power_on(self, name: str) -> SimulatedBoard:
         """Returns once the boot has settled. Without that model's image, the board stays silent."""

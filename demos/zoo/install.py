@@ -15,6 +15,7 @@ from assets.demo_catalog import MODELS, all_demos
 from assets.errors import DeckError, Refused
 from assets.events import Emit, Note, Step
 from assets.text import duration, size
+from demos.launch import SERIAL_SPEED
 from demos.zoo.arch import Arch
 from demos.zoo.package import Package
 
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 INCOMING = ".dpudeck-incoming"
 REPLACED = "replaced"
 SPARE_BYTES = 5_000_000
-SERIAL_BYTES_A_SECOND = 8000
 
 # In the library's folder, given the model's folders. A failed rename takes back those before it.
 SWAP = f"""\
@@ -156,7 +156,7 @@ class Installation:
                 f"The board has {size(int(free[1]) * 1024)} free; the model is {size(needed)}.",
                 f"Run 'dpudeck setup' to grow the partition, or empty {self._library}/{REPLACED}.",
             )
-        if self._board.link.serial and (seconds := needed / SERIAL_BYTES_A_SECOND) > 60:
+        if self._board.link.serial and (seconds := needed / SERIAL_SPEED) > 60:
             emit(Note(f"Over serial this takes about {duration(seconds)}. SSH is faster."))
 
     async def _copy(self, emit: Emit) -> None:

@@ -53,7 +53,6 @@ class Model(Struct, frozen=True):
     description: str = ""
     input_size: str = ""
     gops: float | None = None
-    licence: str = ""
     caution: str = ""
     why_not: str = ""
     build: Build | None = None
@@ -109,7 +108,6 @@ def read_model(path: Path, recipes: Recipes) -> Model:
         _text(tree, "description"),
         ", ".join(_text(tree, key) for key in tree if key.startswith("input size")),
         round(sum(known), 9) if known else None,
-        _text(tree, "license"),
         recipe.caution,
         why_not,
         build,

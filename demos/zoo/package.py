@@ -10,7 +10,7 @@ from assets.text import suggestion
 from demos.zoo.arch import Arch
 from demos.zoo.listing import named
 from demos.zoo.recipes import NAME
-from demos.zoo.shelf import Shelf, sums
+from demos.zoo.shelf import Shelf, folders_of, sums
 
 
 class Package(NamedTuple):
@@ -23,7 +23,7 @@ class Package(NamedTuple):
 
     @property
     def folders(self) -> list[str]:
-        return sorted({name.partition("/")[0] for name in self.files})
+        return folders_of(self.files)
 
 
 def editions(word: str, folder: Path | None = None) -> list[Package]:
@@ -33,7 +33,7 @@ def editions(word: str, folder: Path | None = None) -> list[Package]:
         return [_own_folder(path)]
     shelves = [Shelf(folder)] if folder else Shelf.defaults()
     built = [(shelf, name, each) for shelf in shelves for name, each in shelf.built().items()]
-    names = {name: each.folders for _, name, each in built}
+    names = {name: folders_of(each.files) for _, name, each in built}
     if not (wanted := named(word, names)):
         known = [*names, *(name for folders in names.values() for name in folders)]
         raise Misuse(

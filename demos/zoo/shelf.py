@@ -21,10 +21,6 @@ class Built(Struct, frozen=True):
     inputs: str
     files: dict[str, str]
 
-    @property
-    def folders(self) -> list[str]:
-        return sorted({name.partition("/")[0] for name in self.files})
-
 
 class _Record(Versioned):
     models: dict[str, Built] = {}
@@ -65,11 +61,15 @@ class Shelf:
         self.models.mkdir(parents=True, exist_ok=True)
         built = Built(arch, inputs, sums(sorted(ready.iterdir())))
         with self._store.edit() as record:
-            for name in built.folders:
+            for name in folders_of(built.files):
                 if os.path.lexists(self.models / name):
                     shutil.move(self.models / name, ready.with_name(f"replaced-{name}"))
                 shutil.move(ready / name, self.models / name)
             record.models[model] = built
+
+
+def folders_of(files: dict[str, str]) -> list[str]:
+    return sorted({name.partition("/")[0] for name in files})
 
 
 def md5_of(path: Path) -> str:

@@ -9,7 +9,7 @@ from assets.catalog import board_model
 from assets.demo_catalog import SAMPLES, all_demos, find_demo
 from assets.errors import Misuse, Refused
 from assets.paths import config_dir
-from demos.launch import Choice, canonical, check_demo, matches, menu_choices
+from demos.choice import Choice, canonical, check_demo, matches, menu_choices
 from tests.support import dpudeck
 
 OWN = 'format = 1\n\n[[demos]]\nid = "mine"\nfolder = "~/mine"\ncommand = ["./mine"]\n'

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from assets.demo_catalog import find_demo
 from assets.errors import Misuse, Refused
+from demos.choice import Choice, check_demo
 from demos.facts import Facts
 from demos.inventory import parse_answer, probe
-from demos.launch import Choice, check_demo, resolve, spare
+from demos.launch import resolve, spare
 
 VART = "home/root/Vitis-AI/demo/VART"
 LIBRARY = "home/root/Vitis-AI/demo/Vitis-AI-Library/samples"

@@ -12,7 +12,7 @@ from assets.paths import state_dir
 from demos.bench.measure import measure
 from demos.bench.records import runs
 from demos.board import open_board
-from demos.launch import Choice
+from demos.choice import Choice
 from demos.sim import simulated_board
 from tests.support import DPUDECK, dpudeck
 

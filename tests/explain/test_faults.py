@@ -6,7 +6,7 @@ import pytest
 from assets.errors import Refused
 from assets.fault_catalog import fault_catalog
 from assets.paths import config_dir
-from demos.problems import agent_rules, from_log, known_problem
+from demos.problems import agent_rules, from_log
 from tests.explain.logs import (
     BENCHMARK,
     GLOG_WARNING,
@@ -190,10 +190,6 @@ def test_two_missing_models_are_two_faults():
 def test_a_live_demo_is_blamed_on_what_ended_it_and_not_on_an_earlier_warning():
     log = glog("W", "cannot read image: a.jpg") + fatal("dpu timeout! core_idx = 0")
     assert from_log(log.splitlines()).kind == "dpu-timeout"
-
-
-def test_a_silent_fault_can_be_named():
-    assert "chapter 14" in known_problem("power-reset").fix
 
 
 def own_faults(text):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from assets.errors import DeckError, Misuse
 from demos.choice import Choice
-from demos.show.durations import LONGEST, parse_duration
+from demos.durations import LONGEST, parse_duration
 from demos.show.file import Role, ShowFile, Turn, amend, choices, load_show, save_show
 from tests.support import dpudeck
 

@@ -11,14 +11,14 @@ from assets.events import Note, Progress
 from flasher.backup import ENDINGS, SECRETS, backup
 from tests.rig.fixtures import MIB, same_files, tool
 from tests.support import need
-from tests.writer.kit import DIRT, LOOPS, drive_of, file_card, plain_image, saved, write
+from tests.writer.kit import DIRT, drive_of, file_card, plain_image, saved, write
 
 IMAGE = plain_image(64 * 1024)
 
 
 def save(card, target, cancel=None, **options):
     cancel = cancel or threading.Event()
-    return backup(drive_of(card), target, policy=LOOPS, cancel=cancel, **options)
+    return backup(drive_of(card), target, cancel=cancel, **options)
 
 
 @pytest.fixture

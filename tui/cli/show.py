@@ -55,8 +55,8 @@ def show(
     """
     from assets.export import check_export_name
     from assets.text import plural
+    from demos.durations import parse_duration
     from demos.show.controller import Show
-    from demos.show.durations import parse_duration
     from demos.show.file import load_show
 
     plan = load_show(file)
