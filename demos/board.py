@@ -16,7 +16,7 @@ from assets.events import Emit, Note, Step, ignore
 from demos import history, inventory, launch, pmic, setup
 from demos.agent import journal
 from demos.agent.protocol import CARD, HOOK, RAM, Entry, Plan, hook_files, unseal
-from demos.choice import Choice, check_demo
+from demos.choice import Choice, check_demo, check_mode
 from demos.connection import Connection, default_address
 from demos.deploy import archive, deploy
 from demos.describe import describe
@@ -90,7 +90,7 @@ class Board:
         again: bool = False,
     ) -> None:
         """What is not given stays as the board has it. The slow steps repeat only with `again`."""
-        given = {"mode": mode and setup.check_mode(mode), "kernel_messages": kernel_messages}
+        given = {"mode": mode and check_mode(mode), "kernel_messages": kernel_messages}
         settings = {name: value for name, value in given.items() if value is not None}
         await self.connection.identify(emit)
         await self._agent(emit)

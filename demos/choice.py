@@ -80,6 +80,13 @@ def _spell_model(demo: Demo, model: str, types: dict[str, str] | None) -> str:
     raise Misuse("unknown-model", f"{demo.id} has no model '{model}'.", fix)
 
 
+def check_mode(mode: str) -> str:
+    """The mode as xrandr spells it."""
+    if found := re.fullmatch(r"\s*([0-9]{3,4})\s*[x×]\s*([0-9]{3,4}i?)\s*", mode.lower()):
+        return f"{found[1]}x{found[2]}"
+    raise Misuse("bad-mode", f"'{mode}' is not a display mode.", "Write it like 1280x720.")
+
+
 def canonical(choice: Choice, types: dict[str, str] | None = None) -> Choice:
     """The choice in the catalogue's spelling. Raises Misuse if no board could run it."""
     demo = find_demo(choice.id)
@@ -98,7 +105,8 @@ def canonical(choice: Choice, types: dict[str, str] | None = None) -> Choice:
     if choice.seconds is not None and not 0 < choice.seconds <= LONGEST:
         message = f"Cannot run for {choice.seconds:g} seconds."
         raise Misuse("bad-duration", message, "Choose a time above zero, and up to 30 days.")
-    return replace(choice, demo=f"{demo.id}:{model}" if model else demo.id)
+    mode = None if choice.mode is None else check_mode(choice.mode)
+    return replace(choice, demo=f"{demo.id}:{model}" if model else demo.id, mode=mode)
 
 
 def check_demo(choice: Choice) -> Demo:

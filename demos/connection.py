@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import socket
 from dataclasses import replace
 
 from assets.asking import NOBODY
@@ -21,16 +22,30 @@ BOARD_VARIABLE = "DPUDECK_BOARD"
 
 
 def default_address() -> str:
-    if chosen := os.environ.get(BOARD_VARIABLE) or book().load().last:
+    if chosen := os.environ.get(BOARD_VARIABLE):
         return chosen
+    if (last := book().load().last) and not _gone(last):
+        return last
     found = [port.device for port in consoles() if port.role == "console"]
     if len(found) == 1:
         return found[0]
     raise Misuse(
         "no-board",
-        "Which board? None has been used yet.",
+        f"Which board? The one used last, {last}, is gone."
+        if last
+        else "Which board? None has been used yet.",
         f"Add --board with {FORMS}. 'dpudeck boards' lists what there is.",
     )
+
+
+def _gone(text: str) -> bool:
+    """A device or a port of this computer that is no more, as after `dpudeck sim` has ended."""
+    address = parse_address(text)
+    if address and (address.kind, address.place) == ("ssh", "127.0.0.1"):
+        with socket.socket() as knock:
+            knock.settimeout(1)
+            return knock.connect_ex((address.place, address.port)) != 0
+    return text.startswith("/") and not os.path.exists(text)
 
 
 class Connection:

@@ -66,7 +66,8 @@ def _reset(demo: str, firmware: pmic.Firmware | None) -> Problem:
     if firmware and firmware.state == "old":
         cause = f"Its PMIC firmware is {firmware.detail}, and trips under load."
         return Problem("pmic-reset", f"{what} {cause}", pmic.UPDATE)
-    return Problem("reset", what, "Check its 12 V supply and cable. 'dpudeck doctor' checks more.")
+    fix = "Check its 12 V supply and cable. 'dpudeck doctor' checks more."
+    return Problem("power-reset", what, fix)
 
 
 def describe(reports: Reports, simulated: bool, firmware: pmic.Firmware | None) -> Status:

@@ -1,12 +1,13 @@
 """The first-boot and per-boot steps. The agent does them; here they are judged and told."""
 
-import re
 from functools import partial
 from typing import Any
 
-from assets.errors import DeckError, Misuse
+from assets.catalog import BoardModel
+from assets.errors import DeckError
 from assets.events import Emit, Step
 from assets.text import plural, size
+from demos.choice import check_mode as check_mode
 from demos.facts import DpuFacts, Facts, parse_query
 from demos.problems import from_log
 from demos.remote import Remote
@@ -34,13 +35,6 @@ DISPLAY_TROUBLE = {
     "no-mode": ("the monitor does not offer that mode", "Choose another with --mode."),
     "refused": ("xrandr refused the mode", "Choose another with --mode."),
 }
-
-
-def check_mode(mode: str) -> str:
-    """The mode as xrandr spells it."""
-    if found := re.fullmatch(r"\s*([0-9]{3,4})\s*[x×]\s*([0-9]{3,4}i?)\s*", mode.lower()):
-        return f"{found[1]}x{found[2]}"
-    raise Misuse("bad-mode", f"'{mode}' is not a display mode.", "Write it like 1280x720.")
 
 
 def prepared(reports: Reports) -> bool:
@@ -107,7 +101,7 @@ def _display(report: Report) -> Step:
 
 def _dpu(report: Report, output: str, facts: Facts) -> tuple[Step, DeckError | None]:
     dpu = None if report["status"] else parse_query(output)
-    trouble = _wrong_dpu(dpu, facts) if dpu else _no_dpu(report, output)
+    trouble = wrong_dpu(dpu, facts.model) if dpu else _no_dpu(report, output)
     if trouble or not dpu:
         return Step(NAMES["dpu"], "failed", _words(dpu) if dpu else "no answer"), trouble
     return Step(NAMES["dpu"], "done", _words(dpu)), None
@@ -117,8 +111,7 @@ def _words(dpu: DpuFacts) -> str:
     return f"{dpu.arch}, {plural(dpu.cores, 'core')} at {dpu.mhz} MHz"
 
 
-def _wrong_dpu(dpu: DpuFacts, facts: Facts) -> DeckError | None:
-    model = facts.model
+def wrong_dpu(dpu: DpuFacts, model: BoardModel | None) -> DeckError | None:
     if not model or (dpu.fingerprint, dpu.cores) == (model.dpu.fingerprint, model.dpu.cores):
         return None
     return DeckError(

@@ -1,13 +1,7 @@
 """Turns any exception into the one error type, and keeps tracebacks in a log file."""
 
-import contextlib
-import time
-import traceback
-
+from assets.error_log import log_error
 from assets.errors import DeckError
-from assets.paths import state_dir
-
-LOG_LIMIT = 1_000_000
 
 
 def explain(error: BaseException) -> DeckError:
@@ -15,13 +9,7 @@ def explain(error: BaseException) -> DeckError:
         error = error.exceptions[0]
     if isinstance(error, DeckError):
         return error
-    log = state_dir() / "errors.log"
-    with contextlib.suppress(OSError):
-        log.parent.mkdir(parents=True, exist_ok=True)
-        full = log.exists() and log.stat().st_size > LOG_LIMIT
-        with log.open("w" if full else "a", encoding="utf-8", errors="replace") as file:
-            print(time.strftime("%Y-%m-%d %H:%M:%S"), file=file)
-            traceback.print_exception(error, file=file)
+    log = log_error(error)
     if isinstance(error, OSError):
         where = f"{error.filename}: " if error.filename else ""
         return DeckError(

@@ -12,9 +12,9 @@ from shlex import quote
 
 import msgspec
 
+from assets.error_log import log_path
 from assets.errors import DeckError, Refused
 from assets.events import Emit, Step, ignore
-from assets.paths import state_dir
 from assets.store import write_whole
 from demos.agent.protocol import CARD, RAM
 from demos.board import Board
@@ -59,15 +59,15 @@ async def save_bundle(path: Path, board: Board | DeckError, emit: Emit = ignore)
     names = ("dpudeck", "textual", "asyncssh", "serialx")
     about = {name: importlib.metadata.version(name) for name in names}
     about |= {"python": platform.python_version(), "system": platform.platform()}
-    files = {"laptop.json": _json({"format": 1, **about, "ports": serial_ports()})}
-    if (log := state_dir() / "errors.log").exists():
+    files = {"laptop.json": _json(**about, ports=serial_ports())}
+    if (log := log_path()).exists():
         files["errors.log"] = log.read_text("utf-8", errors="replace")[-100_000:]
     passwords = [value for name, value in os.environ.items() if re.match("DPUDECK.*PASSW", name)]
     if isinstance(board, DeckError):
-        files["no-board.json"] = _json(board.fields())
+        files["no-board.json"] = _json(error=board.fields())
     else:
         passwords.append(board.connection.login.known or "")
-        files["doctor.json"] = _json(await examine(board, ignore))
+        files["doctor.json"] = _json(checks=await examine(board, ignore))
         for name, script in FROM_BOARD.items():
             script = f"p={quote(board.facts.prefix)}; IFS=; {script}"
             files[f"board/{name}"] = (await board.link.run(script, timeout=60)).output
@@ -82,5 +82,5 @@ async def save_bundle(path: Path, board: Board | DeckError, emit: Emit = ignore)
     return list(files)
 
 
-def _json(value: object) -> str:
-    return msgspec.json.format(msgspec.json.encode(value)).decode()
+def _json(**fields: object) -> str:
+    return msgspec.json.format(msgspec.json.encode({"format": 1, **fields})).decode()

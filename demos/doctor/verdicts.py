@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 from assets.catalog import BoardModel
 from assets.events import Step
-from assets.text import plural, size
+from assets.text import size
 from demos import pmic
 from demos.doctor.survey import Survey
 from demos.facts import DpuFacts, Facts
+from demos.setup import wrong_dpu
 
 LOW_SPACE, NO_SPACE = 500e6, 50e6
 # Commercial-grade parts are rated to 85 C at the die, and the other grades to 100 C.
@@ -39,16 +40,11 @@ def image(facts: Facts) -> Step:
 
 def dpu(found: DpuFacts, model: BoardModel | None) -> Step:
     detail = f"{found.cores} x {found.arch}, {found.mhz} MHz, fingerprint {found.fingerprint:#x}"
-    if model is None:
-        return Step("DPU", "done", detail)
-    wanted = model.dpu
-    rewrite = f"Write this board's own image with 'dpudeck flash {model.id}'"
-    if found.fingerprint != wanted.fingerprint:
-        problem = f"{detail}; the {model.name} image has {wanted.fingerprint:#x}"
-        return Step("DPU", "failed", problem, f"{rewrite}, or compile the models for this DPU.")
-    if (found.cores, found.mhz) != (wanted.cores, wanted.mhz):
-        problem = f"{detail}; expected {plural(wanted.cores, 'core')} at {wanted.mhz} MHz"
-        return Step("DPU", "warning", problem, f"{rewrite} to match the published rates.")
+    if wrong := wrong_dpu(found, model):
+        return Step("DPU", "failed", wrong.message, wrong.fix)
+    if model and found.mhz != model.dpu.mhz:
+        fix = f"To match the published rates, write the card with 'dpudeck flash {model.id}'."
+        return Step("DPU", "warning", f"{detail}; expected {model.dpu.mhz} MHz", fix)
     return Step("DPU", "done", detail)
 
 

@@ -15,9 +15,8 @@ from assets.errors import DeckError, Misuse
 from assets.store import write_whole
 from assets.text import suggestion
 from assets.tomlfile import Place, Table, mistake, read_toml
-from demos.choice import Choice, canonical
+from demos.choice import Choice, canonical, check_mode
 from demos.durations import parse_duration
-from demos.setup import check_mode
 from demos.show.addresses import destination
 
 MOST_BOARDS = 24

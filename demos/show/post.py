@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
-import logging
 import time
 from pathlib import Path
 
+from assets.error_log import log_error
 from assets.errors import DeckError, Refused
 from assets.events import Emit, Note
 from assets.text import plural
@@ -95,8 +95,7 @@ class Post:
                 self._report(error)
             except Exception as error:
                 # Whatever one board provokes, the others must play on.
-                logging.getLogger(__name__).debug("%s", self.role.label, exc_info=True)
-                fix = "dpudeck tries again by itself."
+                fix = f"dpudeck tries again by itself. The details are in {log_error(error)}."
                 self._report(DeckError("unexpected", f"Unexpected error: {error!r}.", fix))
             finally:
                 self.board = None

@@ -27,8 +27,8 @@ async def setup(
 ) -> None:
     """Do the first-boot and per-boot steps. Starting a demo does them too, when they are due."""
     from demos.board import open_board
+    from demos.choice import check_mode
     from demos.network import ssh_addresses
-    from demos.setup import check_mode
 
     mode = None if mode is None else check_mode(mode)
     async with open_board(address, asker=out, emit=out.emit) as board:
@@ -37,7 +37,7 @@ async def setup(
         if no_resume:
             await board.remove_resume()
         await board.setup(out.emit, mode=mode, kernel_messages=kernel_messages, again=True)
-        out.result(id=board.facts.id)
+        out.result(id=board.facts.id or None)
         if board.link.serial and (found := await ssh_addresses(board)):
             places = ", ".join(map(str, found.values()))
             out.emit(
