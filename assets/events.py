@@ -11,12 +11,12 @@ from typing import Literal
 from msgspec import Struct
 
 
-def _kebab(name: str) -> str:
-    return re.sub(r"(?<!^)(?=[A-Z])", "-", name).lower()
-
-
-class Event(Struct, frozen=True, tag_field="event", tag=_kebab):
+class Event(Struct, frozen=True):
     """With `--json` an event is printed as it stands, so its name and fields are public."""
+
+
+def event_name(event: Event) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "-", type(event).__name__).lower()
 
 
 class Step(Event, frozen=True):

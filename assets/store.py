@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from assets.errors import DeckError
+from assets.errors import DeckError, Misuse, Refused
 
 
 class Versioned(msgspec.Struct, kw_only=True):
@@ -19,6 +19,14 @@ class Versioned(msgspec.Struct, kw_only=True):
 
 
 Stored = TypeVar("Stored", bound=Versioned)
+
+
+def unreadable(path: Path | str, error: OSError) -> DeckError:
+    """For an input file that the user named."""
+    message = f"Cannot read {path}: {error.strerror}."
+    if isinstance(error, FileNotFoundError | NotADirectoryError | IsADirectoryError):
+        return Misuse("no-such-file", message, "Check the file's name.")
+    return Refused("cannot-read", message, "Check the file's permissions, and its disk.")
 
 
 def unwritable(path: Path, error: OSError) -> DeckError:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from assets.errors import Refused
+from assets.store import unreadable
 from assets.text import size, suggestion
 
 LARGEST = 1_000_000
@@ -31,7 +32,7 @@ def read_toml(path: Path, shape: type[Shape]) -> Shape:
         text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
         tree = tomllib.loads(text)
     except OSError as error:
-        raise _bad(path, str(error.strerror), "Check the file's name.") from error
+        raise unreadable(path, error) from error
     except UnicodeDecodeError as error:
         raise _bad(path, "it is not UTF-8 text", "Save it again as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:

@@ -25,6 +25,12 @@ class Rate(Event, frozen=True):
     simulated: bool = False
 
 
+def rate_words(value: float, unit: str, source: str, stale: bool, simulated: bool = False) -> str:
+    origin = "the demo's own figure" if source == "demo" else source
+    marks = [origin, *["stale"] * stale, *["SIMULATED"] * simulated]
+    return f"{value:.1f} {'FPS' if unit == 'fps' else unit} ({', '.join(marks)})"
+
+
 class Problem(Struct, frozen=True):
     kind: str
     message: str

@@ -37,8 +37,8 @@ class Outcome(Struct, frozen=True):
 
     def fields(self) -> dict[str, object]:
         counts = {"written": self.written, "unchanged": self.unchanged}
-        trouble = {"error": self.error.fields()} if self.error else {}
-        return {"device": self.device, "ok": not self.error, **counts, **trouble}
+        error = self.error and self.error.fields()
+        return {"device": self.device, "ok": not self.error, **counts, "error": error}
 
 
 class Flashed(Struct, frozen=True):
@@ -66,7 +66,8 @@ class Flashed(Struct, frozen=True):
 
     def fields(self) -> dict[str, object]:
         plain = {name: getattr(self, name) for name in self.__struct_fields__}
-        return {**plain, "cards": [card.fields() for card in self.cards]}
+        sums = {"md5": self.md5 or None, "matched": self.matched or None}
+        return {**plain, **sums, "cards": [card.fields() for card in self.cards]}
 
 
 def prepare(

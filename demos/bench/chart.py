@@ -64,7 +64,8 @@ def _bars(members: list[Measurement], compared: bool) -> list[Bar]:
             )
         )
     figures = {
-        (each.board_model, each.published_threads or 1): each.published_fps for each in members
+        (each.board_model or "", each.published_threads or 1): each.published_fps
+        for each in members
     }
     for (model, threads), fps in figures.items():
         if fps:
@@ -96,7 +97,7 @@ def heading(measurements: Sequence[Measurement]) -> str:
         return f"{mark}Runs {', '.join(numbers)}; shares are of the first in each group"
     names = {model.id: model.name for model in board_models()}
     dpu = f"{first.cores} x {first.mhz} MHz" if first.mhz else ""
-    hardware = ", ".join(filter(None, (names.get(first.board_model, "unknown model"), dpu)))
+    hardware = ", ".join(filter(None, (names.get(first.board_model or "", "unknown model"), dpu)))
     return f"{mark}Run {first.run or 'not kept'}, {local_time(first)}: {first.board} ({hardware})"
 
 

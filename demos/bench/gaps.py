@@ -18,9 +18,9 @@ COUNTER_CLOSE = 0.15
 def reasons(found: Measurement, others: Sequence[Measurement] = ()) -> list[str]:
     """`others` may hold the same benchmark with one thread, which alone reports the means."""
     if found.fps is None:
-        return [" ".join(found.error.split()), found.fix]
+        return [" ".join((found.reason or "").split()), found.fix]
     said = []
-    figures = published(found.demo, found.model, found.threads)
+    figures = published(found.demo, found.model or "", found.threads)
     figure = min(figures, key=lambda each: each.board != found.board_model, default=None)
     if figure is None:
         said.append("No figure is published for this model.")
@@ -54,7 +54,7 @@ def _hardware(found: Measurement, board: BoardModel) -> Iterator[str]:
     if found.mhz and dpu.mhz and found.mhz != dpu.mhz:
         share = found.mhz / dpu.mhz
         yield f"Clock: {found.mhz} MHz against {dpu.mhz}, so the DPU's part runs at {share:.2f}x."
-    ours, theirs = (re.search(r"_B([1-9]\d+)", arch) for arch in (found.dpu, dpu.arch))
+    ours, theirs = (re.search(r"_B([1-9]\d+)", arch) for arch in (found.dpu or "", dpu.arch))
     if ours and theirs and ours[1] != theirs[1]:
         share = int(ours[1]) / int(theirs[1])
         yield f"DPU size: {ours[1]} operations a cycle against {theirs[1]}, at best {share:.2f}x."

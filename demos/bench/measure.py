@@ -70,9 +70,9 @@ async def measure(board: Board, trials: Sequence[Choice], emit: Emit = ignore) -
         except (_Abandoned, LinkDown, Cancelled):
             raise
         except DeckError as error:
-            measurement = replace(measurement, error=error.message, fix=error.fix)
+            measurement = replace(measurement, reason=error.message, fix=error.fix)
         if measurement.fps is None:
-            emit(Step(name, "failed", measurement.error, measurement.fix))
+            emit(Step(name, "failed", measurement.reason or "", measurement.fix))
         else:
             emit(Step(name, "done", f"{measurement.fps:.2f} FPS{', simulated' * blank.simulated}"))
         try:
@@ -94,8 +94,8 @@ async def _describe(board: Board, emit: Emit) -> Measurement:
         demo="",
         simulated=board.facts.simulated,
         board=board.name,
-        board_model=model.id if model else "",
-        dpu=dpu.arch if dpu else "",
+        board_model=model.id if model else None,
+        dpu=dpu.arch if dpu else None,
         cores=dpu.cores if dpu else None,
         mhz=dpu.mhz or None if dpu else None,
     )
@@ -109,7 +109,7 @@ def _prepare(blank: Measurement, trial: Choice) -> Measurement:
         blank,
         time=datetime.now(UTC).isoformat(timespec="seconds"),
         demo=trial.id,
-        model=trial.model,
+        model=trial.model or None,
         threads=threads,
         seconds=round(trial.seconds) if trial.seconds else None,
         published_fps=figure.fps if figure else None,

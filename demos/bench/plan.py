@@ -25,11 +25,11 @@ def parse_threads(text: str) -> list[int]:
     return list(dict.fromkeys(map(int, words)))
 
 
-def check_seconds(seconds: int) -> None:
+def check_seconds(seconds: float) -> None:
     if seconds % CLOCK_STEP or not 0 < seconds <= LONGEST:
         raise Misuse(
             "bad-duration",
-            f"Cannot measure for {seconds} s. The programs' clock runs on to the next "
+            f"Cannot measure for {seconds:g} s. The programs' clock runs on to the next "
             f"{CLOCK_STEP} s, so other times read too low.",
             f"Choose a multiple of {CLOCK_STEP}, up to {LONGEST}.",
         )
@@ -74,7 +74,7 @@ def offered(inventory: Inventory) -> list[Choice]:
 def trials(
     wanted: Sequence[Choice],
     threads: Sequence[int],
-    seconds: int,
+    seconds: float,
     inventory: Inventory,
     *,
     all_models: bool = False,

@@ -21,12 +21,12 @@ class Measurement(Event, frozen=True, kw_only=True):
     time: str
     simulated: bool
     board: str
-    board_model: str = ""
-    dpu: str = ""
+    board_model: str | None = None
+    dpu: str | None = None
     cores: int | None = None
     mhz: int | None = None
     demo: str
-    model: str = ""
+    model: str | None = None
     threads: int = 1
     seconds: int | None = None
     fps: float | None = None
@@ -38,7 +38,7 @@ class Measurement(Event, frozen=True, kw_only=True):
     published_threads: int | None = None
     temperature: float | None = None
     power: float | None = None
-    error: str = ""
+    reason: str | None = None
     fix: str = ""
 
     @property

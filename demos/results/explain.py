@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from assets.errors import Cancelled, DeckError
 from assets.events import Emit, Progress, ignore
+from assets.store import unreadable
 from assets.text import plural
 from demos.results.compare import Comparison, Published, check_clock, compare
 from demos.results.findings import MOST, Fault, Findings, Reading, Run
@@ -49,8 +50,7 @@ def read_log(
                     )
                 yield chunk
     except OSError as error:
-        message = f"Cannot read {path or 'standard input'}: {error.strerror}."
-        raise DeckError("cannot-read", message, "Check the file's name.") from error
+        raise unreadable(path or "standard input", error) from error
 
 
 def explain(chunks: Iterable[str], clock: Clock, published: Published | None = None) -> Explanation:

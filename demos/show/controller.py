@@ -13,6 +13,7 @@ from assets.errors import DeckError
 from assets.events import Emit, Step, ignore
 from assets.export import export
 from assets.text import plural
+from demos import each
 from demos.board import Board, open_board
 from demos.show import lockdown, report, tile
 from demos.show.file import ShowFile, amend, check_show
@@ -30,6 +31,8 @@ class Show:
         self.path = path
         self.emit = emit
         self.posts = [Post(role, plan, path.parent, emit) for role in plan.boards]
+        # Of the latest action on all boards.
+        self.outcomes: each.Outcomes = {}
         self._playing = False
 
     @contextlib.asynccontextmanager
@@ -98,7 +101,7 @@ class Show:
     async def shut_down(self) -> None:
         async def shut_down(post: Post, board: Board) -> str:
             await (post.shut_down() if self._playing else board.poweroff())
-            return "shutting down; leave the power on for 20 seconds"
+            return each.SHUTTING_DOWN
 
         await self._each(shut_down, [post for post in self.posts if not post.tile.off])
 
@@ -133,7 +136,7 @@ class Show:
         ):
             if path and journals:
                 answered = (journals[post] for post in self.posts if post in journals)
-                export(path, columns, [row for each in answered for row in rows_of(*each)])
+                export(path, columns, [row for journal in answered for row in rows_of(*journal)])
                 self.emit(Step("Saved", "done", str(path)))
         if failure:
             raise failure
@@ -149,27 +152,12 @@ class Show:
             raise failure
 
     async def _try_each(self, action: Action, posts: list[Post]) -> DeckError | None:
-        done = await asyncio.gather(*(self._try(action, post) for post in posts))
-        if all(done):
-            return None
-        failed = ", ".join(post.role.label for post, ok in zip(posts, done, strict=True) if not ok)
-        return DeckError(
-            "boards-failed",
-            f"That worked on {sum(done)} of {plural(len(done), 'board')}, and not on {failed}.",
-            "See to those, then do it again.",
-        )
-
-    async def _try(self, action: Action, post: Post) -> bool:
-        name = post.role.label
-        self.emit(Step(name, "running"))
-        try:
+        async def act(post: Post) -> str:
             if self._playing:
-                words = await action(post, post.connected())
-            else:
-                async with open_board(post.role.address) as board:
-                    words = await action(post, board)
-        except DeckError as error:
-            self.emit(Step(name, "failed", error.message, error.fix))
-            return False
-        self.emit(Step(name, "done", words))
-        return True
+                return await action(post, post.connected())
+            async with open_board(post.role.address) as board:
+                return await action(post, board)
+
+        work = {p.role.label: each.attempt(p.role.label, act(p), self.emit) for p in posts}
+        self.outcomes = dict(zip(work, await asyncio.gather(*work.values()), strict=True))
+        return each.failure(self.outcomes)

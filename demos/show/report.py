@@ -15,7 +15,8 @@ HISTORY = ("board", "simulated", *Entry.__struct_fields__)
 
 
 def history_rows(name: str, simulated: bool, entries: Sequence[Entry]) -> list[Row]:
-    return [{"board": name, "simulated": simulated, **asdict(entry)} for entry in entries]
+    board = {"board": name, "simulated": simulated}
+    return [board | asdict(e) | {"demo": e.demo or None, "unit": e.unit or None} for e in entries]
 
 
 def summary_rows(name: str, simulated: bool, entries: Sequence[Entry]) -> list[Row]:
@@ -29,7 +30,11 @@ def summary_rows(name: str, simulated: bool, entries: Sequence[Entry]) -> list[R
     }
     demos = dict.fromkeys(entry.demo for entry in entries if entry.demo) or [""]
     return [
-        {**board, "demo": demo, **_figures([entry for entry in entries if entry.demo == demo])}
+        {
+            **board,
+            "demo": demo or None,
+            **_figures([entry for entry in entries if entry.demo == demo]),
+        }
         for demo in demos
     ]
 
@@ -41,7 +46,7 @@ def _figures(entries: Sequence[Entry]) -> Row:
         "running_s": round(sum(entry.seconds for entry in totals)),
         "mean_rate": _mean([(entry.rate, entry.seconds) for entry in rated]),
         "lowest_rate": min((entry.rate or 0 for entry in rated), default=None),
-        "unit": rated[-1].unit if rated else "",
+        "unit": rated[-1].unit if rated else None,
         "restarts": sum(entry.restarts for entry in entries),
         "hottest_c": max((entry.temperature or 0 for entry in totals), default=0) or None,
         "mean_power_w": _mean([(entry.power, entry.seconds) for entry in totals]),

@@ -13,7 +13,7 @@ from demos.tensors.padding import Array, pad, unpad
 
 
 class Converted(Struct):
-    output: str
+    path: str
     shape: tuple[int, ...]
     values: int
     type: str
@@ -22,7 +22,7 @@ class Converted(Struct):
     @property
     def summary(self) -> str:
         shape = f" as {'x'.join(map(str, self.shape))}" if len(self.shape) > 1 else ""
-        return f"Wrote {self.values} {self.type} values{shape} to {self.output}."
+        return f"Wrote {self.values} {self.type} values{shape} to {self.path}."
 
 
 def convert(

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from assets.errors import Cancelled, Misuse, Refused
-from assets.store import write_whole
+from assets.store import unreadable, write_whole
 from assets.text import size
 from demos.tensors.column import read_column
 from demos.tensors.layout import MOST_VALUES
@@ -25,7 +25,7 @@ def read_values(
     """The values, and whether they came with a shape of their own."""
     try:
         if path.exists() and not path.is_file():
-            raise Refused("cannot-read", f"{path} is not a file.", "Save the values in a file.")
+            raise Misuse("no-such-file", f"{path} is not a file.", "Save the values in a file.")
         with path.open("rb") as file:
             is_npy = file.read(6) == np.lib.format.MAGIC_PREFIX
         suffix = path.suffix.lower()
@@ -36,8 +36,7 @@ def read_values(
         _check_size(path, LARGEST_TEXT)
         return _cast(read_column(path, expected, cancel), kind, path), False
     except OSError as error:
-        message = f"Cannot read {path}: {error.strerror}."
-        raise Refused("cannot-read", message, "Check the file's name.") from error
+        raise unreadable(path, error) from error
 
 
 def _check_size(path: Path, limit: int) -> None:

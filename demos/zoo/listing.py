@@ -85,9 +85,10 @@ def open_zoo(repo: Path | None, *, emit: Emit = ignore, cancel: Event) -> Zoo:
             models.append(read_model(path, recipes))
         if models:
             return Zoo(folder, models)
-    problem = "holds no NAME/model.yaml files" if repo.is_dir() else "is not a folder"
     fix = f"Give a Vitis-AI 2.0 checkout, or its {MODEL_LIST} folder."
-    raise Refused("no-model-list", f"{repo} {problem}.", fix)
+    if not repo.is_dir():
+        raise Misuse("no-such-file", f"{repo} is not a folder.", fix)
+    raise Refused("no-model-list", f"{repo} holds no NAME/model.yaml files.", fix)
 
 
 def matching(

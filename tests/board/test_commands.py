@@ -12,6 +12,11 @@ import zipfile
 
 import pytest
 
+from assets import catalog
+from assets.errors import Misuse
+from assets.paths import config_dir
+from demos import connection
+from demos.link.discovery import SerialPort
 from demos.sim import simulated_board, system
 from tests.board.rig import command, demo_processes
 from tests.support import DPUDECK, dpudeck, until
@@ -42,12 +47,16 @@ async def test_a_detached_demo_runs_on_through_status_doctor_and_bundle(tmp_path
         doctor = await command(sim, "doctor")
         assert {check["state"] for check in doctor.result["checks"]} == {"done"}, doctor.out
         assert (await command(sim, "bundle", "-o", tmp_path / "b.zip")).status == 0
-        assert (await command(sim, "status")).result["running"] == "facedetect"
+        status = (await command(sim, "status")).result
+        assert status["running"] == "facedetect"
+        assert isinstance(status["rate"], float | None)
+        assert {"unit", "source", "stale"} < set(status)
         assert len(system.runs(sim.root)) == 1
         assert (await command(sim, "stop")).result["stopped"] == "facedetect"
         assert await demo_processes(sim) == []
         with zipfile.ZipFile(tmp_path / "b.zip") as bundle:
             text = "".join(bundle.read(name).decode() for name in bundle.namelist())
+            assert json.loads(bundle.read("doctor.json"))["format"] == 1
         assert "fingerprint" in text
         assert sim.password not in text
         assert "PRIVATE KEY" not in text
@@ -92,6 +101,40 @@ async def test_the_doctor_does_not_wait_for_a_dpu_that_someone_else_holds():
     assert "did not start" in next(check["detail"] for check in checks if check["name"] == "DPU")
 
 
+async def test_the_doctor_and_set_up_agree_on_a_wrong_number_of_cores():
+    shipped = catalog.catalog_files("boards.toml")[0].read_text()
+    async with simulated_board() as sim:
+        config_dir().mkdir(parents=True, exist_ok=True)
+        (config_dir() / "boards.toml").write_text(shipped.replace("cores = 1", "cores = 3"))
+        setup, doctor = await command(sim, "setup"), await command(sim, "doctor")
+    (check,) = (check for check in doctor.result["checks"] if check["name"] == "DPU")
+    assert (setup.status, doctor.status, setup.result["error"]["kind"]) == (1, 1, "wrong-dpu")
+    assert (check["state"], check["detail"]) == ("failed", setup.result["error"]["message"])
+
+
+@pytest.mark.parametrize("link", ["serial", "ssh"])
+async def test_the_board_used_last_is_passed_over_once_it_has_gone(link, monkeypatch):
+    plugged_in = [SerialPort("the console", "", (), "console")]
+    monkeypatch.setattr(connection, "consoles", lambda: plugged_in)
+    async with simulated_board() as sim:
+        assert (await command(sim, "status", link=link)).status == 0
+        assert connection.default_address() == getattr(sim, link)
+    assert connection.default_address() == "the console"
+    plugged_in.clear()
+    with pytest.raises(Misuse, match="is gone"):
+        connection.default_address()
+
+
+async def test_poweroff_goes_on_after_a_failure_and_has_a_result_for_each_board(tmp_path):
+    async with simulated_board() as sim:
+        run = await command(sim, "poweroff", "--board", tmp_path / "unplugged")
+    away, done = run.result["boards"]
+    assert (run.status, run.result["error"]["kind"], away["ok"]) == (1, "boards-failed", False)
+    assert done == {"name": sim.ssh, "ok": True, "error": None}
+    alone = dpudeck("poweroff", "--board", tmp_path / "unplugged", "--json")
+    assert alone.result["error"] == away["error"]
+
+
 async def test_wifi_is_joined_again_after_a_reboot_and_ssh_is_found_over_serial():
     async with simulated_board() as sim:
         secret = {"DPUDECK_WIFI_PASSWORD": "correct horse"}
@@ -104,6 +147,7 @@ async def test_wifi_is_joined_again_after_a_reboot_and_ssh_is_found_over_serial(
         assert "inet" in (await command(sim, "shell", "-c", wait)).result["output"]
         moved = await command(sim, "boards", "--save", "left", "--ssh", link="serial")
         assert moved.result["address"] == sim.ssh.replace("root@", "")
+        assert moved.result["address"] in moved.result["ssh_addresses"]
         assert (await command(sim, "wifi", "--forget")).status == 0
         assert not list(sim.root.glob("etc/rc5.d/*wifi"))
         assert (await command(sim, "poweroff")).status == 0
@@ -143,6 +187,8 @@ async def test_shell_gives_a_terminal_and_hands_it_back(link):
         ("status --board lefft", "unknown-board"),
         ("status --board sim:zcu102", "unknown-model"),
         ("setup --board sim:u96v2 --mode big", "bad-mode"),
+        ("run facedetect --board sim:u96v2 --mode big", "bad-mode"),
+        ("run facedetect --board sim:u96v2 --seconds 31d", "bad-duration"),
         ("boards --save ssh://x", "bad-name"),
         ("wifi --board sim:u96v2", "usage"),
     ],

@@ -28,6 +28,7 @@ def test_from_a_sharing_link_to_a_card_to_a_backup_and_back(
     link, sums = server.url("/share"), ("--md5", f"{small_image.zip}.md5")
     run = flash(link, card, options=(*sums, "--allow-fixed", "--yes"))
     assert (run.status, run.result["matched"]) == (0, "archive")
+    assert run.result["cards"][0]["error"] is None
     assert {"Download", "Write", "Read back"} <= {e["task"] for e in run.events("progress")}
     same_files(small_image.img, card.device)
 

@@ -44,7 +44,7 @@ def test_a_demo_with_no_benchmark_points_to_one_for_its_model():
     ("words", "cause"),
     [
         (["--seconds", "5"], "multiple of 10"),
-        (["--seconds", "0"], "multiple of 10"),
+        (["--seconds", "1 min 5 s"], "multiple of 10"),
         (["--threads", "1-4"], "such as 1,2,4"),
         (["-o", "figures.xlsx"], ".csv or .json"),
         (["--history", "facedetect"], "stand alone"),
@@ -93,7 +93,7 @@ def test_a_published_bar_stands_only_beside_its_own_board():
 
 
 def test_runs_and_boards_are_compared():
-    keep({}, {"fps": 57.095}, EV, {"simulated": True}, {"fps": None, "error": "It crashed."})
+    keep({}, {"fps": 57.095}, EV, {"simulated": True}, {"fps": None, "reason": "It crashed."})
     lines = dpudeck("bench", "--compare", "1,2").out.splitlines()
     assert [line.split()[:5] for line in lines if line.startswith("  #")] == [
         ["#1", "left", "measured", "114.19", "100%"],

@@ -92,7 +92,7 @@ async def test_bench_keeps_going_after_a_false_figure(sim, tmp_path):
     assert "published   114.19" in run.out
     rows = list(csv.DictReader(file.read_text().splitlines()))
     assert {row["simulated"] for row in rows} == {"True"}
-    has = [(bool(row["error"]), bool(row["fps"]), bool(row["dpu_mean"])) for row in rows]
+    has = [(bool(row["reason"]), bool(row["fps"]), bool(row["dpu_mean"])) for row in rows]
     assert has == [(True, False, False)] * 2 + [(False, True, True), (False, True, False)]
 
 
@@ -100,7 +100,7 @@ async def test_bench_keeps_going_after_a_false_figure(sim, tmp_path):
 async def test_a_reset_fails_one_benchmark_and_the_next_runs(sim):
     async with open_board(sim.ssh) as board:
         heavy, light = await measure(board, [Choice("resnet50_mt_py:resnet50"), FACES])
-    assert (heavy.fps, "PMIC" in heavy.error + heavy.fix) == (None, True)
+    assert (heavy.fps, "PMIC" in heavy.reason + heavy.fix) == (None, True)
     assert light.fps
     assert runs() == {1: [heavy, light]}
 

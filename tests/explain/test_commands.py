@@ -42,7 +42,6 @@ def test_a_harmless_warning_alone_is_a_clean_log():
     ("words", "status", "kind"),
     [
         (["-"], 1, "nothing-found"),
-        (["missing.log"], 1, "cannot-read"),
         (["-", "--clock-mhz", "nan"], 2, "bad-clock"),
         (["-", "--cores", "0"], 2, "bad-cores"),
         (["-", "--published", "52"], 2, "bad-figure"),

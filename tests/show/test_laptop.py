@@ -1,15 +1,19 @@
 """A show from the laptop's side: reconnecting, several boards, spares and the day's end."""
 
+import asyncio
 import csv
 import json
 
 import pytest
 
+from assets.error_log import log_path
+from demos.show import post
 from demos.show import tile as tiles
+from demos.show.controller import Show
 from demos.show.file import load_show
 from demos.sim import system
 from tests.show.booth import live, powered_off, programs, rows, tile
-from tests.support import until
+from tests.support import dpudeck, until
 
 
 @pytest.mark.parametrize(("link", "drop"), [("ssh", "ssh-drop"), ("serial", "unplug")])
@@ -53,6 +57,24 @@ async def test_headless_reports_each_board_and_fails_for_one_that_is_away(booth)
     assert (playing["demo"], playing["simulated"]) == ("pose_detection", True)
     assert "adas_detection is left out" in playing["notes"][0]
     assert (away["rate"], away["stale"]) == (None, True)
+    assert "event" not in playing
+
+
+async def test_headless_says_where_a_rate_comes_from(booth):
+    booth.write(((await booth.board()).ssh, "adas_detection"))
+    await booth.leave_playing()
+    run = await asyncio.to_thread(dpudeck, "show", booth.path, "--seconds", "5 s")
+    assert "FPS (DPU job counter" in run.out
+
+
+async def test_an_unexpected_error_on_a_board_is_kept_in_the_log(booth, monkeypatch):
+    monkeypatch.setattr(post, "begin", lambda *_: 1 / 0)
+    booth.write(("sim:uz3eg", "facedetect"))
+    show = Show(load_show(booth.path), booth.path)
+    async with show.playing():
+        error = await until(lambda: show.posts[0].tile.error)
+    assert str(log_path()) in error.fix
+    assert "ZeroDivisionError" in log_path().read_text()
 
 
 async def test_a_spare_takes_over_only_if_it_answers(booth):
@@ -79,7 +101,7 @@ async def test_the_days_end_exports_and_shuts_down_though_one_board_is_dead(boot
         await tile(show, lambda board: live(board) and board.restarts)
     await right.power_cut()
     summary, history = tmp_path / "day.csv", tmp_path / "day.json"
-    run = await booth.command("--export", summary, "--history", history, "--poweroff")
+    run = await booth.command("--export", summary, "--journal", history, "--poweroff")
     assert run.status == 1 and "not on Right" in run.result["error"]["message"]
     (row,) = csv.DictReader(summary.read_text().splitlines())
     assert [row[key] for key in ("board", "simulated", "demo", "unit", "restarts", "boots")] == [

@@ -50,6 +50,17 @@ async def test_a_lock_down_lasts_through_a_reboot_and_can_be_undone(booth, model
     assert "dpudeck" not in (sim.root / "home/root/.ssh/authorized_keys").read_text()
 
 
+async def test_a_shows_lock_down_has_a_result_for_each_board(booth):
+    left, right = await booth.board(), await booth.board("uz3eg", "unpowered")
+    booth.write((left.ssh, "facedetect"), (right.ssh, "facedetect"))
+    words = "lockdown", "--show", booth.path, "--yes", "--json"
+    run = await asyncio.to_thread(dpudeck, *words, env={"DPUDECK_NEW_PASSWORD": SECRET})
+    locked, away = run.result["boards"]
+    assert locked == {"name": "Left", "ok": True, "error": None}
+    assert (run.status, away["ok"], list(away["error"])) == (1, False, ["kind", "message", "fix"])
+    assert system.password_matches(left.root, SECRET)
+
+
 async def test_nothing_changes_without_a_yes_a_good_password_and_a_key_that_works(booth):
     sim = await booth.board()
     before = guarded_files(sim)
@@ -65,15 +76,16 @@ async def test_nothing_changes_without_a_yes_a_good_password_and_a_key_that_work
 
 async def test_a_look_saves_what_the_monitor_shows_or_says_why_not(booth, tmp_path):
     sim, path = await booth.board(), tmp_path / "my monitor.png"
-    assert (await on(sim.ssh, "look", "-o", path)).result["simulated"]
+    saved = (await on(sim.ssh, "look", "-o", path)).result
+    assert (saved["path"], saved["simulated"]) == (str(path), True)
     png = path.read_bytes()
     assert struct.unpack(">II", png[16:24]) == (1920, 1080)
     pixels = zlib.decompress(png[41:-16])
     assert (pixels[:4].hex(), pixels[-3:].hex()) == ("00c0c0c0", "101010")
     assert not list(sim.root.glob("run/dpudeck-look*"))
-    assert (await on(sim.serial, "look", "-o", path)).result["error"]["kind"] == "needs-ssh"
+    assert (await on(sim.serial, "look", "-yo", path)).result["error"]["kind"] == "needs-ssh"
     await sim.inject("no-ximagesrc")
-    assert (await on(sim.ssh, "look", "-o", path)).result["error"]["kind"] == "no-screenshot-tool"
+    assert (await on(sim.ssh, "look", "-yo", path)).result["error"]["kind"] == "no-screenshot-tool"
     assert path.read_bytes() == png
 
 

@@ -68,7 +68,7 @@ def test_the_watchdog_resets_a_board_whose_agent_is_stuck(guest, show):
 def test_the_day_ends_with_a_report_and_a_clean_shutdown(guest, deck, show, folder):
     deck("show", show, "--no-resume")
     assert "dpudeck" not in guest.sh("ls /etc/init.d /etc/rc5.d")
-    deck("show", show, "--history", folder / "history.json", "--poweroff")
+    deck("show", show, "--journal", folder / "history.json", "--poweroff")
     history = json.dumps(json.loads((folder / "history.json").read_text()))
     assert all(demo in history for demo in BOTH)
     eventually(lambda: "reboot: Power down" in guest.console())

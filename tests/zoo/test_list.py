@@ -106,7 +106,7 @@ def test_the_users_recipe_wins(site):
 @pytest.mark.parametrize(
     ("words", "status", "text"),
     [
-        (["--repo", "nowhere"], 3, "is not a folder"),
+        (["--repo", "nowhere"], 2, "is not a folder"),
         (["--repo", Path(__file__).parent], 3, "holds no NAME/model.yaml"),
         (["--framework", "cafe"], 2, "Did you mean 'caffe'?"),
         (["--max-gops", "1,5"], 2, "'1,5' is not a cost"),

@@ -6,6 +6,7 @@ import click
 
 from tui.cli.card_options import unneeded_options
 from tui.cli.command import reporting
+from tui.cli.options import replace_option
 from tui.cli.output import Output
 
 
@@ -13,7 +14,7 @@ from tui.cli.output import Output
 @click.argument("device")
 @click.argument("file")
 @click.option("--exact", is_flag=True, help="Save every byte of the card, free space too.")
-@click.option("--yes", "-y", is_flag=True, help="Replace FILE without asking, if it exists.")
+@replace_option
 @unneeded_options
 @reporting
 def backup(out: Output, device: str, file: str, exact: bool, yes: bool) -> None:
@@ -31,8 +32,7 @@ def backup(out: Output, device: str, file: str, exact: bool, yes: bool) -> None:
     drive, target = find_drive(device), typed_path(file)
     replacing = target.is_file()
     saving.check_target(target, replacing)
-    if replacing and not yes:
-        out.confirm(f"{target} already exists. Replace it?")
+    out.confirm_replacing(target, yes)
     with out.cancellable() as cancel, contextlib.closing(Raiser(out.terminal)) as raiser:
         saved = saving.backup(
             drive,

@@ -11,7 +11,7 @@ from assets.errors import DeckError, Misuse
 from assets.export import check_export_name
 from assets.text import plural
 from tui.cli.command import reporting
-from tui.cli.options import board_option
+from tui.cli.options import board_option, output_option, seconds_option
 from tui.cli.output import Output
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.argument("names", metavar="[DEMO[:MODEL]]...", nargs=-1)
 @board_option
 @click.option("--threads", "-t", default="", metavar="N,N", help="Thread counts, such as 1,2,4.")
-@click.option("--seconds", "-s", type=int, help="For each benchmark, in tens. Default: 30.")
+@seconds_option("For each benchmark: a multiple of 10 s, by default 30.")
 @click.option("--all-models", is_flag=True, help="Every installed model of each demo named.")
 @click.option("--history", is_flag=True, help="List earlier runs.")
 @click.option(
@@ -30,23 +30,19 @@ if TYPE_CHECKING:
     metavar="RUNS",
     help="Show earlier runs side by side, such as 3,5. 'boards' takes each board's latest.",
 )
-@click.option(
-    "--output",
-    "-o",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also write the figures to a .csv or .json file.",
-)
+@output_option("Also write the figures to a .csv or .json file.")
 @reporting
 async def bench(
     out: Output,
     names: tuple[str, ...],
     address: str | None,
     threads: str,
-    seconds: int | None,
+    seconds: float | None,
     all_models: bool,
     history: bool,
     compare: str | None,
     output: Path | None,
+    yes: bool,
 ) -> None:
     """Measure demos, and set the figures beside the published ones.
 
@@ -59,7 +55,8 @@ async def bench(
     measuring = bool(names or address or threads or all_models or seconds is not None)
     if measuring + history + (compare is not None) > 1:
         message = "--history and --compare each stand alone: they read earlier runs."
-        raise Misuse("usage", message, "Give them no other option but --output.")
+        raise Misuse("usage", message, "Give them no other option but --output and --yes.")
+    out.confirm_replacing(output, yes)
     if history:
         found = _list_runs(out)
     else:
@@ -71,11 +68,11 @@ async def bench(
     out.result(measurements=found, simulated=any(each.simulated for each in found))
     if output:
         records.export_measurements(output, found)
-        out.result(file=output)
+        out.result(path=output)
         out.say(f"Saved {output}.")
     failed = [each for each in found if each.fps is None]
     if failed and not history and compare is None:
-        message = f"{len(failed)} of {plural(len(found), 'benchmark')} failed. {failed[0].error}"
+        message = f"{len(failed)} of {plural(len(found), 'benchmark')} failed. {failed[0].reason}"
         raise DeckError("bench-failed", message, failed[0].fix)
 
 
@@ -84,7 +81,7 @@ async def _measure(
     address: str | None,
     names: tuple[str, ...],
     threads: str,
-    seconds: int | None,
+    seconds: float | None,
     all_models: bool,
 ) -> list["Measurement"]:
     from demos.bench import plan

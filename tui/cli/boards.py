@@ -3,7 +3,6 @@
 import click
 
 from tui.cli.command import reporting
-from tui.cli.options import yes_option
 from tui.cli.output import Output
 
 
@@ -12,7 +11,7 @@ from tui.cli.output import Output
 @click.option("--save", "name", metavar="NAME", help="Save the board under this name.")
 @click.option("--ssh", is_flag=True, help="Learn its address over serial, and move to SSH.")
 @click.option("--forget", metavar="NAME", help="Forget a saved board, or an address's host keys.")
-@yes_option
+@click.option("--yes", "-y", is_flag=True, help="With --save, take the name from another board.")
 @reporting
 async def boards(
     out: Output, address: str | None, name: str | None, ssh: bool, forget: str | None, yes: bool
@@ -37,7 +36,7 @@ def _list(out: Output) -> None:
 
     known = book().load()
     fields = ("name", "address", "model", "id")
-    listed = [{field: getattr(board, field) for field in fields} for board in known.boards]
+    listed = [{field: getattr(board, field) or None for field in fields} for board in known.boards]
     out.result(boards=listed, ports=serial_ports(), last=known.last or None)
     if found := candidates():
         out.table(("BOARD", "KIND", "ABOUT"), [(c.address, c.kind, c.about) for c in found])
@@ -64,7 +63,7 @@ async def _visit(out: Output, address: str | None, name: str | None, ssh: bool, 
             "hostname": facts.hostname,
             "id": facts.id or None,
         }
-        out.result(**about, ssh=addresses, simulated=facts.simulated)
+        out.result(**about, ssh_addresses=addresses, simulated=facts.simulated)
         for field, value in {**about, "ssh": ", ".join(addresses)}.items():
             out.say(f"{field:10}{value or '-'}")
         if facts.simulated:

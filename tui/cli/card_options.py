@@ -22,5 +22,9 @@ member_option = click.option("--member", default="", metavar="NAME", help="Which
 
 # Reading needs no admission, but a script may pass the same flags to every card command.
 unneeded_options = click.option(
-    "--allow-fixed", "--allow-large", is_flag=True, hidden=True, expose_value=False
+    "--allow-fixed",
+    "--allow-large",
+    is_flag=True,
+    expose_value=False,
+    help="No effect: any card may be read.",
 )

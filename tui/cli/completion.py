@@ -23,4 +23,4 @@ def completion(out: Output, shell: str) -> None:
     root = click.get_current_context().find_root().command
     script = SHELLS[shell](root, {}, "dpudeck", "_DPUDECK_COMPLETE").source()
     out.say(script)
-    out.result(script=script)
+    out.result(script=script.splitlines())

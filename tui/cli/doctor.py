@@ -8,7 +8,7 @@ import click
 from assets.errors import DeckError
 from assets.events import Note
 from tui.cli.command import reporting
-from tui.cli.options import board_option
+from tui.cli.options import board_option, output_option
 from tui.cli.output import Output
 
 
@@ -23,9 +23,7 @@ async def doctor(out: Output, address: str | None) -> None:
     async with open_board(address, asker=out, emit=out.emit) as board:
         checks = await examine(board, out.emit)
         simulated = board.facts.simulated
-    fields = ("name", "state", "detail", "fix")
-    listed = [{field: getattr(check, field) for field in fields} for check in checks]
-    out.result(checks=listed, simulated=simulated)
+    out.result(checks=checks, simulated=simulated)
     if error := no_go(checks):
         raise error
     out.say(f"Go{' (SIMULATED)' * simulated}.")
@@ -33,19 +31,15 @@ async def doctor(out: Output, address: str | None) -> None:
 
 @click.command()
 @board_option
-@click.option(
-    "--output",
-    "-o",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The zip to write. Default: dpudeck-support-DATE-TIME.zip here.",
-)
+@output_option("The zip to write. Default: dpudeck-support-DATE-TIME.zip here.")
 @reporting
-async def bundle(out: Output, address: str | None, output: Path | None) -> None:
+async def bundle(out: Output, address: str | None, output: Path | None, yes: bool) -> None:
     """Save a support bundle: checks, logs and versions, with no password, key or Wi-Fi setting."""
     from demos.board import Board, open_board
     from demos.doctor.bundle import bundle_path, save_bundle
 
-    path = bundle_path(output)
+    path = output or bundle_path(None)
+    out.confirm_replacing(path, yes)
     async with contextlib.AsyncExitStack() as stack:
         board: Board | DeckError
         try:
@@ -55,4 +49,4 @@ async def bundle(out: Output, address: str | None, output: Path | None) -> None:
                 raise
             board = error
             out.emit(Note(f"The bundle has nothing from a board. {error.message}", "warning"))
-        out.result(file=path, files=await save_bundle(path, board, out.emit))
+        out.result(path=path, files=await save_bundle(path, board, out.emit))

@@ -9,7 +9,7 @@ from tui.cli.options import board_option, yes_option
 from tui.cli.output import Output
 
 
-@click.command()
+@click.command("lockdown")
 @board_option
 @click.option(
     "--show", "file", type=click.Path(path_type=Path), help="Every board of this show instead."
@@ -18,7 +18,7 @@ from tui.cli.output import Output
 @click.option("--undo", is_flag=True, help="Put back the password, the keys and the services.")
 @yes_option
 @reporting
-async def lockdown(
+async def lockdown_command(
     out: Output, address: str | None, file: Path | None, check: bool, undo: bool, yes: bool
 ) -> None:
     """Close a board to visitors, or undo that.
@@ -27,8 +27,9 @@ async def lockdown(
     telnet, ftp and tcf-agent. The password is asked for, or read from DPUDECK_NEW_PASSWORD.
     """
     from assets.errors import Misuse
+    from demos import each
     from demos.board import open_board
-    from demos.show import lockdown as doors
+    from demos.show import lockdown
     from demos.show.controller import Show
     from demos.show.file import load_show
 
@@ -39,18 +40,21 @@ async def lockdown(
     password = None
     if not (check or undo):
         if not yes:
-            out.confirm(f"{doors.WHAT_IT_DOES} Go ahead?")
-        password = await doors.new_password(out)
+            out.confirm(f"{lockdown.WHAT_IT_DOES} Go ahead?")
+        password = await lockdown.new_password(out)
     if show:
-        await show.lock_down(password)
+        try:
+            await show.lock_down(password)
+        finally:
+            out.result(boards=each.fields(show.outcomes))
         return
     async with open_board(address, asker=out, emit=out.emit) as board:
         if password:
-            out.say(f"The board is {await doors.lock_down(board, password, out.emit)}.")
+            out.say(f"The board is {await lockdown.lock_down(board, password, out.emit)}.")
         elif undo:
-            undone = await doors.undo(board)
+            undone = await lockdown.undo(board)
             out.say("The lock-down is undone." if undone else "The board was not locked down.")
-        exposed = await doors.exposure(board)
+        exposed = await lockdown.exposure(board)
         out.result(open=exposed, simulated=board.facts.simulated)
         if not password:
             out.say(f"Open to visitors: {', '.join(exposed) or 'nothing'}.")

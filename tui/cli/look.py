@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tui.cli.command import reporting
-from tui.cli.options import board_option
+from tui.cli.options import board_option, output_option
 from tui.cli.output import Output
 
 if TYPE_CHECKING:
@@ -18,23 +18,19 @@ if TYPE_CHECKING:
 
 @click.command()
 @board_option
-@click.option(
-    "--output",
-    "-o",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The PNG file to write. Default: monitor-DATE-TIME.png here.",
-)
+@output_option("The PNG file to write. Default: monitor-DATE-TIME.png here.")
 @reporting
-async def look(out: Output, address: str | None, output: Path | None) -> None:
+async def look(out: Output, address: str | None, output: Path | None, yes: bool) -> None:
     """Take a picture of the board's monitor, over SSH, and preview it."""
     from demos.board import open_board
     from demos.show import look as camera
 
     path = camera.picture_path(output)
+    out.confirm_replacing(path, yes)
     async with open_board(address, asker=out, emit=out.emit) as board:
         picture = await camera.look(board, path)
         simulated = board.facts.simulated
-    out.result(file=path, width=picture.width, height=picture.height, simulated=simulated)
+    out.result(path=path, width=picture.width, height=picture.height, simulated=simulated)
     if sys.stdout.isatty() and not (out.as_json or os.environ.get("NO_COLOR")):
         _preview(picture)
     out.say(f"Saved {path} ({picture.width}x{picture.height}{', SIMULATED' * simulated}).")

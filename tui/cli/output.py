@@ -1,18 +1,20 @@
 """The command line's view of work: text for people, or JSON Lines for scripts."""
 
 import contextlib
+import os
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from types import FrameType
 
 import click
 import msgspec
 
 from assets.errors import DeckError, Refused
-from assets.events import Event, Line, Note, Progress, Step
+from assets.events import Event, Line, Note, Progress, Step, event_name
 from assets.text import plain
 from tui.cli.bars import Bars
 from tui.marks import MARKS
@@ -36,7 +38,7 @@ class Output:
             if isinstance(event, Progress) and self._too_soon(event):
                 return
             if self.as_json:
-                self._print_json(event)
+                self._print_json({"event": event_name(event), **msgspec.structs.asdict(event)})
             elif isinstance(event, Progress):
                 self._bars.update(event)
             elif isinstance(event, Step):
@@ -86,6 +88,15 @@ class Output:
             agreed = click.confirm(plain(question), err=True)
         if not agreed:
             raise Refused("not-confirmed", "Nothing was changed.", "Run it again to go ahead.")
+
+    def confirm_replacing(self, path: Path | None, yes: bool) -> None:
+        """Before any work, for each file that the command is to write."""
+        if path and os.path.lexists(path):
+            if not path.is_file():
+                message = f"{path} exists, and is not an ordinary file."
+                raise Refused("file-exists", message, "Choose another name.")
+            if not yes:
+                self.confirm(f"{path} already exists. Replace it?")
 
     async def choose(self, question: str, options: Sequence[str]) -> int | None:
         if not sys.stdin.isatty():

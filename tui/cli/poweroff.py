@@ -2,8 +2,7 @@
 
 import click
 
-from assets.errors import DeckError
-from assets.events import Step
+from assets.events import Event, Step
 from tui.cli.command import reporting
 from tui.cli.output import Output
 
@@ -14,27 +13,29 @@ from tui.cli.output import Output
 @click.option("--reboot", is_flag=True, help="Reboot instead, and wait until it is back.")
 @reporting
 async def poweroff(out: Output, addresses: tuple[str, ...], everything: bool, reboot: bool) -> None:
-    """Shut boards down cleanly. One that does not answer does not hold up the rest."""
+    """Shut boards down cleanly, one after another. If one fails, the rest are still done."""
+    from demos import each
     from demos.board import open_board
+    from demos.connection import default_address
     from demos.link.saved import book
 
     saved = [board.name for board in book().load().boards] if everything else []
     if everything and not saved:
         raise click.UsageError("No board is saved, so --all means none.")
-    chosen = [*dict.fromkeys([*addresses, *saved])] or [""]
-    failures = []
-    for address in chosen:
-        try:
-            async with open_board(address, asker=out, emit=out.emit) as board:
-                out.emit(Step(board.name, "running"))
-                await (board.reboot() if reboot else board.poweroff())
-                words = "rebooted" if reboot else "shutting down; leave the power on for 20 seconds"
-                out.emit(Step(board.name, "done", words))
-        except DeckError as error:
-            if len(chosen) == 1:
-                raise
-            out.emit(Step(address, "failed", error.message, error.fix))
-            failures.append(address)
-    if failures:
-        message = f"That did not work on {', '.join(failures)}."
-        raise DeckError("boards-failed", message, "See to those, then do it again.")
+    chosen = [*dict.fromkeys([*addresses, *saved])] or [default_address()]
+
+    async def halt(address: str) -> str:
+        async with open_board(address, asker=out, emit=out.emit) as board:
+            await (board.reboot() if reboot else board.poweroff())
+        return "rebooted" if reboot else each.SHUTTING_DOWN
+
+    def tell(event: Event) -> None:
+        """A lone board's error is the command's own, and is told once."""
+        if len(chosen) > 1 or not (isinstance(event, Step) and event.state == "failed"):
+            out.emit(event)
+
+    # In turn, since a login may ask a question, or look for its board on another's cable.
+    outcomes = {address: await each.attempt(address, halt(address), tell) for address in chosen}
+    out.result(boards=each.fields(outcomes))
+    if error := each.failure(outcomes) if len(chosen) > 1 else outcomes[chosen[0]]:
+        raise error

@@ -5,23 +5,24 @@ import contextlib
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import astuple
 
 from assets.errors import DeckError
 from assets.events import Line, Note
 from assets.text import duration
+from demos.status import Status, rate_words
 from tui.cli.command import reporting
-from tui.cli.options import board_option
+from tui.cli.options import board_option, seconds_option
 from tui.cli.output import Output
 
 if TYPE_CHECKING:
     from demos.board import Board
-    from demos.status import Status
 
 
 @click.command()
 @click.argument("demo")
 @board_option
-@click.option("--seconds", type=click.FloatRange(0, 1e7, min_open=True), help="Stop after this.")
+@seconds_option("Stop after this, 30 days at most.")
 @click.option("--detach", is_flag=True, help="Leave it running, and return once it works.")
 @click.option(
     "--source", metavar="SOURCE", help="camera, a clip on the board, or a file to upload."
@@ -67,7 +68,7 @@ async def run(
     out.say(f"{choice.demo} runs on. 'dpudeck stop' ends it." if last.running else "Finished.")
 
 
-async def _follow(out: Output, board: "Board", demo: str, detach: bool, log: bool) -> "Status":
+async def _follow(out: Output, board: "Board", demo: str, detach: bool, log: bool) -> Status:
     from demos.telling import Telling
 
     telling = Telling()
@@ -97,13 +98,10 @@ async def _stop_on_leaving(out: Output, board: "Board") -> None:
         out.emit(Note("The demo may still be running: 'dpudeck stop' ends it.", "warning"))
 
 
-def _reading(status: "Status") -> str:
+def _reading(status: Status) -> str:
     parts = [f"{status.demo} {status.state}"]
     if rate := status.rate:
-        unit = "FPS" if rate.unit == "fps" else rate.unit
-        origin = "the demo's own figure" if rate.source == "demo" else rate.source
-        marks = [origin, *["stale"] * rate.stale, *["SIMULATED"] * rate.simulated]
-        parts = [str(status.demo), f"{rate.value:.1f} {unit} ({', '.join(marks)})"]
+        parts = [str(status.demo), rate_words(*astuple(rate))]
     if status.temperature is not None:
         parts.append(f"{status.temperature:.0f} °C")
     if status.power is not None:
@@ -122,7 +120,10 @@ async def status(out: Output, address: str | None) -> None:
         now = await board.status()
     fields = "running demo state playlist results temperature power restarts uptime resume"
     out.result(**{name: getattr(now, name) for name in fields.split()})
-    out.result(rate=now.rate, fault=now.fault, needs_person=now.needs_person)
+    rate = now.rate
+    out.result(rate=rate and rate.value, unit=rate and rate.unit, source=rate and rate.source)
+    out.result(stale=now.stale or bool(rate and rate.stale))
+    out.result(fault=now.fault, needs_person=now.needs_person)
     out.result(notes=now.notes, simulated=now.simulated)
     out.say(_reading(now) if now.demo else "No demo is running.")
     if now.playlist:

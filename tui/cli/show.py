@@ -10,13 +10,13 @@ import click
 
 from assets.errors import DeckError, Misuse
 from tui.cli.command import reporting
+from tui.cli.options import FILE, replace_option, seconds_option
 from tui.cli.output import Output
 
 if TYPE_CHECKING:
     from demos.show.controller import Show
     from demos.show.tile import Board
 
-FILE = click.Path(dir_okay=False, path_type=Path)
 # Seconds between two reports of a board on which nothing but the figures has changed.
 JSON_PERIOD, TEXT_PERIOD = 1, 30
 
@@ -25,12 +25,13 @@ JSON_PERIOD, TEXT_PERIOD = 1, 30
 @click.argument("file", type=FILE)
 @click.option("--check", is_flag=True, help="Only check the file.")
 @click.option("--headless", is_flag=True, help="Print lines, as when there is no terminal.")
-@click.option("--seconds", metavar="N", help="Watch headless for this long, such as 90 or '8 h'.")
+@seconds_option("Watch headless for this long.")
 @click.option("--kiosk", is_flag=True, help="Start locked, with a code that you choose.")
+@replace_option
 @click.option("--swap", metavar="NAME=ADDRESS", help="Give a board's role to a spare.")
 @click.option("--resume/--no-resume", default=None, help="Play on after a power cut, or not.")
 @click.option("--export", type=FILE, help="Save uptime, rates and restarts, as .csv or .json.")
-@click.option("--history", type=FILE, help="Save the boards' journals, as .csv or .json.")
+@click.option("--journal", type=FILE, help="Save the boards' journals, as .csv or .json.")
 @click.option("--stop", is_flag=True, help="Stop the demos on all boards.")
 @click.option("--poweroff", is_flag=True, help="Shut all boards down cleanly.")
 @reporting
@@ -39,12 +40,13 @@ def show(
     file: Path,
     check: bool,
     headless: bool,
-    seconds: str | None,
+    seconds: float | None,
     kiosk: bool,
+    yes: bool,
     swap: str | None,
     resume: bool | None,
     export: Path | None,
-    history: Path | None,
+    journal: Path | None,
     stop: bool,
     poweroff: bool,
 ) -> None:
@@ -55,21 +57,21 @@ def show(
     """
     from assets.export import check_export_name
     from assets.text import plural
-    from demos.durations import parse_duration
     from demos.show.controller import Show
     from demos.show.file import load_show
 
     plan = load_show(file)
-    length = None if seconds is None else parse_duration(seconds)
-    for path in filter(None, (export, history)):
+    for path in filter(None, (export, journal)):
         check_export_name(path)
+    if export and journal and export.resolve() == journal.resolve():
+        raise Misuse("usage", "--export and --journal name the same file.", "Give each its own.")
     if check:
         out.say(f"{file} is a good show for {plural(len(plan.boards), 'board')}.")
         out.result(boards=[{"name": role.label, "address": role.address} for role in plan.boards])
         return
-    errand = bool(swap or resume is not None or export or history or stop or poweroff)
+    errand = bool(swap or resume is not None or export or journal or stop or poweroff)
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    if terminal and not (headless or length or errand or out.as_json):
+    if terminal and not (headless or seconds or errand or out.as_json):
         from tui.launch import launch
         from tui.screens.show.view import ShowScreen
 
@@ -78,12 +80,14 @@ def show(
     if kiosk:
         fix = "Run it on a terminal, with no other option."
         raise Misuse("usage", "--kiosk needs the full-screen view.", fix)
+    for path in filter(None, (export, journal)):
+        out.confirm_replacing(path, yes)
     running = Show(plan, file, out.emit)
 
     async def days_end() -> None:
         try:
-            if export or history:
-                await running.export(export, history)
+            if export or journal:
+                await running.export(export, journal)
         finally:
             # One dead board must not leave the others on all night.
             if not ((task := asyncio.current_task()) and task.cancelling()):
@@ -100,11 +104,11 @@ def show(
             await running.swap(plan.find(name), address, out)
         if resume is not None:
             await running.set_resume(resume)
-        if errand and not length:
+        if errand and not seconds:
             await days_end()
             return
         async with running.playing():
-            boards = await _watch(out, running, length)
+            boards = await _watch(out, running, seconds)
             await days_end()
         _judge(boards)
 
@@ -134,11 +138,14 @@ async def _watch(out: Output, running: "Show", seconds: float | None) -> list["B
 
 def _describe(board: "Board") -> str:
     from assets.text import plural
+    from demos.status import rate_words
 
-    stale = " (stale)" * board.stale
+    rate = ""
+    if board.rate is not None and board.unit and board.source:
+        rate = rate_words(board.rate, board.unit, board.source, board.stale)
     parts = [
         " ".join(filter(None, (board.state, board.demo))),
-        f"{board.rate:.1f} {board.unit}{stale}" if board.rate is not None else "",
+        rate,
         f"{board.temperature:.0f} °C" if board.temperature and not board.stale else "",
         f"{board.power:.1f} W" if board.power and not board.stale else "",
         plural(board.restarts, "restart") if board.restarts else "",

@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 from assets.events import Note
 from demos.tensors.layout import TYPES, TYPES_IN_MATLAB, parse_layout
 from tui.cli.command import reporting
+from tui.cli.options import output_option
 from tui.cli.output import Output
 
 _PATH = click.Path(path_type=Path, readable=False)
@@ -26,14 +27,7 @@ _SHARED: list[Callable[[Callable[..., None]], Callable[..., None]]] = [
         metavar="TYPE",
         help=f"The values' type, needed for raw binary (little-endian): {', '.join(TYPES)}.",
     ),
-    click.option(
-        "-o",
-        "--output",
-        required=True,
-        type=_PATH,
-        metavar="OUT",
-        help="A .npy, .csv or .bin.",
-    ),
+    output_option("A .npy, .csv or .bin.", required=True),
 ]
 
 
@@ -44,11 +38,21 @@ def _tensor_options(action: Callable[..., None]) -> Callable[..., None]:
 
 
 def _convert(
-    out: Output, file: Path, output: Path, shape: str, threads: int, frames: int, **how: Any
+    out: Output,
+    file: Path,
+    output: Path,
+    shape: str,
+    threads: int,
+    frames: int,
+    yes: bool,
+    **how: Any,
 ) -> None:
     layout = parse_layout(shape, threads, frames)
     from demos.tensors.convert import convert
+    from demos.tensors.files import check_output
 
+    check_output(file, output)
+    out.confirm_replacing(output, yes)
     with out.cancellable() as cancel:
         converted = convert(file, output, layout, cancel=cancel, **how)
     out.result(**asdict(converted))

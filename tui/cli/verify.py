@@ -16,7 +16,7 @@ from tui.cli.output import Output
 @click.option("--exact", is_flag=True, help="Compare every byte, free space too.")
 @member_option
 @unneeded_options
-@click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
+@click.option("--yes", "-y", is_flag=True, expose_value=False, help="No effect: nothing is asked.")
 @reporting
 def verify(
     out: Output, source: str, device: str, md5: str | None, exact: bool, member: str

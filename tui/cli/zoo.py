@@ -163,7 +163,9 @@ def build(
 @board_option
 @click.option("--from", "folder", type=FOLDER, help="The --output folder of the build.")
 # The record of the build is enough, but a script may pass the same flag to every zoo command.
-@click.option("--repo", hidden=True, expose_value=False)
+@click.option(
+    "--repo", metavar="DIRECTORY", expose_value=False, help="No effect: the build is on record."
+)
 @dry_run_option
 @reporting
 async def install(
