@@ -1,14 +1,18 @@
 """The board models: `boards.toml` here, then the user's own in the config folder."""
 
+import threading
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Generic, TypeVar
 
 from msgspec import Meta
 
-from assets.errors import Misuse
+from assets.errors import DeckError, Misuse
 from assets.paths import config_dir
 from assets.text import suggestion
 from assets.tomlfile import Table, read_toml
+
+Entries = TypeVar("Entries")
 
 
 class Image(Table, frozen=True):
@@ -63,9 +67,47 @@ def catalog_files(name: str) -> list[Path]:
     return [Path(__file__).with_name(name), *([own] if own.exists() else [])]
 
 
-def board_models() -> list[BoardModel]:
-    files = (read_toml(path, _BoardFile) for path in catalog_files("boards.toml"))
+class Catalogue(Generic[Entries]):
+    """What its files say, read again once they change."""
+
+    def __init__(self, name: str, read: Callable[[list[Path]], Entries]) -> None:
+        self._name, self._read = name, read
+        self._stamp: object = None
+        self._good: dict[Path, Entries] = {}
+        self._mistake: DeckError | None = None
+        self._lock = threading.Lock()
+
+    def check(self) -> None:
+        self.entries()
+        if self._mistake:
+            raise self._mistake
+
+    def entries(self) -> Entries:
+        """A mistake that is saved while a show or the app runs leaves the last good entries."""
+        folder, files = config_dir(), catalog_files(self._name)
+        stamp = folder, [(stat.st_mtime_ns, stat.st_size) for stat in map(Path.stat, files)]
+        with self._lock:
+            if stamp != self._stamp:
+                try:
+                    self._good[folder], self._mistake = self._read(files), None
+                except DeckError as error:
+                    if folder not in self._good:
+                        raise
+                    self._mistake = error
+                self._stamp = stamp
+            return self._good[folder]
+
+
+def _read_boards(paths: list[Path]) -> list[BoardModel]:
+    files = (read_toml(path, _BoardFile) for path in paths)
     return list({model.id: model for file in files for model in file.boards}.values())
+
+
+BOARDS = Catalogue("boards.toml", _read_boards)
+
+
+def board_models() -> list[BoardModel]:
+    return list(BOARDS.entries())
 
 
 def find_model(name: str) -> BoardModel | None:

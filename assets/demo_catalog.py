@@ -1,6 +1,5 @@
 """The demos: `demos.toml` here, then the user's own in the config folder."""
 
-import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import replace
 
-from assets.catalog import board_model, board_models, catalog_files, find_model
+from assets.catalog import Catalogue, board_model, board_models, find_model
 from assets.errors import Misuse
 from assets.text import suggestion
 from assets.tomlfile import Place, Table, mistake, read_toml
@@ -197,11 +196,10 @@ def _placed(path: Path) -> Iterator[tuple[Place, Demo]]:
             yield ("samples", index), demo
 
 
-@functools.lru_cache(maxsize=2)
-def _load(files: tuple[tuple[Path, int, int], ...]) -> dict[str, Demo]:
+def _load(files: list[Path]) -> dict[str, Demo]:
     found: dict[str, Demo] = {}
     places: dict[str, tuple[Path, Place]] = {}
-    for path, _, _ in files:
+    for path in files:
         for place, demo in _placed(path):
             for key, problem, fix in _faults(demo):
                 raise mistake(path, (*place, key), problem, fix)
@@ -217,7 +215,7 @@ def _load(files: tuple[tuple[Path, int, int], ...]) -> dict[str, Demo]:
         if not demo.benchmark or demo.benchmark in measures:
             continue
         path, place = places[name]
-        if path == files[-1][0]:
+        if path == files[-1]:
             near = suggestion(f"{demo.benchmark}_benchmark", measures)
             fix = f"{near}A benchmark gives its own id here."
             raise mistake(path, (*place, "benchmark"), f"'{demo.benchmark}' is no benchmark", fix)
@@ -227,10 +225,12 @@ def _load(files: tuple[tuple[Path, int, int], ...]) -> dict[str, Demo]:
     return {demo.id: demo for demo in sorted(found.values(), key=lambda d: groups.index(d.group))}
 
 
+DEMOS = Catalogue("demos.toml", _load)
+
+
 def all_demos() -> dict[str, Demo]:
-    """By id: the tutorial's first, then by task. The files are read again once they change."""
-    stats = [(path, path.stat()) for path in catalog_files("demos.toml")]
-    return _load(tuple((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats))
+    """By id: the tutorial's first, then by task."""
+    return DEMOS.entries()
 
 
 def find_demo(name: str) -> Demo:

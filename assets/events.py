@@ -47,7 +47,6 @@ class Line(Event, frozen=True):
     """One line of another program's output. Untrusted: show it as plain text."""
 
     text: str
-    subject: str = ""
 
 
 Emit = Callable[[Event], None]

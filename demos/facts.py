@@ -47,7 +47,6 @@ class DpuFacts(Struct, frozen=True):
     fingerprint: int
     cores: int
     mhz: int
-    text: str
 
 
 async def probe(link: Link) -> Facts:
@@ -86,4 +85,4 @@ def parse_query(text: str) -> DpuFacts | None:
     mhz = re.search(r'"DPU Frequency \(MHz\)"\s*:\s*(\d{1,6})', text)
     if not (arch and prints):
         return None
-    return DpuFacts(arch[1], int(prints[0], 16), len(prints), int(mhz[1]) if mhz else 0, text)
+    return DpuFacts(arch[1], int(prints[0], 16), len(prints), int(mhz[1]) if mhz else 0)

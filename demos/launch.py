@@ -12,12 +12,11 @@ from assets.events import Emit, Note, ignore
 from assets.text import duration, size
 from demos.agent.protocol import Entry
 from demos.choice import Choice, canonical
+from demos.durations import CLOCK_STEP
 from demos.facts import Facts
 from demos.inventory import UPLOADS, Inventory, cannot_run, local_file, no_clip
 from demos.link import Link
 
-# test_performance_* stops work on time but its clock only at a step, so any other time reads low.
-CLOCK_STEP = 10
 BENCHMARK_SECONDS = 30
 # Bytes of a file that a 115200-baud line carries in a second, as base64.
 SERIAL_SPEED = 8500

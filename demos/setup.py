@@ -7,7 +7,6 @@ from assets.catalog import BoardModel
 from assets.errors import DeckError
 from assets.events import Emit, Step
 from assets.text import plural, size
-from demos.choice import check_mode as check_mode
 from demos.facts import DpuFacts, Facts, parse_query
 from demos.problems import from_log
 from demos.remote import Remote

@@ -8,6 +8,7 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding
 from textual.screen import ModalScreen, Screen
 
+from assets.errors import DeckError
 from tui.places import PLACES
 from tui.screens.base import DeckScreen
 from tui.session import Session
@@ -46,8 +47,10 @@ class DeckApp(App[None]):
             super().refresh_css(animate)
 
     def on_mount(self) -> None:
-        first_use = not self.session.settings.introduced
-        self.push_screen(self._first or (PLACES["wizard"].build() if first_use else self._home()))
+        if self._first or self.session.settings.introduced:
+            self.push_screen(self._first or self._home())
+        else:
+            self.action_go("wizard")
         if trouble := self.session.trouble:
             words = f"{trouble.message} {trouble.fix}"
             self.notify(words, severity="warning", timeout=20, markup=False)
@@ -61,8 +64,18 @@ class DeckApp(App[None]):
         else:
             self.switch_screen(self._home())
 
-    def action_go(self, name: str) -> None:
-        self.push_screen(PLACES[name].build())
+    def action_go(self, name: str, instead: bool = False) -> None:
+        """With `instead`, in place of the screen that is open."""
+        try:
+            screen = PLACES[name].build()
+        except DeckError as error:
+            from tui.screens.dialogs import Problem
+
+            if len(self.screen_stack) == 1:
+                self.push_screen(self._home())
+            self.push_screen(Problem(error))
+        else:
+            (self.switch_screen if instead else self.push_screen)(screen)
 
     def action_help(self) -> None:
         from tui.screens.help import Help

@@ -4,7 +4,7 @@ from assets.error_log import log_error
 from assets.errors import DeckError
 
 
-def explain(error: BaseException) -> DeckError:
+def as_deck_error(error: BaseException) -> DeckError:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, DeckError):

@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, NamedTuple
 
+from assets.catalog import BOARDS
+
 if TYPE_CHECKING:
     from tui.screens.base import DeckScreen
 
@@ -11,8 +13,15 @@ class Place(NamedTuple):
     title: str
     summary: str
     screen: str
+    lists_demos: bool = False
 
     def build(self) -> "DeckScreen":
+        """Raises for a mistake in the user's catalogues, which would break the screen later."""
+        BOARDS.check()
+        if self.lists_demos:
+            from assets.demo_catalog import DEMOS
+
+            DEMOS.check()
         module, name = self.screen.rsplit(".", 1)
         screen: DeckScreen = getattr(importlib.import_module(f"tui.screens.{module}"), name)()
         return screen
@@ -20,13 +29,15 @@ class Place(NamedTuple):
 
 PLACES = {
     "wizard": Place("First boot", "From a blank card to a demo", "wizard.screen.WizardScreen"),
-    "demos": Place("Demos", "Start a demo and watch its rate", "demo_menu.DemoMenuScreen"),
-    "show": Place("Show", "Playlists for a booth, all boards in view", "show.ShowStartScreen"),
+    "demos": Place("Demos", "Start a demo and watch its rate", "demo_menu.DemoMenuScreen", True),
+    "show": Place(
+        "Show", "Playlists for a booth, all boards in view", "show.ShowStartScreen", True
+    ),
     "cards": Place("Cards", "Write, verify and back up SD cards", "cards.CardsScreen"),
     "images": Place("Images", "Download images and tidy the cache", "images.ImagesScreen"),
     "boards": Place("Boards", "Connect, save, join Wi-Fi, open a shell", "boards.BoardsScreen"),
     "doctor": Place("Doctor", "Go/no-go checks and a support bundle", "doctor.DoctorScreen"),
-    "bench": Place("Benchmarks", "Measure, and compare runs", "bench.BenchScreen"),
+    "bench": Place("Benchmarks", "Measure, and compare runs", "bench.BenchScreen", True),
     "explain": Place("Explain a log", "Results and faults in a saved log", "explain.ExplainScreen"),
     "tensors": Place("Tensors", "Strip or add a processor's padding", "tensors.TensorsScreen"),
     "zoo": Place("Model zoo", "Compile models and install them", "zoo.ZooScreen"),

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 from textual.app import App
 from textual.dom import DOMNode
-from textual.worker import Worker
+from textual.worker import Worker, WorkerError
 
 from assets.errors import Cancelled, DeckError
-from tui.failure import explain
+from tui.failure import as_deck_error
 
 Result = TypeVar("Result")
 GUARDED = "guarded"
@@ -31,7 +31,9 @@ def start(
     With `guard`, such as "A card is being written.", leaving or quitting asks first. A failure
     opens a dialog, unless `on_error` shows it in place.
     """
-    earlier = [each for each in _guarded(node.app, node) if each.group == group]
+    earlier = [
+        each for each in _guarded(node.app, node) if (each.node, each.group) == (node, group)
+    ]
 
     async def run() -> None:
         try:
@@ -43,9 +45,9 @@ def start(
             from tui.screens.dialogs import Problem
 
             if on_error:
-                on_error(explain(error))
+                on_error(as_deck_error(error))
             else:
-                node.app.push_screen(Problem(explain(error)))
+                node.app.push_screen(Problem(as_deck_error(error)))
 
     name = GUARDED if guard else ""
     # Work that is replaced before it starts is never awaited.
@@ -68,8 +70,12 @@ async def stop(node: DOMNode) -> None:
 
 
 async def _wound_up(workers: list[Worker[Any]]) -> None:
-    if workers:
-        await asyncio.shield(asyncio.gather(*map(Worker.wait, workers), return_exceptions=True))
+    async def ended(worker: Worker[Any]) -> None:
+        with contextlib.suppress(WorkerError):
+            await worker.wait()
+
+    for worker in workers:
+        await asyncio.shield(ended(worker))
 
 
 def _guarded(app: App[Any], within: DOMNode | None) -> list[Worker[Any]]:

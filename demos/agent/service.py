@@ -201,7 +201,6 @@ class Service:
         detail: dict[str, object] = {
             "build": self._build,
             "boot": self._machine.boot,
-            "pid": os.getpid(),
             "done": list(self._done),
             "state": player.state,
             "resume": boot.has_hook(self._machine),
@@ -216,7 +215,6 @@ class Service:
             "index": rota.index,
             "demo": rota.entry.demo,
             "began": round(run.began, 1) if run else None,
-            "turn_ends": player.turn_ends and round(player.turn_ends, 1),
             "source": player.source.label if run else "",
             "no_camera": bool(run and run.entry.camera and not player.source.camera),
             "display": self._display.report.get("state", "") if rota.entry.display else "",

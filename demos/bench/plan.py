@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from assets.demo_catalog import MOST_THREADS, Demo, Published, all_demos, find_demo
 from assets.errors import Misuse
 from demos.choice import Choice, canonical
+from demos.durations import CLOCK_STEP
 from demos.inventory import Inventory
-from demos.launch import CLOCK_STEP
 
 LONGEST = 3600
 

@@ -13,7 +13,7 @@ from shlex import quote
 import msgspec
 
 from assets.error_log import log_path
-from assets.errors import DeckError, Refused
+from assets.errors import DeckError
 from assets.events import Emit, Step, ignore
 from assets.store import write_whole
 from demos.agent.protocol import CARD, RAM
@@ -37,11 +37,8 @@ SECRETS = (
 )
 
 
-def bundle_path(chosen: Path | None) -> Path:
-    path = chosen or Path(time.strftime("dpudeck-support-%Y%m%d-%H%M%S.zip"))
-    if path.exists():
-        raise Refused("file-exists", f"{path} exists.", "Choose another name, or remove it.")
-    return path
+def bundle_name() -> Path:
+    return Path(time.strftime("dpudeck-support-%Y%m%d-%H%M%S.zip"))
 
 
 def redact(text: str, passwords: list[str]) -> str:

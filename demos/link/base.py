@@ -102,10 +102,3 @@ class Link(ABC):
                 f"Cannot put {path} on the board: {answer.output.strip() or 'it arrived damaged'}.",
                 "Check that the card has free space ('dpudeck doctor'), and try again.",
             )
-
-    async def get(self, path: str) -> bytes:
-        status, data = await self.exchange(f"cat {quote(path)}", b"", 120)
-        if status:
-            words = data[-200:].decode(errors="replace").strip()
-            raise DeckError("no-such-file", f"Cannot read {path} on the board.", words)
-        return data

@@ -34,9 +34,8 @@ def serial_ports() -> list[SerialPort]:
     return sorted(ports, key=lambda port: (order.index(port.role), port.device))
 
 
-def consoles(model: str = "") -> list[SerialPort]:
-    ports = (port for port in serial_ports() if port.role in ("console", "other"))
-    return [port for port in ports if not model or model in port.models]
+def consoles() -> list[SerialPort]:
+    return [port for port in serial_ports() if port.role in ("console", "other")]
 
 
 def is_jtag(device: str) -> bool:

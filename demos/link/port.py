@@ -23,7 +23,6 @@ class Port(asyncio.Protocol):
     def __init__(self, address: Address) -> None:
         self.address = address
         self.heard = time.monotonic()
-        self.received = self.sent = 0
         # Writes since the board last sent anything.
         self.unanswered = 0
         self.burst = BURST
@@ -65,7 +64,6 @@ class Port(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self.heard, self.unanswered = time.monotonic(), 0
-        self.received += len(data)
         self._unread += data
         del self._unread[:-KEPT]
         self._news.set()
@@ -102,7 +100,6 @@ class Port(asyncio.Protocol):
                 # serialx knows of a pulled cable a moment before it calls `connection_lost`.
                 await self.close()
                 raise self._unplugged() from error
-            self.sent += len(burst)
             if data:
                 await asyncio.sleep(BURST / BYTES_A_SECOND)
 

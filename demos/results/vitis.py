@@ -3,13 +3,12 @@
 import re
 from dataclasses import dataclass
 
+from demos.durations import CLOCK_STEP
 from demos.results.faults import FaultFinder, line_around
 from demos.results.findings import Findings, Reading, Source
 from demos.results.signs import NUMBER, Match, Sign, exact, loose, phrase
 from demos.results.text import Window
 
-# test_performance looks at the clock only this often, in seconds.
-CLOCK_STEP = 10
 # How far after its FPS, in characters, a benchmark's means may stand.
 MEANS_WITHIN = 600
 

@@ -1,16 +1,19 @@
 """The demo menu, Boards and Doctor, on a simulated board."""
 
+import asyncio
 import contextlib
 import zipfile
 
 import pytest
 
-from demos.link.saved import book
+from assets.paths import config_dir
+from demos.link.saved import Saved, book
 from demos.sim import simulated_board, system
 from tests.pilot import screen_text, see
 from tests.support import until
 from tui.app import DeckApp
 from tui.places import PLACES
+from tui.screens.boards import BoardsScreen
 from tui.session import Session
 
 
@@ -45,8 +48,11 @@ async def test_search_options_switch_and_a_fault(monkeypatch):
         await until(lambda: app.screen._list.has_focus)
         await pilot.press("o")
         await see(app, "Monitor mode")
+        app.screen.set_focus(app.screen.query_one("#threads"))
+        await answer(app, pilot, "1_")
+        await see(app, "'1_' is not a whole number")
         app.screen.query_one("#threads").value = "3"
-        app.screen.query_one("#mode").focus()
+        app.screen.set_focus(app.screen.query_one("#mode"))
         await answer(app, pilot, "huge")
         await see(app, "'huge' is not a display mode")
         await answer(app, pilot, "800x600")
@@ -54,6 +60,19 @@ async def test_search_options_switch_and_a_fault(monkeypatch):
         assert "3" in system.runs(sim.root)[-1]["arguments"]
         await sim.inject("crash")
         await see(app, "segmentation fault")
+
+
+async def test_a_demo_stops_after_its_time(monkeypatch):
+    async with on_board("demos", monkeypatch) as (app, pilot, sim):
+        await answer(app, pilot, "facedetect:densebox_320", "slash")
+        await until(lambda: app.screen._list.has_focus and app.screen._inventory)
+        await pilot.press("o")
+        await see(app, "Stop after")
+        app.screen.set_focus(app.screen.query_one("#limit"))
+        await answer(app, pilot, "3 s")
+        await see(app, "· running")
+        await see(app, "Enter starts a demo")
+        assert not any("facedetect" in line for line in (await sim.processes()).values())
 
 
 async def test_a_heavy_demo_asks_first_on_old_firmware(monkeypatch):
@@ -83,6 +102,54 @@ async def test_a_board_is_named_moved_to_ssh_and_forgotten(monkeypatch):
         await until(lambda: not book().load().boards)
 
 
+async def more(app, pilot, label):
+    await pilot.press("m")
+    await see(app, "What shall the board do?")
+    app.screen.query_one("OptionList").highlighted = [*BoardsScreen.MORE.values()].index(label)
+    await pilot.press("enter")
+
+
+async def test_one_board_is_looked_at_locked_down_and_opened_again(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DPUDECK_NEW_PASSWORD", "a long secret")
+    async with on_board("boards", monkeypatch) as (app, pilot, _):
+        await see(app, "not set up yet")
+        await more(app, pilot, "Take a picture of the monitor")
+        await see(app, "The monitor of")
+        assert len(list(tmp_path.glob("monitor-*.png"))) == 1
+        await pilot.press("escape")
+        await more(app, pilot, "Lock down")
+        await see(app, "Lock it down?")
+        await pilot.press("y")
+        await see(app, "locked down")
+        await more(app, pilot, "List what is open to visitors")
+        await see(app, "Open to visitors  nothing")
+        await more(app, pilot, "Undo the lock-down")
+        await see(app, "undone")
+        await more(app, pilot, "List what is open to visitors")
+        await see(app, "telnet")
+
+
+async def test_a_name_is_not_taken_from_another_board_unasked(monkeypatch):
+    with book().edit() as known:
+        known.boards = [Saved("Left", "ssh://127.0.0.1:1")]
+    async with on_board("boards", monkeypatch) as (app, pilot, sim):
+        await see(app, "not set up yet")
+        await answer(app, pilot, "Left", "n")
+        await see(app, "Another board is saved as 'Left'")
+        assert book().load().boards[0].address == "ssh://127.0.0.1:1"
+        await pilot.press("y")
+        await see(app, "Saved  as 'Left'")
+        assert book().load().boards[0].address == sim.ssh
+        await pilot.press("p")
+        await see(app, "Shut down?")
+        await pilot.press("y")
+        await see(app, "Left  shutting down")
+        async with asyncio.timeout(60):
+            while await sim.state() != "off":
+                await pilot.pause(0.05)
+
+
 async def test_the_doctor_checks_again_and_saves_a_bundle(monkeypatch, tmp_path):
     async with on_board("doctor", monkeypatch, ["no-monitor"]) as (app, pilot, sim):
         await see(app, "No-go: Monitor")
@@ -92,6 +159,34 @@ async def test_the_doctor_checks_again_and_saves_a_bundle(monkeypatch, tmp_path)
         await answer(app, pilot, str(path := tmp_path / "it's [here].zip"), "b")
         await until(path.exists)
     assert "doctor.json" in zipfile.ZipFile(path).namelist()
+
+
+@pytest.mark.parametrize(("name", "place"), [("boards", "cards"), ("demos", "demos")])
+async def test_a_mistake_in_a_catalogue_is_told_and_the_app_carries_on(name, place):
+    config_dir().mkdir(parents=True)
+    (own := config_dir() / f"{name}.toml").write_text("formt = 1\n")
+    app = DeckApp()
+    async with app.run_test(size=(80, 24)) as pilot:
+        if name == "demos":
+            await see(app, "Which board do you have?")
+            await app.run_action(f"go({place!r})")
+        await see(app, "That did not work")
+        assert app.screen.error.message.startswith(str(own))
+        await pilot.press("escape")
+        own.write_text("format = 1\n")
+        await app.run_action(f"go({place!r})")
+        await until(lambda: any(screen.title == PLACES[place].title for screen in app.screen_stack))
+    assert app.crash is None
+
+
+async def test_a_mistake_saved_while_a_demo_runs_changes_nothing(monkeypatch):
+    async with on_board("demos", monkeypatch) as (app, pilot, _):
+        await until(lambda: app.screen._list.has_focus and app.screen._inventory)
+        (config_dir() / "demos.toml").write_text("[[demos")
+        await pilot.press("down", "enter")
+        await see(app, "pose_detection · running")
+        await app.run_action("go('show')")
+        await see(app, "That did not work")
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])

@@ -30,7 +30,7 @@ async def check_commands(board, size=1500):
         AWKWARD + "no\n",
     )
     await link.put(data, f"{home}/it's a [file]")
-    assert await link.get(f"{home}/it's a [file]") == data
+    assert await link.exchange(f"cat {home}/it*", b"", 120) == (0, data)
     for _ in range(3):
         await link.run("echo once >>~/count")
     assert await link.run("cat ~/count") == (0, "once\n" * 3)

@@ -129,8 +129,8 @@ async def test_the_console_is_found_and_the_jtag_port_is_never_opened(tmp_path, 
     pod, cp2105 = (0x403, 0x6010), (0x10C4, 0xEA70)
     plugged = [port("a", pod, 0), port("b", pod, 1), port("c", cp2105, 0), port("d", cp2105, 1)]
     monkeypatch.setattr(serialx, "list_serial_ports", lambda: plugged)
-    assert [found.device[-1] for found in discovery.consoles("u96v2")] == ["b"]
-    assert [found.device[-1] for found in discovery.consoles("uz3eg")] == ["d", "c"]
+    for model, ports in (("u96v2", ["b"]), ("uz3eg", ["d", "c"])):
+        assert [port.device[-1] for port in discovery.consoles() if model in port.models] == ports
     with pytest.raises(DeckError, match="JTAG"):
         async with open_board(str(tmp_path / "a")):
             pass

@@ -98,7 +98,10 @@ async def test_log_in_set_up_run_and_stop(server, monkeypatch):
         assert board.facts.prefix == str(root)
         data = os.urandom(5 << 20)
         await board.link.put(data, f"{board.facts.home}/a clip.mp4")
-        assert await board.link.get(f"{board.facts.home}/a clip.mp4") == data
+        assert await board.link.exchange(f"cat {board.facts.home}/'a clip.mp4'", b"", 120) == (
+            0,
+            data,
+        )
         assert await board.link.run("echo no >&2; exit 7") == (7, "no\n")
         for demo in ("adas_detection", "facedetect"):
             await board.start(Choice(demo))

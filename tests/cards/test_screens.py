@@ -188,6 +188,26 @@ async def test_a_web_page_leads_to_the_browser_and_back(small_image, serve, down
         assert saved.exists()
 
 
+async def test_the_cache_is_cleaned_of_unfinished_downloads_or_of_everything(small_image, serve):
+    whole, cut = (serve(small_image.zip.read_bytes()) for _ in range(2))
+    cut.hold_at = 500_000
+    async with DeckApp(first=ImagesScreen()).run_test() as pilot:
+        await see(pilot.app, "not downloaded")
+        for server, state in ((whole, "ready"), (cut, "partial")):
+            field = pilot.app.screen.query_one("#image")
+            field.value = server.url()
+            pilot.app.set_focus(field)
+            await pilot.press("enter")
+            await until(lambda state=state: state in [item.state for item in cache.listing()])
+            await see(pilot.app, "needs a card of" if state == "ready" else "Download")
+        await pilot.app.run_action("screen.stop")
+        await until(lambda: not any(worker.is_running for worker in pilot.app.workers))
+        for keys, left in ((["enter"], ["ready"]), (["down", "enter"], [])):
+            await pilot.app.run_action("screen.clean")
+            await answer(pilot, "What shall go from the cache?", *keys)
+            await until(lambda left=left: [item.state for item in cache.listing()] == left)
+
+
 async def test_a_write_that_meets_a_web_page_takes_the_file_by_path(reader, small_image, serve):
     card, server = reader.insert("card"), serve(b"")
     server.walled = True

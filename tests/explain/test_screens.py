@@ -29,7 +29,7 @@ async def test_a_log_by_its_path_stays_text(tmp_path, monkeypatch):
     app = DeckApp(first=ExplainScreen())
     async with app.run_test(size=(80, 24)) as pilot:
         await pilot.press("x", "enter")
-        await see(app, "Cannot read x")
+        await see(app, "Check the file's name")
         await pilot.press("backspace")
         app.post_message(Paste("'a b.log' "))
         await see(app, "'a b.log'")

@@ -83,7 +83,7 @@ async def test_a_file_with_a_mistake_says_where_and_can_be_mended(tmp_path):
         await see(app, "1 ppdmo")
         await pilot.press("tab", "delete", "ctrl+s")
         await answer(pilot, "Save it as")
-        await see(app, "Replace the file?")
+        await see(app, "Replace it?")
         assert "ppdmo" in path.read_text()
         await pilot.press("y")
         await until(lambda: "ppdmo" not in path.read_text())

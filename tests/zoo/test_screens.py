@@ -32,11 +32,13 @@ async def test_open_a_list_filter_it_and_find_it_again(site):
         for folder, text in ((site.files, "Give a Vitis-AI"), (site.repo, "2 of 2 models")):
             await pilot.press("o")
             await see(app, "List of models")
-            app.screen.query_one("Input").value = str(folder)
+            app.screen.query_one("Input").value = f"'{folder}' "
             await pilot.press("enter")
             await see(app, text)
         await see(app, "[bold]Faces[/bold]")
-        await pilot.press("slash", *"stereo", "enter")
+        await pilot.press("u")
+        await see(app, "1 of 2 models")
+        await pilot.press("u", "slash", *"stereo", "enter")
         await see(app, "Cannot be built: Xilinx publishes no build")
         assert FACES not in screen_text(app)
         fill(app, cost="5")

@@ -10,7 +10,7 @@ import click
 
 from assets.errors import Cancelled, DeckError, Misuse
 from tui.cli.output import Output
-from tui.failure import explain
+from tui.failure import as_deck_error
 
 
 def reporting(action: Callable[..., Any]) -> Callable[..., None]:
@@ -51,7 +51,7 @@ def _fail(out: Output, error: BaseException) -> int:
         message = "A subcommand is missing." if bare else error.format_message()
         failure = Misuse("usage", message, f"See '{path} --help'.")
     else:
-        failure = explain(error)
+        failure = as_deck_error(error)
     with contextlib.suppress(OSError):
         out.finish(failure)
     return failure.status

@@ -36,9 +36,9 @@ async def doctor(out: Output, address: str | None) -> None:
 async def bundle(out: Output, address: str | None, output: Path | None, yes: bool) -> None:
     """Save a support bundle: checks, logs and versions, with no password, key or Wi-Fi setting."""
     from demos.board import Board, open_board
-    from demos.doctor.bundle import bundle_path, save_bundle
+    from demos.doctor.bundle import bundle_name, save_bundle
 
-    path = output or bundle_path(None)
+    path = output or bundle_name()
     out.confirm_replacing(path, yes)
     async with contextlib.AsyncExitStack() as stack:
         board: Board | DeckError

@@ -46,7 +46,7 @@ class Output:
             elif isinstance(event, Note):
                 self._tell(event.text, "warning" if event.level == "warning" else None)
             elif isinstance(event, Line):
-                self._tell(f"  {event.subject}{event.subject and ': '}{event.text}")
+                self._tell(f"  {event.text}")
 
     def say(self, text: str = "") -> None:
         """A line of the result for people. Silent with `--json`."""

@@ -2,7 +2,6 @@
 
 import click
 
-from assets.events import Event, Step
 from tui.cli.command import reporting
 from tui.cli.output import Output
 
@@ -14,8 +13,7 @@ from tui.cli.output import Output
 @reporting
 async def poweroff(out: Output, addresses: tuple[str, ...], everything: bool, reboot: bool) -> None:
     """Shut boards down cleanly, one after another. If one fails, the rest are still done."""
-    from demos import each
-    from demos.board import open_board
+    from demos import each, power
     from demos.connection import default_address
     from demos.link.saved import book
 
@@ -23,19 +21,7 @@ async def poweroff(out: Output, addresses: tuple[str, ...], everything: bool, re
     if everything and not saved:
         raise click.UsageError("No board is saved, so --all means none.")
     chosen = [*dict.fromkeys([*addresses, *saved])] or [default_address()]
-
-    async def halt(address: str) -> str:
-        async with open_board(address, asker=out, emit=out.emit) as board:
-            await (board.reboot() if reboot else board.poweroff())
-        return "rebooted" if reboot else each.SHUTTING_DOWN
-
-    def tell(event: Event) -> None:
-        """A lone board's error is the command's own, and is told once."""
-        if len(chosen) > 1 or not (isinstance(event, Step) and event.state == "failed"):
-            out.emit(event)
-
-    # In turn, since a login may ask a question, or look for its board on another's cable.
-    outcomes = {address: await each.attempt(address, halt(address), tell) for address in chosen}
+    outcomes = await power.halt(chosen, out, out.emit, reboot=reboot)
     out.result(boards=each.fields(outcomes))
-    if error := each.failure(outcomes) if len(chosen) > 1 else outcomes[chosen[0]]:
+    if error := power.failure(outcomes):
         raise error

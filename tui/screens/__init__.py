@@ -1,1 +1,1 @@
-"""One screen for each file."""
+"""The screens of the full-screen app."""

@@ -28,8 +28,12 @@ class DeckScreen(Screen[None]):
     locked = False
 
     @property
+    def deck(self) -> "DeckApp":
+        return cast("DeckApp", self.app)
+
+    @property
     def session(self) -> Session:
-        return cast("DeckApp", self.app).session
+        return self.deck.session
 
     @property
     def dialogs(self) -> "Dialogs":
@@ -76,4 +80,4 @@ class DeckScreen(Screen[None]):
     async def _leave(self) -> None:
         if not self.locked and await self.may_stop_work():
             await stop(self)
-            cast("DeckApp", self.app).leave_screen()
+            self.deck.leave_screen()

@@ -5,12 +5,15 @@ from collections.abc import Awaitable, Callable
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from assets.errors import DeckError, Misuse
 from assets.events import Step
-from demos import network
+from demos import each, network, power
 from demos.board import Board
 from demos.link import saved
+from demos.show import lockdown, look
 from tui.relay import relay
 from tui.screens.base import DeckScreen
+from tui.screens.glance import Glance
 from tui.widgets.activity import Activity
 from tui.widgets.board_picker import BoardPicker
 from tui.widgets.plain import Plain
@@ -25,7 +28,8 @@ class BoardsScreen(DeckScreen):
     BINDINGS = [
         Binding("n", "do('save')", "Name", id="save", tooltip="Save this board under a name"),
         Binding("t", "do('shell')", "Terminal", id="shell", tooltip="Open a shell on the board"),
-        Binding("m", "more", "More", id="more", tooltip="Set-up, SSH, Wi-Fi, power"),
+        Binding("m", "more", "More", id="more", tooltip="Set-up, Wi-Fi, lock-down, power"),
+        Binding("p", "halt_all", "All off", id="halt", tooltip="Shut every saved board down"),
         Binding(
             "delete,x",
             "forget",
@@ -42,6 +46,10 @@ class BoardsScreen(DeckScreen):
         "ssh": "Move from serial to SSH",
         "wifi": "Join a Wi-Fi network",
         "forget_wifi": "Forget the Wi-Fi network",
+        "look": "Take a picture of the monitor",
+        "exposure": "List what is open to visitors",
+        "lock_down": "Lock down",
+        "undo": "Undo the lock-down",
         "no_resume": "Do not resume a show after a power cut",
         "reboot": "Reboot",
         "poweroff": "Shut down",
@@ -87,6 +95,19 @@ class BoardsScreen(DeckScreen):
         if chosen := self.query_one(BoardPicker).highlighted:
             start(self, forget(chosen.address), on_error=self._activity.fail)
 
+    def action_halt_all(self) -> None:
+        async def halt() -> None:
+            if not (names := [board.name for board in saved.book().load().boards]):
+                raise Misuse("no-board", "No board is saved.", "Connect to one, and press n.")
+            if await self.dialogs.confirm("Shut down?", ", ".join(names), "Shut down", danger=True):
+                self._activity.clear()
+                await self.session.disconnect()
+                outcomes = await power.halt(names, self.dialogs, self._activity.emit)
+                if error := power.failure(outcomes):
+                    raise error
+
+        start(self, halt(), on_error=self._activity.fail)
+
     def _done(self, name: str, detail: str) -> None:
         self._activity.emit(Step(name, "done", detail))
 
@@ -104,14 +125,14 @@ class BoardsScreen(DeckScreen):
         name = await self.dialogs.text("Save", "A name for this board", board.connection.name)
         if name is None:
             return
-        taken = saved.book().load().find(name)
-        question = f"Another board is saved as '{name}'."
-        free = not taken or taken.id == board.facts.id
-        if not (
-            free or await self.dialogs.confirm("Replace it?", question, "Replace", danger=True)
-        ):
-            return
-        await board.connection.save(name, replace_other=True)
+        try:
+            await board.connection.save(name)
+        except DeckError as error:
+            if error.kind != "name-taken":
+                raise
+            if not await self.dialogs.confirm("Replace it?", error.message, "Replace", danger=True):
+                return
+            await board.connection.save(name, replace_other=True)
         self._done("Saved", f"as '{board.name}'")
 
     async def _do_shell(self, board: Board) -> None:
@@ -152,6 +173,21 @@ class BoardsScreen(DeckScreen):
         await network.forget_wifi(board)
         self._done("Wi-Fi", "the access point is back after the next boot")
 
+    async def _do_look(self, board: Board) -> None:
+        path = look.picture_path()
+        await self.dialogs.show(Glance(board.name, await look.look(board, path), path))
+
+    async def _do_exposure(self, board: Board) -> None:
+        self._done("Open to visitors", ", ".join(await lockdown.exposure(board)) or "nothing")
+
+    async def _do_lock_down(self, board: Board) -> None:
+        if await self.dialogs.confirm("Lock it down?", lockdown.WHAT_IT_DOES, "Lock down"):
+            password = await lockdown.new_password(self.dialogs)
+            self._done(board.name, await lockdown.lock_down(board, password, self._activity.emit))
+
+    async def _do_undo(self, board: Board) -> None:
+        self._done("Lock-down", "undone" if await lockdown.undo(board) else "there was none")
+
     async def _do_no_resume(self, board: Board) -> None:
         await board.remove_resume()
         self._done("Resume", "off")
@@ -166,4 +202,4 @@ class BoardsScreen(DeckScreen):
         if await self.dialogs.confirm("Shut down?", f"Shut {board.name} down?", "Shut down"):
             await board.poweroff()
             await self.session.disconnect()
-            self._done("Shutting down", "leave the power on for 20 seconds")
+            self._done(board.name, each.SHUTTING_DOWN)

@@ -10,7 +10,7 @@ from textual.containers import Container, Vertical
 from textual.widgets import Button, Checkbox
 
 from assets.errors import Misuse
-from assets.source import Source, typed_path
+from assets.source import Source
 from assets.text import plural
 from flasher.backup import check_target
 from flasher.drives import Drive
@@ -205,15 +205,12 @@ class CardsScreen(DeckScreen):
         drive, *more = self._marked()
         if more:
             raise Misuse("several-cards", "A backup is of one card.", "Untick the others.")
-        name = str(Path.cwd() / time.strftime("card-%Y%m%d-%H%M.img.gz"))
-        if not (answer := await self.dialogs.text("Back up", f"Save {drive.name} as:", name)):
+        usual = Path.cwd() / time.strftime("card-%Y%m%d-%H%M.img.gz")
+        if not (target := await self.dialogs.path("Back up", f"Save {drive.name} as:", usual)):
             return
-        target = typed_path(answer)
-        replacing, question = target.is_file(), f"{target} already exists."
+        replacing = target.is_file()
         check_target(target, replacing)
-        if replacing and not await self.dialogs.confirm(
-            "Replace it?", question, "Replace", danger=True
-        ):
+        if not await self.dialogs.may_write(target):
             return
         self._begin(f"Backing up {drive.name}")
         self._writer.back_up(drive, target, exact=self._exact.value, overwrite=replacing)

@@ -1,4 +1,4 @@
-"""Choosing a demo's model, source, threads and mode."""
+"""Choosing a demo's model, source, threads, mode and time limit."""
 
 from textual.app import ComposeResult
 from textual.containers import Container
@@ -7,18 +7,22 @@ from textual.widgets import Button, Input, Select
 
 from assets.errors import DeckError
 from demos.choice import Choice, canonical, check_demo, title
+from demos.durations import parse_duration
 from demos.inventory import Inventory
-from demos.setup import check_mode
 from tui.screens.dialogs import Dialog
 from tui.widgets.field import Field
+from tui.widgets.form import whole_number
 from tui.widgets.plain import Plain, literal
 
-UPLOAD = "upload"
+OTHER_SOURCE = "a video file on this computer, or camera:N"
 
 
 class DemoOptions(Dialog[Choice]):
     AUTO_FOCUS = "Select, Input, Button"
-    DEFAULT_CSS = "DemoOptions Field { margin-top: 1; }"
+    DEFAULT_CSS = """
+    DemoOptions #dialog Field { margin: 0; }
+    DemoOptions #dialog Field:first-of-type, DemoOptions.-tall #dialog Field { margin-top: 1; }
+    """
 
     def __init__(self, choice: Choice, inventory: Inventory) -> None:
         self._demo = check_demo(choice)
@@ -36,13 +40,14 @@ class DemoOptions(Dialog[Choice]):
             sources += [(clip.rpartition("/")[2], clip) for clip in self._inventory.clips]
             options = [(literal(name), source) for name, source in sources]
             yield Field("Source", Select(options, allow_blank=False, id="source"))
-            yield Field("or upload", Input(placeholder="a video file on this computer", id=UPLOAD))
+            yield Field("or type one", Input(placeholder=OTHER_SOURCE, id="other"))
         if demo.takes_threads:
-            threads = Input(str(choice.threads or demo.threads), type="integer", id="threads")
+            threads = Input(str(choice.threads or demo.threads), id="threads")
             yield Field("Threads", threads)
         if demo.display:
             modes = SuggestFromList(["640x480", "1280x720", "1920x1080"])
             yield Field("Monitor mode", Input(placeholder="as set up", suggester=modes, id="mode"))
+        yield Field("Stop after", Input(placeholder="never, or such as 90 s or 8 h", id="limit"))
         yield Plain(id="wrong", classes="bad")
         yield Container(Button("Start", "primary"), classes="buttons")
 
@@ -54,13 +59,14 @@ class DemoOptions(Dialog[Choice]):
         self.on_button_pressed()
 
     def on_button_pressed(self) -> None:
-        model, threads, mode = map(self._value, ("model", "threads", "mode"))
+        model, threads, mode, limit = map(self._value, ("model", "threads", "mode", "limit"))
         try:
             choice = Choice(
                 f"{self._demo.id}:{model}" if model else self._demo.id,
-                self._value(UPLOAD) or self._value("source") or None,
-                int(threads) if threads.strip("+-_") else None,
-                check_mode(mode) if mode else None,
+                self._value("other") or self._value("source") or None,
+                whole_number(threads),
+                mode or None,
+                parse_duration(limit) if limit else None,
             )
             self.dismiss(canonical(choice))
         except DeckError as error:

@@ -1,7 +1,9 @@
 """Questions and errors, shown over the current screen."""
 
 import asyncio
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from textual.app import App, ComposeResult
@@ -122,3 +124,16 @@ class Dialogs:
 
     async def text(self, heading: str, question: str, value: str = "") -> str | None:
         return await self.show(Ask(heading, question, value))
+
+    async def path(self, heading: str, question: str, value: object = "") -> Path | None:
+        from assets.source import typed_path
+
+        answer = await self.text(heading, question, str(value)) or ""
+        return typed_path(answer) if answer.strip() else None
+
+    async def may_write(self, path: Path, loss: str = "") -> bool:
+        """Asks only if that would replace a file."""
+        text = f"{path} already exists.\n{loss}".strip()
+        return not os.path.exists(path) or await self.confirm(
+            "Replace it?", text, "Replace", danger=True
+        )

@@ -1,12 +1,10 @@
 """The go/no-go checks, and the support bundle."""
 
-from pathlib import Path
-
 from textual.app import ComposeResult
 from textual.binding import Binding
 
 from assets.errors import DeckError
-from demos.doctor.bundle import bundle_path, save_bundle
+from demos.doctor.bundle import bundle_name, save_bundle
 from demos.doctor.examine import examine, no_go
 from tui.screens.base import DeckScreen
 from tui.widgets.activity import Activity
@@ -62,8 +60,7 @@ class DoctorScreen(DeckScreen):
         start(self, self._bundle(), group="bundle")
 
     async def _bundle(self) -> None:
-        name = await self.dialogs.text("Support bundle", "Save it as", str(bundle_path(None)))
-        if name:
+        path = await self.dialogs.path("Support bundle", "Save it as", bundle_name())
+        if path and await self.dialogs.may_write(path):
             board = self.session.board or DeckError("no-board", "No board was connected.", "")
-            path = bundle_path(Path(name.strip()).expanduser().absolute())
             await save_bundle(path, board, self._activity.emit)

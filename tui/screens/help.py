@@ -14,11 +14,13 @@ class Help(Dialog[None]):
 
     def __init__(self, screen: Screen[object]) -> None:
         super().__init__(f"Help: {screen.title}", " ".join((screen.HELP or "").split()))
-        keys: dict[str, list[str]] = {"Move between controls": ["tab"], "Choose": ["enter"]}
+        keys: dict[str, list[str]] = {"Move between controls": ["tab"], "Choose": ["⏎"]}
         for _, binding, enabled, _ in screen.active_bindings.values():
             if enabled and (binding.show or binding.id):
                 names = keys.setdefault(binding.tooltip or binding.description, [])
                 names.append(screen.app.get_key_display(binding))
+        if sum(names.count("⏎") for names in keys.values()) > 1:
+            del keys["Choose"]
         self._keys = keys
 
     def controls(self) -> ComposeResult:

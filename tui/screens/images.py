@@ -27,6 +27,7 @@ class ImagesScreen(DeckScreen):
         Binding("d", "download", "Download", id="download", tooltip="Download and check it"),
         Binding("w", "write", "Write", id="write", tooltip="Write it to cards"),
         Binding("r", "remove", "Remove", id="remove", tooltip="Remove it from the cache"),
+        Binding("c", "clean", "Clean", id="clean", tooltip="Remove several from the cache"),
         Binding("x", "stop", "Stop", id="stop", tooltip="Stop the download"),
     ]
     DEFAULT_CSS = """
@@ -86,6 +87,22 @@ class ImagesScreen(DeckScreen):
             start(self, remove(self._row.item))
         else:
             self.notify("That image is not in the cache.")
+
+    def action_clean(self) -> None:
+        async def clean() -> None:
+            items = await asyncio.to_thread(cache.listing)
+            heaps = {
+                "Unfinished and damaged downloads": [i for i in items if i.state != "ready"],
+                "Everything": items,
+            }
+            lines = [f"{name} ({size(sum(i.size for i in heap))})" for name, heap in heaps.items()]
+            question = "What shall go from the cache? Files that you saved elsewhere stay."
+            if (index := await self.dialogs.choose(question, lines)) is not None:
+                for item in list(heaps.values())[index]:
+                    await asyncio.to_thread(cache.remove, item)
+                self._reload()
+
+        start(self, clean())
 
     def on_option_list_option_selected(self) -> None:
         self.action_download()

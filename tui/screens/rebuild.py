@@ -1,8 +1,7 @@
-"""Rebuilding a platform: the form, the run, and writing the image that it makes."""
+"""Rebuilding a platform: the form and the run."""
 
 import asyncio
 from functools import partial
-from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -11,20 +10,18 @@ from textual.content import Content
 from textual.widgets import Button, Input, Select
 
 from assets.catalog import board_model, board_models
-from assets.errors import DeckError, Misuse
+from assets.errors import DeckError
 from assets.events import Emit
-from assets.source import parse_source
 from flasher.drives import WRITES_CARDS
 from flasher.rebuild.guide import next_steps
 from flasher.rebuild.run import Rebuild
 from flasher.rebuild.steps import DEFAULT_FOLDER, Tree
-from flasher.safety import Policy
 from tui.marks import MARKS
 from tui.screens.base import DeckScreen
 from tui.screens.running import RunScreen, ScriptScreen
-from tui.widgets.card_writer import CardWriter
-from tui.widgets.drive_picker import DrivePicker
+from tui.screens.write_image import WriteImageScreen
 from tui.widgets.field import Field
+from tui.widgets.form import number_in, path_in
 from tui.widgets.plain import Plain, literal
 from tui.work import in_thread, start
 
@@ -79,11 +76,8 @@ class RebuildScreen(DeckScreen):
         start(self, self._open("check"))
 
     async def _plan(self) -> Rebuild:
-        free, folder = self._free.value.strip(), self._folder.value.strip()
-        if free and not free.replace(".", "", 1).isdecimal():
-            raise Misuse("usage", f"'{free}' is not a number.", "Give gigabytes, such as 150.")
-        tree = Tree(board_model(str(self._board.value)), Path(folder) if folder else None)
-        redo, least = str(self._redo.value), float(free) if free else None
+        tree = Tree(board_model(str(self._board.value)), path_in(self, "folder"))
+        redo, least = str(self._redo.value), number_in(self, "free")
         return await asyncio.to_thread(Rebuild, tree, redo=redo, min_free=least)
 
     async def _draw_steps(self) -> None:
@@ -140,45 +134,3 @@ class RebuildRunScreen(RunScreen):
 
     def action_next(self) -> None:
         self.app.push_screen(ScriptScreen("Next steps", next_steps(self._sources)))
-
-
-class WriteImageScreen(DeckScreen):
-    TITLE = "Write the new image"
-    HELP = "Move to a card and press Enter. Nothing is erased before you confirm."
-
-    def __init__(self, image: Path) -> None:
-        super().__init__()
-        self._image = image
-        self._writer = CardWriter()
-        self._writer.display = False
-        self._question = Plain(f"Which card is for {image.name}?", classes="question")
-
-    def body(self) -> ComposeResult:
-        yield self._question
-        yield self._writer
-
-    def on_mount(self) -> None:
-        start(self, self._offer())
-
-    async def _offer(self) -> None:
-        card = (await self.session.kit()).card if self.session.simulated else None
-        picker = DrivePicker(card_file=card)
-        await self.query_one("#body").mount(picker, before=self._writer)
-        picker.need, picker.policy = self._image.stat().st_size, Policy().keeping(self._image)
-        picker.focus()
-
-    def on_drive_picker_chosen(self, event: DrivePicker.Chosen) -> None:
-        async def write() -> None:
-            self._writer.write(parse_source(str(self._image)), event.drives, event.policy)
-            self.query_one(DrivePicker).display, self._writer.display = False, True
-
-        start(self, write())
-
-    def on_card_writer_finished(self, event: CardWriter.Finished) -> None:
-        if event.declined:
-            picker = self.query_one(DrivePicker)
-            picker.display, self._writer.display = True, False
-            picker.focus()
-        else:
-            verdict = "written and verified" if event.ok else "not written"
-            self._question.update(f"The card is {verdict}. Esc goes back.")

@@ -1,6 +1,5 @@
 """Strips or adds a deep-learning processor's padding."""
 
-import os
 import threading
 from typing import TYPE_CHECKING
 
@@ -86,9 +85,7 @@ The input is .npy, a column of text, or raw little-endian binary of the stated t
             raise Misuse("no-file", "A file name is missing.", "Fill in 'File' and 'Save as'.")
         layout = self._layout_typed()
         kind, column_major = self.query_one(Select).selection, self.query_one(Checkbox).value
-        if os.path.exists(target) and not await self.dialogs.confirm(
-            "Replace it?", f"{target} already exists.", "Replace", danger=True
-        ):
+        if not await self.dialogs.may_write(target):
             return
 
         def work(cancel: threading.Event) -> "Converted":

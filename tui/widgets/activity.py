@@ -42,8 +42,8 @@ class Activity(Vertical):
     Activity.-logging > Log { display: block; }
     """
 
-    def __init__(self, *, id: str | None = None) -> None:
-        super().__init__(id=id)
+    def __init__(self) -> None:
+        super().__init__()
         self._events: deque[Event] = deque()
         self._lines: deque[Line] = deque(maxlen=500)
         self._rows: dict[object, Step | Note | Meter] = {}
@@ -107,10 +107,7 @@ class Activity(Vertical):
             self._scroll.scroll_end(animate=False)
         if lines := [self._lines.popleft() for _ in range(len(self._lines))]:
             self.add_class("-logging")
-            self._output.write_lines(
-                plain(f"{line.subject}: {line.text}" if line.subject else line.text)
-                for line in lines
-            )
+            self._output.write_lines(plain(line.text) for line in lines)
 
     def _draw(self, row: Step | Note | Meter) -> Content:
         width = self.content_size.width - 1

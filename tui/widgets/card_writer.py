@@ -23,7 +23,7 @@ from flasher.flash import Outcome, flash
 from flasher.privilege import Raiser
 from flasher.safety import Policy, erase_warning
 from flasher.verify import verify
-from tui.failure import explain
+from tui.failure import as_deck_error
 from tui.screens.dialogs import Dialogs
 from tui.sudo import lent_terminal
 from tui.widgets.activity import Activity
@@ -51,8 +51,8 @@ class CardWriter(VerticalScroll, can_focus=False):
         results: list[Outcome] = field(default_factory=list)
         error: DeckError | None = None
 
-    def __init__(self, *, id: str | None = None) -> None:
-        super().__init__(id=id)
+    def __init__(self) -> None:
+        super().__init__()
         self._bars = CardBars()
         self._activity = Activity()
         # Kept from card to card, so that a stack needs one password.
@@ -136,7 +136,7 @@ class CardWriter(VerticalScroll, can_focus=False):
             try:
                 results = await run()
             except Exception as error:
-                stopped = explain(error)
+                stopped = as_deck_error(error)
                 results = [Outcome(drive.path, 0, 0, stopped) for drive in drives]
                 self._bars.abandon()
                 self._activity.fail(stopped)

@@ -48,10 +48,8 @@ class DrivePicker(Vertical):
     class Listed(Message):
         drives: list[Drive]
 
-    def __init__(
-        self, *, card_file: Path | None = None, several: bool = False, id: str | None = None
-    ) -> None:
-        super().__init__(id=id)
+    def __init__(self, *, card_file: Path | None = None, several: bool = False) -> None:
+        super().__init__()
         self._card_file = card_file
         self._several = several
         # By identity, so that a mark never passes to another card that takes the same name.

@@ -1,6 +1,5 @@
 """What the user typed in a form's fields, as values."""
 
-import os
 import re
 from pathlib import Path
 from typing import TypeVar
@@ -9,29 +8,33 @@ from textual.dom import DOMNode
 from textual.widgets import Input
 
 from assets.errors import Misuse
+from assets.source import typed_path
 
 Default = TypeVar("Default")
 
 
 def path_in(form: DOMNode, id: str) -> Path | None:
-    """A file dragged onto a terminal arrives in quotes."""
     text = form.query_one(f"#{id}", Input).value.strip()
-    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
-    return Path(os.path.expanduser(text[1:-1] if quoted else text)) if text else None
+    return typed_path(text) if text else None
 
 
 def number_in(form: DOMNode, id: str) -> float | None:
-    text = _digits(form, id, r"[0-9]{1,12}(\.[0-9]*)?", "a number")
+    text = _digits(form.query_one(f"#{id}", Input).value, r"[0-9]{1,12}(\.[0-9]*)?", "a number")
     return float(text) if text else None
 
 
 def whole_number_in(form: DOMNode, id: str, default: Default) -> int | Default:
-    text = _digits(form, id, "[0-9]{1,12}", "a whole number")
-    return int(text) if text else default
+    number = whole_number(form.query_one(f"#{id}", Input).value)
+    return default if number is None else number
 
 
-def _digits(form: DOMNode, id: str, pattern: str, what: str) -> str:
-    text = form.query_one(f"#{id}", Input).value.strip()
+def whole_number(typed: str) -> int | None:
+    text = _digits(typed, "[0-9]{1,12}", "a whole number")
+    return int(text) if text else None
+
+
+def _digits(typed: str, pattern: str, what: str) -> str:
+    text = typed.strip()
     if text and not re.fullmatch(pattern, text):
         raise Misuse("bad-number", f"'{text}' is not {what}.", "Give digits only, with no unit.")
     return text

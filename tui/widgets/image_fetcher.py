@@ -49,8 +49,8 @@ class ImageFetcher(Vertical):
     class Failed(Message):
         error: DeckError
 
-    def __init__(self, *, id: str | None = None) -> None:
-        super().__init__(id=id)
+    def __init__(self) -> None:
+        super().__init__()
         self.source = Source("")
         self.ready: ImageFetcher.Ready | None = None
         self.error: DeckError | None = None

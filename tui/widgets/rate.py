@@ -22,8 +22,8 @@ class RateView(Vertical):
     RateView.-stale Sparkline { opacity: 30%; }
     """
 
-    def __init__(self, *, id: str | None = None) -> None:
-        super().__init__(id=id, classes="-stale")
+    def __init__(self) -> None:
+        super().__init__(classes="-stale")
         self.digits = Digits("--")
         self._label = Plain()
         self._spark = Sparkline()

@@ -16,6 +16,7 @@ from demos.inventory import Inventory
 from demos.launch import BENCHMARK_SECONDS
 from tui.screens.dialogs import Dialog
 from tui.widgets.field import Field
+from tui.widgets.form import whole_number
 from tui.widgets.plain import Plain, literal
 
 
@@ -99,12 +100,11 @@ class PickTrials(Dialog[list[Choice]]):
 
     def action_accept(self) -> None:
         wanted = [self._offered[n] for n in sorted(self._ticked)]
-        typed = self._seconds.value
         try:
             if not wanted:
                 raise Misuse("no-benchmark", "Nothing is ticked.", "Space ticks a line.")
             threads = plan.parse_threads(self._threads.value)
-            seconds = int(typed) if typed.isdecimal() else 0
+            seconds = whole_number(self._seconds.value) or 0
             self.dismiss(plan.trials(wanted, threads, seconds, self._inventory))
         except DeckError as error:
             self._mistake.update(f"{error.message} {error.fix}")

@@ -1,9 +1,7 @@
 """Benchmarks: progress, figures beside the published ones, and the history."""
 
 import asyncio
-import os
 from collections.abc import Callable
-from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -202,14 +200,11 @@ class BenchScreen(DeckScreen):
 
     async def _export(self) -> None:
         question, name = "Save as a .csv or .json file.", "benchmarks.csv"
-        while typed := await self.dialogs.text("Export", question, name):
-            name = typed.strip()
-            path = Path(os.path.expanduser(name)).absolute()
+        while path := await self.dialogs.path("Export", question, name):
+            name = str(path)
             try:
                 check_export_name(path)
-                if os.path.exists(path) and not await self.dialogs.confirm(
-                    "Replace it?", f"{path} exists.", "Replace", danger=True
-                ):
+                if not await self.dialogs.may_write(path):
                     continue
                 await asyncio.to_thread(records.export_measurements, path, self._shown)
             except DeckError as error:

@@ -13,7 +13,7 @@ from textual.widgets import Checkbox, Input, OptionList
 from demos.show import shelf
 from demos.show.file import Role, ShowFile, Turn, check_show, save_show
 from tui.screens.base import DeckScreen
-from tui.screens.show.forms import DemoPicker, RoleForm, TurnForm, ask_path
+from tui.screens.show.forms import DemoPicker, RoleForm, TurnForm
 from tui.screens.show.view import ShowScreen
 from tui.widgets.field import Field
 from tui.widgets.plain import literal
@@ -32,7 +32,7 @@ class ShowEditorScreen(DeckScreen):
         Binding("ctrl+r", "save(True)", "Run", id="run", tooltip="Save the show and run it"),
     ]
     DEFAULT_CSS = """
-    ShowEditorScreen #title { margin-top: 1; }
+    ShowEditorScreen.-short #title { margin-top: 1; }
     ShowEditorScreen #lists { height: 1fr; margin-top: 1; }
     ShowEditorScreen OptionList {
         height: 100%; max-height: 100%; text-wrap: nowrap; text-overflow: ellipsis;
@@ -173,16 +173,13 @@ class ShowEditorScreen(DeckScreen):
 
     async def _destination(self) -> Path | None:
         usual = self._path or self._folder / "show.toml"
-        path = await ask_path(self.dialogs, "Save the show", "Save it as", str(usual))
+        path = await self.dialogs.path("Save the show", "Save it as", usual)
         if not (path and path.exists()):
             return path
         if path == self._path and "#" not in path.read_text("utf-8", "replace"):
             return path
-        loss = "Any comments in it will be lost." if path == self._path else "It will be replaced."
-        agreed = await self.dialogs.confirm(
-            "Replace the file?", f"{path} exists. {loss}", "Replace", danger=True
-        )
-        return path if agreed else None
+        loss = "Any comments in it will be lost." if path == self._path else ""
+        return path if await self.dialogs.may_write(path, loss) else None
 
     async def may_stop_work(self) -> bool:
         return self._plan == replace(self._saved, title=self._saved.title.strip()) or (

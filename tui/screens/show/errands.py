@@ -12,7 +12,6 @@ from assets.export import check_export_name
 from demos.show import lockdown
 from demos.show.controller import Show
 from tui.screens.dialogs import Dialog, Dialogs
-from tui.screens.show.forms import ask_path
 from tui.widgets.activity import Activity
 from tui.widgets.plain import Plain
 from tui.work import start
@@ -96,11 +95,9 @@ class Errands:
     async def _export(self, kind: str) -> None:
         show = self._show
         usual = show.path.absolute().with_name(f"{show.path.stem}-{kind}-{time.strftime('%F')}.csv")
-        if path := await ask_path(self._dialogs, "Export", "Save as .csv or .json", str(usual)):
+        if path := await self._dialogs.path("Export", "Save as .csv or .json", usual):
             check_export_name(path)
-            if not path.exists() or await self._dialogs.confirm(
-                "Replace the file?", f"{path} exists.", "Replace", danger=True
-            ):
+            if await self._dialogs.may_write(path):
                 paths = (path, None) if kind == "report" else (None, path)
                 await self._do("Export", partial(show.export, *paths))
 

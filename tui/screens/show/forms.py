@@ -1,6 +1,5 @@
-"""The questions that building a show asks: a file's name, a board, and one demo's turn."""
+"""The questions that building a show asks: a board, a demo, and that demo's turn."""
 
-import os
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,20 +9,16 @@ from textual.suggester import SuggestFromList
 from textual.widgets import Button, Input, OptionList
 from textual.widgets.option_list import Option
 
-from assets.errors import DeckError, Misuse
+from assets.errors import DeckError
 from demos.choice import Choice, check_demo, matches, menu_choices
 from demos.show.addresses import known_addresses
 from demos.show.file import DEFAULT_DURATION, Role, Turn, check_role, check_turn
-from tui.screens.dialogs import Dialog, Dialogs
+from tui.screens.dialogs import Dialog
 from tui.widgets.field import Field
+from tui.widgets.form import whole_number
 from tui.widgets.plain import Plain, literal
 
 Filled = TypeVar("Filled")
-
-
-async def ask_path(dialogs: Dialogs, heading: str, question: str, value: str = "") -> Path | None:
-    answer = (await dialogs.text(heading, question, value) or "").strip().strip("'\"")
-    return Path(os.path.expanduser(answer)).absolute() if answer else None
 
 
 class Form(Dialog[Filled]):
@@ -104,14 +99,11 @@ class TurnForm(Form[Turn]):
         self.add("Talking point", turn.talk, demo.talking_point)
 
     def read(self) -> Turn:
-        threads = self.typed("Threads")
-        if threads and not (threads.isdecimal() and len(threads) < 9):
-            raise Misuse("bad-threads", f"'{threads}' is not a number.", "Write it like 4.")
         turn = Turn(
             demo=self._turn.demo,
             duration=self.typed("Duration") or None,
             source=self.typed("Video source") or None,
-            threads=int(threads) if threads else None,
+            threads=whole_number(self.typed("Threads")),
             mode=self.typed("Display mode") or None,
             talk=self.typed("Talking point"),
         )

@@ -15,7 +15,6 @@ from demos.show import shelf
 from demos.show.file import ShowFile, load_show
 from tui.screens.base import DeckScreen
 from tui.screens.show.editor import ShowEditorScreen
-from tui.screens.show.forms import ask_path
 from tui.screens.show.view import ShowScreen
 from tui.widgets.plain import Plain, literal
 from tui.work import start
@@ -99,7 +98,7 @@ class ShowStartScreen(DeckScreen):
 
     def action_open(self) -> None:
         async def ask() -> None:
-            if path := await ask_path(self.dialogs, "Open a show", "Where is the show file?"):
+            if path := await self.dialogs.path("Open a show", "Where is the show file?"):
                 if path.is_file():
                     await asyncio.to_thread(shelf.remember, path)
                 await self._run(path)

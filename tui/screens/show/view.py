@@ -16,8 +16,8 @@ from demos.show.controller import Show
 from demos.show.file import ShowFile
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Ask
+from tui.screens.glance import Glance
 from tui.screens.show.errands import Errands
-from tui.screens.show.glance import Glance
 from tui.widgets.plain import Plain
 from tui.widgets.tile_face import Face
 from tui.widgets.top_bar import TopBar

@@ -115,10 +115,8 @@ class WizardScreen(DeckScreen):
     def _show(self, wanted: str) -> None:
         step = self._needed_before(wanted)
         if step == "demos":
-            from tui.screens.demo_menu import DemoMenuScreen
-
             self.session.remember(step="board", introduced=True)
-            self.app.switch_screen(DemoMenuScreen())
+            self.deck.action_go("demos", instead=True)
             return
         if self.step:
             model = self.journey.model

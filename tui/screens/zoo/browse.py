@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from pathlib import Path
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -12,6 +11,7 @@ from textual.widgets import DataTable, Input, Select
 
 from assets.errors import DeckError
 from assets.paths import config_dir
+from assets.source import typed_path
 from assets.store import Store, Versioned
 from assets.text import plain, plural, size
 from demos.zoo import archives
@@ -19,11 +19,13 @@ from demos.zoo.listing import Zoo, matching, open_zoo, own_clone
 from demos.zoo.model import Model
 from demos.zoo.shelf import Shelf
 from tui.screens.base import DeckScreen
-from tui.screens.zoo.forms import BuildScreen, InstallScreen
+from tui.screens.zoo.build import BuildScreen
+from tui.screens.zoo.install import InstallScreen
 from tui.widgets.plain import Plain, literal
 from tui.work import in_thread, start
 
 NO_LIST = "Press o to fetch the list from Xilinx's repository,\nor to open a copy of your own."
+ONLY_BUILDABLE = "Hide or show the models that cannot be built"
 ANY_TASK, ANY_FRAMEWORK = ("Any task", ""), ("Any framework", "")
 
 
@@ -44,6 +46,7 @@ class ZooScreen(DeckScreen):
         Binding("i", "install", "Install", id="install", tooltip="Copy the models to a board"),
         Binding("o", "open", "Open", id="open", tooltip="Choose where the list comes from"),
         Binding("slash", "search", "Search", id="search", show=False, tooltip="Search"),
+        Binding("u", "buildable", "Usable", id="usable", show=False, tooltip=ONLY_BUILDABLE),
         Binding("x", "clean", "Clean", id="clean", show=False, tooltip="Remove the downloads"),
     ]
     DEFAULT_CSS = """
@@ -65,6 +68,7 @@ class ZooScreen(DeckScreen):
         self._zoo: Zoo | None = None
         self._shown: list[Model] = []
         self._ticked: set[str] = set()
+        self._buildable = False
         self._built: set[str] = set()
         self._words = Input(placeholder="/ Search", id="words")
         self._kind = Select([ANY_TASK], allow_blank=False, id="task")
@@ -76,7 +80,7 @@ class ZooScreen(DeckScreen):
 
     def body(self) -> ComposeResult:
         yield Horizontal(self._words, self._kind, self._framework, self._cost, id="filters")
-        self._table.border_subtitle = "Press x to remove the downloads"
+        self._table.border_subtitle = "u hides what cannot be built · x removes the downloads"
         yield self._table
         yield self._about
         yield self._empty
@@ -99,7 +103,7 @@ class ZooScreen(DeckScreen):
         start(self, look(), group="built", on_error=lambda error: self._about.update(error.message))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return bool(self._zoo) or action not in ("tick", "tick_all", "build", "search")
+        return bool(self._zoo) or action not in ("tick", "tick_all", "build", "search", "buildable")
 
     def action_open(self) -> None:
         async def choose() -> None:
@@ -117,6 +121,10 @@ class ZooScreen(DeckScreen):
 
     def action_search(self) -> None:
         self._words.focus()
+
+    def action_buildable(self) -> None:
+        self._buildable = not self._buildable
+        self._draw()
 
     def action_tick(self) -> None:
         if (model := self._current()) and model.build:
@@ -165,7 +173,7 @@ class ZooScreen(DeckScreen):
         self._show(
             None, "Reading the list…" if repo or own_clone().present else "Cloning the list…"
         )
-        path = Path(repo) if repo else None
+        path = typed_path(repo) if repo else None
         zoo = await in_thread(lambda cancel: open_zoo(path, cancel=cancel))
         for select, first, values in (
             (self._kind, ANY_TASK, {model.task for model in zoo.models}),
@@ -209,6 +217,7 @@ class ZooScreen(DeckScreen):
                 task=str(self._kind.value),
                 framework=str(self._framework.value),
                 max_gops=self._cost.value,
+                buildable=self._buildable,
             )
         except DeckError as error:
             self._shown, problem = [], f"{error.message} {error.fix}"

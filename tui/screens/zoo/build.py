@@ -1,42 +1,29 @@
-"""The options of a build and of an installation."""
+"""The options of a build."""
 
 import asyncio
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container
-from textual.widgets import Button, Checkbox, Input, Select
+from textual.widgets import Checkbox, Input, Select
 
 from assets.catalog import board_models
-from assets.errors import Misuse
 from assets.events import Emit
 from assets.text import plural
 from demos.zoo import container as engines
 from demos.zoo.arch import Arch, board_arch, named_arch
 from demos.zoo.build import Batch
-from demos.zoo.install import Installation
 from demos.zoo.model import Model
-from demos.zoo.package import editions
 from tui.screens.base import DeckScreen
 from tui.screens.running import RunScreen, ScriptScreen
+from tui.screens.zoo.controls import DRY_RUN, buttons
 from tui.widgets.field import Field
+from tui.widgets.form import path_in
 from tui.widgets.plain import Plain, literal
 from tui.work import in_thread, start
 
 CONNECTED, FILE = ":board", ":file"
-DRY_RUN = Binding("f6", "go(True)", "Dry run", id="dry-run", tooltip="Show the commands")
-
-
-def _buttons(verb: str) -> Container:
-    go = Button(verb, "primary", action="screen.go(False)")
-    return Container(go, Button("Dry run", action="screen.go(True)"), classes="buttons")
-
-
-def _folder(field: Input) -> Path | None:
-    return Path(field.value.strip()) if field.value.strip() else None
 
 
 class BuildScreen(DeckScreen):
@@ -69,7 +56,7 @@ class BuildScreen(DeckScreen):
         yield Field("Engine", self._engine)
         yield Field("Image", self._image)
         yield Field("", self._again)
-        yield _buttons("Build")
+        yield buttons("Build")
 
     def on_select_changed(self) -> None:
         self.query_one("#file-field").display = self._dpu.value == FILE
@@ -85,12 +72,13 @@ class BuildScreen(DeckScreen):
 
     async def _go(self, dry_run: bool) -> None:
         container = engines.Container.choose(str(self._engine.value), self._image.value.strip())
-        arch, folder, again = await self._arch(), _folder(self._output), self._again.value
+        arch, folder, again = await self._arch(), path_in(self, "output"), self._again.value
         batch = await asyncio.to_thread(
             Batch, self._models, arch, container, folder=folder, again=again
         )
         if dry_run:
-            self.app.push_screen(ScriptScreen("Dry run", batch.script()))
+            lines = [f"# Licence terms: {self._terms!r}", *batch.script()]
+            self.app.push_screen(ScriptScreen("Dry run", lines))
             return
         if batch.needs_licence:
             question = container.licence_question(self._terms)
@@ -105,50 +93,3 @@ class BuildScreen(DeckScreen):
         self.app.push_screen(
             RunScreen("Build models", "Models are being built.", run, batch.summary)
         )
-
-
-class InstallScreen(DeckScreen):
-    TITLE = "Install models"
-    HELP = """Copies compiled models to the board, which keeps those that they replace. Name
-    models that were built here, with commas between, or folders NAME that hold NAME.xmodel."""
-    BINDINGS = [
-        Binding("f5", "go(False)", "Install", id="install", tooltip="Start the work"),
-        DRY_RUN,
-    ]
-
-    def __init__(self, names: Sequence[str]) -> None:
-        super().__init__()
-        self._names = Input(", ".join(names), "names or folders, with commas between", id="names")
-        self._from = Input(placeholder="the build's output, if you chose one", id="from")
-
-    def body(self) -> ComposeResult:
-        yield Plain("Copy compiled models to the board", classes="question")
-        yield Field("Models", self._names)
-        yield Field("From", self._from)
-        yield _buttons("Install")
-
-    def on_input_submitted(self) -> None:
-        self.action_go(False)
-
-    def action_go(self, dry_run: bool) -> None:
-        start(self, self._go(dry_run))
-
-    async def _go(self, dry_run: bool) -> None:
-        names = [name.strip() for name in self._names.value.split(",") if name.strip()]
-        if not names:
-            raise Misuse("usage", "No model is named.", "Type a model's name, or its folder.")
-        wanted = [await asyncio.to_thread(editions, name, _folder(self._from)) for name in names]
-        board = await self.need_board()
-        arch = await board_arch(board)
-        work = [Installation(board, arch, each) for each in wanted]
-
-        async def run(emit: Emit) -> str:
-            for each in work:
-                await each.run(emit)
-            return f"The board has {'the models' if work[1:] else 'the model'}."
-
-        if dry_run:
-            lines = [line for each in work for line in each.script()]
-            self.app.push_screen(ScriptScreen("Dry run", lines))
-        else:
-            self.app.push_screen(RunScreen("Install models", "A model is being copied.", run))
