@@ -5,7 +5,7 @@ import contextlib
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Vertical
-from textual.widgets import Input, Log, OptionList
+from textual.widgets import Input, OptionList
 
 from assets.errors import DeckError
 from assets.events import Event, Line, Note, Progress, Step
@@ -19,6 +19,7 @@ from tui.screens.base import DeckScreen
 from tui.screens.demo_options import DemoOptions
 from tui.screens.dialogs import Problem
 from tui.widgets.demo_list import DemoList
+from tui.widgets.live_log import LiveLog
 from tui.widgets.live_panel import LivePanel
 from tui.widgets.plain import Plain, literal
 from tui.work import start
@@ -69,7 +70,7 @@ class DemoMenuScreen(DeckScreen):
         super().__init__()
         self._list, self._panel, self._about = DemoList(), LivePanel(), Plain(id="about")
         self._search = Input(placeholder="Search by name, task or model", id="search")
-        self._output = Log(max_lines=1000)
+        self._output = LiveLog(1000)
         self._output.border_title, self._output.can_focus = "Log", False
         self._status = Status()
         self._inventory: Inventory | None = None
@@ -101,7 +102,7 @@ class DemoMenuScreen(DeckScreen):
                 if self.session.board is not board:
                     return
                 news = telling.news(self._status)
-                self._output.write_lines(line.text for line in news if isinstance(line, Line))
+                self._output.add(line.text for line in news if isinstance(line, Line))
                 self._draw()
 
     def _lost(self, error: DeckError) -> None:

@@ -6,13 +6,12 @@ from collections import deque
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
-from textual.widgets import Log
 
 from assets.errors import DeckError
 from assets.events import Event, Line, Note, Progress, Step
-from assets.text import plain
 from tui.marks import MARKS
 from tui.meter import Meter, bar
+from tui.widgets.live_log import LiveLog
 from tui.widgets.plain import Plain, literal
 
 STYLES = {
@@ -49,7 +48,7 @@ class Activity(Vertical):
         self._rows: dict[object, Step | Note | Meter] = {}
         self._text = Plain()
         self._scroll = VerticalScroll(self._text, can_focus=False)
-        self._output = Log(max_lines=2000)
+        self._output = LiveLog(2000)
 
     def compose(self) -> ComposeResult:
         yield self._scroll
@@ -107,7 +106,7 @@ class Activity(Vertical):
             self._scroll.scroll_end(animate=False)
         if lines := [self._lines.popleft() for _ in range(len(self._lines))]:
             self.add_class("-logging")
-            self._output.write_lines(plain(line.text) for line in lines)
+            self._output.add(line.text for line in lines)
 
     def _draw(self, row: Step | Note | Meter) -> Content:
         width = self.content_size.width - 1

@@ -1,0 +1,62 @@
+"""Fields and logs, which many screens share."""
+
+from assets.events import Line
+from tests.pilot import screen_text, see
+from tests.support import until
+from tui.app import DeckApp
+from tui.screens.running import RunScreen
+from tui.screens.tensors import TensorsScreen
+from tui.widgets.activity import Activity
+
+
+async def test_text_longer_than_its_field_stays_in_view():
+    app = DeckApp(first=TensorsScreen())
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "Save as")
+        app.screen.query_one("#source").value = "/a-long-folder" * 8 + "/the end.npy"
+        await pilot.press("home", "end")
+        await pilot.pause()
+        await see(app, "/the end.npy", timeout=10)
+        assert "▍" not in screen_text(app)
+
+
+async def test_only_the_label_of_the_focused_field_stands_out():
+    app = DeckApp(first=TensorsScreen())
+    async with app.run_test(size=(80, 24)) as pilot:
+
+        def bold():
+            labels = app.screen.query("Field > .label")
+            return [str(label.content) for label in labels if label.styles.text_style.bold]
+
+        for name in ("File", "Shape", "Threads"):
+            await until(lambda name=name: bold() == [name], 10)
+            await pilot.press("tab")
+
+
+async def test_a_log_follows_its_end_until_the_reader_scrolls_back():
+    async def work(emit):
+        return "Done."
+
+    def say(first, last):
+        for number in range(first, last + 1):
+            app.screen.query_one(Activity).emit(Line(f"line {number}. " + "wide " * 40))
+
+    app = DeckApp(first=RunScreen("Work", "Working.", work))
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "Done.")
+        for first in (1, 101):
+            say(first, first + 99)
+            await see(app, f"line {first + 99}.", timeout=10)
+        log = app.screen.query_one("Log")
+        app.screen.set_focus(log)
+        await pilot.press("home")
+        await see(app, "line 1.")
+        say(201, 300)
+        await until(lambda: log.line_count == 300)
+        await pilot.pause()
+        assert "line 1." in screen_text(app)
+        await pilot.press("home", "end")
+        await see(app, "line 300.")
+        await until(lambda: log.is_vertical_scroll_end)
+        say(301, 400)
+        await see(app, "line 400.", timeout=10)
