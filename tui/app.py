@@ -47,6 +47,10 @@ class DeckApp(App[None]):
             super().refresh_css(animate)
 
     def on_mount(self) -> None:
+        # Textual throws away what is drawn while the app mounts.
+        self.call_later(self._open_first)
+
+    def _open_first(self) -> None:
         if self._first or self.session.settings.introduced:
             self.push_screen(self._first or self._home())
         else:

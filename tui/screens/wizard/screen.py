@@ -7,6 +7,7 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.style import Style
+from textual.widget import AwaitMount
 from textual.widgets import Static
 
 from assets.catalog import find_model
@@ -62,14 +63,16 @@ class WizardScreen(DeckScreen):
     def body(self) -> ComposeResult:
         yield Horizontal(self._rail, self._stage)
 
-    def on_mount(self) -> None:
+    async def on_mount(self) -> None:
         settings = self.session.settings
         self.journey.model = find_model(settings.model) if settings.model else None
         step = QUESTION_BEFORE.get(settings.step, settings.step)
         resumed = step in STEPS and self.journey.model
         if resumed and step in ("image", "card"):
-            self._open("image")
+            self._open("image").display = False
         self._show(step if resumed else "board")
+        # So that the first frame has the step in it.
+        await AwaitMount(self._stage, self._stage.children)
 
     def action_step(self, step: str) -> None:
         async def go() -> None:
@@ -93,7 +96,7 @@ class WizardScreen(DeckScreen):
             await self._stage.remove_children()
             wanted, self._wanted = self._wanted, "card"
             if wanted != "boot":
-                self._open("image")
+                self._open("image").display = False
             self._show(wanted)
             return
         self._done.add(step)
@@ -133,13 +136,11 @@ class WizardScreen(DeckScreen):
         self._draw_rail()
 
     def _open(self, step: str) -> WizardStep:
-        """Mounts the step, hidden."""
         for kept in self._stage.query_children(WizardStep):
             if kept.name == step == "image":
                 return kept
         module = importlib.import_module(f"tui.screens.wizard.{step}")
         opened: WizardStep = getattr(module, f"{step.title()}Step")(self.journey, step)
-        opened.display = False
         self._stage.mount(opened)
         return opened
 
