@@ -35,6 +35,15 @@ async def booth(
         yield Path(home, "booth.toml"), boards
 
 
+def yield_processor(board: SimulatedBoard) -> None:
+    """Linux may share time among sessions before it looks at `nice`, and a demo has its own."""
+    machine = psutil.Process(board.pid)
+    for process in (machine, *machine.children(recursive=True)):
+        with contextlib.suppress(OSError):
+            if os.getsid(process.pid) != os.getsid(0):
+                Path(f"/proc/{process.pid}/autogroup").write_text("19")
+
+
 def live(board: Board) -> bool:
     return board.state == "running" and board.rate is not None and not board.stale
 

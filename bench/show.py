@@ -13,7 +13,7 @@ import time
 
 import psutil
 
-from bench.booth import booth, live, newest_run, report_delays, until, verdict
+from bench.booth import booth, live, newest_run, report_delays, until, verdict, yield_processor
 from bench.soak import soak
 from bench.startup import DPUDECK
 from demos.show.controller import Show
@@ -81,6 +81,8 @@ async def wall() -> None:
         with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=env) as app:
             try:
                 await until(lambda: all(newest_run(sim)["pid"] for sim in sims), 600)
+                for sim in sims:
+                    yield_processor(sim)
                 await asyncio.sleep(10)
                 drawn.clear()
                 (process := psutil.Process(app.pid)).cpu_percent()
