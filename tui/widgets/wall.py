@@ -1,9 +1,11 @@
 """Every board's tile. One widget draws them all: a tree of widgets for each costs too much."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from functools import partial
 
 from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.geometry import Region
 from textual.strip import Strip
@@ -14,6 +16,8 @@ from tui.widgets.tile_face import BLANK, Face, body, fit, heading
 STYLES = "text title muted figure spark stale warning alarm head selected loud flash"
 # The proportions at which a tile's contents sit best.
 SHAPE = (28, 9)
+# A key waits while tiles are drawn, so a large wall is drawn this many at a time, with pauses.
+BATCH, PAUSE = 6, 0.1
 
 
 def grid(count: int, width: int, height: int) -> tuple[int, int]:
@@ -53,16 +57,21 @@ class Wall(Widget):
         self._places: list[Region] = []
         self._faces: Sequence[Face] = ()
         self._flash = False
+        self._inks: dict[str, Style] = {}
+        self._gap = Segment(" ")
         self._drawn: dict[int, tuple[object, list[list[Segment]]]] = {}
 
     def show(self, faces: Sequence[Face], flash: bool) -> None:
         """`flash` alternates, to make the tiles that need a person blink."""
         self._faces, self._flash = faces, flash
-        self._redraw()
+        self._redraw(range(BATCH))
+        for first in range(BATCH, self._count, BATCH):
+            batch = range(first, first + BATCH)
+            self.set_timer(first // BATCH * PAUSE, partial(self._redraw, batch))
 
     def select(self, index: int) -> None:
-        self.selected = index % self._count
-        self._redraw()
+        before, self.selected = self.selected, index % self._count
+        self._redraw((before, self.selected))
 
     def move(self, across: int, down: int) -> None:
         self.select(min(max(self.selected + across + down * self._columns, 0), self._count - 1))
@@ -93,15 +102,21 @@ class Wall(Widget):
         for index, place in enumerate(self._places):
             if index in self._drawn and place.y <= y < place.bottom:
                 segments += self._drawn[index][1][y - place.y]
-        return Strip(segments).adjust_cell_length(self.size.width, self.rich_style)
+        return Strip(segments).adjust_cell_length(self.size.width, self._gap.style)
 
     def _redraw_all(self) -> None:
         self._drawn.clear()
-        self._redraw()
+        self._inks = {
+            name: self.get_component_rich_style(f"wall--{name}") for name in STYLES.split()
+        }
+        self._gap = Segment(" ", self.rich_style)
+        self._redraw(range(self._count))
         self.refresh()
 
-    def _redraw(self) -> None:
+    def _redraw(self, which: Container[int]) -> None:
         for index, (face, place) in enumerate(zip(self._faces, self._places, strict=False)):
+            if index not in which:
+                continue
             selected = index == self.selected and self._count > 1
             head = "selected" if index == self.selected else "head"
             if face.board.needs_person:
@@ -119,8 +134,4 @@ class Wall(Widget):
             (fit(heading(face, place.width, selected), place.width), head),
             *((f"{margin}{fit(text, width)}{margin}", style) for text, style in rows),
         ]
-        gap = Segment(" ", self.rich_style)
-        return [
-            [Segment(text, self.get_component_rich_style(f"wall--{style}")), gap]
-            for text, style in lines
-        ]
+        return [[Segment(text, self._inks[style]), self._gap] for text, style in lines]
