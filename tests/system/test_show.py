@@ -63,6 +63,7 @@ def test_the_watchdog_resets_a_board_whose_agent_is_stuck(guest, show):
     guest.await_login(boots + 1)
     # This is the second reset, so one of the two may have been set aside.
     assert eventually(guest.runs)[0]["program"] in BOTH
+    eventually(lambda: guest.screen_size() == "1024x768")
 
 
 def test_the_day_ends_with_a_report_and_a_clean_shutdown(guest, deck, show, folder):
