@@ -1,4 +1,6 @@
-"""Fields and logs, which many screens share."""
+"""Fields, lists and logs, which many screens share."""
+
+import pytest
 
 from assets.events import Line
 from tests.pilot import screen_text, see
@@ -6,6 +8,7 @@ from tests.support import until
 from tui.app import DeckApp
 from tui.screens.running import RunScreen
 from tui.screens.tensors import TensorsScreen
+from tui.session import Session
 from tui.widgets.activity import Activity
 
 
@@ -60,3 +63,14 @@ async def test_a_log_follows_its_end_until_the_reader_scrolls_back():
         await until(lambda: log.is_vertical_scroll_end)
         say(301, 400)
         await see(app, "line 400.", timeout=10)
+
+
+@pytest.mark.parametrize("keys", [[], ["f1"], ["ctrl+p"], ["6"]])
+async def test_no_width_is_too_narrow_to_survive(keys):
+    app = DeckApp(Session(simulated=True))
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "Which board do you have?")
+        await pilot.press(*keys)
+        for width in range(1, 27):
+            await pilot.resize_terminal(width, 8)
+    assert app.crash is None

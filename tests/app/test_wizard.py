@@ -1,8 +1,11 @@
 """The wizard, by keyboard alone, with the simulated download, card and board."""
 
+import asyncio
+import random
 import re
 
 import pytest
+from textual.events import Key
 
 from demos.sim.image import holds_image
 from tests.pilot import screen_text, see
@@ -95,3 +98,17 @@ async def test_settings_that_cannot_be_read_are_left_as_they_are(text, cause):
         await pilot.press("escape")
         await see(app, "What would you like to do?")
     assert path.read_text() == text
+
+
+async def test_step_numbers_pressed_faster_than_steps_can_open():
+    app = DeckApp(Session(simulated=True))
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "Which board do you have?")
+        await pilot.press("enter")
+        chance = random.Random(1)
+        for _ in range(60):
+            app.post_message(Key(key := chance.choice("12356"), key))
+            await asyncio.sleep(chance.choice([0, 0.001, 0.01, 0.03]))
+        await pilot.press("1")
+        await see(app, "Which board do you have?")
+    assert app.crash is None

@@ -130,9 +130,7 @@ class WizardScreen(DeckScreen):
             shown.display = False
             if shown.name != "image":
                 shown.remove()
-        opened = self._open(step)
-        opened.display = True
-        opened.call_after_refresh(opened.shown)
+        self._open(step).show()
         self._draw_rail()
 
     def _open(self, step: str) -> WizardStep:

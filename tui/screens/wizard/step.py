@@ -47,6 +47,15 @@ class WizardStep(Vertical):
         assert self.journey.model, "the wizard asks for the board first"
         return self.journey.model
 
+    def show(self) -> None:
+        def drawn() -> None:
+            # A quick key may have moved on by now.
+            if self.display:
+                self.shown()
+
+        self.display = True
+        self.call_after_refresh(drawn)
+
     def shown(self) -> None:
         """Called each time that the step comes into view."""
 
