@@ -2,6 +2,8 @@
 
 import asyncio
 import gc
+import io
+import os
 import signal
 import sys
 
@@ -11,6 +13,28 @@ from tui.screens.base import DeckScreen
 from tui.session import Session
 
 
+class _Terminal(io.TextIOWrapper):
+    """After a failed write Textual's output thread dies, and the app waits on it for ever."""
+
+    def write(self, text: str) -> int:
+        try:
+            return super().write(text)
+        except OSError:
+            self._gone()
+            return len(text)
+
+    def flush(self) -> None:
+        try:
+            super().flush()
+        except OSError:
+            self._gone()
+
+    def _gone(self) -> None:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), self.fileno())
+        os.kill(os.getpid(), signal.SIGINT)
+
+
 def launch(*, simulated: bool = False, first: DeckScreen | None = None) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Misuse(
@@ -18,6 +42,9 @@ def launch(*, simulated: bool = False, first: DeckScreen | None = None) -> None:
             "The full-screen app needs a terminal.",
             "Run it in one, or use a command: see 'dpudeck --help'.",
         )
+    # Where Textual draws.
+    drawn_on = _Terminal(sys.stderr.buffer, sys.stderr.encoding, sys.stderr.errors)
+    sys.__stderr__ = drawn_on  # type: ignore[misc]
     asyncio.run(_run(DeckApp(Session(simulated), first)))
 
 

@@ -24,6 +24,7 @@ class Dialog(ModalScreen[Answer | None]):
     AUTO_FOCUS = "Input, OptionList, Button"
     BINDINGS = [
         Binding("escape", "dismiss", "Close"),
+        Binding("ctrl+c", "app.quit", "Quit", show=False),
         Binding("left", "app.focus_previous", "Previous", show=False),
         Binding("right", "app.focus_next", "Next", show=False),
     ]

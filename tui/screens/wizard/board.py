@@ -29,8 +29,8 @@ class BoardStep(WizardStep):
             classes="muted",
         )
 
-    def shown(self) -> None:
-        self.query_one(OptionList).focus()
+    def on_mount(self) -> None:
+        self.screen.set_focus(self.query_one(OptionList))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         journey = self.journey
