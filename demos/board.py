@@ -229,11 +229,11 @@ class Board:
         """The last minute's, as the board kept them."""
         return list(unseal(await self.remote.read("recent")) or [])
 
-    async def reconnect(self) -> bool:
+    async def reconnect(self, emit: Emit = ignore) -> bool:
         """Returns whether the board has rebooted since the last connection."""
         boot = self.facts.boot_id
         async with self._mending:
-            await self.connection.reopen()
+            await self.connection.reopen(emit)
         if rebooted := self.facts.boot_id != boot:
             self._remote = Remote(self.link, self.facts)
             self._ready = self._halted = False

@@ -89,9 +89,9 @@ class Connection:
             await self.link.close()
         await self._cleanup.aclose()
 
-    async def reopen(self) -> None:
+    async def reopen(self, emit: Emit = ignore) -> None:
         """After `LinkDown`. Nobody is asked anything."""
-        self.login = replace(self.login, asker=NOBODY, emit=ignore, patience=4)
+        self.login = replace(self.login, asker=NOBODY, emit=emit, patience=4)
         await self.link.connect(self.login)
         facts = await probe(self.link)
         if self.facts.id and facts.id != self.facts.id:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from assets.errors import DeckError
+from assets.events import Event
 from demos.link import LinkDown
+from demos.link.boot import Console
 from demos.status import STALE_AFTER, LinkState, Status
 
 if TYPE_CHECKING:
@@ -99,6 +101,12 @@ class Watch:
         self._news.set()
 
     async def _recover(self) -> None:
-        rebooted = await self._board.reconnect()
+        def heard(event: Event) -> None:
+            """After a power cut a board is silent at first, and then it boots."""
+            if isinstance(event, Console) and self._link == "hung":
+                self._link = "rebooting"
+                self._news.set()
+
+        rebooted = await self._board.reconnect(heard)
         note = "The board rebooted." if rebooted else "The link was down; the board ran on."
         self._note = note, time.monotonic() + NOTE_FOR

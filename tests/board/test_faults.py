@@ -1,6 +1,7 @@
 """Demos and boards that fail, as the user is told of it."""
 
 import asyncio
+import contextlib
 
 import pytest
 
@@ -114,3 +115,19 @@ async def test_set_up_warns_and_carries_on_where_it_can(monkeypatch):
     warned = {e.name: e.fix for e in events if isinstance(e, Step) and e.state == "warning"}
     assert set(warned) == {"Resize and QoS", "Display"}
     assert "1280x720" in warned["Display"]
+
+
+async def test_a_silent_board_that_starts_to_boot_no_longer_counts_as_hung(monkeypatch):
+    async with connected(monkeypatch, link="serial") as (sim, board):
+        await board.setup()
+        await sim.inject("slow-countdown")
+        await sim.power_cut()
+        states = []
+        async with asyncio.timeout(120), contextlib.aclosing(board.watch()) as statuses:
+            async for status in statuses:
+                if states[-1:] != [status.link]:
+                    states.append(status.link)
+                if status.link == "up":
+                    break
+                await sim.power_on()
+        assert states == ["hung", "rebooting", "up"]
