@@ -1,8 +1,7 @@
 """Every board's tile. One widget draws them all: a tree of widgets for each costs too much."""
 
 import math
-from collections.abc import Container, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 from rich.segment import Segment
 from rich.style import Style
@@ -16,8 +15,6 @@ from tui.widgets.tile_face import BLANK, Face, body, fit, heading
 STYLES = "text title muted figure spark stale warning alarm head selected loud flash"
 # The proportions at which a tile's contents sit best.
 SHAPE = (28, 9)
-# A key waits while tiles are drawn, so a large wall is drawn this many at a time, with pauses.
-BATCH, PAUSE = 6, 0.1
 
 
 def grid(count: int, width: int, height: int) -> tuple[int, int]:
@@ -64,14 +61,11 @@ class Wall(Widget):
     def show(self, faces: Sequence[Face], flash: bool) -> None:
         """`flash` alternates, to make the tiles that need a person blink."""
         self._faces, self._flash = faces, flash
-        self._redraw(range(BATCH))
-        for first in range(BATCH, self._count, BATCH):
-            batch = range(first, first + BATCH)
-            self.set_timer(first // BATCH * PAUSE, partial(self._redraw, batch))
+        self._redraw()
 
     def select(self, index: int) -> None:
-        before, self.selected = self.selected, index % self._count
-        self._redraw((before, self.selected))
+        self.selected = index % self._count
+        self._redraw()
 
     def move(self, across: int, down: int) -> None:
         self.select(min(max(self.selected + across + down * self._columns, 0), self._count - 1))
@@ -106,17 +100,16 @@ class Wall(Widget):
 
     def _redraw_all(self) -> None:
         self._drawn.clear()
+        # Looked up once, since each lookup walks the widget tree.
         self._inks = {
             name: self.get_component_rich_style(f"wall--{name}") for name in STYLES.split()
         }
         self._gap = Segment(" ", self.rich_style)
-        self._redraw(range(self._count))
+        self._redraw()
         self.refresh()
 
-    def _redraw(self, which: Container[int]) -> None:
+    def _redraw(self) -> None:
         for index, (face, place) in enumerate(zip(self._faces, self._places, strict=False)):
-            if index not in which:
-                continue
             selected = index == self.selected and self._count > 1
             head = "selected" if index == self.selected else "head"
             if face.board.needs_person:
