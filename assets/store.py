@@ -37,6 +37,14 @@ def unwritable(path: Path, error: OSError) -> DeckError:
     )
 
 
+def would_replace(path: Path) -> bool:
+    """For an output file that the user named. Only an ordinary file is ever replaced."""
+    if os.path.lexists(path) and not path.is_file():
+        message = f"{path} exists, and is not an ordinary file."
+        raise Refused("file-exists", message, "Choose another name.")
+    return os.path.lexists(path)
+
+
 def write_whole(path: Path, data: bytes, *, private: bool = False) -> None:
     """Replaces `path` in one step, so that a reader sees the old file or the new one."""
     try:

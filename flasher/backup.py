@@ -16,7 +16,7 @@ from xxhash import xxh3_128
 from assets.checksum import file_md5
 from assets.errors import DeckError, Misuse, Refused
 from assets.events import Emit, Note, Progress, Step, ignore
-from assets.store import unwritable
+from assets.store import unwritable, would_replace
 from assets.text import size
 from flasher.archive import choose_member, unpack
 from flasher.compression import CHUNK
@@ -49,7 +49,7 @@ def check_target(target: Path, overwrite: bool = False) -> None:
     if target.suffix.lower() not in ENDINGS:
         fix = f"End the name with one of {', '.join(ENDINGS)}; for example {target.stem}.img.gz."
         raise Misuse("unknown-format", f"The name {target.name} does not say which format.", fix)
-    if os.path.lexists(target) and not (overwrite and target.is_file()):
+    if would_replace(target) and not overwrite:
         raise Refused("file-exists", f"{target} already exists.", "Choose another name.")
     if not os.access(target.parent, os.W_OK) or not target.parent.is_dir():
         message = f"{target.parent} is not a folder that you can write to."

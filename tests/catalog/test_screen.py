@@ -1,6 +1,7 @@
 """The benchmark screen, by keyboard."""
 
 import json
+import os
 
 from demos.bench.records import runs
 from demos.board import open_board
@@ -30,6 +31,10 @@ async def test_history_comparison_and_export(tmp_path):
         await see(app, "175%")
         await pilot.press("e")
         await see(app, "Save as")
+        os.mkfifo(pipe := file.with_stem("pipe"))
+        app.screen.query_one("Input").value = str(pipe)
+        await pilot.press("enter")
+        await see(app, "Choose another name.")
         app.screen.query_one("Input").value = str(file)
         await pilot.press("enter")
         await see(app, "Replace it?")

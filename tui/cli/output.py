@@ -1,7 +1,6 @@
 """The command line's view of work: text for people, or JSON Lines for scripts."""
 
 import contextlib
-import os
 import signal
 import sys
 import threading
@@ -91,12 +90,10 @@ class Output:
 
     def confirm_replacing(self, path: Path | None, yes: bool) -> None:
         """Before any work, for each file that the command is to write."""
-        if path and os.path.lexists(path):
-            if not path.is_file():
-                message = f"{path} exists, and is not an ordinary file."
-                raise Refused("file-exists", message, "Choose another name.")
-            if not yes:
-                self.confirm(f"{path} already exists. Replace it?")
+        from assets.store import would_replace
+
+        if path and would_replace(path) and not yes:
+            self.confirm(f"{path} already exists. Replace it?")
 
     async def choose(self, question: str, options: Sequence[str]) -> int | None:
         if not sys.stdin.isatty():

@@ -1,7 +1,6 @@
 """Questions and errors, shown over the current screen."""
 
 import asyncio
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +12,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Button, Input, OptionList
 
 from assets.errors import DeckError
+from assets.store import would_replace
 from tui.widgets.plain import Plain, literal
 
 Answer = TypeVar("Answer")
@@ -135,6 +135,6 @@ class Dialogs:
     async def may_write(self, path: Path, loss: str = "") -> bool:
         """Asks only if that would replace a file."""
         text = f"{path} already exists.\n{loss}".strip()
-        return not os.path.exists(path) or await self.confirm(
+        return not would_replace(path) or await self.confirm(
             "Replace it?", text, "Replace", danger=True
         )

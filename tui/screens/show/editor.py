@@ -10,6 +10,7 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Checkbox, Input, OptionList
 
+from assets.store import would_replace
 from demos.show import shelf
 from demos.show.file import Role, ShowFile, Turn, check_show, save_show
 from tui.screens.base import DeckScreen
@@ -174,7 +175,7 @@ class ShowEditorScreen(DeckScreen):
     async def _destination(self) -> Path | None:
         usual = self._path or self._folder / "show.toml"
         path = await self.dialogs.path("Save the show", "Save it as", usual)
-        if not (path and path.exists()):
+        if not (path and would_replace(path)):
             return path
         if path == self._path and "#" not in path.read_text("utf-8", "replace"):
             return path
