@@ -12,13 +12,14 @@ SHUTTING_DOWN = "shutting down; leave the power on for 20 seconds"
 Outcomes = dict[str, DeckError | None]
 
 
-async def attempt(name: str, work: Awaitable[str], emit: Emit) -> DeckError | None:
-    """`work` returns a few words on how it went."""
+async def attempt(name: str, work: Awaitable[str], emit: Emit, *, alone: bool) -> DeckError | None:
+    """`work` returns a few words on how it went. A lone board's error is told by `failure`."""
     emit(Step(name, "running"))
     try:
         words = await work
     except DeckError as error:
-        emit(Step(name, "failed", error.message, error.fix))
+        if not alone:
+            emit(Step(name, "failed", error.message, error.fix))
         return error
     emit(Step(name, "done", words))
     return None
@@ -27,6 +28,8 @@ async def attempt(name: str, work: Awaitable[str], emit: Emit) -> DeckError | No
 def failure(outcomes: Outcomes) -> DeckError | None:
     if not (failed := [name for name, error in outcomes.items() if error]):
         return None
+    if len(outcomes) == 1:
+        return outcomes[failed[0]]
     share = f"{len(outcomes) - len(failed)} of {plural(len(outcomes), 'board')}"
     message = f"That worked on {share}, and not on {', '.join(failed)}."
     return DeckError("boards-failed", message, "See to those, then do it again.")

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from assets.asking import Asker
-from assets.errors import DeckError
-from assets.events import Emit, Event, Step
+from assets.events import Emit
 from demos import each
 from demos.board import open_board
 
@@ -17,14 +16,9 @@ async def halt(
             await (board.reboot() if reboot else board.poweroff())
         return "rebooted" if reboot else each.SHUTTING_DOWN
 
-    def tell(event: Event) -> None:
-        """A lone board's error is the caller's own, and is told once."""
-        if len(addresses) > 1 or not (isinstance(event, Step) and event.state == "failed"):
-            emit(event)
-
+    alone = len(addresses) == 1
     # In turn, since a login may ask a question, or look for its board on another's cable.
-    return {address: await each.attempt(address, one(address), tell) for address in addresses}
-
-
-def failure(outcomes: each.Outcomes) -> DeckError | None:
-    return each.failure(outcomes) if len(outcomes) > 1 else next(iter(outcomes.values()))
+    return {
+        address: await each.attempt(address, one(address), emit, alone=alone)
+        for address in addresses
+    }

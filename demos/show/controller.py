@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -158,6 +159,7 @@ class Show:
             async with open_board(post.role.address) as board:
                 return await action(post, board)
 
-        work = {p.role.label: each.attempt(p.role.label, act(p), self.emit) for p in posts}
+        attempt = partial(each.attempt, emit=self.emit, alone=len(posts) == 1)
+        work = {post.role.label: attempt(post.role.label, act(post)) for post in posts}
         self.outcomes = dict(zip(work, await asyncio.gather(*work.values()), strict=True))
         return each.failure(self.outcomes)

@@ -23,5 +23,5 @@ async def poweroff(out: Output, addresses: tuple[str, ...], everything: bool, re
     chosen = [*dict.fromkeys([*addresses, *saved])] or [default_address()]
     outcomes = await power.halt(chosen, out, out.emit, reboot=reboot)
     out.result(boards=each.fields(outcomes))
-    if error := power.failure(outcomes):
+    if error := each.failure(outcomes):
         raise error

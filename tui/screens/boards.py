@@ -103,7 +103,7 @@ class BoardsScreen(DeckScreen):
                 self._activity.clear()
                 await self.session.disconnect()
                 outcomes = await power.halt(names, self.dialogs, self._activity.emit)
-                if error := power.failure(outcomes):
+                if error := each.failure(outcomes):
                     raise error
 
         start(self, halt(), on_error=self._activity.fail)
