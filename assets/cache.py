@@ -215,6 +215,11 @@ def named(names: Sequence[str]) -> list[Item]:
     return list(dict.fromkeys(found))
 
 
+def leftovers(items: Sequence[Item]) -> list[Item]:
+    """What a clean-up takes unasked: unfinished downloads, and files with a wrong MD5."""
+    return [item for item in items if item.state != "ready"]
+
+
 def remove(item: Item) -> None:
     """A file that the user saved elsewhere is only forgotten."""
     never_wait = Event()

@@ -79,7 +79,7 @@ def clean(out: Output, names: tuple[str, ...], everything: bool, yes: bool) -> N
     from assets.text import plural, size
 
     items = cache.named(names) if names else cache.listing()
-    doomed = [item for item in items if names or everything or item.state != "ready"]
+    doomed = items if names or everything else cache.leftovers(items)
     freed = sum(item.size for item in doomed)
     if not yes and any(item.state == "ready" for item in doomed):
         out.confirm(f"Remove {', '.join(item.name for item in doomed)} ({size(freed)})?")

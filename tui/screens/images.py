@@ -92,7 +92,7 @@ class ImagesScreen(DeckScreen):
         async def clean() -> None:
             items = await asyncio.to_thread(cache.listing)
             heaps = {
-                "Unfinished and damaged downloads": [i for i in items if i.state != "ready"],
+                "Unfinished and damaged downloads": cache.leftovers(items),
                 "Everything": items,
             }
             lines = [f"{name} ({size(sum(i.size for i in heap))})" for name, heap in heaps.items()]

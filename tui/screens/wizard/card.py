@@ -25,7 +25,7 @@ class CardStep(WizardStep):
         start(self, self._list_drives())
 
     async def _list_drives(self) -> None:
-        session = self.deck.session
+        session = self.wizard.session
         if session.simulated or WRITES_CARDS:
             picker = DrivePicker(
                 card_file=(await session.kit()).card if session.simulated else None
@@ -44,7 +44,7 @@ class CardStep(WizardStep):
         for picker in self.query(DrivePicker):
             if picker.need != image.size:
                 picker.need, picker.policy = image.size, picker.policy.keeping(image.path)
-        if not (WRITES_CARDS or self.deck.session.simulated or self.query(HandOver)):
+        if not (WRITES_CARDS or self.wizard.session.simulated or self.query(HandOver)):
             self.query_one("#download").display = False
             self.mount(HandOver(image.path))
             self.offer(jump("The card is written", "boot", primary=True))

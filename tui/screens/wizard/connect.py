@@ -11,9 +11,9 @@ from tui.work import start
 class ConnectStep(WizardStep):
     def compose(self) -> ComposeResult:
         powered, self.journey.powered = self.journey.powered, False
-        self._simulate = powered and self.deck.session.simulated
+        self._simulate = powered and self.wizard.session.simulated
         yield Plain("Where is the board?", classes="question")
-        yield BoardPicker(self.deck.session, self.journey.model, eager=powered)
+        yield BoardPicker(self.wizard.session, self.journey.model, eager=powered)
 
     def shown(self) -> None:
         self.query_one(BoardPicker).focus_list()
@@ -21,7 +21,7 @@ class ConnectStep(WizardStep):
             start(self, self._power_simulator())
 
     async def _power_simulator(self) -> None:
-        board = await (await self.deck.session.kit()).power_on(self.model.id)
+        board = await (await self.wizard.session.kit()).power_on(self.model.id)
         self.query_one(BoardPicker).connect(str(board.serial))
 
     def on_board_picker_connected(self) -> None:

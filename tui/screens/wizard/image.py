@@ -18,7 +18,7 @@ class ImageStep(WizardStep):
         start(self, self._begin())
 
     async def _begin(self) -> None:
-        session, model = self.deck.session, self.model
+        session, model = self.wizard.session, self.model
         if session.simulated:
             model = (await session.kit()).model(model.id)
         self.query_one(ImageFetcher).begin(board_source(model))

@@ -27,7 +27,7 @@ class SetupStep(WizardStep):
             warned |= isinstance(event, Step) and event.state == "warning"
             activity.emit(event)
 
-        board, chosen = await self.deck.need_board(), self.journey.model
+        board, chosen = await self.wizard.need_board(), self.journey.model
         if chosen and (found := board.facts.model) != chosen:
             detail = f"this is {found.name if found else board.facts.hostname}, not {chosen.name}"
             emit(Step("Image", "warning", detail, "Check the card and the boot switch."))

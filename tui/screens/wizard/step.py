@@ -39,7 +39,7 @@ class WizardStep(Vertical):
         self.journey = journey
 
     @property
-    def deck(self) -> DeckScreen:
+    def wizard(self) -> DeckScreen:
         return cast(DeckScreen, self.screen)
 
     @property
