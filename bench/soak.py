@@ -46,11 +46,11 @@ class Tally:
 class Stand:
     def __init__(self, sim: SimulatedBoard, post: Post, tally: Tally) -> None:
         self.sim, self.post, self.tally = sim, post, tally
-        self._alarmed = False
+        self._alarm: str | None = None
 
     def tile(self) -> Board:
         board = summarise(self.post.role.label, self.post.tile, time.monotonic())
-        self._alarmed |= bool(board.needs_person)
+        self._alarm = self._alarm or board.needs_person
         return board
 
     async def torment(self, faults: tuple[str, ...], seconds: float, seed: int) -> None:
@@ -69,7 +69,7 @@ class Stand:
                 await self._power_cycle()
 
     async def _strike(self, fault: str) -> None:
-        self._alarmed, began = False, time.monotonic()
+        self._alarm, began = None, time.monotonic()
         await self.sim.inject(fault)
         if fault == "kernel-hang" or (fault == "power-cut" and self.sim.model.power_button):
             await until(lambda: self.tile().needs_person)
@@ -80,8 +80,8 @@ class Stand:
             await until(lambda: not (self.sim.root / FLAGS.lstrip("/") / fault).exists())
         await self._recovery(new_run=fault in (*OF_THE_DEMO, *OF_THE_POWER))
         self.tally.mended.setdefault(fault, []).append(time.monotonic() - began)
-        if self._alarmed:
-            self.tally.needless_alarms.append(f"{fault} on {self.post.role.label}")
+        if self._alarm:
+            self.tally.needless_alarms.append(f"{fault} on {self.post.role.label}: {self._alarm}")
 
     async def _recovery(self, *, new_run: bool) -> None:
         """The board's own record shows work, and then the wall shows a report made after that."""
@@ -167,5 +167,7 @@ def _report(minutes: float, tally: Tally, memory: dict[str, list[int]]) -> bool:
         checks[line] = late / early <= GROWTH_TARGET
     for line, met in checks.items():
         print(f"{line}: {verdict(met)}")
-    print(f"Calls for a person that proved needless: {', '.join(tally.needless_alarms) or 'none'}")
+    print(f"Calls for a person that proved needless: {len(tally.needless_alarms)}")
+    for line in tally.needless_alarms:
+        print(f"  {line}")
     return all(checks.values())
