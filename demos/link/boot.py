@@ -23,7 +23,10 @@ INTERRUPT_AFTER, GIVE_UP_AFTER = 15.0, 300.0
 KILL_LINE, INTERRUPT, SUSPEND, RESUME_OUTPUT = b"\x15", b"\x03", b"\x1a", b"\x11"
 
 LOADER = r"First Stage Boot Loader|BL31: |U-Boot 20\d\d|stop autoboot|\x08{3} ?\d"
-KERNEL = r"Starting kernel|Booting Linux|INIT: version \S+ booting|INIT: Entering runlevel: 5"
+KERNEL = (
+    r"Starting kernel|Booting Linux|0\] Linux version \d"
+    r"|INIT: version \S+ booting|INIT: Entering runlevel: 5"
+)
 U_BOOT = r"(?<![^\r\n])ZynqMP> "
 SIGNS = re.compile(
     "|".join(

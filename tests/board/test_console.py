@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from assets.errors import DeckError
+from assets.events import Step
 from demos.board import open_board
 from demos.link import LinkDown, boot, console
 from demos.link.address import parse_address
@@ -219,6 +220,22 @@ async def test_a_terminal_that_takes_the_bytes_is_named_as_a_cause():
     os.close(terminal)
     os.close(board_side)
     assert "terminal program" in down.value.fix
+
+
+@pytest.mark.parametrize(
+    "first", ["[    0.000000] Booting Linux on", "[    0.000000] Linux version 6.1.0"]
+)
+async def test_a_boot_is_known_from_the_kernels_first_lines(first):
+    board_side, our_side = os.openpty()
+    port, events = Port(parse_address(os.ttyname(our_side))), []
+    await port.open()
+    os.write(board_side, f"{first}\r\n[    0.100000] Kernel panic - not syncing\r\n".encode())
+    with pytest.raises(LinkDown, match="kernel stopped"):
+        await boot.Boot(port, Login(emit=events.append)).reach_shell()
+    await port.close()
+    os.close(our_side)
+    os.close(board_side)
+    assert Step("Boot", "running", "Linux is starting") in events
 
 
 async def test_one_repeated_request_on_a_slow_board_causes_no_more(monkeypatch):

@@ -83,9 +83,16 @@ class Guest:
         eventually(lambda: "login:" in "".join(self.console().split("Linux version")[boots:]))
 
     def power_cut(self):
-        """What the guest has not written to the card is lost. Returns the next boot's number."""
+        """What the guest has not written to the card is lost. Returns the new boot's number."""
         boot = self.boots() + 1
         self.qmp("system_reset")
+        try:
+            eventually(lambda: self.boots() >= boot, timeout=80)
+        except AssertionError:
+            # Not dpudeck's doing, though it would go on to fail as if it were.
+            raise AssertionError(
+                f"QEMU did not restart: {self.monitor('info registers')}"
+            ) from None
         return boot
 
     def screen_size(self):
