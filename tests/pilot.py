@@ -1,5 +1,7 @@
 """Reading and waiting on the app under Pilot."""
 
+from textual.widgets import Static
+
 from tests.support import until
 
 
@@ -8,9 +10,20 @@ def screen_text(app):
     return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
 
 
+def passages(app):
+    """The rows, then each text unwrapped: a temporary path's length moves the line breaks."""
+    compositor = app.screen._compositor
+    rows = compositor.render_strips()
+    yield "\n".join(row.text for row in rows)
+    for widget, (_, clip) in compositor.visible_widgets.items():
+        if isinstance(widget, Static):
+            left, top, right, bottom = widget.content_region.intersection(clip).corners
+            yield " ".join(row.crop(left, right).text.strip() for row in rows[top:bottom])
+
+
 async def see(app, text, timeout=60):
     """Waits until `text` is on the screen."""
     try:
-        await until(lambda: text in screen_text(app), timeout)
+        await until(lambda: any(text in passage for passage in passages(app)), timeout)
     except AssertionError:
         raise AssertionError(f"never saw {text!r} in:\n{screen_text(app)}") from None
