@@ -100,15 +100,39 @@ async def test_settings_that_cannot_be_read_are_left_as_they_are(text, cause):
     assert path.read_text() == text
 
 
-async def test_step_numbers_pressed_faster_than_steps_can_open():
+@pytest.mark.parametrize("seed", range(4))
+async def test_step_numbers_pressed_faster_than_steps_can_open(seed):
     app = DeckApp(Session(simulated=True))
     async with app.run_test(size=(80, 24)) as pilot:
         await see(app, "Which board do you have?")
         await pilot.press("enter")
-        chance = random.Random(1)
+        chance = random.Random(seed)
         for _ in range(60):
             app.post_message(Key(key := chance.choice("12356"), key))
             await asyncio.sleep(chance.choice([0, 0.001, 0.01, 0.03]))
         await pilot.press("1")
         await see(app, "Which board do you have?")
     assert app.crash is None
+
+
+async def test_keys_work_after_a_control_takes_the_focus_as_it_is_removed():
+    app = DeckApp(Session(simulated=True))
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "Which board do you have?")
+        control = app.screen.query_one("OptionList")
+        removed = control.parent.remove()
+        app.screen.set_focus(control)
+        await removed
+        await pilot.press("6")
+        await see(app, "Where is the board?")
+
+
+async def test_digits_in_the_address_are_not_step_numbers():
+    app = DeckApp(Session(simulated=True))
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "Which board do you have?")
+        await pilot.press("6")
+        await until(lambda: "sim:u96v2" in screen_text(app) and app.focused)
+        await pilot.press("tab", *"12.345")
+        await see(app, "12.345")
+        assert "Where is the board?" in screen_text(app)

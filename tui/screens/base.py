@@ -6,6 +6,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Footer
 
 from assets.errors import Cancelled
@@ -53,6 +54,13 @@ class DeckScreen(Screen[None]):
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
+
+    def set_focus(
+        self, widget: Widget | None, scroll_visible: bool = True, from_app_focus: bool = False
+    ) -> None:
+        # Textual lets a widget take the focus while it is being removed, and then no key works.
+        if widget is None or not any(node._pruning for node in widget.ancestors_with_self):
+            super().set_focus(widget, scroll_visible, from_app_focus)
 
     def mark_simulated(self, simulated: bool = True) -> None:
         """Shows the badge for something on this screen other than the session's board."""

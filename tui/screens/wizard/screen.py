@@ -38,9 +38,18 @@ class WizardScreen(DeckScreen):
     HELP = """Takes a board from a blank SD card to a running demo. If part of that is done
     already, press a step's number or click it. You can quit at any time and carry on later."""
     AUTO_FOCUS = ""
+    # Priority, or a key would be lost with the step that has the focus. Text fields keep digits.
     BINDINGS = [
-        Binding("1", "step('board')", "Step", key_display="1-8", tooltip="Go to that step"),
-        *(Binding(str(n), f"step({s!r})", show=False) for n, s in enumerate(ORDER[1:], 2)),
+        Binding(
+            str(number),
+            f"step({step!r})",
+            "Step",
+            show=number == 1,
+            key_display="1-8",
+            priority=True,
+            tooltip="Go to that step",
+        )
+        for number, step in enumerate(ORDER, 1)
     ]
     DEFAULT_CSS = """
     WizardScreen #rail {
