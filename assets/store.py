@@ -3,7 +3,10 @@
 import contextlib
 import errno
 import os
+import re
+import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -51,12 +54,30 @@ def would_replace(path: Path) -> bool:
     return os.path.lexists(path)
 
 
+@contextlib.contextmanager
+def draft_folder(target: Path) -> Iterator[Path]:
+    """Yields a private folder beside `target`, in which to prepare it.
+
+    A killed run leaves its folder, perhaps with gigabytes or keys in it. The next run for the same
+    target removes that.
+    """
+    prefix = f".dpudeck-{zlib.crc32(os.fsencode(target.name)):08x}-"
+    for earlier in target.parent.glob(f"{prefix}*"):
+        import psutil
+
+        owner = re.fullmatch(rf"{prefix}(\d{{1,9}})-\w+", earlier.name)
+        if owner and not psutil.pid_exists(int(owner[1])):
+            shutil.rmtree(earlier, ignore_errors=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=f"{prefix}{os.getpid()}-") as folder:
+        yield Path(folder)
+
+
 def write_whole(path: Path, data: bytes, *, private: bool = False) -> None:
     """Replaces `path` in one step, so that a reader sees the old file or the new one."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".dpudeck-") as folder:
-            draft = Path(folder, "draft")
+        with draft_folder(path) as folder:
+            draft = folder / "draft"
             draft.touch(0o600 if private else 0o666)
             with draft.open("wb") as file:
                 file.write(data)

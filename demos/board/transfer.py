@@ -3,7 +3,6 @@
 import asyncio
 import os
 import posixpath
-import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -12,7 +11,7 @@ import msgspec
 
 from assets.errors import Misuse, Refused
 from assets.events import Emit, Event, Note, Progress
-from assets.store import unreadable, unwritable, would_replace
+from assets.store import draft_folder, unreadable, unwritable, would_replace
 from assets.system.files import FORBIDDEN_NAMES, is_forbidden, replace_file, same_here
 from assets.text import duration, plural, size
 from demos.agent.tasks import listing
@@ -126,8 +125,8 @@ async def get(
 
 async def _fetch(shell: Shell, path: str, file: File, target: Path, emit: Emit) -> int:
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".dpudeck-") as folder:
-        draft = Path(folder, "draft")
+    with draft_folder(target) as folder:
+        draft = folder / "draft"
         draft.touch(0o777 if file.executable else 0o666)
         with draft.open("wb") as stream:
             await shell.link.get(path, stream, emit)

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import re
 import shutil
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from assets.errors import DeckError, Misuse, Refused
-from assets.store import Versioned, unreadable, unwritable, write_whole
+from assets.store import Versioned, draft_folder, unreadable, unwritable, write_whole
 from assets.system.files import replace_file
 from assets.text import plural, size
 from demos.link.address import parse_address
@@ -71,11 +70,11 @@ def hand_over(show_path: Path, target: Path, *, with_key: bool) -> tuple[Handove
         private_keys=[key.read_text("utf-8") for key in keys if key.is_file()],
     )
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".dpudeck-") as folder:
-            draft = Path(folder, "draft")
+        with draft_folder(target) as folder:
+            draft = folder / "draft"
             draft.touch(0o600)
             if portable != show:
-                save_show(show_path := Path(folder, "show"), portable)
+                save_show(show_path := folder / "show", portable)
             with zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
                 archive.writestr(INDEX, msgspec.json.format(msgspec.json.encode(index)))
                 for name, path in {index.show: show_path, **clips}.items():
@@ -146,10 +145,10 @@ def take_over(path: Path, folder: Path) -> Path:
     if folder.exists():
         raise Refused("file-exists", f"{folder} already exists.", "Name a new folder.")
     try:
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".dpudeck-") as draft:
-            _unpack(path, [index.show, *index.clips], Path(draft))
+        with draft_folder(folder) as draft:
+            _unpack(path, [index.show, *index.clips], draft)
             _save_boards_and_keys(index)
-            replace_file(Path(draft, SHOW_FOLDER), folder)
+            replace_file(draft / SHOW_FOLDER, folder)
     except OSError as error:
         raise unwritable(folder, error) from error
     recent.remember(folder / index.show)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,7 +12,7 @@ from xxhash import xxh3_128
 
 from assets.errors import DeckError, Misuse, Refused
 from assets.events import CancelFlag, Emit, Progress
-from assets.store import unwritable, would_replace
+from assets.store import draft_folder, unwritable, would_replace
 from assets.system.files import replace_file
 from flasher.image.archive import Contents
 from flasher.image.pinned import StoredFile
@@ -38,8 +37,8 @@ def saving(
 ) -> Iterator[Path]:
     """Yields a private, verified draft, which becomes `target` only if the block ends well."""
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".dpudeck-") as folder:
-            draft, digest = Path(folder, target.name), xxh3_128()
+        with draft_folder(target) as folder:
+            draft, digest = folder / target.name, xxh3_128()
             draft.touch(0o600)
             with _compressing(draft) as file:
                 for chunk in chunks:

@@ -2,6 +2,8 @@
 
 import gzip
 import hashlib
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -90,3 +92,20 @@ def test_a_cancelled_backup_keeps_the_old_file(card, tmp_path):
     with pytest.raises(Cancelled):
         save(card, old, cancel, exact=True, overwrite=True, emit=interrupt)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_the_draft_of_a_killed_run_goes_and_that_of_a_live_one_stays(card, tmp_path):
+    target = tmp_path / "x.gz"
+    drafting = (
+        "import pathlib, sys, assets.store\n"
+        "with assets.store.draft_folder(pathlib.Path(sys.argv[1])): input('drafting')"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", drafting, target], **pipes) as other:
+        assert other.stdout.read(8) == b"drafting"
+        [draft] = tmp_path.iterdir()
+        save(card, target)
+        assert set(tmp_path.iterdir()) == {draft, target}
+        other.kill()
+    save(card, target, overwrite=True)
+    assert list(tmp_path.iterdir()) == [target]

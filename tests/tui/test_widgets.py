@@ -84,3 +84,19 @@ async def test_a_page_key_does_nothing_in_a_list_that_has_no_room():
         assert not app.focused.scrollable_content_region
         await pilot.press("pagedown", "pageup")
         assert app.focused.highlighted == 1
+
+
+async def test_a_widget_that_is_being_removed_takes_neither_the_focus_nor_a_click():
+    app = DeckApp(first=TensorsScreen())
+    async with app.run_test(size=(80, 24)):
+        await see(app, "Save as")
+        screen, field = app.screen, app.screen.query("Input").last()
+        place = field.region.offset
+        assert screen.get_widget_and_offset_at(*place)[0] is field
+        # No layout happens within a batch, as between a removal and the next frame.
+        with app.batch_update():
+            removal = field.remove()
+            screen.set_focus(field)
+            assert screen.focused is not field
+            await removal
+            assert screen.get_widget_and_offset_at(*place)[0] is not field

@@ -74,6 +74,22 @@ async def test_nothing_changes_without_a_yes_a_good_password_and_a_key_that_work
     assert guarded_files(sim) == before
 
 
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [("echo pam_chauthtok failed >&2; exit 1", "pam_chauthtok failed"), ("true", "as it was")],
+)
+async def test_a_password_that_did_not_change_fails_the_lock_down(booth, script, cause):
+    sim = await booth.board()
+    before = guarded_files(sim)
+    [program] = sim.root.glob("usr/*bin/chpasswd")
+    program.unlink()
+    program.write_text(f"#!/bin/sh\ncat >/dev/null; {script}\n")
+    program.chmod(0o755)
+    run = await on(sim.ssh, "lockdown", "--yes", DPUDECK_NEW_PASSWORD=SECRET)
+    assert run.status == 1 and cause in run.result["error"]["message"]
+    assert guarded_files(sim) == before
+
+
 async def test_a_look_saves_what_the_monitor_shows_or_says_why_not(booth, tmp_path):
     sim, path = await booth.board(), tmp_path / "my monitor.png"
     saved = (await on(sim.ssh, "look", "-o", path)).result
