@@ -1,3 +1,4 @@
+import gc
 import os
 import time
 from types import SimpleNamespace
@@ -13,6 +14,12 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Keeps the garbage collector from searching every imported module, over and over."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

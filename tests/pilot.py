@@ -24,6 +24,6 @@ def passages(app):
 async def see(app, text, timeout=60):
     """Waits until `text` is on the screen."""
     try:
-        await until(lambda: any(text in passage for passage in passages(app)), timeout)
+        await until(lambda: any(text in passage for passage in passages(app)), timeout, 0.05)
     except AssertionError:
         raise AssertionError(f"never saw {text!r} in:\n{screen_text(app)}") from None

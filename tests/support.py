@@ -56,10 +56,10 @@ def dpudeck(*words, stdin="", env=None, **options):
     return Run(done.returncode, done.stdout, done.stderr)
 
 
-async def until(condition, timeout=60):
+async def until(condition, timeout=60, interval=0.02):
     """Waits for `condition()` to hold, and returns its value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        await asyncio.sleep(0.02)
+        await asyncio.sleep(interval)
     return value

@@ -117,3 +117,10 @@ def test_the_first_screen_loads_no_heavy_library():
     loaded = loaded_by("import tui.launch, tui.screens.wizard.screen")
     assert "textual" in loaded
     assert not loaded & HEAVY
+
+
+def test_importing_the_ssh_link_starts_no_compiler():
+    watch = "lambda event, details: event == 'subprocess.Popen' and print(details[1])"
+    code = f"import sys; sys.addaudithook({watch}); import demos.link.ssh, demos.sim.serve"
+    started = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert "oqs" not in started and "nettle-" not in started

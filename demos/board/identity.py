@@ -31,8 +31,7 @@ class HostKeys(NamedTuple):
 
 def make_host_keys(paths: Iterable[str]) -> HostKeys:
     """Makes them here, since a board that has just booted is short of entropy."""
-    import asyncssh
-    from asyncssh.packet import MPInt
+    from assets.ssh_library import asyncssh
 
     keys = HostKeys({}, [])
     for path in paths:
@@ -40,7 +39,9 @@ def make_host_keys(paths: Iterable[str]) -> HostKeys:
         keys.fingerprints.append(key.get_fingerprint())
         if path == DROPBEAR_KEY:
             rsa = cast("RSAPrivateKey", key.pyca_key).private_numbers()
-            keys.files[path] = key.public_data + b"".join(map(MPInt, (rsa.d, rsa.p, rsa.q)))
+            keys.files[path] = key.public_data + b"".join(
+                map(asyncssh.packet.MPInt, (rsa.d, rsa.p, rsa.q))
+            )
         else:
             keys.files[path] = key.export_private_key()
             keys.files[f"{path}.pub"] = key.export_public_key()

@@ -22,7 +22,7 @@ def given_keys_folder() -> Path:
 
 def public_key() -> str:
     """Returns a line for authorized_keys. Makes the key on first use."""
-    import asyncssh
+    from assets.ssh_library import asyncssh
 
     if not key_file().exists():
         new = asyncssh.generate_private_key("ssh-ed25519", "dpudeck")
@@ -31,7 +31,7 @@ def public_key() -> str:
 
 
 def private_key() -> "SSHKey":
-    import asyncssh
+    from assets.ssh_library import asyncssh
 
     try:
         return asyncssh.read_private_key(key_file())

@@ -7,10 +7,9 @@ import socket
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from typing import Any
 
-import asyncssh
-
 from assets.errors import DeckError
 from assets.events import Note
+from assets.ssh_library import asyncssh
 from demos.link.address import Address
 from demos.link.base import IF_SILENT, SLOW_CARD, Answer, Link, LinkDown, Sink, Terminal, too_slow
 from demos.link.keys import key_file, private_key

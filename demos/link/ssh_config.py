@@ -4,9 +4,8 @@ import contextlib
 from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
-import asyncssh
-
 from assets.errors import DeckError
+from assets.ssh_library import asyncssh
 from demos.link.address import Address
 from demos.link.base import LinkDown
 from demos.link.keys import given_keys_folder

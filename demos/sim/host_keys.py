@@ -5,13 +5,12 @@ import hashlib
 from pathlib import Path
 from typing import cast
 
-import asyncssh
-from asyncssh.packet import MPInt, SSHPacket
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 
 from assets.catalog import platform_of
+from assets.ssh_library import asyncssh
 from demos.sim.card import Card
 from demos.sim.folder import write_file
 
@@ -55,11 +54,11 @@ class HostKeys:
 
 def _to_dropbear(key: asyncssh.SSHKey) -> bytes:
     secret = cast(rsa.RSAPrivateKey, key.pyca_key).private_numbers()
-    return key.public_data + b"".join(map(MPInt, (secret.d, secret.p, secret.q)))
+    return key.public_data + b"".join(map(asyncssh.packet.MPInt, (secret.d, secret.p, secret.q)))
 
 
 def _from_dropbear(data: bytes) -> asyncssh.SSHKey:
-    packet = SSHPacket(data)
+    packet = asyncssh.packet.SSHPacket(data)
     packet.get_string()
     e, _, _, p, q = (packet.get_mpint() for _ in range(5))
     return _imported(_rsa_key(e, p, q))

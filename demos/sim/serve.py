@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import inspect
 import os
 import signal
@@ -60,4 +61,5 @@ async def _serve() -> None:
 if __name__ == "__main__":
     os.umask(0o022)
     os.chdir("/")
+    gc.freeze()
     asyncio.run(_serve())

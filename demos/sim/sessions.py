@@ -6,8 +6,7 @@ import os
 import signal
 from collections.abc import Callable
 
-import asyncssh
-
+from assets.ssh_library import asyncssh
 from demos.sim.card import BASH, SHELL, Card
 from demos.sim.processes import Processes
 from demos.sim.terminal import Descriptor, Sink, Terminal

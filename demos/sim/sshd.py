@@ -6,8 +6,7 @@ import socket
 import struct
 from collections.abc import Awaitable, Callable
 
-import asyncssh
-
+from assets.ssh_library import asyncssh
 from demos.sim.card import Card
 from demos.sim.folder import write_file
 from demos.sim.host_keys import HostKeys

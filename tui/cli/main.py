@@ -156,4 +156,5 @@ def main() -> None:
     except OSError:
         # The terminal or pipe is gone, and Python would report that again as it exits.
         os._exit(status or 0)
+    gc.freeze()  # Or Python searches every module for garbage as it exits.
     sys.exit(status or 0)

@@ -24,7 +24,7 @@ def install_linux(tree: Tree, model: BoardModel) -> None:
     for name in ABSENT:
         tree.program(f"/usr/bin/{name}", "admin.absent")
     for name in ("sync", "xset"):
-        tree.program(f"/usr/bin/{name}", "admin.nothing")
+        tree.write(f"/usr/bin/{name}", "#!/bin/sh\n").chmod(0o755)
     for name in ("ip", "ifconfig", "udhcpc", "wpa_supplicant"):
         tree.program(f"/usr/sbin/{name}", f"network.{name}")
     tree.program("/usr/bin/xrandr", "screen.xrandr")

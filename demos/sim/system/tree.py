@@ -28,13 +28,13 @@ class Tree:
         return self.root / path.lstrip("/")
 
     def folder(self, path: str) -> Path:
-        (self / path).mkdir(parents=True, exist_ok=True)
-        return self / path
+        (folder := self / path).mkdir(parents=True, exist_ok=True)
+        return folder
 
     def write(self, path: str, text: str = "") -> Path:
-        self.folder(os.path.dirname(path))
-        (self / path).write_text(text, encoding="utf-8")
-        return self / path
+        file = self.folder(os.path.dirname(path)) / os.path.basename(path)
+        file.write_text(text, encoding="utf-8")
+        return file
 
     def link(self, path: str, target: str) -> None:
         self.folder(os.path.dirname(path))

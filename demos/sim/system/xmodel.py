@@ -1,5 +1,6 @@
 """Writes an xmodel in XIR's own format: a chain of subgraphs, with no weights or DPU code."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -43,6 +44,7 @@ def _attribute(number: int, key: str, kind: int, value: int | str | bytes) -> by
     return _field(number, _field(fields.KEY, key) + _field(fields.VALUE, _field(kind, value)))
 
 
+@functools.cache
 def _operator(name: str, kind: str, source: str | None) -> bytes:
     tensor = _field(fields.NAME, name) + _field(2, SHAPE) + _field(5, FLOAT) + _field(6, 32)
     body = _field(fields.NAME, name) + _field(fields.TYPE, kind) + _field(OUTPUT, tensor)

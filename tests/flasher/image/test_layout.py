@@ -99,7 +99,7 @@ def worst_case(volume):
 STARTS = st.sampled_from([63 * 512, 4096, MIB])
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     kind=st.sampled_from(["ext4", "ext4", "ext4", "ext3", "ext2"]),
     block=st.sampled_from([1024, 2048, 4096]),

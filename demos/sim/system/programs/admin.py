@@ -92,10 +92,6 @@ def absent() -> None:
     fail(f"sh: {os.path.basename(sys.argv[0])}: command not found", 127)
 
 
-def nothing() -> None:
-    """Does nothing, for a tool such as sync."""
-
-
 def pmic_prog() -> None:
     action, *words = sys.argv[1:] or [""]
     if action != "read" or len(words) != 3:
