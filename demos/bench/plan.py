@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from assets.errors import Misuse
 from assets.platforms import DEFAULT_PLATFORM
 from demos.run.choice import XDPUTIL, Choice, canonical, with_own_model
 from demos.run.inventory import Inventory
-from demos.run.own_model import is_path, read_model
+from demos.run.own_model import OwnModel, is_path, read_model
 
 LONGEST = 3600
 
@@ -38,6 +38,16 @@ def _check_seconds(seconds: float) -> None:
             f"{CLOCK_STEP} s, so other times read too low.",
             f"Choose a multiple of {CLOCK_STEP}, up to {LONGEST}.",
         )
+
+
+def _check_names(models: Iterable[OwnModel]) -> None:
+    """Figures go by a model's name, which only its builds for other DPUs may share."""
+    seen: dict[tuple[str, int], OwnModel] = {}
+    for model in models:
+        first = seen.setdefault((model.name, model.fingerprint), model)
+        if first.folder_on_board != model.folder_on_board:
+            message = f"{first.xmodel} and {model.xmodel} would both be reported as {model.name}."
+            raise Misuse("same-name", message, "Rename one of them, in Latin letters and digits.")
 
 
 def benchmark_for(name: str) -> Choice:
@@ -101,6 +111,7 @@ class Order(Struct, frozen=True):
         exact = self.wanted and all(choice.id == XDPUTIL for choice in self.wanted)
         if not (exact and 1 <= self.seconds <= LONGEST):
             _check_seconds(self.seconds)
+        _check_names(choice.own for choice in self.wanted if choice.own)
 
     @property
     def caveats(self) -> list[str]:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import unicodedata
 from pathlib import Path
 
 from msgspec import Struct
@@ -111,7 +112,8 @@ def read_model(given: str | Path) -> OwnModel:
     try:
         xmodel = _only_xmodel(path) if path.is_dir() else path
         subgraphs = _subgraphs(xmodel)
-        name = re.sub(r"[^\w.+-]", "_", xmodel.stem, flags=re.ASCII).lstrip(".+-") or "model"
+        letters = unicodedata.normalize("NFKD", xmodel.stem).encode("ascii", "ignore").decode()
+        name = re.sub(r"[^\w.+-]", "_", letters).lstrip(".+-") or "model"
         prototxts = _prototxts(xmodel, name, whole_folder=path.is_dir())
         with xmodel.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")

@@ -76,7 +76,7 @@ def _day(day: Day) -> Element:
     choices = sum((role.choices for role in day.roles), Counter[str]())
     headline = {
         "Availability": _percent(timeline.availability(spans)),
-        "Down, all boards together": duration(timeline.seconds_in(spans, "down")),
+        "Down, summed over the boards": duration(timeline.seconds_in(spans, "down")),
         "Boards swapped": str(sum(len(role.spares) for role in day.roles)),
         "Choices by visitors": str(choices.total()),
     }

@@ -6,6 +6,7 @@ from itertools import groupby
 import pytest
 from msgspec.structs import replace
 
+from demos.bench.plan import Order, benchmark_for
 from demos.bench.records import with_ratios
 from demos.bench.report import save_report
 from demos.board.board import open_board
@@ -73,6 +74,21 @@ async def test_a_board_measures_the_build_that_fits_it(tmp_path):
     misfit, measured = run.result["measurements"]
     assert (run.status, misfit["fps"], measured["fps"] > 0) == (1, None, True)
     assert "It fits Ultra96-V2" in misfit["reason"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "name"),
+    [("net", "new/net", "net"), ("人脸", "车辆", "model"), ("vélo", "velo", "velo")],
+)
+def test_two_models_are_never_reported_under_one_name(first, second, name, tmp_path):
+    (tmp_path / "new").mkdir()
+    one = model_file(tmp_path, name=f"{first}.xmodel")
+    other = model_file(tmp_path, SPLIT, name=f"{second}.xmodel")
+    error = dpudeck("bench", one, other, "--board", "sim:u96v2", "--json").result["error"]
+    assert error["message"] == f"{one} and {other} would both be reported as {name}."
+    for_another_dpu = model_file(tmp_path, SPLIT, B4096, other.relative_to(tmp_path))
+    order = Order([benchmark_for(str(file)) for file in (one, one, for_another_dpu)], [], 10)
+    assert {choice.model for choice in order.wanted} == {name}
 
 
 def test_the_page_needs_no_network_fits_a_phone_and_never_ranks_different_rails(tmp_path):
