@@ -46,8 +46,8 @@ class Label(Struct, frozen=True):
     later: list[str]
 
     def row(self) -> tuple[str, str, str, str]:
-        address = self.address or "found at first contact"
-        return self.name, self.hostname, address, ", ".join(self.plays) or "nothing yet"
+        address = self.address or "no address yet"
+        return self.name, self.hostname, address, ", ".join(self.plays) or "no playlist"
 
 
 class Made(NamedTuple):

@@ -141,7 +141,9 @@ class ReadyCardsScreen(DeckScreen):
 
     async def _save(self) -> None:
         source, batch = self._source(), await self._batch(None)
-        folder = await self.dialogs.path("Save as files", "In which folder?", folders=True)
+        folder = await self.dialogs.path(
+            "Save as files", "In which folder?", Path.cwd(), folders=True
+        )
         if not folder:
             return
         files = [folder / f"{card.hostname()}.img.gz" for card in batch.cards]
