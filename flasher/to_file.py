@@ -1,5 +1,6 @@
 """From a source to image files, for another program to write. It needs no privilege."""
 
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -38,6 +39,8 @@ def write_files(
     cancel: CancelFlag,
 ) -> Flashed:
     """Works as `flash` does, with each file in a card's place."""
+    # The caller has asked about these. One that appears meanwhile is another program's.
+    replaceable = set(filter(os.path.lexists, targets))
     fetched, image = prepare(source, member=member, emit=emit, cancel=cancel)
     check_targets(targets, fetched.path)
     patches = patches_for(source.name, image, ready, emit) if ready else [[] for _ in targets]
@@ -47,7 +50,7 @@ def write_files(
         checking = Progress("Read back", 0, image.size, subject=name)
         try:
             with saving(_chunks(image, own, name, emit), target, checking, emit, cancel):
-                pass
+                check_target(target, overwrite=target in replaceable)
         except DeckError as error:
             # The files that are whole by now are still reported, and their boards saved.
             if not results:

@@ -196,3 +196,14 @@ def test_an_image_gives_the_inventory_that_its_board_would(u96_image, tmp_path):
     from_image = inventory_of(demo_files(image, platform), platform, on_board.free)
     assert from_image == on_board
     assert len(on_board.folders) > 30 and len(on_board.installed) > 30 and on_board.clips
+
+
+def test_a_file_that_another_run_saved_meanwhile_is_not_replaced(u96_image, tmp_path):
+    target = tmp_path / "card.img"
+
+    def other_run(event):
+        target.write_text("theirs")
+
+    with pytest.raises(DeckError, match="already exists"):
+        write_files(parse_source(str(u96_image)), [target], emit=other_run, cancel=CancelFlag())
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["theirs"]
