@@ -69,5 +69,6 @@ class Display:
             if self._mode and (asked or (due and due[0] <= now)):
                 self.apply(self._mode)
                 due = [then for then in due if then > now]
-                if self.report["state"] == "no-x" and monitor:
+                # X may be late, or have met a break in the cable that was too short to see here.
+                if self.report["state"] in ("no-x", "no-monitor") and monitor:
                     due = [now + 5 * SETTLING]
