@@ -1,6 +1,7 @@
 """Text for people: made safe to show, and figures in one style."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
@@ -43,3 +44,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     by_lower = {name.lower(): name for name in known}
     near = difflib.get_close_matches(word.lower(), by_lower, n=1)
     return f"Did you mean '{by_lower[near[0]]}'? " if near else ""
+
+
+def ascii_only(text: str) -> str:
+    """Takes the accents off letters, and drops whatever else is not ASCII."""
+    return unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()

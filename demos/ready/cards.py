@@ -4,7 +4,6 @@ import contextlib
 import ipaddress
 import itertools
 import re
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from msgspec import Struct
 
 from assets.catalog import BoardModel, find_model
 from assets.errors import Misuse, Refused
-from assets.text import plural
+from assets.text import ascii_only, plural
 from demos.link.address import Address, parse_address
 from demos.link.saved import Book, check_name
 from demos.show.file import Role, ShowFile
@@ -67,8 +66,7 @@ class Card(Struct, frozen=True):
         return place.removesuffix(".local") if place.endswith(".local") else ""
 
     def hostname(self, model: BoardModel | None = None) -> str:
-        letters = unicodedata.normalize("NFKD", self.announced or self.name)
-        words = re.findall("[a-z0-9]+", letters.encode("ascii", "ignore").decode().lower())
+        words = re.findall("[a-z0-9]+", ascii_only(self.announced or self.name).lower())
         name = "-".join(words)[:48].strip("-") or f"board-{self.name.encode().hex()[-12:]}"
         # A ZCU104 raises its current limit only if its hostname says what it is.
         required = model.hostname_word if model else ""

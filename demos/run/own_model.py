@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import unicodedata
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,7 +10,7 @@ from msgspec import Struct
 from assets.catalog import all_releases
 from assets.errors import Misuse, Refused
 from assets.store import unreadable
-from assets.text import plural, size
+from assets.text import ascii_only, plural, size
 from demos.agent.protocol import CARD
 from demos.agent.tasks.inventory import MODEL_TYPE
 from demos.agent.tasks.xmodel import Damaged, Subgraph, read_subgraphs
@@ -112,8 +111,7 @@ def read_model(given: str | Path) -> OwnModel:
     try:
         xmodel = _only_xmodel(path) if path.is_dir() else path
         subgraphs = _subgraphs(xmodel)
-        letters = unicodedata.normalize("NFKD", xmodel.stem).encode("ascii", "ignore").decode()
-        name = re.sub(r"[^\w.+-]", "_", letters).lstrip(".+-") or "model"
+        name = re.sub(r"[^\w.+-]", "_", ascii_only(xmodel.stem)).lstrip(".+-") or "model"
         prototxts = _prototxts(xmodel, name, whole_folder=path.is_dir())
         with xmodel.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")

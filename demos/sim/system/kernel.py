@@ -59,9 +59,7 @@ def start_kernel(tree: Tree) -> None:
 
 def show_devices(tree: Tree) -> None:
     """Brings /sys into line with the faults."""
-    # Replaced in one step, or xrandr could find it empty, as no reader of sysfs does.
-    status = "disconnected\n" if tree.faulty("no-monitor") else "connected\n"
-    tree.write(f"{MONITOR}.new", status).replace(tree / MONITOR)
+    tree.replace(MONITOR, "disconnected\n" if tree.faulty("no-monitor") else "connected\n")
     _show_camera(tree)
     _show_sensors(tree)
     if tree.faulty("no-counter"):

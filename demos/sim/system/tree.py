@@ -36,6 +36,10 @@ class Tree:
         file.write_text(text, encoding="utf-8")
         return file
 
+    def replace(self, path: str, text: str) -> None:
+        """Writes in one step, so that a running program never finds the file empty."""
+        self.write(f"{path}.new", text).replace(self / path)
+
     def link(self, path: str, target: str) -> None:
         self.folder(os.path.dirname(path))
         self.remove(path)
@@ -72,4 +76,4 @@ class Tree:
 
     def set(self, **changes: object) -> None:
         known = self.settings if (self / SETTINGS).exists() else {}
-        self.write(f"{SETTINGS}.new", json.dumps(known | changes)).replace(self / SETTINGS)
+        self.replace(SETTINGS, json.dumps(known | changes))
