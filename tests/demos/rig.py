@@ -55,6 +55,14 @@ async def command(sim, *words, link="ssh", **options):
     return await asyncio.to_thread(dpudeck, *words, env=env, **options)
 
 
+async def status_with_a_rate(sim):
+    """A demo runs for a moment before its first rate is measured."""
+    async with asyncio.timeout(60):
+        while (status := (await command(sim, "status")).result)["rate"] is None:
+            assert status["running"], status
+    return status
+
+
 async def demo_processes(sim):
     lines = (await sim.processes()).values()
     return [line for line in lines if any(n in line for n in ("adas_", "facedetect", "resnet50"))]

@@ -6,6 +6,7 @@ import inspect
 import click
 
 import demos.sim
+from tests.demos.rig import status_with_a_rate
 from tests.support import dpudeck
 from tui.cli.main import dpudeck as root_command
 
@@ -87,6 +88,8 @@ async def results(sim, folder):
     for line in SCRIPT.strip().splitlines():
         words = [sim.ssh if word == "B" else word for word in line.split()]
         env = {"DPUDECK_PASSWORD": sim.password}
+        if line == "status":
+            await status_with_a_rate(sim)
         run = await asyncio.to_thread(dpudeck, *words, "--json", cwd=folder, env=env)
         kind = run.result.get("error", {}).get("kind")
         found[line] = {"status": run.status, "kind": kind, "result": shape(run.result)}

@@ -22,7 +22,7 @@ from demos.board.network import forget_wifi, join_wifi, supplicant_file
 from demos.link.discovery import SerialPort
 from demos.show.lockdown import lock_down, undo
 from demos.sim import simulated_board, system
-from tests.demos.rig import command, demo_processes
+from tests.demos.rig import command, demo_processes, status_with_a_rate
 from tests.support import DPUDECK, dpudeck, need, until
 
 
@@ -51,9 +51,8 @@ async def test_a_detached_demo_runs_on_through_status_doctor_and_bundle(tmp_path
         doctor = await command(sim, "doctor")
         assert {check["state"] for check in doctor.result["checks"]} == {"done"}, doctor.out
         assert (await command(sim, "bundle", "-o", tmp_path / "b.zip")).status == 0
-        status = (await command(sim, "status")).result
-        assert status["running"] == "facedetect"
-        assert isinstance(status["rate"], float | None)
+        status = await status_with_a_rate(sim)
+        assert (status["running"], status["rate"] > 0) == ("facedetect", True)
         assert {"unit", "source", "stale"} < set(status)
         assert len(system.runs(sim.root)) == 1
         assert (await command(sim, "stop")).result["stopped"] == "facedetect"
