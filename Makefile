@@ -4,7 +4,7 @@ READY := .venv/ready
 # Tests start dpudeck hundreds of times, and would compile it each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint bench soak test-system test-windows
+.PHONY: run test lint bench soak test-install test-system test-windows
 
 run: $(READY)
 	$(BIN)/dpudeck --sim
@@ -27,6 +27,9 @@ bench: $(READY)
 
 soak: $(READY)
 	$(BIN)/python -m bench.show soak
+
+test-install: $(READY)
+	bash .ci/check-install
 
 # As root on Debian. A skip would hide that nothing was booted.
 test-system: $(READY)
