@@ -110,7 +110,7 @@ def check_model(card: Card, model: BoardModel, known: Book) -> None:
         raise Refused(
             "wrong-model",
             f"'{card.name}' is meant for the {meant.name}, and this image is for the {model.name}.",
-            f"Pick the {model.name}'s roles with --name, and write the others in a second run. "
+            f"Name only the {model.name}'s roles, and write the others in a second run. "
             "If a saved board has been replaced, forget it with 'dpudeck boards --forget'.",
         )
 

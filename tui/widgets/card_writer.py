@@ -119,7 +119,8 @@ class CardWriter(VerticalScroll, can_focus=False):
         for card, label in zip(flashed.cards, labels, strict=True):
             if label:
                 place = Path(card.device).name
-                self._emit(Step(f"Label for {place}", "done", " · ".join(label.row())))
+                words = dict.fromkeys(label.row())  # The hostname is often the name again.
+                self._emit(Step(f"Label for {place}", "done", " · ".join(words)))
         return flashed
 
     def verify(self, source: Source, drives: Sequence[Drive], *, exact: bool = False) -> None:
