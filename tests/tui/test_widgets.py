@@ -11,6 +11,7 @@ from tui.screens.running import RunScreen
 from tui.screens.tensors import TensorsScreen
 from tui.session import Session
 from tui.widgets.activity import Activity
+from tui.widgets.live_log import LiveLog
 
 
 async def test_text_longer_than_its_field_stays_in_view():
@@ -100,3 +101,16 @@ async def test_a_widget_that_is_being_removed_takes_neither_the_focus_nor_a_clic
             assert screen.focused is not field
             await removal
             assert screen.get_widget_and_offset_at(*place)[0] is not field
+
+
+async def test_a_line_that_comes_as_its_log_is_removed_does_no_harm():
+    app, log = DeckApp(first=HomeScreen()), LiveLog(max_lines=10)
+    async with app.run_test(size=(80, 24)):
+        await see(app, "First boot")
+        await app.screen.mount(log)
+        log.add(["語" * 100])
+        await until(lambda: log.virtual_size.width == 200)
+        await log.remove()
+        log.add(["late"])
+        await until(lambda: not any(worker.node is log for worker in app.workers))
+    assert app.crash is None
