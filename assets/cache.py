@@ -1,8 +1,6 @@
 """Downloaded images: a folder for each link, with the file and a record of what is known of it."""
 
 import contextlib
-import hashlib
-import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -11,13 +9,15 @@ from typing import Literal
 
 import msgspec
 
-from assets.catalog import BoardModel, find_model
+from assets.catalog import BoardModel, all_releases, find_model
 from assets.checksum import file_md5
 from assets.download import Download, exclusive
 from assets.errors import Cancelled, DeckError, Misuse, Refused
 from assets.events import CancelFlag, Emit, ignore
+from assets.links import link_key, without_secrets
 from assets.paths import cache_dir
-from assets.source import Source, board_source, url_name, without_password
+from assets.platforms import platforms
+from assets.source import Source, board_source, url_name
 from assets.store import Store, Versioned, unwritable, write_whole
 from assets.system.files import once_released, replace_file
 from assets.text import size, suggestion
@@ -81,24 +81,32 @@ class Slot:
 
     @classmethod
     def of(cls, url: str) -> "Slot":
-        key = hashlib.sha256(os.fsencode(without_password(url))).hexdigest()[:16]
-        return cls(images_dir() / key)
+        return cls(images_dir() / link_key(url))
 
     def load(self) -> Entry:
         try:
-            return Store(self.folder / RECORD, Entry).load()
+            entry = Store(self.folder / RECORD, Entry).load()
         except DeckError as error:
             if error.kind == "newer-format":
                 raise
             return Entry()
+        # Version 0.2 stored a link's token.
+        if entry.url != without_secrets(entry.url):
+            self.save(entry)
+        return entry
 
     def save(self, entry: Entry) -> None:
         """Stores the record, if it can.
 
         A record only saves work, so a read-only cache can do without the update.
         """
+        entry.url = without_secrets(entry.url)
         with contextlib.suppress(DeckError):
-            write_whole(self.folder / RECORD, msgspec.json.encode(entry))
+            # The path of a sharing link is a secret too. The vendors' links may be read by all.
+            published = [board_source(model).url for model in all_releases()]
+            published += [clips.url for each in platforms().values() for clips in each.clips]
+            private = entry.url not in published
+            write_whole(self.folder / RECORD, msgspec.json.encode(entry), private=private)
 
     def path(self, entry: Entry) -> Path:
         return self.folder / entry.file
@@ -123,7 +131,7 @@ class Slot:
     def fill(self, url: str, transfer: Download) -> Entry:
         """Downloads the file, replacing any earlier one. The caller holds `exclusive(folder)`."""
         if not self.load().url:
-            self.save(Entry(without_password(url)))
+            self.save(Entry(url))
         md5 = transfer.run()
         name = _file_name(transfer.name)
         try:
@@ -132,7 +140,7 @@ class Slot:
             replace_file(transfer.part, self.folder / name)
         except OSError as error:
             raise unwritable(self.folder, error) from error
-        entry = Entry(without_password(url), name, stamp(self.folder / name), md5)
+        entry = Entry(url, name, stamp(self.folder / name), md5)
         self.save(entry)
         return entry
 
@@ -221,12 +229,14 @@ def named(names: Sequence[str]) -> list[Item]:
     for name in names:
         if model := find_model(name):
             found += items_for(board_source(model))
-        elif same := [item for item in items if without_password(name) in (item.name, item.url)]:
+        elif same := [
+            item for item in items if name == item.name or without_secrets(name) == item.url
+        ]:
             found += same
         else:
             near = suggestion(name, (item.name for item in items))
             fix = f"{near}'dpudeck images' lists what is there."
-            raise Misuse("not-cached", f"'{without_password(name)}' is not in the cache.", fix)
+            raise Misuse("not-cached", f"'{without_secrets(name)}' is not in the cache.", fix)
     return list(dict.fromkeys(found))
 
 

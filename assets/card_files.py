@@ -31,10 +31,16 @@ class RootFile(NamedTuple):
 
 
 class CardFiles(NamedTuple):
-    """What one card holds beyond its image. `boot` has the files of FOLDER by their names."""
+    """What one card holds beyond its image. `boot` has the files of FOLDER by their names.
+
+    `remove` has what goes from the root filesystem first, as paths whose last part is a glob
+    pattern. A file of `root` in the place of one of those keeps its owner and mode. With any
+    `remove`, all else that the image's filesystems have deleted is overwritten too.
+    """
 
     root: Sequence[RootFile]
     boot: Mapping[str, bytes | Path]
+    remove: Sequence[str] = ()
 
 
 class ImageContents(Protocol):

@@ -27,6 +27,8 @@ _SUM = re.compile(
 )
 _SUM_FILE = re.compile(r"(?i)md5|sha-?(1|256|512)|\.sha$|checksum")
 _SUM_ENDING = re.compile(r"\.(md5|sha\d*|check)(sum)?(\.txt)?$")
+_PACKED = re.compile(r"(?i)\.(zip|7z|tar|t?gz|xz|zst|bz2|lzma)$")
+_ANY_FILE = r"[\w.-]*\.7?[a-z]\w*"
 _FIX = "Give the hexadecimal digits of the sum, or a checksum file that holds them."
 
 
@@ -89,17 +91,31 @@ def parse_checksum(
     )
 
 
-def sum_file_beside(image: Path) -> Path | None:
-    """Returns a checksum file in the image's folder that is named for the image, or lists it."""
+def sum_beside(image: Path) -> tuple[str, Path] | None:
+    """Returns the image's sum from a checksum file in its folder, and that file.
+
+    The file lists the image, or else is named for it and holds a sum with no name.
+    """
+    others, texts = set(), {}
     with contextlib.suppress(OSError):
-        files = [f for f in image.parent.iterdir() if _SUM_FILE.search(f.name) and f != image]
-        for file in sorted(filter(Path.is_file, files), key=lambda f: ("md5" in f.name.lower(), f)):
-            with contextlib.suppress(Misuse):
-                listed = _Listed(_text_of(str(file)))
-                is_named_for_it = _SUM_ENDING.sub("", file.name.lower()) in _names(image.name)
-                has_one_sum = len(listed.of(ALGORITHMS)) == 1
-                if listed.named(image.name, ALGORITHMS) or (is_named_for_it and has_one_sum):
-                    return file
+        others = set(image.parent.iterdir()) - {image}
+    files = {file for file in others if _SUM_FILE.search(file.name)}
+    for file in sorted(filter(os.path.isfile, files), key=lambda f: ("md5" in f.name.lower(), f)):
+        with contextlib.suppress(Misuse):
+            texts[file] = _Listed(_text_of(str(file)))
+    names = _names(image.name)
+    if not _PACKED.search(image.name):
+        # A raw image has none inside it, and card.md5 may be meant for a card.zip beside it.
+        has_namesake = any(file.name.startswith(f"{image.stem}.") for file in others - files)
+        names = names[: 1 if has_namesake else 2]
+    for name in names:
+        for file, listed in texts.items():
+            # A name with no ending is too common a word to look for in a text.
+            sums = listed.near(re.escape(name)) if name == names[0] or "." in name else set()
+            if _SUM_ENDING.sub("", file.name.lower()) == name and not listed.near(_ANY_FILE):
+                sums = listed.of(ALGORITHMS)
+            if checksum := listed.strongest(sums, ALGORITHMS):
+                return checksum, file
     return None
 
 
@@ -131,15 +147,16 @@ class _Listed:
 
     def named(self, file: str, algorithms: Sequence[str]) -> str:
         """Returns the one sum that stands by the file's name, or ""."""
-        for name in _names(file):
-            near = self._near(name)
-            for algorithm in algorithms:
-                if len(sums := near & self.of([algorithm])) == 1:
-                    return sums.pop()
-        return ""
+        sums = (self.strongest(self.near(re.escape(name)), algorithms) for name in _names(file))
+        return next(filter(None, sums), "")
 
-    def _near(self, name: str) -> set[str]:
-        mention, lines = re.compile(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)"), self.lines
+    def strongest(self, sums: set[str], algorithms: Sequence[str]) -> str:
+        """Returns the sum of the first algorithm that has just one among these, or ""."""
+        kinds = (sums & self.of([algorithm]) for algorithm in algorithms)
+        return next((kind.pop() for kind in kinds if len(kind) == 1), "")
+
+    def near(self, name_pattern: str) -> set[str]:
+        mention, lines = re.compile(rf"(?<![\w.-]){name_pattern}(?![\w-]|\.\w)"), self.lines
         if same_line := {each for each, number in self._found if mention.search(lines[number])}:
             return same_line
         with_sums, sums = {number for _, number in self._found}, set()

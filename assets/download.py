@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, BinaryIO
 import msgspec
 
 from assets.checksum import file_md5
-from assets.errors import Cancelled, DeckError
+from assets.errors import Cancelled, DeckError, Misuse
 from assets.events import CancelFlag, Emit, Note, Progress, ignore
-from assets.source import without_password
+from assets.links import is_hidden, without_secrets
 from assets.store import Versioned, unwritable, write_whole
 from assets.system.files import replace_file
 from assets.text import duration, size
@@ -103,6 +103,10 @@ class Download:
         self._digest = hashlib.md5(usedforsecurity=False)
 
     def run(self) -> str:
+        if is_hidden(self._url):
+            message = "dpudeck did not keep the end of this link, which may be a secret."
+            fix = "Give the whole link again. A download that was cut short then resumes."
+            raise Misuse("bad-source", message, fix)
         try:
             self.part.parent.mkdir(parents=True, exist_ok=True)
             with self.part.open("a+b") as file:
@@ -225,7 +229,7 @@ class Download:
         kept = f" The {size(have)} so far is kept, and it resumes from there." if have else ""
         return DeckError(
             "download-failed",
-            f"Cannot download {without_password(self._url)}: {reason}.",
+            f"Cannot download {without_secrets(self._url)}: {reason}.",
             f"Check the network and try again.{kept}",
         )
 

@@ -5,6 +5,7 @@ import time
 import traceback
 from pathlib import Path
 
+from assets.links import hide_secrets
 from assets.paths import state_dir
 
 LOG_LIMIT = 1_000_000
@@ -23,8 +24,11 @@ def log_text(text: str) -> Path:
     log = log_path()
     with contextlib.suppress(OSError):
         log.parent.mkdir(parents=True, exist_ok=True)
-        full = log.exists() and log.stat().st_size > LOG_LIMIT
+        log.touch(0o600)
+        with contextlib.suppress(PermissionError):
+            log.chmod(0o600)
+        full = log.stat().st_size > LOG_LIMIT
         with log.open("w" if full else "a", encoding="utf-8", errors="replace") as file:
             print(time.strftime("%Y-%m-%d %H:%M:%S"), file=file)
-            file.write(text)
+            file.write(hide_secrets(text))
     return log

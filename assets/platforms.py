@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from assets.catalog_files import Catalogue
+from assets.links import archive_name
 from assets.tomlfile import Table, read_toml
 
 DEFAULT_PLATFORM = "avnet-2.0"
@@ -20,8 +21,7 @@ class ClipArchive(Table, frozen=True):
 
     @property
     def name(self) -> str:
-        """The file's, which ends the link's path or its query."""
-        return re.split("[/=]", self.url)[-1]
+        return archive_name(self.url)
 
 
 class Platform(Table, frozen=True, kw_only=True):

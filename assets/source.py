@@ -8,8 +8,9 @@ from urllib.parse import unquote, urlsplit
 from msgspec import Struct, structs
 
 from assets.catalog import BoardModel, all_releases, board_model, board_models, find_model
-from assets.checksum import ALGORITHMS, read_checksum
+from assets.checksum import ALGORITHMS, read_checksum, sum_beside
 from assets.errors import Misuse
+from assets.links import without_secrets
 from assets.text import suggestion
 
 
@@ -23,6 +24,14 @@ class Source(Struct, frozen=True):
     # If `url` is a licence form: the name of the file behind it, and its size where known.
     form_file: str = ""
     size: int = 0
+    # The file beside the image that `checksum` came from, if the user gave none.
+    sum_file: Path | None = None
+
+    def with_sum_beside(self, image: Path) -> "Source":
+        """Takes the sum that lies beside this copy of the image, unless one is known."""
+        if self.checksum or not (found := sum_beside(image) or sum_beside(image.resolve())):
+            return self
+        return structs.replace(self, checksum=found[0], sum_file=found[1])
 
 
 def board_source(model: BoardModel) -> Source:
@@ -33,7 +42,8 @@ def board_source(model: BoardModel) -> Source:
 def parse_source(text: str, checksum: str | None = None, *, md5: str | None = None) -> Source:
     """Returns the image that the text names.
 
-    `checksum` or `md5` is a sum or a checksum file, and overrides a board's published sum.
+    `checksum` or `md5` is a sum or a checksum file, and overrides a board's published sum, or
+    one that lies beside a file.
     """
     if checksum is not None and md5 is not None:
         raise Misuse("usage", "Both --checksum and --md5 are given.", "Give one of them.")
@@ -47,7 +57,7 @@ def parse_source(text: str, checksum: str | None = None, *, md5: str | None = No
         source = Source(path.name, path=path)
     given, algorithms = (checksum, ALGORITHMS) if md5 is None else (md5, ("MD5",))
     if given is None:
-        return source
+        return source.with_sum_beside(source.path) if source.path else source
     name = source.form_file or (url_name(source.url) if source.url else source.name)
     return structs.replace(source, checksum=read_checksum(given, name, algorithms))
 
@@ -73,9 +83,10 @@ def typed_file(text: str) -> Path:
     if find_model(text.partition("@")[0]):
         board_model(text)  # raises, with the releases that the board has
     boards = [model.board for model in board_models()]
+    shown = without_secrets(text) if "://" in text else text
     raise Misuse(
         "unknown-source",
-        f"'{text}' is not a board, an http(s) link or a file that exists.",
+        f"'{shown}' is not a board, an http(s) link or a file that exists.",
         f"{suggestion(text, boards)}The boards are {', '.join(boards)}.",
     )
 
@@ -86,8 +97,3 @@ def url_name(url: str) -> str:
     except ValueError as error:
         raise Misuse("bad-source", f"That link is malformed: {error}.", "Copy it again.") from error
     return unquote(parts.path).rstrip("/").rpartition("/")[2] or parts.hostname or "download"
-
-
-def without_password(text: str) -> str:
-    """Returns a link, or a message with links in it, fit to show and to store."""
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)

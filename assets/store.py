@@ -15,7 +15,14 @@ import msgspec
 
 from assets.errors import DeckError, Misuse, Refused
 from assets.system import WINDOWS
-from assets.system.files import FORBIDDEN_NAMES, is_forbidden, once_released, replace_file
+from assets.system.files import (
+    FORBIDDEN_NAMES,
+    copy_owner,
+    followed,
+    is_forbidden,
+    once_released,
+    replace_file,
+)
 
 
 class Versioned(msgspec.Struct, kw_only=True):
@@ -46,11 +53,23 @@ def unwritable(path: Path, error: OSError) -> DeckError:
     return DeckError("cannot-write", f"Cannot write {path}: {error.strerror}.", fix)
 
 
+def not_utf8(error: UnicodeEncodeError) -> DeckError:
+    """Returns the error for a file's name that JSON, TOML and zip cannot hold."""
+    around = r'[^/\\\n"]{0,100}'
+    name = re.search(f"{around}[\ud800-\udfff]{around}", error.object)
+    message = f"The name '{name[0] if name else ''}' is not UTF-8, so it cannot be recorded."
+    return DeckError("bad-name", message, "Rename that file or folder, and try again.")
+
+
 def would_replace(path: Path) -> bool:
-    """Returns whether an output file exists. Refuses anything there but an ordinary file."""
+    """Returns whether an output file exists. Refuses one that is read-only, or not ordinary."""
     if os.path.lexists(path) and not path.is_file():
         message = f"{path} exists, and is not an ordinary file."
         raise Refused("file-exists", message, "Choose another name.")
+    # The mode is read too, since root has access to everything.
+    if path.is_file() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+        fix = "Make it writable, or choose another name."
+        raise Refused("cannot-write", f"{path} is read-only.", fix)
     return os.path.lexists(path)
 
 
@@ -61,6 +80,7 @@ def draft_folder(target: Path) -> Iterator[Path]:
     A killed run leaves its folder, perhaps with gigabytes or keys in it. The next run for the same
     target removes that.
     """
+    target = followed(target)
     prefix = f".dpudeck-{zlib.crc32(os.fsencode(target.name)):08x}-"
     for earlier in target.parent.glob(f"{prefix}*"):
         import psutil
@@ -73,13 +93,23 @@ def draft_folder(target: Path) -> Iterator[Path]:
 
 
 def write_whole(path: Path, data: bytes, *, private: bool = False) -> None:
-    """Replaces `path` in one step, so that a reader sees the old file or the new one."""
+    """Replaces `path` in one step, so that a reader sees the old file or the new one.
+
+    A link stays a link. A file keeps its owner, and its mode unless it is to be `private`.
+    """
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        exists = would_replace(followed(path))
         with draft_folder(path) as folder:
             draft = folder / "draft"
             draft.touch(0o600 if private else 0o666)
             with draft.open("wb") as file:
+                if exists and not private:
+                    # On Linux this copies an ACL too. A FAT drive may refuse it.
+                    with contextlib.suppress(OSError):
+                        shutil.copystat(path, draft)
+                        os.utime(draft)
+                copy_owner(path, draft)
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
@@ -125,7 +155,10 @@ class Store(Generic[Stored]):
         try:
             value = self.load()
             yield value
-            data = msgspec.json.format(msgspec.json.encode(value))
+            try:
+                data = msgspec.json.format(msgspec.json.encode(value))
+            except UnicodeEncodeError as error:
+                raise not_utf8(error) from error
             write_whole(self.path, data + b"\n", private=True)
         finally:
             lock.release()

@@ -1,9 +1,11 @@
 """Reads a TOML file into a typed shape, and reports a mistake with its place and a suggestion."""
 
+import bisect
 import io
 import re
 import tomllib
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +17,9 @@ from assets.text import size, suggestion
 
 LARGEST = 1_000_000
 BACKSLASHES = "Between double quotes a backslash is special. Write a path with / in its place."
+# A string or a comment, in which brackets, line ends and keys mean nothing.
+_STRING = r"""(?:"{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*')"""
+_TEXT = rf"{_STRING}|#[^\r\n]*"
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
 Place = tuple[str | int, ...]
@@ -124,20 +129,39 @@ def _kind_at(shape: type[Shape], place: Place) -> Any:
 
 
 def _line_of(text: str, place: Place) -> int | None:
-    """Returns the first line by which the file defines `place`. tomllib keeps no positions."""
-    lines = text.split("\n")
-    if not place or len(lines) > 2000:
-        return None
-    statement = 1
-    for count in range(1, len(lines) + 1):
+    """Returns the first line by which the file defines `place`.
+
+    tomllib keeps no positions, so this searches for the shortest beginning of the file that has it.
+    """
+    cuts = list(_cuts(text + "\n"))
+
+    def defines(cut: tuple[int, str]) -> bool:
         try:
-            node: Any = tomllib.loads("\n".join(lines[:count]))
+            node: Any = tomllib.loads(f"{text[: cut[0]]}\n{cut[1]}")
             for part in place:
                 node = node[part]
-        except tomllib.TOMLDecodeError:
-            continue
-        except (LookupError, TypeError):
-            statement = count + 1
-        else:
-            return statement
-    return None
+        except (tomllib.TOMLDecodeError, LookupError, TypeError):
+            return False
+        return True
+
+    found = bisect.bisect_left(cuts, True, key=defines)
+    return text.count("\n", 0, cuts[found - 1][0]) + 1 if 0 < found < len(cuts) else None
+
+
+def _cuts(text: str) -> Iterator[tuple[int, str]]:
+    """Yields the start of each line that is in no string, with the brackets to close there."""
+    closers = ""
+    yield 0, closers
+    for token in re.finditer(rf"{_TEXT}|[][{{}}\n]", text, re.DOTALL):
+        if token[0] == "\n":
+            yield token.end(), closers
+        elif token[0] in ("[", "{"):
+            closers = ("]" if token[0] == "[" else "}") + closers
+        elif token[0] in ("]", "}"):
+            closers = closers[1:]
+
+
+def value_spans(text: str, key: str) -> list[tuple[int, int]]:
+    """Returns where each text or truth value of `key` stands, in any table, in the file's order."""
+    pair = rf"""(?:\b{key}|"{key}"|'{key}')[ \t]*=[ \t]*({_STRING}|true|false)"""
+    return [found.span(1) for found in re.finditer(f"{pair}|{_TEXT}", text, re.DOTALL) if found[1]]

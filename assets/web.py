@@ -17,7 +17,8 @@ from requests.adapters import HTTPAdapter
 
 from assets.errors import Cancelled, DeckError
 from assets.events import CancelFlag
-from assets.source import url_name, without_password
+from assets.links import hide_secrets, is_hidden, without_secrets
+from assets.source import url_name
 
 TIMEOUT_SECONDS = 30
 CHUNK = 128 << 10
@@ -137,11 +138,11 @@ class Site:
                     return
                 elif link == self._url:
                     raise self._failed(f"the server answered {status} {response.reason}")
-        shown = without_password(self._url)
+        shown = without_secrets(self._url)
         raise DeckError(
             "web-page",
             "The link leads to a web page, not to the file.",
-            f"Open {shown} in a browser and save the file.",
+            f"Open {'your link' if is_hidden(shown) else shown} in a browser and save the file.",
         )
 
     def _translate(self, error: Exception) -> Exception:
@@ -149,9 +150,9 @@ class Site:
         cause: BaseException = error
         while deeper := cause.__cause__ or cause.__context__:
             cause = deeper
-        reason = without_password(getattr(cause, "strerror", None) or str(cause))
+        reason = hide_secrets(getattr(cause, "strerror", None) or str(cause))
         if self._redirected_to and isinstance(error, ValueError):
-            target = without_password(self._redirected_to)[:200]
+            target = without_secrets(self._redirected_to)[:200]
             return self._failed(f"the server redirects to a malformed address, {target!r}")
         if refusal := _PROXY_REFUSAL.search(reason):
             return self._proxy_refused(refusal[1] or refusal[2])
@@ -178,7 +179,7 @@ class Site:
         )
 
     def _failed(self, reason: str, fix: str = "Check the link in a browser.") -> DeckError:
-        message = f"Cannot download {without_password(self._url)}: {reason.rstrip('. ')}."
+        message = f"Cannot download {without_secrets(self._url)}: {reason.rstrip('. ')}."
         return DeckError("download-failed", message, fix)
 
 

@@ -25,6 +25,7 @@ from typing import NamedTuple
 import psutil
 
 from bench.card_images import PACKINGS, CardImage
+from tests.rig import booted
 from tests.rig.fixtures import MIB, RIG, Card, tool
 from tests.support import DPUDECK, SYSTEM_PATH
 
@@ -32,7 +33,18 @@ MB = 1e6
 NETWORK = 110 * MB
 CARD_SIZE = 15_931_539_456
 WRITTEN = re.compile(r"^write_bytes: (\d+)", re.MULTILINE)
-ROWS = ("bare", "checked", "first", "stream", "etcher", "eight", "ready", "used", "memory")
+ROWS = (
+    "bare",
+    "checked",
+    "first",
+    "stream",
+    "etcher",
+    "eight",
+    "ready",
+    "used",
+    "booted",
+    "memory",
+)
 EXTRA_ROWS = ("full", "peers")
 
 
@@ -201,6 +213,28 @@ class Bench:
             ours = self._write(source, folders, ORDINARY).seconds
             self._judge(image, folders[0])
         report("bmaptool / dpudeck, on a card with 2% changed", self._bmaptool, ours, least=3)
+
+    def booted(self) -> None:
+        """The card has another image, with secrets, from a board that was unplugged at work."""
+        size = self._options.size
+        earlier = CardImage(self._images / f"{size}-earlier", size, "--seed=2", "--quick")
+        source = self._fetched(self._image, "zip")
+        for card in self._options.cards:
+            model = MODELS[card]
+            with self._blank_cards(1) as (folder,):
+                self._write(earlier.img, [folder], UNLIMITED)
+                with inserted(folder, UNLIMITED) as device:
+                    with booted.running(device, folder / "root") as root:
+                        secrets = booted.put_secrets(root)
+                        booted.work(root, 3000)
+                    places = booted.places_in_store(folder / "store", secrets)
+                ours = self._write(source, [folder], model).seconds
+                self._judge(self._image, folder)
+                left = booted.places_in_store(folder / "store", secrets)
+            title = (
+                f"booted, zip, {card} card, {len(left)} of {len(places)} secrets left / the floor"
+            )
+            report(title, ours, floor(self._image, "zip", model), most=model.target)
 
     def memory(self) -> None:
         """The other rows give the memory for their own image."""

@@ -126,7 +126,7 @@ async def soak(minutes: float, seed: int) -> bool:
             Role(name=model, address=getattr(sim, link), duration=45, demos=DEMOS)
             for sim, (model, link, _) in zip(sims, STANDS, strict=True)
         )
-        save_show(path, plan := ShowFile(resume=True, boards=tuple(roles)))
+        save_show(path, plan := ShowFile(boards=tuple(roles)))
         screen = ShowScreen(plan, path)
         async with DeckApp(first=screen).run_test(size=(160, 48)):
             await until(lambda: all(map(live, screen.show.boards())))

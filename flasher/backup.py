@@ -1,6 +1,5 @@
 """A card saved as an image that flashes back."""
 
-import bisect
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from flasher.host.drives import Drive
 from flasher.host.privilege import Elevator
 from flasher.host.safety import Policy
 from flasher.image.input import CHUNK
-from flasher.image.layout.reader import Span, merged
+from flasher.image.layout.reader import Span, merged, parts_within
 from flasher.image.layout.survey import free_spans, looks_like_image
 from flasher.image.layout.table import read_table
 from flasher.image.saving import check_target, saving
@@ -80,12 +79,12 @@ class _Reading:
 
     def chunks(self) -> Iterator[bytes]:
         spans = [Span(at, min(at + CHUNK, self.size)) for at in range(0, self.size, CHUNK)]
-        used = [span for span in spans if self._free_in(span) != [span]]
+        used = [span for span in spans if parts_within(self._free, span) != [span]]
         total, done = sum(end - start for start, end in used), 0
         arriving, blank = self._writer.read(used), bytes(CHUNK)
         for span in spans:
             self._writer.check_cancel()
-            if (gaps := self._free_in(span)) == [span]:
+            if (gaps := parts_within(self._free, span)) == [span]:
                 yield blank[: span.end - span.start]
                 continue
             chunk = bytearray(next(arriving))
@@ -94,11 +93,6 @@ class _Reading:
             done += len(chunk)
             self._emit(Progress("Read card", done, total, subject=self._drive.path))
             yield bytes(chunk)
-
-    def _free_in(self, span: Span) -> list[Span]:
-        first = bisect.bisect(self._free, span.start, key=lambda gap: gap.end)
-        last = bisect.bisect_left(self._free, span.end, key=lambda gap: gap.start)
-        return [Span(max(a, span.start), min(b, span.end)) for a, b in self._free[first:last]]
 
     def _read(self, start: int, length: int) -> bytes:
         return b"".join(self._writer.read([Span(start, start + length)]))

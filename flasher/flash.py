@@ -8,11 +8,9 @@ from msgspec import Struct
 
 from assets.cache import cached
 from assets.card_files import Fill
-from assets.checksum import sum_file_beside
 from assets.errors import Cancelled, DeckError, Misuse, Refused
 from assets.events import CancelFlag, Emit, Note, Progress, Step, ignore
 from assets.source import Source
-from assets.system import command_line
 from assets.text import plural, size
 from flasher.host.drives import Drive
 from flasher.host.privilege import Elevator
@@ -23,6 +21,7 @@ from flasher.image.layout.survey import extent_of
 from flasher.image.layout.table import read_table
 from flasher.image.streaming import streamed
 from flasher.image.write_plan import Plan
+from flasher.old_secrets.search import OldSecrets, search_cards
 from flasher.ready.editor import patches_for
 from flasher.writer import messages as m
 from flasher.writer_client import CardState, WriterClient, start_writer
@@ -33,10 +32,7 @@ _EARLY = (
     "Writing starts before the checksum is known. If the download turns out bad, the card is left"
     " erased."
 )
-_LARGER_GPT = (
-    "The image's GPT was made for a larger disk than {0}, so Linux and U-Boot will see no"
-    " partitions. After the write, repair it with 'sgdisk -e {0}'."
-)
+_REFITTED = "The image's GPT was made for a larger disk, so it is refitted to {}."
 
 
 class CardResult(Struct, frozen=True):
@@ -46,9 +42,13 @@ class CardResult(Struct, frozen=True):
     error: DeckError | None
     # Why a verified card may still be mounted.
     not_ejected: str = ""
+    # Of the card's old contents: bytes of secrets that were overwritten, and bytes discarded.
+    overwritten: int = 0
+    discarded: int = 0
 
     def fields(self) -> dict[str, object]:
         counts = {"written": self.written, "unchanged": self.unchanged}
+        counts |= {"overwritten": self.overwritten, "discarded": self.discarded}
         error = self.error.fields() if self.error else None
         verdicts = {"ok": not self.error, "ejected": not (self.error or self.not_ejected)}
         return {"device": self.device, **verdicts, **counts, "error": error}
@@ -92,13 +92,6 @@ def prepare(
     return fetched, fetched.image(member, emit=emit, cancel=cancel)
 
 
-def offer_sum_file(source: Source, emit: Emit) -> None:
-    """Names a checksum file beside the image. It is not used unasked, as it may be stale."""
-    if source.path and not source.checksum and (sums := sum_file_beside(source.path)):
-        option = command_line("--checksum", sums)
-        emit(Note(f"{sums.name} lies beside the image. To check against it, add {option}"))
-
-
 @contextlib.contextmanager
 def checking_ahead(source: Source, member: str = "") -> Iterator[None]:
     """Starts the check that `prepare` will need, for while the user answers a question."""
@@ -130,31 +123,34 @@ def flash(
     if len({drive.identity for drive in drives}) < len(drives):
         raise Misuse("same-card", "The same card is named twice.", "Name each card once.")
     policy = (policy or Policy()).keeping(source.path)
+    rooms = [drive.size for drive in drives]
     with start_writer(drives, policy, elevator, emit, cancel) as writer:
         if not writer.working:
-            return Flashed(source.name, _results(writer))
+            return Flashed(source.name, _results(writer, {}))
         if stream and not ready and source.url and not cached(source):
             with streamed(source, member, emit, cancel) as download:
                 if download:
                     emit(Note(_EARLY, "warning"))
                     extent = extent_of(download.head)
                     most = extent or min(card.drive.size for card in writer.working)
-                    plan = Plan(download.chunks, most, exact=exact)
+                    plan = Plan(download.chunks, most, exact=exact, rooms=rooms)
                     return _Write(source, writer, plan, emit).run(extent, extent, download.check)
         fetched, image = prepare(source, member=member, emit=emit, cancel=cancel)
         writer.policy = policy.keeping(fetched.path)
         if not exact:
-            image = image.fitted(max(drive.size for drive in drives), emit)
+            image = image.fitted(max(rooms), emit)
         patches = patches_for(source.name, image, ready, emit) if ready else []
-        plan = Plan(image.chunks(), image.size, exact=exact, patches=patches)
+        plan = Plan(image.chunks(), image.size, exact=exact, rooms=rooms, patches=patches)
         return _Write(source, writer, plan, emit).run(image.need, image.size, lambda: fetched)
 
 
 class _Write:
     def __init__(self, source: Source, writer: WriterClient, plan: Plan, emit: Emit) -> None:
         self._name, self._writer, self._plan, self._emit = source.name, writer, plan, emit
-        self._last_order: int | None = None
+        self._old: dict[int, OldSecrets] = {}
+        self._last_orders: dict[int, int] = {}
         self._reading_back: set[str] = set()
+        self._verdict = ""
 
     def run(self, need: int, covered: int, check_source: Callable[[], Fetched]) -> Flashed:
         """Writes and verifies the cards.
@@ -162,18 +158,21 @@ class _Write:
         A card must hold `need` bytes, of which the image is to cover the first `covered`.
         """
         writer, plan = self._writer, self._plan
-        writer.refuse(lambda drive: too_small(drive, need))
-        writer.open(self._advanced)
+        table = read_table(plan.head)
+        writer.refuse(lambda drive: too_small(drive, max(need, table.need(drive.size))))
+        writer.open()
+        self._old = search_cards(writer, table)
+        writer.advanced = self._advanced
         for card in writer.working:
-            if card.drive.size < read_table(plan.head).usable_end:
-                self._emit(Note(_LARGER_GPT.format(card.drive.path), "warning"))
+            if table.need(card.drive.size):
+                self._emit(Note(_REFITTED.format(card.drive.path)))
             self._emit(Step(card.drive.path, "running", "Writing."))
         with _once_erasing():
-            writer.order(m.Erase(covered))
+            writer.order(m.Erase(covered, {card: old.spans for card, old in self._old.items()}))
             for pieces in plan.chunks():
                 writer.check_cancel()
                 if not writer.working:
-                    return Flashed(self._name, _results(writer))
+                    return Flashed(self._name, _results(writer, self._old))
                 for piece in pieces:
                     writer.order(m.Put(piece.start, piece.data, piece.is_table, piece.card))
             writer.order(m.ReadBack())
@@ -181,10 +180,11 @@ class _Write:
             # Waiting here keeps the table out of the writer's queue, should the user cancel.
             writer.wait()
             writer.check_cancel()
-            self._last_order = writer.orders + 1
+            self._verdict = fetched.verdict
+            self._last_orders = {card.tally.card: card.orders + 1 for card in writer.cards}
             writer.order(m.Finish())
             writer.wait(cancellable=False)
-        cards = _results(writer)
+        cards = _results(writer, self._old)
         return Flashed(self._name, cards, plan.size, plan.used, fetched.md5, fetched.matched)
 
     def _advanced(self, card: CardState) -> None:
@@ -200,9 +200,12 @@ class _Write:
             self._emit(Step(path, "running", "Reading back."))
         to_read = used - tally.unchanged
         self._emit(Progress("Read back", tally.read_back, to_read, subject=path))
-        if tally.orders == self._last_order:
+        if tally.orders == self._last_orders.get(tally.card):
+            old = self._old[tally.card]
+            if text := _about_old_data(old, tally):
+                self._emit(Note(f"{path}: {text}.", "warning" if old.unsure else "info"))
             kept = f", {size(tally.unchanged)} already right" if tally.unchanged else ""
-            detail = f"Verified: {size(tally.written)} written{kept}."
+            detail = f"{self._verdict}: {size(tally.written)} written{kept}."
             if why := tally.not_ejected:
                 self._emit(Step(path, "warning", f"{detail} Not ejected: {why}.", EJECT_BY_HAND))
             else:
@@ -220,8 +223,25 @@ def _once_erasing() -> Iterator[None]:
         raise DeckError(error.kind, f"{error.message} {_UNFINISHED}", error.fix) from error
 
 
-def _results(writer: WriterClient) -> list[CardResult]:
-    return [
-        CardResult(c.drive.path, c.tally.written, c.tally.unchanged, c.error, c.tally.not_ejected)
-        for c in writer.cards
-    ]
+def _about_old_data(old: OldSecrets, tally: m.Tally) -> str:
+    said = ["overwrote the old keys and passwords that were found"] if old.spans else []
+    if old.unsure:
+        said.append("could not search all of its old files for keys")
+    if tally.discarded:
+        said.append(f"discarded {size(tally.discarded)}, which is no secure erase")
+    if tally.left:
+        said.append(f"old data may remain in {size(tally.left)} of unused space")
+    return "; ".join(said)
+
+
+def _results(writer: WriterClient, old: dict[int, OldSecrets]) -> list[CardResult]:
+    def result(card: CardState) -> CardResult:
+        tally = card.tally
+        spans = [] if card.error else old[tally.card].spans
+        overwritten = sum(end - start for start, end in spans)
+        counts = tally.written, tally.unchanged
+        return CardResult(
+            card.drive.path, *counts, card.error, tally.not_ejected, overwritten, tally.discarded
+        )
+
+    return list(map(result, writer.cards))

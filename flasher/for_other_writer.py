@@ -14,7 +14,7 @@ from flasher.flash import prepare
 from flasher.image.compression import compression_of
 from flasher.image.input import opened
 from flasher.image.inspect import Image
-from flasher.to_file import write_files
+from flasher.to_file import file_size, write_files
 
 _RAW_ENDINGS = (".img", ".wic")
 _COPY = "card.img"
@@ -30,7 +30,8 @@ def file_for_other_writer(
 ) -> ImageFile:
     """Returns the download itself where that will do, and otherwise an unpacked copy."""
     fetched, image = prepare(source, member=member, emit=emit, cancel=cancel)
-    if _suits_them(image):
+    length = file_size(image)
+    if length == image.size and _suits_them(image):
         return ImageFile(fetched.path, image.size)
     # In the cache it counts as unfinished, so that `dpudeck clean` takes a forgotten one.
     slot = Slot.of(_COPY)
@@ -39,7 +40,7 @@ def file_for_other_writer(
     copy = slot.folder / _COPY
     with awake():
         write_files(source, [copy], member=member, emit=emit, cancel=cancel)
-    return ImageFile(copy, image.size)
+    return ImageFile(copy, length)
 
 
 def discard_copy() -> None:

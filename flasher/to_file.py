@@ -1,5 +1,6 @@
 """From a source to image files, for another program to write. It needs no privilege."""
 
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,7 +11,10 @@ from assets.events import CancelFlag, Emit, Progress, Step, ignore
 from assets.source import Source
 from assets.text import size
 from flasher.flash import CardResult, Flashed, prepare
+from flasher.image.input import CHUNK
 from flasher.image.inspect import Image
+from flasher.image.layout.survey import ALIGN
+from flasher.image.layout.table import HEAD, refitted_gpt
 from flasher.image.saving import check_target, saving
 from flasher.ready.editor import patches_for
 from flasher.ready.patches import Patch, patched
@@ -45,11 +49,12 @@ def write_files(
     check_targets(targets, fetched.path)
     patches = patches_for(source.name, image, ready, emit) if ready else [[] for _ in targets]
     results: list[CardResult] = []
+    length = file_size(image)
     for target, own in zip(targets, patches, strict=True):
         name = str(target)
-        checking = Progress("Read back", 0, image.size, subject=name)
+        checking = Progress("Read back", 0, length, subject=name)
         try:
-            with saving(_chunks(image, own, name, emit), target, checking, emit, cancel):
+            with saving(_chunks(image, length, own, name, emit), target, checking, emit, cancel):
                 check_target(target, overwrite=target in replaceable)
         except DeckError as error:
             # The files that are whole by now are still reported, and their boards saved.
@@ -58,16 +63,30 @@ def write_files(
             emit(Step(name, "failed", error.message, error.fix))
             results += [CardResult(str(t), 0, 0, error) for t in targets[len(results) :]]
             break
-        emit(Step(name, "done", f"Verified: {size(target.stat().st_size)} written."))
-        results.append(CardResult(name, image.size, 0, None))
+        emit(Step(name, "done", f"{fetched.verdict}: {size(target.stat().st_size)} written."))
+        results.append(CardResult(name, length, 0, None))
     return Flashed(source.name, results, image.size, image.size, fetched.md5, fetched.matched)
 
 
-def _chunks(image: Image, patches: list[Patch], name: str, emit: Emit) -> Iterator[bytes]:
-    at = 0
-    for chunk in image.chunks():
+def file_size(image: Image) -> int:
+    """Returns the image's size, or more if it was cut from a disk and lacks its GPT's backup.
+
+    The card that another program writes may be smaller than that disk, so the file gets a backup.
+    """
+    table = image.table()
+    if table.disk_size <= image.size:
+        return image.size
+    return min(table.disk_size, -(-max(image.need, HEAD) // ALIGN) * ALIGN + table.backup_length)
+
+
+def _chunks(image: Image, length: int, own: list[Patch], name: str, emit: Emit) -> Iterator[bytes]:
+    padding = (bytes(min(CHUNK, length - at)) for at in range(image.size, length, CHUNK))
+    at, patches = 0, list(own)
+    for chunk in itertools.chain(image.chunks(), padding):
         if image.cancel.is_set():
             raise Cancelled
+        if not at:
+            patches += itertools.starmap(Patch.of, refitted_gpt(chunk, length))
         yield patched(patches, at, chunk)
         at += len(chunk)
-        emit(Progress("Write", at, image.size, subject=name))
+        emit(Progress("Write", at, length, subject=name))

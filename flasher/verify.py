@@ -12,6 +12,8 @@ from flasher.flash import CardResult, prepare
 from flasher.host.drives import Drive
 from flasher.host.privilege import Elevator
 from flasher.host.safety import Policy, too_small
+from flasher.image.layout.reader import Span
+from flasher.image.layout.table import HEAD, read_table
 from flasher.image.write_plan import Plan
 from flasher.ready.on_card import recorded_changes
 from flasher.writer import messages as m
@@ -47,13 +49,17 @@ def verify(
         fetched, image = prepare(source, member=member, emit=emit, cancel=cancel)
         if not exact:
             image = image.fitted(drive.size, emit)
-        if unfit := too_small(drive, image.need):
+        table = image.table()
+        if unfit := too_small(drive, max(image.need, table.need(drive.size))):
             raise DeckError("card-differs", unfit.message, "Check that it is the right card.")
 
         writer.policy = guarded.keeping(fetched.path)
         writer.open()
         changes = recorded_changes(writer, image.size)
-        plan = Plan(image.chunks(), image.size, exact=exact, patches=[changes])
+        # A card that another program wrote from our file has its GPT refitted to that file.
+        stated = read_table(b"".join(writer.read([Span(0, HEAD)]))).disk_size
+        room = stated if image.need < stated < drive.size else drive.size
+        plan = Plan(image.chunks(), image.size, exact=exact, rooms=[room], patches=[changes])
         for pieces in plan.chunks():
             writer.check_cancel()
             writer.check_card()

@@ -36,6 +36,9 @@ class CardState:
     error: DeckError | None = None
     last_heard: float = field(default_factory=clock.now)
     stalled: bool = False
+    # The orders that it was given, and what it has read for us.
+    orders: int = 0
+    data: collections.deque[bytes] = field(default_factory=collections.deque)
 
 
 class WriterClient:
@@ -50,11 +53,11 @@ class WriterClient:
         cancel: CancelFlag,
     ) -> None:
         self.cards = [CardState(drive, m.Tally(index)) for index, drive in enumerate(drives)]
-        self.orders = 0
         self.policy = policy
         self._reading, self._emit, self._cancel = reading, emit, cancel
-        self._advanced: Callable[[CardState], None] | None = None
-        self._data: collections.deque[bytes] = collections.deque()
+        # Hears of each card's progress.
+        self.advanced: Callable[[CardState], None] | None = None
+        self._sending = threading.Lock()
         self._changed = threading.Condition()
         self._gone = self._closed = False
 
@@ -80,34 +83,37 @@ class WriterClient:
             if unfit := judge(card.drive):
                 self._fail(card, unfit)
 
-    def open(self, advanced: Callable[[CardState], None] | None = None) -> None:
-        """Unmounts and claims the cards. From then on `advanced` hears of each one's progress."""
+    def open(self) -> None:
+        """Unmounts and claims the cards."""
         self.check_cancel()
         drives = {card.tally.card: card.drive for card in self.working}
         self.order(m.Open(drives, self.policy, self._reading))
         self.wait()
         self.check_cancel()
-        self._advanced = advanced
 
     @property
     def working(self) -> list[CardState]:
         return [card for card in self.cards if not card.error]
 
     def order(self, order: m.CardOrder) -> None:
-        if not self.working:
+        cards = [self.cards[order.card]] if isinstance(order, m.Read) else self.cards
+        if all(card.error for card in cards):
             return
-        self.wait(_IN_FLIGHT - 1)
+        self.wait(_IN_FLIGHT - 1, cards)
         with self._changed:
-            for card in self.cards:
-                if card.tally.orders == self.orders:
+            for card in cards:
+                if card.tally.orders == card.orders:
                     card.last_heard = clock.now()
-            self.orders += 1
+                card.orders += 1
         self._send(order)
 
-    def wait(self, behind: int = 0, *, cancellable: bool = True) -> None:
-        """Waits until every card has failed, or has at most `behind` orders left to carry out."""
+    def wait(
+        self, behind: int = 0, cards: Sequence[CardState] = (), *, cancellable: bool = True
+    ) -> None:
+        """Waits until each card has failed, or has at most `behind` orders left to carry out."""
+        cards = cards or self.cards
         with self._changed:
-            while late := [c for c in self.working if self.orders - c.tally.orders > behind]:
+            while late := [c for c in cards if not c.error and c.orders - c.tally.orders > behind]:
                 if cancellable or any(card.stalled for card in late):
                     self.check_cancel()
                 for card in late:
@@ -118,27 +124,28 @@ class WriterClient:
         if self._cancel.is_set():
             raise Cancelled
 
-    def check_card(self) -> None:
-        """Raises the only card's error, if it has one."""
-        if error := self.cards[0].error:
+    def check_card(self, index: int = 0) -> None:
+        """Raises the card's error, if it has one."""
+        if error := self.cards[index].error:
             raise error
 
-    def read(self, spans: Iterable[Span]) -> Iterator[bytes]:
-        """Yields these spans of the only card, which reads ahead of the caller."""
+    def read(self, spans: Iterable[Span], index: int = 0) -> Iterator[bytes]:
+        """Yields these spans of a card, which reads ahead. Each card may have its own thread."""
         for start, end in spans:
             self.check_cancel()
-            self.order(m.Read(start, end - start))
-            yield from self._arrived()
-        self.wait()
-        yield from self._arrived()
+            self.order(m.Read(index, start, end - start))
+            yield from self._arrived(index)
+        self.wait(0, [self.cards[index]])
+        yield from self._arrived(index)
 
-    def _arrived(self) -> Iterator[bytes]:
-        self.check_card()
-        while self._data:
-            yield self._data.popleft()
+    def _arrived(self, index: int) -> Iterator[bytes]:
+        self.check_card(index)
+        while data := self.cards[index].data:
+            yield data.popleft()
 
     def _send(self, order: m.Order) -> None:
-        with contextlib.suppress(BrokenPipeError):  # the listener notices the writer's end
+        # The listener notices the writer's end.
+        with self._sending, contextlib.suppress(BrokenPipeError):
             m.send(self._pipe, order)
 
     def _check_alive(self, card: CardState) -> None:
@@ -168,15 +175,15 @@ class WriterClient:
                 for reply in m.receive(pipe, m.Reply):
                     with self._changed:
                         self._hear(reply)
-                        self._changed.notify()
+                        self._changed.notify_all()
         finally:
             self._gone = True
 
     def _hear(self, reply: m.Reply) -> None:
-        if isinstance(reply, m.Data):
-            self._data.append(reply.data)
-            return
         card = self.cards[reply.card]
+        if isinstance(reply, m.Data):
+            card.data.append(reply.data)
+            return
         if card.error or self._closed:
             return
         card.last_heard = clock.now()
@@ -188,8 +195,8 @@ class WriterClient:
             card.stalled = False
             self._emit(Step(card.drive.path, "running", "The card is answering again."))
         card.tally = reply
-        if self._advanced:
-            self._advanced(card)
+        if self.advanced:
+            self.advanced(card)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,9 @@
 """What Windows and macOS do differently with files: those that are open, and their names."""
 
+import contextlib
+import os
 import re
+import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -35,8 +38,21 @@ def once_released(action: Callable[[], Result]) -> Result:
 
 
 def replace_file(draft: Path, path: Path) -> None:
-    """Renames `draft` to `path` in one step."""
-    once_released(lambda: draft.replace(path))
+    """Renames `draft` to `path` in one step. A link stays, and what it leads to is replaced."""
+    once_released(lambda: draft.replace(followed(path)))
+
+
+def followed(path: Path) -> Path:
+    return Path(os.path.realpath(path)) if os.path.islink(path) else path
+
+
+def copy_owner(old: Path, draft: Path) -> None:
+    """Gives the draft the group and the owner of a file that it replaces, as far as we may."""
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            status = old.stat()
+            os.chown(draft, -1, status.st_gid)
+            os.chown(draft, status.st_uid, -1)
 
 
 def is_forbidden(name: str) -> bool:

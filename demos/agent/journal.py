@@ -36,6 +36,15 @@ def parse(lines: Iterable[str]) -> Iterator[Row]:
                 yield Row(*fields)
 
 
+def show_flags(kinds: Iterable[str]) -> Iterator[bool]:
+    """Yields for each row's kind whether a playlist was in charge, and not a single run."""
+    # A ready card's playlist has no "plan" row, and a long show's journal has lost it.
+    in_show = True
+    for kind in kinds:
+        in_show = {"plan": True, "resume": True, "once": False}.get(kind, in_show)
+        yield in_show
+
+
 def last_hour(rows: list[Row]) -> list[Row]:
     """Returns the rows of the board's last hour up, as it cannot know how long it was off."""
     age = 0.0

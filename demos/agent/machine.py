@@ -11,7 +11,7 @@ from typing import Any
 
 from .init import running_init
 from .platform import PLATFORM_FILE, StoredPlatform
-from .protocol import BOOT_ID_LENGTH, CARD, FORMAT, RAM, from_wire
+from .protocol import BOOT_ID_LENGTH, CARD, FORMAT, RAM, checksum, from_wire, seal
 
 
 def read(path: str) -> str:
@@ -131,6 +131,16 @@ class Machine:
         nodes = [node for node in nodes if read(f"{node}/index") in ("0", "")]
         nodes.sort(key=lambda node: "/usb" not in os.path.realpath(node))
         return [node.rpartition("video")[2] for node in nodes]
+
+    def access(self) -> str:
+        """Returns a value that changes whenever the ways into the board may have changed."""
+        sockets = read(f"{self.prefix}/proc/net/tcp") + "\n" + read(f"{self.prefix}/proc/net/tcp6")
+        rows = (row.split() for row in sockets.splitlines())
+        signs = sorted(row[1] for row in rows if row[3:4] == ["0A"])
+        signs.append(read(f"{self.prefix}/sys/class/net/p2p0/operstate"))
+        with contextlib.suppress(OSError):
+            signs.append(str(os.stat(f"{self.prefix}/etc/shadow").st_mtime_ns))
+        return checksum(seal(signs))
 
     def monitor(self) -> bool | None:
         states = [read(path) for path in self.find("/sys/class/drm/*/status")]

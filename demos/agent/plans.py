@@ -1,4 +1,4 @@
-"""Which plan the player has: the one asked for, the stored one, or one that an interlude paused."""
+"""Which plan the player has: the one asked for, the stored one, or one that a single run paused."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from .player import Player
 from .playlist import check_plan
 from .protocol import Plan, RequestError, to_wire
 
-# Seconds after which a laptop that began an interlude, and asks for no more, is taken to be gone.
-INTERLUDE_PATIENCE = 60.0
+# Seconds after which a laptop that asks for nothing once its run has ended counts as gone.
+LAPTOP_PATIENCE = 60.0
 STORE_AGAIN_AFTER = 30.0
 
 
@@ -33,15 +33,22 @@ def _load_plan(path: str) -> Plan | None:
 
 
 class Plans:
+    """Only `stop` and another playlist end a show. A single run pauses it."""
+
     def __init__(self, machine: Machine, player: Player) -> None:
         # False while the card has refused the playlist.
         self.stored = True
+        # Whether a benchmark has the board, also between two of its runs.
+        self.in_interlude = False
         self._machine, self._player = machine, player
         self._on_card = f"{machine.card}/playlist"
         # For an agent that takes over within this boot, whatever the state of the card.
         self._in_ram = f"{machine.ram}/playing"
         self._paused: Plan | None = None
-        self._interlude = ""
+        # The turn that was chosen for the paused show.
+        self._held_turn: int | None = None
+        # The id of the latest single run, until the board has gone back to what that paused.
+        self._single_run = ""
         self._last_busy = self._last_stored = 0.0
 
     @property
@@ -49,76 +56,107 @@ class Plans:
         return self._player.playlist.plan if self._player.playlist else None
 
     @property
+    def paused_show(self) -> Plan | None:
+        return self._paused if self._paused and self._paused.keep else None
+
+    @property
     def was_playing(self) -> bool:
         """Whether an earlier agent of this boot left a playlist behind."""
         return os.path.exists(self._in_ram)
 
-    def play(self, plan: Plan, interlude: bool) -> bool:
-        """Returns False for the playlist that is playing already. Call `store` after it."""
+    def play(self, plan: Plan, interlude: bool = False, wait: bool = False) -> bool:
+        """Returns whether the plan has started. Call `store` after it."""
         check_plan(plan)
-        playing, stored = self._playing, self._stored_plan()
-        if not interlude:
-            self._paused = None
-        elif not self._interlude and playing and self._player.busy and playing.is_on_show:
-            self._paused = playing
-        self._interlude = plan.id if interlude else ""
-        self._last_busy = self._machine.uptime()
+        if not plan.keep:
+            self._run_once(plan, interlude)
+            return True
+        stored = self._stored_plan()
+        is_stored = stored is not None and stored.is_same_playlist(plan)
+        if self.in_interlude or (wait and self._single_run and self._player.busy):
+            self._paused = plan
+            if not is_stored:
+                self._held_turn = None
+                self._player.note_waiting_show()
+            return False
+        self._forget_pause()
         if self._player.playlist and self._player.playlist.plan.is_same_playlist(plan):
             self._player.playlist.plan = plan
             return False
-        if stored and stored.is_same_playlist(plan):
+        if is_stored:
             self._player.resume(plan)
         else:
             self._player.play(plan)
         return True
 
+    def _run_once(self, plan: Plan, interlude: bool) -> None:
+        playing = self._playing if self._player.busy else None
+        if not self.paused_show and not (interlude and self.in_interlude):
+            pauses = playing and (playing.is_on_show if interlude else playing.keep)
+            self._paused = playing if pauses else None
+        self._single_run, self.in_interlude = plan.id, interlude
+        self._last_busy = self._machine.uptime()
+        self._player.play(plan)
+
+    def _forget_pause(self) -> None:
+        self._paused = self._held_turn = None
+        self._single_run, self.in_interlude = "", False
+
+    def jump(self, index: int, restart: bool) -> None:
+        """Goes to that turn of the show, or if it is paused, holds the choice until it plays."""
+        if self._single_run:
+            self._held_turn = index
+        else:
+            self._player.jump(index, restart)
+
     def store(self) -> None:
-        """Brings the card into line with what is playing. An interlude leaves it as it is."""
-        if self._interlude:
-            return
-        plan, self._last_stored = self._playing, self._machine.uptime()
+        """Puts the show on the card, whether it is playing or paused."""
+        plan, self._last_stored = self.paused_show or self._playing, self._machine.uptime()
         if plan and plan.keep:
             save(self._in_ram, to_wire(plan))
             self.stored = store_playlist(self._machine, plan)
-        else:
-            remove(self._on_card)
-            remove(self._in_ram)
-            self.stored = True
 
     def resume(self) -> None:
         plan = self._stored_plan()
         if plan and not self._playing:
-            self._paused, self._interlude = None, ""
+            self._forget_pause()
             self._player.resume(plan)
             save(self._in_ram, to_wire(plan))
             self.stored = _load_plan(self._on_card) == plan
 
     def stop(self, only: str) -> None:
-        if only and not (self._playing and self._playing.id == only):
+        if only:
+            if self._playing and self._playing.id == only:
+                self._player.stop()
             return
         self._player.stop()
-        if only and self._interlude:
-            return
-        self._paused, self._interlude = None, ""
-        self.store()
+        self._forget_pause()
+        remove(self._on_card)
+        remove(self._in_ram)
+        self.stored = True
         if os.path.exists(self._on_card):
             message = "The demo is stopped, but its playlist cannot be removed from the card."
             raise RequestError("card-unwritable", message)
 
-    def end_interlude(self, name: str) -> None:
-        if name != self._interlude:
+    def end_pause(self, single_run: str) -> None:
+        """Goes back to what that run paused, unless another plan has followed it."""
+        if single_run not in ("", self._single_run):
             return
-        paused, self._paused, self._interlude = self._paused, None, ""
+        paused, turn = self._paused, self._held_turn
+        self._forget_pause()
         if paused and paused.keep:
+            # A failure of the single run is none of the show's.
+            self._player.fault = None
             self._player.resume(paused)
+            if turn is not None:
+                self._player.jump(turn)
         elif paused:
-            self._player.play(paused)
+            self._run_once(paused, interlude=False)
 
     def tick(self, now: float) -> None:
         if self._player.busy:
             self._last_busy = now
-        if self._interlude and now - self._last_busy > INTERLUDE_PATIENCE:
-            self.end_interlude(self._interlude)
+        if self._single_run and now - self._last_busy > LAPTOP_PATIENCE:
+            self.end_pause(self._single_run)
         if not self.stored and now - self._last_stored > STORE_AGAIN_AFTER:
             self.store()
 

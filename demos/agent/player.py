@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 from typing import Callable, Literal
 
 from . import boot
 from .commands import call
-from .journal import Journal, Row, last_hour
+from .journal import Journal, Row, last_hour, show_flags
 from .machine import Machine
 from .playlist import Playlist, since_plan
 from .protocol import Entry, Plan, RunEnd, State
@@ -76,13 +77,19 @@ class Player:
         self._journal.add("plan" if plan.keep else "once")
         self._begin(Playlist(plan))
 
+    def note_waiting_show(self) -> None:
+        """Begins a new show's part of the journal, while a single run goes on."""
+        self._journal.add("plan")
+        self._journal.add("once")
+
     def resume(self, plan: Plan) -> None:
         rows = since_plan(self._journal.rows())
-        playlist, fault = Playlist(plan), self.fault
-        playlist.recall(rows)
         marks = [row.kind for row in rows if row.kind in ("once", "resume")]
         if marks[-1:] == ["once"]:
             self._journal.add("resume")
+        rows = list(itertools.compress(rows, show_flags(row.kind for row in rows)))
+        playlist, fault = Playlist(plan), self.fault
+        playlist.recall(rows)
         for demo in dict.fromkeys(row.demo for row in rows if row.kind == "reset"):
             if playlist.keeps_resetting(demo, rows):
                 playlist.set_aside(demo)

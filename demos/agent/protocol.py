@@ -22,6 +22,8 @@ BOOT_ID_LENGTH = 8  # reports and journals keep only the start of the kernel's b
 RAM = "/run/dpudeck"
 CARD = "/home/root/.dpudeck"
 HOOK = "dpudeck"
+# The user's own models, for as long as a benchmark needs them.
+BENCH_MODELS = f"{CARD}/bench-models"
 
 # The monitor's, until the user chooses another.
 MODE = "640x480"
@@ -108,17 +110,25 @@ class Prepare:
 
 @dataclass
 class Play:
-    """Replaces what is playing. The playlist that the board has already just carries on."""
+    """Plays the plan. The playlist that the board has already just carries on.
+
+    A single run pauses a show, until `EndInterlude`.
+    """
 
     ACTION: ClassVar[str] = "play"
     plan: Plan
-    # What was on show is only paused, until `EndInterlude`, and the stored playlist stays.
+    # For a benchmark's run. It also pauses a demo that has no end, and no show replaces it.
     interlude: bool = False
+    # For a show. It waits, paused, for any single run to end.
+    wait: bool = False
 
 
 @dataclass
 class EndInterlude:
-    """Goes back to what was on show, unless another plan has followed the one with this id."""
+    """Goes back to what was on show, unless another plan has followed the one with this id.
+
+    With no id, it does so after whichever run came last.
+    """
 
     ACTION: ClassVar[str] = "end-interlude"
     plan: str
@@ -147,7 +157,7 @@ class Jump:
 
 @dataclass
 class Stop:
-    """With `only`, the id of a plan, any other plan is left playing."""
+    """Ends the show too. With `only`, the id of a single run, it stops that run alone."""
 
     ACTION: ClassVar[str] = "stop"
     only: str = ""
@@ -206,6 +216,8 @@ class Detail:
     hopeless: bool = False
     out_of_reboots: bool = False
     watchdog: bool | None = None  # whether a panic reboots the board; None unless asked for
+    paused: tuple[str, ...] = ()  # the playlist of a show that waits for a single run to end
+    access: str = ""  # changes when a password is set, or a network service opens or closes
 
 
 @dataclass

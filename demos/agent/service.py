@@ -12,6 +12,7 @@ from collections import deque
 from typing import Any
 
 from . import boot
+from .bench_models import BenchModels
 from .display import Display
 from .journal import Journal
 from .machine import Machine
@@ -58,6 +59,7 @@ class Service:
         self._totals = journal.totals
         self._player = Player(machine, journal, rules, self._reports.log, self._starting)
         self._plans = Plans(machine, self._player)
+        self._bench_models = BenchModels(machine)
         # Open for writing too, so that it never reads as ended.
         self._requests = os.open(f"{machine.ram}/requests", os.O_RDWR | os.O_NONBLOCK)
         self._unread = b""
@@ -66,6 +68,7 @@ class Service:
         self._earlier_lines = 0
         self._recent: deque[float] = deque(maxlen=120)
         self._sensors: dict[str, float | None] = {"temperature": None, "power": None}
+        self._access = machine.access()
         self._ticks = 0
         self._ticked = machine.uptime()
         self._leaving = False
@@ -78,6 +81,7 @@ class Service:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._leave)
         end_leftovers(self._machine.ram)
+        self._bench_models.remove()
         boot.remove_hook(self._machine, boot.ONCE)
         self._player.notice_reset()
         if at_boot or self._plans.was_playing:
@@ -89,6 +93,7 @@ class Service:
             self._turn(woken)
         self._totals.flush()
         self._watchdog.disarm()
+        self._bench_models.remove()
 
     def _leave(self, *_: object) -> None:
         self._leaving = True
@@ -154,18 +159,18 @@ class Service:
         elif isinstance(request, Play):
             self._play(request)
         elif isinstance(request, EndInterlude):
-            self._plans.end_interlude(request.plan)
+            self._plans.end_pause(request.plan)
         elif isinstance(request, Resume):
             self._resume()
         elif isinstance(request, InstallHook):
             boot.install_hook(self._machine)
         elif isinstance(request, Jump):
-            self._player.jump(request.index, request.restart)
+            self._plans.jump(request.index, request.restart)
         elif isinstance(request, Stop):
             self._plans.stop(request.only)
 
     def _play(self, request: Play) -> None:
-        if self._plans.play(request.plan, request.interlude):
+        if self._plans.play(request.plan, request.interlude, request.wait):
             self._recent.clear()
             self._earlier_lines = self._reports.lines
         # Started first, as writing to the card may take a while.
@@ -191,7 +196,9 @@ class Service:
                 "temperature": self._machine.temperature(),
                 "power": self._machine.power(self._preparation.settings["rail"]),
             }
+            self._access = self._machine.access()
             self._player.check_source()
+            self._bench_models.tick(now, self._plans.in_interlude)
             self._reports.write("recent", list(self._recent))
             self._reports.write("pending", self._totals.pending())
         if playlist and playlist.plan.watchdog:
@@ -216,6 +223,7 @@ class Service:
 
     def _describe(self) -> Detail:
         player, playlist, run = self._player, self._player.playlist, self._player.current
+        paused = self._plans.paused_show
         detail = Detail(
             build=self._build,
             boot=self._machine.boot,
@@ -224,6 +232,9 @@ class Service:
             resume=boot.has_hook(self._machine),
             failed=self._failures,
             earlier_lines=self._earlier_lines,
+            stored=self._plans.stored,
+            paused=tuple(entry.demo for entry in paused.entries) if paused else (),
+            access=self._access,
         )
         if not playlist:
             return detail
@@ -231,7 +242,6 @@ class Service:
             detail,
             plan=playlist.plan.id,
             keep=playlist.plan.keep,
-            stored=self._plans.stored,
             playlist=tuple(entry.demo for entry in playlist.plan.entries),
             index=playlist.index,
             demo=playlist.entry.demo,

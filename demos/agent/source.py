@@ -18,6 +18,8 @@ class Source:
         self._machine = machine
         self._cameras: list[str] = []
         self._failures = 0
+        # For each number that was asked for and seen: its number then, and all cameras then.
+        self._seen: dict[str, tuple[str, list[str]]] = {}
 
     def _best_camera(self, entry: Entry) -> str:
         cameras = self._machine.cameras()
@@ -25,7 +27,16 @@ class Source:
             self._cameras, self._failures = cameras, 0
         if not (entry.camera and cameras) or (entry.clip and self._failures >= CAMERA_TRIES):
             return ""
-        return entry.camera if entry.camera in cameras else cameras[0]
+        return cameras[0] if entry.camera == "any" else self._number_now(entry.camera, cameras)
+
+    def _number_now(self, wanted: str, cameras: list[str]) -> str:
+        """Follows a camera that was seen, and has gone, to a number that has appeared since."""
+        number, others = self._seen.get(wanted, (wanted, cameras))
+        new = [camera for camera in cameras if camera not in others]
+        number = next((each for each in (number, wanted, *new) if each in cameras), "")
+        if number:
+            self._seen[wanted] = number, cameras
+        return number
 
     def pick(self, entry: Entry) -> str:
         """Chooses the source, and returns it as the demo's argument."""

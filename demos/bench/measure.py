@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,6 +15,7 @@ from assets.errors import Cancelled, DeckError, Refused
 from assets.events import Emit, Event, Note, Progress, Step, ignore
 from assets.system.awake import awake
 from assets.text import plural
+from demos.agent.protocol import BENCH_MODELS
 from demos.bench import plan
 from demos.bench.records import Measurement, rate_words, save
 from demos.bench.trial import Abandoned, run_trial
@@ -24,6 +27,13 @@ from demos.link.saved import book
 from demos.run.choice import XDPUTIL, Choice
 from demos.run.own_files import upload_model
 from demos.run.runner import STOP_PATIENCE, Runner
+
+
+class Measured(NamedTuple):
+    measurements: list[Measurement]
+    outcomes: fleet.Outcomes
+    # Whether any board is, though it may have given no measurement.
+    simulated: bool
 
 
 class Recorder:
@@ -56,12 +66,13 @@ async def measure_boards(
     asker: Asker,
     emit: Emit,
     connected: Board | None = None,
-) -> tuple[list[Measurement], fleet.Outcomes]:
-    """Measures those boards, and one that is `connected` already. Returns each one's error too."""
-    recorder = Recorder()
+) -> Measured:
+    """Measures those boards, and one that is `connected` already."""
+    recorder, simulated = Recorder(), []
     several = len(addresses) + (connected is not None) > 1
 
     async def visit(address: str, board: Board) -> None:
+        simulated.append(board.facts.simulated)
         trials = order.trials(await Runner(board).inventory())
         await measure(board, trials, _named(emit, board.name) if several else emit, recorder)
 
@@ -81,7 +92,7 @@ async def measure_boards(
             first = tasks.create_task(visit_connected())
             rest = tasks.create_task(fleet.on_boards(addresses, visit, asker, emit))
     found = sorted(recorder.measurements, key=lambda each: each.board)
-    return found, first.result() | fleet.errors(rest.result())
+    return Measured(found, first.result() | fleet.errors(rest.result()), any(simulated))
 
 
 def _named(emit: Emit, board: str) -> Emit:
@@ -110,8 +121,12 @@ async def measure(
         # Sent first, so that a show is not paused for the length of an upload.
         for model in dict.fromkeys(trial.own for trial in possible if trial.own):
             if not await board.shell.test("test", "-s", BoardPath(model.path_on_board)):
-                tidying.push_async_callback(_remove, board, model.folder_on_board, emit)
-                await upload_model(model, board.shell, emit)
+                # The agent empties this folder if the laptop goes away.
+                folder = f"{BENCH_MODELS}/{PurePosixPath(model.folder_on_board).name}"
+                sent = replace(model, folder_on_board=folder)
+                trials = [replace(each, own=sent) if each.own == model else each for each in trials]
+                tidying.push_async_callback(_remove, board, folder, emit)
+                await upload_model(sent, board.shell, emit)
         await tidying.enter_async_context(runner.interlude(emit))
         for number, trial in enumerate(trials, 1):
             measurement = _prepare(blank, trial, operations)
@@ -159,7 +174,8 @@ async def _remove(board: Board, folder: str, emit: Emit) -> None:
     with contextlib.suppress(DeckError):
         if await board.shell.test("rm", "-rf", BoardPath(folder), timeout=STOP_PATIENCE):
             return
-    emit(Note(f"A copy of the model is left on {board.name}, in {folder}.", "warning"))
+    when = "within two minutes, or else at its next set-up"
+    emit(Note(f"{board.name} still has the model, and removes it {when}.", "warning"))
 
 
 async def _describe(board: Board, emit: Emit) -> Measurement:

@@ -167,6 +167,11 @@ class Board:
             text = await self.agent.read("query")
         return parse_query(text)
 
+    async def will_resume(self) -> bool:
+        """Whether the card holds both a playlist and the hook that plays it at boot."""
+        hook = BoardPath(self.facts.hook_files(HOOK)[0])
+        return await self.shell.test("test", "-s", self.on_card("playlist"), "-a", "-s", hook)
+
     async def remove_resume(self) -> None:
         files = map(BoardPath, self.facts.hook_files(HOOK))
         await self.shell.run("rm", "-f", *files, error=CANNOT_REMOVE_HOOK)

@@ -250,7 +250,7 @@ class Connection:
     async def _log_in_for_good(self, link: Link) -> None:
         """Logs in, so that later commands can too.
 
-        No password is stored, so a board with one of its own gets dpudeck's key over serial.
+        SSH is given no kept password, so a board with its own gets dpudeck's key over serial.
         """
         login = replace(self.login, asker=NOBODY, known=None)
         try:

@@ -2,22 +2,24 @@
 
 import asyncio
 import hashlib
-import posixpath
 import re
 
 from assets.errors import DeckError, Misuse, Refused
 from assets.events import Emit, Step
 from assets.system.clock import now
-from demos.agent.tasks.lockdown import AP_FILES, AP_OFF
-from demos.agent.tasks.wifi import HOOK
+from demos.agent.tasks.wifi import OUTCOME
+from demos.board import lockdown
 from demos.board.board import Board
 from demos.board.shell import CARD_UNWRITABLE, BoardPath
 from demos.link.address import Address
 from demos.link.base import LinkDown
 
 JOIN_TIME = 45
+# For starting the access point again, after a join that failed.
+RECOVERY_TIME = 30
 CUTS_LINK = "Joining takes the board's access point down, and any SSH link through it."
-BACK_TO_EARLIER = "After a reboot the board joins its earlier network again."
+BACK_TO_EARLIER = "The board goes back to its earlier network, or else to its access point."
+BACK_TO_ACCESS_POINT = "The board goes back to its access point."
 ONLY_2_4_GHZ = "The board's radio sees only 2.4 GHz networks."
 
 
@@ -64,14 +66,22 @@ def supplicant_file(ssid: str, passphrase: str) -> bytes:
     return f"ctrl_interface=/var/run/wpa_supplicant\n{network}".encode()
 
 
-async def join_wifi(board: Board, ssid: str, passphrase: str, emit: Emit) -> Address:
+async def join_wifi(
+    board: Board, ssid: str, passphrase: str, emit: Emit, *, lock: bool = True
+) -> Address:
+    """With `lock`, the board is locked down before anyone on that network can reach it."""
     settings = supplicant_file(ssid, passphrase).decode()
     if not await _has_wifi(board):
         raise Refused("no-wifi", f"{board.name} has no Wi-Fi script.", "Use Ethernet or serial.")
-    had_network = await _joins_at_boot(board)
-    otherwise = BACK_TO_EARLIER if had_network else await _without_network(board)
+    if lock:
+        try:
+            await lockdown.lock_down_unasked(board, emit)
+        except DeckError as error:
+            error.fix += f" The board has not joined {ssid}, since it is locked down first."
+            raise
+    otherwise = BACK_TO_EARLIER if await lockdown.joins_wifi(board) else BACK_TO_ACCESS_POINT
     emit(Step("Wi-Fi", "running", f"joining {ssid}, on 2.4 GHz"))
-    await _store_network(board, settings, fall_back=had_network)
+    await _store_network(board, settings)
     try:
         address = await _joined(board)
     except LinkDown as error:
@@ -82,8 +92,6 @@ async def join_wifi(board: Board, ssid: str, passphrase: str, emit: Emit) -> Add
             f"If it did not join: {otherwise}",
         ) from error
     if not address:
-        if not had_network:
-            await _store_network(board, None)
         raise DeckError(
             "wifi-failed",
             f"The board got no address from {ssid} within {JOIN_TIME} s.",
@@ -94,43 +102,24 @@ async def join_wifi(board: Board, ssid: str, passphrase: str, emit: Emit) -> Add
     return address
 
 
-async def _store_network(board: Board, settings: str | None, *, fall_back: bool = False) -> None:
+async def _store_network(board: Board, settings: str | None) -> None:
     """Has the board join the network of `settings`. None removes the stored one."""
-    request: dict[str, object] = {"home": board.facts.platform.home, "settings": settings}
-    request |= {"seconds": JOIN_TIME, "fall_back": fall_back}
+    home = board.facts.platform.home
+    request: dict[str, object] = {"home": home, "settings": settings, "seconds": JOIN_TIME}
     await board.shell.task("wifi", request, reply=type(None), error=CARD_UNWRITABLE)
 
 
 async def _joined(board: Board) -> Address | None:
-    """Returns the board's Wi-Fi address, once it has joined.
-
-    The board installs its boot hook once it has an address, or has gone back to an earlier network.
-    """
-    deadline = now() + JOIN_TIME + 3
-    while now() < deadline:
+    """Waits for the join to end. Returns the board's Wi-Fi address, if it joined."""
+    deadline, outcome = now() + JOIN_TIME + RECOVERY_TIME, ""
+    while not outcome and now() < deadline:
         await asyncio.sleep(0.5)
-        if await _joins_at_boot(board):
-            return (await ssh_addresses(board)).get("wlan0")
-    return None
-
-
-async def _joins_at_boot(board: Board) -> bool:
-    return await board.shell.test("test", "-e", BoardPath(board.facts.hook_files(HOOK)[1]))
+        outcome = await board.shell.output("cat", BoardPath(OUTCOME))
+    return (await ssh_addresses(board)).get("wlan0") if outcome == "joined" else None
 
 
 async def _has_wifi(board: Board) -> bool:
     return await board.shell.test("test", "-f", BoardPath(f"{board.facts.platform.home}/wifi.sh"))
-
-
-async def _without_network(board: Board) -> str:
-    """Says how the board is reached when it boots with no network to join."""
-    folder = BoardPath(f"/{posixpath.dirname(AP_FILES)}")
-    if await board.shell.test("grep", "-rq", AP_OFF.strip(), folder):
-        return (
-            "The lock-down keeps the board's access point closed, so after a reboot it needs a "
-            "cable. 'dpudeck lockdown --undo' opens it."
-        )
-    return "The board's access point is back after a reboot."
 
 
 async def forget_wifi(board: Board) -> str:
@@ -138,4 +127,4 @@ async def forget_wifi(board: Board) -> str:
     if not await _has_wifi(board):
         return f"{board.name} has no Wi-Fi script, so nothing was changed."
     await _store_network(board, None)
-    return await _without_network(board)
+    return "The board's access point is back after a reboot."

@@ -3,6 +3,7 @@
 import ast
 import base64
 import importlib.util
+import json
 import re
 import shlex
 import zlib
@@ -86,8 +87,9 @@ class Shell:
         timeout: float = 60,
     ) -> Reply:
         """Calls `main(prefix, **request)` of `demos/agent/tasks/NAME.py` on the board."""
-        parcel = msgspec.json.encode([sources(f"agent.tasks.{name}"), self.facts.prefix, request])
-        program = f"{_source('agent.tasks.loader')}\nrun({parcel.decode()!a})"
+        # msgspec's JSON cannot hold a file's name that is not UTF-8.
+        parts = [sources(f"agent.tasks.{name}"), self.facts.prefix, msgspec.to_builtins(request)]
+        program = f"{_source('agent.tasks.loader')}\nrun({json.dumps(parts)!a})"
         packed = zlib.compress(program.encode(), 9)
         output = await self.run(
             "python3", "-c", _UNPACK, error=error, stdin=packed, timeout=timeout
@@ -100,7 +102,7 @@ def read_answer(output: str, reply: type[Reply], error: OnFailure) -> Reply:
     if not found:
         raise error.error(output)
     try:
-        answer = msgspec.json.decode(zlib.decompress(base64.b64decode(found[1])))
+        answer = json.loads(zlib.decompress(base64.b64decode(found[1])))
         if "error" in answer:
             raise error.error(answer["error"])
         return msgspec.convert(answer["value"], reply)

@@ -5,33 +5,40 @@ import os
 import posixpath
 from collections.abc import Awaitable, Callable
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from assets.errors import Misuse, Refused
 from assets.events import Emit, Event, Note, Progress
-from assets.store import draft_folder, unreadable, unwritable, would_replace
-from assets.system.files import FORBIDDEN_NAMES, is_forbidden, replace_file, same_here
+from assets.store import draft_folder, unreadable, unwritable
+from assets.system import WINDOWS
+from assets.system.files import FORBIDDEN_NAMES, copy_owner, is_forbidden, replace_file, same_here
 from assets.text import duration, plural, size
-from demos.agent.tasks import listing
+from demos.agent.tasks import listing, occupants
 from demos.board.shell import CARD_UNWRITABLE, BoardPath, OnFailure, Shell
-from demos.link.base import SERIAL_SPEED
+from demos.link.base import NO_SHARED_WRITING, SERIAL_SPEED
 
 # Gets a question, and raises unless the answer is yes.
 Confirm = Callable[[str], Awaitable[None]]
 
+MOST_LINKS_NAMED = 3
 CANNOT_LIST = OnFailure("cannot-read", "Cannot read that on the board", "Check the path.")
 
 
 class File(NamedTuple):
     name: str
     size: int
-    executable: bool
+    mode: int
+
+
+class Folder(NamedTuple):
+    name: str
+    mode: int
 
 
 class Listing(msgspec.Struct):
-    folders: list[str]
+    folders: list[Folder]
     files: list[File]
     # Devices, pipes, broken links and links to folders.
     others: list[str]
@@ -41,8 +48,21 @@ class Listing(msgspec.Struct):
         return bool(self.folders or self.files or self.others)
 
     @property
+    def names(self) -> list[str]:
+        return [folder.name for folder in self.folders] + [file.name for file in self.files]
+
+    @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
+
+
+class Occupant(msgspec.Struct):
+    """What is where a file or a folder is to go. `real` is that place with every link followed."""
+
+    kind: Literal["nothing", "file", "folder", "other"]
+    mode: int
+    real: str
+    linked: bool
 
 
 class Copied(msgspec.Struct, frozen=True):
@@ -72,20 +92,24 @@ async def put(
     top = _on_board(shell, remote or "")
     if (remote or "").endswith(("/", os.sep)) or await shell.test("test", "-d", BoardPath(top)):
         top = posixpath.join(top, Path(os.path.abspath(local)).name)
-    there = await _list_remote(shell, top)
-    _refuse_clashes(source, there, top)
-    if replaced := {file.name for file in source.files} & {file.name for file in there.files}:
-        await confirm(_question(sorted(replaced), f"{top} on the board"))
+    request: dict[str, object] = {"path": top, "names": source.names}
+    there = await shell.task("occupants", request, reply=dict[str, Occupant], error=CANNOT_LIST)
+    if question := _question(source, there, top, " on the board", shell.facts.prefix):
+        await confirm(question)
     await _check_room(shell, top, source.size)
     _announce(source, shell, emit)
     for folder in source.folders:
-        await shell.run("mkdir", "-p", BoardPath(_join(top, folder)), error=CARD_UNWRITABLE)
+        if there[folder.name].kind == "nothing":
+            mode = f"{folder.mode & NO_SHARED_WRITING | 0o700:o}"
+            await shell.run(
+                "mkdir", "-p", "-m", mode, there[folder.name].real, error=CARD_UNWRITABLE
+            )
     done = 0
     for file in source.files:
-        target = shell.facts.path(_join(top, file.name))
-        progress = _as_part_of(source, done, top, emit)
-        await shell.link.put(local / file.name, target, progress, executable=file.executable)
-        done += file.size
+        place, progress = there[file.name], _as_part_of(source, done, top, emit)
+        done += await shell.link.put(
+            local / file.name, place.real, progress, mode=_mode(file, place) & NO_SHARED_WRITING
+        )
     return Copied(top, len(source.files), done)
 
 
@@ -102,38 +126,49 @@ async def get(
     local = local or Path()
     if local.is_dir():
         local = _inside(local, posixpath.basename(top) or "board")
-    if pair := same_here([*source.folders, *(file.name for file in source.files)]):
+    if pair := same_here(source.names):
         message = f"'{pair[0]}' and '{pair[1]}' would be one file on this computer."
         raise Refused("bad-name", message, "Rename one of them on the board.")
-    folders = [_inside(local, folder) for folder in source.folders]
-    targets = {file.name: _inside(local, file.name) for file in source.files}
-    if replaced := [name for name, target in targets.items() if would_replace(target)]:
-        await confirm(_question(replaced, str(local)))
+    targets = {name: _inside(local, name) for name in source.names}
+    there = msgspec.convert(occupants.main("", str(local), source.names), dict[str, Occupant])
+    if question := _question(source, there, str(local)):
+        await confirm(question)
     _announce(source, shell, emit)
     done = 0
     try:
-        for folder in folders:
-            folder.mkdir(parents=True, exist_ok=True)
+        for folder in source.folders:
+            targets[folder.name].mkdir(folder.mode | 0o700, parents=True, exist_ok=True)
         for file in source.files:
             path = shell.facts.path(_join(top, file.name))
             progress = _as_part_of(source, done, top, emit)
-            done += await _fetch(shell, path, file, targets[file.name], progress)
+            mode = _mode(file, there[file.name])
+            done += await _fetch(shell, path, targets[file.name], mode, progress)
     except OSError as error:
         raise unwritable(local, error) from error
     return Copied(str(local), len(source.files), done)
 
 
-async def _fetch(shell: Shell, path: str, file: File, target: Path, emit: Emit) -> int:
+async def _fetch(shell: Shell, path: str, target: Path, mode: int, emit: Emit) -> int:
     target.parent.mkdir(parents=True, exist_ok=True)
+    # Windows would never replace a file that is read-only.
+    mode |= 0o200 if WINDOWS else 0
     with draft_folder(target) as folder:
         draft = folder / "draft"
-        draft.touch(0o777 if file.executable else 0o666)
-        with draft.open("wb") as stream:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
             await shell.link.get(path, stream, emit)
             stream.flush()
             os.fsync(stream.fileno())
+        copy_owner(target, draft)
         replace_file(draft, target)
     return target.stat().st_size
+
+
+def _mode(file: File, place: Occupant) -> int:
+    """Returns the file's own mode, less what the one that it replaces kept from other people."""
+    if place.kind != "file":
+        return file.mode
+    may_run = (place.mode & 0o044) >> 2
+    return file.mode & (0o700 | place.mode | may_run)
 
 
 async def _list_remote(shell: Shell, path: str) -> Listing:
@@ -172,18 +207,41 @@ def _refuse_special(found: Listing, path: str) -> None:
         raise Refused("not-a-file", f"{path} is neither a file nor a folder.", "Choose another.")
 
 
-def _refuse_clashes(source: Listing, there: Listing, top: str) -> None:
-    clashes = {file.name for file in source.files} & {*there.folders, *there.others}
-    clashes |= set(source.folders) & {file.name for file in there.files}
-    if clashes:
-        message = f"{_join(top, min(clashes))} is on the board already, as another kind of thing."
-        raise Refused("file-exists", message, "Choose another name.")
+def _question(
+    source: Listing, there: dict[str, Occupant], top: str, side: str = "", prefix: str = ""
+) -> str:
+    """Returns what to ask first, if the copy replaces a file or goes through a link.
 
+    Raises if something is in its way that no answer would move.
+    """
 
-def _question(names: list[str], place: str) -> str:
-    if names == ["."]:
-        return f"{place} already exists. Replace it?"
-    return f"Replace {plural(len(names), 'file')} in {place}, such as {names[0]}?"
+    def shown(name: str) -> str:
+        return top if name == "." else posixpath.join(top, name)
+
+    folders = {folder.name for folder in source.folders}
+    taken: dict[str, str] = {}
+    for name, place in there.items():
+        if place.kind not in ("nothing", "folder" if name in folders else "file"):
+            message = f"{shown(name)} is{side or ' there'} already, as another kind of thing."
+            raise Refused("file-exists", message, "Choose another name.")
+        if (first := taken.setdefault(place.real, name)) != name and name not in folders:
+            message = f"A link makes one file of {shown(first)} and {shown(name)}{side}."
+            raise Refused("file-exists", message, "Remove the link, or choose another name.")
+    links = [
+        f"{shown(name)}{side} is a link to {place.real.removeprefix(prefix)}."
+        for name, place in there.items()
+        if place.linked
+    ]
+    if len(links) > MOST_LINKS_NAMED:
+        links[MOST_LINKS_NAMED:] = [f"There are {len(links)} links in all."]
+    replaced = [name for name, place in there.items() if place.kind == "file"]
+    if replaced == ["."]:
+        ask = "Replace that file?" if links else f"{top}{side} already exists. Replace it?"
+    elif replaced:
+        ask = f"Replace {plural(len(replaced), 'file')} in {top}{side}, such as {replaced[0]}?"
+    else:
+        ask = "Copy there?" if links else ""
+    return " ".join([*links, ask])
 
 
 def _announce(source: Listing, shell: Shell, emit: Emit) -> None:

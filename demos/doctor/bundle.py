@@ -1,5 +1,6 @@
 """A zip to send to whoever helps. Only what is listed here goes in, and no file with a secret."""
 
+import contextlib
 import importlib.metadata
 import io
 import os
@@ -15,11 +16,13 @@ import msgspec
 from assets.error_log import log_path
 from assets.errors import DeckError
 from assets.events import Emit, Step, ignore
+from assets.links import hide_secrets
 from assets.store import write_whole
 from demos.agent.protocol import CARD, RAM
 from demos.board.board import Board
 from demos.doctor.examine import examine
 from demos.link.discovery import serial_ports
+from demos.link.passwords import password_file
 
 FROM_BOARD = {
     "system.txt": "uname -a; cat $p/proc/cmdline $p/proc/uptime $p/etc/vart.conf; df -k ~",
@@ -42,6 +45,7 @@ def bundle_name() -> Path:
 
 
 def redact(text: str, passwords: list[str]) -> str:
+    text = hide_secrets(text)
     for password in passwords:
         text = text.replace(password, "[removed]")
     for pattern in SECRETS:
@@ -63,6 +67,8 @@ async def save_bundle(path: Path, board: Board | DeckError, emit: Emit = ignore)
     if (log := log_path()).exists():
         files["errors.log"] = log.read_text("utf-8", errors="replace")[-100_000:]
     passwords = [value for name, value in os.environ.items() if re.match("DPUDECK.*PASSW", name)]
+    with contextlib.suppress(DeckError):
+        passwords += password_file().load().every()
     if isinstance(board, DeckError):
         files["no-board.json"] = _json(error=board.fields())
     else:

@@ -18,8 +18,7 @@ from demos.run.status import status_words
 
 _STATUS_FIELDS = (
     *("running", "demo", "state", "playlist", "results", "temperature", "power", "restarts"),
-    "power_label",
-    *("uptime", "resume", "fault", "needs_person", "notes", "simulated"),
+    *("power_label", "uptime", "paused", "fault", "notes", "simulated"),
 )
 
 
@@ -107,9 +106,11 @@ async def doctor(board: Board, row: Row, emit: Emit) -> None:
 
 async def status(board: Board, row: Row, emit: Emit) -> None:
     now = await Runner(board).status()
-    rate = now.rate
+    rate, resume = now.rate, await board.will_resume()
     row.fields.update(
         {name: getattr(now, name) for name in _STATUS_FIELDS},
+        resume=resume,
+        needs_person=now.alarm,
         rate=rate.value if rate else None,
         unit=rate.unit if rate else None,
         source=rate.source if rate else None,
@@ -118,11 +119,14 @@ async def status(board: Board, row: Row, emit: Emit) -> None:
     row.result = status_words(now) if now.demo else "No demo is running."
     if now.playlist:
         row.facts.append(f"Playlist: {', '.join(now.playlist)}. Restarts: {now.restarts}.")
+    elif now.paused:
+        row.facts.append(f"Paused until this run ends: the playlist {', '.join(now.paused)}.")
+    row.facts.append("The show plays again at boot." if resume else "No show will play at boot.")
     subject = "The board is SIMULATED, and" if now.simulated else "The board"
     row.facts.append(f"{subject} has been up {duration(now.uptime)}.")
     row.trouble += now.notes
-    if now.needs_person:
-        row.trouble.append(now.needs_person)
+    if now.alarm:
+        row.trouble.append(now.alarm)
     if now.fault:
         row.trouble.append(f"{now.fault.message} {now.fault.fix}")
 
@@ -153,9 +157,18 @@ async def setup(
 
 
 async def stop(board: Board, row: Row, emit: Emit) -> None:
-    stopped = await Runner(board).stop()
-    row.fields.update(stopped=stopped)
-    if stopped:
+    runner = Runner(board)
+    had_show = (await runner.status()).playlist or await board.will_resume()
+    stopped = await runner.stop()
+    plays_on = bool((await runner.status()).playlist)
+    row.fields.update(stopped=stopped, show_ended=bool(had_show) and not plays_on)
+    if plays_on:
+        what = stopped or "the single run"
+        row.result = f"Stopped {what}. The show that it paused plays on; another stop ends that."
+    elif had_show:
+        row.result = f"Stopped {stopped}, and ended the show." if stopped else "Ended the show."
+        row.facts.append("It will not play at boot. 'dpudeck show FILE' starts it again.")
+    elif stopped:
         row.result = f"Stopped {stopped}."
     elif holder := (await board.shell.task("query", {"only_holder": True}, reply=Query)).holder:
         busy = busy_error(holder)

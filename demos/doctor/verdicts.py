@@ -13,13 +13,10 @@ from demos.board.dpu_query import Query
 from demos.board.facts import Facts
 from demos.board.setup import wrong_dpu
 from demos.doctor.survey import Survey
+from demos.run.heat import COOL_IT, judge_heat
 from demos.run.status import Status
 
 LOW_SPACE, NO_SPACE = 500e6, 50e6
-# Commercial-grade parts are rated to 85 C at the die, and the other grades to 100 C.
-WARM, HOT = 80, 95
-# A board that turns itself off is too hot this many degrees before that.
-SHUTDOWN_MARGIN = 5
 
 
 def image(facts: Facts) -> Step:
@@ -136,15 +133,11 @@ def space(found: Survey) -> Step:
 def temperature(found: Survey, model: BoardModel | None) -> Step:
     if found.temperature is None:
         return Step("Temperature", "skipped", "this board shows no sensor")
+    state, words = judge_heat(found.temperature, model)
     detail = f"{found.temperature:.0f} °C"
-    if found.temperature < WARM:
-        return Step("Temperature", "done", detail)
-    fix = "Check the heat sink and fan, and give the board air."
-    limit = HOT
-    if model and model.shutdown_celsius:
-        limit = min(HOT, model.shutdown_celsius - SHUTDOWN_MARGIN)
-        detail += f"; it turns itself off at {model.shutdown_celsius} °C"
-    return Step("Temperature", "failed" if found.temperature >= limit else "warning", detail, fix)
+    if not words:
+        return Step("Temperature", state, detail)
+    return Step("Temperature", state, f"{detail}, which is {words}", COOL_IT)
 
 
 def firmware(found: pmic.Firmware) -> Step:
@@ -161,6 +154,9 @@ def recent_trouble(status: Status) -> Step | None:
     """Returns what the agent has seen go wrong, which a short trial might not meet."""
     if status.needs_person:
         return Step("Demos", "failed", status.needs_person, "See to that, and check again.")
+    if status.paused and status.running:
+        detail = f"the show is paused while {status.running} runs"
+        return Step("Demos", "warning", detail, "'dpudeck stop' ends that, and the show plays on.")
     if status.fault:
         detail = f"the last failure: {status.fault.message}"
         return Step("Demos", "warning", detail, status.fault.fix)

@@ -1,8 +1,8 @@
 """What every link offers. Files go through a command's streams, so a board needs no SFTP."""
 
+import asyncio
 import contextlib
 import hashlib
-import io
 import itertools
 import os
 import secrets
@@ -17,6 +17,7 @@ from assets.errors import DeckError
 from assets.events import Emit, Progress, ignore
 from assets.text import duration
 from demos.link.login import Login
+from demos.link.outgoing import Outgoing
 
 Outage = Literal["lost", "rebooting", "hung"]
 Sink = Callable[[bytes], None]
@@ -30,6 +31,8 @@ IF_SILENT = (
 SERIAL_SPEED = 8500
 # Seconds that a card may take over a piece of a file, or a flush.
 SLOW_CARD = 300.0
+# A mask for modes, since Windows and FAT drives call every file writable by all.
+NO_SHARED_WRITING = 0o755
 
 
 class Answer(NamedTuple):
@@ -53,12 +56,21 @@ class LinkDown(DeckError):
         self.outage = outage
 
 
-def too_slow(timeout: float) -> DeckError:
-    return DeckError(
-        "board-slow",
-        f"A command on the board did not end within {duration(timeout)}.",
-        "Try again. If it keeps happening, check the cable and run 'dpudeck doctor'.",
-    )
+class TooSlow(DeckError):
+    """`ended` says whether the command was then seen to be gone."""
+
+    def __init__(self, timeout: float, *, ended: bool = False) -> None:
+        super().__init__(
+            "board-slow",
+            f"A command on the board did not end within {duration(timeout)}.",
+            "Try again. If it keeps happening, check the cable and run 'dpudeck doctor'.",
+        )
+        self.ended = ended
+
+
+async def after_cancel(tidying: Awaitable[object]) -> None:
+    """Gives it a task of its own. Before Python 3.11.3, a timeout in a cancelled one cancels."""
+    await asyncio.ensure_future(tidying)
 
 
 class Link(ABC):
@@ -78,7 +90,10 @@ class Link(ABC):
 
     @abstractmethod
     async def exchange(self, script: str, stdin: bytes, timeout: float) -> tuple[int, bytes]:
-        """Runs a shell script at most once. Its stderr is mixed into the output."""
+        """Runs a shell script at most once. Its stderr is mixed into the output.
+
+        A timeout ends it. After a cancel it runs on, so that no change is left half made.
+        """
 
     @abstractmethod
     def terminal(self, size: os.terminal_size) -> AbstractAsyncContextManager[Terminal]: ...
@@ -102,69 +117,67 @@ class Link(ABC):
         status, output = await self.exchange(script, stdin, timeout)
         return Answer(status, output.decode(errors="replace"))
 
+    @abstractmethod
     async def pipe(
         self, script: str, stdin: AsyncIterator[bytes], stdout: Sink, stderr: Sink, timeout: float
     ) -> int:
-        """Runs a script with its two outputs apart, and returns its status. Only SSH streams."""
-        mark = secrets.token_hex(8)
-        apart = f'{{ e=$( ({script}) 2>&1 >&3; echo "{mark}$?"); }} 3>&1; printf %s "{mark}$e"'
-        data = b"".join([piece async for piece in stdin])
-        status, answer = await self.exchange(apart, data, timeout)
-        if answer.count(mark.encode()) < 2:  # The script killed its own shell.
-            stdout(answer)
-            return status
-        output, errors, ending = answer.rsplit(mark.encode(), 2)
-        stdout(output)
-        stderr(errors)
-        return int(ending)
+        """Runs a script with its two outputs apart, and returns its status. Only SSH streams.
+
+        A timeout or a cancel ends it, with all that it started.
+        """
 
     async def put(
-        self, source: bytes | Path, path: str, emit: Emit = ignore, *, executable: bool = False
-    ) -> None:
-        """Sends a file, which appears only once it has matched its sum and reached the card."""
+        self, source: bytes | Path, path: str, emit: Emit = ignore, *, mode: int | None = None
+    ) -> int:
+        """Sends a file, which appears only once it has matched its sum and reached the card.
+
+        With no `mode` it is as private as the source. Returns its size.
+        """
         target = PurePosixPath(path)
         folder = quote(str(target.parent))
         # A draft of its own, since another command may be sending the same file.
         draft = f"{folder}/.dpudeck-{secrets.token_hex(4)}.part"
-        digest = hashlib.md5(usedforsecurity=False)
-
-        def pieces(file: BinaryIO, total: int) -> Iterator[bytes]:
-            while piece := file.read(min(self.piece, total - file.tell())):
-                digest.update(piece)
-                yield piece
-                emit(Progress("Upload", file.tell(), total, subject=target.name))
-
         # A draft this old is from a link that was lost.
         tidy = f"find {folder}/ -maxdepth 1 -name '.dpudeck-*.part' -mmin +60 -exec rm {{}} +"
-        mode = "755" if executable else "644"
         try:
-            with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
-                total = file.seek(0, io.SEEK_END)
-                file.seek(0)
-                answer = await self.run(f"mkdir -p {folder} && {{ {tidy}; touch {draft}; }}")
+            with contextlib.closing(Outgoing(source)) as file:
+
+                def pieces() -> Iterator[bytes]:
+                    for piece in file.pieces(self.piece):
+                        yield piece
+                        emit(Progress("Upload", file.sent, file.size, subject=target.name))
+
+                begin = f"mkdir -p {folder} && {{ {tidy}; umask 077; touch {draft}; }}"
+                answer = await self.run(begin)
                 if not answer.status:
-                    answer = await self._send(pieces(file, total), total, draft)
-            if not answer.status and digest.hexdigest() not in answer.output:
+                    answer = await self._send(pieces(), file.size, draft)
+                await file.check_unchanged()
+            if not answer.status and file.md5.hexdigest() not in answer.output:
                 answer = Answer(1, "it arrived damaged")
             if not answer.status:
-                move = f"chmod {mode} {draft} && sync {draft} && mv -f {draft} {quote(path)}"
-                answer = await self.run(f"{move} && sync {folder}", timeout=SLOW_CARD)
+                mode = file.mode & NO_SHARED_WRITING if mode is None else mode
+                place = quote(path)
+                owner = f"[ -e {place} ] && chown $(stat -c %u:%g {place}) {draft}"
+                move = f"sync {draft} && chmod {mode:o} {draft} && mv -f {draft} {place}"
+                script = f"{{ {owner}; }} 2>/dev/null; {move} && sync {folder}"
+                answer = await self.run(script, timeout=SLOW_CARD)
             if answer.status:
                 message = f"Cannot put {path} on the board: {answer.output.strip()[:200]}."
                 fix = "Check that the card has free space ('dpudeck doctor'), and try again."
                 raise DeckError("upload-failed", message, fix)
         except BaseException as error:
             with contextlib.suppress(DeckError):
-                await self.run(f"rm -f {draft}", timeout=5)
+                await after_cancel(self.run(f"rm -f {draft}", timeout=5))
             if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
                 message = f"Cannot read {source!s}: {error.strerror}."
                 raise DeckError("cannot-read", message, "Check the path.") from error
             raise
+        return file.size
 
     async def _send(self, pieces: Iterator[bytes], total: int, draft: str) -> Answer:
         """Fills the quoted path `draft`, and answers with the MD5 of what the board received."""
         for piece in pieces:
-            answer = await self.run(f"cat >>{draft}", stdin=piece, timeout=SLOW_CARD)
+            answer = await self.run(f"umask 077; cat >>{draft}", stdin=piece, timeout=SLOW_CARD)
             if answer.status:
                 return answer
         return await self.run(f"md5sum <{draft}", timeout=SLOW_CARD)

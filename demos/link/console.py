@@ -10,9 +10,9 @@ from collections.abc import AsyncIterator
 
 from assets.errors import DeckError
 from assets.system import clock
-from demos.link import frames
+from demos.link import ending, frames
 from demos.link.address import Address
-from demos.link.base import IF_SILENT, Link, LinkDown, Terminal, too_slow
+from demos.link.base import IF_SILENT, Link, LinkDown, Sink, Terminal, TooSlow, after_cancel
 from demos.link.console_login import INTERRUPT, KERNEL, KILL_LINE, LOADER, U_BOOT, Boot
 from demos.link.login import Login
 from demos.link.port import BURST, Port
@@ -120,13 +120,42 @@ class SerialLink(Link):
                 self._down = error
                 raise
 
+    async def pipe(
+        self, script: str, stdin: AsyncIterator[bytes], stdout: Sink, stderr: Sink, timeout: float
+    ) -> int:
+        mark = secrets.token_hex(8)
+        data = b"".join([piece async for piece in stdin])
+        try:
+            status, answer = await self.exchange(ending.on_console(script, mark), data, timeout)
+        except TooSlow as error:
+            error.ended = await self._interrupt(mark)
+            raise
+        except asyncio.CancelledError:
+            await after_cancel(self._interrupt(mark))
+            raise
+        if answer.count(mark.encode()) < 2:  # The script killed the shells around it.
+            stdout(answer)
+            return status
+        output, errors, last = answer.rsplit(mark.encode(), 2)
+        stdout(output)
+        stderr(errors)
+        return int(last)
+
+    async def _interrupt(self, mark: str) -> bool:
+        """Returns whether the command and all that it started are gone."""
+        try:
+            await self.port.write(INTERRUPT)
+            return not (await self.run(ending.has_ended(mark), timeout=ending.PATIENCE)).status
+        except DeckError:
+            return False
+
     async def _send_and_receive(self, packed: str, timeout: float) -> tuple[int, bytes]:
         command, have, size, output = secrets.token_hex(3), 0, 0, ""
         deadline, patience = clock.now() + timeout, 1.0
         while not size or len(output) < size:
             if clock.now() > deadline:
                 await self.port.write(INTERRUPT)
-                raise too_slow(timeout)
+                raise TooSlow(timeout)
             piece = packed[have : have + self._length]
             line = frames.request(command, have, len(packed), len(output), self._length, piece)
             await self.port.write(KILL_LINE + line.encode() + b"\r")

@@ -41,7 +41,8 @@ def checksum(text: str) -> str:
 
 
 def pack(script: str, stdin: bytes) -> str:
-    return f"{base64.b64encode(script.encode()).decode()}.{base64.b64encode(stdin).decode()}"
+    parts = script.encode(errors="surrogateescape"), stdin
+    return ".".join(base64.b64encode(part).decode() for part in parts)
 
 
 def unpack(output: str) -> tuple[int, bytes]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from assets.asking import NOBODY, Asker
 from assets.errors import DeckError
-from assets.events import Emit, ignore
+from assets.events import Emit, Note, ignore
+from demos.link.passwords import NEW_PASSWORD_VARIABLE, password_file
 
 PASSWORD_VARIABLE = "DPUDECK_PASSWORD"
 PROMPTS = 3
@@ -28,11 +29,27 @@ class Login:
         return [password for password in found if password is not None]
 
     async def passwords(self, address: str, rounds: int) -> AsyncIterator[str]:
-        """Yields the stored ones `rounds` times, as a serial line can lose a byte, then asks."""
-        for password in self.stored() * rounds:
+        """Yields the passwords for a console `rounds` times, as it can lose a byte, then asks.
+
+        Only a console gets those that a lock-down sets. Over SSH dpudeck's key does their job, and
+        the host may be anyone's.
+        """
+        stored = self.stored()
+        for password in stored:
+            yield password
+        ours = os.environ.get(NEW_PASSWORD_VARIABLE), *self._kept()
+        kept = [password for password in ours if password and password not in stored]
+        for password in kept + (stored + kept) * (rounds - 1):
             yield password
         async for password in self.typed(address):
             yield password
+
+    def _kept(self) -> list[str]:
+        try:
+            return password_file().load().every()
+        except DeckError as error:
+            self.emit(Note(f"{error.message} Going on without it.", "warning"))
+            return []
 
     async def typed(self, address: str) -> AsyncIterator[str]:
         for _ in range(PROMPTS):

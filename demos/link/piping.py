@@ -4,10 +4,10 @@ import asyncio
 import base64
 from collections.abc import AsyncIterator
 
-from assets.errors import Refused
+from assets.errors import DeckError, Refused
 from assets.events import Emit, Note
 from assets.text import duration, size
-from demos.link.base import Link, Sink
+from demos.link.base import Link, Sink, TooSlow
 
 # The command is the first line of the input, so that it shows in no process list.
 _READ_COMMAND = 'read -r __command; eval "$(echo "$__command" | base64 -d)"'
@@ -29,19 +29,28 @@ async def run_piped(
     """Returns the exit status. With no `stderr`, errors are mixed into `stdout`, in order."""
 
     async def pieces() -> AsyncIterator[bytes]:
-        yield base64.b64encode(command.encode(errors="surrogateescape")) + b"\n"
-        if stdin and link.serial:
-            yield await _gathered(stdin, emit)
-        elif stdin:
+        data = await _gathered(stdin, emit) if stdin and link.serial else b""
+        # Input that is late must not pass for an empty one, so reading it fails.
+        whole = command if data is not None else f"exec 0>/dev/null; {command}"
+        yield base64.b64encode(whole.encode(errors="surrogateescape")) + b"\n" + (data or b"")
+        if stdin and not link.serial:
             async for piece in stdin:
                 yield piece
 
     script = _READ_COMMAND if stderr else f"exec 2>&1; {_READ_COMMAND}"
-    return await link.pipe(script, pieces(), stdout, stderr or stdout, timeout)
+    try:
+        return await link.pipe(script, pieces(), stdout, stderr or stdout, timeout)
+    except TooSlow as error:
+        outcome = "It, or a program that it left in the background, may still be running."
+        if error.ended:
+            outcome = "It was ended, with all that it started."
+        message = f"The command's time ran out after {duration(timeout)}. {outcome}"
+        fix = "Give it longer with --timeout. To leave a program running, add '>/dev/null 2>&1 &'."
+        raise DeckError(error.kind, message, fix) from error
 
 
-async def _gathered(stdin: AsyncIterator[bytes], emit: Emit) -> bytes:
-    """Reads the input that is to be sent.
+async def _gathered(stdin: AsyncIterator[bytes], emit: Emit) -> bytes | None:
+    """Reads the input that is to be sent. Returns None if none begins in time.
 
     A script may leave its own input open for ever, with no thought of sending any.
     """
@@ -50,8 +59,8 @@ async def _gathered(stdin: AsyncIterator[bytes], emit: Emit) -> bytes:
             data = await anext(stdin, b"")
     except TimeoutError:
         silence = duration(SERIAL_INPUT_PATIENCE)
-        emit(Note(f"No input came within {silence}, so the command gets none.", "warning"))
-        return b""
+        emit(Note(f"No input came within {silence}, so the command cannot read any.", "warning"))
+        return None
     async for piece in stdin:
         data += piece
         if len(data) > MOST_SERIAL_INPUT:

@@ -3,6 +3,7 @@
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from assets.errors import Misuse
 from assets.paths import config_dir
@@ -20,9 +21,12 @@ class Saved(Struct):
     host_keys: list[str] = []
     # For a ready card that uses DHCP. The first address at which the board answers replaces it.
     address_is_guess: bool = False
+    # The show's role that its ready card was written for.
+    role: str = ""
 
 
 class Book(Versioned):
+    # In the order in which they were first saved.
     boards: list[Saved] = []
     # SHA-256 fingerprints by host and port. Several boards may take turns at one address.
     host_keys: dict[str, list[str]] = {}
@@ -46,9 +50,13 @@ class Book(Versioned):
         return next((board for board in self.boards if board_id and board.id == board_id), None)
 
     def add(self, new: Saved) -> None:
-        """Replaces any board of the same name or id."""
-        replaced = self.find(new.name), self.with_id(new.id)
-        self.boards = [*(board for board in self.boards if board not in replaced), new]
+        """Replaces any board of the same name or id. The same board keeps its place and role."""
+        named, same = self.find(new.name), self.with_id(new.id)
+        if same:
+            self.boards[self.boards.index(same)] = replace(new, role=new.role or same.role)
+        else:
+            self.boards.append(new)
+        self.boards = [board for board in self.boards if board is not named]
 
     def remove(self, board: Saved) -> None:
         """Forgets a board and its host keys, wherever they are pinned."""

@@ -1,75 +1,56 @@
 """The link over SSH: one connection, and a channel for each command."""
 
 import asyncio
+import base64
 import contextlib
 import os
-import socket
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import AsyncIterator, Iterable, Iterator
 
 from assets.errors import DeckError
 from assets.events import Note
 from assets.ssh_library import asyncssh
+from demos.link import ending
 from demos.link.address import Address
-from demos.link.base import IF_SILENT, SLOW_CARD, Answer, Link, LinkDown, Sink, Terminal, too_slow
-from demos.link.keys import key_file, private_key
+from demos.link.base import (
+    IF_SILENT,
+    SLOW_CARD,
+    Answer,
+    Link,
+    LinkDown,
+    Sink,
+    Terminal,
+    TooSlow,
+    after_cancel,
+)
 from demos.link.login import Login
-from demos.link.ssh_config import Route, find_route, open_jump_hosts, own_keys
+from demos.link.ssh_config import Route, find_route, own_keys
+from demos.link.ssh_handshake import HANDSHAKE, Client, Keys, dial
 from demos.link.trust import Pins
 
-# Dropbear 2020.79 and 2020.80 discard any list of more than 20 names.
-KEY_EXCHANGES = [
-    "curve25519-sha256",
-    "curve25519-sha256@libssh.org",
-    "ecdh-sha2-nistp256",
-    "diffie-hellman-group14-sha256",
-]
-# ssh-rsa signs with SHA-1. It comes last, for a Dropbear older than 2020.79.
-HOST_KEYS = ["ssh-ed25519", "ecdsa-sha2-nistp256", "rsa-sha2-512", "rsa-sha2-256", "ssh-rsa"]
-CIPHERS = ["aes128-gcm@openssh.com", "chacha20-poly1305@openssh.com", "aes128-ctr"]
-MACS = ["hmac-sha2-256-etm@openssh.com", "hmac-sha2-256"]
-KEEPALIVE, MISSED_KEEPALIVES = 3, 3
-HANDSHAKE = 20.0
-# OpenSSH allows ten sessions on a connection.
+# OpenSSH allows ten sessions on a connection. The rest are for ending a command.
 CHANNELS = 8
 # OpenSSH hangs up at the sixth failure.
 KEYS_A_CONNECTION = 5
 
-Keys = Sequence[asyncssh.SSHKeyPair]
+
+class _NotDelivered(Exception):
+    """Carries this computer's trouble with an output, which must not pass for the link's."""
 
 
-class _Client(asyncssh.SSHClient):
-    def __init__(self, accepted: list[str], passwords: Iterable[str] = ()) -> None:
-        self._accepted, self._passwords = accepted, iter(passwords)
-        self.key = ""
-        self.password: str | None = None
-        self.password_wanted = False
-        self.fell_silent = False
-        self.greeted = asyncio.Event()
+def _as_utf8(script: str) -> str:
+    """SSH takes a command in UTF-8, which a file's name need not be."""
+    data = script.encode(errors="surrogateescape")
+    if data.decode(errors="replace") == script:
+        return script
+    return f'eval "$(echo {base64.b64encode(data).decode()} | base64 -d)"'
 
-    def validate_host_public_key(
-        self, host: str, addr: str, port: int, key: asyncssh.SSHKey
-    ) -> bool:
-        self.key = key.get_fingerprint()
-        self.greeted.set()
-        return self.key in self._accepted
 
-    def password_auth_requested(self) -> str | None:
-        self.password, self.password_wanted = next(self._passwords, None), True
-        return self.password
-
-    def kbdint_auth_requested(self) -> str | None:
-        """Accepts keyboard-interactive login, which is a hardened server's only way to ask."""
-        return None if self.password_auth_requested() is None else ""
-
-    def kbdint_challenge_received(
-        self, name: str, instructions: str, lang: str, prompts: Sequence[tuple[str, bool]]
-    ) -> list[str] | None:
-        return [self.password or "" for _ in prompts]
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        # Only this is sure to hear the cause: a channel that is still opening does not.
-        self.fell_silent = "keepalive" in str(exc)
+async def _read_shell_id(process: "asyncssh.SSHClientProcess[bytes]") -> int:
+    """Returns 0 if the account's shell never ran the script."""
+    while line := await process.stderr.readline():
+        if found := ending.SHELL_ID.search(line):
+            return int(found[1])
+    return 0
 
 
 class SshLink(Link):
@@ -86,7 +67,7 @@ class SshLink(Link):
         # Whether it was one of the user's own keys that logged in last.
         self._by_own_key = False
         self._connection: asyncssh.SSHClientConnection | None = None
-        self._client = _Client([])
+        self._client = Client([])
         self._channels = asyncio.Semaphore(CHANNELS)
 
     async def connect(self, login: Login) -> None:
@@ -125,7 +106,7 @@ class SshLink(Link):
     async def _try(self, login: Login, passwords: list[str], keys: Keys = ()) -> bool:
         """Returns whether the board took one of them. With no `keys`, dpudeck's own is tried."""
         while not self._connection:
-            client = self._client = _Client(self.pins.accepted(), passwords)
+            client = self._client = Client(self.pins.accepted(), passwords)
             try:
                 self._connection = await self._open(client, login.patience, keys)
             except asyncssh.HostKeyNotVerifiable:
@@ -138,13 +119,13 @@ class SshLink(Link):
 
     async def accepts_key(self) -> bool:
         try:
-            (await self._open(_Client(self.pins.accepted()), HANDSHAKE)).close()
+            (await self._open(Client(self.pins.accepted()), HANDSHAKE)).close()
         except (asyncssh.PermissionDenied, asyncssh.HostKeyNotVerifiable):
             return False
         return True
 
     async def presented_key(self) -> str:
-        client = _Client([])
+        client = Client([])
         with contextlib.suppress(asyncssh.HostKeyNotVerifiable):
             await self._open(client, HANDSHAKE)
         return client.key
@@ -157,9 +138,9 @@ class SshLink(Link):
             self.pins.pin(keys, instead_of=[self.host_key, *expected])
 
     async def _open(
-        self, client: _Client, patience: float, keys: Keys = ()
+        self, client: Client, patience: float, keys: Keys = ()
     ) -> asyncssh.SSHClientConnection:
-        opening = asyncio.ensure_future(self._dial(client, patience, keys))
+        opening = asyncio.ensure_future(dial(self._route, self._user, client, patience, keys))
         greeting = asyncio.ensure_future(client.greeted.wait())
         try:
             # asyncssh times the login itself, which each wrong password draws out.
@@ -180,52 +161,6 @@ class SshLink(Link):
             opening.cancel()
             greeting.cancel()
 
-    async def _dial(
-        self, client: _Client, patience: float, keys: Keys
-    ) -> asyncssh.SSHClientConnection:
-        route, timeout = self._route, min(patience, 8)
-        if route.jump_hosts:
-            jump = await open_jump_hosts(route, timeout + HANDSHAKE)
-            try:
-                connection = await self._shake_hands(client, keys, tunnel=jump)
-            except BaseException:
-                jump.close()
-                raise
-            # Closing the connection now closes the jump host's too.
-            connection.set_tunnel(jump)
-            return connection
-        if route.proxy_command:
-            return await self._shake_hands(client, keys, proxy_command=route.proxy_command)
-        sock = await asyncio.to_thread(socket.create_connection, (route.host, route.port), timeout)
-        return await self._shake_hands(client, keys, sock=sock)
-
-    async def _shake_hands(
-        self, client: _Client, keys: Keys, **transport: Any
-    ) -> asyncssh.SSHClientConnection:
-        own = [private_key()] if key_file().exists() else None
-        return await asyncssh.connect(
-            self._route.host,
-            self._route.port,
-            **transport,
-            client_factory=lambda: client,
-            username=self._user,
-            # Empty lists, where None would switch checking off: every key goes to the client.
-            known_hosts=([], [], []),
-            client_keys=keys or own,
-            config=None,
-            agent_path=None,
-            gss_host=None,
-            x509_trusted_certs=None,
-            preferred_auth="publickey,password,keyboard-interactive",
-            kex_algs=KEY_EXCHANGES,
-            server_host_key_algs=HOST_KEYS,
-            encryption_algs=CIPHERS,
-            mac_algs=MACS,
-            compression_algs=None,
-            keepalive_interval=KEEPALIVE,
-            keepalive_count_max=MISSED_KEEPALIVES,
-        )
-
     async def close(self) -> None:
         if self._connection:
             self._connection.close()
@@ -237,7 +172,7 @@ class SshLink(Link):
     async def _send(self, pieces: Iterator[bytes], total: int, draft: str) -> Answer:
         """Sends it all to one command, which sums it on the way and removes a draft cut short."""
         whole = f'[ "$(wc -c <{draft})" -eq {total} ] || {{ rm -f {draft}; exit 1; }}'
-        script = f"trap '' PIPE HUP; tee {draft} | md5sum; {whole}"
+        script = f"trap '' PIPE HUP; umask 077; tee {draft} | md5sum; {whole}"
         status, output = await self._execute(script, pieces, SLOW_CARD)
         return Answer(status, output.decode(errors="replace"))
 
@@ -266,41 +201,68 @@ class SshLink(Link):
                     await process.stdin.drain()
                 process.stdin.write_eof()
 
-        async def receive(stream: "asyncssh.SSHReader[bytes]", sink: Sink) -> OSError | None:
+        async def receive(stream: "asyncssh.SSHReader[bytes]", sink: Sink) -> None:
             while data := await stream.read(1 << 16):
                 try:
                     sink(data)
                 except OSError as error:
-                    # This computer's trouble, which must not pass for the link's.
-                    process.close()
-                    return error
-            return None
+                    raise _NotDelivered(error) from error
 
-        async with self._process(script, timeout) as (process, _):
-            sending = asyncio.create_task(send())
-            try:
-                receiving = receive(process.stdout, stdout), receive(process.stderr, stderr)
-                errors = [error for error in await asyncio.gather(*receiving) if error]
-            finally:
-                sending.cancel()
-            if not errors:
+        try:
+            async with self._process(script, timeout, end_if_left=True) as (process, _):
+                sending = asyncio.create_task(send())
+                try:
+                    await asyncio.gather(
+                        receive(process.stdout, stdout), receive(process.stderr, stderr)
+                    )
+                finally:
+                    sending.cancel()
                 return await self._exit_status(process)
-        raise errors[0]
+        except _NotDelivered as trouble:
+            raise trouble.args[0] from None
 
     @contextlib.asynccontextmanager
     async def _process(
-        self, script: str, timeout: float
+        self, script: str, timeout: float, *, end_if_left: bool = False
     ) -> AsyncIterator[tuple["asyncssh.SSHClientProcess[bytes]", asyncio.Timeout]]:
-        try:
-            async with self._channels, asyncio.timeout(timeout) as deadline:
-                process: asyncssh.SSHClientProcess[bytes]
-                process = await self._open_connection().create_process(script, encoding=None)
-                with contextlib.closing(process):
+        """Starts a script, which a timeout ends. With `end_if_left`, a cancel or an error does."""
+        script = ending.announced(_as_utf8(script))
+        shell_id = 0
+        process: asyncssh.SSHClientProcess[bytes]
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                async with asyncio.timeout(timeout) as deadline:
+                    await stack.enter_async_context(self._channels)
+                    process = await self._open_connection().create_process(script, encoding=None)
+                    stack.callback(process.close)
+                    shell_id = await _read_shell_id(process)
                     yield process, deadline
-        except TimeoutError:
-            raise too_slow(timeout) from None
-        except (OSError, asyncssh.Error) as error:
-            raise self._dropped() from error
+            except TimeoutError:
+                ended = bool(shell_id) and await self._end(process, shell_id)
+                raise TooSlow(timeout, ended=ended) from None
+            except (OSError, asyncssh.Error) as error:
+                raise self._dropped() from error
+            except (asyncio.CancelledError, _NotDelivered):
+                if shell_id and end_if_left:
+                    await after_cancel(self._end(process, shell_id))
+                raise
+
+    async def _end(self, process: "asyncssh.SSHClientProcess[bytes]", shell_id: int) -> bool:
+        """Returns whether the command and all that it started are gone.
+
+        SSH's own request for a signal will not do: servers differ in which processes get it, and
+        none says whether they ended.
+        """
+        if process.returncode is not None:
+            return False
+        try:
+            async with asyncio.timeout(ending.PATIENCE):
+                done = await self._open_connection().run(
+                    ending.end_command(shell_id), encoding=None
+                )
+        except (OSError, asyncssh.Error, LinkDown):
+            return False
+        return done.returncode == 0
 
     async def _exit_status(self, process: "asyncssh.SSHClientProcess[bytes]") -> int:
         await process.wait_closed()

@@ -11,31 +11,33 @@ from msgspec.structs import replace
 
 from assets.asking import Asker
 from assets.card_files import CardFiles, Fill, ImageContents
-from assets.errors import DeckError, Refused
+from assets.errors import Refused
 from assets.events import CancelFlag, Emit, Note
+from demos.board.lockdown import given_password
 from demos.board.network import supplicant_file
 from demos.link.address import parse_address
 from demos.link.keys import public_key
+from demos.link.passwords import kept_password
 from demos.link.saved import Book, Saved, book
-from demos.ready.cards import Wishes, check_model, choose_cards
+from demos.ready.cards import Card, Wishes, board_of, check_model, choose_cards
 from demos.ready.contents import CardMaker, Label, Made
 from demos.ready.recognise import recognise
 from demos.run.choice import check_mode
 from demos.show.clips import check_clips
-from demos.show.file import amend, load_show
-from demos.show.lockdown import new_password
+from demos.show.file import load_show
 
 WIFI_VARIABLE = "DPUDECK_WIFI_PASSWORD"
-_NO_WAY_IN = (
-    "The lock-down closes the Ultra96's access point. With no Wi-Fi network to join, it can then "
-    "be reached only by serial cable or a USB Ethernet adapter."
+_ACCESS_POINT_STAYS = (
+    "With no Wi-Fi network to join, the Ultra96 keeps its access point as the way in. "
+    "'dpudeck lockdown' over a cable closes it."
 )
 
 
 class Batch:
     """Making one checks the wishes, and changes nothing.
 
-    With no `count`, there is a card for each name, or else for each role.
+    With no `count`, there is a card for each name, or else for each role that has no board,
+    or else for each role.
     """
 
     def __init__(self, wishes: Wishes, count: int | None) -> None:
@@ -45,7 +47,10 @@ class Batch:
         self._show = load_show(wishes.show, new_names=True) if wishes.show else None
         self._known = book().load()
         if count is None:
-            count = len(wishes.names or (self._show.boards if self._show else wishes.ips)) or 1
+            every = self._show.boards if self._show else ()
+            count = (
+                len(wishes.names or wishes.ips or self._without_board(self._known) or every) or 1
+            )
         self.cards = choose_cards(wishes, self._show, count, self._known)
         if self._show and wishes.show:
             roles = tuple(card.role for card in self.cards if card.role)
@@ -54,14 +59,19 @@ class Batch:
             supplicant_file(wishes.wifi, wishes.wifi_password)
         self._made: list[Made] = []
 
-    async def ask_secrets(self, asker: Asker) -> None:
-        """Takes each from its environment variable, if that is set."""
+    def _without_board(self, known: Book) -> list[str]:
+        roles = self._show.boards if self._show else ()
+        return [role.label for role in roles if not board_of(role, known)]
+
+    async def ask_secrets(self, asker: Asker, *, ask_root: bool = True) -> None:
+        """Takes each from its environment variable, if that is set. Root's need not be given."""
         if (network := self.wishes.wifi) is not None:
             password = await wifi_password(network, asker)
             supplicant_file(network, password)
             self.wishes = replace(self.wishes, wifi_password=password)
         if self.wishes.lockdown:
-            self.wishes = replace(self.wishes, password=await new_password(asker))
+            chosen = await given_password(asker if ask_root else None)
+            self.wishes = replace(self.wishes, password=chosen)
 
     @property
     def replaces_boards(self) -> bool:
@@ -74,6 +84,8 @@ class Batch:
             at = f" at {card.ip}" if card.ip else ""
             instead = ", in place of the saved board" if self._known.find(card.name) else ""
             lines.append(f"{place} becomes '{card.name}'{at}{instead}.")
+        if self._show and self.replaces_boards and len(self.cards) < len(self._show.boards):
+            lines.append("To write another role of the show, give its name.")
         return "\n".join(lines)
 
     @contextlib.contextmanager
@@ -89,7 +101,6 @@ class Batch:
         self, folder: Path, emit: Emit, cancel: CancelFlag, image: ImageContents
     ) -> list[CardFiles]:
         wishes, recognised = self.wishes, recognise(image)
-        assert wishes.lockdown == (wishes.password is not None), "ask_secrets comes first"
         model = recognised.model
         for card in self.cards:
             check_model(card, model, self._known)
@@ -97,9 +108,11 @@ class Batch:
             fix = "Leave Wi-Fi out, and use Ethernet."
             raise Refused("no-wifi", f"The {model.name} has no Wi-Fi. No card was touched.", fix)
         if wishes.lockdown and model.wifi and wishes.wifi is None:
-            emit(Note(_NO_WAY_IN, "warning"))
-        # A card whose key or board could not be stored here would lock its owner out.
+            emit(Note(_ACCESS_POINT_STAYS))
+        # A card whose key, password or board could not be stored here would lock its owner out.
         public_key()
+        if wishes.lockdown and wishes.password is None:
+            wishes = replace(wishes, password=kept_password(emit))
         with book().edit():
             pass
         maker = CardMaker(image, recognised, wishes, self._show, emit)
@@ -109,15 +122,29 @@ class Batch:
 
     def remember(self, verified: Sequence[bool], emit: Emit) -> list[Label | None]:
         """Saves the board of each card that was verified, and returns their labels."""
+        failed = [card for card, good in zip(self.cards, verified, strict=True) if not good]
+        for card in failed:
+            emit(Note(self._how_to_go_on(card), "warning"))
         if not any(verified):
             return [None] * len(verified)
         made = [each if good else None for each, good in zip(self._made, verified, strict=True)]
         with book().edit() as known:
             for each in filter(None, made):
                 self._save(each.saved, known, emit)
-        self._keep_resuming(emit)
+        if not failed and (waiting := self._without_board(known)):
+            emit(Note(f"Still to be written, with the same show: {', '.join(waiting)}."))
         emit(Note(self._about_secrets(), "warning"))
         return [each.label if each else None for each in made]
+
+    def _how_to_go_on(self, card: Card) -> str:
+        name = card.role.label if card.role else card.name
+        same = {
+            "the same show": self._show,
+            f"the name '{name}'": self.wishes.names,
+            f"the address {card.ip or 'dhcp'}": self.wishes.ips,
+        }
+        given = " and ".join(words for words, was_given in same.items() if was_given)
+        return f"The card for '{name}' failed. Write that one again{given and f', with {given}'}."
 
     def _save(self, saved: Saved, known: Book, emit: Emit) -> None:
         old = known.find(saved.name)
@@ -128,26 +155,11 @@ class Batch:
             emit(Note(f"{text} Write it again, or the two will share a hostname.", "warning"))
         elif old:
             known.remove(old)
+            emit(Note(f"The board that was saved as '{old.name}' is replaced."))
         known.add(saved)
         address = parse_address(saved.address)
         if address and address.kind == "ssh":
             known.host_keys.setdefault(address.endpoint, []).extend(saved.host_keys)
-
-    def _keep_resuming(self, emit: Emit) -> None:
-        """Sets `resume` in the show file.
-
-        A show with `resume = false` would take the boot hook off each board that it joins.
-        """
-        path, show = self.wishes.show, self._show
-        if not (path and show) or show.resume:
-            return
-        why = "so that the boards still start by themselves after the show has been run"
-        try:
-            amend(path, replace(show, resume=True), "resume", True)
-        except DeckError as error:
-            emit(Note(f"{error.message} Put 'resume = true' at its top, {why}.", "warning"))
-        else:
-            emit(Note(f"{path.name} now has 'resume = true', {why}."))
 
     def _about_secrets(self) -> str:
         held = ["its host keys"]

@@ -12,12 +12,11 @@ from msgspec import Struct
 from assets.catalog import BoardModel, find_model
 from assets.errors import Misuse, Refused
 from assets.text import ascii_only, plural
+from demos.board.lockdown import BUILT_IN_ADDRESSES
 from demos.link.address import Address, parse_address
-from demos.link.saved import Book, check_name
+from demos.link.saved import Book, Saved, check_name
 from demos.show.file import Role, ShowFile
 
-# The Ultra96's access point and USB port, which need no address from us.
-_BUILT_IN = ("192.168.2.1", "192.168.3.1")
 _USUAL_BITS = 24
 
 
@@ -29,8 +28,8 @@ class Wishes(Struct, frozen=True, kw_only=True):
     show: Path | None = None
     mode: str | None = None
     wifi: str | None = None
-    lockdown: bool = False
-    # `Batch.ask_secrets` fills these in.
+    lockdown: bool = True
+    # `Batch` fills these in.
     wifi_password: str = ""
     password: str | None = None
 
@@ -78,11 +77,12 @@ def choose_cards(wishes: Wishes, show: ShowFile | None, count: int, known: Book)
         if given and len(given) != count:
             message = f"That is {plural(len(given), noun)} for {plural(count, 'card')}."
             raise Misuse("usage", message, f"Give one {noun} for each card, in the same order.")
-    roles: Sequence[Role | None] = _roles(show, wishes.names, count) if show else [None] * count
+    roles: Sequence[Role | None]
+    roles = _roles(show, wishes.names, count, known) if show else [None] * count
     unused = (f"board-{n}" for n in itertools.count(1) if not known.find(f"board-{n}"))
     cards = []
     for role, typed, ip in itertools.zip_longest(roles, wishes.names, wishes.ips):
-        name = _name_for(role) if role else typed
+        name = _name_for(role, known) if role else typed
         cards.append(
             Card(check_name(next(unused) if name is None else name), _ip_for(role, ip), role)
         )
@@ -115,20 +115,41 @@ def check_model(card: Card, model: BoardModel, known: Book) -> None:
         )
 
 
-def _roles(show: ShowFile, names: Sequence[str], count: int) -> Sequence[Role]:
+def board_of(role: Role, known: Book) -> Saved | None:
+    """Returns the saved board that a card for this role would replace."""
+    return known.find(_name_for(role, known) or "")
+
+
+def _roles(show: ShowFile, names: Sequence[str], count: int, known: Book) -> Sequence[Role]:
+    """Returns those named, or else those with no board, and then those with the oldest.
+
+    So a failed card, or the next of a stack, gets its role, also when a booth is written again.
+    """
     if count > len(show.boards):
         message = f"The show has {plural(len(show.boards), 'board')}, for {plural(count, 'card')}."
         raise Misuse("usage", message, "Write fewer cards, or add boards to the show.")
-    return [show.boards[show.find(name)] for name in names] or show.boards[:count]
+    if names:
+        return [show.boards[show.find(name)] for name in names]
+
+    def place_in_book(role: Role) -> int:
+        board = board_of(role, known)
+        return known.boards.index(board) if board else -1
+
+    return sorted(sorted(show.boards, key=place_in_book)[:count], key=show.boards.index)
 
 
-def _name_for(role: Role) -> str | None:
-    """Returns the name to save the board under. None if the role suggests none."""
+def _name_for(role: Role, known: Book) -> str | None:
+    """Returns the name to save the board under. None if one has to be made up."""
     if parse_address(role.address) is None:
         return role.address
     with contextlib.suppress(Misuse):
         return check_name(role.name)
-    return None
+    written = [board for board in known.boards if board.role == role.label]
+    # Release 0.2.0 stored no role. A fixed address belongs to one board.
+    if not written and _ip_for(role, None):
+        place = str(parse_address(role.address))
+        written = [board for board in known.boards if board.address == place]
+    return written[0].name if written else None
 
 
 def _ip_for(role: Role | None, given: str | None) -> str:
@@ -138,7 +159,8 @@ def _ip_for(role: Role | None, given: str | None) -> str:
     """
     address = parse_address(role.address) if role else None
     sought = ""
-    if address and (address.kind, address.port) == ("ssh", 22) and address.place not in _BUILT_IN:
+    built_in = address and address.place in BUILT_IN_ADDRESSES
+    if address and (address.kind, address.port) == ("ssh", 22) and not built_in:
         with contextlib.suppress(Misuse):
             sought = check_ip(f"{address.place}/{_USUAL_BITS}")
     if given is None:

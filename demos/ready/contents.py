@@ -24,11 +24,13 @@ from demos.link.keys import public_key
 from demos.link.saved import Saved
 from demos.ready import hook, playlist
 from demos.ready.cards import Card, Wishes
+from demos.ready.earlier_board import EarlierBoard, uploads_used
 from demos.ready.image_inventory import demo_files, inventory_of
 from demos.ready.password import hash_password
 from demos.ready.payload import Payload, as_text
 from demos.ready.recognise import Recognised
-from demos.run.choice import check_mode
+from demos.run.choice import Choice, check_mode
+from demos.run.inventory import UPLOADS
 from demos.show.file import ShowFile, choices
 
 PLAYLIST_FILE = f"{CARD}/playlist"
@@ -71,6 +73,9 @@ class CardMaker:
         self._demo_files = demo_files(image, self._platform) if show else {}
         self._samples: list[playlist.Samples] = []
         self._program = hook.program()
+        self._earlier = EarlierBoard(image, recognised) if recognised.is_backup else None
+        if self._earlier:
+            emit(Note(self._earlier.note()))
 
     def fetch_samples(self, folder: Path, cancel: CancelFlag) -> None:
         """Gets the sample clips and pictures that the image lacks."""
@@ -92,7 +97,11 @@ class CardMaker:
         payload.add("agent.pyz", archive().data, f"{CARD}/agent.pyz")
         agent_settings = as_text({"mode": check_mode(mode), "rail": model.core_rail})
         payload.add("agent.json", b" ".join(agent_settings.split()), f"{CARD}/settings")
-        plan, later = self._add_playlist(card, payload)
+        show_file = self._wishes.show
+        wanted = choices(card.role, show_file.parent) if card.role and show_file else []
+        uploads = uploads_used(wanted, self._demo_files)
+        root, remove = self._earlier.changes(keys.files, uploads) if self._earlier else ([], [])
+        plan, later = self._add_playlist(card, wanted, uploads, payload)
         payload.add(SETTINGS, self._settings(card, board_id, payload))
 
         hostname = card.hostname(model)
@@ -100,21 +109,27 @@ class CardMaker:
         is_guess = not (card.ip or card.has_own_address)
         reachable = self._recognised.announces_name or not is_guess
         plays = [entry.demo for entry in plan.entries] if plan else []
+        role = card.role.label if card.role else ""
         return Made(
-            CardFiles(hook.hook_files(self._platform), payload.files),
+            CardFiles([*root, *hook.hook_files(self._platform)], payload.files, remove),
             Label(card.name, hostname, address if reachable else None, board_id, plays, later),
-            Saved(card.name, address, model.id, board_id, keys.fingerprints, is_guess),
+            Saved(card.name, address, model.id, board_id, keys.fingerprints, is_guess, role),
         )
 
-    def _add_playlist(self, card: Card, payload: Payload) -> tuple[Plan | None, list[str]]:
+    def _add_playlist(
+        self, card: Card, wanted: list[Choice], uploads: list[str], payload: Payload
+    ) -> tuple[Plan | None, list[str]]:
         """Adds the playlist and its clips. Returns it, and the names of what found no room."""
-        show, path = self._show, self._wishes.show
-        wanted = choices(card.role, path.parent) if card.role and path else []
+        show = self._show
         places = playlist.add_clips(wanted, payload, self._emit)
         later = [file for file, place in places.items() if not place]
         for file in later:
             self._no_room(file, card, "The show sends it when this laptop first joins the board.")
-        files = dict(self._demo_files)
+        files = {
+            path: found
+            for path, found in self._demo_files.items()
+            if path in uploads or not path.startswith(UPLOADS)
+        }
         for samples in self._samples:
             parcel, place = samples.parcel, clips.parcel_path(samples.archive)
             # For a while the board holds both the parcel and its files.
@@ -176,7 +191,7 @@ class CardMaker:
                 "id": board_id,
                 "identity_file": IDENTITY,
                 "home": platform.home,
-                "resume": card.role is not None,
+                "resume": bool(self._show and self._show.resume),
                 "files": payload.places,
                 "unpack": unpack,
                 "delete": [*large, RECORD],

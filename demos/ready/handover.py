@@ -13,20 +13,26 @@ import msgspec
 from msgspec.structs import replace
 
 from assets.errors import DeckError, Misuse, Refused
+from assets.events import Note
 from assets.store import Versioned, draft_folder, unreadable, unwritable, write_whole
 from assets.system.files import replace_file
 from assets.text import plural, size
 from demos.link.address import parse_address
+from demos.link.discovery import lasting_name
 from demos.link.keys import given_keys_folder, key_file
-from demos.link.saved import Saved, book, check_name
+from demos.link.passwords import Given, password_file
+from demos.link.saved import Book, Saved, book, check_name
+from demos.ready.cards import board_of
 from demos.run.inventory import local_file
 from demos.show import recent
 from demos.show.clips import check_clips
-from demos.show.file import ShowFile, check_turn, load_show, save_show
+from demos.show.file import Role, ShowFile, check_turn, load_show, save_show
 
 INDEX, SHOW_FOLDER = "handover.json", "show"
-HOLDS_KEY = "It holds dpudeck's private key: whoever has the file can log in to your boards."
-NO_KEY = "It holds no key, so a locked-down board will ask for its password."
+_KEY_LEFT_OUT = (
+    "A key that came with an imported booth is left out. If that was this booth, your colleague "
+    "cannot log in until you have run 'dpudeck lockdown --show' on it, which installs your key."
+)
 _LARGEST_INDEX = 1 << 20
 # One part of a path that is harmless on every system.
 _SAFE_PART = r'(?!\.\.?(/|$))[^\x00-\x1f/\\:*?"<>|]+'
@@ -39,36 +45,47 @@ class Handover(Versioned):
     boards: list[Saved] = []
     host_keys: dict[str, list[str]] = {}
     private_keys: list[str] = []
+    passwords: list[str] = []
+
+    @property
+    def with_key(self) -> bool:
+        return bool(self.private_keys or self.passwords)
 
     @property
     def summary(self) -> str:
         clips, boards = plural(len(self.clips), "clip"), plural(len(self.boards), "saved board")
-        return f"{self.show}, {clips} and {boards}{', with the key' if self.private_keys else ''}"
+        return f"{self.show}, {clips} and {boards}{', with the key' if self.with_key else ''}"
 
     def fields(self) -> dict[str, object]:
         boards = [{"name": board.name, "address": board.address} for board in self.boards]
-        return {"clips": self.clips, "boards": boards, "with_key": bool(self.private_keys)}
+        return {"clips": self.clips, "boards": boards, "with_key": self.with_key}
 
 
-def hand_over(show_path: Path, target: Path, *, with_key: bool) -> tuple[Handover, list[str]]:
-    """Also returns a warning for each clip that is not on this computer."""
+def hand_over(show_path: Path, target: Path, *, with_key: bool) -> tuple[Handover, list[Note]]:
+    """Also returns what the user should know of it, such as a clip that is not on this computer."""
     show = load_show(show_path)
-    doubts = check_clips(show, show_path.parent)
+    notes = [Note(doubt, "warning") for doubt in check_clips(show, show_path.parent)]
     portable, clips = _with_clips_inside(show, show_path.parent)
     if target.exists() and any(map(target.samefile, (show_path, *clips.values()))):
         raise Refused("file-exists", f"{target} is part of the show.", "Choose another name.")
     known = book().load()
     addresses = [parse_address(role.address) for role in show.boards]
     endpoints = {address.endpoint for address in addresses if address}
-    keys = [key_file(), *sorted(given_keys_folder().glob("*"))] if with_key else []
+    playing = [_board_in(role, known) for role in show.boards]
+    imported, ids = password_file().load().given, {board.id for board in playing if board}
+    came = [given for given in imported if ids & set(given.board_ids)]
+    of_other_booths = _board_ids(imported) - _board_ids(came)
     index = Handover(
         show=_safe_name(show_path.name),
         clips=list(clips),
-        # All of them, since a spare is in no role.
-        boards=known.boards,
+        boards=[board for board in known.boards if board.id not in of_other_booths],
         host_keys={at: pins for at, pins in known.host_keys.items() if at in endpoints},
-        private_keys=[key.read_text("utf-8") for key in keys if key.is_file()],
     )
+    if left_out := [board.name for board in known.boards if board not in index.boards]:
+        notes.append(Note(f"Left out, having come with another booth: {', '.join(left_out)}."))
+    notes += _add_secrets(index, came, all_saved=all(playing)) if with_key else []
+    if not index.with_key:
+        notes.append(Note(_without_key()))
     try:
         with draft_folder(target) as folder:
             draft = folder / "draft"
@@ -84,7 +101,60 @@ def hand_over(show_path: Path, target: Path, *, with_key: bool) -> tuple[Handove
         if error.filename and Path(error.filename) in clips.values():
             raise unreadable(error.filename, error) from error
         raise unwritable(target, error) from error
-    return index, doubts
+    return index, notes
+
+
+def _board_ids(booths: list[Given]) -> set[str]:
+    return {board_id for booth in booths for board_id in booth.board_ids}
+
+
+def _board_in(role: Role, known: Book) -> Saved | None:
+    """Returns the saved board that the show finds in this role."""
+    address = parse_address(role.address)
+    if address is None or address.kind == "sim":
+        return board_of(role, known)
+    wanted = lasting_name(str(address._replace(user="")))
+    there = [
+        board
+        for board in known.boards
+        if (at := parse_address(board.address)) and str(at._replace(user="")) == wanted
+    ]
+    # Several boards may take turns at one address.
+    if len(there) > 1:
+        there = [board for board in there if board is board_of(role, known)]
+    return there[0] if there else None
+
+
+def _add_secrets(index: Handover, came: list[Given], *, all_saved: bool) -> list[Note]:
+    """Adds this computer's key and password, and those that `came` with the show's boards."""
+    kept = password_file().load()
+    here = {path.name: path for path in sorted(given_keys_folder().glob("*"))}
+    passed = {name for given in came for name in given.keys} & here.keys()
+    for path in filter(Path.is_file, [key_file(), *map(here.__getitem__, sorted(passed))]):
+        try:
+            index.private_keys.append(path.read_text("utf-8"))
+        except OSError as error:
+            raise unreadable(path, error) from error
+    index.passwords = replace(kept, given=came).every()
+    notes = []
+    if index.with_key:
+        held = "dpudeck's private key" + (" and root's password" if index.passwords else "")
+        text = f"It holds {held}: whoever has the file can log in to all of your boards."
+        if passed:
+            text += " It also holds what came with this booth, which opens its earlier owner's."
+        notes.append(Note(text, "warning"))
+    # Which boards a key came with is unknown if release 0.2.0 imported it, or they were here
+    # before it. An unsaved board has no id.
+    placed = {name for given in kept.given if given.board_ids and all_saved for name in given.keys}
+    if here.keys() - passed - placed:
+        notes.append(Note(_KEY_LEFT_OUT, "warning"))
+    return notes
+
+
+def _without_key() -> str:
+    kept = password_file()
+    where = f" The one that dpudeck made is in {kept.path}." if kept.load().password else ""
+    return f"It holds no key, so your colleague needs root's password for a locked board.{where}"
 
 
 def _with_clips_inside(show: ShowFile, folder: Path) -> tuple[ShowFile, dict[str, Path]]:
@@ -114,7 +184,7 @@ def _is_safe(path: str) -> bool:
 
 
 def _safe_name(name: str) -> str:
-    return re.sub(r'[\x00-\x1f\\:*?"<>|]', "_", name)
+    return re.sub(r'[\x00-\x1f\\:*?"<>|\ud800-\udfff]', "_", name)
 
 
 def read_handover(path: Path) -> Handover:
@@ -125,6 +195,8 @@ def read_handover(path: Path) -> Handover:
         index = msgspec.json.decode(data, type=Handover)
         if not all(map(_is_safe, (index.show, *index.clips))):
             raise ValueError("it names a file outside its own folder")
+        if not all(password.isprintable() for password in index.passwords):
+            raise ValueError("a password in it cannot be typed")
         for board in index.boards:
             if not (check_name(board.name) and parse_address(board.address)):
                 raise ValueError(f"'{board.name}' has no address")
@@ -132,11 +204,18 @@ def read_handover(path: Path) -> Handover:
 
 
 def replacing_question(index: Handover) -> str | None:
-    """Returns what to ask first, if this laptop has given one of the names to another board."""
-    known = book().load()
-    pairs = ((known.find(board.name), board) for board in index.boards)
-    names = ", ".join(ours.name for ours, theirs in pairs if ours and ours.id != theirs.id)
-    return f"Other boards are saved here as: {names}. Replace them?" if names else None
+    """Returns what to ask first, if a board that is saved here would be changed."""
+    known, changes = book().load(), []
+    for theirs in index.boards:
+        named, same = known.find(theirs.name), known.with_id(theirs.id)
+        if named and named is not same and named != theirs:
+            changes.append(f"Another board is saved here as '{named.name}', and would be replaced.")
+        if same and same is not named:
+            changes.append(f"The board saved here as '{same.name}' would become '{theirs.name}'.")
+            changes.append(recent.cost_of_forgetting(same.name))
+        elif same and same.address != theirs.address and not same.address_is_guess:
+            changes.append(f"'{same.name}' would move from {same.address} to {theirs.address}.")
+    return "\n".join([*filter(None, changes), "Go ahead?"]) if changes else None
 
 
 def take_over(path: Path, folder: Path) -> Path:
@@ -167,14 +246,23 @@ def _unpack(path: Path, names: list[str], folder: Path) -> None:
 
 
 def _save_boards_and_keys(index: Handover) -> None:
+    keys = {hashlib.sha256(key.encode()).hexdigest()[:12]: key for key in index.private_keys}
+    with password_file().edit() as kept:
+        # A board of our own may come back in a colleague's zip, and stays ours.
+        ours = {board.id for board in book().load().boards} - _board_ids(kept.given)
+        ids = [board.id for board in index.boards if board.id and board.id not in ours]
+        given = Given(ids, list(keys), index.passwords)
+        kept.given = [given, *(earlier for earlier in kept.given if earlier != given)]
+    # Beside this laptop's own key, which its other boards trust.
+    for name, key in keys.items():
+        write_whole(given_keys_folder() / name, key.encode(), private=True)
     with book().edit() as known:
         for board in index.boards:
+            if (same := known.with_id(board.id)) and same.name == known.last:
+                known.last = board.name
             known.add(board)
         for endpoint, pins in index.host_keys.items():
             known.host_keys[endpoint] = [*dict.fromkeys(known.host_keys.get(endpoint, []) + pins)]
-    # Beside this laptop's own key, which its other boards trust.
-    for key in map(str.encode, index.private_keys):
-        write_whole(given_keys_folder() / hashlib.sha256(key).hexdigest()[:12], key, private=True)
 
 
 @contextlib.contextmanager

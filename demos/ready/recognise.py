@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 from assets.card_files import ImageContents, cannot_be_ready
 from assets.catalog import BoardModel, find_model, platform_of
+from demos.agent.init import UNITS
 from demos.agent.platform import PLATFORM_FILE
+from demos.agent.protocol import CARD, HOOK
 from demos.agent.tasks.host_keys import DROPBEAR_KEY
 from demos.board.identity import KEY_FILES
 
 _HOSTNAME, _OPENSSH, _DROPBEAR = "/etc/hostname", "/etc/ssh/sshd_config", "/etc/dropbear"
 _AVAHI = "/etc/avahi/avahi-daemon.conf"
+_OWN_FILES = (CARD, f"/etc/init.d/{HOOK}*", f"{UNITS}/{HOOK}*")
 
 
 class Recognised(NamedTuple):
@@ -19,11 +22,13 @@ class Recognised(NamedTuple):
     host_key_files: list[str]
     # Whether the board will answer to HOSTNAME.local.
     announces_name: bool
+    # Whether dpudeck has set it up before, as a board or as a ready card.
+    is_backup: bool
 
 
 def recognise(image: ImageContents) -> Recognised:
     """Refuses an image that is no board's in the catalogue."""
-    found = image.find([_OPENSSH, _DROPBEAR, _AVAHI], read=[_HOSTNAME])
+    found = image.find([_OPENSSH, _DROPBEAR, _AVAHI, *_OWN_FILES], read=[_HOSTNAME])
     hostname = found[_HOSTNAME].data.decode(errors="replace").strip() if _HOSTNAME in found else ""
     model = find_model(hostname)
     if not (model and model.hostname.lower() == hostname.lower()):
@@ -36,7 +41,8 @@ def recognise(image: ImageContents) -> Recognised:
     keys = [DROPBEAR_KEY] if dropbear else []
     if _OPENSSH in found or not dropbear:
         keys += [path for path in KEY_FILES if path != DROPBEAR_KEY]
-    return Recognised(model, keys, _AVAHI in found)
+    is_backup = bool(found.keys() - {_OPENSSH, _DROPBEAR, _AVAHI, _HOSTNAME})
+    return Recognised(model, keys, _AVAHI in found, is_backup)
 
 
 def _stored_model(image: ImageContents) -> BoardModel | None:

@@ -5,7 +5,6 @@ import re
 from pathlib import PurePosixPath
 from typing import Literal
 
-from assets.catalog import BoardModel
 from assets.fault_catalog import fault_catalog
 from assets.text import duration, plain
 from demos.agent.protocol import Detail, Reports, RunEnd
@@ -15,8 +14,6 @@ from demos.results import final_results
 from demos.results.live_faults import Problem, from_log
 from demos.run.choice import XDPUTIL, Choice
 from demos.run.status import Rate, Status, Unit
-
-HEAT_MARGIN = 8
 
 SEE_DOCTOR = "Run 'dpudeck doctor', and start the demo again."
 # Healthy demos print these too: glog's information, and the VART samples' progress.
@@ -97,13 +94,6 @@ def _reset(demo: str, firmware: pmic.Firmware | None) -> Problem:
     return Problem("power-reset", what, fix)
 
 
-def heat_warning(celsius: float | None, model: BoardModel | None) -> list[str]:
-    """Returns a note for a board that is close to switching itself off, or else none."""
-    if model and model.shutdown_celsius and (celsius or 0) >= model.shutdown_celsius - HEAT_MARGIN:
-        return [f"A {model.name} shuts down at {model.shutdown_celsius} °C. Check its fan."]
-    return []
-
-
 def describe(reports: Reports, simulated: bool, firmware: pmic.Firmware | None) -> Status:
     pulse, detail, outcome = reports.status, reports.detail, reports.outcome
     fault = explain(reports.fault, firmware) if reports.fault else None
@@ -140,7 +130,8 @@ def describe(reports: Reports, simulated: bool, firmware: pmic.Firmware | None) 
         fault=fault,
         needs_person=_needs_person(detail, fault),
         notes=_notes(detail, firmware),
-        resume=detail.resume and detail.stored,
+        paused=detail.paused,
+        access=detail.access,
     )
 
 
@@ -158,7 +149,7 @@ def _notes(detail: Detail, firmware: pmic.Firmware | None) -> tuple[str, ...]:
     why = " (old PMIC firmware)" if firmware and firmware.state == "old" else ""
     notes = [f"{demo} is set aside: it keeps resetting the board{why}." for demo in detail.aside]
     if detail.no_camera:
-        notes.append("No camera works, so a clip plays instead.")
+        notes.append("Its camera is missing or does not work, so a clip plays instead.")
     if detail.display in DISPLAY_TROUBLE:
         notes.append(f"Display: {DISPLAY_TROUBLE[detail.display][0]}.")
     if not detail.stored:

@@ -74,6 +74,7 @@ async def run_demo(
 ) -> Status:
     """Starts a demo and follows that run alone. If cancelled, stops it and nothing else.
 
+    A show that it paused plays again once it has ended.
     Raises `DemoReplaced` or `BoardLost`. `on_status` never sees a figure from another run.
     """
     heard, boot = clock.now(), runner.board.facts.boot_id
@@ -96,20 +97,26 @@ async def run_demo(
     try:
         await runner.start(choice, emit)
         heard = clock.now()
-        return await follow(
+        last = await follow(
             runner, emit, on_status=check, until=lambda now: now.link == "up" and until(now)
         )
     except (asyncio.CancelledError, BrokenPipeError):
         await _stop_own_demo(runner, emit)
         raise
+    if ended(last) and last.paused:
+        await runner.end_pause(emit)
+    return last
 
 
 async def _stop_own_demo(runner: Runner, emit: Emit) -> None:
     try:
         async with asyncio.timeout(STOP_PATIENCE):
-            await runner.stop_own()
+            paused = await runner.stop_own()
     except (DeckError, TimeoutError):
         emit(Note("The demo may still be running: 'dpudeck stop' ends it.", "warning"))
+    else:
+        if paused:
+            await runner.end_pause(emit)
 
 
 def _news(last: Status, status: Status) -> Iterator[Line | Note]:
@@ -117,6 +124,8 @@ def _news(last: Status, status: Status) -> Iterator[Line | Note]:
     new_lines = status.logged if agent_restarted else status.logged - last.logged
     if new_lines:
         yield from map(Line, status.log[-new_lines:])
-    yield from (Note(note, "warning") for note in status.notes if note not in last.notes)
+    for note in (status.overheated, *status.notes):
+        if note and note not in (last.overheated, *last.notes):
+            yield Note(note, "warning")
     if status.link not in ("up", last.link):
         yield Note(LINK_TROUBLE[status.link], "warning")

@@ -14,8 +14,9 @@ from assets.events import Emit, Note, ignore
 from assets.text import duration, size
 from demos.agent.protocol import Entry
 from demos.board.facts import Facts
-from demos.board.shell import BoardPath, Shell
+from demos.board.shell import CARD_UNWRITABLE, BoardPath, Shell
 from demos.link.base import SERIAL_SPEED
+from demos.link.outgoing import source_changed
 from demos.run.choice import Choice, canonical
 from demos.run.clip_size import check_board_clip, check_local_clip
 from demos.run.inventory import UPLOADS, Inventory, cannot_run, local_file, no_clip
@@ -178,5 +179,8 @@ async def _upload(
             raise Refused("too-slow", wait, fix)
         emit(Note(wait))
     await shell.link.put(file, shell.facts.path(path), emit)
+    if await asyncio.to_thread(upload_place, file) != (path, length):
+        await shell.run("rm", "-f", BoardPath(path), error=CARD_UNWRITABLE)
+        raise source_changed(file)
     inventory.clips.append(path)
     return path

@@ -1,5 +1,6 @@
 """The user's own model and clip on a board: sending them, and what to do if they will not play."""
 
+import asyncio
 import dataclasses
 
 from msgspec.structs import replace
@@ -9,7 +10,8 @@ from assets.events import Emit
 from demos.agent.protocol import Entry
 from demos.board import transfer
 from demos.board.facts import Facts
-from demos.board.shell import BoardPath, Shell
+from demos.board.shell import CARD_UNWRITABLE, BoardPath, Shell
+from demos.link.outgoing import source_changed
 from demos.results.live_faults import Problem
 from demos.run.choice import Choice
 from demos.run.clip_size import conversion_command
@@ -33,6 +35,9 @@ async def upload_model(model: OwnModel, shell: Shell, emit: Emit) -> None:
         await shell.link.put(text.encode(), shell.facts.path(path))
     # Last, since it is the sign that all is there.
     await transfer.put(shell, model.xmodel, model.path_on_board, replace_it, emit)
+    if not await asyncio.to_thread(model.is_unchanged):
+        await shell.run("rm", "-f", BoardPath(model.path_on_board), error=CARD_UNWRITABLE)
+        raise source_changed(model.xmodel)
 
 
 def use_model(entry: Entry, choice: Choice, facts: Facts) -> Entry:

@@ -1,5 +1,6 @@
 """The user's own compiled model: read and checked here, before anything goes to a board."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -29,6 +30,8 @@ class OwnModel(Struct, frozen=True):
     xmodel: Path
     # Named after the contents, so that a model goes over once, and a changed one again.
     folder_on_board: str
+    # Of the xmodel, as it was read.
+    sha256: str
     fingerprint: int
     # Of each DPU subgraph, by the number that `xdputil` gives it.
     operations: tuple[tuple[int, int], ...]
@@ -82,6 +85,12 @@ class OwnModel(Struct, frozen=True):
             "so this is not the model's FPS, which may be much lower."
         )
 
+    def is_unchanged(self) -> bool:
+        """Whether the file is still the one that was read, and not a later build."""
+        with contextlib.suppress(OSError):
+            return _digest(self.xmodel).hexdigest() == self.sha256
+        return False
+
     def check_fits(self, board: str, fingerprint: int) -> None:
         # As in the runtime, a fingerprint of zero is not checked.
         if self.fingerprint in (0, fingerprint) or not fingerprint:
@@ -113,24 +122,30 @@ def read_model(given: str | Path) -> OwnModel:
         subgraphs = _subgraphs(xmodel)
         name = re.sub(r"[^\w.+-]", "_", ascii_only(xmodel.stem)).lstrip(".+-") or "model"
         prototxts = _prototxts(xmodel, name, whole_folder=path.is_dir())
-        with xmodel.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256")
+        digest = _digest(xmodel)
     except OSError as error:
         raise unreadable(error.filename or path, error) from error
     on_dpu = {index: each for index, each in enumerate(subgraphs) if each.device == "DPU"}
     if not on_dpu:
         message = f"{xmodel.name} has no part for a DPU: it is not compiled, or no layer suits one."
         raise Refused("not-compiled", message, f"{COMPILE}, not the quantized one that it read.")
+    sha256 = digest.hexdigest()
     digest.update(repr((name, prototxts)).encode())
     return OwnModel(
         name,
         xmodel,
         f"{CARD}/models/{digest.hexdigest()[:12]}",
+        sha256,
         next(iter(on_dpu.values())).fingerprint,
         tuple((index, each.operations) for index, each in on_dpu.items()),
         _cpu_operators(subgraphs),
         prototxts,
     )
+
+
+def _digest(path: Path) -> "hashlib._Hash":
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256")
 
 
 def _files(folder: Path, suffix: str) -> list[Path]:

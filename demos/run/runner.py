@@ -27,7 +27,8 @@ from demos.board.facts import parse_query
 from demos.board.shell import CARD_UNWRITABLE, BoardPath
 from demos.run import inventory, launch, own_files
 from demos.run.choice import Choice, check_demo
-from demos.run.describe import describe, heat_warning
+from demos.run.describe import describe
+from demos.run.heat import COOL_IT, judge_heat
 from demos.run.status import STALE_AFTER, Status
 
 # For tidying up on the way out, when a person may be waiting after Ctrl+C.
@@ -72,7 +73,7 @@ class Runner:
             choice.own.check_fits(self.board.name, dpu.fingerprint)
 
     async def start(self, demo: Choice | Entry, emit: Emit = ignore) -> None:
-        """Runs the demo once, in place of whatever was running."""
+        """Runs the demo once, in place of any other single run. A show is only paused."""
         self._choice = None
         if isinstance(demo, Choice):
             check_demo(demo)
@@ -82,70 +83,100 @@ class Runner:
         entry = await self._entry(demo, emit) if isinstance(demo, Choice) else demo
         self.board.agent.log.clear()
         self.started = f"once-{secrets.token_hex(4)}"
-        await self.board.agent.ask(Play(Plan(self.started, [entry]), self._in_interlude))
+        reports = await self.board.agent.ask(Play(Plan(self.started, [entry]), self._in_interlude))
+        if reports.detail.paused and not self._in_interlude:
+            emit(Note(f"The show on {self.board.name} is paused until this demo ends."))
 
     @contextlib.asynccontextmanager
     async def interlude(self, emit: Emit) -> AsyncIterator[None]:
-        """Demos started within only pause what was on show, which plays again afterwards."""
+        """Keeps the board for a series of runs. What was on show plays again afterwards."""
         self._in_interlude = True
         try:
             yield
         finally:
             self._in_interlude = False
-            if self.started:
-                try:
-                    async with asyncio.timeout(STOP_PATIENCE):
-                        reports = await self.board.agent.ask(EndInterlude(self.started))
-                except (DeckError, TimeoutError):
-                    emit(Note("A show that was paused plays again within a minute.", "warning"))
-                else:
-                    if reports.detail.keep:
-                        emit(Note(f"{self.board.name} is starting its show again."))
+            await self.end_pause(emit)
+
+    async def end_pause(self, emit: Emit) -> None:
+        """Goes back to what `start` paused, unless an interlude is under way."""
+        if self._in_interlude or not self.started:
+            return
+        try:
+            async with asyncio.timeout(STOP_PATIENCE):
+                reports = await self.board.agent.ask(EndInterlude(self.started))
+        except (DeckError, TimeoutError):
+            emit(Note("A show that was paused plays again within a minute.", "warning"))
+        else:
+            if reports.detail.keep:
+                emit(Note(f"{self.board.name} is starting its show again."))
 
     async def play(
-        self, choices: Sequence[Choice], *, watchdog: bool = False, resume: bool = False
-    ) -> None:
-        """Plays them in turn for ever. A board that has this playlist already plays on."""
+        self,
+        choices: Sequence[Choice],
+        *,
+        watchdog: bool = False,
+        resume: bool = True,
+        wait: bool = False,
+    ) -> DeckError | None:
+        """Plays them in turn for ever. A board that has this playlist already plays on.
+
+        The playlist waits for a benchmark to end, and with `wait` for any single run. Returns the
+        error of a board that plays, but cannot `resume`.
+        """
         await self.board.get_ready(ignore)
         entries = [await self._entry(choice, ignore, keep=True) for choice in choices]
         spare = launch.spare(self.board.facts, await self.inventory())
-        reports = await self.board.agent.ask(Play(Plan.playlist(entries, watchdog, spare)))
-        if resume:
-            fix = "Check that its card has room and is not mounted read-only."
-            if not reports.detail.stored:
-                message = f"{self.board.name} plays, but its card would not take the playlist."
-                raise DeckError("resume-failed", f"{message} It cannot resume.", fix)
-            if not (await self.board.agent.ask(InstallHook())).detail.resume:
-                message = f"{self.board.name} would not take the start-up hook."
-                raise DeckError("resume-failed", message, fix)
-        if reports.detail.resume and not resume:
-            await self.board.remove_resume()
+        request = Play(Plan.playlist(entries, watchdog, spare), wait=wait)
+        detail = (await self.board.agent.ask(request)).detail
+        if not resume:
+            if detail.resume:
+                await self.board.remove_resume()
+            return None
+        if (await self.board.agent.ask(InstallHook())).detail.resume and detail.stored:
+            return None
+        refused = "start-up hook" if detail.stored else "playlist"
+        return DeckError(
+            "resume-failed",
+            f"{self.board.name} cannot resume after a power cut: its card refuses the {refused}.",
+            "Check that the card has room and is not mounted read-only.",
+        )
 
     async def jump(self, index: int, *, restart: bool = True) -> None:
         await self.board.agent.ask(Jump(index, restart))
 
-    async def stop(self) -> str | None:
-        """Returns what was running, once none of its processes is left."""
+    async def stop(self, *, end_show: bool = False) -> str | None:
+        """Returns what was running, once none of its processes is left.
+
+        A single run that has paused a show gives the board back to it, unless `end_show` is set.
+        """
         reports = await self.board.agent.poll()
         if reports is None:
             playlists = self.board.on_card("playlist"), BoardPath(f"{RAM}/playing")
             await self.board.shell.run("rm", "-f", *playlists, error=CARD_UNWRITABLE)
             return None
-        await self._stop(Stop())
+        if reports.detail.paused and not end_show:
+            self.started = reports.detail.plan
+            await self.stop_own()
+            await self.board.agent.ask(EndInterlude(self.started))
+        else:
+            await self._stop(Stop())
         return describe(reports, False, None).running
 
-    async def stop_own(self) -> None:
-        """Stops the demo that `start` began, unless something else has replaced it."""
-        if self.started:
-            await self._stop(Stop(only=self.started))
+    async def stop_own(self) -> bool:
+        """Stops the demo that `start` began, unless something else has replaced it.
 
-    async def _stop(self, request: Stop) -> None:
+        Returns whether a show is paused.
+        """
+        return bool(self.started and (await self._stop(Stop(only=self.started))).paused)
+
+    async def _stop(self, request: Stop) -> Status:
         await self.board.agent.ask(request)
         agent = self.board.agent
         reports = await agent.until(lambda now: now.detail.state != "stopping", "stop the demo")
-        fault = describe(reports, False, None).fault
-        if fault and fault.kind == "unkillable":
-            raise fault.error()
+        status = describe(reports, False, None)
+        if status.fault and status.fault.kind == "unkillable":
+            raise status.fault.error()
+        return status
 
     async def status(self, *, mend: bool = False) -> Status:
         """Returns what the board is doing.
@@ -164,10 +195,13 @@ class Runner:
             fault = own_files.with_conversion(status.fault, self._choice)
             status = msgspec.structs.replace(status, fault=fault)
         model = self.board.facts.model
+        heat, words = judge_heat(status.temperature, model)
+        advice = f"The board is {words}. {COOL_IT}"
         return msgspec.structs.replace(
             status,
             power_label=model.power_label if model else "",
-            notes=(*heat_warning(status.temperature, model), *status.notes),
+            notes=(advice, *status.notes) if heat == "warning" else status.notes,
+            overheated=advice if heat == "failed" else None,
             plan=reports.detail.plan,
             link="hung" if silent else "up",
             stale=self.board.agent.quiet > STALE_AFTER,

@@ -65,10 +65,24 @@ class Status(Struct, frozen=True):
     fault: Problem | None = None
     needs_person: str | None = None
     notes: tuple[str, ...] = ()
-    resume: bool = False
+    # A person must see to it too, but the board may well be playing.
+    overheated: str | None = None
+    # The playlist of a show that waits for a single run or a benchmark to end.
+    paused: tuple[str, ...] = ()
+    # Changes when a password is set, or a network service opens or closes.
+    access: str = ""
     log: tuple[str, ...] = ()
     # Lines that have passed through `log`, so that a reader can tell which are new.
     logged: int = 0
+
+    @property
+    def alarm(self) -> str | None:
+        return " ".join(filter(None, (self.overheated, self.needs_person))) or None
+
+    @property
+    def used_by_staff(self) -> bool:
+        """Whether a single run or a benchmark has the board."""
+        return bool(self.paused or (self.running and not self.playlist))
 
 
 def status_words(status: Status) -> str:

@@ -10,10 +10,11 @@ from assets.errors import DeckError, Refused
 from assets.events import Emit, Note
 from assets.system import clock
 from assets.text import plural
+from demos.board import lockdown
 from demos.board.board import Board, open_board
 from demos.run.runner import Runner
 from demos.run.watch import watch
-from demos.show import lineup, lockdown
+from demos.show import lineup
 from demos.show.file import Role, ShowFile
 from demos.show.logbook import Logbook
 from demos.show.tile import Chosen, Joined, Report, ShutDown, Tile, fold, playing
@@ -37,6 +38,8 @@ class BoardKeeper:
         self.board: Board | None = None
         # What visitors could get in by.
         self.exposed: list[str] = []
+        # The board's `access` when that was found out.
+        self._access: str | None = None
         self._folder, self._emit, self._logbook = folder, emit, logbook
         # The boot that a person shut down. It still takes logins for a while.
         self._last_boot: str | None = None
@@ -60,18 +63,22 @@ class BoardKeeper:
             )
         return self.board
 
-    async def jump(self, index: int, *, restart: bool = True) -> None:
-        """Plays that demo.
+    async def jump(self, index: int, *, visitor: bool = False) -> None:
+        """Plays that demo, once any benchmark has ended.
 
-        Without `restart`, a demo that is playing already just gets a new turn.
+        A `visitor` waits for any run of the staff's, and restarts no demo that is playing already.
         """
         board, status = self.connected(), self.tile.status
         if index >= len(self.tile.lineup.captions):
             demos = plural(len(self.tile.lineup.captions), "demo")
             raise Refused("no-such-turn", f"{self.role.label} has {demos}.", "Try a lower number.")
-        if not (status and status.running and status.playlist):
-            self._report(await lineup.begin(Runner(board), self.role, self.show, self._folder))
-        await Runner(board).jump(index, restart=restart)
+        if not (status and ((status.running and status.playlist) or (visitor and status.paused))):
+            await self._begin(board, wait=visitor)
+        await Runner(board).jump(index, restart=not visitor)
+
+    async def _begin(self, board: Board, *, wait: bool) -> None:
+        runner = Runner(board)
+        self._report(await lineup.begin(runner, self.role, self.show, self._folder, wait=wait))
 
     def choose(self, index: int) -> None:
         """Takes a visitor's choice, which the tile shows at once. Of several, the last counts."""
@@ -86,7 +93,7 @@ class BoardKeeper:
         await asyncio.sleep(SETTLE)
         # The tile tells staff of a board that does not answer.
         with contextlib.suppress(DeckError, TimeoutError):
-            await self.jump(index, restart=False)
+            await self.jump(index, visitor=True)
             self._logbook.note_choice(self.role.label, caption.demo, time.time())
             async with asyncio.timeout(CONFIRM_WITHIN):
                 while playing(self.tile) != index:
@@ -131,6 +138,8 @@ class BoardKeeper:
         if board.facts.boot_id != self._last_boot:
             await self._join(board)
         async for status in watch(Runner(board)):
+            if not (status.stale or self.tile.off) and status.access != self._access:
+                await self._check_exposure(board, status.access)
             self._report(status)
             if self.tile.off and board.facts.boot_id != self._last_boot:
                 await self._join(board)
@@ -140,14 +149,18 @@ class BoardKeeper:
     async def _join(self, board: Board) -> None:
         self._report(Joined(board.facts.model, board.facts.simulated))
         self.board = board
-        self._report(await lineup.begin(Runner(board), self.role, self.show, self._folder))
+        # Only starting the show is the staff's own wish to have the board back.
+        await self._begin(board, wait=self.tile.status is not None)
+        if self.tile.lineup.waits_for_clips:
+            self._tasks["clips"] = asyncio.create_task(self._send_clips(board))
+
+    async def _check_exposure(self, board: Board, access: str) -> None:
         with contextlib.suppress(DeckError):
             known, self.exposed = self.exposed, await lockdown.exposure(board)
+            self._access = access
             if self.exposed and not known:
                 text = lockdown.warning(self.role.label, self.exposed)
                 self._emit(Note(f"{text} 'dpudeck lockdown' closes it.", "warning"))
-        if self.tile.lineup.waits_for_clips:
-            self._tasks["clips"] = asyncio.create_task(self._send_clips(board))
 
     async def _send_clips(self, board: Board) -> None:
         board.link.piece = BACKGROUND_PIECE

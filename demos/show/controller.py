@@ -18,12 +18,13 @@ from assets.page import is_page
 from assets.system import clock
 from assets.system.awake import awake
 from assets.text import plural
-from demos.board import fleet
+from demos.board import fleet, lockdown
 from demos.board.board import Board, open_board
 from demos.board.facts import probe
 from demos.board.journal import Entry
+from demos.link.keys import given_keys_folder, key_file
 from demos.run.runner import Runner
-from demos.show import lineup, lockdown, report, tile
+from demos.show import lineup, report, tile
 from demos.show.board_keeper import BoardKeeper
 from demos.show.file import Role, ShowFile, amend, check_show
 from demos.show.logbook import Logbook
@@ -36,6 +37,8 @@ Action = Callable[[BoardKeeper, Board], Awaitable[str]]
 LOOK_EVERY, SAVE_EVERY = 1.0, 30.0
 # How long a board that is being swapped out gets to hand over its journal.
 LAST_JOURNAL_PATIENCE = 5.0
+# How long each board gets to say whether it is locked down.
+LOCKED_PATIENCE = 15.0
 WATCHDOG_LIMIT = "The watchdog reboots after a kernel panic. A silent freeze needs a power cycle."
 
 
@@ -120,7 +123,7 @@ class Show:
         return [tile.summarise(keeper.role.label, keeper.tile, now) for keeper in self.keepers]
 
     def not_playing(self) -> DeckError | None:
-        """Returns an error if any board is not playing.
+        """Returns an error if any board is not playing, or would not resume as the file asks.
 
         A board that is starting, or has played and is on its way back, counts as playing.
         """
@@ -130,6 +133,7 @@ class Show:
             if board.needs_person
             or board.state in ("connecting", "lost", "hung", "stopped")
             or tile.has_only_failed(keeper.tile)
+            or keeper.tile.lineup.cannot_resume
         ]
         fix = "See to that, then run the show again. Boards that are playing are not disturbed."
         return DeckError("needs-person", "\n  ".join(lines), fix) if lines else None
@@ -142,7 +146,10 @@ class Show:
         return lockdown.warning(who, doors) if doors else ""
 
     async def swap(self, index: int, address: str, asker: Asker) -> None:
-        """Gives a role to another board. The file changes only once that board has answered."""
+        """Gives a role to another board, locked down if the booth is.
+
+        The file changes only once that board has answered.
+        """
         old = self.keepers[index]
         role = replace(old.role, address=address.strip())
         plan = self.plan.with_role(index, role)
@@ -150,10 +157,14 @@ class Show:
         with contextlib.suppress(DeckError, TimeoutError):
             async with asyncio.timeout(LAST_JOURNAL_PATIENCE):
                 await self._on_board(old, self._read_journal)
+        locked = await self._is_locked()
         # The spare may be on the cable that the old board had.
         await old.release()
         try:
             async with open_board(role.address, asker=asker, emit=self.emit) as board:
+                if locked:
+                    outcome = await lockdown.lock_down_unasked(board, self.emit)
+                    self.emit(Note(f"The spare joins a locked booth, so it is {outcome}."))
                 started = await lineup.begin(Runner(board), role, plan, self.path.parent)
                 await self._note_board(role, board)
             self._adopt(plan, "address", role.address)
@@ -164,6 +175,20 @@ class Show:
         await self._save_logbook()
         self.emit(Step(old.role.label, "done", f"now played by {role.address}"))
         self._tell_left_out(role, started)
+        if started.cannot_resume:
+            raise started.cannot_resume
+
+    async def _is_locked(self) -> bool:
+        """Whether any board is locked down. If none answers, whether this computer has a key."""
+
+        async def ask(keeper: BoardKeeper) -> bool | None:
+            with contextlib.suppress(DeckError, TimeoutError):
+                async with asyncio.timeout(LOCKED_PATIENCE):
+                    return await self._on_board(keeper, lambda _, board: lockdown.is_locked(board))
+            return None
+
+        answers = set(await asyncio.gather(*map(ask, self.keepers))) - {None}
+        return any(answers) if answers else key_file().exists() or given_keys_folder().exists()
 
     def _tell_left_out(self, role: Role, started: tile.Lineup) -> None:
         for reason in started.skipped:
@@ -182,6 +207,8 @@ class Show:
             self._tell_left_out(keeper.role, started)
             await self._note_board(keeper.role, board)
             await self._save_logbook()
+            if started.cannot_resume:
+                raise started.cannot_resume
             if board.facts.model and board.facts.model.power_button:
                 return "resumes after a power cut, once its power button is pressed"
             return "resumes after a power cut"
@@ -193,7 +220,7 @@ class Show:
     async def stop(self) -> None:
         async def stop(keeper: BoardKeeper, board: Board) -> str:
             keeper.stop_sending_clips()
-            await Runner(board).stop()
+            await Runner(board).stop(end_show=True)
             return "stopped"
 
         await self._each(stop)
@@ -210,24 +237,23 @@ class Show:
         """Locks every board down, or with no password undoes that."""
 
         async def change(keeper: BoardKeeper, board: Board) -> str:
-            try:
-                if password is None:
-                    await lockdown.undo(board)
-                    return "as it was before the lock-down"
+            if password is not None:
                 return await lockdown.lock_down(board, password)
-            finally:
-                with contextlib.suppress(DeckError):
-                    keeper.exposed = await lockdown.exposure(board)
+            await lockdown.undo(board)
+            return "as it was before the lock-down"
 
         await self._each(change)
 
     async def end_day(
         self, summary: Path | None, history: Path | None, *, stop: bool, poweroff: bool
     ) -> None:
-        """Does each part whatever became of the one before, and then raises the first error."""
+        """Does each part whatever became of the one before, and then raises the first error.
+
+        A shutdown stops the demos itself, and keeps the show for the morning.
+        """
         parts = (
             (summary or history, partial(self.export, summary, history)),
-            (stop, self.stop),
+            (stop and not poweroff, self.stop),
             (poweroff, self.shut_down),
         )
         errors = []

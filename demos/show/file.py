@@ -15,7 +15,7 @@ from assets.durations import parse_duration
 from assets.errors import DeckError, Misuse
 from assets.store import write_whole
 from assets.text import suggestion
-from assets.tomlfile import Place, Table, mistake, read_toml
+from assets.tomlfile import Place, Table, mistake, read_toml, value_spans
 from demos.run.choice import Choice, canonical, check_mode
 from demos.show.addresses import destination
 
@@ -66,7 +66,7 @@ class ShowFile(Table, frozen=True, kw_only=True, omit_defaults=True):
     subtitle: str = ""
     accent: str = ""
     link: str = ""
-    resume: bool = False
+    resume: bool = True
     watchdog: bool = False
     boards: tuple[Role, ...] = ()
 
@@ -198,18 +198,26 @@ def _at(*place: str | int) -> Iterator[None]:
 
 
 def save_show(path: Path, show: ShowFile) -> None:
-    write_whole(path, tomli_w.dumps({"format": 1, **msgspec.to_builtins(show)}).encode())
+    # `resume` is always written: release 0.2.0 reads a file without it as false.
+    tree = {"format": 1, **msgspec.to_builtins(show), "resume": show.resume}
+    write_whole(path, tomli_w.dumps(tree).encode())
 
 
 def amend(path: Path, show: ShowFile, key: str, value: str | bool) -> None:
-    """Saves `show`, which differs from the file in one value, and keeps the file's comments."""
-    line = tomli_w.dumps({key: value}).strip()
-    with contextlib.suppress(OSError, ValueError):
+    """Saves the one value that `show` has changed: one of its own, or a role's address.
+
+    The rest of the file stays as it is, with its comments and any edit made since it was read.
+    """
+    line = tomli_w.dumps({key: value})
+    index = [role.address for role in show.boards].index(str(value)) if key == "address" else 0
+    with contextlib.suppress(OSError, ValueError, IndexError):
         text = path.read_bytes().decode("utf-8-sig")
-        pairs = re.finditer(rf"""\b{key}\s*=\s*("[^"\n]*"|'[^'\n]*'|\w+)""", text)
-        drafts = [text[: pair.start()] + line + text[pair.end() :] for pair in pairs]
-        for draft in (*drafts, f"{line}\n{text}"):
-            with contextlib.suppress(ValueError, msgspec.ValidationError):
-                if msgspec.convert(tomllib.loads(re.sub(r"\r\n?", "\n", draft)), ShowFile) == show:
-                    return write_whole(path, draft.encode())
+        if spans := value_spans(text, key):
+            start, end = spans[index]
+            draft = text[:start] + line.partition(" = ")[2].strip() + text[end:]
+        else:
+            draft = line + text
+        saved = msgspec.convert(tomllib.loads(re.sub(r"\r\n?", "\n", draft)), ShowFile)
+        if key != "address" or saved.boards[index] == show.boards[index]:
+            return write_whole(path, draft.encode())
     return save_show(path, show)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from assets.errors import DeckError, Refused
 from assets.events import ignore
 from demos.run import launch
@@ -15,18 +17,24 @@ from demos.show.tile import Caption, Lineup
 BRIEF_UPLOAD = 3.0
 
 
-async def begin(runner: Runner, role: Role, show: ShowFile, folder: Path) -> Lineup:
-    """Starts at once, without the demos whose clips are slow to send, if there are others."""
+async def begin(
+    runner: Runner, role: Role, show: ShowFile, folder: Path, *, wait: bool = False
+) -> Lineup:
+    """Starts at once, without the demos whose clips are slow to send, if there are others.
+
+    With `wait`, a demo that staff are running on the board may end first.
+    """
     await runner.board.get_ready(ignore)
     playlist, lineup = await _prepare(runner, role, folder, BRIEF_UPLOAD)
     if lineup.waits_for_clips and not playlist:
-        return await begin_with_clips(runner, role, show, folder)
-    return await _play(runner, show, playlist, lineup)
+        playlist, lineup = await _prepare(runner, role, folder, launch.SERIAL_PATIENCE)
+    return await _play(runner, show, playlist, lineup, wait)
 
 
 async def begin_with_clips(runner: Runner, role: Role, show: ShowFile, folder: Path) -> Lineup:
     """Sends every clip that can be sent, and then starts. What is playing plays on meanwhile."""
-    return await _play(runner, show, *await _prepare(runner, role, folder, launch.SERIAL_PATIENCE))
+    playlist, lineup = await _prepare(runner, role, folder, launch.SERIAL_PATIENCE)
+    return await _play(runner, show, playlist, lineup, wait=True)
 
 
 def planned(role: Role) -> Lineup:
@@ -55,12 +63,14 @@ async def _prepare(
     return playlist, Lineup(tuple(captions), tuple(reasons), waits)
 
 
-async def _play(runner: Runner, show: ShowFile, playlist: list[Choice], lineup: Lineup) -> Lineup:
+async def _play(
+    runner: Runner, show: ShowFile, playlist: list[Choice], lineup: Lineup, wait: bool
+) -> Lineup:
     if not playlist:
         fix = "Choose other demos for this board."
         raise DeckError("nothing-to-play", " ".join(lineup.skipped), fix)
-    await runner.play(playlist, watchdog=show.watchdog, resume=show.resume)
-    return lineup
+    error = await runner.play(playlist, watchdog=show.watchdog, resume=show.resume, wait=wait)
+    return replace(lineup, cannot_resume=error)
 
 
 def _caption(role: Role, turn: Turn, choice: Choice, inventory: Inventory | None) -> Caption:

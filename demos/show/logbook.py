@@ -3,18 +3,21 @@
 A board's journal has no clock, knows nothing of swaps, and is out of reach once the board is dead.
 """
 
+import contextlib
 import hashlib
 import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
+from assets.errors import DeckError
 from assets.paths import state_dir
 from assets.store import Store, Versioned
+from demos.agent.journal import show_flags
 from demos.agent.protocol import BOOT_ID_LENGTH
 from demos.board.facts import Facts
 from demos.board.journal import Entry
@@ -26,6 +29,8 @@ from demos.show.timeline import Span, State
 KEPT_FOR = 14 * 86400
 # Two looks further apart than this, as when the lid was closed, say nothing of the time between.
 LONGEST_GAP = 5.0
+# The most seconds from sending a board its playlist to noting that board here.
+LONGEST_JOIN = 120.0
 
 
 class Holder(Struct):
@@ -45,6 +50,15 @@ class Holder(Struct):
     demos: list[DemoFigures] = []
     uptimes: list[int] = []
     estimated: bool = False
+    # The periods in which it ran the show at unknown times. Release 0.2.0 stored none.
+    undated: list[Span] | None = None
+    # Its uptime when this computer first logged in. A playlist from before that is another's.
+    uptime_at_login: int = 0
+
+    def undated_periods(self) -> list[Span]:
+        if self.undated is None and self.estimated:
+            return [Span(0, max(self.boots.values()), "unknown")]
+        return self.undated or []
 
 
 class RoleLog(Struct):
@@ -68,7 +82,8 @@ class Logbook:
 
     def __init__(self, show_file: Path) -> None:
         name = hashlib.sha256(os.fsencode(show_file.resolve())).hexdigest()[:16]
-        self._store = Store(state_dir() / "logbooks" / f"{name}.json", Log)
+        self._file = state_dir() / "logbooks" / f"{name}.json"
+        self._store = Store(self._file, Log)
         self._changes: deque[Callable[[Log], None]] = deque()
         self._saving = threading.Lock()
         self._boots: dict[str, str] = {}
@@ -86,6 +101,7 @@ class Logbook:
                 model = facts.model.name if facts.model else facts.hostname
                 rail = facts.model.power_label if facts.model else ""
                 holders.append(Holder(facts.id, role.address, model, facts.simulated, now, rail))
+                holders[-1].uptime_at_login = int(facts.uptime)
             holders[-1].boots.setdefault(boot, now - uptime)
 
         self._changes.append(change)
@@ -111,9 +127,21 @@ class Logbook:
         def change(log: Log) -> None:
             holders = log.of(label).holders
             if holders and holders[-1].id == board_id:
+                for name, other in self._roles_elsewhere(board_id):
+                    holders[-1].boots = other.holders[-1].boots | holders[-1].boots
+                    if name == label and _beginning(holders[-1], entries) is None:
+                        _take_over(log.of(label), other, now)
                 _read_journal(holders[-1], entries, now)
 
         self._changes.append(change)
+
+    def _roles_elsewhere(self, board_id: str) -> Iterator[tuple[str, RoleLog]]:
+        """Yields this board's roles in other logbooks, as of a file that was copied or moved."""
+        for file in sorted(set(self._file.parent.glob("*.json")) - {self._file}):
+            with contextlib.suppress(DeckError):
+                for name, role in Store(file, Log).load().roles.items():
+                    if role.holders and role.holders[-1].id == board_id:
+                        yield name, role
 
     def save(self) -> Log:
         """Merges the notes into the file, and may run in a thread. Notes that fail are dropped."""
@@ -129,20 +157,42 @@ class Logbook:
             return log
 
 
+def _beginning(holder: Holder, entries: Sequence[Entry]) -> int | None:
+    """Returns the row at which this computer began the show, or None if it joined one under way."""
+    for index, entry in reversed(list(enumerate(entries))):
+        is_ours = entry.boot in holder.boots and entry.uptime >= holder.uptime_at_login
+        if entry.kind == "plan" and is_ours:
+            early = holder.since - holder.boots[entry.boot] - entry.uptime
+            # After a power cut, a playlist that is sent again carries the same show on.
+            if -2 <= early <= LONGEST_JOIN and not (index and entries[index - 1].kind == "reset"):
+                return index
+    return None
+
+
+def _take_over(role: RoleLog, other: RoleLog, now: float) -> None:
+    """Adds what another logbook knows of the role from before this one met its board."""
+    (*earlier, same), holder = other.holders, role.holders[-1]
+    if len(role.holders) == 1 and same.since < holder.since:
+        role.choices[:0] = [choice for choice in other.choices if choice[0] < holder.since]
+        role.watched = timeline.known([role.watched, other.watched], 0, now)
+        role.silent = timeline.known([role.silent, other.silent], 0, now)
+        role.holders[:0], holder.since = earlier, same.since
+        holder.uptime_at_login = same.uptime_at_login
+
+
 def _read_journal(holder: Holder, entries: Sequence[Entry], now: float) -> None:
     booted = timeline.boot_times(entries, holder.boots)
-    # The board's part in this show begins with the playlist that it had when it was first seen.
-    first = 0
-    for index, entry in enumerate(entries):
-        if entry.boot in holder.boots and booted[entry.boot] + entry.uptime > holder.since + 1:
-            break
-        if entry.kind == "plan":
-            first = index
-    rows = timeline.with_show_flag(entries)[first:]
-    holder.spans = timeline.from_journal(rows, booted, now)
+    flags = show_flags(entry.kind for entry in entries)
+    rows = list(zip(entries, flags, strict=True))[_beginning(holder, entries) :]
     holder.demos = demo_figures([entry for entry, in_show in rows if in_show])
     holder.uptimes = list({entry.boot: entry.uptime for entry, _ in rows}.values())
-    holder.estimated = any(entry.boot not in holder.boots for entry, _ in rows)
+    holder.estimated = len(booted) > len(holder.boots)
+    # A board that came back with no playlist has written no row since.
+    latest = max(holder.boots, key=lambda boot: holder.boots[boot])
+    if rows and rows[-1][0].boot != latest:
+        rows.append((Entry(latest, 0, "boot", ""), rows[-1][1]))
+    holder.spans = timeline.from_journal(rows, booted, now)
+    holder.undated = timeline.undated(rows, booted)
 
 
 def _forget_before(role: RoleLog, oldest: float) -> None:

@@ -1,6 +1,8 @@
 """The day report: each role's days, worked out from the logbook, and its rows for a table."""
 
 import datetime
+import itertools
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -16,9 +18,15 @@ from demos.show.timeline import Span
 Row = dict[str, object]
 SUMMARY = (
     *("board", "simulated", "uptime_s", "boots", *DemoFigures.__struct_fields__),
-    *("address", "swapped_out", "availability", "down_s", "unknown_s", "chosen"),
+    *("address", "swapped_out", "availability", "down_s", "unknown_s", "chosen", "why_unknown"),
 )
 HISTORY = ("board", "simulated", *Entry.__struct_fields__)
+UNDATED = (
+    "It ran the show in a boot that this computer never met. A board has no clock, so nothing "
+    "tells when that was, or how long it was off."
+)
+NO_RECORD = "This computer has no record of it for at least one day of the show."
+BREAKS_OFF = "Its record breaks off while it was playing, so nothing tells how that day went on."
 
 
 class RoleDay(NamedTuple):
@@ -27,6 +35,8 @@ class RoleDay(NamedTuple):
     # The boards that took the role over that day.
     spares: list[Holder]
     choices: Counter[str]
+    # Why no availability can be given, if none can.
+    why_unknown: str | None
 
 
 class Day(NamedTuple):
@@ -40,9 +50,13 @@ def days(log: Log, labels: Sequence[str], now: float) -> list[Day]:
     layers = {label: _layers(log.of(label), now) for label in labels}
     found = []
     for midnight, day_end in _calendar(now):
-        whole = [timeline.overlay(each, midnight, day_end) for each in layers.values()]
-        if hours := _opening_hours(whole, today=day_end == now):
-            roles = [_role_day(label, log.of(label), layers[label], *hours) for label in labels]
+        today = day_end == now
+        if hours := _opening_hours(list(layers.values()), midnight, day_end, today=today):
+            roles = []
+            for label in labels:
+                whole = timeline.overlay(layers[label], midnight, day_end)
+                why = _why_unknown(log.of(label), whole, today=today)
+                roles.append(_role_day(label, log.of(label), layers[label], *hours, why))
             found.append(Day(*hours, roles))
     return found
 
@@ -55,16 +69,49 @@ def _calendar(now: float) -> Iterator[tuple[float, float]]:
         end, date = start, date - datetime.timedelta(days=1)
 
 
-def _opening_hours(roles: Sequence[Sequence[Span]], *, today: bool) -> tuple[float, float] | None:
-    """Returns the first and the last play. Today's run on to now, unless a person stopped them."""
-    spans = [span for role in roles for span in role]
-    if not (played := [span for span in spans if span.state == "playing"]):
+def _opening_hours(
+    roles: Sequence[list[list[Span]]], midnight: float, day_end: float, *, today: bool
+) -> tuple[float, float] | None:
+    """Returns the first and the last play or outage. An outage over midnight is the night.
+
+    Today's hours run on to now, unless a person stopped the show.
+    """
+    spans = [span for layers in roles for span in timeline.overlay(layers, midnight, day_end)]
+    played = [span for span in spans if span.state == "playing"]
+    outages = [
+        span
+        for layers in roles
+        for span in itertools.chain(*layers)
+        if span.state == "down" and midnight < span.start < day_end
+        if today or span.end < day_end
+    ]
+    if not (both := played + outages):
         return None
-    start, end = min(span.start for span in played), max(span.end for span in played)
-    if today:
-        stops = [span.start for span in spans if span.state == "stopped" and span.start >= end]
-        end = min(stops, default=max(span.end for span in spans))
+    start, end = min(span.start for span in both), min(day_end, max(span.end for span in both))
+    if today and played:
+        last = max(span.end for span in played)
+        stops = [span.start for span in spans if span.state == "stopped" and span.start >= last]
+        end = max(end, min(stops, default=day_end))
     return start, end
+
+
+def _why_unknown(role: RoleLog, day: Sequence[Span], *, today: bool) -> str | None:
+    """`day` runs from midnight to midnight."""
+    states = [span.state for span in day]
+    if is_undated(role, day[0].start, day[-1].end):
+        return UNDATED
+    if states == ["unknown"]:
+        return NO_RECORD
+    return BREAKS_OFF if states[-2:] == ["playing", "unknown"] and not today else None
+
+
+def is_undated(role: RoleLog, start: float, end: float) -> bool:
+    """Returns whether a boot with no time may have played the role between these moments."""
+    return any(
+        period.start < end and period.end > max(start, holder.since if index else 0)
+        for index, holder in enumerate(role.holders)
+        for period in holder.undated_periods()
+    )
 
 
 def _layers(role: RoleLog, now: float) -> list[list[Span]]:
@@ -76,32 +123,36 @@ def _layers(role: RoleLog, now: float) -> list[list[Span]]:
     for index, holder in enumerate(role.holders):
         start = holder.since if index else 0
         end = role.holders[index + 1].since if holder is not role.holders[-1] else now
-        spans = timeline.overlay([holder.spans], start, end)
-        journal += [span for span in spans if span.state != "unknown"]
+        journal += timeline.known([holder.spans], start, end)
     return [role.watched, journal, role.silent]
 
 
 def _role_day(
-    label: str, role: RoleLog, layers: list[list[Span]], start: float, end: float
+    label: str, role: RoleLog, layers: list[list[Span]], start: float, end: float, why: str | None
 ) -> RoleDay:
     spans = timeline.overlay(layers, start, end)
     spares = [holder for holder in role.holders[1:] if start <= holder.since <= end]
     choices = Counter(demo for when, demo in role.choices if start <= when <= end)
-    return RoleDay(label, spans, spares, choices)
+    return RoleDay(label, spans, spares, choices, why)
 
 
 def summary_rows(log: Log, labels: Sequence[str], report: Sequence[Day]) -> list[Row]:
     """Returns a row for each demo of each board. The role's own figures are repeated on each."""
     rows: list[Row] = []
+    now = time.time()
     for index, label in enumerate(labels):
         spans = [span for day in report for span in day.roles[index].spans]
         share = timeline.availability(spans)
-        role = {
-            "board": label,
+        figures: Row = {
             "availability": None if share is None else round(share, 4),
             "down_s": round(timeline.seconds_in(spans, "down")),
             "unknown_s": round(timeline.seconds_in(spans, "unknown")),
         }
+        whys = (day.roles[index].why_unknown for day in report)
+        why = next(filter(None, whys), None if report else NO_RECORD)
+        # Such a boot may have been on a day that the report does not have.
+        why = UNDATED if is_undated(log.of(label), now - KEPT_FOR, now) else why
+        role = {"board": label, "why_unknown": why} | (dict.fromkeys(figures) if why else figures)
         chosen = Counter(demo for _, demo in log.of(label).choices)
         holders = log.of(label).holders
         if not holders:
@@ -114,8 +165,8 @@ def summary_rows(log: Log, labels: Sequence[str], report: Sequence[Day]) -> list
                 "uptime_s": sum(holder.uptimes),
                 "boots": len(holder.uptimes),
             }
-            for figures in holder.demos or [DemoFigures()]:
-                rows.append(role | board | asdict(figures) | {"chosen": chosen[figures.demo or ""]})
+            for demo in holder.demos or [DemoFigures()]:
+                rows.append(role | board | asdict(demo) | {"chosen": chosen[demo.demo or ""]})
     return rows
 
 

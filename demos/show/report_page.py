@@ -12,8 +12,8 @@ from assets.page import Node, bars, figures, note, save_page, section, simulated
 from assets.text import duration, plural
 from demos.run.choice import Choice, title
 from demos.show import timeline
-from demos.show.logbook import Holder, Log
-from demos.show.report import Day, RoleDay
+from demos.show.logbook import KEPT_FOR, Holder, Log
+from demos.show.report import UNDATED, Day, RoleDay, is_undated
 
 STATES = {
     "playing": "Playing",
@@ -24,9 +24,10 @@ STATES = {
 # Shorter outages are on the timeline, and are not listed.
 NOTABLE = 30.0
 METHOD = (
-    "A day runs from the first demo to the last. Availability is the time that a board played, "
-    "changes of demo included, over the time that staff had not stopped it. Time with no record "
-    "counts against it. One-off runs and benchmarks count as stopped.",
+    "A day runs from its first demo or outage to its last. An outage that lasts over midnight is "
+    "taken as the night. Availability is the time that a board played, changes of demo included, "
+    "over the time that staff had not stopped it. Time with no record counts against it. One-off "
+    "runs and benchmarks count as stopped.",
     "The figures come from the boards' journals, and from what this computer saw while it ran the "
     "show. A rate is in jobs/s where one DPU job is not one frame.",
 )
@@ -42,16 +43,19 @@ def save_report(
     holders = [(label, holder) for label in labels for holder in log.of(label).holders]
     warnings = [f"{label} did not answer, so its journal could not be read." for label in away]
     warnings += [
-        f"{label} restarted while this computer was away, so its earlier times are estimates."
+        f"{label} restarted while this computer was away, so some of its times are estimates."
         for label, holder in holders
         if holder.estimated
     ]
+    now = time.time()
+    undated = [label for label in labels if is_undated(log.of(label), now - KEPT_FOR, now)]
+    no_day = [note(f"{label}: {UNDATED}") for label in undated] or [note("Run the show.")]
     save_page(
         path,
         heading,
-        f"Show report, made on {_date(time.time())} at {_clock(time.time())}",
+        f"Show report, made on {_date(now)} at {_clock(now)}",
         *(tag("p", text, class_="caution") for text in warnings),
-        *([_day(day) for day in days] or [section("No demo has played", note("Run the show."))]),
+        *([_day(day) for day in days] or [section("No day is on record", *no_day)]),
         section("Demos on each board", *(_demos(log, label, each) for label, each in holders)),
         section("Method", *map(note, METHOD)),
         simulated=any(holder.simulated for _, holder in holders),
@@ -66,17 +70,29 @@ def _date(moment: float) -> str:
     return time.strftime("%A %d %B %Y", time.localtime(moment))
 
 
-def _percent(share: float | None) -> str:
+def _availability(*roles: RoleDay) -> str:
     """Rounds down, so that a day with an outage never reads as 100%."""
-    return "–" if share is None else f"{math.floor(round(share * 1000, 6)) / 10:g}%"
+    spans = [span for role in roles for span in role.spans]
+    if any(role.why_unknown for role in roles):
+        return "unknown"
+    if (share := timeline.availability(spans)) is None:
+        return "–"
+    return f"{_at_least(roles)}{math.floor(round(share * 1000, 6)) / 10:g}%"
+
+
+def _at_least(roles: Sequence[RoleDay]) -> str:
+    unknown = sum(timeline.seconds_in(role.spans, "unknown") for role in roles)
+    return "at least " if unknown >= NOTABLE or any(role.why_unknown for role in roles) else ""
 
 
 def _day(day: Day) -> Element:
     spans = [span for role in day.roles for span in role.spans]
     choices = sum((role.choices for role in day.roles), Counter[str]())
+    down, bound = timeline.seconds_in(spans, "down"), _at_least(day.roles)
+    down_words = bound + duration(down).replace(" ", "\N{NO-BREAK SPACE}")
     headline = {
-        "Availability": _percent(timeline.availability(spans)),
-        "Down, summed over the boards": duration(timeline.seconds_in(spans, "down")),
+        "Availability": _availability(*day.roles),
+        "Down, summed over the boards": "unknown" if bound and down < 1 else down_words,
         "Boards swapped": str(sum(len(role.spares) for role in day.roles)),
         "Choices by visitors": str(choices.total()),
     }
@@ -84,6 +100,11 @@ def _day(day: Day) -> Element:
     key.append(tag("span", tag("i", class_="swap"), "Swapped"))
     body: list[Node] = [
         figures(headline),
+        *(
+            tag("p", f"{role.name}'s availability is unknown. {role.why_unknown}", class_="caution")
+            for role in day.roles
+            if role.why_unknown
+        ),
         tag("div", *(_lane(day, role) for role in day.roles), _axis(day), class_="timeline"),
         tag("p", *key, class_="key"),
     ]
@@ -118,7 +139,7 @@ def _lane(day: Day, role: RoleDay) -> Element:
         tag("i", class_="swap", style=f"left:{share(spare.since - day.start)}", title="Swapped")
         for spare in role.spares
     ]
-    played = _percent(timeline.availability(role.spans))
+    played = _availability(role)
     return tag("div", tag("span", role.name), tag("span", *marks, class_="lane"), tag("b", played))
 
 

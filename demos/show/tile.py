@@ -18,6 +18,7 @@ ALARM_AFTER = 25.0
 # A reboot that was announced gets the time that a boot takes.
 REBOOT_ALLOWANCE = 120.0
 NO_PASSWORD = "A show asks for none. Set DPUDECK_PASSWORD, or run 'dpudeck lockdown' on it."
+IN_USE = "Staff are using it for a demo or a benchmark, so its show waits."
 
 Condition = Literal[
     "connecting", "starting", "running", "restarting", "rebooting", "lost", "hung", "stopped", "off"
@@ -47,6 +48,8 @@ class Lineup(Struct, frozen=True):
     skipped: tuple[str, ...] = ()
     # Some are left out only to spare the others a wait.
     waits_for_clips: bool = False
+    # The board plays, but would stay idle after a power cut.
+    cannot_resume: DeckError | None = None
 
 
 class Chosen(Struct, frozen=True):
@@ -131,6 +134,10 @@ def summarise(name: str, tile: Tile, now: float) -> BoardSnapshot:
     # An alarm quotes the error already.
     problems = [status.fault] if alarm else [tile.error, status.fault]
     messages = [problem.message for problem in problems if problem]
+    if status.used_by_staff:
+        messages.append(IN_USE)
+    if error := tile.lineup.cannot_resume:
+        messages.append(f"{error.message} {error.fix}")
     notes = (*messages, *status.notes, *tile.lineup.skipped)
     return BoardSnapshot(
         name,
@@ -170,7 +177,7 @@ def logged_state(tile: Tile, now: float) -> State | None:
         return "stopped"
     if not status or not _live(tile, now):
         return None if status or _alarm(tile, now) else "unknown"
-    if not status.playlist and not (status.state == "failed" and status.fault):
+    if status.paused or (not status.playlist and not (status.state == "failed" and status.fault)):
         return "stopped"
     working = status.state == "running" and not (status.rate and status.rate.stale)
     changing_demo = status.state == "starting" and not status.fault
@@ -206,7 +213,7 @@ def _alarm(tile: Tile, now: float) -> str | None:
     if tile.off or (tile.preparing and not tile.error):
         return None
     if _live(tile, now):
-        return status.needs_person
+        return status.alarm
     rebooting = not tile.error and "rebooting" in (status.link, status.state)
     if now - tile.heard < (REBOOT_ALLOWANCE if rebooting else ALARM_AFTER):
         return None

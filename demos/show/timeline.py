@@ -3,12 +3,15 @@
 import bisect
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from typing import Literal, NamedTuple
 
 from demos.board.journal import Entry
 
 # "stopped" is a person's doing: a stop, a shutdown or a one-off run. "unknown" has no record.
 State = Literal["playing", "down", "stopped", "unknown"]
+# Seconds that a demo may take to start, in which the journal shows no work.
+LONGEST_START = 60.0
 
 
 class Span(NamedTuple):
@@ -60,40 +63,52 @@ def availability(spans: Sequence[Span]) -> float | None:
 def boot_times(entries: Sequence[Entry], seen: Mapping[str, float]) -> dict[str, float]:
     """Returns when each boot began, as far as that can be told. A board has no clock.
 
-    `seen` has the boots that this computer met. Another, if it ended in a reset or a reboot, is
-    taken to have ended as the next began.
+    `seen` has the boots that this computer met. Between two of them on one day, where every gap
+    was an outage, the other boots' places change no figure. Each is put just before the next.
     """
     times = dict(seen)
     boots = [list(rows) for _, rows in itertools.groupby(entries, lambda entry: entry.boot)]
-    for later, earlier in itertools.pairwise(reversed(boots)):
-        last = earlier[-1]
-        sudden = last.kind == "reboot" or any(entry.kind == "reset" for entry in later)
-        if sudden and later[0].boot in times:
-            times.setdefault(last.boot, times[later[0].boot] - last.uptime)
+    met = [index for index, rows in enumerate(boots) if rows[0].boot in seen]
+    for first, last in itertools.pairwise(met):
+        ended = seen[boots[first][0].boot] + boots[first][-1].uptime
+        one_day = date.fromtimestamp(ended) == date.fromtimestamp(seen[boots[last][0].boot])
+        pairs = list(itertools.pairwise(boots[first : last + 1]))
+        if one_day and all(_was_outage(*pair) for pair in pairs):
+            for earlier, later in reversed(pairs):
+                times.setdefault(earlier[0].boot, times[later[0].boot] - earlier[-1].uptime)
     return times
 
 
-def with_show_flag(entries: Sequence[Entry]) -> list[tuple[Entry, bool]]:
-    """Pairs each row with whether a playlist was in charge, and not a one-off run."""
-    # A journal that has lost its beginning is that of a long show.
-    in_show = bool(entries) and entries[0].kind not in ("boot", "once", "plan")
-    flagged = []
-    for entry in entries:
-        in_show = {"plan": True, "resume": True, "once": False}.get(entry.kind, in_show)
-        flagged.append((entry, in_show))
-    return flagged
+def _was_outage(earlier: Sequence[Entry], later: Sequence[Entry]) -> bool:
+    return earlier[-1].kind == "reboot" or any(entry.kind == "reset" for entry in later)
+
+
+def undated(rows: Sequence[tuple[Entry, bool]], booted: Mapping[str, float]) -> list[Span]:
+    """Returns the periods somewhere in which the show ran, in boots that have no time."""
+    periods, last_heard, ran = [], 0.0, False
+    for entry, in_show in rows:
+        if entry.boot not in booted:
+            ran = ran or (in_show and entry.kind in ("start", "total", "fault"))
+            continue
+        if ran:
+            periods.append(Span(last_heard, booted[entry.boot], "unknown"))
+        last_heard, ran = booted[entry.boot] + entry.uptime, False
+    return periods
 
 
 def from_journal(
     rows: Sequence[tuple[Entry, bool]], booted: Mapping[str, float], now: float
 ) -> list[Span]:
-    """Reads the rows of the boots that have a time. The last state lasts until `now`."""
+    """Reads the rows of the boots that have a time. Play lasts only while the rows show work."""
     changes: list[tuple[float, State]] = []
     failing = False
-    last_heard = 0.0
+    last_heard, last_boot = 0.0, ""
 
     def change(moment: float, state: State) -> None:
         changes.append((min(now, max(moment, changes[-1][0]) if changes else moment), state))
+
+    def state() -> State | None:
+        return changes[-1][1] if changes else None
 
     for entry, in_show in rows:
         if entry.boot not in booted:
@@ -101,24 +116,35 @@ def from_journal(
                 change(last_heard, "unknown")
             continue
         moment = booted[entry.boot] + entry.uptime
+        if state() == "playing" and entry.boot != last_boot:
+            change(last_heard, "down")
+        # Twice its seconds, since a total leaves out each new start of a demo with a short clip.
+        elif state() == "playing" and moment - last_heard > LONGEST_START + 2 * entry.seconds:
+            change(last_heard, "unknown")
         if not in_show or entry.kind == "stop":
             failing = False
             change(moment, "stopped")
         elif entry.kind == "reset":
-            change(last_heard, "down")
+            change(moment, "down")
         elif entry.kind in ("fault", "reboot"):
             # A hang is noticed only after `seconds` of silence.
             failing = True
             change(moment - entry.seconds, "down")
-        elif entry.kind == "total" and failing:
+        elif entry.kind == "total" and state() != "playing":
             # A demo is started again without a row. Only its work shows that it recovered.
             failing = False
             change(moment - entry.seconds, "playing")
         elif entry.kind in ("plan", "resume", "start") and not failing:
             change(moment, "playing")
-        if entry.kind != "boot":
-            last_heard = moment
+        last_heard, last_boot = moment, entry.boot
+    if state() == "playing" and now - last_heard > LONGEST_START:
+        change(last_heard, "unknown")
     spans: list[Span] = []
-    for (start, state), (end, _) in itertools.pairwise([*changes, (now, "unknown")]):
-        extend(spans, Span(start, end, state))
+    for (start, held), (end, _) in itertools.pairwise([*changes, (now, "unknown")]):
+        extend(spans, Span(start, end, held))
     return spans
+
+
+def known(layers: Sequence[Sequence[Span]], start: float, end: float) -> list[Span]:
+    """Returns the overlay, without the times that no layer knows of."""
+    return [span for span in overlay(layers, start, end) if span.state != "unknown"]

@@ -45,7 +45,7 @@ def stage(number: int, role: Role, board: BoardSnapshot, tile: Tile) -> Stage:
 
 
 def _phase(board: BoardSnapshot, tile: Tile) -> Phase:
-    if board.needs_person or tile.error:
+    if board.needs_person or tile.error or (tile.status and tile.status.used_by_staff):
         return "away"
     match board.state:
         case "running":
@@ -58,7 +58,7 @@ def _phase(board: BoardSnapshot, tile: Tile) -> Phase:
 
 
 def _unlisted(status: Status) -> Caption | None:
-    """Returns a caption for a stand-in or a one-off run, which may be a demo unknown here."""
+    """Returns a caption for the demo that stands in for those set aside."""
     if not status.running:
         return None
     choice = Choice(status.running)

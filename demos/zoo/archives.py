@@ -51,8 +51,9 @@ def remove_downloads() -> int:
 def fetch(archive: Archive, emit: Emit, cancel: CancelFlag) -> None:
     """Downloads an archive and checks its MD5. A cached copy that fails is fetched once more."""
     path = cached_path(archive)
-    was_cached = path.exists()
     try:
+        _rename_earlier(path)
+        was_cached = path.exists()
         md5 = download(archive.url, path, emit=emit, cancel=cancel, subject=archive.name)
         if was_cached and archive.md5 not in ("", md5):
             path.unlink()
@@ -68,6 +69,16 @@ def fetch(archive: Archive, emit: Emit, cancel: CancelFlag) -> None:
             "Build again to download it afresh. If the sum stays the same, the publisher has "
             "replaced the file: to trust it, put that sum in the model's model.yaml.",
         )
+
+
+def _rename_earlier(path: Path) -> None:
+    """Version 0.2 named a download after the end of its link, which may be a token."""
+    key = path.name.partition("-")[0]
+    for old in list(path.parent.glob(f"{key}-*")):
+        ending = next(each for each in (".part", ".part.json", "") if old.name.endswith(each))
+        if old.name != path.name + ending:
+            old.replace(path.with_name(path.name + ending))
+            old.with_name(f".{old.name.removesuffix(ending)}.lock").unlink(missing_ok=True)
 
 
 def take_inputs(archive: Archive, wanted: dict[Path, str], cancel: CancelFlag) -> None:

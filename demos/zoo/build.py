@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from assets.errors import Cancelled, DeckError, Refused
 from assets.events import CancelFlag, Emit, Step
+from assets.links import without_secrets
 from assets.programs import alone_in
 from assets.text import duration, plural
 from demos.zoo import archives
@@ -91,7 +92,8 @@ class Batch:
             lines.append(f"# {job.model.name}")
             for archive in job.archives:
                 lines.append(
-                    f"#   download {shlex.quote(archive.url)} (MD5 {archive.md5 or 'none'})"
+                    f"#   download {shlex.quote(without_secrets(archive.url))} "
+                    f"(MD5 {archive.md5 or 'none'})"
                 )
             lines += map(str, job.commands())
         return lines

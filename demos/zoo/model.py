@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 from msgspec import Struct
 
+from assets.links import archive_name
 from assets.text import size
 from demos.zoo.recipes import NAME, Compiler, Recipe, Recipes
 
@@ -23,10 +24,11 @@ class Archive(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return re.split("[/=]", self.url)[-1]
+        return archive_name(self.url)
 
     def sibling(self, name: str, md5: str = "") -> "Archive":
-        return Archive(self.url.removesuffix(self.name) + name, md5)
+        before, _, after = self.url.rpartition(self.name)
+        return Archive(before + name + after, md5)
 
 
 class Network(Struct, frozen=True):
@@ -146,7 +148,9 @@ def _archive(entry: dict[str, Any]) -> Archive | None:
     if not re.match(r"https?://\S+$", url):
         return None
     if not re.fullmatch("[0-9a-f]{32}", md5):
-        raise _Unusable(f"model.yaml has no valid MD5 for {_text(entry, 'name') or url}")
+        raise _Unusable(
+            f"model.yaml has no valid MD5 for {_text(entry, 'name') or archive_name(url)}"
+        )
     return Archive(url, md5)
 
 

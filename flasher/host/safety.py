@@ -19,6 +19,10 @@ OVERRULABLE = ("fixed", "large")
 # The refusals that leave the other cards of a write to go ahead.
 FAILS_ALONE = ("locked", "no-card", "too-small")
 _ANOTHER = "Choose an SD card instead."
+_NO_SECURE_ERASE = (
+    "Keys and passwords from dpudeck are overwritten where they can be found. Other old data may"
+    " stay recoverable."
+)
 
 
 class Policy(Struct, frozen=True):
@@ -90,11 +94,11 @@ def doubts_about(drives: Sequence[Drive], policy: Policy, need: int) -> list[Unf
 
 def erase_warning(drives: Sequence[Drive]) -> str:
     """Returns what the user agrees to."""
-    lines = [f"Everything on {'these drives' if len(drives) > 1 else 'this drive'} will be erased:"]
+    lines = [f"Everything on {'these drives' if len(drives) > 1 else 'this drive'} will be lost:"]
     for drive in drives:
         mounted = f", mounted at {', '.join(drive.mounts)}" if drive.mounts else ""
         lines.append(f"  {drive.name}: {drive.summary}{mounted}")
-    return "\n".join(lines)
+    return "\n".join([*lines, _NO_SECURE_ERASE])
 
 
 def admitting(policy: Policy) -> Policy:

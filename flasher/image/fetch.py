@@ -13,7 +13,7 @@ from assets.checksum import algorithm_of
 from assets.download import exclusive
 from assets.errors import DeckError, Refused
 from assets.events import CancelFlag, Emit, Note, Step, ignore
-from assets.source import Source, without_password
+from assets.source import Source
 from assets.system.awake import awake
 from flasher.image import licence_form
 from flasher.image.arriving import Arriving
@@ -48,13 +48,19 @@ _VERDICTS = {
 class Mismatch(Refused):
     """Neither the file nor an image in it has the wanted sum."""
 
-    def __init__(self, wanted: str, found: str) -> None:
+    def __init__(self, wanted: str, found: str, sum_file: Path | None) -> None:
+        origin, fix = "", "Check that the sum belongs to this image. If it does, the file is"
+        if sum_file:
+            origin = f", says {sum_file}"
+            fix = (
+                f"If you have changed the image since {sum_file.name} was made, delete that file,"
+                " or give the right sum as the checksum. Otherwise the image is"
+            )
         # Scripts know this kind, so it stands for every algorithm.
         super().__init__(
             "md5-mismatch",
-            f"The {algorithm_of(wanted)} should be {wanted}, but {found}",
-            "Check that the sum belongs to this image. If it does, the file is damaged: "
-            "download it again.",
+            f"The {algorithm_of(wanted)} should be {wanted}{origin}, but {found}",
+            f"{fix} damaged: download it again.",
         )
 
 
@@ -69,10 +75,16 @@ class Fetched(Struct, frozen=True):
     checksum: str = ""
     matched: Matched = ""
     members: tuple[str, ...] = ()
+    sum_file: Path | None = None
 
     @property
     def path(self) -> Path:
         return self.file.path
+
+    @property
+    def verdict(self) -> str:
+        """What may be said of a faithful copy. With no sum, the image itself may be damaged."""
+        return "Verified" if self.matched else "Verified as a copy (the image has no checksum)"
 
     def image(self, member: str = "", *, emit: Emit = ignore, cancel: CancelFlag) -> Image:
         """Returns the image in the very bytes that were checked."""
@@ -85,16 +97,17 @@ class Fetched(Struct, frozen=True):
                 distrust(self.path)
             raise
         if self.matched == "image" and image.member not in self.members:
-            raise Mismatch(self.checksum, f"that is {self.members[0]}'s, not {image.member}'s.")
+            found = f"that is {self.members[0]}'s, not {image.member}'s."
+            raise Mismatch(self.checksum, found, self.sum_file)
         return image
 
 
 def fetch(source: Source, *, emit: Emit = ignore, cancel: CancelFlag) -> Fetched:
     """Downloads only what the cache lacks. A file with no sum to meet is not read at all."""
-    if source.path and not source.checksum:
-        return Fetched(StoredFile.at(source.path))
     if source.path:
-        fetched = _checked(StoredFile.at(source.path), source.checksum, emit, cancel)
+        fetched = _checked(
+            StoredFile.at(source.path), source.checksum, emit, cancel, source.sum_file
+        )
     else:
         with awake():
             get = _from_browser if source.form_file else _from_web
@@ -104,7 +117,10 @@ def fetch(source: Source, *, emit: Emit = ignore, cancel: CancelFlag) -> Fetched
 
 def announced(source: Source, fetched: Fetched, emit: Emit) -> Fetched:
     if fetched.matched:
-        emit(Step(algorithm_of(fetched.checksum), "done", _VERDICTS[fetched.matched]))
+        origin = f", by {fetched.sum_file.name}" if fetched.sum_file else ""
+        emit(Step(algorithm_of(fetched.checksum), "done", _VERDICTS[fetched.matched] + origin))
+    elif source.path:
+        emit(Step("Checksum", "skipped", "none was given, and none for it lies beside the image"))
     elif source.form_file:
         emit(licence_form.what_was_checked(source, fetched.path))
     else:
@@ -156,17 +172,17 @@ def downloads_dir() -> Path:
 def _adopt(source: Source, saved: Path, emit: Emit, cancel: CancelFlag) -> Fetched:
     if re.search("[\ud800-\udfff]", str(saved)):  # the cache's record could not hold it
         raise Refused("cannot-read", f"The path {saved} is not UTF-8.", "Rename the file.")
-    file = StoredFile.at(saved)
+    file, source = StoredFile.at(saved), source.with_sum_beside(saved)
     if not source.checksum:
         inspect(file, emit=emit, cancel=cancel)
-    _checked(file, source.checksum, emit, cancel)
+    _checked(file, source.checksum, emit, cancel, source.sum_file)
     with file.checking(emit, cancel):
         md5 = file.sum("MD5", emit, cancel)
     slot = Slot.of(source.url)
-    entry = Entry(without_password(source.url), str(saved), file.findings.stamp, md5)
+    entry = Entry(source.url, str(saved), file.findings.stamp, md5)
     fetched = judge_download(slot, entry, file, source.checksum, emit, cancel)
     slot.save(entry)
-    return fetched
+    return structs.replace(fetched, sum_file=source.sum_file)
 
 
 def _from_cache(source: Source, emit: Emit, cancel: CancelFlag) -> Fetched | None:
@@ -239,23 +255,25 @@ def judge_download(
             slot.save(entry)
 
 
-def _checked(file: StoredFile, wanted: str, emit: Emit, cancel: CancelFlag) -> Fetched:
+def _checked(
+    file: StoredFile, wanted: str, emit: Emit, cancel: CancelFlag, sum_file: Path | None = None
+) -> Fetched:
     if not wanted:
         return Fetched(file)
     with file.checking(emit, cancel):
         own = file.sum(algorithm_of(wanted), emit, cancel)
     md5 = file.findings.sums.get("MD5", "")
     if own == wanted:
-        return Fetched(file, md5, wanted, "archive")
+        return Fetched(file, md5, wanted, "archive", (), sum_file)
     found = f"{file.name} has {own}"
     try:
         inside = inner_sums(file, wanted, emit, cancel)
     except Refused as error:
         if error.kind in ("source-changed", "out-of-memory"):
             raise
-        raise Mismatch(wanted, f"{found}. {error.message}") from error
+        raise Mismatch(wanted, f"{found}. {error.message}", sum_file) from error
     if members := tuple(name for name, each in inside.items() if each == wanted):
-        return Fetched(file, md5, wanted, "image", members)
+        return Fetched(file, md5, wanted, "image", members, sum_file)
     if inside:
         found += f", and the image inside has {next(iter(inside.values()))}"
-    raise Mismatch(wanted, f"{found}.")
+    raise Mismatch(wanted, f"{found}.", sum_file)

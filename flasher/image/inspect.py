@@ -12,7 +12,9 @@ from flasher.image.archive import Candidate, Contents, SeveralImages
 from flasher.image.input import ZEROS, Input, in_chunks, incomplete
 from flasher.image.layout.reader import Span
 from flasher.image.layout.survey import Survey, extent_of, looks_like_image
+from flasher.image.layout.table import Table, read_table
 from flasher.image.pinned import CHECKING, Measured, PinnedFile, StoredFile
+from flasher.ready.patches import Patch, patched
 
 
 class Image(Struct, frozen=True):
@@ -38,12 +40,20 @@ class Image(Struct, frozen=True):
                 return
         raise self.file.changed()
 
+    def table(self) -> Table:
+        return read_table(next(self.chunks()))
+
     def fitted(self, room: int, emit: Emit) -> "Image":
-        """Leaves out the zeros after the last partition, if only they exceed `room` bytes."""
+        """Leaves out the zeros after the last partition, if only they exceed `room` bytes.
+
+        A GPT's backup that lies past `room` goes too, as the card gets one of its own.
+        """
         if not 0 < self.extent <= room < self.size:
             return self
-        at, end = 0, self.extent
-        for chunk in self.chunks():
+        at, end, table = 0, self.extent, self.table()
+        backup = Patch.of(table.disk_size - table.backup_length, bytes(table.backup_length))
+        for whole in self.chunks():
+            chunk = patched([backup], at, whole) if table.need(room) else whole
             if at + len(chunk) > end and not ZEROS.startswith(chunk):
                 end = max(end, at + len(chunk.rstrip(b"\0")))
             if end > room:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from flasher.image.layout.reader import Span, merged
 from flasher.image.layout.survey import ALIGN, Survey
-from flasher.image.layout.table import HEAD, read_table
+from flasher.image.layout.table import HEAD, read_table, refitted_gpt
 from flasher.ready.patches import Patch, overlaps, patched
 
 
@@ -22,7 +22,8 @@ class Piece(NamedTuple):
 class Plan:
     """Reads the image once. While it streams in, `size` is only the most that it can be.
 
-    For ready cards, `patches` has each card's own.
+    `rooms` has each card's size, to which a GPT is refitted. For ready cards, `patches` has each
+    card's own.
     """
 
     def __init__(
@@ -31,12 +32,17 @@ class Plan:
         size: int,
         *,
         exact: bool,
+        rooms: Sequence[int] = (),
         patches: Sequence[Sequence[Patch]] = (),
     ) -> None:
-        self._patches = patches
         # For each card, the bytes that its patches add to those in use.
         self.added: Counter[int] = Counter()
         self.head = next(chunks, b"")
+        self._refits = [refitted_gpt(self.head, room) for room in rooms]
+        self._patches = [
+            [*own, *itertools.starmap(Patch.of, refit)]
+            for own, refit in itertools.zip_longest(patches, self._refits, fillvalue=())
+        ]
         self.size = size
         self.used = 0
         self._chunks = itertools.chain([self.head], chunks)
@@ -61,6 +67,9 @@ class Plan:
             self.used += _length(spans)
             yield list(self._for_each_card(at, chunk, spans))
             at += len(chunk)
+        backups = {card: refit[-1] for card, refit in enumerate(self._refits) if refit}
+        self.added.update({card: len(data) for card, (_, data) in backups.items()})
+        yield [Piece(start, data, True, card) for card, (start, data) in backups.items()]
         self.size, self._ended = at, True
 
     def _for_each_card(self, at: int, chunk: bytes, used: list[Span]) -> Iterator[Piece]:

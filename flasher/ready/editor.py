@@ -1,6 +1,7 @@
 """An image that can become ready cards: what it holds, and the patches for each card."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -10,14 +11,14 @@ from assets.events import Emit, Progress
 from flasher.image.inspect import Image
 from flasher.image.layout.ext4 import is_ext4
 from flasher.image.layout.fat import is_fat
-from flasher.image.layout.reader import Span, Unsure
+from flasher.image.layout.reader import Span, Unsure, merged, parts_within
 from flasher.image.layout.table import HEAD, read_table
 from flasher.ready import record
 from flasher.ready.blocks import PackedImage
-from flasher.ready.ext4_edit import add_files
+from flasher.ready.ext4_edit import edit_files
 from flasher.ready.ext4_files import Ext4Files
 from flasher.ready.fat_edit import FatVolume
-from flasher.ready.patches import NoRoom, Patch
+from flasher.ready.patches import NoRoom, Patch, blanks
 
 _TASK = "Look into image"
 _RECORD_SIZES = (4096, 1 << 16, record.LARGEST)
@@ -47,7 +48,7 @@ class ImageEditor:
     """An `ImageContents`. Whatever it cannot do is `Refused`, and the image is only ever read."""
 
     def __init__(self, name: str, chunks: Callable[[], Iterator[bytes]], size: int) -> None:
-        self.name, self._size = name, size
+        self.name, self._size, self._chunks = name, size, chunks
         self._image = image = PackedImage(chunks)
         with self._refusing("it has no FAT partition with an ext4 partition after it"):
             partitions = read_table(image.read(0, HEAD)).partitions
@@ -81,7 +82,8 @@ class ImageEditor:
         """Returns the changes, in the order of the image. No two overlap."""
         try:
             with self._refusing("its root filesystem has a feature that we cannot edit"):
-                root = add_files(self._root, files.root)
+                root = edit_files(self._root, files.root, files.remove)
+                deleted = self._deleted if files.remove else []
             # An image may leave out the free space at its end.
             if any(patch.span.end > self._size for patch in root):
                 raise NoRoom
@@ -90,18 +92,36 @@ class ImageEditor:
         except FileNotFoundError as error:
             raise self._refusal(f"it has no folder {error}") from error
         except FileExistsError as error:
-            raise self._refusal("it is a ready card that has not been booted yet") from error
+            raise self._refusal(f"it has a file {error} already") from error
         for size in _RECORD_SIZES if self.fits(files.boot) else ():
             with contextlib.suppress(NoRoom):
-                return self._with_boot_files(root, files.boot, size)
+                return self._with_boot_files(root, deleted, files.boot, size)
         raise self._refusal("its FAT partition is full", "no-room")
 
+    @functools.cached_property
+    def _deleted(self) -> list[Span]:
+        """The unused bytes that are not zeros. A backup by dpudeck has them only in the journal."""
+        unused = merged([*self._boot_volume().unused(), *self._root.unused()])
+        found, at = [], 0
+        for chunk in self._chunks():
+            for start, end in parts_within(unused, Span(at, at + len(chunk))):
+                if chunk[start - at : end - at] != bytes(end - start):
+                    found.append((start, end))
+            at += len(chunk)
+        return merged(found)
+
     def _with_boot_files(
-        self, root: list[Patch], boot: Mapping[str, bytes | Path], record_size: int
+        self,
+        root: list[Patch],
+        deleted: list[Span],
+        boot: Mapping[str, bytes | Path],
+        record_size: int,
     ) -> list[Patch]:
         volume = self._boot_volume()
         own = volume.add_folder(FOLDER, {**boot, RECORD: bytes(record_size)})[RECORD]
-        patches = sorted((p for p in (*root, *volume.patches()) if p.span not in own), key=_place)
+        changes = [*root, *volume.patches()]
+        changes += blanks(deleted, changes)
+        patches = sorted((patch for patch in changes if patch.span not in own), key=_place)
         spans = [patch.span for patch in patches]
         text = record.Record(spans, own, record.checksum_of(patches)).text()
         if len(text) > record_size:

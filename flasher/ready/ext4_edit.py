@@ -1,14 +1,16 @@
-"""Adding small files and links to the folders of an ext2, ext3 or ext4 filesystem."""
+"""Removing files from, and adding small ones to, an ext2, ext3 or ext4 filesystem."""
 
+import functools
 import posixpath
 import stat
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from assets.card_files import RootFile
 from flasher.image.layout.crc import crc16, crc32c
 from flasher.image.layout.ext4 import Group
-from flasher.image.layout.reader import number, require
+from flasher.image.layout.reader import Span, number, require
+from flasher.ready.blocks import Job, Read
 from flasher.ready.ext4_files import (
     BLOCK_MAP,
     ENTRY_HEADER,
@@ -18,8 +20,9 @@ from flasher.ready.ext4_files import (
     Ext4Files,
     Inode,
     directory_entries,
+    matches,
 )
-from flasher.ready.patches import Draft, NoRoom, Patch, put
+from flasher.ready.patches import Draft, NoRoom, Patch, blanks, put
 
 _HAS_TYPES, _HAS_EXTENTS, _WIDE = 0x2, 0x40, 0x80  # incompatible features
 _QUOTA = 0x100  # a read-only feature: new files would have to be counted in hidden files
@@ -28,18 +31,30 @@ _INDEXED_FLAG = 0x1000
 _REGULAR, _LINK = 1, 7  # types in a directory entry
 _TAIL_TYPE, _TAIL_SIZE = 0xDE, 12
 _EXTENTS_IN_INODE = 4
+_LINKS = 0x1A
+# Ends the walk of a damaged folder that holds itself.
+_MOST_REMOVED = 100_000
+# In an inode: the mode, and the halves of the owner and the group.
+_PERMISSIONS = (0, 0x2, 0x18, 0x78, 0x7A)
 _SMALL_INODE, _EXTRA_INODE_SIZE = 128, 32
 
 # In a group descriptor: the offsets of a 32-bit field's low and high halves.
 _FREE_BLOCKS, _FREE_INODES, _NEVER_USED_INODES = (0xC, 0x2C), (0xE, 0x2E), (0x1C, 0x32)
 _BLOCK_BITMAP_SUM, _INODE_BITMAP_SUM = (0x18, 0x38), (0x1A, 0x3A)
+_FOLDERS = 0x10, 0x30
 _FLAGS, _DESCRIPTOR_SUM = 0x12, 0x1E
 
 
-def add_files(files: Ext4Files, additions: Sequence[RootFile]) -> list[Patch]:
-    """Raises FileExistsError, FileNotFoundError for a missing folder, NoRoom or Unsure."""
-    files.find([posixpath.dirname(file.path) for file in additions])
+def edit_files(
+    files: Ext4Files, additions: Sequence[RootFile], removals: Sequence[str] = ()
+) -> list[Patch]:
+    """Removes, then adds, as `CardFiles` describes. The blocks of what is removed are zeroed.
+
+    Raises FileExistsError, FileNotFoundError for a missing folder, NoRoom or Unsure.
+    """
+    files.find([posixpath.dirname(path) for path in (*removals, *(f.path for f in additions))])
     edit = _Edit(files)
+    edit.remove(removals)
     for file in additions:
         edit.add(file)
     return edit.finish()
@@ -52,16 +67,116 @@ class _Edit:
         self._features = number(files.header, 0x60, 4)
         self._draft = Draft(files.image.read, self._system.start, self._system.block)
         self._changed_groups: set[int] = set()
+        self._freed: list[Span] = []
+        self._loaded = 0
+        self._removed: dict[str, Inode] = {}
+
+    def remove(self, patterns: Sequence[str]) -> None:
+        """Removes files, links, and folders with all that they hold."""
+        files = self._files
+        places = [posixpath.split(pattern) for pattern in patterns]
+        places = [(folder, name) for folder, name in places if folder in files.folders]
+        files.image.run(
+            functools.partial(self._load, files.folders[folder], name) for folder, name in places
+        )
+        for folder, pattern in places:
+            for entry in self._listed(
+                self._inode(files.folders[folder]), pattern, self._draft.read
+            ):
+                path = posixpath.join(folder, entry.name.decode(errors="replace"))
+                self._removed[path] = self._inode(entry.inode)
+                self._unlink(files.folders[folder], entry)
+
+    def _load(self, inode: int, pattern: str | None, read: Read) -> list[Job]:
+        """Reads all that a removal will, in as few passes over the image as can be."""
+        found = self._files.inode(inode, read)
+        self._files.owned(found, read)
+        require(self._loaded < _MOST_REMOVED)
+        inside = self._listed(found, pattern, read)
+        self._loaded += 1
+        return [functools.partial(self._load, entry.inode, None) for entry in inside]
+
+    def _listed(self, folder: Inode, pattern: str | None, read: Read) -> list[DirectoryEntry]:
+        """Returns the entries that match, or with no pattern all. A file has none."""
+        blocks = self._files.blocks(folder, read) if stat.S_ISDIR(folder.mode) else []
+        return [
+            entry
+            for at in blocks
+            for entry in directory_entries(read(at, self._system.block))
+            if entry.name not in (b".", b"..")
+            if pattern is None or matches(entry.name.decode(errors="replace"), pattern)
+        ]
+
+    def _unlink(self, folder: int, entry: DirectoryEntry) -> None:
+        if stat.S_ISDIR(self._inode(entry.inode).mode):
+            self._drop_link(folder, least=2)
+        self._lay_out(self._inode(folder), lambda entries: entries.remove(entry))
+        self._release(entry.inode)
+
+    def _drop_link(self, inode: int, least: int) -> bool:
+        """Returns False, and changes nothing, if the inode has no more than `least` links."""
+        raw = bytearray(self._inode(inode).raw)
+        if (links := number(bytes(raw), _LINKS, 2)) > least:
+            put(raw, _LINKS, 2, links - 1)
+            self._write_inode(inode, raw)
+        return links > least
+
+    def _release(self, at: int) -> None:
+        system, inode = self._system, self._inode(at)
+        is_folder = stat.S_ISDIR(inode.mode)
+        if not is_folder and self._drop_link(at, least=1):
+            return
+        self._draft.edit(self._files.inode_at(at), system.inode_size)[:] = bytes(system.inode_size)
+        group, index = divmod(at - 1, system.inodes)
+        self._give_back(self._files.groups[group], index, 1, of_inodes=True)
+        self._count(self._files.groups[group], _FOLDERS, -is_folder)
+        for entry in self._listed(inode, None, self._draft.read):
+            self._release(entry.inode)
+        for start, end in self._files.owned(inode, self._draft.read):
+            self._freed.append(Span(system.offset(start), system.offset(end)))
+            self._draft.discard(self._freed[-1])
+            while start < end:
+                group, index = divmod(start - system.first, system.per_group)
+                count = min(end - start, system.per_group - index)
+                self._give_back(self._files.groups[group], index, count, of_inodes=False)
+                start += count
+
+    def _give_back(self, group: Group, index: int, count: int, *, of_inodes: bool) -> None:
+        system = self._system
+        block, length, free, sum_field = (
+            (group.inode_bitmap, system.inodes, _FREE_INODES, _INODE_BITMAP_SUM)
+            if of_inodes
+            else (group.bitmap, system.per_group, _FREE_BLOCKS, _BLOCK_BITMAP_SUM)
+        )
+        bitmap = self._draft.edit(system.offset(block), length // 8)
+        taken, mask = int.from_bytes(bitmap, "little"), (1 << count) - 1 << index
+        require(taken & mask == mask)
+        bitmap[:] = (taken ^ mask).to_bytes(len(bitmap), "little")
+        self._seal_bitmap(group, bitmap, sum_field)
+        self._count(group, free, count)
+
+    def _inode(self, inode: int) -> Inode:
+        return self._files.inode(inode, self._draft.read)
 
     def add(self, file: RootFile) -> None:
         folder, name = posixpath.split(file.path)
         if folder not in self._files.folders:
             raise FileNotFoundError(folder)
         inode = self._allocate_inode()
-        self._write_inode(inode, self._new_inode(file))
+        raw, old = self._new_inode(file), self._removed.get(file.path)
+        if old and stat.S_ISREG(old.mode) and not file.is_link:
+            for at in _PERMISSIONS:
+                raw[at : at + 2] = old.raw[at : at + 2]
+        self._write_inode(inode, raw)
         kind = _LINK if file.is_link else _REGULAR
         entry = DirectoryEntry(inode, name.encode(), kind if self._features & _HAS_TYPES else 0)
-        self._add_entry(self._files.inode(self._files.folders[folder], self._draft.read), entry)
+
+        def append(entries: list[DirectoryEntry]) -> None:
+            if any(other.name == entry.name for other in entries):
+                raise FileExistsError(name)
+            entries.append(entry)
+
+        self._lay_out(self._inode(self._files.folders[folder]), append)
 
     def finish(self) -> list[Patch]:
         system, groups = self._system, self._files.groups
@@ -75,7 +190,8 @@ class _Edit:
         put(header, 0x10, 4, sum(self._field(group, _FREE_INODES) for group in groups))
         if system.seed is not None:
             put(header, 0x3FC, 4, crc32c(0xFFFFFFFF, bytes(header[:0x3FC])))
-        return self._draft.patches()
+        patches = self._draft.patches()
+        return patches + blanks(self._freed, patches)
 
     def _new_inode(self, file: RootFile) -> bytearray:
         raw = bytearray(self._system.inode_size)
@@ -84,7 +200,7 @@ class _Edit:
         # The image's own time, since a board's clock starts there and not at today's date.
         for time_field in (0x8, 0xC, 0x10):
             put(raw, time_field, 4, number(self._files.header, 0x30, 4))
-        put(raw, 0x1A, 2, 1)  # links
+        put(raw, _LINKS, 2, 1)
         put(raw, _SMALL_INODE, 2, _EXTRA_INODE_SIZE)
         map_size = len(raw[BLOCK_MAP])
         if file.is_link and len(file.data) < map_size:
@@ -104,7 +220,7 @@ class _Edit:
 
     def _store(self, data: bytes) -> list[int]:
         size, blocks = self._system.block, []
-        assert len(data) <= _EXTENTS_IN_INODE * size
+        require(len(data) <= _EXTENTS_IN_INODE * size)
         for at in range(0, len(data), size):
             blocks.append(self._allocate_block())
             self._draft.replace(self._system.offset(blocks[-1]), data[at : at + size])
@@ -126,14 +242,12 @@ class _Edit:
         generation = owner.raw[0x64:0x68]
         return crc32c(self._system.seed, owner.number.to_bytes(4, "little") + generation + data)
 
-    def _add_entry(self, folder: Inode, new: DirectoryEntry) -> None:
+    def _lay_out(self, folder: Inode, change: Callable[[list[DirectoryEntry]], None]) -> None:
         """Lays the folder out afresh as a plain list, which Linux reads as well as an index."""
         size, read = self._system.block, self._draft.read
         blocks = self._files.blocks(folder, read)
         entries = [entry for at in blocks for entry in directory_entries(read(at, size))]
-        if any(entry.name == new.name for entry in entries):
-            raise FileExistsError(new.name.decode())
-        entries.append(new)
+        change(entries)
         has_tail = self._system.seed is not None
         for at in blocks:
             block = _take_block(entries, size - _TAIL_SIZE if has_tail else size)
@@ -154,7 +268,7 @@ class _Edit:
             taken = system.implied_bitmap(group, system.tables(self._files.groups)[group.number])
             self._new_bitmap(group.bitmap, taken, system.length(group))
         index = self._take_bit(group, group.bitmap, system.per_group, _BLOCK_BITMAP_SUM)
-        self._set_field(group, _FREE_BLOCKS, self._field(group, _FREE_BLOCKS) - 1)
+        self._count(group, _FREE_BLOCKS, -1)
         return system.first + group.number * system.per_group + index
 
     def _allocate_inode(self) -> int:
@@ -163,7 +277,7 @@ class _Edit:
         if self._initialise(group, _INODE_UNINIT):
             self._new_bitmap(group.inode_bitmap, 0, system.inodes)
         index = self._take_bit(group, group.inode_bitmap, system.inodes, _INODE_BITMAP_SUM)
-        self._set_field(group, _FREE_INODES, self._field(group, _FREE_INODES) - 1)
+        self._count(group, _FREE_INODES, -1)
         never_used = min(self._field(group, _NEVER_USED_INODES), system.inodes - index - 1)
         self._set_field(group, _NEVER_USED_INODES, never_used)
         return group.number * system.inodes + index + 1
@@ -171,7 +285,6 @@ class _Edit:
     def _group_with(self, free: tuple[int, int]) -> Group:
         for group in self._files.groups:
             if self._field(group, free):
-                self._changed_groups.add(group.number)
                 return group
         raise NoRoom
 
@@ -193,9 +306,16 @@ class _Edit:
         index = (~taken & taken + 1).bit_length() - 1
         require(index < length)
         bitmap[index // 8] |= 1 << index % 8
+        self._seal_bitmap(group, bitmap, sum_field)
+        return index
+
+    def _seal_bitmap(self, group: Group, bitmap: memoryview, sum_field: tuple[int, int]) -> None:
         if self._system.seed is not None:
             self._set_field(group, sum_field, crc32c(self._system.seed, bytes(bitmap)))
-        return index
+
+    def _count(self, group: Group, halves: tuple[int, int], more: int) -> None:
+        self._set_field(group, halves, self._field(group, halves) + more)
+        self._changed_groups.add(group.number)
 
     def _descriptor_at(self, group: Group) -> int:
         return self._files.descriptors_at + group.number * self._system.entry_size

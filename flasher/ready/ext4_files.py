@@ -1,16 +1,17 @@
 """Finding and reading files in an ext2, ext3 or ext4 filesystem."""
 
 import functools
+import itertools
 import posixpath
 import stat
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from assets.card_files import Found
 from flasher.image.layout.ext4 import Filesystem
-from flasher.image.layout.reader import Span, number, require
+from flasher.image.layout.reader import Span, merged, number, require
 from flasher.ready.blocks import Job, PackedImage, Read
 
 ROOT_INODE = 2
@@ -20,7 +21,8 @@ BLOCK_MAP = slice(0x28, 0x64)  # in an inode; a short link's target lies there t
 ENTRY_HEADER = struct.Struct("<IHBB")  # inode, the entry's length, the name's length, type
 
 _UNREADABLE_FLAGS = 0x10000000 | 0x40000000 | 0x800  # inline data, case folding, encryption
-_DIRECT_BLOCKS = 12
+_MAP_DEPTHS = (*[0] * 12, 1, 2, 3)  # without extents: direct blocks, then tables of them
+_UNWRITTEN = 1 << 15  # an extent's length above this marks blocks that are only reserved
 _MOST_DEPTH, _MOST_LINKS, _LARGEST_READ = 5, 8, 1 << 20
 
 
@@ -110,29 +112,35 @@ class Ext4Files:
 
     def blocks(self, inode: Inode, read: Read) -> list[int]:
         """Returns the image offset of each block of a folder or a small file, in order."""
-        require(not inode.flags & _UNREADABLE_FLAGS and inode.size <= _LARGEST_READ)
+        require(inode.size <= _LARGEST_READ)
         count = -(-inode.size // self.system.block)
-        if inode.flags & EXTENTS_FLAG:
-            blocks = list(self._extents(inode.raw[BLOCK_MAP], read, _MOST_DEPTH))
-        else:
-            *blocks, indirect = struct.unpack_from("<13I", inode.raw[BLOCK_MAP])
-            if count > _DIRECT_BLOCKS:
-                table = read(self.system.offset(indirect), self.system.block)
-                blocks += [block for (block,) in struct.iter_unpack("<I", table)]
-        require(len(blocks) >= count and all(0 < b < self.system.blocks for b in blocks[:count]))
-        return [self.system.offset(block) for block in blocks[:count]]
+        blocks = list(itertools.islice(file_blocks(self.system, inode, read), count))
+        require(len(blocks) == count)
+        return list(map(self.system.offset, blocks))
 
-    def _extents(self, node: bytes, read: Read, most_depth: int) -> Iterator[int]:
-        magic, count, _, depth = struct.unpack_from("<4H", node)
-        require(magic == EXTENT_MAGIC and depth <= most_depth and 12 * count + 12 <= len(node))
-        for at in range(12, 12 * count + 12, 12):
-            if depth:
-                below = number(node, at + 4, 6)
-                child = read(self.system.offset(below), self.system.block)
-                yield from self._extents(child, read, depth - 1)
+    def owned(self, inode: Inode, read: Read) -> list[Span]:
+        """Returns the numbers of all blocks of a file of any size, with those that map it."""
+        require(not inode.flags & _UNREADABLE_FLAGS and not number(inode.raw, 0x68, 4))  # no xattrs
+        has_blocks = number(inode.raw, 0x1C, 4)
+        return merged(_runs(self.system, inode, read, with_maps=True)) if has_blocks else []
+
+    def unused(self) -> Iterator[tuple[int, int]]:
+        """Yields the bytes that may hold what was deleted: free space, and the journal's log."""
+        system, read = self.system, self.image.read
+        tables = system.tables(self.groups)
+        for group in self.groups:
+            if group.has_bitmap:
+                bitmap = read(system.offset(group.bitmap), system.per_group // 8)
+                yield from system.free(group, system.checked_bitmap(group, bitmap))
             else:
-                first = number(node, at + 6, 2) << 32 | number(node, at + 8, 4)
-                yield from range(first, first + number(node, at + 4, 2))
+                yield from system.free(group, system.implied_bitmap(group, tables[group.number]))
+            table_end = group.inode_table + system.table_blocks
+            yield system.offset(table_end - group.idle_table_blocks), system.offset(table_end)
+        if journal := number(self.header, 0xE0, 4):
+            inode = self.inode(journal, read)
+            # The filesystem is clean, so only the journal's first block, its header, is needed.
+            for block in itertools.islice(file_blocks(system, inode, read), 1, None):
+                yield system.offset(block), system.offset(block + 1)
 
     def _data(self, inode: Inode, read: Read) -> bytes:
         if stat.S_ISLNK(inode.mode) and inode.size < len(inode.raw[BLOCK_MAP]):
@@ -167,6 +175,43 @@ class Ext4Files:
             if matches(name, search.rest[0]):
                 jobs.append(functools.partial(self._visit, found, entry.inode, search.into(name)))
         return jobs
+
+
+def file_blocks(system: Filesystem, inode: Inode, read: Read) -> Iterator[int]:
+    require(not inode.flags & _UNREADABLE_FLAGS)
+    for run in _runs(system, inode, read, with_maps=False):
+        yield from range(*run)
+
+
+def _runs(system: Filesystem, inode: Inode, read: Read, *, with_maps: bool) -> Iterator[Span]:
+    """Yields a file's block numbers in order, and `with_maps` the blocks that list them."""
+
+    def extents(node: bytes, most_depth: int) -> Iterator[Span]:
+        magic, count, _, depth = struct.unpack_from("<4H", node)
+        require(magic == EXTENT_MAGIC and depth <= most_depth and 12 * count + 12 <= len(node))
+        for at in range(12, 12 * count + 12, 12):
+            if depth:
+                below = number(node, at + 4, 6)
+                yield from [Span(below, below + 1)] * with_maps
+                yield from extents(read(system.offset(below), system.block), depth - 1)
+            else:
+                first = number(node, at + 6, 2) << 32 | number(node, at + 8, 4)
+                length = number(node, at + 4, 2)
+                yield Span(first, first + length - _UNWRITTEN * (length > _UNWRITTEN))
+
+    def indirect(table: bytes, depths: Iterable[int]) -> Iterator[Span]:
+        for (block,), depth in zip(struct.iter_unpack("<I", table), depths, strict=False):
+            if block and (with_maps or not depth):
+                yield Span(block, block + 1)
+            if block and depth:
+                below = read(system.offset(block), system.block)
+                yield from indirect(below, itertools.repeat(depth - 1))
+
+    top = inode.raw[BLOCK_MAP]
+    has_extents = inode.flags & EXTENTS_FLAG
+    for run in extents(top, _MOST_DEPTH) if has_extents else indirect(top, _MAP_DEPTHS):
+        require(0 < run.start < run.end <= system.blocks)
+        yield run
 
 
 def directory_entries(block: bytes) -> Iterator[DirectoryEntry]:

@@ -11,7 +11,7 @@ from flasher.image.input import opened
 from flasher.image.layout.fat import geometry, table_entries
 from flasher.image.layout.reader import Span, number, require
 from flasher.ready.blocks import Read
-from flasher.ready.patches import Draft, NoRoom, Patch, put
+from flasher.ready.patches import Draft, NoRoom, Patch, blanks, put
 
 _SECTOR, _SLOT = 512, 32
 _END, _DELETED = 0x00, 0xE5  # a slot's first byte
@@ -53,6 +53,7 @@ class FatVolume:
         )
         self._root = number(self._boot, 44, 4) if shape.bits == 32 else 0
         self._contents: list[Patch] = []
+        self._freed: list[Span] = []
 
     def read_file(self, folder: str, name: str, most: int) -> bytes | None:
         """Returns the first `most` bytes of a file in a folder of the root.
@@ -67,7 +68,7 @@ class FatVolume:
         return b"".join(self._read(start, end - start) for start, end in spans)
 
     def remove(self, name: str) -> None:
-        """Removes a file or folder of the root, if it is there."""
+        """Removes a file or folder of the root, if it is there. Its clusters are zeroed."""
         if entry := self._entry(self._root, name):
             self._free(entry)
             for slot in entry.slots:
@@ -100,7 +101,14 @@ class FatVolume:
         if self._shape.bits == 32:
             info = self._start + number(self._boot, 48, 2) * number(self._boot, 11, 2)
             put(self._draft.edit(info + 488, 4), 0, 4, self._next[2:].count(0))
-        return [*self._draft.patches(), *self._contents, *self._table_patches()]
+        patches = [*self._draft.patches(), *self._contents, *self._table_patches()]
+        return patches + blanks(self._freed, patches)
+
+    def unused(self) -> list[Span]:
+        return self._whole([cluster for cluster in range(2, self._end) if not self._next[cluster]])
+
+    def _whole(self, clusters: list[int]) -> list[Span]:
+        return self._spans(clusters, len(clusters) * self._shape.cluster)
 
     def _table_patches(self) -> list[Patch]:
         """Returns a patch for each copy of the table, from its first changed sector to its last."""
@@ -141,8 +149,7 @@ class FatVolume:
     def _slots(self, folder: int) -> list[int]:
         shape = self._shape
         if folder:
-            chain = self._chain(folder)
-            spans = self._spans(chain, len(chain) * shape.cluster)
+            spans = self._whole(self._chain(folder))
         else:
             # FAT12 and FAT16 have a root of fixed size after their tables.
             start = self._start + shape.first_table + shape.copies * shape.table_size
@@ -176,6 +183,7 @@ class FatVolume:
         require(all(self._next[cluster] for cluster in chain))
         for cluster in chain:
             self._next[cluster] = 0
+        self._freed += self._whole([cluster for cluster in chain if cluster < self._end])
         for child in inside:
             self._free(child)
 

@@ -1,12 +1,13 @@
 """Changes to an image, kept apart from it."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from assets.errors import Refused
 from flasher.image.input import opened
-from flasher.image.layout.reader import Span
+from flasher.image.layout.reader import Span, merged, parts_within
 from flasher.ready.blocks import Read
 
 
@@ -38,6 +39,15 @@ class Patch(NamedTuple):
             return data
 
         return cls(span, read)
+
+
+def blanks(spans: Iterable[tuple[int, int]], besides: Iterable[Patch]) -> list[Patch]:
+    """Returns patches of zeros for the spans, but for what the other patches cover."""
+    covered, left = merged(patch.span for patch in besides), []
+    for span in merged(spans):
+        edges = [span.start, *itertools.chain(*parts_within(covered, span)), span.end]
+        left += merged(zip(edges[::2], edges[1::2], strict=True))
+    return [Patch(span, lambda _, length: bytes(length)) for span in left]
 
 
 def overlaps(patches: Sequence[Patch], within: Span) -> Iterator[tuple[Patch, Span]]:
@@ -82,6 +92,10 @@ class Draft:
     def replace(self, at: int, data: bytes) -> None:
         """Fills a whole block without reading it."""
         self._blocks[at] = bytearray(data.ljust(self._size, b"\0"))
+
+    def discard(self, span: Span) -> None:
+        """Drops the changes to blocks that have been freed."""
+        self._blocks = {at: b for at, b in self._blocks.items() if not span.start <= at < span.end}
 
     def patches(self) -> list[Patch]:
         return [Patch.of(at, bytes(block)) for at, block in self._blocks.items()]

@@ -96,18 +96,25 @@ class Tree:
             # The recipes use `source` and `echo -e`, but name no shell.
             return command("make", target, f"step={step}", "SHELL=/bin/bash", folder=self.vitis)
 
+        xsa = self.folder / f"hdl/projects/{project}/{platform}.xsa"
+        # What people edit by hand, and Avnet's clean steps delete.
+        edited = {"xsa": xsa.parent, "plnx": petalinux / "project-spec"}
+
         def made(name: str, summary: str, gigabytes: int, *outputs: Path) -> Stage:
             # cleandpu and cleanzoo would also delete the user's own work, such as compiled models.
             reset = (
                 command("rm", "-f", *outputs) if name in ("dpu", "zoo") else make(f"clean{name}")
             )
-            return Stage(name, summary, gigabytes, [make(name)], list(outputs), [reset])
+            keep = []
+            if name in edited and edited[name].exists():
+                earlier = self.logs / f"{name}-earlier"
+                keep = [command("mv", "--backup=numbered", "-T", edited[name], earlier)]
+            return Stage(name, summary, gigabytes, [make(name)], list(outputs), [*keep, reset])
 
         recipes = [
             command("cp", "-Ru", self._recipes / RECIPES, layer),
             command("petalinux-build", "-c", "avnet-image-full", folder=petalinux),
         ]
-        xsa = self.folder / f"hdl/projects/{project}/{platform}.xsa"
         xpfm = self.vitis / f"platform_repo/{platform}/{platform}.xpfm"
         return [
             made("xsa", "Vivado hardware design", 5, xsa),

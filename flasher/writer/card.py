@@ -1,12 +1,14 @@
 """Writing one card: only what differs, then read back, and the partition table last."""
 
 import contextlib
+import itertools
+import time
 from collections.abc import Iterator
 
 from xxhash import xxh3_128_digest
 
 from assets.errors import DeckError
-from flasher.image.layout.reader import Span
+from flasher.image.layout.reader import Span, merged
 from flasher.image.layout.table import HEAD
 from flasher.writer.capacity import check_capacity, faulty
 from flasher.writer.disk import BLOCK, Disk
@@ -15,6 +17,9 @@ from flasher.writer.messages import Tally
 _TAIL = 1 << 20  # holds an old backup GPT, and RAID and ZFS labels
 _GRAIN = 64 * 1024
 _SAMPLE_EVERY = 8
+_DISCARD_STEP = 64 << 20
+# Some cards take minutes to discard. They get this share of the write's time, or these seconds.
+_DISCARD_SHARE, _DISCARD_S = 0.03, 2
 
 
 class Card:
@@ -24,21 +29,51 @@ class Card:
         self._written: list[tuple[int, int, bytes]] = []
         self._held: dict[int, bytes] = {}
         self._misses = 0
+        self._tail = max(0, disk.size - _TAIL) // BLOCK * BLOCK
+        self._covered = [Span(0, HEAD), Span(self._tail, disk.size)]
+        self._began = time.monotonic()
 
-    def erase(self, extent: int) -> None:
+    def erase(self, extent: int, secrets: list[Span]) -> None:
+        # First, since a later write could not find them without the table.
+        for start, end in secrets:
+            self._clear(start, end - start)
+        self.disk.flush()
+        for start, end in secrets:
+            if self.disk.read(start, end - start).strip(b"\0"):
+                raise faulty(self.disk, start, end - start)
         self._clear(0, HEAD)
         check_capacity(self.disk, extent)
-        self._clear(max(0, self.disk.size - _TAIL) // BLOCK * BLOCK, _TAIL + BLOCK)
+        self._clear(self._tail, _TAIL + BLOCK)
         self.disk.flush()
 
     def hold(self, start: int, data: bytes) -> None:
+        self._cover(start, data)
         self._held[start] = data
 
     def put(self, start: int, data: bytes) -> None:
+        self._cover(start, data)
         self._tally.unchanged += len(data) - sum(
             self._write(start + span.start, data[span.start : span.end])
             for span in self._changes(start, data)
         )
+
+    def discard_rest(self) -> None:
+        """Discards what lies between and after the image's parts, from the card's start on."""
+        now, tally = time.monotonic(), self._tally
+        deadline = now + max(_DISCARD_S, _DISCARD_SHARE * (now - self._began))
+        gaps = [Span(a.end, b.start) for a, b in itertools.pairwise(merged(self._covered))]
+        tally.left = sum(end - start for start, end in gaps)
+        for start, end in itertools.chain.from_iterable(map(_steps, gaps)):
+            if time.monotonic() > deadline or not self._discard(start, end):
+                return
+            # Linux may report success for a request that the device ignored. So until a discard
+            # is seen to work, it is repeated over a block that is surely not blank.
+            if not tally.discarded:
+                self.disk.write(end - BLOCK, b"\x55" * BLOCK)
+                self._discard(start, end)
+            if set(self.disk.read(end - BLOCK, BLOCK)) in ({0}, {0xFF}):
+                tally.discarded += end - start
+                tally.left -= end - start
 
     def finish(self) -> None:
         self.read_back()
@@ -64,6 +99,20 @@ class Card:
                 "Write it again. A card also changes once it has been booted or mounted.",
             )
         self._tally.unchanged += len(data)
+
+    def _cover(self, start: int, data: bytes) -> None:
+        end = -(-(start + len(data)) // BLOCK) * BLOCK
+        self._covered.append(Span(start // BLOCK * BLOCK, end))
+
+    def _discard(self, start: int, end: int) -> bool:
+        """Checks both neighbours, since what was already right is not read back."""
+        before = {at: self.disk.read(at, BLOCK) for at in (start - BLOCK, end)}
+        if not self.disk.discard(start, end - start):
+            return False
+        for at, data in before.items():
+            if self.disk.read(at, BLOCK) != data:
+                raise faulty(self.disk, at, BLOCK)
+        return True
 
     def _clear(self, start: int, length: int) -> None:
         self.disk.write(start, bytes(min(length, self.disk.size - start)))
@@ -100,6 +149,12 @@ class Card:
         middle = len(data) // 2 // BLOCK * BLOCK
         sample = data[middle : middle + BLOCK]
         return self.disk.read(start + middle, len(sample)) == sample
+
+
+def _steps(gap: Span) -> Iterator[tuple[int, int]]:
+    """Cuts at round addresses, since a card discards only whole erase blocks."""
+    cuts = range(gap.start // _DISCARD_STEP * _DISCARD_STEP, gap.end, _DISCARD_STEP)
+    return itertools.pairwise([gap.start, *cuts[1:], gap.end])
 
 
 def _differences(found: bytes, data: bytes) -> Iterator[Span]:

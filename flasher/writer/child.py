@@ -30,7 +30,7 @@ def main(*, elevated: bool) -> None:
             continue
         if isinstance(order, m.Open):
             workers = {card: _Worker(card, order, elevated) for card in order.drives}
-        for worker in workers.values():
+        for worker in [workers[order.card]] if isinstance(order, m.Read) else workers.values():
             worker.give(order)
     os._exit(0)
 
@@ -91,15 +91,16 @@ class _Worker:
             self._beat()
             match order:
                 case m.Erase():
-                    card.erase(order.extent)
+                    card.erase(order.extent, order.secrets[self._tally.card])
                 case m.Put() if order.card in (None, self._tally.card):
                     (card.hold if order.last else card.put)(order.start, order.data)
                 case m.ReadBack():
+                    card.discard_rest()
                     card.read_back()
                 case m.Compare():
                     card.compare(order.start, order.data)
                 case m.Read():
-                    _reply(m.Data(card.disk.read(order.start, order.length)))
+                    _reply(m.Data(order.card, card.disk.read(order.start, order.length)))
             self._done()
         card.finish()
 

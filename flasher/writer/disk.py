@@ -3,6 +3,7 @@
 import errno
 import mmap
 import os
+import struct
 from collections.abc import Callable
 
 from assets.errors import DeckError, Refused
@@ -10,6 +11,7 @@ from flasher.host.drives import Drive
 
 BLOCK = 4096  # a whole number of sectors on every card
 _MOST = 1 << 20  # about half a second on the slowest cards, which bounds the wait for a cancel
+_BLKDISCARD = 0x1277
 
 
 class Disk:
@@ -46,6 +48,17 @@ class Disk:
             part[:] = data[at : at + _MOST]
             self._transfer(os.pwritev, part, start + at)
             self._touched = True
+
+    def discard(self, start: int, length: int) -> bool:
+        """Returns whether the device took the request. Many USB readers do not."""
+        import fcntl
+
+        try:
+            fcntl.ioctl(self._descriptor, _BLKDISCARD, struct.pack("QQ", start, length))
+        except OSError:
+            return False
+        self._beat()
+        return True
 
     def flush(self) -> None:
         try:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from flasher.host.drives import Drive
 from flasher.host.safety import Policy
+from flasher.image.layout.reader import Span
 
 _LENGTHS = struct.Struct(">II")
 
@@ -19,7 +20,7 @@ class _Message(Struct, tag=True):
 
 
 class Open(_Message):
-    """The first order. Each later one goes to every card, and each card takes them in turn."""
+    """The first order. Each later one but `Read` goes to every card, which takes them in turn."""
 
     drives: dict[int, Drive]
     policy: Policy
@@ -27,9 +28,13 @@ class Open(_Message):
 
 
 class Erase(_Message):
-    """Clear the old tables and test the capacity, for an image of at least `extent` bytes."""
+    """Overwrite each card's `secrets`, then clear the old tables and test the capacity.
+
+    The image has at least `extent` bytes.
+    """
 
     extent: int
+    secrets: dict[int, list[Span]]
 
 
 class Put(_Message):
@@ -40,7 +45,7 @@ class Put(_Message):
 
 
 class ReadBack(_Message):
-    pass
+    """Discard the space that no `Put` covered, then read back what was written."""
 
 
 class Finish(_Message):
@@ -53,6 +58,7 @@ class Compare(_Message):
 
 
 class Read(_Message):
+    card: int
     start: int
     length: int
 
@@ -71,10 +77,13 @@ class Tally(_Message):
     written: int = 0
     unchanged: int = 0
     read_back: int = 0
+    discarded: int = 0
+    left: int = 0  # bytes that were neither written nor discarded
     not_ejected: str = ""  # why the finished card may still be mounted
 
 
 class Data(_Message):
+    card: int
     data: bytes
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assets.checksum import parse_checksum, read_checksum, sum_file_beside
+from assets.checksum import parse_checksum, read_checksum, sum_beside
 from assets.errors import Misuse
 from assets.source import parse_source
 
@@ -81,21 +81,44 @@ def test_among_algorithms_the_name_counts_first_and_then_strength(text, taken):
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "offered"),
+    ("image", "name", "text", "taken"),
     [
-        ("card.img.xz.sha256", SUM * 2, True),
-        ("card.img.md5", f"{SUM}  card.img", True),
-        ("SHA256SUMS", f"{OTHER * 2}  a.img.xz\n{SUM * 2} *card.img.xz", True),
-        ("SHA256SUMS", f"{OTHER * 2}  a.img.xz", False),
-        ("card.img.gz.md5", f"{SUM}  card.img.gz", False),
-        ("card.img.gz.md5", SUM, False),
-        ("other.img.xz.sha256", SUM * 2, False),
-        ("card.img.xz.sha256", "404: Not Found", False),
+        ("card.img.xz", "card.img.xz.sha256", SUM * 2, SUM * 2),
+        ("card.img.xz", "card.img.md5", f"{SUM}  card.img", SUM),
+        ("card.img.xz", "SHA256SUMS", f"{OTHER * 2}  a.img.xz\n{SUM * 2} *card.img.xz", SUM * 2),
+        ("card.zip", "MD5SUMS", f"{OTHER}  card.img\n{SUM}  card.zip", SUM),
+        ("card.img", "CARD.IMG.SHA256", f"\ufeff{SUM.upper() * 2}  -\r\n\r\n", SUM * 2),
+        ("card.img", "card.md5", SUM, SUM),
+        ("card.img", "checksums.txt", f"MD5 hash of card.img:\n{SUM}\nCertUtil: done", SUM),
+        ("card.img.xz", "SHA256SUMS", f"{OTHER * 2}  a.img.xz", None),
+        ("card.img.xz", "card.img.gz.md5", f"{SUM}  card.img.gz", None),
+        ("card.img.xz", "card.img.gz.md5", SUM, None),
+        ("card.img.xz", "other.img.xz.sha256", SUM * 2, None),
+        ("card.img.xz", "card.img.xz.sha256", "404: Not Found", None),
+        ("card.img", "SHA256SUMS", SUM * 2, None),
+        ("card.img", "card.md5", f"{SUM}  card.zip", None),
+        ("card.img", "card.img.md5", f"{SUM}  card.img.xz", None),
+        ("card.img", "MD5SUMS", f"{SUM}  card reader.pdf", None),
+        ("card.wic", "MD5SUMS", f"{SUM}  card.img", None),
     ],
 )
-def test_only_the_images_own_sum_file_is_offered(name, text, offered, tmp_path):
-    (tmp_path / name).write_text(text)
-    assert sum_file_beside(tmp_path / "card.img.xz") == (tmp_path / name if offered else None)
+def test_a_sum_beside_the_image_is_taken_only_if_it_names_it(image, name, text, taken, tmp_path):
+    (tmp_path / name).write_text(text, "utf-8")
+    assert sum_beside(tmp_path / image) == (taken and (taken, tmp_path / name))
+
+
+def test_a_link_to_an_image_has_the_sum_beside_its_target(tmp_path):
+    (tmp_path / "card.img").touch()
+    (tmp_path / "card.img.md5").write_text(SUM)
+    (tmp_path / "latest.img").symlink_to("card.img")
+    assert parse_source(str(tmp_path / "latest.img")).checksum == SUM
+
+
+def test_a_bare_sum_that_may_be_the_archives_is_not_taken_for_the_unpacked_image(tmp_path):
+    (tmp_path / "card.md5").write_text(SUM)
+    (tmp_path / "card.zip").touch()
+    assert sum_beside(tmp_path / "card.img") is None
+    assert sum_beside(tmp_path / "card.zip") == (SUM, tmp_path / "card.md5")
 
 
 def test_the_image_given_as_its_own_checksum_file_is_refused(tmp_path):

@@ -1,11 +1,13 @@
 """`cards`, `flash`, `verify` and `backup`, as installed, on block devices."""
 
+import hashlib
 import os
 
 import pytest
 
 from assets.errors import DeckError
 from flasher.host import drives
+from tests.flasher.kit import plain_image, saved, untouched
 from tests.rig.fixtures import MIB, same_files, tool
 from tests.support import DPUDECK, dpudeck, need
 
@@ -37,13 +39,13 @@ def test_from_a_sharing_link_to_a_card_to_a_backup_and_back(
     differs = dpudeck("verify", link, other.device, "--allow-fixed", "--json")
     assert (differs.status, differs.result["error"]["kind"]) == (1, "card-differs")
 
-    saved = tmp_path / "my card.img.gz"
-    saved.write_text("precious")
-    assert refused(dpudeck("backup", card.device, saved, "--json")) == "not-confirmed"
-    assert saved.read_text() == "precious"
-    run = dpudeck("backup", card.device, saved, "--yes")
+    copy = tmp_path / "my card.img.gz"
+    copy.write_text("precious")
+    assert refused(dpudeck("backup", card.device, copy, "--json")) == "not-confirmed"
+    assert copy.read_text() == "precious"
+    run = dpudeck("backup", card.device, copy, "--yes")
     assert (run.status, "It fits a card of" in run.err, "secrets" in run.err) == (0, True, True)
-    assert flash(saved, other).status == 0
+    assert flash(copy, other).status == 0
     same_files(small_image.img, other.device)
 
 
@@ -56,6 +58,31 @@ def test_nothing_is_written_unless_it_is_admitted_confirmed_and_checked(small_im
     assert refused(flash(image, card, image.with_name("no-such-device"))) == "no-such-device"
     assert flash(image, card, card).status == 2
     assert card.stats()["written"] == 0
+
+
+def test_a_sum_beside_the_image_is_used_by_every_command(insert_card, tmp_path):
+    card, good, copy = insert_card(), plain_image(), tmp_path / "copy.img"
+    image = saved(tmp_path / "x.img", good[:-4] + b"harm")
+    sums = saved(tmp_path / "x.img.sha256", f"{hashlib.sha256(good).hexdigest()}  x.img".encode())
+    for run in (
+        flash(image, card),
+        dpudeck("flash", image, "--to-file", copy, "--json"),
+        dpudeck("verify", image, card.device, "--json"),
+        dpudeck("fetch", image, "--json"),
+        dpudeck("fetch", "http://127.0.0.1/x.img", "--saved", image, "--json"),
+    ):
+        assert refused(run) == "md5-mismatch"
+        assert str(sums) in run.result["error"]["message"]
+        assert "delete that file" in run.result["error"]["fix"]
+    assert untouched(card) and not copy.exists()
+
+    given = ("--checksum", hashlib.md5(image.read_bytes()).hexdigest())
+    assert "Verified:" in dpudeck("flash", image, "--to-file", copy, *given).err
+    saved(image, good)
+    assert flash(image, card).result["matched"] == "archive"
+    sums.unlink()
+    said = dpudeck("flash", image, "--to", card.device, "--allow-fixed", "--yes").err
+    assert "Verified as a copy (the image has no checksum)" in said
 
 
 def test_a_missing_path_is_not_created_and_a_file_is_not_overwritten(small_image, tmp_path):

@@ -171,16 +171,6 @@ def test_both_gpt_headers_wait_for_the_read_back(tmp_path, card):
     assert card.read_bytes() == image.read_bytes()
 
 
-@pytest.mark.parametrize(("made_for", "warnings"), [(8 * MIB, 0), (9 * MIB, 1)])
-def test_a_gpt_cut_from_a_larger_disk_gets_a_warning(made_for, warnings, tmp_path):
-    need("sfdisk")
-    image, events = saved(tmp_path / "gpt.img", bytes(made_for)), []
-    tool("sfdisk", "-q", image, stdin="label: gpt\n1M,2M\n")
-    saved(image, image.read_bytes()[: 3 * MIB])
-    assert not write(image, file_card(tmp_path / "small", 8 * MIB), emit=events.append).error
-    assert sum("sgdisk -e" in getattr(event, "text", "") for event in events) == warnings
-
-
 @pytest.mark.parametrize("task", ["Write", "Read back"])
 @pytest.mark.parametrize("end", ["cancel", "kill"])
 def test_a_write_that_is_cut_short_leaves_no_table(task, end, image, tmp_path):

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from assets import cache
+from assets.errors import Refused
 from assets.events import CancelFlag, ignore
 from assets.source import parse_source
 from flasher.for_other_writer import discard_copy, file_for_other_writer
@@ -50,6 +51,12 @@ def test_any_other_is_unpacked_where_a_clean_up_finds_it(name, make, tmp_path):
     assert [item.name for item in cache.leftovers(cache.listing())] == ["card.img"]
     discard_copy()
     assert not copy.exists()
+
+
+def test_an_image_that_fails_the_sum_beside_it_is_not_handed_over(tmp_path):
+    saved(tmp_path / "a.img.md5", b"0" * 32)
+    with pytest.raises(Refused, match=r"says .*a\.img\.md5"):
+        handed(saved(tmp_path / "a.img", IMAGE))
 
 
 def test_imager_gets_the_file_in_both_ways_and_never_a_drive(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """A QEMU machine that boots from an SD card. Its only network is one port on loopback."""
 
 import json
+import os
 import re
 import socket
 import subprocess
@@ -111,15 +112,29 @@ class Guest:
         self.qmp("screendump", filename=str(picture))
         return "x".join(word.decode() for word in picture.read_bytes()[:20].split()[1:3])
 
-    def start(self, script, stdin=subprocess.DEVNULL):
-        """Through OpenSSH's own client, so that what it sees does not depend on dpudeck."""
-        options = ("BatchMode=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null")
+    def _ssh(self, *options):
+        """OpenSSH's own client, so that what it sees does not depend on dpudeck."""
+        options += ("StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null")
         quicker = ("KexAlgorithms=curve25519-sha256", "LogLevel=ERROR", "ServerAliveInterval=60")
         command = ["ssh", "-F/dev/null", f"-i{self._key}", f"-p{self.port}"]
-        command += [f"-o{option}" for option in options + quicker]
+        return command + [f"-o{option}" for option in options + quicker]
+
+    def start(self, script, stdin=subprocess.DEVNULL):
         pipe = subprocess.PIPE
-        command += ["observer@127.0.0.1", script]
+        command = [*self._ssh("BatchMode=yes"), "observer@127.0.0.1", script]
         return subprocess.Popen(command, stdin=stdin, stdout=pipe, stderr=pipe, text=True)
+
+    def takes_password(self, password):
+        """Whether OpenSSH's own client gets in as root with it."""
+        answer = self.folder / "askpass"
+        answer.write_text('#!/bin/sh\necho "$ANSWER"\n')
+        answer.chmod(0o700)
+        env = {"SSH_ASKPASS": str(answer), "SSH_ASKPASS_REQUIRE": "force", "ANSWER": password}
+        options = ("PubkeyAuthentication=no", "NumberOfPasswordPrompts=1")
+        command = [*self._ssh(*options), "root@127.0.0.1", "true"]
+        done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+        assert done.returncode == 0 or "Permission denied" in done.stderr, done.stderr
+        return done.returncode == 0
 
     def sh(self, script, stdin=subprocess.DEVNULL):
         child = self.start(script, stdin)

@@ -1,5 +1,6 @@
 """Two ready cards from one run, under each init system, with no laptop until they are playing."""
 
+import json
 import subprocess
 
 import pytest
@@ -23,7 +24,6 @@ address = "{right}"
 demos = ["pose_detection"]
 """
 FIXED = "10.0.2.20"
-PASSWORD = "a booth's own"
 
 
 def on_fat(card, name):
@@ -60,11 +60,12 @@ def booth(request, folder, deck, key):
     booth.show.write_text(SHOW.format(left=booth.left, right=booth.right))
     (booth.folder / "own clip.webm").write_bytes(b"\x1a\x45\xdf\xa3" + bytes(MIB))
     with used_card(booth.cards[booth.left]) as one, used_card(booth.cards[booth.right]) as two:
-        ready = "--show", booth.show, "--lockdown", "--ip", f"{FIXED}/24", "--ip", "dhcp"
+        ready = "--show", booth.show, "--ip", f"{FIXED}/24", "--ip", "dhcp"
         cards = "--to", one, "--to", two, "--allow-fixed", "--yes"
-        deck("flash", image, *ready, *cards, DPUDECK_NEW_PASSWORD=PASSWORD)
+        deck("flash", image, *ready, *cards)
         assert deck("verify", image, one).result["ready"]
     image.unlink()
+    assert booth.show.read_text() == SHOW.format(left=booth.left, right=booth.right)
     for card in booth.cards.values():
         check_filesystems(card)
         assert "$6$" in on_fat(card, "secrets.json")
@@ -85,7 +86,7 @@ def await_first_boot(card):
     assert not on_fat(card, "secrets.json")
 
 
-def test_a_card_with_a_fixed_address_plays_and_is_known_by_name(booth, deck, key):
+def test_a_card_plays_locked_down_and_again_after_a_run_and_a_power_cut(booth, deck, key, folder):
     name = booth.left
     with booth.boot(name, key) as guest:
         guest.await_login(1)
@@ -107,8 +108,18 @@ def test_a_card_with_a_fixed_address_plays_and_is_known_by_name(booth, deck, key
             return deck(*words, "--board", name, HOME=str(home))
 
         assert laptop("status").result["running"] in ("adas_detection", "segmentation")
-        assert laptop("lockdown", "--check").result["ok"]
+        assert laptop("lockdown", "--check").result["open"] == []
         assert "own_clip.webm" in guest.sh("ls /home/root/.dpudeck/clips/*")
+
+        kept = json.loads((folder / "config/dpudeck/passwords.json").read_text())["password"]
+        assert guest.takes_password(kept) and not guest.takes_password(booth.model.password)
+
+        assert laptop("run", "pose_detection", "--seconds", "5").result["ok"]
+        eventually(lambda: guest.runs()[-1]["program"] != "pose_detection")
+        assert laptop("status").result["resume"]
+        guest.await_login(guest.power_cut())
+        plays(guest, "adas_detection", "segmentation")
+        assert not guest.takes_password(booth.model.password)
 
 
 def test_a_card_with_dhcp_outlives_a_power_cut_in_its_first_boot(booth, deck, key):

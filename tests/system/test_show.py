@@ -8,7 +8,6 @@ from demos.sim.system.programs.board import FLAGS
 from tests.system.guest import eventually
 
 SHOW = """
-resume = true
 watchdog = true
 
 [[boards]]

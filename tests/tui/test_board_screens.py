@@ -8,6 +8,7 @@ import pytest
 
 from assets.paths import config_dir
 from demos.link.candidates import candidates
+from demos.link.passwords import password_file
 from demos.link.saved import Saved, book
 from demos.sim import simulated_board, system
 from tests.demos.show.booth import programs
@@ -172,6 +173,20 @@ async def test_a_name_is_not_taken_from_another_board_unasked(monkeypatch):
         async with asyncio.timeout(60):
             while await sim.state() != "off":
                 await pilot.pause(0.05)
+
+
+async def test_wifi_locks_the_board_down_with_the_first_answer(monkeypatch):
+    async with on_board("boards", monkeypatch) as (app, pilot, sim):
+        await see(app, "not set up yet")
+        app.screen.action_do("wifi")
+        await see(app, "network's name")
+        await answer(app, pilot, "Hall 4")
+        await see(app, "The password for Hall 4")
+        await answer(app, pilot, "correct horse")
+        await see(app, "Anyone on Hall 4")
+        await pilot.press("enter")
+        await see(app, "joined Hall 4")
+        assert system.password_matches(sim.root, password_file().load().password)
 
 
 async def test_the_doctor_checks_again_and_saves_a_bundle(monkeypatch, tmp_path):

@@ -14,6 +14,7 @@ from tui.cli.options import boards_option, output_option, seconds_option
 from tui.cli.output import Output
 
 if TYPE_CHECKING:
+    from demos.bench.measure import Measured
     from demos.bench.plan import Order
     from demos.bench.records import Measurement
     from demos.board.fleet import Outcomes
@@ -63,6 +64,7 @@ async def bench(
         raise Misuse("usage", message, "Give them no other option but --output and --yes.")
     out.confirm_replacing(output, yes)
     outcomes: Outcomes = {}
+    simulated = False
     if history:
         found = _list_runs(out)
     elif compare is not None:
@@ -75,10 +77,10 @@ async def bench(
             BENCHMARK_SECONDS if seconds is None else seconds,
             all_models,
         )
-        found, outcomes = await _measure(out, order, addresses, everything)
+        found, outcomes, simulated = await _measure(out, order, addresses, everything)
         if found:
             _draw(out, found)
-    out.result(measurements=found, simulated=any(each.simulated for each in found))
+    out.result(measurements=found, simulated=simulated or any(each.simulated for each in found))
     trouble = fleet.failure(outcomes)
     if output and (found or not trouble):
         report.save_report(output, found, outcomes)
@@ -94,16 +96,16 @@ async def bench(
 
 async def _measure(
     out: Output, order: "Order", addresses: tuple[str, ...], everything: bool
-) -> tuple[list["Measurement"], "Outcomes"]:
+) -> "Measured":
     from demos.bench.measure import measure_boards
     from demos.board import fleet
 
     chosen = fleet.chosen_boards(addresses, everything)
-    found, outcomes = await measure_boards(chosen, order, out, out.emit)
+    measured = await measure_boards(chosen, order, out, out.emit)
     if everything or len(chosen) > 1:
-        out.result(boards=fleet.fields(outcomes))
-    fleet.tell_failures(outcomes, out.emit)
-    return found, outcomes
+        out.result(boards=fleet.fields(measured.outcomes))
+    fleet.tell_failures(measured.outcomes, out.emit)
+    return measured
 
 
 def _earlier(which: str) -> list["Measurement"]:

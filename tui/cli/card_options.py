@@ -8,7 +8,7 @@ checksum_option = click.option(
     "--checksum",
     metavar="SUM",
     help="The MD5, SHA-1, SHA-256 or SHA-512 of the archive or of the image in it, or a checksum"
-    " file that holds it.",
+    " file that holds it. By default, a board's published sum, or one that lies beside the file.",
 )
 
 md5_option = click.option("--md5", metavar="SUM", help="As --checksum, for an MD5 only.")

@@ -82,7 +82,6 @@ def flash(
     to_file.check_targets(files, wanted.path)
     batch = ready_batch(out, len(devices or files), stream, **wishes)
     policy = Policy(allow_fixed, allow_large).keeping(wanted.path)
-    flashing.offer_sum_file(wanted, out.emit)
     for file in files:
         out.confirm_replacing(file, yes)
     with contextlib.ExitStack() as stack:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from assets.events import Note
 from assets.system import command_line
 from tui.cli.command import reporting
 from tui.cli.options import FILE, output_option
@@ -19,17 +18,18 @@ def handover() -> None:
 @handover.command("export")
 @click.argument("show", type=FILE)
 @output_option("The zip to write.", required=True)
-@click.option("--with-key", is_flag=True, help="Include dpudeck's private SSH key.")
+@click.option(
+    "--with-key", is_flag=True, help="Include dpudeck's private SSH key, and the password it made."
+)
 @reporting
 def export_booth(out: Output, show: Path, output: Path, yes: bool, with_key: bool) -> None:
     """Pack a SHOW file, its clips and the saved boards."""
-    from demos.ready.handover import HOLDS_KEY, NO_KEY, hand_over
+    from demos.ready.handover import hand_over
 
     out.confirm_replacing(output, yes)
-    packed, doubts = hand_over(show, output, with_key=with_key)
-    for doubt in doubts:
-        out.emit(Note(doubt, "warning"))
-    out.emit(Note(HOLDS_KEY, "warning") if packed.private_keys else Note(NO_KEY))
+    packed, notes = hand_over(show, output, with_key=with_key)
+    for note in notes:
+        out.emit(note)
     out.result(path=str(output), **packed.fields())
     out.say(f"{output} holds {packed.summary}.")
     out.say(f"On the other laptop: dpudeck handover import {command_line(output.name)}")
@@ -38,7 +38,7 @@ def export_booth(out: Output, show: Path, output: Path, yes: bool, with_key: boo
 @handover.command("import")
 @click.argument("file", type=FILE)
 @click.argument("folder", type=click.Path(path_type=Path, readable=False), required=False)
-@click.option("--yes", "-y", is_flag=True, help="Replace saved boards of the same names.")
+@click.option("--yes", "-y", is_flag=True, help="Replace, rename or move saved boards.")
 @reporting
 def import_booth(out: Output, file: Path, folder: Path | None, yes: bool) -> None:
     """Unpack a FILE into a new FOLDER, by default of the file's name, and save its boards."""

@@ -14,14 +14,14 @@ def images(out: Output) -> None:
     """List each board's card image, and whatever else is in the cache."""
     from assets.cache import images_dir, shelf
     from assets.catalog import all_releases
-    from assets.source import without_password
+    from assets.links import without_secrets
 
     rows = shelf(all_releases())
     listed = [
         {
             "board": row.board or None,
             "name": row.source.name,
-            "url": without_password(row.source.url),
+            "url": without_secrets(row.source.url),
             "md5": row.source.checksum or (row.item and row.item.md5) or None,
             "state": row.item.state if row.item else "absent",
             "size": row.item.size if row.item else 0,

@@ -1,5 +1,6 @@
 """`dpudeck lockdown`."""
 
+import sys
 from pathlib import Path
 
 import click
@@ -24,12 +25,12 @@ async def lockdown_command(
     """Close a board to visitors, or undo that.
 
     Installs and tests an SSH key, sets root's password, and closes the access point, web app,
-    telnet, ftp and tcf-agent. The password is asked for, or read from DPUDECK_NEW_PASSWORD.
+    telnet, ftp and tcf-agent. The password is DPUDECK_NEW_PASSWORD, or is asked for. With none
+    given, dpudeck makes one and keeps it in a file that only you can read.
     """
     from assets.errors import Misuse
-    from demos.board import fleet
+    from demos.board import fleet, lockdown
     from demos.board.board import open_board
-    from demos.show import lockdown
     from demos.show.controller import Show
     from demos.show.file import load_show
 
@@ -41,7 +42,7 @@ async def lockdown_command(
     if not (check or undo):
         if not yes:
             out.confirm(f"{lockdown.WHAT_IT_DOES} Go ahead?")
-        password = await lockdown.new_password(out)
+        password = await lockdown.new_password(out if sys.stdin.isatty() else None, out.emit)
     if show:
         try:
             await show.lock_down(password)
@@ -54,7 +55,7 @@ async def lockdown_command(
         elif undo:
             undone = await lockdown.undo(board)
             out.say("The lock-down is undone." if undone else "The board was not locked down.")
-        exposed = await lockdown.exposure(board)
+        exposed = await lockdown.open_doors(board)
         out.result(open=exposed, simulated=board.facts.simulated)
         if not password:
             out.say(f"Open to visitors: {', '.join(exposed) or lockdown.NOTHING_KNOWN}.")

@@ -1,6 +1,5 @@
 """Options that several commands take."""
 
-import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,8 +7,6 @@ from typing import Any
 import click
 
 from assets.durations import parse_duration
-from assets.events import Note
-from tui.cli.output import Output
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -22,20 +19,17 @@ _BOARD_HELP = (
 
 
 def one_board_option(help: str = _BOARD_HELP) -> Decorator:
-    """Gives `address`. If it is repeated, the last counts."""
+    """Gives `address`. A second board is refused."""
 
-    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
-        @click.option("--board", "addresses", metavar="ADDRESS", multiple=True, help=help)
-        @functools.wraps(command)
-        def with_last(addresses: tuple[str, ...], **arguments: Any) -> None:
-            if len(set(addresses)) > 1:
-                warning = "This command takes one board, so only the last --board counts."
-                Output(arguments["as_json"]).emit(Note(warning, "warning"))
-            command(address=addresses[-1] if addresses else None, **arguments)
+    def only(context: click.Context, _: click.Parameter, given: tuple[str, ...]) -> str | None:
+        if len(set(given)) > 1:
+            message = "This command takes one --board. Run it once for each board."
+            raise click.UsageError(message, context)
+        return next(iter(given), None)
 
-        return with_last
-
-    return decorate
+    return click.option(
+        "--board", "address", metavar="ADDRESS", multiple=True, callback=only, help=help
+    )
 
 
 board_option = one_board_option()

@@ -1,5 +1,6 @@
 """The options of `dpudeck flash` that make ready cards, and the list of which card is which."""
 
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -29,17 +30,19 @@ _OPTIONS = [
         multiple=True,
         help="A fixed address, or dhcp. One for each card, in order.",
     ),
-    click.option("--show", type=FILE, help="The Nth card becomes this show's Nth board."),
+    click.option(
+        "--show", type=FILE, help="The cards take this show's roles: first those with no board yet."
+    ),
     click.option(
         "--wifi",
         metavar="NETWORK",
         help="Join it at every boot. The password is asked for, or is DPUDECK_WIFI_PASSWORD.",
     ),
     click.option(
-        "--lockdown",
-        is_flag=True,
-        help="Close the boards to visitors. Root's password is asked for, or is "
-        "DPUDECK_NEW_PASSWORD.",
+        "--lockdown/--no-lockdown",
+        default=None,
+        help="A ready card is closed to visitors unless you say no. Root's password is "
+        "DPUDECK_NEW_PASSWORD, or one that dpudeck makes and keeps. --lockdown asks for one.",
     ),
     click.option("--mode", metavar="WxH", help="The display mode, where a show gives none."),
 ]
@@ -62,8 +65,9 @@ def ready_batch(out: Output, count: int, stream: bool, **wishes: Any) -> "Batch 
     from demos.ready.batch import Batch
     from demos.ready.cards import Wishes
 
-    batch = Batch(Wishes(**wishes), count)
-    loop.run(batch.ask_secrets(out))
+    lockdown = wishes.pop("lockdown")
+    batch = Batch(Wishes(**wishes, lockdown=lockdown is not False), count)
+    loop.run(batch.ask_secrets(out, ask_root=bool(lockdown) and sys.stdin.isatty()))
     return batch
 
 

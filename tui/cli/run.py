@@ -37,7 +37,7 @@ async def run(
 
     DEMO is a name from 'dpudeck demos', with an optional model: facedetect:densebox_320_320.
     The model may be a folder of your own: yolov3:./my_model.
-    --seconds counts from the first frame.
+    --seconds counts from the first frame. A show on the board is paused meanwhile.
     """
     from demos.board.board import open_board
     from demos.run.choice import Choice, canonical, with_own_model
@@ -65,7 +65,8 @@ async def run(
     for name, value in last.results.items():
         unit = " µs" if name.endswith("MEAN") else ""
         out.say(f"{name} {value:g}{unit}{mark}")
-    out.say(f"{choice.demo} runs on. 'dpudeck stop' ends it." if last.running else "Finished.")
+    then = "The show plays again after it." if last.paused else "'dpudeck stop' ends it."
+    out.say(f"{choice.demo} runs on. {then}" if last.running else "Finished.")
 
 
 @click.command()
@@ -82,7 +83,10 @@ async def status(out: Output, addresses: tuple[str, ...], everything: bool) -> N
 @boards_option
 @reporting
 async def stop(out: Output, addresses: tuple[str, ...], everything: bool) -> None:
-    """Stop the demo, or the playlist, and wait until none of its processes is left."""
+    """Stop the demo, or end the show, and wait until none of its processes is left.
+
+    A demo that has paused a show is stopped alone, and the show plays on.
+    """
     from demos.doctor import overview
 
     await report_boards(out, addresses, everything, overview.stop)

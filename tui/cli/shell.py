@@ -17,7 +17,9 @@ LONGEST_SCRIPT = 100_000
 @click.command()
 @board_option
 @click.option("--command", "-c", metavar="TEXT", help="Run this and print its output instead.")
-@click.option("--timeout", type=click.IntRange(1), default=600, help="Seconds that it may take.")
+@click.option(
+    "--timeout", type=click.IntRange(1), default=600, help="End it after this many seconds."
+)
 @reporting
 async def shell(out: Output, address: str | None, command: str | None, timeout: int) -> None:
     """Open a terminal on the board. Ctrl+] leaves it.
@@ -47,16 +49,25 @@ async def shell(out: Output, address: str | None, command: str | None, timeout: 
         if command is None:
             await relay(board)
             return
-        status = await run_piped(board.link, command, stdin, *sinks, timeout=timeout, emit=out.emit)
+        try:
+            status = await run_piped(
+                board.link, command, stdin, *sinks, timeout=timeout, emit=out.emit
+            )
+            out.result(status=status)
+        finally:
+            _show(out, bytes(collected))
+    if status:
+        message = f"The command ended with status {status}."
+        raise DeckError("command-failed", message, "See its output above.")
+
+
+def _show(out: Output, collected: bytes) -> None:
     output = collected.decode(errors="replace")
-    out.result(status=status, output=output)
+    out.result(output=output)
     if output.encode() != collected:
         out.result(output_base64=base64.b64encode(collected).decode())
     if output:
         out.say(output.removesuffix("\n"))
-    if status:
-        message = f"The command ended with status {status}."
-        raise DeckError("command-failed", message, "See its output above.")
 
 
 def _check_length(script: str) -> None:

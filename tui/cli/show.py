@@ -32,8 +32,8 @@ JSON_PERIOD, TEXT_PERIOD = 1, 30
 @click.option("--resume/--no-resume", default=None, help="Play on after a power cut, or not.")
 @click.option("--export", type=FILE, help="Save the day report, as .html, .csv or .json.")
 @click.option("--journal", type=FILE, help="Save the boards' journals, as .csv or .json.")
-@click.option("--stop", is_flag=True, help="Stop the demos on all boards.")
-@click.option("--poweroff", is_flag=True, help="Shut all boards down cleanly.")
+@click.option("--stop", is_flag=True, help="End the show on all boards.")
+@click.option("--poweroff", is_flag=True, help="Shut all boards down. They keep the show.")
 @reporting
 def show(
     out: Output,

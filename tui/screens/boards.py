@@ -7,11 +7,11 @@ from textual.binding import Binding
 
 from assets.errors import Cancelled, DeckError, Misuse
 from assets.events import Step
-from demos.board import fleet, network, power, transfer
+from demos.board import fleet, lockdown, network, power, transfer
 from demos.board.board import Board
 from demos.link import saved
 from demos.run.choice import check_mode
-from demos.show import lockdown, recent, screenshot
+from demos.show import recent, screenshot
 from tui.relay import relay
 from tui.screens.base import DeckScreen
 from tui.screens.screenshot import Glance
@@ -19,6 +19,8 @@ from tui.widgets.activity import Activity
 from tui.widgets.board_picker import BoardPicker
 from tui.widgets.plain import Plain
 from tui.work import start, terminal
+
+BEFORE_JOINING = "Lock it down, then join", "Join, and leave its password and services as they are"
 
 
 class BoardsScreen(DeckScreen):
@@ -173,8 +175,11 @@ class BoardsScreen(DeckScreen):
         if not (ssid := await self.dialogs.text("Wi-Fi", f"{warning}A 2.4 GHz network's name")):
             return
         password = await self.dialogs.password(f"The password for {ssid}, if it has one")
-        if password is not None:
-            await network.join_wifi(board, ssid, password, self._activity.emit)
+        if password is None:
+            return
+        choice = await self.dialogs.choose(f"Anyone on {ssid} can reach the board.", BEFORE_JOINING)
+        if choice is not None:
+            await network.join_wifi(board, ssid, password, self._activity.emit, lock=choice == 0)
 
     async def _do_forget_wifi(self, board: Board) -> None:
         self._done("Wi-Fi", await network.forget_wifi(board))
@@ -196,7 +201,7 @@ class BoardsScreen(DeckScreen):
             self._done("Copied", str(copied))
 
     async def _confirm_replacing(self, question: str) -> None:
-        if not await self.dialogs.confirm("Replace it?", question, "Replace", danger=True):
+        if not await self.dialogs.confirm("Copy it?", question, "Copy", danger=True):
             raise Cancelled
 
     async def _do_look(self, board: Board) -> None:
@@ -204,12 +209,12 @@ class BoardsScreen(DeckScreen):
         await self.dialogs.show(Glance(board.name, await screenshot.look(board, path), path))
 
     async def _do_exposure(self, board: Board) -> None:
-        exposed = ", ".join(await lockdown.exposure(board))
+        exposed = ", ".join(await lockdown.open_doors(board))
         self._done("Open to visitors", exposed or lockdown.NOTHING_KNOWN)
 
     async def _do_lock_down(self, board: Board) -> None:
         if await self.dialogs.confirm("Lock it down?", lockdown.WHAT_IT_DOES, "Lock down"):
-            password = await lockdown.new_password(self.dialogs)
+            password = await lockdown.new_password(self.dialogs, self._activity.emit)
             self._done(board.name, await lockdown.lock_down(board, password, self._activity.emit))
 
     async def _do_undo(self, board: Board) -> None:

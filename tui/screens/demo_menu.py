@@ -29,7 +29,8 @@ from tui.work import start
 class DemoMenuScreen(DeckScreen):
     TITLE = "Demos"
     HELP = """Enter starts the highlighted demo, in place of any other, or stops it if it is
-    running. Its picture is on the board's monitor. Quitting leaves it running."""
+    running. Its picture is on the board's monitor. Quitting leaves it running. A show on the board
+    is paused meanwhile."""
     AUTO_FOCUS = "DemoList"
     BINDINGS = [
         Binding(
@@ -199,6 +200,10 @@ class DemoMenuScreen(DeckScreen):
             return
         if choice and not await self._worth_the_risk(runner.board, choice):
             return
+        if not choice and self._status.playlist:
+            text = "This board is playing a show, which would not come back, even after a reboot."
+            if not await self.dialogs.confirm("End the show?", text, "End it", danger=True):
+                return
         self._busy(f"starting {choice.demo}" if choice else "stopping")
         try:
             await (runner.start(endless(choice), self._tell) if choice else runner.stop())

@@ -8,7 +8,7 @@ from textual.containers import Vertical
 from textual.widgets import OptionList
 
 from assets import cache
-from assets.source import without_password
+from assets.links import without_secrets
 from assets.text import size
 from flasher.host.drives import WRITES_CARDS
 from tui.screens.base import DeckScreen
@@ -145,4 +145,4 @@ class ImagesScreen(DeckScreen):
     def _locate(self) -> None:
         if row := self._row:
             whole = row.item and row.item.state != "partial" and str(row.item.path)
-            self._where.update(whole or without_password(row.source.url))
+            self._where.update(whole or without_secrets(row.source.url))

@@ -51,7 +51,9 @@ class OverviewScreen(DeckScreen):
 
     def action_stop(self) -> None:
         async def stop() -> None:
-            question = "This ends the demos and playlists on every saved board."
+            question = (
+                "This stops what each saved board is playing. A show that is playing is ended."
+            )
             if await self.dialogs.confirm("Stop all?", question, "Stop", danger=True):
                 start(self, self._fill(overview.stop, "Stopping"), on_error=self._failed)
 

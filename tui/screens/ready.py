@@ -58,11 +58,11 @@ class ReadyCardsScreen(DeckScreen):
         self._written = written
         self._image = Input(image, placeholder="A board such as u96v2, or an image file")
         self._show = Input(str(show or ""), placeholder="None: no playlist", id="show")
-        usual = "The show's boards, in order" if show else "left, right"
+        usual = "The show's boards, first those that have no card" if show else "left, right"
         self._names = Input(placeholder=usual)
         self._ips = Input(placeholder="DHCP, or such as 192.168.7.21/24, 192.168.7.22/24")
         self._wifi = Input(placeholder="None, or a 2.4 GHz network for an Ultra96")
-        self._lockdown = Checkbox("Close to visitors, with a new password")
+        self._lockdown = Checkbox("Close to visitors, with a new password", True)
         self._picker = DrivePicker(several=True)
         self._writer = CardWriter()
         self._writer.display = self._writing = False

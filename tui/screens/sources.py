@@ -1,16 +1,14 @@
 """The images that the card screens offer: the boards' own, or under `--sim` the simulator's."""
 
 import asyncio
-import os
 from collections.abc import Sequence
 
 from textual.suggester import SuggestFromList
 from textual.widgets import Input
 
 from assets.catalog import BoardModel, all_releases, board_models, find_model
-from assets.checksum import sum_file_beside
 from assets.errors import Misuse
-from assets.source import Source, parse_source, typed_path
+from assets.source import Source, parse_source
 from tui.session import Session
 from tui.widgets.file_field import FileField
 
@@ -34,22 +32,11 @@ class SourceFields:
             suggester=SuggestFromList(boards, case_sensitive=False),
             id="image",
         )
-        hint = "MD5, SHA or their file; none for a board"
+        hint = "MD5, SHA or their file, if not beside the image"
         self.checksum = Input(placeholder=hint, id="checksum")
-        self._offered = self._offered_for = ""
         self.rows = (FileField("Image", self.image), FileField("Checksum", self.checksum))
 
-    async def offer_sum_file(self) -> None:
-        """Fills in a checksum file that lies beside the image, unless the user typed a sum."""
-        image = self.image.value
-        if image != self._offered_for:
-            found = await asyncio.to_thread(_sum_file_for, image)
-            if self.checksum.value in ("", self._offered):
-                self.checksum.value = found
-            self._offered, self._offered_for = found, image
-
     async def source(self) -> Source:
-        await self.offer_sum_file()
         text, checksum = self.image.value, self.checksum.value.strip() or None
         if not text.strip():
             self.image.focus()
@@ -58,9 +45,3 @@ class SourceFields:
             image = (await self._session.kit()).model(board.id).image
             text, checksum = image.url, checksum or image.md5 or None
         return await asyncio.to_thread(parse_source, text, checksum)
-
-
-def _sum_file_for(text: str) -> str:
-    path = typed_path(text)
-    found = sum_file_beside(path) if os.path.isfile(path) else None
-    return str(found or "")

@@ -14,7 +14,8 @@ from textual.widgets import Button, Input
 from assets.cache import stamp
 from assets.errors import DeckError
 from assets.events import CancelFlag, Event, Progress, Step
-from assets.source import Source, typed_file, without_password
+from assets.links import without_password
+from assets.source import Source, typed_file
 from assets.text import size
 from flasher.image import licence_form
 from flasher.image.archive import SeveralImages

@@ -73,6 +73,6 @@ def _trouble(status: Status) -> Content:
     lines = [literal(f"! {note}", "$text-warning") for note in status.notes]
     if status.fault:
         lines[:0] = [literal(f"✗ {status.fault.message}", "$text-error"), literal(status.fault.fix)]
-    if urgent := status.needs_person or LINK_TROUBLE.get(status.link):
+    if urgent := status.alarm or LINK_TROUBLE.get(status.link):
         lines.insert(0, literal(f"! {urgent}", "bold $text-warning"))
     return Content("\n").join(lines)

@@ -107,7 +107,7 @@ class OtherWriterPanel(Vertical):
 
     def _say(self, text: str) -> None:
         assert self._file
-        self._text.update(f"{text}\n\nThe checked image is:\n{self._file.path}\n")
+        self._text.update(f"{text}\n\nThe image is:\n{self._file.path}\n")
 
     def _fail(self, error: DeckError) -> None:
         self._text.update("")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from pathlib import Path
+from typing import Iterator
 
 
 def read(path: Path) -> str:
@@ -26,6 +28,20 @@ def write(path: Path, contents: str | bytes, mode: int = 0o600) -> None:
     folder = os.open(path.parent, os.O_RDONLY)
     os.fsync(folder)
     os.close(folder)
+
+
+@contextlib.contextmanager
+def zeroed_afterwards(path: Path) -> Iterator[None]:
+    """Overwrites the file once the block has deleted or replaced it, which leaves its bytes."""
+    if not path.is_file():
+        yield
+        return
+    with path.open("r+b", buffering=0) as old:
+        yield
+        status = os.fstat(old.fileno())
+        if not status.st_nlink:
+            old.write(bytes(status.st_size))
+            os.fsync(old.fileno())
 
 
 def lock_until_exit(folder: Path) -> None:

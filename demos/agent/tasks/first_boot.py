@@ -21,7 +21,7 @@ from ..journal import FILES
 from ..machine import Machine
 from . import authorize, identity, unpack, wifi
 from .files import read, write
-from .lockdown import Lockdown
+from .lockdown import ACCESS_POINT, Lockdown
 
 FORMAT = 1
 HOOK, ADDRESS_HOOK = "dpudeck-ready", "dpudeck-address"
@@ -63,12 +63,18 @@ class FirstBoot:
     def _apply(self, secrets: dict[str, Any]) -> None:
         # Keys and the password come first, since the board is on the network already.
         self._step("Identity", functools.partial(self._identity, secrets["host_keys"]))
+        may_join = True
         if self.settings["lockdown"]:
-            self._step("Password", functools.partial(self._set_password, secrets["password_hash"]))
-            self._step("Services", self._close_services)
+            set_password = functools.partial(self._set_password, secrets["password_hash"])
+            may_join &= self._step("Password", set_password)
+            may_join &= self._step("Services", self._close_services)
+        elif Lockdown(self.prefix, self.settings["home"]).kept.exists():
+            self._step("Services", self._open_services)
         self._step("SSH key", self._authorize)
         self._step("Name", self._rename)
-        if self.settings["wifi"]:
+        if self.settings["wifi"] and not may_join:
+            self._log("failed", "Wi-Fi", "not joined, since the board is not locked down")
+        elif self.settings["wifi"]:
             self._step("Wi-Fi", functools.partial(self._join_wifi, secrets["wifi"]))
         self._step("Address", self._fix_address)
         self._step("Files", self._copy_files)
@@ -124,11 +130,19 @@ class FirstBoot:
 
     def _close_services(self) -> str:
         lockdown = Lockdown(self.prefix, self.settings["home"])
-        lockdown.close(keep_access_point=False)
-        still_open = lockdown.survey("root")["open"]
+        # An Ultra96 has no Ethernet, so only a Wi-Fi network that answers ends its access point.
+        # The image may be a backup of a board on which that was switched off.
+        lockdown.switch_access_point(on=True)
+        lockdown.close(keep_access_point=True)
+        still_open = [door for door in lockdown.survey("root")["open"] if door != ACCESS_POINT]
         if still_open:
             raise OSError(f"still open: {', '.join(still_open)}")
         return "closed"
+
+    def _open_services(self) -> str:
+        """The image is a backup of a board that was locked down."""
+        Lockdown(self.prefix, self.settings["home"]).undo(self.settings["ssh_key"])
+        return "started, as before the lock-down"
 
     def _authorize(self) -> str:
         authorize.main(self.prefix, self.settings["home"], self.settings["ssh_key"])

@@ -14,12 +14,12 @@ def main(prefix: str, path: str) -> dict[str, list[object]]:
     found: dict[str, list[object]] = {"folders": [], "files": [], "others": []}
 
     def visit(name: str) -> None:
-        place = os.path.normpath(os.path.join(top, name))
+        place = top if name == "." else os.path.join(top, name)
         if os.path.isfile(place):
             details = os.stat(place)
-            found["files"].append([name, details.st_size, bool(details.st_mode & 0o100)])
+            found["files"].append([name, details.st_size, details.st_mode & 0o777])
         elif os.path.isdir(place) and (name == "." or not os.path.islink(place)):
-            found["folders"].append(name)
+            found["folders"].append([name, os.stat(place).st_mode & 0o777])
             for child in sorted(os.listdir(place)):
                 visit(os.path.normpath(os.path.join(name, child)).replace(os.sep, "/"))
         elif os.path.lexists(place):

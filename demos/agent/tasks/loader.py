@@ -28,5 +28,5 @@ def run(parcel: str) -> None:
     except Exception as error:
         answer = {"error": str(error) if isinstance(error, OSError) else repr(error)}
     # Compressed, since a serial line is slow. A file's name need not be valid UTF-8.
-    text = json.dumps(answer, ensure_ascii=False).encode(errors="replace")
+    text = json.dumps(answer, ensure_ascii=False).encode(errors="surrogatepass")
     print(f"\n{MARK}{base64.b64encode(zlib.compress(text, 9)).decode()}")

@@ -83,7 +83,7 @@ class Lockdown:
         # UltraZed's script stops the wrong program, and its web server lives on.
         self._end_listeners()
         if not keep_access_point:
-            self._switch_access_point(on=False)
+            self.switch_access_point(on=False)
         deadline = time.monotonic() + 10
         while time.monotonic() < deadline and (
             self._listeners() or (self._broadcasting() and not keep_access_point)
@@ -93,7 +93,7 @@ class Lockdown:
     def undo(self, own_key: str) -> None:
         if (self.kept / "hash").exists():
             _chpasswd(read(self.kept / "hash"), hashed=True)
-        self._switch_access_point(on=True)
+        self.switch_access_point(on=True)
         for service in self._init.restore(self.kept):
             self._init.start(service)
         ours = {
@@ -139,7 +139,7 @@ class Lockdown:
     def _broadcasting(self) -> bool:
         return read(self.root / "sys/class/net/p2p0/operstate").strip() == "up"
 
-    def _switch_access_point(self, on: bool) -> None:
+    def switch_access_point(self, on: bool) -> None:
         changed = False
         for path in self.root.glob(AP_FILES):
             before = read(path)

@@ -66,12 +66,16 @@ def _masks(spans: list[Span]) -> Iterator[int]:
 
 
 class Filesystem:
-    """A superblock that passed every check. Bitmaps are integers, with bit n for block n."""
+    """A superblock that passed every check. Bitmaps are integers, with bit n for block n.
 
-    def __init__(self, volume: Span, header: bytes) -> None:
+    With `any_state`, it may have been in use or have unknown features, so its bitmaps may be wrong.
+    """
+
+    def __init__(self, volume: Span, header: bytes, *, any_state: bool = False) -> None:
         compat, incompat, read_only = (number(header, at, 4) for at in (0x5C, 0x60, 0x64))
-        require(not (compat & ~_COMPAT or incompat & ~_INCOMPAT or read_only & ~_RO_COMPAT))
-        require(number(header, 0x3A, 2) == _CLEAN and not number(header, 0xE8, 4))  # no orphans
+        if not any_state:
+            require(not (compat & ~_COMPAT or incompat & ~_INCOMPAT or read_only & ~_RO_COMPAT))
+            require(number(header, 0x3A, 2) == _CLEAN and not number(header, 0xE8, 4))  # no orphans
         require(number(header, 0x18, 4) <= 6 and number(header, 0x4C, 4) <= 1)
         self.start = volume.start
         self.block = 1024 << number(header, 0x18, 4)
@@ -112,7 +116,10 @@ class Filesystem:
         return min(self.per_group, self.blocks - self.first - group.number * self.per_group)
 
     def group(self, index: int, descriptors: bytes) -> Group:
-        entry = descriptors[index * self.entry_size : (index + 1) * self.entry_size]
+        at = index * self.entry_size
+        return self.group_from(index, descriptors[at : at + self.entry_size])
+
+    def group_from(self, index: int, entry: bytes) -> Group:
         covered = index.to_bytes(4, "little") + entry[:0x1E]
         if self.seed is not None:
             expected = crc32c(self.seed, covered + bytes(2) + entry[0x20:]) & 0xFFFF

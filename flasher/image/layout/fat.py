@@ -77,7 +77,7 @@ def read_fat(volume: Span, boot: bytes) -> Reader:
     yield Outside(base + (shape.clusters + 2) * shape.cluster, volume.end)
 
 
-def geometry(boot: bytes) -> Geometry:
+def geometry(boot: bytes, *, any_state: bool = False) -> Geometry:
     sector, short_table = number(boot, 11, 2), number(boot, 22, 2)
     first_table, cluster = number(boot, 14, 2) * sector, boot[13] * sector
     table_size = (short_table or number(boot, 36, 4)) * sector
@@ -89,7 +89,7 @@ def geometry(boot: bytes) -> Geometry:
     require(clusters > 0 and (clusters + 2) * bits <= table_size * 8)
     require(bool(root) == (bits != 32))
     require(bits != 32 or number(boot, 40, 4) == 0)  # the copies mirror each other; version 0
-    require(not boot[65 if bits == 32 else 37] & 1)  # unmounted cleanly
+    require(any_state or not boot[65 if bits == 32 else 37] & 1)  # unmounted cleanly
     return Geometry(bits, first_table, table_size, boot[16], data, cluster, clusters)
 
 

@@ -4,7 +4,8 @@ A reader is a generator. It yields `Want` and is sent those bytes, so that the s
 stream, where offsets must rise, and a card, which can be read anywhere.
 """
 
-from collections.abc import Generator, Iterable
+import bisect
+from collections.abc import Generator, Iterable, Sequence
 from typing import NamedTuple
 
 
@@ -62,3 +63,10 @@ def merged(parts: Iterable[tuple[int, int]]) -> list[Span]:
         elif start < end:
             spans.append(Span(start, end))
     return spans
+
+
+def parts_within(spans: Sequence[Span], within: Span) -> list[Span]:
+    """Returns what lies `within` of spans that have been `merged`."""
+    first = bisect.bisect(spans, within.start, key=lambda span: span.end)
+    last = bisect.bisect_left(spans, within.end, key=lambda span: span.start)
+    return [Span(max(a, within.start), min(b, within.end)) for a, b in spans[first:last]]

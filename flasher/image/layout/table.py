@@ -1,6 +1,7 @@
 """MBR and GPT partition tables."""
 
 import itertools
+import struct
 import zlib
 from collections.abc import Generator, Iterator
 from typing import NamedTuple
@@ -21,8 +22,9 @@ class Table(NamedTuple):
     partitions: tuple[Span, ...] = ()
     extended: Span | None = None
     backup_header: Span | None = None
-    # Linux and U-Boot ignore a GPT on a disk that ends before this.
-    usable_end: int = 0
+    # For a GPT: the size of the disk that it describes, and of its backup at that disk's end.
+    disk_size: int = 0
+    backup_length: int = 0
 
     @property
     def spans(self) -> list[Span]:
@@ -31,6 +33,10 @@ class Table(NamedTuple):
     @property
     def extent(self) -> int:
         return max((span.end for span in self.spans), default=0)
+
+    def need(self, room: int) -> int:
+        """Returns what a disk of `room` bytes must hold if the GPT is to be refitted, or else 0."""
+        return max(self.extent, HEAD) + self.backup_length if room < self.disk_size else 0
 
 
 def has_boot_mark(sector: bytes) -> bool:
@@ -48,6 +54,35 @@ def read_table(head: bytes) -> Table:
     except Unsure:
         return Table()
     return table
+
+
+def refitted_gpt(head: bytes, room: int) -> list[tuple[int, bytes]]:
+    """Returns the changes that make a GPT describe a disk of `room` bytes, if it describes more.
+
+    Linux and U-Boot ignore such a table. The last change is the backup, at the disk's end.
+    """
+    table = read_table(head)
+    if not 0 < table.need(room) <= room:
+        return []
+    sector, header, entries = _gpt_parts(head)
+    last = room // sector - 1
+    backup = last + 1 - table.backup_length // sector
+
+    def header_at(own: int, other: int, own_entries: int) -> bytes:
+        new = bytearray(header)
+        struct.pack_into("<I4xQQ", new, 16, 0, own, other)
+        struct.pack_into("<Q", new, 48, backup - 1)
+        struct.pack_into("<Q", new, 72, own_entries)
+        struct.pack_into("<I", new, 16, zlib.crc32(new))
+        return bytes(new).ljust(sector, b"\0")
+
+    guard = next(at for at in range(446, 510, 16) if head[at + 4] == _PROTECTIVE)
+    both = entries.ljust(table.backup_length - sector, b"\0") + header_at(last, 1, backup)
+    return [
+        (guard + 12, min(last, number(head, guard + 12, 4)).to_bytes(4, "little")),
+        (sector, header_at(1, last, number(header, 72, 8))),
+        (backup * sector, both),
+    ]
 
 
 def logical_partition(
@@ -80,7 +115,8 @@ def _mbr(entries: list[tuple[int, Span]]) -> Table:
     return Table(plain, next(iter(extended), None))
 
 
-def _gpt(head: bytes) -> Table:
+def _gpt_parts(head: bytes) -> tuple[int, bytes, bytes]:
+    """Returns the sector size, the header and the entries."""
     sector = SECTOR if head.startswith(b"EFI PART", SECTOR) else 4096
     header = head[sector : sector + min(sector, number(head, sector + 12, 4))]
     require(header.startswith(b"EFI PART") and len(header) >= 92)
@@ -93,11 +129,17 @@ def _gpt(head: bytes) -> Table:
     entries = head[first : first + count * size]
     require(size >= 128 and len(entries) == count * size)
     require(zlib.crc32(entries) == number(header, 88, 4))
+    return sector, header, entries
+
+
+def _gpt(head: bytes) -> Table:
+    sector, header, entries = _gpt_parts(head)
     partitions = tuple(
         Span(number(entries, at + 32, 8) * sector, (number(entries, at + 40, 8) + 1) * sector)
-        for at in range(0, len(entries), size)
+        for at in range(0, len(entries), number(header, 84, 4))
         if any(entries[at : at + 16])
     )
     backup = number(header, 32, 8) * sector
-    usable_end = (number(header, 48, 8) + 1) * sector
-    return Table(partitions, None, Span(backup, backup + sector), usable_end)
+    disk_size = max(backup, number(header, 48, 8) * sector) + sector
+    backup_length = -(-len(entries) // sector) * sector + sector
+    return Table(partitions, None, Span(backup, backup + sector), disk_size, backup_length)

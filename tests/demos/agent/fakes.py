@@ -65,8 +65,8 @@ class Rig:
         if entry.demo in self.crashing:
             self.player.run.end = RunEnd(entry.demo, "crashed", 139)
 
-    def play(self, plan, interlude=False):
-        self.plans.play(plan, interlude)
+    def play(self, plan, **how):
+        self.plans.play(plan, **how)
         self.plans.store()
         self.wait(TICK)
 

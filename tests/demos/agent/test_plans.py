@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from demos.agent.bench_models import BenchModels
 from demos.agent.protocol import (
+    BENCH_MODELS,
     EndInterlude,
     Jump,
     Plan,
@@ -62,19 +64,88 @@ def test_a_stop_meant_for_one_run_leaves_another_alone(rig):
     assert rig.player.state == "idle"
 
 
+@pytest.mark.parametrize("interlude", [True, False])
 @pytest.mark.parametrize("laptop_stays", [True, False])
-def test_a_show_goes_on_after_an_interlude_at_the_turn_it_had(rig, laptop_stays):
+def test_a_show_goes_on_after_single_runs_at_the_turn_it_had(rig, laptop_stays, interlude):
     rig.play(show("a", "b"))
     rig.wait(15)
-    for name in ("first", "second"):
-        rig.play(once(name), interlude=True)
+    for name in ("first", "a"):
+        rig.play(once(name), interlude=interlude)
         rig.wait(100)
-        rig.end_demo("done")
-    rig.plans.end_interlude("once-second" if laptop_stays else "once-first")
+        rig.end_demo("crashed")
+    rig.plans.end_pause("once-a" if laptop_stays else "once-first")
     rig.wait(1)
     assert rig.player.busy == laptop_stays
     rig.wait(0 if laptop_stays else 60)
-    assert rig.demos == ["a", "b", "first", "second", "b"]
+    assert rig.demos == ["a", "b", "first", "a", "b"]
+    assert (rig.player.fault, rig.player.restarts) == (None, 0)
+
+
+@pytest.mark.parametrize("is_playing", [True, False])
+def test_a_show_outlives_a_single_run_and_a_power_cut(rig, is_playing):
+    rig.play(show("a"))
+    if not is_playing:
+        rig.boot()
+    rig.play(once("b"))
+    rig.boot()
+    rig.plans.resume()
+    rig.wait(1)
+    assert rig.demos == ["a", "b", "a"]
+
+
+@pytest.mark.parametrize(("interlude", "wait"), [(True, False), (False, True)])
+def test_a_show_and_a_choice_wait_for_the_staff(rig, interlude, wait):
+    rig.play(once("bench"), interlude=interlude)
+    rig.play(show("a", "b"), wait=wait)
+    rig.plans.jump(1, restart=False)
+    rig.wait(100)
+    assert rig.demos == ["bench"] and Path(rig.machine.card, "playlist").exists()
+    rig.end_demo("done")
+    rig.plans.end_pause("once-bench")
+    rig.wait(1)
+    assert rig.demos == ["bench", "b"]
+
+
+def test_a_new_show_that_waited_takes_over_nothing_from_the_earlier_one(rig):
+    rig.play(show("a", "b"))
+    rig.end_demo("crashed")
+    rig.wait(15)
+    rig.play(once("bench"), interlude=True)
+    rig.play(show("c", "b"))
+    rig.end_demo("done")
+    rig.wait(61)
+    assert (rig.demos[rig.demos.index("bench") + 1], rig.player.restarts) == ("c", 0)
+
+
+def test_starting_a_show_ends_a_single_run(rig):
+    rig.play(once("b"))
+    rig.play(show("a"))
+    rig.wait(100)
+    assert rig.demos == ["b", "a"]
+
+
+def test_a_demo_with_no_end_comes_back_after_a_benchmark_and_not_after_another_demo(rig):
+    rig.play(once("a", display=True))
+    rig.play(once("bench"), interlude=True)
+    rig.end_demo("done")
+    rig.wait(61)
+    rig.play(once("b"))
+    rig.end_demo("done")
+    rig.wait(61)
+    assert rig.demos == ["a", "bench", "a", "b"]
+
+
+def test_a_benchmarks_model_goes_once_nothing_sends_or_measures_it(rig):
+    models, model = BenchModels(rig.machine), rig.folder / BENCH_MODELS[1:] / "1/net.xmodel"
+    model.parent.mkdir(parents=True)
+    for now in range(0, 200, 50):
+        model.write_bytes(bytes(1 + now))
+        models.tick(now, measuring=False)
+    models.tick(1000, measuring=True)
+    models.tick(1059, measuring=False)
+    assert model.exists()
+    models.tick(1061, measuring=False)
+    assert not model.exists()
 
 
 def test_a_stop_during_an_interlude_ends_the_show_too(rig):

@@ -138,7 +138,7 @@ def test_choosing_what_is_playing_renews_its_turn_and_then_the_playlist_carries_
 def test_the_journal_tells_a_one_off_run_from_the_show(rig):
     rig.play(show("a"))
     rig.play(once("b"), interlude=True)
-    rig.plans.end_interlude("once-b")
+    rig.plans.end_pause("once-b")
     assert [row.kind for row in rig.journal.rows() if not row.demo][1:] == [
         "plan",
         "once",

@@ -76,6 +76,11 @@ async def test_a_board_measures_the_build_that_fits_it(tmp_path):
     assert "It fits Ultra96-V2" in misfit["reason"]
 
 
+def test_a_simulated_board_that_refuses_the_model_is_still_called_simulated(tmp_path):
+    result = dpudeck("bench", model_file(tmp_path), "--board", "sim:kv260", "--json").result
+    assert (result["error"]["kind"], result["simulated"]) == ("wrong-fingerprint", True)
+
+
 @pytest.mark.parametrize(
     ("first", "second", "name"),
     [("net", "new/net", "net"), ("人脸", "车辆", "model"), ("vélo", "velo", "velo")],

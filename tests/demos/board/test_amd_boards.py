@@ -91,7 +91,7 @@ async def test_a_new_kv260_gets_its_clips_offline_and_resumes_a_show(downloads, 
         assert status.power_label == "module supply"
         assert not list(sim.root.glob("etc/init.d/dpudeck*"))
         await sim.inject("overheating")
-        await watch_until(board, lambda now: "90 °C" in "".join(now.notes))
+        await watch_until(board, lambda now: "90 °C" in (now.alarm or ""))
 
         await sim.power_cut()
         await sim.power_on()

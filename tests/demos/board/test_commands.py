@@ -18,9 +18,10 @@ from assets.events import ignore
 from assets.paths import config_dir
 from demos.board import connection, network
 from demos.board.board import open_board
+from demos.board.lockdown import lock_down, open_doors
 from demos.board.network import forget_wifi, join_wifi, supplicant_file
 from demos.link.discovery import SerialPort
-from demos.show.lockdown import lock_down, undo
+from demos.link.passwords import password_file
 from demos.sim import simulated_board, system
 from tests.demos.rig import command, demo_processes, status_with_a_rate
 from tests.support import DPUDECK, dpudeck, need, until
@@ -145,7 +146,8 @@ async def test_a_user_who_cannot_shut_the_board_down_is_told_so():
 
 async def test_a_network_that_turns_the_board_away_leaves_the_earlier_one(monkeypatch):
     async with simulated_board() as sim, open_board(sim.serial) as board:
-        await join_wifi(board, "Hall 4", "correct horse", ignore)
+        await join_wifi(board, "Hall 4", "correct horse", ignore, lock=False)
+        assert "default password" in await open_doors(board)
         await sim.inject("wifi-refused")
         monkeypatch.setattr(network, "JOIN_TIME", 1)
         with pytest.raises(DeckError, match="no address from Hall 5") as failure:
@@ -157,12 +159,38 @@ async def test_a_network_that_turns_the_board_away_leaves_the_earlier_one(monkey
             assert stored == supplicant_file("Hall 4", "correct horse")
 
 
+async def test_a_locked_board_with_no_network_opens_its_access_point(monkeypatch):
+    async with simulated_board() as sim, open_board(sim.serial) as board:
+        await lock_down(board, "one of my own")
+        await sim.inject("wifi-refused")
+        with monkeypatch.context() as short, pytest.raises(DeckError, match="no address"):
+            short.setattr(network, "JOIN_TIME", 1)
+            await join_wifi(board, "Hall 4", "mistyped one", ignore)
+        assert await open_doors(board) == ["access point"]
+        assert "psk" not in (sim.root / "etc/wpa_supplicant.conf").read_text()
+
+        await sim.clear("wifi-refused")
+        await join_wifi(board, "Hall 4", "correct horse", ignore)
+        assert system.password_matches(sim.root, "one of my own")
+        await lock_down(board, "one of my own")
+        assert await open_doors(board) == []
+        # The network is gone at the next boot, which is made to wait 1 s for it.
+        await sim.inject("wifi-refused")
+        hook = sim.root / "etc/init.d/dpudeck-wifi"
+        hook.write_text(hook.read_text().replace(" 60 <", " 1 <"))
+        await board.link.run(f"sh -c '. {hook}; wait' hook start")
+        assert await open_doors(board) == ["access point"]
+
+
 async def test_wifi_is_joined_again_after_a_reboot_and_ssh_is_found_over_serial():
     async with simulated_board() as sim:
         secret = {"DPUDECK_WIFI_PASSWORD": "correct horse"}
         assert (await command(sim, "wifi", "Café's net", env=secret)).status == 3
         joined = await command(sim, "wifi", "Café's net", link="serial", env=secret)
         assert joined.status == 0, joined.out
+        steps = [step["name"] for step in joined.events("step")]
+        assert steps.index("Services") < steps.index("Wi-Fi")
+        assert system.password_matches(sim.root, password_file().load().password)
         assert "horse" not in (sim.root / "home/root/wpa_supplicant.conf").read_text()
         assert (await command(sim, "poweroff", "--reboot", link="serial")).status == 0
         wait = "for n in $(seq 50); do ip -o -4 addr | grep wlan0 && break; sleep 0.2; done"
@@ -171,10 +199,12 @@ async def test_wifi_is_joined_again_after_a_reboot_and_ssh_is_found_over_serial(
         assert moved.result["address"] == sim.ssh.replace("root@", "")
         assert moved.result["address"] in moved.result["ssh_addresses"]
         async with open_board(sim.serial) as board:
-            assert "is back" in await forget_wifi(board)
+            assert await open_doors(board) == []
+            await forget_wifi(board)
             await lock_down(board, "a new password")
-            assert "needs a cable" in await forget_wifi(board)
-            await undo(board)
+            assert "is back" in await forget_wifi(board)
+            await board.reboot()
+            assert await open_doors(board) == ["access point"]
         assert not list(sim.root.glob("etc/rc5.d/*wifi"))
         settings = [*sim.root.glob("etc/wpa_supplicant.conf"), *sim.root.glob("home/root/wpa*")]
         assert [path.read_text().count("psk") for path in settings] == [0]

@@ -9,11 +9,11 @@ import pytest
 from assets.errors import Refused
 from assets.events import ignore
 from demos.board.board import open_board
+from demos.board.lockdown import lock_down, undo
 from demos.board.network import move_to_ssh
 from demos.board.shell import Shell
 from demos.link.base import LinkDown
 from demos.link.saved import book, forget
-from demos.show.lockdown import lock_down, undo
 from demos.sim import simulated_board, swap_cables
 from tests.demos.rig import Person, connected
 from tests.support import dpudeck

@@ -47,10 +47,9 @@ async def test_a_board_that_is_away_does_not_hold_up_the_others(monkeypatch):
         assert advice.startswith("away: Cannot reach")
 
 
-def test_a_command_for_one_board_warns_of_a_second():
+def test_a_command_for_one_board_refuses_a_second():
     run = dpudeck("look", "--board", "first", "--board", "second", "--json")
-    assert "only the last" in run.events("note")[0]["text"]
-    assert "'second'" in run.result["error"]["message"]
+    assert run.status == 2 and "takes one --board" in run.result["error"]["message"]
 
 
 def test_forgetting_a_board_tells_of_the_shows_that_name_it(tmp_path):

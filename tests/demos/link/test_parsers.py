@@ -15,8 +15,9 @@ from demos.board.board import open_board
 from demos.board.facts import parse_query
 from demos.board.network import supplicant_file
 from demos.doctor.bundle import redact
-from demos.link import discovery, frames, ssh
+from demos.link import discovery, frames
 from demos.link.address import parse_address
+from demos.link.ssh_handshake import CIPHERS, HOST_KEYS, KEY_EXCHANGES, MACS
 
 
 @pytest.mark.parametrize(
@@ -112,7 +113,7 @@ def test_secrets_are_taken_out_of_a_bundle():
 
 def test_no_algorithm_list_is_too_long_for_old_dropbear():
     # asyncssh adds two marker names to the key exchanges.
-    assert max(map(len, (ssh.KEY_EXCHANGES, ssh.HOST_KEYS, ssh.CIPHERS, ssh.MACS))) + 2 <= 20
+    assert max(map(len, (KEY_EXCHANGES, HOST_KEYS, CIPHERS, MACS))) + 2 <= 20
 
 
 async def test_the_console_is_found_and_the_jtag_port_is_never_opened(tmp_path, monkeypatch):

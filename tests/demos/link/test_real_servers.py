@@ -19,7 +19,7 @@ from demos.run.choice import Choice
 from demos.run.runner import Runner
 from tests.demos.link.real_server import PASSWORD, USER, real_server
 from tests.demos.rig import Person, watch_until, working
-from tests.support import need, until
+from tests.support import need
 
 
 @pytest.fixture(params=["sshd", "dropbear"])
@@ -95,9 +95,10 @@ async def test_the_users_own_config_agent_and_jump_host(server, monkeypatch, tmp
     )
     assert find_route(parse_address("ssh://192.0.2.1")) == ("192.0.2.1", 22, "", "", None)
     monkeypatch.setenv("SSH_AUTH_SOCK", socket_path := str(root.with_name("agent")))
-    with subprocess.Popen(["ssh-agent", "-Da", socket_path], stdout=subprocess.DEVNULL) as agent:
+    with subprocess.Popen(["ssh-agent", "-Da", socket_path], stdout=subprocess.PIPE) as agent:
         try:
-            await until(Path(socket_path).exists)
+            # Its socket exists a moment before it listens, and it prints only after that.
+            agent.stdout.readline()
             async with asyncssh.connect_agent() as client:
                 await client.add_keys(keys)
             with pytest.raises(DeckError, match="jump host gate"):

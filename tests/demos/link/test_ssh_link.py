@@ -5,7 +5,7 @@ import pytest
 
 from assets.errors import DeckError, Misuse
 from demos.board.board import open_board
-from demos.link import ssh
+from demos.link import ssh, ssh_handshake
 from demos.link.address import parse_address
 from demos.link.base import LinkDown
 from demos.link.keys import key_file
@@ -30,12 +30,19 @@ async def test_a_password_may_be_typed_after_the_server_has_lost_patience():
 
 async def test_a_board_that_hangs_between_commands_is_told_from_a_closed_link(monkeypatch):
     async with connected(monkeypatch) as (sim, board):
-        board.link._connection.set_keepalive(0.05, ssh.MISSED_KEEPALIVES)
+        board.link._connection.set_keepalive(0.05, ssh_handshake.MISSED_KEEPALIVES)
         await sim.inject("kernel-hang")
         for _ in range(2):
             with pytest.raises(LinkDown) as down:
                 await board.link.run("true")
             assert down.value.outage == "hung"
+
+
+async def test_any_command_that_times_out_is_ended(monkeypatch):
+    async with connected(monkeypatch) as (sim, board):
+        with pytest.raises(DeckError, match="did not end"):
+            await board.link.run("sleep 500 | sleep 500", timeout=1)
+        assert "sleep 500" not in str(await sim.processes())
 
 
 async def test_a_key_that_cannot_be_read_is_not_blamed_on_the_network():

@@ -25,7 +25,7 @@ def furnish(root, model):
     )
 
 
-def board_image(folder, name, change=None):
+def board_image(folder, name, change=None, features="^has_journal"):
     """`change` is given the root folder. FAT starts at sector 8, as on the KV260."""
     need("mkfs.vfat", "mcopy", "mke2fs", "sfdisk", "e2fsck", "fsck.vfat")
     root, image = folder / "root", folder / "board.img"
@@ -36,7 +36,7 @@ def board_image(folder, name, change=None):
     os.truncate(image, (BOOT_MIB + ROOT_MIB) * MIB)
     tool("sfdisk", image, stdin=f"8,{BOOT_MIB * 2048 - 8},c\n{BOOT_MIB}MiB,,83\n")
     tool("mkfs.vfat", "--offset=8", image, BOOT_MIB * 1024 - 4)
-    options = "-Fq", "-text4", "-O^has_journal", "-b4096", "-N4000", f"-Eoffset={BOOT_MIB * MIB}"
+    options = "-Fq", "-text4", f"-O{features}", "-b4096", "-N4000", f"-Eoffset={BOOT_MIB * MIB}"
     tool("mke2fs", *options, "-d", root, image, f"{ROOT_MIB}M")
     shutil.rmtree(root)
     return image

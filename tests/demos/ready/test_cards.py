@@ -51,6 +51,39 @@ def test_roles_give_names_and_addresses():
 
 
 @pytest.mark.parametrize(
+    ("saved", "count", "names"),
+    [
+        ("a", 1, "b"),
+        ("b", 2, "ac"),
+        ("ba", 2, "bc"),
+        ("abc", 1, "a"),
+        ("bca", 1, "b"),
+        ("cab", 3, "abc"),
+    ],
+)
+def test_cards_take_the_roles_with_no_board_and_then_the_oldest(saved, count, names):
+    known = Book(boards=[Saved(name, f"ssh://{name}.local") for name in saved])
+    cards = choose_cards(Wishes(), show_at("a", "b", "c"), count, known)
+    assert [card.name for card in cards] == list(names)
+
+
+def test_a_board_saved_with_no_role_holds_the_one_at_its_fixed_address():
+    known = Book(boards=[Saved("board-1", "ssh://192.0.2.21")])
+    (card,) = choose_cards(Wishes(), show_at("192.0.2.21", "192.0.2.22"), 1, known)
+    assert (card.name, card.ip) == ("board-2", "192.0.2.22/24")
+
+
+def test_a_board_that_is_saved_again_keeps_its_role_and_its_age():
+    show = show_at("ssh://192.0.2.21", "ssh://192.0.2.22")
+    known = Book()
+    for number, role in enumerate(show.boards):
+        known.add(Saved(f"board-{number}", role.address, id=str(number), role=role.label))
+        known.add(Saved("renamed", "/dev/ttyUSB1", id="0"))
+        (card,) = choose_cards(Wishes(), show, 1, known)
+        assert card.ip == ("192.0.2.22/24", "192.0.2.21/24")[number]
+
+
+@pytest.mark.parametrize(
     ("wishes", "show", "kind"),
     [
         ({"names": ("a",)}, None, "usage"),

@@ -3,13 +3,15 @@
 import asyncio
 import shlex
 
+import pytest
+
 from demos.board.board import open_board
+from demos.board.lockdown import exposure, open_doors
 from demos.doctor.first_boot import first_boot
 from demos.link.saved import book
-from demos.show.lockdown import exposure
 from tests.demos.ready.images import opened_card, read_json
 from tests.demos.rig import Person, connected
-from tests.support import dpudeck
+from tests.support import dpudeck, until
 
 # Runs the program, and ends it without warning as it is about to flush for the Nth time.
 CUT_SHORT = """
@@ -29,9 +31,8 @@ async def test_the_first_boot_outlives_power_cuts_and_applies_once(
     u96_image, tmp_path, monkeypatch
 ):
     (tmp_path / "booth.toml").write_text('[[boards]]\naddress = "Left"\ndemos = ["facedetect"]')
-    ready = "--show", tmp_path / "booth.toml", "--lockdown", "--to-file", tmp_path / "card.img"
-    env = {"DPUDECK_NEW_PASSWORD": "long enough"}
-    assert (await asyncio.to_thread(dpudeck, "flash", u96_image, *ready, env=env)).status == 0
+    ready = "--show", tmp_path / "booth.toml", "--to-file", tmp_path / "card.img"
+    assert (await asyncio.to_thread(dpudeck, "flash", u96_image, *ready)).status == 0
     (saved,) = book().load().boards
 
     async with connected(monkeypatch) as (sim, board):
@@ -74,5 +75,32 @@ async def test_the_first_boot_outlives_power_cuts_and_applies_once(
             assert (found.name, found.facts.id) == ("Left", saved.id)
             assert found.facts.model.id == "u96v2"
         async with open_board("left", asker=person) as by_name:
+            # With no Wi-Fi network, that is the only way in.
+            assert await open_doors(by_name) == ["access point"]
             assert await exposure(by_name) == []
         assert not person.asked
+
+
+@pytest.mark.parametrize("locks", [True, False])
+async def test_wifi_is_joined_only_once_the_board_is_locked(
+    u96_image, tmp_path, monkeypatch, locks
+):
+    ready, env = ("--wifi", "Hall", "--to-file", tmp_path / "a.img"), {"DPUDECK_WIFI_PASSWORD": ""}
+    await asyncio.to_thread(dpudeck, "flash", u96_image, *ready, env=env)
+    async with connected(monkeypatch) as (sim, board):
+        folder = sim.root / "media/sd-mmcblk0p1/dpudeck"
+        opened_card(tmp_path / "a.img", tmp_path / "out").rename(folder)
+        for path in (folder, *folder.iterdir()):
+            path.chmod(0o777)
+        if not locks:
+            [program] = sim.root.glob("usr/*bin/chpasswd")
+            program.unlink()
+            program.write_text("#!/bin/sh\nexit 1\n")
+            program.chmod(0o755)
+        await board.link.run(f"python3 {folder}/first-boot.pyz {sim.root} mmcblk0", timeout=90)
+        assert (sim.root / "etc/init.d/dpudeck-wifi").exists() == locks
+        if locks:
+            await until((sim.root / "run/standins/wifi-leased").exists)
+            assert await open_doors(board) == []
+        else:
+            assert "not joined" in (await first_boot(board.shell)).detail

@@ -6,12 +6,14 @@ import zipfile
 import pytest
 
 from assets.errors import DeckError
+from assets.events import ignore
 from demos.board.board import open_board
-from demos.link.keys import key_file, public_key
+from demos.board.lockdown import lock_down
+from demos.link.keys import given_keys_folder, key_file, public_key
+from demos.link.passwords import kept_password, password_file
 from demos.link.saved import Saved, book
-from demos.ready.handover import hand_over, take_over
+from demos.ready.handover import hand_over, read_handover, take_over
 from demos.show.file import choices, load_show
-from demos.show.lockdown import lock_down
 from tests.demos.rig import connected
 from tests.support import dpudeck
 
@@ -22,8 +24,8 @@ demos = [{demo = "adas_detection", source = "%s"}, {demo = "facedetect", source 
 """
 
 
-def other_laptop(monkeypatch, folder):
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / "other"))
+def other_laptop(monkeypatch, folder, name="other"):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / name))
     monkeypatch.delenv("DPUDECK_PASSWORD", raising=False)
 
 
@@ -57,6 +59,85 @@ async def test_the_colleague_logs_in_only_if_the_key_came_too(tmp_path, monkeypa
             assert reached.facts.id == board.facts.id
         assert key_file().exists() and public_key() == own
 
+        hand_over(tmp_path / "keyed/booth.toml", tmp_path / "onward.zip", with_key=True)
+        other_laptop(monkeypatch, tmp_path, "third")
+        take_over(tmp_path / "onward.zip", tmp_path / "onward")
+        async with open_board("left") as reached:
+            assert reached.facts.id == board.facts.id
+
+
+def booth_at(folder, name, address=None):
+    """Saves a board and a show for it. Returns the show, and this laptop's key and password."""
+    with book().edit() as known:
+        known.add(Saved(name, f"ssh://{name}.local", id=f"id of {name}"))
+    show = folder / f"{name}.toml"
+    show.write_text(f'[[boards]]\naddress = "{address or name}"\ndemos = ["facedetect"]')
+    public_key()
+    return show, key_file().read_text(), kept_password(ignore)
+
+
+def exported(show, *flags):
+    run = dpudeck("handover", "export", show, "-yo", show.with_suffix(".zip"), *flags)
+    index = read_handover(show.with_suffix(".zip"))
+    return [board.name for board in index.boards], index.private_keys, index.passwords, run.err
+
+
+def test_another_booths_boards_and_secrets_are_not_passed_on(tmp_path, monkeypatch):
+    theirs, their_key, their_password = booth_at(tmp_path, "theirs")
+    assert exported(theirs)[:3] == (["theirs"], [], [])
+    exported(theirs, "--with-key")
+    other_laptop(monkeypatch, tmp_path)
+    take_over(tmp_path / "theirs.zip", tmp_path / "taken")
+    booth_at(tmp_path, "spare")
+    ours, key, password = booth_at(tmp_path, "ours", "root@ours.local")
+    assert password_file().load().every() == [password, their_password]
+    *held, said = exported(ours, "--with-key")
+    assert held == [["spare", "ours"], [key], [password]]
+    assert "cannot log in" not in said and password not in said
+    both = ["theirs", "spare", "ours"], [key, their_key], [password, their_password]
+    assert exported(theirs, "--with-key")[:3] == both
+
+    with book().edit() as known:
+        known.remove(known.named("theirs"))
+    exported(ours)
+    other_laptop(monkeypatch, tmp_path, "third")
+    take_over(tmp_path / "ours.zip", tmp_path / "lent")
+    index, _ = hand_over(tmp_path / "lent/ours.toml", tmp_path / "back.zip", with_key=False)
+    assert [board.name for board in index.boards] == ["spare", "ours"]
+    public_key()
+    hand_over(tmp_path / "lent/ours.toml", tmp_path / "back.zip", with_key=True)
+    other_laptop(monkeypatch, tmp_path)
+    take_over(tmp_path / "back.zip", tmp_path / "back")
+    assert exported(ours, "--with-key")[1] == [key]
+    booth_at(tmp_path, "theirs")
+
+    # As release 0.2.0 left it: a key, and no record of its booth.
+    password_file().path.unlink()
+    assert list(given_keys_folder().iterdir())
+    _, keys, _, said = exported(theirs, "--with-key")
+    assert keys == [key] and "cannot log in" in said
+    take_over(tmp_path / "theirs.zip", tmp_path / "again")
+    assert "cannot log in" in exported(theirs, "--with-key")[3]
+
+
+@pytest.mark.parametrize(
+    ("ours", "words"),
+    [
+        (Saved("mine", "ssh://left.local", id="id of left"), "'mine' would become 'left'"),
+        (Saved("left", "/dev/ttyUSB9", id="id of left"), "move from /dev/ttyUSB9"),
+    ],
+)
+def test_a_board_that_is_saved_here_too_changes_only_after_a_yes(tmp_path, ours, words):
+    hand_over(booth_at(tmp_path, "left")[0], tmp_path / "booth.zip", with_key=False)
+    with book().edit() as known:
+        known.add(ours)
+        known.last = ours.name
+    refused = dpudeck("handover", "import", "booth.zip", cwd=tmp_path)
+    assert (refused.status, book().load().boards) == (3, [ours]) and words in refused.err
+    assert dpudeck("handover", "import", "booth.zip", "--yes", cwd=tmp_path).status == 0
+    known = book().load()
+    assert known.named(known.last).address == "ssh://left.local"
+
 
 def test_the_commands_keep_comments_and_ask_before_replacing_a_board(tmp_path, monkeypatch):
     show = write_show(tmp_path, "clips/road.avi")
@@ -80,8 +161,8 @@ def test_a_clip_that_is_not_here_is_never_left_out_in_silence(tmp_path):
     with book().edit() as known:
         known.add(Saved("left", "ssh://192.0.2.1"))
     show.write_text(SHOW % "raod.avi")
-    _, (doubt,) = hand_over(show, tmp_path / "booth.zip", with_key=False)
-    assert "no file 'raod.avi' here" in doubt
+    _, (doubt, _) = hand_over(show, tmp_path / "booth.zip", with_key=False)
+    assert "no file 'raod.avi' here" in doubt.text
     show.write_text(SHOW % "./raod.avi")
     with pytest.raises(DeckError, match="no file"):
         hand_over(show, tmp_path / "other.zip", with_key=False)
@@ -93,6 +174,7 @@ def test_a_clip_that_is_not_here_is_never_left_out_in_silence(tmp_path):
         ({"show": "../booth.toml"}, "bad-handover"),
         ({"show": "booth.toml", "clips": ["missing.avi"]}, "bad-handover"),
         ({"show": "booth.toml", "boards": [{"name": "a", "address": "b"}]}, "bad-handover"),
+        ({"show": "booth.toml", "passwords": ["two\nlines"]}, "bad-handover"),
         ({"format": 2}, "newer-format"),
         ([], "bad-handover"),
     ],

@@ -40,7 +40,7 @@ async def test_a_show_gets_its_cards_and_is_handed_over(u96_image, reader, tmp_p
         await answer(pilot, "[ ] two", "ctrl+r")
         await answer(pilot, "No card is ticked", "escape")
         await until(lambda: isinstance(app.screen, ReadyCardsScreen))
-        await pilot.press("tab", "tab", "tab", "space", "tab")
+        await pilot.press("tab", "tab", "tab", "tab")
         await pilot.press("down", "space", "down", "space", "ctrl+r")
         await answer(pilot, "New password for root", *"8letters", "enter")
         await answer(pilot, "The same again", *"8letters", "enter")

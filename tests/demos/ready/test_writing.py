@@ -12,10 +12,12 @@ from assets.errors import DeckError
 from assets.events import CancelFlag, Note
 from assets.source import parse_source
 from demos.agent.tasks import inventory as task
+from demos.link.passwords import password_file
 from demos.link.saved import Saved, book
 from demos.ready.batch import Batch
 from demos.ready.cards import Wishes
 from demos.ready.image_inventory import demo_files, inventory_of
+from demos.ready.password import hash_password
 from demos.run.inventory import Inventory, request
 from flasher.ready.editor import ImageEditor
 from flasher.to_file import write_files
@@ -54,7 +56,7 @@ def to_file(image, target, notes=None, **wishes):
 
 def test_two_cards_of_one_run_are_each_their_own(u96_image, show, insert_card, tmp_path):
     cards, before = [insert_card(), insert_card()], tool("md5sum", u96_image)
-    ready = "--show", show, "--lockdown", "--wifi", "Hall 3", "--ip", "192.0.2.7/24", "--ip", "dhcp"
+    ready = "--show", show, "--wifi", "Hall 3", "--ip", "192.0.2.7/24", "--ip", "dhcp"
     places = [word for card in cards for word in ("--to", card.device)]
     done = dpudeck(
         "flash", u96_image, *ready, *places, "--allow-fixed", "-y", "--json", env=SECRETS
@@ -66,7 +68,7 @@ def test_two_cards_of_one_run_are_each_their_own(u96_image, show, insert_card, t
     assert (right["address"], right["later"]) == (None, ["large.avi"])
     assert right["plays"] == ["segmentation"]
     assert "any computer can read" in done.out
-    assert show.read_text() == f"resume = true\n{SHOW}"
+    assert show.read_text() == SHOW
     one, two = book().load().boards
     assert (one.name, one.id, two.name, two.id) == ("Left", left["id"], "right", right["id"])
     assert len({*one.host_keys, *two.host_keys}) == 6
@@ -91,6 +93,32 @@ def test_two_cards_of_one_run_are_each_their_own(u96_image, show, insert_card, t
     assert damaged.result["error"]["kind"] == "card-differs"
 
 
+def test_a_ready_card_is_locked_with_the_kept_password_unless_told_not_to(u96_image, tmp_path):
+    def written(name, *flags, env=None):
+        card = tmp_path / f"{name}.img"
+        run = dpudeck("flash", u96_image, "--name", name, "--to-file", card, *flags, env=env)
+        folder = opened_card(card, tmp_path / name)
+        hashed = read_json(folder / "secrets.json").get("password_hash")
+        assert read_json(folder / "settings.json")["lockdown"] == bool(hashed)
+        return run.out + run.err, hashed
+
+    assert written("open", "--no-lockdown")[1] is None
+    _, hashed = written("own", env=SECRETS)
+    assert hashed == hash_password(SECRETS["DPUDECK_NEW_PASSWORD"], hashed.split("$")[2])
+    assert not password_file().path.exists()
+    said, hashed = written("usual")
+    kept = password_file().load().password
+    assert hashed == hash_password(kept, hashed.split("$")[2])
+    assert str(password_file().path) in said and kept not in said
+
+
+def test_no_card_is_written_if_its_password_cannot_be_kept(u96_image, tmp_path):
+    password_file().path.mkdir(parents=True)
+    with pytest.raises(DeckError, match=r"passwords\.json"):
+        to_file(u96_image, tmp_path / "a.img", names=("a",))
+    assert not (tmp_path / "a.img").exists()
+
+
 def test_a_card_that_fails_gets_no_saved_board(u96_image, insert_card):
     good, small = insert_card(), insert_card(size=8 * MIB)
     names = "--name", "a", "--name", "b", "--to", small.device, "--to", good.device
@@ -98,6 +126,27 @@ def test_a_card_that_fails_gets_no_saved_board(u96_image, insert_card):
     assert done.status == 1
     assert done.out.splitlines()[-1].split()[:3] == [good.device, "b", "b"]
     assert [board.name for board in book().load().boards] == ["b"]
+
+
+def test_a_failed_card_gets_its_role_when_it_is_written_alone(u96_image, show, insert_card):
+    good, small, new = insert_card(), insert_card(size=8 * MIB), insert_card()
+    flash = "flash", u96_image, "--show", show, "--allow-fixed", "--yes", "--json"
+    first = dpudeck(*flash, "--to", good.device, "--to", small.device)
+    assert "The card for 'right' failed. Write that one again, with the same show." in first.out
+    (left,) = book().load().boards
+    (card,) = dpudeck(*flash, "--to", new.device).result["cards"]
+    assert (card["label"]["name"], card["label"]["plays"]) == ("right", ["segmentation"])
+    assert book().load().named("left") == left
+
+
+def test_a_stack_of_cards_goes_round_roles_that_have_no_name(u96_image, tmp_path):
+    show, addresses = tmp_path / "booth.toml", ("192.0.2.21", "sim:u96v2")
+    show.write_text("".join(f'[[boards]]\naddress="{at}"\ndemos=["ppdemo"]\n' for at in addresses))
+    labels = [to_file(u96_image, tmp_path / "0.img", show=show)]
+    assert [card.role.address for card in Batch(Wishes(show=show), None).cards] == ["sim:u96v2"]
+    labels += [to_file(u96_image, tmp_path / f"{n}.img", show=show) for n in (1, 2)]
+    assert [label.name for label in labels] == ["board-1", "board-2", "board-1"]
+    assert [board.id for board in book().load().boards] == [label.id for label in labels[1:]]
 
 
 def test_an_interruption_keeps_the_file_that_is_whole(u96_image, tmp_path):
@@ -121,7 +170,7 @@ def test_a_name_that_another_run_took_meanwhile_is_left_to_it(u96_image, tmp_pat
     (label,) = batch.remember([True], notes.append)
     saved = {board.name: board.id for board in book().load().boards}
     assert saved == {"board-1": "theirs", f"board-1 {label.id}": label.id}
-    assert "meanwhile" in notes[0].text
+    assert any("meanwhile" in note.text for note in notes)
 
 
 def test_only_the_clips_of_the_roles_being_written_have_to_be_videos(show, tmp_path):
@@ -182,8 +231,6 @@ def test_an_amd_card_gets_the_sample_clips_and_a_systemd_hook(show, tmp_path):
     ]
     link = "cat /etc/systemd/system/multi-user.target.wants/../dpudeck-ready.service"
     assert "first-boot.pyz" in tool("debugfs", "-R", link, f"{target}?offset={BOOT_MIB * MIB}")
-    with pytest.raises(DeckError, match="not been booted yet"):
-        to_file(target, tmp_path / "again.img", names=("b",))
 
 
 def test_an_image_gives_the_inventory_that_its_board_would(u96_image, tmp_path):

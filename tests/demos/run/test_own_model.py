@@ -11,12 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assets.errors import DeckError, Refused
+from assets.events import ignore
 from demos.agent.tasks.xmodel import read_subgraphs
 from demos.run.choice import Choice, with_own_model
+from demos.run.own_files import upload_model
 from demos.run.own_model import read_model
 from demos.sim import simulated_board, system
 from demos.sim.system.xmodel import Part, build_xmodel
-from tests.demos.rig import command
+from tests.demos.rig import command, connected
 from tests.demos.run.models import B2304, B4096, SPLIT, WHOLE, YOLO, model_file
 from tests.support import need
 
@@ -113,3 +115,14 @@ async def test_it_plays_the_users_clip_and_one_that_will_not_decode_gets_its_com
         fix = (await command(sim, *words, cwd=tmp_path)).result["error"]["fix"]
     convert = shlex.split(fix[fix.index("ffmpeg") :])
     assert (convert[1:3], convert[-1]) == (["-i", "my clip.mp4"], "my clip-converted.webm")
+
+
+async def test_a_model_that_was_built_again_is_not_stored_as_the_one_that_was_read(
+    tmp_path, monkeypatch
+):
+    model = read_model(model_file(tmp_path))
+    model_file(tmp_path, SPLIT)
+    async with connected(monkeypatch) as (sim, board):
+        with pytest.raises(DeckError, match="changed while it was being sent"):
+            await upload_model(model, board.shell, ignore)
+        assert not list(sim.root.glob("home/root/.dpudeck/**/*.xmodel"))

@@ -74,7 +74,7 @@ async def test_a_demo_that_always_crashes_backs_off_and_calls_a_person_until_it_
 
 async def test_dpu_timeouts_get_three_reboots_an_hour_and_then_a_person(booth):
     sim = await booth.board()
-    booth.write((sim.ssh, "facedetect"))
+    booth.write((sim.ssh, "facedetect"), resume=False)
     await booth.leave_playing()
     for boots in (2, 3, 4):
         await sim.inject("dpu-timeout")
@@ -89,7 +89,7 @@ async def test_dpu_timeouts_get_three_reboots_an_hour_and_then_a_person(booth):
 
 async def test_a_board_resumes_after_a_power_cut_until_that_is_removed(booth):
     sim = await booth.board("u96v2")
-    booth.write((sim.ssh, "facedetect", turn("pose_detection", mode="800x600")))
+    booth.write((sim.ssh, "facedetect", turn("pose_detection", mode="800x600")), resume=False)
     async with booth.laptop() as show:
         await show.keepers[0].jump(1)
         await tile(show, lambda board: live(board) and board.demo == "pose_detection")

@@ -1,5 +1,6 @@
 """Show files as people write them."""
 
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -57,7 +58,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
     ("right", "wrong", "place", "advice"),
     [
         ('"segmentation"', '"segmantation"', "line 17 (boards 2 demos 1)", "'segmentation'?"),
-        ("320_320", "320_32", "(boards 1 demos 1)", "'densebox_320_320'?"),
+        ("320_320", "320_32", "line 10 (boards 1 demos 1)", "'densebox_320_320'?"),
         ('duration = "2', 'duraton = "2', "line 7 (boards 1 duraton)", "'duration'?"),
         ("2 min", "2:30", "line 7 (boards 1 duration)", '"2 min 30 s" or "2 h 30 min"'),
         ("2 min", "soon", "line 7", '"5 min"'),
@@ -72,7 +73,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text):
         ('"Stand 4B"', r'"D:\clips"', "line 1", "backslash is special"),
         ("resume = ", "resume =\xa0", "line 2", "no-break space"),
         ("title = ", "```toml\ntitle = ", "line 1", "Delete the lines of ```"),
-        ('mode = "640x480"', 'source = "camera"', "(boards 1 demos 2)", "Give it a clip"),
+        ('mode = "640x480"', 'source = "camera"', "line 11 (boards 1 demos 2)", "Give it a clip"),
         ('["segmentation", "pose_detection"]', "[]", "line 17", "dpudeck demos"),
         ("resume = true", "format = 2", "format 2", "Upgrade"),
     ],
@@ -82,6 +83,76 @@ def test_a_mistake_comes_with_its_place_and_advice(tmp_path, right, wrong, place
         load_show(write(tmp_path, BOOTH.replace(right, wrong)))
     assert place in caught.value.message
     assert advice in caught.value.message + caught.value.fix
+
+
+def largest_show(form):
+    turn = '{ demo = "facedetect" },\n'
+    demos = f"demos = [\n{turn * 50}]\n"
+    if form == "tables":
+        demos = '[[boards.demos]]\ndemo = "facedetect"\n' * 50
+    return "".join(f'[[boards]]\naddress = "ssh://127.0.0.{n + 1}"\n{demos}' for n in range(24))
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The length of each text that is parsed as TOML."""
+    lengths, loads = [], tomllib.loads
+    monkeypatch.setattr(tomllib, "loads", lambda text: lengths.append(len(text)) or loads(text))
+    return lengths
+
+
+@pytest.mark.parametrize(("form", "line"), [("list", 24 * 54 - 1), ("tables", 24 * 102 - 1)])
+def test_the_last_mistake_of_the_largest_show_takes_few_parses(tmp_path, parsed, form, line):
+    load_show(write(tmp_path, BOOTH))
+    parsed.clear()
+    text = "facedetcet".join(largest_show(form).rsplit("facedetect", 1))
+    with pytest.raises(DeckError, match=rf"line {line} \(boards 24 demos 50\)"):
+        load_show(write(tmp_path, text))
+    assert len(text) < sum(parsed) < 15 * len(text)
+
+
+def test_a_swap_in_the_largest_show_takes_one_parse(tmp_path, parsed):
+    show = load_show(path := write(tmp_path, text := largest_show("list")))
+    parsed.clear()
+    spare = replace(show.boards[23], address="sim:uz3eg")
+    amend(path, show.with_role(23, spare), "address", spare.address)
+    assert len(parsed) == 1
+    assert path.read_text() == text.replace("ssh://127.0.0.24", spare.address)
+
+
+TRICKY = "\n".join(
+    [
+        'title = """A [stand',
+        'address = "x" \\""" # {',
+        '""""  # it\'s ] "',
+        "subtitle = '''it's \\",
+        "[[boards]]'''",
+        "boards = [  # address = 'sim:uz7ev'",
+        "  { name = 'address = \"', 'address' = 'sim:u96v2', demos = [",
+        '    "resnet50", { demo = "facedetect", talk = "\\"] # \\\\" },',
+        '  ] }, { "address" = "sim:uz7ev", demos = [',
+        "",
+        '    "segmentation"] }]',
+    ]
+)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "line"),
+    [("subtitle", "subtitel", 4), ("talk", "tlak", 8), ('uz7ev"', 'uz7"', 9), ("segm", "sgm", 11)],
+)
+def test_brackets_and_keys_in_text_do_not_move_the_line(tmp_path, right, wrong, line):
+    with pytest.raises(DeckError, match=f"line {line} "):
+        load_show(write(tmp_path, TRICKY.replace(right, wrong)))
+
+
+def test_a_change_by_the_app_keeps_an_edit_made_meanwhile(tmp_path):
+    show = load_show(write(tmp_path, TRICKY))
+    path = write(tmp_path, edited := TRICKY.replace("resnet50", "pose_detection"))
+    spare = replace(show.boards[1], address="sim:uz3eg")
+    amend(path, show.with_role(1, spare), "address", spare.address)
+    amend(path, replace(show, resume=False), "resume", False)
+    assert path.read_text() == "resume = false\n" + edited.replace('uz7ev"', 'uz3eg"')
 
 
 def test_the_size_limit_counts_bytes(tmp_path):
@@ -125,6 +196,19 @@ def test_a_change_by_the_app_keeps_comments_and_line_ends(tmp_path, end):
         "sim:uz3eg",
     )
     assert path.read_bytes().decode() == text.replace("uz7ev", "uz3eg")
+
+
+@pytest.mark.parametrize(
+    ("line", "resume"), [("", True), ("resume = true", True), ("resume = false", False)]
+)
+def test_a_show_resumes_unless_its_file_says_false(tmp_path, line, resume):
+    show = load_show(path := write(tmp_path, BOOTH.replace("resume = true", line)))
+    assert show.resume is resume
+    amend(path, replace(show, resume=False), "resume", False)
+    assert path.read_text().count("resume") == path.read_text().count("resume = false") == 1
+    assert "# the one with the camera" in path.read_text()
+    save_show(path, show)
+    assert f"resume = {str(resume).lower()}" in path.read_text()
 
 
 words = st.text(st.characters(exclude_categories=["Cs"]), max_size=12)

@@ -93,7 +93,7 @@ async def test_headless_says_where_a_rate_comes_from(booth):
 
 
 async def test_an_unexpected_error_on_a_board_is_kept_in_the_log(booth, monkeypatch):
-    monkeypatch.setattr(lineup, "begin", lambda *_: 1 / 0)
+    monkeypatch.setattr(lineup, "begin", lambda *_, wait: 1 / 0)
     booth.write(("sim:uz3eg", "facedetect"))
     show = Show(load_show(booth.path), booth.path)
     async with show.playing():

@@ -2,14 +2,22 @@
 
 import asyncio
 import struct
+import zipfile
 import zlib
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from assets.error_log import log_path
 from assets.errors import DeckError
+from assets.events import ignore
 from assets.paths import config_dir, state_dir
+from assets.store import write_whole
+from demos.board.board import open_board
+from demos.board.lockdown import exposure, is_locked, lock_down, lock_down_unasked
+from demos.link.keys import key_file
+from demos.link.passwords import kept_password, password_file
 from demos.show.picture import Picture
 from demos.show.screenshot import MARK, read_frame
 from demos.sim import system
@@ -48,6 +56,39 @@ async def test_a_lock_down_lasts_through_a_reboot_and_can_be_undone(booth, model
     assert (await on(sim.ssh, "lockdown", "--undo")).result["open"] == doors
     assert guarded_files(sim) == before
     assert "dpudeck" not in (sim.root / "home/root/.ssh/authorized_keys").read_text()
+
+
+async def test_with_no_password_given_one_is_kept_and_opens_only_a_console(booth):
+    sim = await booth.board("uz7ev", "password-login")
+    locked = await on(sim.ssh, "lockdown", "--yes")
+    path, password = password_file().path, password_file().load().password
+    assert system.password_matches(sim.root, password)
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert str(path) in locked.out and password not in locked.out + locked.err
+    await sim.inject("reset")
+    await sim.settled()
+    async with open_board(sim.serial) as board:
+        assert board.connection.login.known == password
+    key_file().unlink()
+    assert (await on(sim.ssh, "status")).result["error"]["kind"] == "login-refused"
+
+
+def test_the_kept_password_stays_out_of_a_bundle(tmp_path):
+    write_whole(log_path(), f"typed {kept_password(ignore)}".encode())
+    dpudeck("bundle", "--board", tmp_path / "unplugged", "-o", tmp_path / "b.zip")
+    assert zipfile.Path(tmp_path / "b.zip", "errors.log").read_text() == "typed [removed]"
+
+
+async def test_an_unasked_lock_down_changes_only_the_stock_password(booth):
+    sim = await booth.board("uz7ev")
+    async with open_board(sim.ssh) as board:
+        assert not await is_locked(board)
+        await lock_down_unasked(board)
+        assert await is_locked(board) and not await exposure(board)
+        assert system.password_matches(sim.root, password_file().load().password)
+        await lock_down(board, SECRET)
+        await lock_down_unasked(board)
+    assert system.password_matches(sim.root, SECRET)
 
 
 async def test_a_shows_lock_down_has_a_result_for_each_board(booth):

@@ -1,10 +1,12 @@
 """The day report, from journals and sightings whose truth is known."""
 
 import datetime
+import json
 from types import SimpleNamespace
 
 import pytest
 
+from assets.paths import state_dir
 from demos.board.journal import Entry
 from demos.show import report
 from demos.show.file import Role
@@ -20,11 +22,12 @@ NAME = '<img src="http://127.0.0.1:9/a" onerror="document.title=1">&amp;'
 class Stand:
     """One role. Times are minutes after nine."""
 
-    def __init__(self, folder):
-        self.logbook = Logbook(folder / "booth.toml")
+    def __init__(self, folder, name="booth.toml"):
+        self.logbook = Logbook(folder / name)
 
     def meet(self, board, boot, minute, uptime=0):
         facts = SimpleNamespace(id=board, boot_id=boot, model=None, hostname=board, simulated=True)
+        facts.uptime = 60 * uptime
         role = Role(name=NAME, address=f"ssh://{board}", demos=())
         self.logbook.note_board(role, facts, 60 * uptime, NINE + 60 * minute)
 
@@ -63,7 +66,8 @@ BEGUN = ("a", 0, "boot"), ("a", 0, "plan"), ("a", 0, "start")
 
 def test_a_power_cut_and_a_hang_are_outages_though_no_laptop_watched(stand):
     stand.meet("old", "b", 100, uptime=40)
-    after = ("b", 1, "boot"), ("b", 1, "reset"), ("b", 1, "start"), ("b", 11, "fault", 1)
+    after = ("b", 1, "boot"), ("b", 1, "reset"), ("b", 1, "start")
+    after += ("b", 11, "total", 10), ("b", 11, "fault", 1)
     stand.read("old", 100, *BEGUN, ("a", 20, "total", 20), *after, ("b", 40, "total", 25))
     assert stand.timeline(100) == [
         *((0, "playing"), (20, "down"), (61, "playing"), (70, "down"), (75, "playing"))
@@ -97,18 +101,156 @@ def test_a_board_that_played_on_behind_a_lost_link_was_not_down(stand):
 def test_a_boot_that_nobody_saw_is_placed_before_the_reset_that_ended_it(stand):
     stand.meet("old", "c", 100, uptime=10)
     unseen = ("b", 0, "boot"), ("b", 0, "reset"), ("b", 0, "start"), ("b", 30, "total", 30)
-    last = ("c", 0, "boot"), ("c", 0, "reset"), ("c", 0, "start")
+    last = ("c", 0, "boot"), ("c", 0, "reset"), ("c", 0, "start"), ("c", 10, "total", 10)
     stand.read("old", 100, *BEGUN, ("a", 20, "total", 20), *unseen, *last)
     assert stand.timeline(100) == [(0, "playing"), (20, "down"), (60, "playing")]
     assert stand.logbook.save().of(NAME).holders[0].estimated
+    assert stand.rows(100)[0]["availability"] == 0.6
 
 
 def test_each_day_stands_alone_and_the_night_does_not_count(stand):
     stand.meet("old", "b", 24 * 60)
-    morning = ("b", 0, "boot"), ("b", 0, "reset"), ("b", 0, "start")
+    morning = ("b", 0, "boot"), ("b", 0, "reset"), ("b", 0, "start"), ("b", 60, "total", 60)
     stand.read("old", 25 * 60, *BEGUN, ("a", 480, "total", 480), *morning)
     assert [(day.end - day.start) / 3600 for day in stand.days(25 * 60)] == [1, 8]
     assert stand.rows(25 * 60)[0]["availability"] == 1
+
+
+MORNING = *BEGUN, ("a", 20, "total", 20)
+BACK = ("b", 0, "boot"), ("b", 0, "reset")
+EVENING = ("b", 0, "start"), ("b", 8, "total", 8)
+# Each played for 28 minutes, with 72 between its two boots.
+DAYS = {
+    "resumed": (*MORNING, *BACK, *EVENING),
+    "sent again": (*MORNING, *BACK, ("b", 0, "plan"), *EVENING),
+    "ready card": (("a", 0, "boot"), *MORNING[2:], *BACK, *EVENING),
+    "shut down": (*MORNING, ("a", 20, "stop"), ("b", 0, "boot"), *EVENING),
+}
+
+
+def figures(row):
+    return row["availability"], row["down_s"], row["unknown_s"], row["why_unknown"]
+
+
+@pytest.mark.parametrize("day", DAYS)
+@pytest.mark.parametrize("met", [92, 100])
+def test_another_laptop_gives_no_figure_over_a_gap_of_unknown_length(tmp_path, day, met):
+    other = Stand(tmp_path)
+    other.meet("old", "b", met, uptime=met - 92)
+    other.read("old", 100, *DAYS[day])
+    (row,) = other.rows(100)
+    assert figures(row) == (None, None, None, report.UNDATED)
+    assert (row["running_s"], row["boots"]) == (28 * 60, 2)
+    save_report(
+        page := tmp_path / "day.html", "", other.logbook.save(), [NAME], other.days(100), []
+    )
+    text = page.read_text("utf-8")
+    assert "<dd>unknown" in text and report.UNDATED in text and "%</" not in text
+
+
+@pytest.mark.parametrize("day", ["resumed", "sent again", "ready card"])
+def test_a_copied_or_moved_file_gives_the_figures_of_the_original(stand, tmp_path, day):
+    stand.logbook.note_choice(NAME, "facedetect", NINE + 60)
+    stand.logbook.save()
+    (state_dir() / "logbooks/damaged.json").write_text("{")
+    for each in (Stand(tmp_path, "copy.toml"), stand) * 2:
+        each.meet("old", "b", 100, uptime=8)
+        each.read("old", 100, *DAYS[day])
+        (row,) = each.rows(100)
+        assert (*figures(row), row["chosen"]) == (0.28, 72 * 60, 0, None, 1)
+
+
+def test_a_playlist_that_was_changed_just_now_hides_no_outage(stand, tmp_path):
+    rows = *MORNING, *BACK, ("b", 0, "start"), ("b", 7, "total", 7)
+    rows += ("b", 7, "plan"), ("b", 7, "start"), ("b", 8, "total", 1)
+    (other := Stand(tmp_path, "other.toml")).meet("old", "b", 100, uptime=8)
+    other.read("old", 100, *rows)
+    assert figures(other.rows(100)[0]) == (None, None, None, report.UNDATED)
+    stand.logbook.save()
+    (copy := Stand(tmp_path, "copy.toml")).meet("old", "b", 100, uptime=8)
+    copy.read("old", 100, *rows)
+    assert figures(copy.rows(100)[0])[:2] == (0.28, 72 * 60)
+
+
+def test_a_copy_knows_of_the_board_that_died_and_a_new_show_does_not(stand, tmp_path):
+    stand.watch("playing", 0, 20)
+    stand.watch(None, 20, 92)
+    stand.meet("spare", "s", 92)
+    stand.logbook.save()
+    journal = ("s", 0, "boot"), ("s", 0, "plan"), ("s", 8, "total", 8)
+    copy, new = Stand(tmp_path, "copy.toml"), Stand(tmp_path, "new.toml")
+    copy.meet("spare", "s", 100, uptime=8)
+    copy.read("spare", 100, *journal)
+    assert [row["availability"] for row in copy.rows(100)] == [0.28, 0.28]
+    new.meet("spare", "s", 100, uptime=8)
+    new.read("spare", 110, *journal, ("s", 8, "plan"), ("s", 18, "total", 10))
+    assert [(row["availability"], row["running_s"]) for row in new.rows(110)] == [(1, 600)]
+
+
+def test_a_ready_card_that_never_restarted_needs_no_laptop_for_its_figure(tmp_path):
+    late = Stand(tmp_path)
+    late.meet("old", "a", 100, uptime=100)
+    rows = ("a", 0, "start"), ("a", 20, "total", 20), ("a", 20, "fault"), ("a", 100, "total", 8)
+    late.read("old", 100, ("a", 0, "boot"), *rows)
+    assert figures(late.rows(100)[0]) == (0.28, 72 * 60, 0, None)
+
+
+def test_a_board_that_came_back_idle_has_not_played_on(stand):
+    stand.meet("old", "b", 100, uptime=50)
+    stand.read("old", 100, *MORNING)
+    assert stand.timeline(100) == [(0, "playing"), (20, "down")]
+
+
+def test_time_for_which_the_journal_shows_no_work_is_not_play(stand):
+    stand.read("old", 100, *MORNING, ("a", 60, "total", 8))
+    assert stand.timeline(100) == [
+        (0, "playing"),
+        (20, "unknown"),
+        (52, "playing"),
+        (60, "unknown"),
+    ]
+    assert figures(stand.rows(100)[0]) == (0.28, 0, 72 * 60, None)
+
+
+@pytest.mark.parametrize("asked", [100, 24 * 60])
+@pytest.mark.parametrize("states", [("playing", None), (None, "playing"), ("playing", "down")])
+def test_an_outage_at_either_end_of_the_day_counts(stand, states, asked):
+    change = 28 if states[0] else 72
+    stand.watch(states[0], 0, change)
+    stand.watch(states[1], change, 100)
+    stand.watch("stopped", 100, 101)
+    assert figures(stand.rows(asked)[0]) == (0.28, 72 * 60, 0, None)
+
+
+def test_a_closed_laptop_and_a_dead_board_make_no_full_day(stand):
+    stand.watch("playing", 0, 28)
+    assert figures(stand.rows(100)[0]) == (0.28, 0, 72 * 60, None)
+    assert figures(stand.rows(24 * 60)[0]) == (None, None, None, report.BREAKS_OFF)
+
+
+def test_a_dead_board_that_this_laptop_never_met_has_no_figure(tmp_path):
+    assert figures(Stand(tmp_path).rows(100)[0]) == (None, None, None, report.NO_RECORD)
+
+
+def test_a_boot_that_may_lie_on_either_of_two_days_leaves_both_unknown(stand):
+    stand.meet("old", "c", 24 * 60)
+    last = ("c", 0, "boot"), ("c", 0, "reset"), ("c", 0, "start"), ("c", 10, "total", 10)
+    stand.read("old", 24 * 60 + 10, *DAYS["resumed"], *last)
+    assert [day.roles[0].why_unknown for day in stand.days(24 * 60 + 10)] == [report.UNDATED] * 2
+
+
+@pytest.mark.parametrize(("estimated", "availability"), [(False, 1), (True, None)])
+def test_a_logbook_of_0_2_0_opens_and_its_guesses_give_no_figure(stand, estimated, availability):
+    stand.read("old", 20, *MORNING)
+    stand.logbook.save()
+    (file,) = (state_dir() / "logbooks").glob("*.json")
+    log = json.loads(file.read_text())
+    (holder,) = log["roles"][NAME]["holders"]
+    del holder["undated"]
+    holder["estimated"] = estimated
+    file.write_text(json.dumps(log))
+    (row,) = stand.rows(20)
+    assert (row["availability"], row["running_s"]) == (availability, 20 * 60)
 
 
 def test_the_page_shows_a_dead_board_and_its_spare_in_a_browser(stand, tmp_path):

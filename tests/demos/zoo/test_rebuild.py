@@ -117,6 +117,16 @@ def test_redo_reaches_the_later_steps_across_a_failure_and_keeps_compiled_models
     assert "Did you mean 'plnx'?" in rebuild(sources, "--redo", "plx").result["error"]["fix"]
 
 
+def test_a_step_that_runs_again_keeps_what_was_edited_in_its_project(sources, lab):
+    rebuild(sources)
+    for text in ("first", "second"):
+        for project in (*sources.glob("hdl/projects/*"), *sources.glob("*/*/*/project-spec")):
+            (project / "mine").write_text(text)
+        assert rebuild(sources, "--redo", "xsa").status == 0
+    kept = [file.read_text() for file in sources.glob("logs/u96v2/*-earlier*/mine")]
+    assert sorted(kept) == ["first", "first", "second", "second"]
+
+
 async def test_ctrl_c_stops_every_worker_and_the_step_is_redone(sources, lab):
     lab.flag("hold-sysroot")
     worker = lab.folder / "worker"

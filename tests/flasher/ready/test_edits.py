@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from assets.card_files import RootFile
 from flasher.image.layout.reader import Span, Unsure
 from flasher.ready.blocks import PackedImage
-from flasher.ready.ext4_edit import add_files
+from flasher.ready.ext4_edit import edit_files
 from flasher.ready.ext4_files import Ext4Files
 from flasher.ready.fat_edit import FatVolume
 from flasher.ready.patches import NoRoom
@@ -111,7 +111,7 @@ def test_e2fsck_accepts_the_edit(
 ):
     options = f"{features} -b{block} -I{inode}"
     if crowded:
-        options += " -g1024 -N256"
+        options += " -g1024 -N512"
     image = make_ext4(tmp_path_factory.mktemp("ext4"), options, mib, scripts, filler)
     if indexed:
         # As Yocto does to its images. Status 1 says that folders were rewritten.
@@ -119,7 +119,7 @@ def test_e2fsck_accepts_the_edit(
         assert subprocess.run(optimise, env=env, capture_output=True).returncode in (0, 1)
     before = listing(image, "/etc/init.d")
     try:
-        apply(image, add_files(Ext4Files(packed(image), whole(image)), HOOK))
+        apply(image, edit_files(Ext4Files(packed(image), whole(image)), HOOK))
     except NoRoom:
         listed = 24 + sum(-(-len(f"8 bytes service-number-{n}") // 4) * 4 for n in range(scripts))
         assert listed % block > block * 0.8, "only a folder that is nearly full may be refused"
@@ -133,6 +133,35 @@ def test_e2fsck_accepts_the_edit(
     image.unlink()
 
 
+@pytest.mark.parametrize("features", FEATURES)
+def test_e2fsck_accepts_a_removal_and_no_byte_of_it_is_left(tmp_path, features):
+    root, image, secret = tmp_path / "root", tmp_path / "root.img", b"a secret"
+    (root / "etc/old/deep/er").mkdir(parents=True)
+    for index in range(150):
+        (root / f"etc/{'old/' * (index % 2)}{secret.decode()} {index}").write_bytes(secret)
+    # Holes make it need blocks that list its blocks, and it lies in several groups.
+    with (root / "etc/old/deep/er/.clip").open("wb") as clip:
+        for index in range(40):
+            clip.seek(index * 100_000)
+            clip.write(secret * 8000)
+    (root / "etc/old/near").symlink_to(secret.decode())
+    (root / "etc/old/far").symlink_to(secret.decode() * 20)
+    (root / "etc/shadow").write_bytes(secret)
+    (root / "etc/stays").write_text("stays")
+    (root / "etc/old/twin").hardlink_to(root / "etc/stays")
+    tool("mke2fs", "-qF", *features.split(), "-b1024", "-g1024", "-d", root, image, "16M")
+    subprocess.run(["e2fsck", "-fyD", image], env={"PATH": SYSTEM_PATH}, capture_output=True)
+    for field in ("mode 0100640", "uid 0", "gid 70042"):
+        tool("debugfs", "-w", "-R", f"sif /etc/shadow {field}", image)
+    removals = ["/etc/old", "/etc/a sec*", "/etc/shadow", "/etc/absent", "/absent/*"]
+    files = Ext4Files(packed(image, passes := []), whole(image))
+    apply(image, edit_files(files, [RootFile("/etc/shadow", b"new")], removals))
+    check_ext4(image)
+    assert secret not in image.read_bytes() and len(passes) <= 4
+    assert [debugfs(image, f"cat /etc/{name}") for name in ("shadow", "stays")] == ["new", "stays"]
+    assert "/100640/0/70042/shadow/" in debugfs(image, "ls -p /etc")
+
+
 def test_the_edit_reaches_groups_that_were_never_initialised(tmp_path):
     image = make_ext4(tmp_path, "-text4 -O^has_journal,^resize_inode -b1024 -g256 -N512", mib=16)
     many = [RootFile(f"/usr/{n}", bytes([n + 1]) * 4096) for n in range(60)]
@@ -140,7 +169,7 @@ def test_the_edit_reaches_groups_that_were_never_initialised(tmp_path):
     many += [file._replace(path=f"/etc/rc5.d{file.path[4:]}") for file in many]
     many += [file._replace(path=f"/etc{file.path[4:]}") for file in many[:60]]
     flags = [tool("dumpe2fs", image).count(flag) for flag in ("INODE_UNINIT", "BLOCK_UNINIT")]
-    apply(image, add_files(Ext4Files(packed(image), whole(image)), many))
+    apply(image, edit_files(Ext4Files(packed(image), whole(image)), many))
     check_ext4(image)
     assert tool("dumpe2fs", image).count("INODE_UNINIT") < flags[0]
     assert tool("dumpe2fs", image).count("BLOCK_UNINIT") < flags[1]
@@ -161,7 +190,7 @@ def test_a_filesystem_that_we_cannot_edit_safely_is_left_alone(tmp_path, options
     if change:
         tool("debugfs", "-w", "-R", change, image)
     with pytest.raises(Unsure):
-        add_files(Ext4Files(packed(image), whole(image)), HOOK)
+        edit_files(Ext4Files(packed(image), whole(image)), HOOK)
 
 
 def test_files_are_found_through_links_in_one_pass(tmp_path):
@@ -172,7 +201,7 @@ def test_files_are_found_through_links_in_one_pass(tmp_path):
     assert found.pop("/usr/filler") == (False, MIB, b"")
     assert sorted(found) == [f"/etc/init.d/service-number-14{n}" for n in range(10)]
     assert files.find([], read=["/lib/host*"])["/lib/hostname"].data == b"board\n"
-    add_files(files, HOOK)
+    edit_files(files, HOOK)
     assert len(passes) <= 2
 
 
@@ -187,7 +216,8 @@ def test_a_damaged_filesystem_is_refused_and_never_crashes_the_reader(tmp_path):
         try:
             files = Ext4Files(PackedImage(lambda data=data: iter([bytes(data)])), whole(image))
             files.find(["/*/*/*"], read=["/etc/*"])
-            add_files(files, HOOK)
+            edit_files(files, HOOK, ["/usr", "/etc/init.d/*"])
+            list(files.unused())
         except (Unsure, NoRoom, FileNotFoundError):
             refused += 1
     assert 0 < refused < 300

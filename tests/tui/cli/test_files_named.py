@@ -6,8 +6,10 @@ import zipfile
 import pytest
 
 from assets.paths import state_dir
+from demos.show.file import ShowFile, save_show
 from tests.demos.bench.figures import keep
 from tests.support import dpudeck
+from tui.failure import as_deck_error
 
 SIZES = "--shape 1x1x4 --threads 16"
 SHOW = '[[boards]]\naddress = "sim:uz3eg"\ndemos = ["facedetect"]\n'
@@ -59,6 +61,13 @@ def test_only_an_ordinary_file_is_ever_replaced(tmp_path):
     (link := tmp_path / "out.csv").symlink_to("nowhere")
     run = dpudeck("bench", "--history", "-o", link, "--yes", "--json")
     assert (run.status, run.result["error"]["kind"], link.is_symlink()) == (3, "file-exists", True)
+
+
+def test_a_name_that_a_format_cannot_hold_is_the_users_to_change():
+    with pytest.raises(UnicodeEncodeError) as caught:
+        save_show(state_dir() / "show.toml", ShowFile(title="clips/caf\udce9.avi", boards=()))
+    error = as_deck_error(caught.value)
+    assert (error.kind, "'caf\udce9.avi'" in error.message) == ("bad-name", True)
 
 
 def test_two_exports_cannot_share_a_file(tmp_path):

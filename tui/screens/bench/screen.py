@@ -189,7 +189,7 @@ class BenchScreen(DeckScreen):
         self._activity.clear()
         self._show([], activity=True)
         try:
-            _, self._outcomes = await measure_boards(
+            _, self._outcomes, _ = await measure_boards(
                 picked.others, picked.order, NOBODY, emit, board
             )
         finally:

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 
 from assets.errors import DeckError
 from assets.events import ignore
-from demos.show import lockdown
+from demos.board import lockdown
 from demos.show.controller import Show, check_exports
 from tui.screens.dialogs import Dialog, Dialogs
 from tui.screens.show.forms import PickAddress
@@ -76,7 +76,7 @@ class Actions:
             "Lock the boards down": self._lock_down,
             "Undo the lock-down": partial(self._do, "Undo", partial(show.lock_down, None)),
             f"{resume} after a power cut": self._switch_resume,
-            "Stop all demos": partial(self._do, "Stop all demos", show.stop),
+            "End the show": partial(self._do, "End the show", show.stop),
             "Shut all boards down": self._shut_down,
         }
         chosen = await self._dialogs.choose("What would you like to do?", list(actions))
@@ -117,6 +117,6 @@ class Actions:
             await self._do("After a power cut", partial(self._show.set_resume, wanted))
 
     async def _shut_down(self) -> None:
-        text = "Each one then needs its power switch or button to start again."
+        text = "Each one keeps its playlist, and needs its power switch or button to start again."
         if await self._dialogs.confirm("Shut all boards down?", text, "Shut down", danger=True):
             await self._do("Shut down", self._show.shut_down)

@@ -18,11 +18,10 @@ async def give(screen: DeckScreen, show: Path) -> None:
         return
     target = await dialogs.path("Hand over", "Save as", show.with_suffix(".zip"), suffixes=[".zip"])
     if target and await dialogs.may_write(target):
-        packed, doubts = await asyncio.to_thread(
+        packed, notes = await asyncio.to_thread(
             handover.hand_over, show, target, with_key=bool(choice)
         )
-        about_key = handover.HOLDS_KEY if packed.private_keys else handover.NO_KEY
-        paragraphs = f"{target} holds {packed.summary}.", *doubts, about_key
+        paragraphs = f"{target} holds {packed.summary}.", *(note.text for note in notes)
         await dialogs.show(Dialog("Packed", "\n\n".join(paragraphs)))
 
 
@@ -32,7 +31,7 @@ async def take(screen: DeckScreen, then: Callable[[], Awaitable[None]]) -> None:
         return
     packed = await asyncio.to_thread(handover.read_handover, file)
     question = await asyncio.to_thread(handover.replacing_question, packed)
-    if question and not await dialogs.confirm(heading, question, "Replace", danger=True):
+    if question and not await dialogs.confirm(heading, question, "Go ahead", danger=True):
         return
     if folder := await dialogs.path(heading, "Unpack it as this new folder", file.with_suffix("")):
         await asyncio.to_thread(handover.take_over, file, folder)

@@ -54,6 +54,7 @@ def wpa_supplicant() -> None:
     name = re.search(r'(?m)^\s*ssid=(".+"|([0-9a-fA-F]{2})+)\s*$', settings)
     say("Successfully initialized wpa_supplicant")
     board.remove(JOINED)
+    board.overwrite("/sys/class/net/wlan0/operstate", "down\n")
     if not (name and key):
         fail("Failed to read or parse configuration '/etc/wpa_supplicant.conf'.", 255)
     if not faulty("wifi-refused") and name[1] != '"MySsidName"':

@@ -7,15 +7,17 @@ from msgspec import Struct
 from assets.asking import Asker
 from assets.errors import DeckError, Misuse, Refused
 from assets.events import Emit, Step, ignore
+from demos.agent.tasks import wifi
 from demos.agent.tasks.lockdown import ACCESS_POINT
 from demos.board.board import Board
-from demos.board.shell import OnFailure
+from demos.board.shell import BoardPath, OnFailure
 from demos.link.keys import key_file, public_key
+from demos.link.passwords import NEW_PASSWORD_VARIABLE, kept_password, password_file
 
 STOCK_PASSWORD = "default password"
 NOTHING_KNOWN = "nothing that dpudeck checks, though a serial cable still gets in"
-ACCESS_POINT_ADDRESS = "192.168.2.1"
-PASSWORD_VARIABLE = "DPUDECK_NEW_PASSWORD"
+# The Ultra96's access point, and its USB port, whose network may not start again after a boot.
+BUILT_IN_ADDRESSES = ("192.168.2.1", "192.168.3.1")
 WHAT_IT_DOES = (
     "This installs dpudeck's SSH key and tests it, sets root's password, and closes the access "
     "point, web app, telnet, ftp and tcf-agent. The link in use stays up, and it can be undone."
@@ -37,36 +39,70 @@ def warning(name: str, exposed: list[str]) -> str:
     return f"Visitors can get into {name}: {', '.join(exposed)}."
 
 
-async def exposure(board: Board) -> list[str]:
+async def open_doors(board: Board) -> list[str]:
     survey = await _survey(board)
     return [STOCK_PASSWORD, *survey.open] if survey.stock_password else survey.open
 
 
-async def new_password(asker: Asker) -> str:
-    password = os.environ.get(PASSWORD_VARIABLE)
-    if password is None:
-        password = await asker.password("New password for root")
+async def exposure(board: Board) -> list[str]:
+    """Returns what visitors can get in by. An access point alone leads to no known service."""
+    doors = await open_doors(board)
+    return [] if doors == [ACCESS_POINT] else doors
+
+
+async def is_locked(board: Board) -> bool:
+    """Returns whether it has been locked down, by any computer, and that has not been undone."""
+    return (await _survey(board)).locked
+
+
+async def given_password(asker: Asker | None) -> str | None:
+    """Returns the user's own choice, from the environment or else typed, if there is one."""
+    password = os.environ.get(NEW_PASSWORD_VARIABLE)
+    if password is None and asker:
+        own = f"dpudeck's own, kept in {password_file().path}"
+        password = await asker.password(f"New password for root, or Enter alone for {own}")
         if password is None:
-            fix = f"Type one when asked, or set {PASSWORD_VARIABLE}."
+            fix = "Type one when asked, or leave it empty."
             raise Refused("no-password", "There is no new password, so nothing was changed.", fix)
+        if not password:
+            return None
         if password != await asker.password("The same again"):
             raise Refused("no-password", "The two passwords differ.", "Try again.")
-    if not (8 <= len(password) <= 200 and password.isprintable()):
+    if password is not None and not (8 <= len(password) <= 200 and password.isprintable()):
         raise Misuse("bad-password", "That password will not do.", "Use 8 to 200 characters.")
     return password
 
 
-async def lock_down(board: Board, password: str, emit: Emit = ignore) -> str:
-    """Returns the outcome in a few words. Safe to repeat."""
+async def new_password(asker: Asker | None, emit: Emit = ignore) -> str:
+    return await given_password(asker) or kept_password(emit)
+
+
+async def lock_down_unasked(board: Board, emit: Emit = ignore) -> str:
+    """Locks it down with no question.
+
+    So a password that is not the stock one stays, as does the access point, which may be needed.
+    """
+    stock = (await _survey(board)).stock_password
+    password = await new_password(None, emit) if stock else None
+    return await lock_down(board, password, emit, keep_access_point=True)
+
+
+async def lock_down(
+    board: Board, password: str | None, emit: Emit = ignore, *, keep_access_point: bool = False
+) -> str:
+    """Returns the outcome in a few words. Safe to repeat. With no `password`, the board's stays."""
     await _install_key(board, emit)
-    await _change(board, "set_password", password)
-    emit(Step("Password", "done", "set"))
+    if password is not None:
+        await _change(board, "set_password", password)
+        if board.link.serial:
+            board.connection.login.known = password
+    emit(Step("Password", "done", "set" if password else "not the stock one, so left as it is"))
 
     emit(Step("Services", "running"))
-    before = await exposure(board)
-    spared = await _through_access_point(board)
+    before = await open_doors(board)
+    spared = keep_access_point or await _needs_access_point(board)
     await _change(board, "close", spared)
-    after = await exposure(board)
+    after = await open_doors(board)
     closed = [service for service in before if service not in after]
     if still_open := [service for service in after if not (spared and service == ACCESS_POINT)]:
         emit(Step("Services", "failed"))
@@ -76,16 +112,19 @@ async def lock_down(board: Board, password: str, emit: Emit = ignore) -> str:
             "Reboot the board, then see 'dpudeck lockdown --check'.",
         )
     emit(Step("Services", "done", f"closed {', '.join(closed)}" if closed else "none was open"))
-    if not after:
+    on_wifi = await joins_wifi(board)
+    if keep_access_point or not (after or on_wifi):
         return "locked down"
-    fix = "Only SSH answers behind it. To close it, run this again over serial, USB or Wi-Fi."
-    emit(Step("Access point", "warning", "left open, since this link runs through it", fix))
-    return "locked down, but for the access point that this link runs through"
+    detail = "comes up when the Wi-Fi network is missing" if on_wifi else "left open"
+    first = "'dpudeck wifi --forget', and then " if on_wifi else ""
+    fix = f"To close it, run {first}this again over serial or Ethernet."
+    emit(Step("Access point", "warning", f"{detail}, since it may be the only way in", fix))
+    return "locked down, but for the access point, which may be the only way in"
 
 
 async def undo(board: Board) -> bool:
     """Returns whether there was anything to undo."""
-    locked = (await _survey(board)).locked
+    locked = await is_locked(board)
     if locked:
         await _change(board, "undo", public_key() if key_file().exists() else "")
     return locked
@@ -93,7 +132,7 @@ async def undo(board: Board) -> bool:
 
 async def _install_key(board: Board, emit: Emit) -> None:
     emit(Step("SSH key", "running"))
-    again = (await _survey(board)).locked
+    again = await is_locked(board)
     await _change(board, "add_key", public_key())
     works = await board.link.accepts_key()
     if works:
@@ -112,11 +151,19 @@ async def _install_key(board: Board, emit: Emit) -> None:
         )
 
 
-async def _through_access_point(board: Board) -> bool:
+async def joins_wifi(board: Board) -> bool:
+    """Returns whether it joins a network at each boot."""
+    return await board.shell.test("test", "-e", BoardPath(board.facts.hook_files(wifi.HOOK)[1]))
+
+
+async def _needs_access_point(board: Board) -> bool:
+    # Joining ends the access point, which comes back only while the network is missing.
+    if await joins_wifi(board):
+        return True
     if board.link.serial:
         return False
     connection = (await board.shell.output("printenv", "SSH_CONNECTION")).split()
-    return len(connection) != 4 or connection[2].endswith(ACCESS_POINT_ADDRESS)
+    return len(connection) != 4 or connection[2].endswith(BUILT_IN_ADDRESSES)
 
 
 async def _survey(board: Board) -> _Survey:

@@ -1,0 +1,156 @@
+"""A root filesystem as a board left it: grown, and as a rule unplugged while it was mounted."""
+
+import functools
+import itertools
+import re
+import stat
+import struct
+from collections.abc import Callable, Iterator
+
+from assets.card_secrets import BEGINNING
+from flasher.image.layout.ext4 import Filesystem, Group
+from flasher.image.layout.reader import Span, number, require
+from flasher.image.layout.survey import ALIGN
+from flasher.ready.blocks import Read
+from flasher.ready.ext4_files import ROOT_INODE, Inode, directory_entries, file_blocks, matches
+
+PIECE = 64 * 1024
+_LARGEST_FOLDER, _LARGEST_JOURNAL = 1 << 20, 128 << 20
+_MOST_RUNS = 1 << 16
+# Linux fills an aligned run of this many blocks with small files, from its start.
+_SMALL_FILE_RUN = 512
+
+_NEEDS_REPLAY = 0x4
+_JOURNAL_MAGIC, _DESCRIPTOR, _COMMIT = 0xC03B3998, 1, 2
+_WIDE_TAGS, _SUMS_V2, _SUMS_V3 = 0x2, 0x8, 0x10  # the journal's features
+_SAME_UUID, _LAST_TAG = 0x2, 0x8
+
+
+class OldRoot:
+    def __init__(self, read: Read, volume: Span) -> None:
+        self._read, self._volume = read, volume
+        self._header = read(volume.start + 1024, 1024)
+        self._system = Filesystem(volume, self._header, any_state=True)
+        # For a block, where the journal holds its newer contents.
+        self._newer: dict[int, int] = {}
+        self._listing = functools.cache(self._list)
+
+    def replay_journal(self) -> None:
+        """Takes in the changes that had reached only the journal. Nothing is written."""
+        if number(self._header, 0x60, 4) & _NEEDS_REPLAY:
+            journal = self._inode(number(self._header, 0xE0, 4))
+            require(journal.size <= _LARGEST_JOURNAL)
+            self._newer = dict(self._committed(self._blocks(journal, journal.size)))
+            header = self._part(0, 1024, 1024)
+            self._system = Filesystem(self._volume, header, any_state=True)
+
+    def places_of(self, pattern: str) -> Iterator[Span]:
+        """Yields the blocks of the files that match. Only the last name may have a wildcard."""
+        *folders, last = pattern.strip("/").split("/")
+        listing = self._listing(ROOT_INODE)
+        for name in folders:
+            listing = self._listing(listing[name]) if name in listing else {}
+        for name in listing:
+            if matches(name, last) and stat.S_ISREG((file := self._inode(listing[name])).mode):
+                for block in self._blocks(file, PIECE):
+                    yield Span(self._system.offset(block), self._system.offset(block + 1))
+
+    def deleted(self, read_pieces: Callable[[list[Span]], Iterator[bytes]]) -> Iterator[Span]:
+        """Yields the free blocks that begin as a secret does. Each of those files fits in ALIGN.
+
+        Reading all free space would take minutes. So this reads the gaps beside other files, and
+        each wholly free run for as long as it looks like small files. `read_pieces` may stop early.
+        """
+        # The time of its last mount. With none, no board has deleted anything.
+        if not number(self._header, 0x2C, 4):
+            return
+        system, free = self._system, itertools.islice(self._free_runs(), _MOST_RUNS)
+        runs = [(system.offset(at), system.offset(at + n), n < _SMALL_FILE_RUN) for at, n in free]
+        while runs:
+            pieces = [Span(start, min(start + PIECE, end)) for start, end, _ in runs]
+            # Yielded after the round, so that a caller who stops leaves no read pending.
+            onward, found = [], []
+            for data, (start, end, is_gap) in zip(read_pieces(pieces), runs, strict=False):
+                blocks = {
+                    at: data[at : at + system.block] for at in range(0, len(data), system.block)
+                }
+                found += [start + at for at, block in blocks.items() if BEGINNING.match(block)]
+                if start + PIECE < end and (is_gap or any(map(_ends_a_file, blocks.values()))):
+                    onward.append((start + PIECE, end, is_gap))
+            yield from (Span(at, at + ALIGN) for at in found)
+            runs = onward
+
+    def _free_runs(self) -> Iterator[tuple[int, int]]:
+        system = self._system
+        # Nothing was ever stored in a group that has no bitmap yet.
+        for group in filter(lambda g: g.has_bitmap, map(self._group, range(system.groups))):
+            bitmap = self._part(group.bitmap, 0, system.per_group // 8)
+            taken = f"{number(bitmap, 0, len(bitmap)):0{system.per_group}b}"[::-1]
+            for at in range(0, system.length(group), _SMALL_FILE_RUN):
+                base = system.first + group.number * system.per_group + at
+                within = taken[at : min(at + _SMALL_FILE_RUN, system.length(group))]
+                yield from ((base + run.start(), len(run[0])) for run in re.finditer("0+", within))
+
+    def _part(self, block: int, at: int, length: int) -> bytes:
+        """Returns bytes within one block, which lie `at` bytes after the start of `block`."""
+        later, at = divmod(at, self._system.block)
+        return self._read(
+            self._system.offset(self._newer.get(block + later, block + later)) + at, length
+        )
+
+    def _group(self, index: int) -> Group:
+        system = self._system
+        require(0 <= index < system.groups)
+        entry = self._part(system.first + 1, index * system.entry_size, system.entry_size)
+        return system.group_from(index, entry)
+
+    def _inode(self, inode: int) -> Inode:
+        group, index = divmod(inode - 1, self._system.inodes)
+        table = self._group(group).inode_table
+        return Inode(inode, self._part(table, index * self._system.inode_size, 128))
+
+    def _list(self, inode: int) -> dict[str, int]:
+        folder = self._inode(inode)
+        blocks = self._blocks(folder, _LARGEST_FOLDER) if stat.S_ISDIR(folder.mode) else []
+        return {
+            entry.name.decode(errors="replace"): entry.inode
+            for block in blocks
+            for entry in directory_entries(self._part(block, 0, self._system.block))
+        }
+
+    def _blocks(self, inode: Inode, most_bytes: int) -> list[int]:
+        count = -(-min(inode.size, most_bytes) // self._system.block)
+        return list(itertools.islice(file_blocks(self._system, inode, self._read_newest), count))
+
+    def _read_newest(self, start: int, length: int) -> bytes:
+        return self._part(0, start - self._system.offset(0), length)
+
+    def _committed(self, journal: list[int]) -> Iterator[tuple[int, int]]:
+        """Yields each block of each whole transaction, with the block that holds its copy."""
+        size = self._system.block
+        require(journal)
+        magic, first, wanted, start, features = struct.unpack_from(
+            ">I16x3I8xI", self._part(journal[0], 0, size)
+        )
+        require(magic == _JOURNAL_MAGIC)
+        step = 8 + 4 * bool(features & _WIDE_TAGS) + 2 * bool(features & _SUMS_V2)
+        step = 16 if features & _SUMS_V3 else step
+        log = iter(journal[start:] + journal[first:start] if start else ())
+        pending: list[tuple[int, int]] = []
+        for block in log:
+            data = self._part(block, 0, size)
+            magic, kind, sequence = struct.unpack_from(">3I", data)
+            if (magic, sequence) != (_JOURNAL_MAGIC, wanted):
+                return
+            if kind == _COMMIT:
+                yield from pending
+                pending, wanted = [], wanted + 1
+            at, flags = 12, 0
+            while kind == _DESCRIPTOR and not flags & _LAST_TAG and at + step <= size:
+                target, flags = struct.unpack_from(">I2xH", data, at)
+                pending.append((target, next(log, 0)))
+                at += step + (0 if flags & _SAME_UUID else 16)
+
+
+def _ends_a_file(block: bytes) -> bool:
+    return block.endswith(bytes(16)) and block != bytes(len(block))

@@ -1,0 +1,51 @@
+"""Saving a file that is there already."""
+
+import os
+
+import pytest
+
+from assets.errors import DeckError, Refused
+from assets.store import Store, write_whole
+from demos.show.recent import RecentShows
+from tests.support import need
+
+
+@pytest.mark.parametrize(
+    ("before", "private", "after"),
+    [(0o600, False, 0o600), (0o664, False, 0o664), (0o644, True, 0o600)],
+)
+def test_a_link_a_mode_and_an_owner_are_kept(before, private, after, tmp_path):
+    need(root=True)
+    (tmp_path / "dotfiles").mkdir()
+    (real := tmp_path / "dotfiles/show.toml").write_text("old")
+    real.chmod(before)
+    os.chown(real, 1234, 5678)
+    os.utime(real, (0, 0))
+    (link := tmp_path / "show.toml").symlink_to("dotfiles/show.toml")
+    write_whole(link, b"new", private=private)
+    now = real.stat()
+    assert (link.is_symlink(), real.read_text(), now.st_mtime > 0) == (True, "new", True)
+    assert (now.st_mode & 0o777, now.st_uid, now.st_gid) == (after, 1234, 5678)
+
+
+def test_a_link_may_lead_to_a_file_that_is_yet_to_be_made(tmp_path):
+    (link := tmp_path / "settings.json").symlink_to("kept.json")
+    write_whole(link, b"new")
+    assert (link.is_symlink(), (tmp_path / "kept.json").read_text()) == (True, "new")
+
+
+def test_a_read_only_file_and_a_special_one_are_left_alone(tmp_path):
+    (file := tmp_path / "show.toml").write_text("old")
+    file.chmod(0o444)
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "link").symlink_to("pipe")
+    for name, words in (("show.toml", "read-only"), ("link", "not an ordinary file")):
+        with pytest.raises(Refused, match=words):
+            write_whole(tmp_path / name, b"new")
+    assert (file.read_text(), (tmp_path / "pipe").is_fifo()) == ("old", True)
+
+
+def test_a_name_that_is_not_utf8_is_an_error_that_callers_expect(tmp_path):
+    store = Store(tmp_path / "shows.json", RecentShows)
+    with pytest.raises(DeckError, match="is not UTF-8"), store.edit() as recent:
+        recent.files = [os.fsdecode(b"/shows/caf\xe9.toml")]
