@@ -71,8 +71,7 @@ async def join_wifi(
 ) -> Address:
     """With `lock`, the board is locked down before anyone on that network can reach it."""
     settings = supplicant_file(ssid, passphrase).decode()
-    if not await _has_wifi(board):
-        raise Refused("no-wifi", f"{board.name} has no Wi-Fi script.", "Use Ethernet or serial.")
+    await require_wifi(board)
     if lock:
         try:
             await lockdown.lock_down_unasked(board, emit)
@@ -116,6 +115,12 @@ async def _joined(board: Board) -> Address | None:
         await asyncio.sleep(0.5)
         outcome = await board.shell.output("cat", BoardPath(OUTCOME))
     return (await ssh_addresses(board)).get("wlan0") if outcome == "joined" else None
+
+
+async def require_wifi(board: Board) -> None:
+    """Call it before asking for a network or its password."""
+    if not await _has_wifi(board):
+        raise Refused("no-wifi", f"{board.name} has no Wi-Fi script.", "Use Ethernet or serial.")
 
 
 async def _has_wifi(board: Board) -> bool:

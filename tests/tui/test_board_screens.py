@@ -22,9 +22,9 @@ from tui.session import Session
 
 
 @contextlib.asynccontextmanager
-async def on_board(place, monkeypatch, faults=(), link="ssh"):
+async def on_board(place, monkeypatch, faults=(), link="ssh", model="u96v2"):
     """The screen, connected by typing the address where it asks."""
-    async with simulated_board(faults=faults) as sim:
+    async with simulated_board(model, faults) as sim:
         monkeypatch.setenv("DPUDECK_PASSWORD", sim.password)
         app = DeckApp(first=DESTINATIONS[place].build())
         async with app.run_test(size=(80, 24)) as pilot:
@@ -187,6 +187,13 @@ async def test_wifi_locks_the_board_down_with_the_first_answer(monkeypatch):
         await pilot.press("enter")
         await see(app, "joined Hall 4")
         assert system.password_matches(sim.root, password_file().load().password)
+
+
+async def test_wifi_asks_nothing_of_a_board_with_no_radio(monkeypatch):
+    async with on_board("boards", monkeypatch, model="uz7ev") as (app, _, _):
+        await see(app, "not set up yet")
+        app.screen.action_do("wifi")
+        await see(app, "has no Wi-Fi script")
 
 
 async def test_the_doctor_checks_again_and_saves_a_bundle(monkeypatch, tmp_path):

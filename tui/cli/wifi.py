@@ -29,7 +29,7 @@ async def wifi(
     DPUDECK_NEW_PASSWORD, or one that dpudeck makes and keeps in a file that only you can read.
     """
     from demos.board.board import open_board
-    from demos.board.network import CUTS_LINK, forget_wifi, join_wifi
+    from demos.board.network import CUTS_LINK, forget_wifi, join_wifi, require_wifi
     from demos.ready.batch import wifi_password
 
     if forget == (network is not None):
@@ -38,6 +38,7 @@ async def wifi(
         if network is None:
             out.say(await forget_wifi(board))
             return
+        await require_wifi(board)
         password = await wifi_password(network, out)
         if not (board.link.serial or yes):
             out.confirm(f"{CUTS_LINK} Go ahead?")

@@ -171,6 +171,7 @@ class BoardsScreen(DeckScreen):
         self._done("SSH", f"connected at {board.link.address}")
 
     async def _do_wifi(self, board: Board) -> None:
+        await network.require_wifi(board)
         warning = "" if board.link.serial else f"{network.CUTS_LINK}\n\n"
         if not (ssid := await self.dialogs.text("Wi-Fi", f"{warning}A 2.4 GHz network's name")):
             return

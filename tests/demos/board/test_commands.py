@@ -182,6 +182,12 @@ async def test_a_locked_board_with_no_network_opens_its_access_point(monkeypatch
         assert await open_doors(board) == ["access point"]
 
 
+async def test_a_board_with_no_radio_is_refused_before_any_question():
+    async with simulated_board("uz7ev") as sim:
+        refused = await command(sim, "wifi", "Hall 4")
+    assert (refused.status, refused.result["error"]["kind"]) == (3, "no-wifi")
+
+
 async def test_wifi_is_joined_again_after_a_reboot_and_ssh_is_found_over_serial():
     async with simulated_board() as sim:
         secret = {"DPUDECK_WIFI_PASSWORD": "correct horse"}
