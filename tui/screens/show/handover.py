@@ -8,7 +8,10 @@ from demos.ready import handover
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Dialog
 
-KEY_CHOICES = "Without the key: the colleague needs root's password", "With dpudeck's private key"
+KEY_CHOICES = (
+    "Without the key: the colleague needs root's password",
+    "With dpudeck's private key, and the password it made",
+)
 
 
 async def give(screen: DeckScreen, show: Path) -> None:
