@@ -82,16 +82,32 @@ async def lock_down_unasked(board: Board, emit: Emit = ignore) -> str:
 
     So a password that is not the stock one stays, as does the access point, which may be needed.
     """
-    stock = (await _survey(board)).stock_password
-    password = await new_password(None, emit) if stock else None
-    return await lock_down(board, password, emit, keep_access_point=True)
+    before = await _survey(board)
+    password = await new_password(None, emit) if before.stock_password else None
+    await _lock(board, before, password, emit, keep_access_point=True)
+    return "locked down"
 
 
-async def lock_down(
-    board: Board, password: str | None, emit: Emit = ignore, *, keep_access_point: bool = False
-) -> str:
-    """Returns the outcome in a few words. Safe to repeat. With no `password`, the board's stays."""
-    await _install_key(board, emit)
+async def lock_down(board: Board, password: str, emit: Emit = ignore) -> str:
+    """Returns the outcome in a few words. Safe to repeat."""
+    # Joining ends the access point, which comes back only while the network is missing.
+    on_wifi = await joins_wifi(board)
+    needed = on_wifi or await _reached_at_built_in_address(board)
+    after = await _lock(board, await _survey(board), password, emit, keep_access_point=needed)
+    if not (after or on_wifi):
+        return "locked down"
+    detail = "comes up when the Wi-Fi network is missing" if on_wifi else "left open"
+    first = "'dpudeck wifi --forget', and then " if on_wifi else ""
+    fix = f"To close it, run {first}this again over serial or Ethernet."
+    emit(Step("Access point", "warning", f"{detail}, since it may be the only way in", fix))
+    return "locked down, but for the access point, which may be the only way in"
+
+
+async def _lock(
+    board: Board, before: _Survey, password: str | None, emit: Emit, *, keep_access_point: bool
+) -> list[str]:
+    """Returns what is left open. With no `password`, the board's stays."""
+    await _install_key(board, emit, again=before.locked)
     if password is not None:
         await _change(board, "set_password", password)
         if board.link.serial:
@@ -99,12 +115,10 @@ async def lock_down(
     emit(Step("Password", "done", "set" if password else "not the stock one, so left as it is"))
 
     emit(Step("Services", "running"))
-    before = await open_doors(board)
-    spared = keep_access_point or await _needs_access_point(board)
-    await _change(board, "close", spared)
+    await _change(board, "close", keep_access_point)
     after = await open_doors(board)
-    closed = [service for service in before if service not in after]
-    if still_open := [service for service in after if not (spared and service == ACCESS_POINT)]:
+    closed = [service for service in before.open if service not in after]
+    if still_open := [door for door in after if not (keep_access_point and door == ACCESS_POINT)]:
         emit(Step("Services", "failed"))
         raise DeckError(
             "still-open",
@@ -112,14 +126,7 @@ async def lock_down(
             "Reboot the board, then see 'dpudeck lockdown --check'.",
         )
     emit(Step("Services", "done", f"closed {', '.join(closed)}" if closed else "none was open"))
-    on_wifi = await joins_wifi(board)
-    if keep_access_point or not (after or on_wifi):
-        return "locked down"
-    detail = "comes up when the Wi-Fi network is missing" if on_wifi else "left open"
-    first = "'dpudeck wifi --forget', and then " if on_wifi else ""
-    fix = f"To close it, run {first}this again over serial or Ethernet."
-    emit(Step("Access point", "warning", f"{detail}, since it may be the only way in", fix))
-    return "locked down, but for the access point, which may be the only way in"
+    return after
 
 
 async def undo(board: Board) -> bool:
@@ -130,9 +137,8 @@ async def undo(board: Board) -> bool:
     return locked
 
 
-async def _install_key(board: Board, emit: Emit) -> None:
+async def _install_key(board: Board, emit: Emit, *, again: bool) -> None:
     emit(Step("SSH key", "running"))
-    again = await is_locked(board)
     await _change(board, "add_key", public_key())
     works = await board.link.accepts_key()
     if works:
@@ -156,10 +162,7 @@ async def joins_wifi(board: Board) -> bool:
     return await board.shell.test("test", "-e", BoardPath(board.facts.hook_files(wifi.HOOK)[1]))
 
 
-async def _needs_access_point(board: Board) -> bool:
-    # Joining ends the access point, which comes back only while the network is missing.
-    if await joins_wifi(board):
-        return True
+async def _reached_at_built_in_address(board: Board) -> bool:
     if board.link.serial:
         return False
     connection = (await board.shell.output("printenv", "SSH_CONNECTION")).split()
