@@ -57,7 +57,4 @@ class Outgoing:
 
     def _read_again(self) -> bytes:
         self._file.seek(0)
-        digest = xxh3_128()
-        while block := self._file.read(1 << 20):
-            digest.update(block)
-        return digest.digest()
+        return hashlib.file_digest(self._file, xxh3_128).digest()
