@@ -172,7 +172,15 @@ def _demos(log: Log, label: str, holder: Holder) -> Element:
     def reading(value: float | None, unit: str | None) -> str:
         return "–" if value is None else f"{value:.1f} {'FPS' if unit == 'fps' else unit}"
 
-    columns = ["Demo", "Played", "Mean rate", "Lowest", "Restarts", "Hottest", "Mean power"]
+    columns = [
+        "Demo",
+        "Played",
+        "Mean rate",
+        "Slowest 5 min",
+        "Restarts",
+        "Hottest 5 min",
+        "Mean power",
+    ]
     rows = [
         (
             each.demo,
