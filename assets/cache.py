@@ -27,7 +27,7 @@ PART = ".download.part"
 RECORD = ".entry.json"
 
 
-class Entry(Versioned):
+class CacheEntry(Versioned):
     """`file` is a name in the entry's folder, or the full path of a file that the user saved."""
 
     url: str = ""
@@ -83,19 +83,19 @@ class Slot:
     def of(cls, url: str) -> "Slot":
         return cls(images_dir() / link_key(url))
 
-    def load(self) -> Entry:
+    def load(self) -> CacheEntry:
         try:
-            entry = Store(self.folder / RECORD, Entry).load()
+            entry = Store(self.folder / RECORD, CacheEntry).load()
         except DeckError as error:
             if error.kind == "newer-format":
                 raise
-            return Entry()
+            return CacheEntry()
         # Version 0.2 stored a link's token.
         if entry.url != without_secrets(entry.url):
             self.save(entry)
         return entry
 
-    def save(self, entry: Entry) -> None:
+    def save(self, entry: CacheEntry) -> None:
         """Stores the record, if it can.
 
         A record only saves work, so a read-only cache can do without the update.
@@ -108,10 +108,10 @@ class Slot:
             private = entry.url not in published
             write_whole(self.folder / RECORD, msgspec.json.encode(entry), private=private)
 
-    def path(self, entry: Entry) -> Path:
+    def path(self, entry: CacheEntry) -> Path:
         return self.folder / entry.file
 
-    def whole(self, emit: Emit, cancel: CancelFlag) -> Entry | None:
+    def whole(self, emit: Emit, cancel: CancelFlag) -> CacheEntry | None:
         """Returns the record, if its file is still the one that was hashed."""
         entry = self.load()
         now = stamp(self.path(entry)) if entry.file else ()
@@ -119,7 +119,7 @@ class Slot:
             return None
         if now != entry.stamp:
             if file_md5(self.path(entry), emit, cancel) != entry.md5:
-                self.save(Entry(entry.url))
+                self.save(CacheEntry(entry.url))
                 return None
             entry.stamp = now
             self.save(entry)
@@ -128,10 +128,10 @@ class Slot:
     def transfer(self, url: str, emit: Emit, cancel: CancelFlag) -> Download:
         return Download(url, self.folder / PART, emit, cancel)
 
-    def fill(self, url: str, transfer: Download) -> Entry:
+    def fill(self, url: str, transfer: Download) -> CacheEntry:
         """Downloads the file, replacing any earlier one. The caller holds `exclusive(folder)`."""
         if not self.load().url:
-            self.save(Entry(url))
+            self.save(CacheEntry(url))
         md5 = transfer.run()
         name = _file_name(transfer.name)
         try:
@@ -140,7 +140,7 @@ class Slot:
             replace_file(transfer.part, self.folder / name)
         except OSError as error:
             raise unwritable(self.folder, error) from error
-        entry = Entry(url, name, stamp(self.folder / name), md5)
+        entry = CacheEntry(url, name, stamp(self.folder / name), md5)
         self.save(entry)
         return entry
 

@@ -15,7 +15,7 @@ from assets.text import suggestion
 from assets.tomlfile import Table, mistake, read_toml
 
 
-class Image(Table, frozen=True):
+class PublishedImage(Table, frozen=True):
     url: str
     md5: Annotated[str, Meta(pattern="^([0-9a-fA-F]{32})?$")] = ""
     # The name of the file that a browser saves, if `url` is a licence form.
@@ -55,7 +55,7 @@ class _Release(Table, frozen=True, kw_only=True):
     """What changes from one release of a board's image to the next."""
 
     hostname: str
-    image: Image
+    image: PublishedImage
     dpu: Dpu
     platform: str = DEFAULT_PLATFORM
 

@@ -147,10 +147,10 @@ class Download:
 
     def _take(self, file: BinaryIO, items: Iterator[object]) -> bool:
         """Returns whether the file is now whole. False means that this reply cannot continue it."""
-        from assets.web import Dropped, Reply
+        from assets.web import Dropped, WebReply
 
         reply, have = next(items), _length(file)
-        assert isinstance(reply, Reply)
+        assert isinstance(reply, WebReply)
         edition, at = Partial(reply.version, reply.total), reply.start
         if at is None or at > have or (at and not edition.continues(self._stored_edition())):
             return False
@@ -185,7 +185,7 @@ class Download:
 
     def _confirm_end(self, site: "Site") -> None:
         """Asks for the last bytes again, as the reply to a range states the file's length."""
-        from assets.web import Dropped, Reply
+        from assets.web import Dropped, WebReply
 
         try:
             with contextlib.closing(site.get(max(1, self.sound - OVERLAP))) as items:
@@ -194,7 +194,7 @@ class Download:
             raise
         except DeckError:
             return  # A link that works only once.
-        assert isinstance(reply, Reply)
+        assert isinstance(reply, WebReply)
         if reply.end > self.sound:
             raise Dropped("the connection closed early")
 

@@ -4,7 +4,7 @@ import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from assets.cache import Entry, Slot
+from assets.cache import CacheEntry, Slot
 from assets.errors import Cancelled, DeckError
 from assets.events import CancelFlag, Emit
 
@@ -50,7 +50,7 @@ class Growing:
             time.sleep(NAP_SECONDS)
         raise Cancelled
 
-    def wait(self) -> Entry:
+    def wait(self) -> CacheEntry:
         while not self._cancel.is_set():
             if self._whole.done():
                 return self._whole.result()

@@ -37,7 +37,7 @@ class Dropped(Exception):
         self.retry_after = retry_after
 
 
-class Reply(NamedTuple):
+class WebReply(NamedTuple):
     """`start` is where in the file the body begins, or None if the range was not served."""
 
     start: int | None
@@ -78,9 +78,9 @@ class Site:
     def close(self) -> None:
         self._session.close()
 
-    def get(self, start: int) -> Generator[Reply | bytes, None, None]:
-        """Yields a `Reply`, then the body. A thread does the waiting, as a socket ignores flags."""
-        items: queue.Queue[Reply | bytes | Exception | None] = queue.Queue(16)
+    def get(self, start: int) -> Generator[WebReply | bytes, None, None]:
+        """Yields the reply, then the body. A thread does the waiting, as a socket ignores flags."""
+        items: queue.Queue[WebReply | bytes | Exception | None] = queue.Queue(16)
         abandoned = CancelFlag()
 
         def pump() -> None:
@@ -115,7 +115,7 @@ class Site:
     def _note_redirect(self, response: requests.Response, **_: object) -> None:
         self._redirected_to = response.headers["Location"] if response.is_redirect else ""
 
-    def _exchange(self, start: int) -> Iterator[Reply | bytes]:
+    def _exchange(self, start: int) -> Iterator[WebReply | bytes]:
         headers = {"Range": f"bytes={start}-"} if start else {}
         links = [self._url]
         for link in links:
@@ -218,7 +218,7 @@ def _direct_forms(page: requests.Response) -> list[str]:
     return list(dict.fromkeys(form.geturl() for form in forms))
 
 
-def _reply(response: requests.Response) -> Reply:
+def _reply(response: requests.Response) -> WebReply:
     headers = response.headers
     disposition = Message()
     disposition["Content-Disposition"] = headers.get("Content-Disposition", "")
@@ -227,9 +227,11 @@ def _reply(response: requests.Response) -> Reply:
     if response.status_code == 200:
         length = headers.get("Content-Length", "")
         if length.isdecimal():
-            return Reply(0, int(length), version, name, end=int(length))
-        return Reply(0, None, version, name, open_ended=not response.raw.chunked)
+            return WebReply(0, int(length), version, name, end=int(length))
+        return WebReply(0, None, version, name, open_ended=not response.raw.chunked)
     if served := re.match(r"bytes[ =](\d+)-(\d+)/(\d+)?", headers.get("Content-Range", "")):
         total = int(served[3]) if served[3] else None
-        return Reply(int(served[1]), total, version, name, not total, total or int(served[2]) + 1)
-    return Reply(None, None, version, name)
+        return WebReply(
+            int(served[1]), total, version, name, not total, total or int(served[2]) + 1
+        )
+    return WebReply(None, None, version, name)

@@ -25,7 +25,7 @@ SECRETS = (
 )
 
 
-class Saved(Struct, frozen=True):
+class SavedImage(Struct, frozen=True):
     """`size` is the image's, and so that of the smallest card that it fits."""
 
     device: str
@@ -44,7 +44,7 @@ def backup(
     elevator: Elevator | None = None,
     emit: Emit = ignore,
     cancel: CancelFlag,
-) -> Saved:
+) -> SavedImage:
     """Saves the card up to its last partition's end, with free space as zeros, unless `exact`."""
     check_target(target, overwrite)
     guarded = Policy().keeping(target)
@@ -55,7 +55,7 @@ def backup(
         with saving(card.chunks(), target, checking, emit, cancel) as draft:
             md5 = file_md5(draft, emit, cancel)
             check_target(target, overwrite)
-    saved = Saved(drive.path, str(target), card.size, target.stat().st_size, md5)
+    saved = SavedImage(drive.path, str(target), card.size, target.stat().st_size, md5)
     emit(Step(drive.path, "done", f"Saved as {target} ({size(saved.file_size)})."))
     emit(Note(f"It fits a card of {size(card.size)} ({card.size:,} bytes) or more."))
     emit(Note(SECRETS, "warning"))

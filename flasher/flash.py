@@ -16,11 +16,11 @@ from flasher.host.drives import Drive
 from flasher.host.privilege import Elevator
 from flasher.host.safety import Policy, too_small
 from flasher.image.fetch import Fetched, Matched, fetch, size_at_hand
-from flasher.image.inspect import Image
+from flasher.image.inspect import CardImage
 from flasher.image.layout.survey import extent_of
 from flasher.image.layout.table import read_table
 from flasher.image.streaming import streamed
-from flasher.image.write_plan import Plan
+from flasher.image.write_plan import WritePlan
 from flasher.old_secrets.search import OldSecrets, search_cards
 from flasher.ready.editor import patches_for
 from flasher.writer import messages as m
@@ -86,7 +86,7 @@ class Flashed(Struct, frozen=True):
 
 def prepare(
     source: Source, *, member: str = "", emit: Emit = ignore, cancel: CancelFlag
-) -> tuple[Fetched, Image]:
+) -> tuple[Fetched, CardImage]:
     """Returns the source's file and the image in it, both checked. No card is needed."""
     fetched = fetch(source, emit=emit, cancel=cancel)
     return fetched, fetched.image(member, emit=emit, cancel=cancel)
@@ -133,19 +133,19 @@ def flash(
                     emit(Note(_EARLY, "warning"))
                     extent = extent_of(download.head)
                     most = extent or min(card.drive.size for card in writer.working)
-                    plan = Plan(download.chunks, most, exact=exact, rooms=rooms)
+                    plan = WritePlan(download.chunks, most, exact=exact, rooms=rooms)
                     return _Write(source, writer, plan, emit).run(extent, extent, download.check)
         fetched, image = prepare(source, member=member, emit=emit, cancel=cancel)
         writer.policy = policy.keeping(fetched.path)
         if not exact:
             image = image.fitted(max(rooms), emit)
         patches = patches_for(source.name, image, ready, emit) if ready else []
-        plan = Plan(image.chunks(), image.size, exact=exact, rooms=rooms, patches=patches)
+        plan = WritePlan(image.chunks(), image.size, exact=exact, rooms=rooms, patches=patches)
         return _Write(source, writer, plan, emit).run(image.need, image.size, lambda: fetched)
 
 
 class _Write:
-    def __init__(self, source: Source, writer: WriterClient, plan: Plan, emit: Emit) -> None:
+    def __init__(self, source: Source, writer: WriterClient, plan: WritePlan, emit: Emit) -> None:
         self._name, self._writer, self._plan, self._emit = source.name, writer, plan, emit
         self._old: dict[int, OldSecrets] = {}
         self._last_orders: dict[int, int] = {}

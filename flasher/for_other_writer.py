@@ -6,14 +6,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from assets.cache import Entry, Slot
+from assets.cache import CacheEntry, Slot
 from assets.events import CancelFlag, Emit
 from assets.source import Source
 from assets.system.awake import awake
 from flasher.flash import prepare
 from flasher.image.compression import compression_of, decompressed
 from flasher.image.input import CHUNK, Input, opened
-from flasher.image.inspect import Image
+from flasher.image.inspect import CardImage
 from flasher.image.layout.table import HEAD
 from flasher.to_file import file_size, write_files
 
@@ -37,7 +37,7 @@ def file_for_other_writer(
     # In the cache it counts as unfinished, so that `dpudeck clean` takes a forgotten one.
     slot = Slot.of(_COPY)
     discard_copy()
-    slot.save(Entry(_COPY))
+    slot.save(CacheEntry(_COPY))
     copy = slot.folder / _COPY
     with awake():
         write_files(source, [copy], member=member, emit=emit, cancel=cancel)
@@ -48,7 +48,7 @@ def discard_copy() -> None:
     shutil.rmtree(Slot.of(_COPY).folder, ignore_errors=True)
 
 
-def _suits_them(image: Image) -> bool:
+def _suits_them(image: CardImage) -> bool:
     """Returns whether Imager and Etcher can write the file as it is.
 
     Both go by the file's ending. Given a zip of two files, Imager copies them onto the card.

@@ -12,7 +12,7 @@ from assets.source import Source
 from assets.text import size
 from flasher.flash import CardResult, Flashed, prepare
 from flasher.image.input import CHUNK
-from flasher.image.inspect import Image
+from flasher.image.inspect import CardImage
 from flasher.image.layout.survey import ALIGN
 from flasher.image.layout.table import HEAD, refitted_gpt
 from flasher.image.saving import check_target, saving
@@ -75,7 +75,7 @@ def write_files(
     return Flashed(source.name, results, image.size, image.size, fetched.md5, fetched.matched)
 
 
-def file_size(image: Image) -> int:
+def file_size(image: CardImage) -> int:
     """Returns the image's size, or more if it was cut from a disk and lacks its GPT's backup.
 
     The card that another program writes may be smaller than that disk, so the file gets a backup.
@@ -86,7 +86,9 @@ def file_size(image: Image) -> int:
     return min(table.disk_size, -(-max(image.need, HEAD) // ALIGN) * ALIGN + table.backup_length)
 
 
-def _chunks(image: Image, length: int, own: list[Patch], name: str, emit: Emit) -> Iterator[bytes]:
+def _chunks(
+    image: CardImage, length: int, own: list[Patch], name: str, emit: Emit
+) -> Iterator[bytes]:
     padding = (bytes(min(CHUNK, length - at)) for at in range(image.size, length, CHUNK))
     at, patches = 0, list(own)
     for chunk in itertools.chain(image.chunks(), padding):

@@ -14,7 +14,7 @@ from flasher.host.privilege import Elevator
 from flasher.host.safety import Policy, too_small
 from flasher.image.layout.reader import Span
 from flasher.image.layout.table import HEAD, read_table
-from flasher.image.write_plan import Plan
+from flasher.image.write_plan import WritePlan
 from flasher.ready.mount_marks import MountMarks
 from flasher.ready.on_card import card_reader, recorded_changes
 from flasher.writer import messages as m
@@ -73,7 +73,7 @@ def verify(
         # A card that another program wrote from our file has its GPT refitted to that file.
         stated = read_table(b"".join(writer.read([Span(0, HEAD)]))).disk_size
         room = stated if image.need < stated < drive.size else drive.size
-        plan = Plan(image.chunks(), image.size, exact=exact, rooms=[room], patches=[changes])
+        plan = WritePlan(image.chunks(), image.size, exact=exact, rooms=[room], patches=[changes])
         for pieces in plan.chunks():
             writer.check_cancel()
             writer.check_card()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from textual.geometry import Size
 
-from flasher.host.sysfs import Machine
+from flasher.host.sysfs import Sysfs
 from tests.support import need
 from tui.widgets.canvas import Canvas
 
@@ -35,4 +35,4 @@ def test_udev_describes_a_device(tmp_path):
     need("udevadm")
     (tmp_path / "run/udev/data").mkdir(parents=True)
     null = Path("/sys/devices/virtual/mem/null")
-    assert Machine(tmp_path).properties(null)["DEVNAME"] == "/dev/null"
+    assert Sysfs(tmp_path).properties(null)["DEVNAME"] == "/dev/null"

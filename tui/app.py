@@ -63,11 +63,11 @@ class DeckApp(FixedApp):
         try:
             screen = DESTINATIONS[name].build()
         except DeckError as error:
-            from tui.screens.dialogs import Problem
+            from tui.screens.dialogs import ErrorDialog
 
             if len(self.screen_stack) == 1:
                 self.push_screen(self._home())
-            self.push_screen(Problem(error))
+            self.push_screen(ErrorDialog(error))
         else:
             (self.switch_screen if instead else self.push_screen)(screen)
 

@@ -43,7 +43,7 @@ def start(
         except Cancelled:
             pass
         except Exception as error:
-            from tui.screens.dialogs import Problem
+            from tui.screens.dialogs import ErrorDialog
 
             # A widget loses its children before its work is cancelled.
             if isinstance(error, NoMatches) and being_removed(node):
@@ -51,7 +51,7 @@ def start(
             if on_error:
                 on_error(as_deck_error(error))
             else:
-                node.app.push_screen(Problem(as_deck_error(error)))
+                node.app.push_screen(ErrorDialog(as_deck_error(error)))
 
     name = GUARDED if guard else ""
     # Work that is replaced before it starts is never awaited.

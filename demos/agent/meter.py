@@ -15,7 +15,7 @@ STEADY_WINDOW = 10.0
 SLOWEST_STEADY = 8.0
 
 
-class Meter:
+class RateMeter:
     """The window runs from one rise of the count to another.
 
     So loading a model does not drag the rate down, and a slow demo is not rounded to whole frames.

@@ -13,7 +13,7 @@ from .machine import Machine
 from .playlist import Playlist, since_plan
 from .protocol import Entry, Plan, RunEnd, State
 from .run import Rules, Run
-from .source import Source
+from .source import VideoSource
 
 REBOOTS_AN_HOUR = 3
 REBOOT_PATIENCE = 120.0
@@ -34,7 +34,7 @@ class Player:
     ) -> None:
         self.playlist: Playlist | None = None
         self.run: Run | None = None
-        self.source = Source(machine)
+        self.source = VideoSource(machine)
         self.outcome: RunEnd | None = None
         self.fault: RunEnd | None = None
         self.restarts = 0

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Callable
 
 from .machine import Machine
-from .meter import Meter
+from .meter import RateMeter
 from .process import Process
 from .protocol import SOURCE, Entry, RunEnd
 from .quit_key import QuitKey
@@ -51,7 +51,7 @@ class Run:
         self._figure = re.compile(entry.figure) if entry.figure else None
         self._noise = re.compile(entry.noise) if entry.noise else None
         self._own: tuple[float, float] | None = None
-        self._jobs, self._frames = Meter(), Meter()
+        self._jobs, self._frames = RateMeter(), RateMeter()
         self._frame_lines = 0
         self._frames.add(self.began, 0)
         self._clip = source if source == entry.clip else ""

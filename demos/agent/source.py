@@ -11,7 +11,7 @@ from .protocol import Entry
 CAMERA_TRIES = 2
 
 
-class Source:
+class VideoSource:
     def __init__(self, machine: Machine) -> None:
         self.camera = ""
         self.label = ""

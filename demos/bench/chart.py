@@ -21,7 +21,7 @@ class Bar(NamedTuple):
     length: float = 0
 
 
-class Group(NamedTuple):
+class BarGroup(NamedTuple):
     title: str
     members: list[Measurement]
     # One for each member, then the published ones.
@@ -33,14 +33,14 @@ def comparing(measurements: Sequence[Measurement]) -> bool:
     return len({each.run for each in measurements}) > 1
 
 
-def chart(measurements: Sequence[Measurement]) -> list[Group]:
+def chart(measurements: Sequence[Measurement]) -> list[BarGroup]:
     compared = comparing(measurements)
     groups: dict[str, list[Measurement]] = {}
     for each in measurements:
         title = f"{each.name}, {plural(each.threads, 'thread')}" if compared else each.name
         groups.setdefault(title, []).append(each)
     return [
-        Group(title, members, _bars(members, measurements), _reasons(members, measurements))
+        BarGroup(title, members, _bars(members, measurements), _reasons(members, measurements))
         for title, members in groups.items()
     ]
 

@@ -62,7 +62,7 @@ def other_boards(connected: Board) -> list[str]:
 
 async def measure_boards(
     addresses: Sequence[str],
-    order: plan.Order,
+    order: plan.BenchOrder,
     asker: Asker,
     emit: Emit,
     connected: Board | None = None,

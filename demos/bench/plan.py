@@ -97,7 +97,7 @@ def offered(inventory: Inventory) -> list[Choice]:
     return [choice for choice in choices if not inventory.why_not(choice)]
 
 
-class Order(Struct, frozen=True):
+class BenchOrder(Struct, frozen=True):
     """What the user asks to have measured, on any board."""
 
     # With none, each board gets its usual ones.

@@ -90,7 +90,7 @@ def _best_of_each_board(measurements: Sequence[Measurement]) -> Node:
     return page.figures(figures)
 
 
-def _benchmark(group: chart.Group) -> Node:
+def _benchmark(group: chart.BarGroup) -> Node:
     caveats = list(dict.fromkeys(each.caveat for each in group.members if each.caveat))
     rows: list[tuple[Node, float, str]] = []
     for bar in group.bars:

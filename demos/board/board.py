@@ -190,7 +190,7 @@ class Board:
             self._ready = self._halted = False
         return rebooted
 
-    async def history(self) -> list[journal.Entry]:
+    async def history(self) -> list[journal.JournalEntry]:
         text = await self.shell.output("cat", *map(self.on_card, FILES), timeout=120)
         rows = list(parse(text.split("\n")))
         reports = await self._readable_reports()

@@ -22,7 +22,7 @@ from demos.link.discovery import consoles, lasting_name
 from demos.link.keys import public_key
 from demos.link.login import Login
 from demos.link.privilege import log_in
-from demos.link.saved import Saved, book, check_name, saving_command
+from demos.link.saved import SavedBoard, book, check_name, saving_command
 from demos.link.trust import Pins
 
 BOARD_VARIABLE = "DPUDECK_BOARD"
@@ -149,7 +149,7 @@ class Connection:
 
         return SerialLink(address)
 
-    async def _open_saved(self, saved: Saved) -> None:
+    async def _open_saved(self, saved: SavedBoard) -> None:
         self.name = saved.name
         if model := find_model(saved.model):
             self.login.user, self.login.default = model.user, model.password
@@ -172,7 +172,7 @@ class Connection:
             raise error
         await self.save(self.name, replace_other=True)
 
-    async def _reach_saved(self, saved: Saved) -> None:
+    async def _reach_saved(self, saved: SavedBoard) -> None:
         try:
             await self._reach(parse_address(saved.address))
         except LinkDown as error:
@@ -184,7 +184,7 @@ class Connection:
                 )
             raise
 
-    def _swap_cables(self, other_name: str) -> Saved:
+    def _swap_cables(self, other_name: str) -> SavedBoard:
         """Saves this port for the board that answered, and that board's port for ours."""
         with book().edit() as known:
             ours, other = known.named(self.name), known.named(other_name)
@@ -248,7 +248,7 @@ class Connection:
         model = self.facts.model
         with book().edit() as known:
             known.add(
-                Saved(
+                SavedBoard(
                     name,
                     self._lasting_address(),
                     model.id if model else "",

@@ -20,26 +20,26 @@ CANNOT_START = OnFailure(
 )
 
 
-class Archive(NamedTuple):
+class AgentArchive(NamedTuple):
     data: bytes
     sha256: str
     # How a running agent names its code. The file's own sum depends on the laptop's zlib.
     build: str
 
 
-def archive() -> Archive:
+def archive() -> AgentArchive:
     """Returns the agent's zip. The known faults' patterns go inside, so the hash covers them."""
     fatal, reboot = agent_rules()
     return _zip(f"{fatal!a}, {reboot!a}")
 
 
 @functools.cache
-def _zip(rules: str) -> Archive:
+def _zip(rules: str) -> AgentArchive:
     sources = sorted(Path(__file__).parents[1].joinpath("agent").glob("*.py"))
     members = {f"agent/{path.name}": path.read_text("utf-8") for path in sources}
     build = hashlib.sha256(ascii((members, rules)).encode()).hexdigest()[:12]
     data = zip_program(members, f"from agent.daemon import main\n\nmain({build!a}, {rules})\n")
-    return Archive(data, hashlib.sha256(data).hexdigest(), build)
+    return AgentArchive(data, hashlib.sha256(data).hexdigest(), build)
 
 
 def zip_program(members: dict[str, str], main: str) -> bytes:

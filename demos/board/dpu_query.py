@@ -10,7 +10,7 @@ from demos.board.facts import DpuFacts, parse_query
 from demos.results.live_faults import from_log
 
 
-class Holder(Struct, frozen=True):
+class DpuHolder(Struct, frozen=True):
     """The program that holds the DPU."""
 
     pid: int
@@ -21,7 +21,7 @@ class Query(Struct, frozen=True):
     status: int
     text: str = ""
     busy: bool = False
-    holder: Holder | None = None
+    holder: DpuHolder | None = None
 
     @property
     def dpu(self) -> DpuFacts | None:
@@ -42,7 +42,7 @@ class Query(Struct, frozen=True):
         )
 
 
-def busy_error(holder: Holder | None) -> DeckError:
+def busy_error(holder: DpuHolder | None) -> DeckError:
     what = "A program that dpudeck did not start is using the DPU"
     # A holder in another container has no pid here, and 'kill 0' would end the user's own shell.
     if not holder or holder.pid <= 0:

@@ -23,17 +23,17 @@ KEY_FILES = {
 }
 
 
-class HostKeys(NamedTuple):
+class NewHostKeys(NamedTuple):
     # By their paths on the board.
     files: dict[str, bytes]
     fingerprints: list[str]
 
 
-def make_host_keys(paths: Iterable[str]) -> HostKeys:
+def make_host_keys(paths: Iterable[str]) -> NewHostKeys:
     """Makes them here, since a board that has just booted is short of entropy."""
     from assets.ssh_library import asyncssh
 
-    keys = HostKeys({}, [])
+    keys = NewHostKeys({}, [])
     for path in paths:
         key = asyncssh.generate_private_key(KEY_FILES[path])
         keys.fingerprints.append(key.get_fingerprint())
@@ -63,7 +63,7 @@ async def keys_to_renew(shell: Shell) -> list[str]:
     return [path for path in found if path in KEY_FILES]
 
 
-async def give_id(shell: Shell, keys: HostKeys) -> str:
+async def give_id(shell: Shell, keys: NewHostKeys) -> str:
     """Installs the keys too. Returns the id."""
     request: dict[str, object] = {
         "path": IDENTITY,

@@ -7,7 +7,7 @@ import msgspec
 from demos.agent.journal import Row
 
 
-class Entry(msgspec.Struct, frozen=True):
+class JournalEntry(msgspec.Struct, frozen=True):
     """`kind` is boot, plan, once, resume, start, stop, total, fault, reset, reboot or aside.
 
     A total covers up to five minutes of one demo. Its figures are means over `seconds`.
@@ -28,7 +28,7 @@ class Entry(msgspec.Struct, frozen=True):
     text: str = ""
 
 
-def entries(rows: Iterable[Row]) -> list[Entry]:
+def entries(rows: Iterable[Row]) -> list[JournalEntry]:
     """Converts the rows, oldest first. Each fault and each reset counts as one restart."""
     found = []
     for row in rows:
@@ -36,7 +36,7 @@ def entries(rows: Iterable[Row]) -> list[Entry]:
         if counted := row.details.get("unit"):
             fields["unit"] = "jobs/s" if counted == "jobs" else "fps"
         try:
-            found.append(msgspec.convert(fields, Entry))
+            found.append(msgspec.convert(fields, JournalEntry))
         except msgspec.ValidationError:
             continue
     return found

@@ -32,13 +32,13 @@ class File(NamedTuple):
     mode: int
 
 
-class Folder(NamedTuple):
+class ListedFolder(NamedTuple):
     name: str
     mode: int
 
 
 class Listing(msgspec.Struct):
-    folders: list[Folder]
+    folders: list[ListedFolder]
     files: list[File]
     # Devices, pipes, broken links and links to folders.
     others: list[str]

@@ -24,7 +24,7 @@ _STATUS_FIELDS = (
 
 
 @dataclass
-class Row:
+class BoardRow:
     """An action fills it in as it goes, so a row that failed has what was known by then."""
 
     name: str
@@ -61,10 +61,12 @@ class Row:
             self.trouble.append(f"{error.message} {error.fix}")
 
 
-Action = Callable[[Board, Row, Emit], Awaitable[None]]
+Action = Callable[[Board, BoardRow, Emit], Awaitable[None]]
 
 
-async def fill(rows: Sequence[Row], action: Action, asker: Asker, emit: Emit) -> DeckError | None:
+async def fill(
+    rows: Sequence[BoardRow], action: Action, asker: Asker, emit: Emit
+) -> DeckError | None:
     """Works on every row's board at once, and returns the error for the whole, if any failed."""
     by_name = {row.name: row for row in rows}
 
@@ -82,7 +84,7 @@ async def fill(rows: Sequence[Row], action: Action, asker: Asker, emit: Emit) ->
     return fleet.failure(outcomes)
 
 
-def tally(rows: Sequence[Row]) -> str:
+def tally(rows: Sequence[BoardRow]) -> str:
     boards = plural(len(rows), "board")
     if failed := sum(row.state == "failed" for row in rows):
         return f"{failed} of {boards} failed."
@@ -91,13 +93,13 @@ def tally(rows: Sequence[Row]) -> str:
     return f"Done on {boards}."
 
 
-async def fill_one(board: Board, row: Row, action: Action, emit: Emit) -> None:
+async def fill_one(board: Board, row: BoardRow, action: Action, emit: Emit) -> None:
     model = board.facts.model
     row.model, row.simulated = model.name if model else "unknown", board.facts.simulated
     await action(board, row, emit)
 
 
-async def doctor(board: Board, row: Row, emit: Emit) -> None:
+async def doctor(board: Board, row: BoardRow, emit: Emit) -> None:
     checks = await examine(board, emit)
     row.fields.update(checks=checks, proved=is_proved(checks), simulated=row.simulated)
     row.result = verdict(checks, row.simulated)
@@ -105,7 +107,7 @@ async def doctor(board: Board, row: Row, emit: Emit) -> None:
         raise error
 
 
-async def status(board: Board, row: Row, emit: Emit) -> None:
+async def status(board: Board, row: BoardRow, emit: Emit) -> None:
     now = await Runner(board).status()
     rate, resume = now.rate, await board.will_resume()
     row.fields.update(
@@ -134,7 +136,7 @@ async def status(board: Board, row: Row, emit: Emit) -> None:
 
 async def setup(
     board: Board,
-    row: Row,
+    row: BoardRow,
     emit: Emit,
     *,
     mode: str | None = None,
@@ -157,7 +159,7 @@ async def setup(
     row.result = f"{name} is set up. 'dpudeck run DEMO' starts a demo."
 
 
-async def stop(board: Board, row: Row, emit: Emit) -> None:
+async def stop(board: Board, row: BoardRow, emit: Emit) -> None:
     runner = Runner(board)
     had_show = (await runner.status()).playlist or await board.will_resume()
     stopped = await runner.stop()

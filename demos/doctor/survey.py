@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from demos.board.dpu_query import Holder, Query
+from demos.board.dpu_query import DpuHolder, Query
 from demos.board.shell import Shell
 
 # Seconds for the query, the inferences and the decoding together.
@@ -31,7 +31,7 @@ class Decoding(Struct, frozen=True):
 class Survey(Struct, frozen=True):
     # None if the DPU was left alone.
     query: Query | None
-    holder: Holder | None
+    holder: DpuHolder | None
     # The model that the inferences ran, and which part of it.
     xmodel: str
     subgraph: int

@@ -208,7 +208,7 @@ class SerialLink(Link):
 
     async def _listen(
         self, line: str, command: str, have: int, got: int, patience: float, deadline: float
-    ) -> frames.Reply | None:
+    ) -> frames.FrameReply | None:
         """Returns the next reply that brings news, or None if the request should be repeated."""
         text, last_sign = "", clock.now()
         while data := await self.port.read(patience):

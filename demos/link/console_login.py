@@ -64,7 +64,7 @@ SIGNS = re.compile(
 )
 
 
-class Console(Event, frozen=True):
+class ConsoleLine(Event, frozen=True):
     """A line that the board printed while it booted."""
 
     EVENT = "console"
@@ -119,7 +119,7 @@ class Boot:
             self._last_line = line
             self._lines.append(line)
             if self._phase != "unknown":
-                self._login.emit(Console(line))
+                self._login.emit(ConsoleLine(line))
 
     def _shown(self, line: str) -> str:
         line = plain(line.encode("latin-1").decode(errors="replace")).strip()

@@ -37,7 +37,7 @@ _KERNEL_LINE = re.compile(r"\[ *\d+\.\d+\][^\n]*\n")
 _REPLY = re.compile(r"\{((\w+),(\d+),(\d+),(\d+),([A-Za-z0-9+/=]*)),([0-9a-f]{8})\}")
 
 
-class Reply(NamedTuple):
+class FrameReply(NamedTuple):
     command: str
     # How much of the command has arrived, and the size of its output: 0 until it has run.
     have: int
@@ -75,11 +75,11 @@ def request(command: str, at: int, total: int, start: int, length: int, piece: s
     return f"{NAME} {checksum(fields)} {fields}"
 
 
-def replies(text: str) -> list[Reply]:
+def replies(text: str) -> list[FrameReply]:
     """Returns those whose checksums hold. A kernel line may have landed anywhere."""
     found = _REPLY.findall(_KERNEL_LINE.sub("", text))
     return [
-        Reply(command, int(have), int(size), int(start), data)
+        FrameReply(command, int(have), int(size), int(start), data)
         for fields, command, have, size, start, data, check in found
         if checksum(fields) == check
     ]

@@ -13,7 +13,7 @@ from assets.text import suggestion
 from demos.link.address import FORMS, parse_address
 
 
-class Saved(Struct):
+class SavedBoard(Struct):
     name: str
     address: str
     model: str = ""
@@ -27,16 +27,16 @@ class Saved(Struct):
 
 class Book(Versioned):
     # In the order in which they were first saved.
-    boards: list[Saved] = []
+    boards: list[SavedBoard] = []
     # SHA-256 fingerprints by host and port. Several boards may take turns at one address.
     host_keys: dict[str, list[str]] = {}
     last: str = ""
 
-    def find(self, name: str) -> Saved | None:
+    def find(self, name: str) -> SavedBoard | None:
         wanted = name.strip().casefold()
         return next((board for board in self.boards if board.name.casefold() == wanted), None)
 
-    def named(self, name: str) -> Saved:
+    def named(self, name: str) -> SavedBoard:
         if board := self.find(name):
             return board
         near = suggestion(name, [board.name for board in self.boards])
@@ -46,10 +46,10 @@ class Book(Versioned):
             f"{near}Give {FORMS}. 'dpudeck boards' lists what there is.",
         )
 
-    def with_id(self, board_id: str) -> Saved | None:
+    def with_id(self, board_id: str) -> SavedBoard | None:
         return next((board for board in self.boards if board_id and board.id == board_id), None)
 
-    def add(self, new: Saved) -> None:
+    def add(self, new: SavedBoard) -> None:
         """Replaces any board of the same name or id. The same board keeps its place and role."""
         named, same = self.find(new.name), self.with_id(new.id)
         if same:
@@ -58,7 +58,7 @@ class Book(Versioned):
             self.boards.append(new)
         self.boards = [board for board in self.boards if board is not named]
 
-    def remove(self, board: Saved) -> None:
+    def remove(self, board: SavedBoard) -> None:
         """Forgets a board and its host keys, wherever they are pinned."""
         self.boards.remove(board)
         for keys in self.host_keys.values():

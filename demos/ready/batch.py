@@ -18,8 +18,8 @@ from demos.board.network import supplicant_file
 from demos.link.address import parse_address
 from demos.link.keys import public_key
 from demos.link.passwords import kept_password
-from demos.link.saved import Book, Saved, book
-from demos.ready.cards import Card, Wishes, board_of, check_model, choose_cards
+from demos.link.saved import Book, SavedBoard, book
+from demos.ready.cards import PlannedCard, Wishes, board_of, check_model, choose_cards
 from demos.ready.contents import CardMaker, Label, Made
 from demos.ready.recognise import recognise
 from demos.run.choice import check_mode
@@ -33,7 +33,7 @@ _ACCESS_POINT_STAYS = (
 )
 
 
-class Batch:
+class ReadyBatch:
     """Making one checks the wishes, and changes nothing.
 
     With no `count`, there is a card for each name, or else for each role that has no board,
@@ -136,7 +136,7 @@ class Batch:
         emit(Note(self._about_secrets(), "warning"))
         return [each.label if each else None for each in made]
 
-    def _how_to_go_on(self, card: Card) -> str:
+    def _how_to_go_on(self, card: PlannedCard) -> str:
         name = card.role.label if card.role else card.name
         same = {
             "the same show": self._show,
@@ -146,7 +146,7 @@ class Batch:
         given = " and ".join(words for words, was_given in same.items() if was_given)
         return f"The card for '{name}' failed. Write that one again{given and f', with {given}'}."
 
-    def _save(self, saved: Saved, known: Book, emit: Emit) -> None:
+    def _save(self, saved: SavedBoard, known: Book, emit: Emit) -> None:
         old = known.find(saved.name)
         if old and not self._known.find(saved.name):
             # Nobody was asked about replacing this one.

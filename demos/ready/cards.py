@@ -14,7 +14,7 @@ from assets.errors import Misuse, Refused
 from assets.text import ascii_only, plural
 from demos.board.lockdown import BUILT_IN_ADDRESSES
 from demos.link.address import Address, parse_address
-from demos.link.saved import Book, Saved, check_name
+from demos.link.saved import Book, SavedBoard, check_name
 from demos.show.file import Role, ShowFile
 
 _USUAL_BITS = 24
@@ -34,7 +34,7 @@ class Wishes(Struct, frozen=True, kw_only=True):
     password: str | None = None
 
 
-class Card(Struct, frozen=True):
+class PlannedCard(Struct, frozen=True):
     name: str
     # With its prefix length, or empty for DHCP alone.
     ip: str = ""
@@ -72,7 +72,9 @@ class Card(Struct, frozen=True):
         return name if required in name else f"{name}-{required}"
 
 
-def choose_cards(wishes: Wishes, show: ShowFile | None, count: int, known: Book) -> list[Card]:
+def choose_cards(
+    wishes: Wishes, show: ShowFile | None, count: int, known: Book
+) -> list[PlannedCard]:
     for noun, given in (("name", wishes.names), ("IP", wishes.ips)):
         if given and len(given) != count:
             message = f"That is {plural(len(given), noun)} for {plural(count, 'card')}."
@@ -84,13 +86,13 @@ def choose_cards(wishes: Wishes, show: ShowFile | None, count: int, known: Book)
     for role, typed, ip in itertools.zip_longest(roles, wishes.names, wishes.ips):
         name = _name_for(role, known) if role else typed
         cards.append(
-            Card(check_name(next(unused) if name is None else name), _ip_for(role, ip), role)
+            PlannedCard(check_name(next(unused) if name is None else name), _ip_for(role, ip), role)
         )
     _refuse_clashes(cards, known)
     return cards
 
 
-def check_model(card: Card, model: BoardModel, known: Book) -> None:
+def check_model(card: PlannedCard, model: BoardModel, known: Book) -> None:
     """Refuses a role that is meant for another model than the image's."""
     address, saved = card.role_address, known.find(card.name)
     if address and address.kind == "sim":
@@ -115,7 +117,7 @@ def check_model(card: Card, model: BoardModel, known: Book) -> None:
         )
 
 
-def board_of(role: Role, known: Book) -> Saved | None:
+def board_of(role: Role, known: Book) -> SavedBoard | None:
     """Returns the saved board that a card for this role would replace."""
     return known.find(_name_for(role, known) or "")
 
@@ -191,7 +193,7 @@ def check_ip(text: str) -> str:
     return interface.with_prefixlen
 
 
-def _refuse_clashes(cards: list[Card], known: Book) -> None:
+def _refuse_clashes(cards: list[PlannedCard], known: Book) -> None:
     """Refuses two boards with one hostname or address.
 
     A saved board of the same name is no clash: its card is being written again.
@@ -199,7 +201,7 @@ def _refuse_clashes(cards: list[Card], known: Book) -> None:
     staying = [b for b in known.boards if not any(known.find(c.name) is b for c in cards)]
     for index, card in enumerate(cards):
         names = [(other.name, other.hostname()) for other in cards[:index]]
-        names += [(board.name, Card(board.name).hostname()) for board in staying]
+        names += [(board.name, PlannedCard(board.name).hostname()) for board in staying]
         for name, hostname in names:
             if hostname == card.hostname() or name.casefold() == card.name.casefold():
                 message = f"'{name}' and '{card.name}' would both be called {hostname}."

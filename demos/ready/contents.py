@@ -21,9 +21,9 @@ from demos.board.facts import IDENTITY, Facts, stored_platform
 from demos.board.identity import make_host_keys
 from demos.board.network import supplicant_file
 from demos.link.keys import public_key
-from demos.link.saved import Saved
+from demos.link.saved import SavedBoard
 from demos.ready import hook, playlist
-from demos.ready.cards import Card, Wishes
+from demos.ready.cards import PlannedCard, Wishes
 from demos.ready.earlier_board import EarlierBoard, uploads_used
 from demos.ready.image_inventory import demo_files, inventory_of
 from demos.ready.password import hash_password
@@ -55,7 +55,7 @@ class Label(Struct, frozen=True):
 class Made(NamedTuple):
     files: CardFiles
     label: Label
-    saved: Saved
+    saved: SavedBoard
 
 
 class CardMaker:
@@ -86,7 +86,7 @@ class CardMaker:
             if samples := playlist.fetch_samples(wanted, platform, folder, self._emit, cancel):
                 self._samples.append(samples)
 
-    def make(self, card: Card) -> Made:
+    def make(self, card: PlannedCard) -> Made:
         model, board_id = self._model, secrets.token_hex(4)
         keys = make_host_keys(self._recognised.host_key_files)
         mode = (card.role.mode if card.role else None) or self._wishes.mode or MODE
@@ -113,11 +113,11 @@ class CardMaker:
         return Made(
             CardFiles([*root, *hook.hook_files(self._platform)], payload.files, remove),
             Label(card.name, hostname, address if reachable else None, board_id, plays, later),
-            Saved(card.name, address, model.id, board_id, keys.fingerprints, is_guess, role),
+            SavedBoard(card.name, address, model.id, board_id, keys.fingerprints, is_guess, role),
         )
 
     def _add_playlist(
-        self, card: Card, wanted: list[Choice], uploads: list[str], payload: Payload
+        self, card: PlannedCard, wanted: list[Choice], uploads: list[str], payload: Payload
     ) -> tuple[Plan | None, list[str]]:
         """Adds the playlist and its clips. Returns it, and the names of what found no room."""
         show = self._show
@@ -162,7 +162,7 @@ class CardMaker:
             payload.add("playlist.json", as_text(to_wire(plan)), PLAYLIST_FILE)
         return plan, names
 
-    def _no_room(self, file: Path, card: Card, then: str) -> None:
+    def _no_room(self, file: Path, card: PlannedCard, then: str) -> None:
         what = f"{file.name} ({size(file.stat().st_size)})"
         where = f"the card of {card.name} before its first boot"
         self._emit(Note(f"{what} does not fit on {where}. {then}", "warning"))
@@ -177,7 +177,7 @@ class CardMaker:
             fields["wifi"] = supplicant_file(wishes.wifi, wishes.wifi_password).decode()
         return as_text(fields)
 
-    def _settings(self, card: Card, board_id: str, payload: Payload) -> bytes:
+    def _settings(self, card: PlannedCard, board_id: str, payload: Payload) -> bytes:
         wishes, platform = self._wishes, self._platform
         unpack = [
             {"parcel": place, "folder": platform.expand(each.folder), "holds": each.holds}

@@ -21,7 +21,7 @@ from demos.link.address import parse_address
 from demos.link.discovery import lasting_name
 from demos.link.keys import given_keys_folder, key_file
 from demos.link.passwords import Given, password_file
-from demos.link.saved import Book, Saved, book, check_name
+from demos.link.saved import Book, SavedBoard, book, check_name
 from demos.ready.cards import board_of
 from demos.run.inventory import local_file
 from demos.show import recent
@@ -42,7 +42,7 @@ class Handover(Versioned):
     # The show's file and its clips, by their paths inside SHOW_FOLDER.
     show: str = ""
     clips: list[str] = []
-    boards: list[Saved] = []
+    boards: list[SavedBoard] = []
     host_keys: dict[str, list[str]] = {}
     private_keys: list[str] = []
     passwords: list[str] = []
@@ -108,7 +108,7 @@ def _board_ids(booths: list[Given]) -> set[str]:
     return {board_id for booth in booths for board_id in booth.board_ids}
 
 
-def _board_in(role: Role, known: Book) -> Saved | None:
+def _board_in(role: Role, known: Book) -> SavedBoard | None:
     """Returns the saved board that the show finds in this role."""
     address = parse_address(role.address)
     if address is None or address.kind == "sim":

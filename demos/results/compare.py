@@ -8,13 +8,13 @@ from msgspec import Struct
 
 from assets.errors import Misuse
 from demos.results.findings import Findings
-from demos.results.tidl import Clock
+from demos.results.tidl import ProcessorClock
 
 _FIGURE = re.compile(r"(\d+(?:\.\d+)?(?:e\+?\d{1,2})?) *(ms|fps|cycles)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Published:
+class PublishedTime:
     ms: float
     mhz: float | None = None
     cores: int | None = None
@@ -38,7 +38,9 @@ def check_clock(mhz: float | None, cores: int | None) -> None:
         raise Misuse("bad-cores", f"{cores} is not a number of cores.", "Give 1 to 1024.")
 
 
-def published_figure(figure: str | None, mhz: float | None, cores: int | None) -> Published | None:
+def published_figure(
+    figure: str | None, mhz: float | None, cores: int | None
+) -> PublishedTime | None:
     """Reads a figure with its unit. `mhz` and `cores` are those that it was measured on."""
     if not figure and mhz is None and cores is None:
         return None
@@ -52,18 +54,20 @@ def published_figure(figure: str | None, mhz: float | None, cores: int | None) -
         )
     value, unit = float(parts[1]), parts[2].lower()
     if unit != "cycles":
-        return Published(value if unit == "ms" else 1000 / value, mhz, cores)
-    ms = Clock(mhz, cores or 1).ms(value)
+        return PublishedTime(value if unit == "ms" else 1000 / value, mhz, cores)
+    ms = ProcessorClock(mhz, cores or 1).ms(value)
     if not ms or not cores:
         raise Misuse(
             "bad-figure",
             "A figure in cycles needs the clock and the cores that it was published for.",
             "Give both (--published-mhz and --published-cores).",
         )
-    return Published(ms, mhz, cores)
+    return PublishedTime(ms, mhz, cores)
 
 
-def compare(findings: Findings, clock: Clock, published: Published) -> Comparison | None:
+def compare(
+    findings: Findings, clock: ProcessorClock, published: PublishedTime
+) -> Comparison | None:
     """Compares the last TIDL run that has a frame time, or else the last Vitis-AI rate."""
     rates = [reading.fps for reading in findings.readings if reading.source != "tidl"]
     fps = next(filter(None, reversed([*rates, *(run.fps for run in findings.runs)])), None)

@@ -10,10 +10,10 @@ from assets.errors import Cancelled, DeckError
 from assets.events import CancelFlag, Emit, Progress, ignore
 from assets.store import unreadable
 from assets.text import plural
-from demos.results.compare import Comparison, Published, check_clock, compare
-from demos.results.findings import MOST, Fault, Findings, Reading, Run
+from demos.results.compare import Comparison, PublishedTime, check_clock, compare
+from demos.results.findings import MOST, Fault, Findings, Reading, TidlRun
 from demos.results.scan import scan
-from demos.results.tidl import Clock
+from demos.results.tidl import ProcessorClock
 
 CHUNK = 1 << 18
 
@@ -21,7 +21,7 @@ CHUNK = 1 << 18
 class Explanation(Struct):
     readings: list[Reading]
     faults: list[Fault]
-    runs: list[Run]
+    runs: list[TidlRun]
     notes: list[str]
     clock_mhz: float | None
     cores: int
@@ -52,7 +52,9 @@ def read_log(
         raise unreadable(path or "standard input", error) from error
 
 
-def explain(chunks: Iterable[str], clock: Clock, published: Published | None = None) -> Explanation:
+def explain(
+    chunks: Iterable[str], clock: ProcessorClock, published: PublishedTime | None = None
+) -> Explanation:
     check_clock(clock.mhz, clock.cores)
     found = scan(chunks, clock)
     comparison = compare(found, clock, published) if published else None
@@ -84,7 +86,7 @@ def check_found(explanation: Explanation) -> None:
         )
 
 
-def _about_tidl(found: Findings, clock: Clock) -> Iterator[str]:
+def _about_tidl(found: Findings, clock: ProcessorClock) -> Iterator[str]:
     if not found.runs:
         return
     if unfinished := sum(not run.frames for run in found.runs):

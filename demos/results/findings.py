@@ -31,7 +31,7 @@ class Reading(Struct, kw_only=True):
     label: str | None = None
 
 
-class Run(Struct, kw_only=True):
+class TidlRun(Struct, kw_only=True):
     """One TIDL initialisation and all the frames after it. Frame figures are means."""
 
     init_cycles: int | None = None
@@ -57,7 +57,7 @@ class Fault(Struct):
 class Findings:
     def __init__(self) -> None:
         self.readings: list[Reading] = []
-        self.runs: list[Run] = []
+        self.runs: list[TidlRun] = []
         self.faults: list[Fault] = []
         self.notes: list[str] = []
         # Whether a Python program failed anywhere in the log.

@@ -7,15 +7,15 @@ from demos.results.faults import FaultFinder
 from demos.results.findings import Findings
 from demos.results.stages import StageReader
 from demos.results.text import windows
-from demos.results.tidl import Clock, TidlReader
+from demos.results.tidl import ProcessorClock, TidlReader
 from demos.results.vitis import VitisReader
 
 
-def scan(chunks: Iterable[str], clock: Clock | None = None) -> Findings:
+def scan(chunks: Iterable[str], clock: ProcessorClock | None = None) -> Findings:
     """Reads a log from chunks that may be cut anywhere."""
     findings = Findings()
     faults = FaultFinder(fault_catalog(), findings)
-    vitis, tidl = VitisReader(findings, faults), TidlReader(findings, clock or Clock())
+    vitis, tidl = VitisReader(findings, faults), TidlReader(findings, clock or ProcessorClock())
     stages = StageReader(findings, faults, end_program=vitis.finish)
     signs = [sign for reader in (faults, stages, vitis, tidl) for sign in reader.signs()]
     for window in windows(chunks):

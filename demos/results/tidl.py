@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from demos.results.findings import Findings, Reading, Run
+from demos.results.findings import Findings, Reading, TidlRun
 from demos.results.signs import Match, Sign, loose, phrase
 from demos.results.text import Window
 
@@ -22,7 +22,7 @@ _RECORD = (
 
 
 @dataclass(frozen=True)
-class Clock:
+class ProcessorClock:
     """The clock and cores of a run. The log states neither, so without `mhz` there are no times."""
 
     mhz: float | None = None
@@ -41,9 +41,9 @@ def _number(text: str) -> int:
 
 
 class TidlReader:
-    def __init__(self, findings: Findings, clock: Clock) -> None:
+    def __init__(self, findings: Findings, clock: ProcessorClock) -> None:
         self._findings, self._clock = findings, clock
-        self._run: Run | None = None
+        self._run: TidlRun | None = None
         self._cycles = self._busy = self._cycles_with_busy = self._fewest = self._most = 0
 
     def signs(self) -> list[Sign]:
@@ -80,14 +80,14 @@ class TidlReader:
         if cycles := self._cycles_in(window, match):
             self.finish()
             # More cores share out frames. They do not shorten initialisation.
-            ms = Clock(self._clock.mhz).ms(cycles)
-            self._run = Run(init_cycles=cycles, init_ms=ms)
+            ms = ProcessorClock(self._clock.mhz).ms(cycles)
+            self._run = TidlRun(init_cycles=cycles, init_ms=ms)
             self._findings.add(Reading(kind="init", source="tidl", ms=ms, cycles=cycles))
 
     def _frame(self, window: Window, match: Match) -> None:
         if not (cycles := self._cycles_in(window, match)):
             return
-        self._run = self._run or Run()
+        self._run = self._run or TidlRun()
         self._run.frames += 1
         self._cycles += cycles
         self._fewest, self._most = min(self._fewest or cycles, cycles), max(self._most, cycles)

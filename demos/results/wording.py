@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from assets.text import plural
 from demos.results.compare import Comparison
 from demos.results.explain import Explanation
-from demos.results.findings import Fault, Reading, Run
+from demos.results.findings import Fault, Reading, TidlRun
 
 HEADER = ("Reading", "ms", "FPS", "Detail")
 NO_FAULT = "No fault that dpudeck knows is in this log."
@@ -62,7 +62,7 @@ def _vitis(reading: Reading) -> Row:
     return _NAMES[reading.source], _figure(reading.ms), _figure(reading.fps), detail
 
 
-def _tidl(run: Run) -> Iterator[Row]:
+def _tidl(run: TidlRun) -> Iterator[Row]:
     if run.init_cycles:
         yield "TIDL init", _figure(run.init_ms), "-", f"{run.init_cycles:,} cycles, once"
     if run.cycles:

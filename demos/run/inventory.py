@@ -25,7 +25,7 @@ VART_PICTURES = "../images/*"
 NO_INVENTORY = TASK_FAILED._replace(kind="no-inventory", what="The board could not list its demos")
 
 
-class Folder(Struct, frozen=True):
+class DemoFolder(Struct, frozen=True):
     path: str
     files: list[str]
     lists: list[str]
@@ -34,7 +34,7 @@ class Folder(Struct, frozen=True):
 class Inventory(Struct, frozen=True):
     """Paths are the board's own, without the prefix."""
 
-    folders: dict[str, Folder]
+    folders: dict[str, DemoFolder]
     clips: list[str]
     # Each model's type. None if it has no prototxt.
     installed: dict[str, str | None]
@@ -67,7 +67,7 @@ class Inventory(Struct, frozen=True):
         demo = find_demo(choice.id)
         return choice.model or next(iter([*self.models(demo), *demo.models]), "")
 
-    def folder(self, demo: Demo) -> Folder | None:
+    def folder(self, demo: Demo) -> DemoFolder | None:
         return self.folders.get(_pattern(demo, self.platform))
 
     def offers(self, demo: Demo) -> bool:

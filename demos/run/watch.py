@@ -10,7 +10,7 @@ from assets.errors import DeckError
 from assets.events import Event
 from assets.system import clock
 from demos.link.base import LinkDown
-from demos.link.console_login import Console
+from demos.link.console_login import ConsoleLine
 from demos.run.runner import Runner
 from demos.run.status import STALE_AFTER, LinkState, Status
 
@@ -107,7 +107,7 @@ class _Watch:
 
             After a power cut a board is silent at first, and then it boots.
             """
-            if isinstance(event, Console) and self._link == "hung":
+            if isinstance(event, ConsoleLine) and self._link == "hung":
                 self._link = "rebooting"
                 self._news.set()
 

@@ -21,7 +21,7 @@ from assets.text import plural
 from demos.board import fleet, lockdown
 from demos.board.board import Board, open_board
 from demos.board.facts import probe
-from demos.board.journal import Entry
+from demos.board.journal import JournalEntry
 from demos.link.keys import given_keys_folder, key_file
 from demos.run.runner import Runner
 from demos.show import lineup, report, tile
@@ -306,7 +306,7 @@ class Show:
         facts = await probe(board.link)
         self._logbook.note_board(role, facts, facts.uptime, time.time())
 
-    async def _read_journal(self, keeper: BoardKeeper, board: Board) -> list[Entry]:
+    async def _read_journal(self, keeper: BoardKeeper, board: Board) -> list[JournalEntry]:
         await self._note_board(keeper.role, board)
         entries = await board.history()
         self._logbook.note_journal(keeper.role.label, board.facts.id, entries, time.time())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from demos.board.journal import Entry
+from demos.board.journal import JournalEntry
 
 
 class DemoFigures(Struct, frozen=True):
@@ -18,12 +18,12 @@ class DemoFigures(Struct, frozen=True):
     mean_power_w: float | None = None
 
 
-def demo_figures(entries: Sequence[Entry]) -> list[DemoFigures]:
+def demo_figures(entries: Sequence[JournalEntry]) -> list[DemoFigures]:
     demos = dict.fromkeys(entry.demo for entry in entries if entry.demo)
     return [_sum_up(demo, [entry for entry in entries if entry.demo == demo]) for demo in demos]
 
 
-def _sum_up(demo: str, entries: Sequence[Entry]) -> DemoFigures:
+def _sum_up(demo: str, entries: Sequence[JournalEntry]) -> DemoFigures:
     totals = [entry for entry in entries if entry.kind == "total"]
     rated = [entry for entry in totals if entry.rate is not None]
     temperatures = [entry.temperature for entry in totals if entry.temperature is not None]

@@ -20,11 +20,11 @@ from assets.store import Store, Versioned
 from demos.agent.journal import show_flags
 from demos.agent.protocol import BOOT_ID_LENGTH
 from demos.board.facts import Facts
-from demos.board.journal import Entry
+from demos.board.journal import JournalEntry
 from demos.show import timeline
 from demos.show.figures import DemoFigures, demo_figures
 from demos.show.file import Role
-from demos.show.timeline import Span, State
+from demos.show.timeline import State, TimeSpan
 
 KEPT_FOR = 14 * 86400
 # Two looks further apart than this, as when the lid was closed, say nothing of the time between.
@@ -33,7 +33,7 @@ LONGEST_GAP = 5.0
 LONGEST_JOIN = 120.0
 
 
-class Holder(Struct):
+class RoleHolder(Struct):
     """A board that has played a role. `since` is when this computer first saw it do so."""
 
     id: str
@@ -46,26 +46,26 @@ class Holder(Struct):
     # When each of its boots began.
     boots: dict[str, float] = {}
     # The rest is from the last reading of its journal.
-    spans: list[Span] = []
+    spans: list[TimeSpan] = []
     demos: list[DemoFigures] = []
     uptimes: list[int] = []
     estimated: bool = False
     # The periods in which it ran the show at unknown times. Release 0.2.0 stored none.
-    undated: list[Span] | None = None
+    undated: list[TimeSpan] | None = None
     # Its uptime when this computer first logged in. A playlist from before that is another's.
     uptime_at_login: int = 0
 
-    def undated_periods(self) -> list[Span]:
+    def undated_periods(self) -> list[TimeSpan]:
         if self.undated is None and self.estimated:
-            return [Span(0, max(self.boots.values()), "unknown")]
+            return [TimeSpan(0, max(self.boots.values()), "unknown")]
         return self.undated or []
 
 
 class RoleLog(Struct):
-    holders: list[Holder] = []
+    holders: list[RoleHolder] = []
     # What the board was seen to do, and when it gave no answer. It may have played on then.
-    watched: list[Span] = []
-    silent: list[Span] = []
+    watched: list[TimeSpan] = []
+    silent: list[TimeSpan] = []
     # When, and which demo.
     choices: list[tuple[float, str]] = []
 
@@ -100,7 +100,9 @@ class Logbook:
             if not holders or holders[-1].id != facts.id:
                 model = facts.model.name if facts.model else facts.hostname
                 rail = facts.model.power_label if facts.model else ""
-                holders.append(Holder(facts.id, role.address, model, facts.simulated, now, rail))
+                holders.append(
+                    RoleHolder(facts.id, role.address, model, facts.simulated, now, rail)
+                )
                 holders[-1].uptime_at_login = int(facts.uptime)
             holders[-1].boots.setdefault(boot, now - uptime)
 
@@ -116,14 +118,16 @@ class Logbook:
             spans = log.of(label).watched if state else log.of(label).silent
             start = max(before, spans[-1].end) if spans else before
             if start < now:
-                timeline.extend(spans, Span(start, now, state or "down"))
+                timeline.extend(spans, TimeSpan(start, now, state or "down"))
 
         self._changes.append(change)
 
     def note_choice(self, label: str, demo: str, now: float) -> None:
         self._changes.append(lambda log: log.of(label).choices.append((now, demo)))
 
-    def note_journal(self, label: str, board_id: str, entries: Sequence[Entry], now: float) -> None:
+    def note_journal(
+        self, label: str, board_id: str, entries: Sequence[JournalEntry], now: float
+    ) -> None:
         def change(log: Log) -> None:
             holders = log.of(label).holders
             if holders and holders[-1].id == board_id:
@@ -157,7 +161,7 @@ class Logbook:
             return log
 
 
-def _beginning(holder: Holder, entries: Sequence[Entry]) -> int | None:
+def _beginning(holder: RoleHolder, entries: Sequence[JournalEntry]) -> int | None:
     """Returns the row at which this computer began the show, or None if it joined one under way."""
     for index, entry in reversed(list(enumerate(entries))):
         is_ours = entry.boot in holder.boots and entry.uptime >= holder.uptime_at_login
@@ -180,7 +184,7 @@ def _take_over(role: RoleLog, other: RoleLog, now: float) -> None:
         holder.uptime_at_login = same.uptime_at_login
 
 
-def _read_journal(holder: Holder, entries: Sequence[Entry], now: float) -> None:
+def _read_journal(holder: RoleHolder, entries: Sequence[JournalEntry], now: float) -> None:
     booted = timeline.boot_times(entries, holder.boots)
     flags = show_flags(entry.kind for entry in entries)
     rows = list(zip(entries, flags, strict=True))[_beginning(holder, entries) :]
@@ -190,7 +194,7 @@ def _read_journal(holder: Holder, entries: Sequence[Entry], now: float) -> None:
     # A board that came back with no playlist has written no row since.
     latest = max(holder.boots, key=lambda boot: holder.boots[boot])
     if rows and rows[-1][0].boot != latest:
-        rows.append((Entry(latest, 0, "boot", ""), rows[-1][1]))
+        rows.append((JournalEntry(latest, 0, "boot", ""), rows[-1][1]))
     holder.spans = timeline.from_journal(rows, booted, now)
     holder.undated = timeline.undated(rows, booted)
 

@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict
 
-from demos.board.journal import Entry
+from demos.board.journal import JournalEntry
 from demos.show import timeline
 from demos.show.figures import DemoFigures
-from demos.show.logbook import KEPT_FOR, Holder, Log, RoleLog
-from demos.show.timeline import Span
+from demos.show.logbook import KEPT_FOR, Log, RoleHolder, RoleLog
+from demos.show.timeline import TimeSpan
 
 Row = dict[str, object]
 SUMMARY = (
     *("board", "simulated", "uptime_s", "boots", *DemoFigures.__struct_fields__),
     *("address", "swapped_out", "availability", "down_s", "unknown_s", "chosen", "why_unknown"),
 )
-HISTORY = ("board", "simulated", *Entry.__struct_fields__)
+HISTORY = ("board", "simulated", *JournalEntry.__struct_fields__)
 UNDATED = (
     "It ran the show in a boot that this computer never met. A board has no clock, so nothing "
     "tells when that was, or how long it was off."
@@ -31,9 +31,9 @@ BREAKS_OFF = "Its record breaks off while it was playing, so nothing tells how t
 
 class RoleDay(NamedTuple):
     name: str
-    spans: list[Span]
+    spans: list[TimeSpan]
     # The boards that took the role over that day.
-    spares: list[Holder]
+    spares: list[RoleHolder]
     choices: Counter[str]
     # Why no availability can be given, if none can.
     why_unknown: str | None
@@ -70,7 +70,7 @@ def _calendar(now: float) -> Iterator[tuple[float, float]]:
 
 
 def _opening_hours(
-    roles: Sequence[list[list[Span]]], midnight: float, day_end: float, *, today: bool
+    roles: Sequence[list[list[TimeSpan]]], midnight: float, day_end: float, *, today: bool
 ) -> tuple[float, float] | None:
     """Returns the first and the last play or outage. An outage over midnight is the night.
 
@@ -95,7 +95,7 @@ def _opening_hours(
     return start, end
 
 
-def _why_unknown(role: RoleLog, day: Sequence[Span], *, today: bool) -> str | None:
+def _why_unknown(role: RoleLog, day: Sequence[TimeSpan], *, today: bool) -> str | None:
     """`day` runs from midnight to midnight."""
     states = [span.state for span in day]
     if is_undated(role, day[0].start, day[-1].end):
@@ -114,12 +114,12 @@ def is_undated(role: RoleLog, start: float, end: float) -> bool:
     )
 
 
-def _layers(role: RoleLog, now: float) -> list[list[Span]]:
+def _layers(role: RoleLog, now: float) -> list[list[TimeSpan]]:
     """Returns the sources of the timeline.
 
     What was seen outranks a journal, and a journal outranks a board's silence.
     """
-    journal: list[Span] = []
+    journal: list[TimeSpan] = []
     for index, holder in enumerate(role.holders):
         start = holder.since if index else 0
         end = role.holders[index + 1].since if holder is not role.holders[-1] else now
@@ -128,7 +128,12 @@ def _layers(role: RoleLog, now: float) -> list[list[Span]]:
 
 
 def _role_day(
-    label: str, role: RoleLog, layers: list[list[Span]], start: float, end: float, why: str | None
+    label: str,
+    role: RoleLog,
+    layers: list[list[TimeSpan]],
+    start: float,
+    end: float,
+    why: str | None,
 ) -> RoleDay:
     spans = timeline.overlay(layers, start, end)
     spares = [holder for holder in role.holders[1:] if start <= holder.since <= end]
@@ -170,6 +175,6 @@ def summary_rows(log: Log, labels: Sequence[str], report: Sequence[Day]) -> list
     return rows
 
 
-def history_rows(name: str, simulated: bool, entries: Sequence[Entry]) -> list[Row]:
+def history_rows(name: str, simulated: bool, entries: Sequence[JournalEntry]) -> list[Row]:
     board = {"board": name, "simulated": simulated}
     return [board | asdict(e) | {"demo": e.demo or None, "unit": e.unit or None} for e in entries]

@@ -12,7 +12,7 @@ from assets.page import Node, bars, figures, note, save_page, section, simulated
 from assets.text import duration, plural
 from demos.run.choice import Choice, title
 from demos.show import timeline
-from demos.show.logbook import KEPT_FOR, Holder, Log
+from demos.show.logbook import KEPT_FOR, Log, RoleHolder
 from demos.show.report import UNDATED, Day, RoleDay, is_undated
 
 STATES = {
@@ -162,7 +162,7 @@ def _events(role: RoleDay) -> list[tuple[float, str, str]]:
     return outages + swaps
 
 
-def _demos(log: Log, label: str, holder: Holder) -> Element:
+def _demos(log: Log, label: str, holder: RoleHolder) -> Element:
     swapped = "" if holder is log.of(label).holders[-1] else ", swapped out"
     badge = simulated_badge() if holder.simulated else None
     heading = tag("h3", f"{label}: {holder.model}{swapped} ", badge)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Literal, NamedTuple
 
-from demos.board.journal import Entry
+from demos.board.journal import JournalEntry
 
 # "stopped" is a person's doing: a stop, a shutdown or a one-off run. "unknown" has no record.
 State = Literal["playing", "down", "stopped", "unknown"]
@@ -14,7 +14,7 @@ State = Literal["playing", "down", "stopped", "unknown"]
 LONGEST_START = 60.0
 
 
-class Span(NamedTuple):
+class TimeSpan(NamedTuple):
     start: float
     end: float
     state: State
@@ -24,7 +24,7 @@ class Span(NamedTuple):
         return self.end - self.start
 
 
-def extend(spans: list[Span], span: Span) -> None:
+def extend(spans: list[TimeSpan], span: TimeSpan) -> None:
     """Appends the span, joining it to the last one if it carries that on."""
     if spans and spans[-1].state == span.state and spans[-1].end == span.start:
         spans[-1] = spans[-1]._replace(end=span.end)
@@ -32,7 +32,7 @@ def extend(spans: list[Span], span: Span) -> None:
         spans.append(span)
 
 
-def overlay(layers: Sequence[Sequence[Span]], start: float, end: float) -> list[Span]:
+def overlay(layers: Sequence[Sequence[TimeSpan]], start: float, end: float) -> list[TimeSpan]:
     """Covers `start` to `end`. Each layer is in order, and outranks the layers after it."""
     edges = {edge for layer in layers for span in layer for edge in (span.start, span.end)}
     cuts = sorted({start, end, *(edge for edge in edges if start < edge < end)})
@@ -44,23 +44,23 @@ def overlay(layers: Sequence[Sequence[Span]], start: float, end: float) -> list[
                 return layer[index].state
         return "unknown"
 
-    spans: list[Span] = []
+    spans: list[TimeSpan] = []
     for before, after in itertools.pairwise(cuts):
-        extend(spans, Span(before, after, state_at(before)))
+        extend(spans, TimeSpan(before, after, state_at(before)))
     return spans
 
 
-def seconds_in(spans: Iterable[Span], state: State) -> float:
+def seconds_in(spans: Iterable[TimeSpan], state: State) -> float:
     return sum(span.seconds for span in spans if span.state == state)
 
 
-def availability(spans: Sequence[Span]) -> float | None:
+def availability(spans: Sequence[TimeSpan]) -> float | None:
     """Returns the share that was played, of the time that no person had the board stopped."""
     wanted = sum(span.seconds for span in spans if span.state != "stopped")
     return seconds_in(spans, "playing") / wanted if wanted else None
 
 
-def boot_times(entries: Sequence[Entry], seen: Mapping[str, float]) -> dict[str, float]:
+def boot_times(entries: Sequence[JournalEntry], seen: Mapping[str, float]) -> dict[str, float]:
     """Returns when each boot began, as far as that can be told. A board has no clock.
 
     `seen` has the boots that this computer met. Between two of them on one day, where every gap
@@ -79,11 +79,13 @@ def boot_times(entries: Sequence[Entry], seen: Mapping[str, float]) -> dict[str,
     return times
 
 
-def _was_outage(earlier: Sequence[Entry], later: Sequence[Entry]) -> bool:
+def _was_outage(earlier: Sequence[JournalEntry], later: Sequence[JournalEntry]) -> bool:
     return earlier[-1].kind == "reboot" or any(entry.kind == "reset" for entry in later)
 
 
-def undated(rows: Sequence[tuple[Entry, bool]], booted: Mapping[str, float]) -> list[Span]:
+def undated(
+    rows: Sequence[tuple[JournalEntry, bool]], booted: Mapping[str, float]
+) -> list[TimeSpan]:
     """Returns the periods somewhere in which the show ran, in boots that have no time."""
     periods, last_heard, ran = [], 0.0, False
     for entry, in_show in rows:
@@ -91,14 +93,14 @@ def undated(rows: Sequence[tuple[Entry, bool]], booted: Mapping[str, float]) -> 
             ran = ran or (in_show and entry.kind in ("start", "total", "fault"))
             continue
         if ran:
-            periods.append(Span(last_heard, booted[entry.boot], "unknown"))
+            periods.append(TimeSpan(last_heard, booted[entry.boot], "unknown"))
         last_heard, ran = booted[entry.boot] + entry.uptime, False
     return periods
 
 
 def from_journal(
-    rows: Sequence[tuple[Entry, bool]], booted: Mapping[str, float], now: float
-) -> list[Span]:
+    rows: Sequence[tuple[JournalEntry, bool]], booted: Mapping[str, float], now: float
+) -> list[TimeSpan]:
     """Reads the rows of the boots that have a time. Play lasts only while the rows show work."""
     changes: list[tuple[float, State]] = []
     failing = False
@@ -139,12 +141,12 @@ def from_journal(
         last_heard, last_boot = moment, entry.boot
     if state() == "playing" and now - last_heard > LONGEST_START:
         change(last_heard, "unknown")
-    spans: list[Span] = []
+    spans: list[TimeSpan] = []
     for (start, held), (end, _) in itertools.pairwise([*changes, (now, "unknown")]):
-        extend(spans, Span(start, end, held))
+        extend(spans, TimeSpan(start, end, held))
     return spans
 
 
-def known(layers: Sequence[Sequence[Span]], start: float, end: float) -> list[Span]:
+def known(layers: Sequence[Sequence[TimeSpan]], start: float, end: float) -> list[TimeSpan]:
     """Returns the overlay, without the times that no layer knows of."""
     return [span for span in overlay(layers, start, end) if span.state != "unknown"]

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from assets.catalog import BoardModel
-from demos.sim.console import Console
+from demos.sim.console import BoardConsole
 
 # By the release of Vitis-AI.
 VERSIONS = {
@@ -52,14 +52,14 @@ def boot_text(template: str, model: BoardModel) -> str:
     return template.format(mode=mode, **VERSIONS.get(model.release, VERSIONS["2.0"]))
 
 
-def panic_text(console: Console, reason: str) -> str:
+def panic_text(console: BoardConsole, reason: str) -> str:
     words = f"Kernel panic - not syncing: {reason}"
     lines = (words, "SMP: stopping secondary CPUs", f"---[ end {words} ]---")
     return "".join(map(console.stamped, lines))
 
 
 async def load_kernel(
-    console: Console, model: BoardModel, faults: set[str], enter: Callable[[str], None]
+    console: BoardConsole, model: BoardModel, faults: set[str], enter: Callable[[str], None]
 ) -> None:
     """Boots as far as the kernel. `enter` is told each state that the board passes through."""
     while True:
@@ -77,7 +77,9 @@ async def load_kernel(
     await console.say(boot_text(KERNEL, model))
 
 
-async def _count_down(console: Console, faults: set[str], enter: Callable[[str], None]) -> bool:
+async def _count_down(
+    console: BoardConsole, faults: set[str], enter: Callable[[str], None]
+) -> bool:
     """Returns whether it ran out undisturbed."""
     slow = bool(faults & {"slow-countdown", "slow-boot"})
     ticks, seconds = (4, 1.0) if slow else (2, 0.1)
@@ -95,7 +97,7 @@ async def _count_down(console: Console, faults: set[str], enter: Callable[[str],
     return not stopped
 
 
-async def _prompt(console: Console) -> bool:
+async def _prompt(console: BoardConsole) -> bool:
     """Returns True to go on with the boot, and False to reset."""
     while True:
         line = await console.ask("ZynqMP> ")

@@ -64,7 +64,7 @@ class Wire:
             self._deliver(data)
 
 
-class Port:
+class CablePort:
     """A device on the laptop, under a steady name. What comes while it is not open is lost."""
 
     def __init__(self, path: Path, receive: Callable[[bytes], None]) -> None:

@@ -18,7 +18,7 @@ SHELL = ("-sh", "--noprofile", "--norc")
 CLONED = ("etc/ssh", "etc/dropbear", "etc/shadow", "home/root/.ssh", "home/root/.dpudeck")
 
 
-class Card:
+class SimulatedCard:
     def __init__(self, folder: Path, model: BoardModel, faults: Iterable[str]) -> None:
         self.root = folder / "board"
         self.model = model

@@ -7,20 +7,22 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from demos.sim.cable import BACKLOG, Port
-from demos.sim.card import Card
+from demos.sim.cable import BACKLOG, CablePort
+from demos.sim.card import SimulatedCard
 from demos.sim.noise import Noise
-from demos.sim.terminal import Terminal
+from demos.sim.terminal import BoardTty
 
 KERNEL_CHATTER = "[drm] Pid 2669 opened device"
 
 
-class Console:
+class BoardConsole:
     """Input goes to `terminal` while a shell runs, and otherwise to whoever reads keys."""
 
-    def __init__(self, path: Path, card: Card, noise: Noise, on_use: Callable[[], None]) -> None:
-        self.port = Port(path, self._receive)
-        self.terminal: Terminal | None = None
+    def __init__(
+        self, path: Path, card: SimulatedCard, noise: Noise, on_use: Callable[[], None]
+    ) -> None:
+        self.port = CablePort(path, self._receive)
+        self.terminal: BoardTty | None = None
         self.shell_spoke = asyncio.Event()
         self._card, self._noise, self._on_use = card, noise, on_use
         self._keys = bytearray()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from demos.sim.console import KERNEL_CHATTER
 from demos.sim.faults import CONDITIONS, EVENTS, LEFTOVERS, MACHINE_FAULTS
-from demos.sim.machine import Machine
+from demos.sim.machine import SimulatedMachine
 from demos.sim.messages import Counters
 
 FIRST_STRIKE, UNPLUGGED_FOR, POWER_OUT_FOR = 3, 2, 1
@@ -15,7 +15,7 @@ FIRST_STRIKE, UNPLUGGED_FOR, POWER_OUT_FOR = 3, 2, 1
 class Controls:
     """The public methods are the actions that a `Request` may name."""
 
-    def __init__(self, machine: Machine, faults: Sequence[str]) -> None:
+    def __init__(self, machine: SimulatedMachine, faults: Sequence[str]) -> None:
         self._machine, self._faults = machine, machine.faults
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self.power_on, self.settled = machine.power_on, machine.settled

@@ -9,11 +9,11 @@ from collections.abc import Callable
 
 from assets.catalog import platform_of
 from demos.sim.boot import boot_text
-from demos.sim.card import BASH, SHELL, Card
-from demos.sim.console import Console
+from demos.sim.card import BASH, SHELL, SimulatedCard
+from demos.sim.console import BoardConsole
 from demos.sim.processes import Processes
 from demos.sim.system.linux import console_device
-from demos.sim.terminal import Terminal
+from demos.sim.terminal import BoardTty
 
 NEEDS_LOGIN = {"password-login", "changed-password", "expired-password", "scrambled-username"}
 SIZE_QUERY = b"\x1b7\x1b[r\x1b[999;999H\x1b[6n"
@@ -39,8 +39,8 @@ class Getty:
 
     def __init__(
         self,
-        console: Console,
-        card: Card,
+        console: BoardConsole,
+        card: SimulatedCard,
         processes: Processes,
         faults: set[str],
         on_prompt: Callable[[], None],
@@ -160,7 +160,7 @@ class Getty:
         environment = self._card.login_environment("vt102", bracketed_paste=pasting)
         console.shell_spoke.clear()
         greeting = asyncio.create_task(self._once_shell_speaks())
-        with contextlib.closing(Terminal(*size)) as terminal:
+        with contextlib.closing(BoardTty(*size)) as terminal:
             try:
                 ended = terminal.start(self._processes, SHELL, environment, program=BASH)
                 console.terminal = terminal

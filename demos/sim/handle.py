@@ -16,14 +16,14 @@ import msgspec
 from assets.catalog import BoardModel, board_model
 from assets.errors import DeckError, Refused
 from assets.system import WINDOWS
-from demos.sim.messages import Addresses, Counters, Order, Reply, Request
+from demos.sim.messages import Addresses, BoardReply, Counters, Request, StartOrder
 
 
 class _Channel:
     def __init__(self, process: asyncio.subprocess.Process, log: IO[bytes]) -> None:
         assert process.stdin and process.stdout
         self._input, self._log = process.stdin, log
-        self._waiting: dict[int, asyncio.Future[Reply]] = {}
+        self._waiting: dict[int, asyncio.Future[BoardReply]] = {}
         self._numbers = itertools.count(1)
         self.reader = asyncio.create_task(self._read(process.stdout))
 
@@ -31,7 +31,7 @@ class _Channel:
         number = next(self._numbers)
         return await self.exchange(number, Request(number, action, list(arguments)))
 
-    async def exchange(self, number: int, message: Order | Request) -> Any:
+    async def exchange(self, number: int, message: StartOrder | Request) -> Any:
         reply = self._waiting[number] = asyncio.get_running_loop().create_future()
         try:
             self._input.write(msgspec.json.encode(message) + b"\n")
@@ -52,7 +52,7 @@ class _Channel:
 
     async def _read(self, output: asyncio.StreamReader) -> None:
         async for line in output:
-            reply = msgspec.json.decode(line, type=Reply)
+            reply = msgspec.json.decode(line, type=BoardReply)
             if reply.number in self._waiting:
                 self._waiting[reply.number].set_result(reply)
 
@@ -148,7 +148,7 @@ async def simulated_board(
     from demos.sim.faults import check_faults
 
     chosen = board_model(model) if isinstance(model, str) else model
-    order = Order(chosen, check_faults(faults), str(card.absolute()) if card else None, seed)
+    order = StartOrder(chosen, check_faults(faults), str(card.absolute()) if card else None, seed)
     with tempfile.TemporaryFile() as log:
         # In a session of its own, it outlives a Ctrl+C or a kill for long enough to clear up.
         process = await asyncio.create_subprocess_exec(

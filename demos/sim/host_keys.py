@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 
 from assets.catalog import platform_of
 from assets.ssh_library import asyncssh
-from demos.sim.card import Card
+from demos.sim.card import SimulatedCard
 from demos.sim.folder import write_file
 
 ALGORITHMS = {"ed25519": "ssh-ed25519", "ecdsa": "ecdsa-sha2-nistp256", "rsa": "ssh-rsa"}
@@ -19,7 +19,7 @@ CLONED_PRIMES = (3 << 1022) + 1037, (7 << 1021) + 309
 
 
 class HostKeys:
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: SimulatedCard) -> None:
         platform = platform_of(card.model)
         self.dropbear = platform.ssh_server == "dropbear"
         self.made_at_connection = self.dropbear and platform.init == "systemd"

@@ -15,7 +15,7 @@ from socketserver import TCPServer, ThreadingMixIn
 
 from msgspec.structs import replace
 
-from assets.catalog import BoardModel, Image, board_model
+from assets.catalog import BoardModel, PublishedImage, board_model
 from demos.sim.handle import SimulatedBoard, check_host, simulated_board
 from demos.sim.image import image_name, make_zip
 
@@ -89,7 +89,7 @@ class Kit:
             data = make_zip(model)
             self._server.files[path] = data, hashlib.md5(data, usedforsecurity=False).hexdigest()
         url = f"http://127.0.0.1:{self._server.server_address[1]}{path}"
-        return replace(model, image=Image(url, self._server.files[path][1]))
+        return replace(model, image=PublishedImage(url, self._server.files[path][1]))
 
     async def power_on(self, name: str) -> SimulatedBoard:
         """Returns once the boot has settled. Without that model's image, the board stays silent."""

@@ -10,32 +10,34 @@ from typing import Any
 
 from assets.catalog import platform_of
 from demos.sim import boot
-from demos.sim.cable import Port
-from demos.sim.card import BASH, Card
-from demos.sim.console import Console
+from demos.sim.cable import CablePort
+from demos.sim.card import BASH, SimulatedCard
+from demos.sim.console import BoardConsole
 from demos.sim.faults import CONDITIONS, LEFTOVERS, MACHINE_FAULTS
 from demos.sim.getty import Getty
 from demos.sim.image import holds_image
-from demos.sim.messages import Order
+from demos.sim.messages import StartOrder
 from demos.sim.noise import Noise
 from demos.sim.processes import Processes
-from demos.sim.sessions import Sessions
+from demos.sim.sessions import BoardSessions
 from demos.sim.sshd import Sshd
-from demos.sim.terminal import Descriptor, Terminal
+from demos.sim.terminal import BoardTty, Descriptor
 
 Work = Coroutine[Any, Any, None]
 
 
-class Machine:
-    def __init__(self, folder: Path, order: Order) -> None:
+class SimulatedMachine:
+    def __init__(self, folder: Path, order: StartOrder) -> None:
         self.faults = {name for name in order.faults if name in CONDITIONS or name in LEFTOVERS}
-        self.card = Card(folder, order.model, (f for f in order.faults if f not in MACHINE_FAULTS))
+        self.card = SimulatedCard(
+            folder, order.model, (f for f in order.faults if f not in MACHINE_FAULTS)
+        )
         self.processes = Processes(folder)
         noise = Noise(self.faults, order.seed)
-        self.console = Console(folder / "ttyUSB1", self.card, noise, self._on_use)
-        self.jtag = Port(folder / "ttyUSB0", lambda data: None)
+        self.console = BoardConsole(folder / "ttyUSB1", self.card, noise, self._on_use)
+        self.jtag = CablePort(folder / "ttyUSB0", lambda data: None)
         self.sshd = Sshd(
-            self.card, Sessions(self.card, self.processes, self.faults, self._on_use).serve
+            self.card, BoardSessions(self.card, self.processes, self.faults, self._on_use).serve
         )
         self.getty: Getty | None = None
         self.state, self.boots = "off", 0
@@ -201,7 +203,7 @@ class Machine:
         return made
 
     async def _start_services(self, scripts: list[Path]) -> None:
-        terminal, environment = Terminal(24, 80), self.card.boot_environment()
+        terminal, environment = BoardTty(24, 80), self.card.boot_environment()
         self._devices.append(terminal)
         for script in scripts:
             if script.is_file() and os.access(script, os.X_OK):

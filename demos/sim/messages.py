@@ -7,7 +7,7 @@ from msgspec import Struct
 from assets.catalog import BoardModel
 
 
-class Order(Struct, frozen=True):
+class StartOrder(Struct, frozen=True):
     """The first line to the board. The board ends when its input does."""
 
     model: BoardModel
@@ -30,7 +30,7 @@ class Request(Struct, frozen=True):
     arguments: list[Any]
 
 
-class Reply(Struct, frozen=True):
+class BoardReply(Struct, frozen=True):
     """Reply 0 answers the order, with the addresses."""
 
     number: int

@@ -13,11 +13,11 @@ import msgspec
 
 from demos.sim.controls import Controls
 from demos.sim.folder import make_folder, remove_tree
-from demos.sim.machine import Machine
-from demos.sim.messages import Addresses, Order, Reply, Request
+from demos.sim.machine import SimulatedMachine
+from demos.sim.messages import Addresses, BoardReply, Request, StartOrder
 
 
-def _send(reply: Reply) -> None:
+def _send(reply: BoardReply) -> None:
     with contextlib.suppress(BrokenPipeError):
         os.write(sys.stdout.fileno(), msgspec.json.encode(reply) + b"\n")
 
@@ -25,10 +25,10 @@ def _send(reply: Reply) -> None:
 async def _answer(controls: Controls, request: Request) -> None:
     try:
         value = getattr(controls, request.action)(*request.arguments)
-        _send(Reply(request.number, await value if inspect.isawaitable(value) else value))
+        _send(BoardReply(request.number, await value if inspect.isawaitable(value) else value))
     except Exception as error:
         traceback.print_exc()
-        _send(Reply(request.number, error=f"{type(error).__name__}: {error}"))
+        _send(BoardReply(request.number, error=f"{type(error).__name__}: {error}"))
 
 
 async def _serve() -> None:
@@ -39,18 +39,18 @@ async def _serve() -> None:
         loop.add_signal_handler(number, pipe.close)
     if not (first := await lines.readline()):
         return
-    order = msgspec.json.decode(first, type=Order)
+    order = msgspec.json.decode(first, type=StartOrder)
     with contextlib.ExitStack() as stack:
         folder = make_folder()
         stack.callback(remove_tree, folder)
-        machine = Machine(folder, order)
+        machine = SimulatedMachine(folder, order)
         stack.callback(machine.console.port.unplug)
         stack.callback(machine.sshd.reset_silent)
         stack.callback(machine.power_cut)
         controls, card = Controls(machine, order.faults), machine.card
         ports = str(machine.console.port.path), str(machine.jtag.path)
         ssh = f"ssh://{order.model.user}@127.0.0.1:{machine.sshd.port}"
-        _send(Reply(0, Addresses(*ports, ssh, card.password, str(card.root))))
+        _send(BoardReply(0, Addresses(*ports, ssh, card.password, str(card.root))))
         answers = set()
         async for line in lines:
             answer = loop.create_task(_answer(controls, msgspec.json.decode(line, type=Request)))

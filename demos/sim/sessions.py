@@ -7,16 +7,20 @@ import signal
 from collections.abc import Callable
 
 from assets.ssh_library import asyncssh
-from demos.sim.card import BASH, SHELL, Card
+from demos.sim.card import BASH, SHELL, SimulatedCard
 from demos.sim.processes import Processes
-from demos.sim.terminal import Descriptor, Sink, Terminal
+from demos.sim.terminal import BoardTty, Descriptor, Sink
 
 Client = asyncssh.SSHServerProcess[bytes]
 
 
-class Sessions:
+class BoardSessions:
     def __init__(
-        self, card: Card, processes: Processes, faults: set[str], on_use: Callable[[], None]
+        self,
+        card: SimulatedCard,
+        processes: Processes,
+        faults: set[str],
+        on_use: Callable[[], None],
     ) -> None:
         self._card, self._processes, self._faults, self._on_use = card, processes, faults, on_use
 
@@ -55,7 +59,7 @@ class Sessions:
         pasting = "bracketed-paste" in self._faults
         environment = self._card.login_environment(client.term_type, bracketed_paste=pasting)
         columns, rows, *_ = client.term_size
-        with contextlib.closing(Terminal(rows, columns)) as terminal:
+        with contextlib.closing(BoardTty(rows, columns)) as terminal:
             ended = terminal.start(self._processes, command, environment | more, program=BASH)
             feeding = asyncio.create_task(self._feed(client, terminal, terminal.pid))
             try:
@@ -92,7 +96,7 @@ class Sessions:
             try:
                 data = await client.stdin.read(1 << 16)
             except asyncssh.TerminalSizeChanged as change:
-                if isinstance(target, Terminal):
+                if isinstance(target, BoardTty):
                     target.resize(change.height, change.width)
             except asyncssh.SignalReceived as received:
                 with contextlib.suppress(KeyError, OSError):
@@ -106,7 +110,7 @@ class Sessions:
                     break
                 self._on_use()
                 await target.write(data)
-        if not isinstance(target, Terminal):
+        if not isinstance(target, BoardTty):
             target.close()
 
 

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Awaitable, Callable
 
 from assets.ssh_library import asyncssh
-from demos.sim.card import Card
+from demos.sim.card import SimulatedCard
 from demos.sim.folder import write_file
 from demos.sim.host_keys import HostKeys
 
@@ -15,7 +15,7 @@ Session = Callable[[asyncssh.SSHServerProcess[bytes]], Awaitable[None]]
 
 
 class _Login(asyncssh.SSHServer):
-    def __init__(self, server: "Sshd", card: Card, line: socket.socket) -> None:
+    def __init__(self, server: "Sshd", card: SimulatedCard, line: socket.socket) -> None:
         self._server, self._card, self._line = server, card, line
 
     def connection_made(self, conn: asyncssh.SSHServerConnection) -> None:
@@ -52,7 +52,7 @@ class _Login(asyncssh.SSHServer):
 class Sshd:
     """A dead board sends nothing, not even a close. So a twin holds each socket open."""
 
-    def __init__(self, card: Card, session: Session) -> None:
+    def __init__(self, card: SimulatedCard, session: Session) -> None:
         self.logins = 0
         self._card, self._session = card, session
         self._keys = HostKeys(card)

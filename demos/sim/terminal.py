@@ -84,7 +84,7 @@ class Descriptor:
                 unwatch(self.number)
 
 
-class Terminal(Descriptor):
+class BoardTty(Descriptor):
     """A tty on the board, seen from outside. Closing it hangs up on its shell."""
 
     def __init__(self, rows: int, columns: int) -> None:

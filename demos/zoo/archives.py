@@ -18,7 +18,7 @@ from assets.events import CancelFlag, Emit, Note
 from assets.paths import cache_dir, config_dir
 from assets.store import unwritable
 from assets.text import size
-from demos.zoo.model import Archive
+from demos.zoo.model import ModelArchive
 from demos.zoo.recipes import NAME
 
 LARGEST_PROTOTXT = 10_000_000
@@ -28,7 +28,7 @@ def downloads_dir() -> Path:
     return cache_dir() / "zoo" / "downloads"
 
 
-def cached_path(archive: Archive) -> Path:
+def cached_path(archive: ModelArchive) -> Path:
     key = hashlib.sha256(archive.url.encode(errors="replace")).hexdigest()[:8]
     return downloads_dir() / f"{key}-{re.sub(r'[^A-Za-z0-9_.+-]', '_', archive.name)[-150:]}"
 
@@ -48,7 +48,7 @@ def remove_downloads() -> int:
     return freed
 
 
-def fetch(archive: Archive, emit: Emit, cancel: CancelFlag) -> None:
+def fetch(archive: ModelArchive, emit: Emit, cancel: CancelFlag) -> None:
     """Downloads an archive and checks its MD5. A cached copy that fails is fetched once more."""
     path = cached_path(archive)
     try:
@@ -81,7 +81,7 @@ def _rename_earlier(path: Path) -> None:
             old.with_name(f".{old.name.removesuffix(ending)}.lock").unlink(missing_ok=True)
 
 
-def take_inputs(archive: Archive, wanted: dict[Path, str], cancel: CancelFlag) -> None:
+def take_inputs(archive: ModelArchive, wanted: dict[Path, str], cancel: CancelFlag) -> None:
     """Writes to each path the one member of the zip that its pattern matches."""
     try:
         with zipfile.ZipFile(cached_path(archive)) as zipped:
@@ -102,7 +102,7 @@ def take_inputs(archive: Archive, wanted: dict[Path, str], cancel: CancelFlag) -
         raise _damaged(archive, error) from error
 
 
-def prototxt_files(archive: Archive, network: str) -> dict[str, dict[str, bytes]]:
+def prototxt_files(archive: ModelArchive, network: str) -> dict[str, dict[str, bytes]]:
     """Returns the prototxt files by folder and name. Accuracy tests use the folder NAME_acc."""
     folders: dict[str, dict[str, bytes]] = {}
     place = re.compile(rf"(?:\./)?({re.escape(network)}(?:_acc)?)/({NAME}\.prototxt)")
@@ -121,7 +121,9 @@ def prototxt_files(archive: Archive, network: str) -> dict[str, dict[str, bytes]
     return folders
 
 
-def _only_match(archive: Archive, members: list[zipfile.ZipInfo], pattern: str) -> zipfile.ZipInfo:
+def _only_match(
+    archive: ModelArchive, members: list[zipfile.ZipInfo], pattern: str
+) -> zipfile.ZipInfo:
     """Returns the one member that matches. It may lie in a top folder of any name."""
     wanted = pattern.split("/")
 
@@ -146,6 +148,6 @@ def _only_match(archive: Archive, members: list[zipfile.ZipInfo], pattern: str) 
     )
 
 
-def _damaged(archive: Archive, problem: object) -> DeckError:
+def _damaged(archive: ModelArchive, problem: object) -> DeckError:
     fix = f"Delete {cached_path(archive)}, and check the link in model.yaml."
     return DeckError("bad-archive", f"Cannot unpack {archive.name}: {problem}.", fix)

@@ -21,7 +21,7 @@ from demos.zoo import archives
 from demos.zoo.arch import Arch
 from demos.zoo.container import Container
 from demos.zoo.job import Job
-from demos.zoo.model import Model
+from demos.zoo.model import ZooModel
 from demos.zoo.model_store import ModelStore
 
 State = Literal["built", "unchanged", "failed", "unsupported", "pending"]
@@ -42,12 +42,12 @@ class BuildResult(Struct, frozen=True):
     log: str | None = None
 
 
-class Batch:
+class ModelBuilds:
     """Builds models for one DPU. `outcomes` stays current, also after an error or a cancel."""
 
     def __init__(
         self,
-        models: Sequence[Model],
+        models: Sequence[ZooModel],
         arch: Arch,
         container: Container,
         *,

@@ -14,7 +14,7 @@ from assets.store import unwritable
 from demos.zoo import archives
 from demos.zoo.arch import Arch
 from demos.zoo.container import Container
-from demos.zoo.model import Archive, Model, Network
+from demos.zoo.model import ModelArchive, Network, ZooModel
 from demos.zoo.model_store import ModelStore
 
 # The compiler also leaves NAME_org.xmodel, which is large and of no use on a board.
@@ -25,7 +25,9 @@ KILLED = 137
 class Job:
     """Compiles one model. Its inputs get fixed names, so that a dry run knows the commands."""
 
-    def __init__(self, model: Model, arch: Arch, store: ModelStore, container: Container) -> None:
+    def __init__(
+        self, model: ZooModel, arch: Arch, store: ModelStore, container: Container
+    ) -> None:
         assert model.build
         self.model = model
         self.log = store.log(model.name)
@@ -36,7 +38,7 @@ class Job:
         self._container = container
 
     @property
-    def archives(self) -> list[Archive]:
+    def archives(self) -> list[ModelArchive]:
         return [self._build.source, *(network.prebuilt for network in self._build.networks)]
 
     def commands(self) -> list[Command]:

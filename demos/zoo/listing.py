@@ -10,7 +10,7 @@ from assets.errors import Cancelled, Misuse, Refused
 from assets.events import CancelFlag, Emit, Step, ignore
 from assets.paths import cache_dir
 from assets.text import suggestion
-from demos.zoo.model import Model, parse_gops, read_model
+from demos.zoo.model import ZooModel, parse_gops, read_model
 from demos.zoo.recipes import Recipes
 
 MODEL_LIST = "models/AI-Model-Zoo/model-list"
@@ -19,16 +19,16 @@ CONTAINER_FILES = "setup/docker"
 
 class Zoo(NamedTuple):
     folder: Path
-    models: list[Model]
+    models: list[ZooModel]
 
-    def find(self, word: str) -> Model:
+    def find(self, word: str) -> ZooModel:
         if name := named(word, {model.name: model.networks for model in self.models}):
             return next(model for model in self.models if model.name == name)
         known = [name for model in self.models for name in (model.name, *model.networks)]
         fix = f"{suggestion(word, known)}'dpudeck zoo list' shows them all."
         raise Misuse("unknown-model", f"The zoo has no model '{word}'.", fix)
 
-    def choose(self, words: Iterable[str]) -> list[Model]:
+    def choose(self, words: Iterable[str]) -> list[ZooModel]:
         """Returns the models to build, each once. One that cannot be built is refused."""
         chosen = {model.name: model for model in map(self.find, words)}
         if barred := [model for model in chosen.values() if not model.build]:
@@ -93,14 +93,14 @@ def open_zoo(repo: Path | None, *, emit: Emit = ignore, cancel: CancelFlag) -> Z
 
 
 def matching(
-    models: Sequence[Model],
+    models: Sequence[ZooModel],
     words: Iterable[str] = (),
     *,
     task: str = "",
     framework: str = "",
     max_gops: str = "",
     buildable: bool = False,
-) -> list[Model]:
+) -> list[ZooModel]:
     """Filters by parts of `words` and `task`. A model of unknown cost passes no cost limit."""
     frameworks = sorted({model.framework for model in models})
     framework = framework.strip().lower()
@@ -113,7 +113,7 @@ def matching(
         raise Misuse("bad-cost", f"'{max_gops}' is not a cost.", fix)
     parts = [word.lower() for word in words]
 
-    def passes(model: Model) -> bool:
+    def passes(model: ZooModel) -> bool:
         text = " ".join((model.name, model.task, model.description, *model.networks)).lower()
         return (
             all(part in text for part in parts)

@@ -16,7 +16,7 @@ PREBUILT = "{}-zcu102_zcu104_kv260-r2.0.0.tar.gz"
 _GIGA = {"k": 1e-6, "m": 1e-3, "g": 1.0, "t": 1e3}
 
 
-class Archive(Struct, frozen=True):
+class ModelArchive(Struct, frozen=True):
     """A file to download. `md5` is empty where none is published."""
 
     url: str
@@ -26,9 +26,9 @@ class Archive(Struct, frozen=True):
     def name(self) -> str:
         return archive_name(self.url)
 
-    def sibling(self, name: str, md5: str = "") -> "Archive":
+    def sibling(self, name: str, md5: str = "") -> "ModelArchive":
         before, _, after = self.url.rpartition(self.name)
-        return Archive(before + name + after, md5)
+        return ModelArchive(before + name + after, md5)
 
 
 class Network(Struct, frozen=True):
@@ -36,17 +36,17 @@ class Network(Struct, frozen=True):
 
     name: str
     inputs: dict[str, str]
-    prebuilt: Archive
+    prebuilt: ModelArchive
 
 
 class Build(Struct, frozen=True):
     compiler: Compiler
-    source: Archive
+    source: ModelArchive
     networks: tuple[Network, ...]
     input_shape: str
 
 
-class Model(Struct, frozen=True):
+class ZooModel(Struct, frozen=True):
     """A model of the zoo. It has either a `build` or, in `why_not`, the reason for having none."""
 
     name: str
@@ -89,7 +89,7 @@ def parse_gops(text: str) -> float | None:
     return round(float(found[1]) * _GIGA[found[2] or "g"], 9) if found else None
 
 
-def read_model(path: Path, recipes: Recipes) -> Model:
+def read_model(path: Path, recipes: Recipes) -> ZooModel:
     """Reads a model.yaml. A damaged one gives a model that says so, and spoils no other."""
     name = path.parent.name
     compiler, recipe = recipes.compiler(name), recipes.recipe(name)
@@ -103,7 +103,7 @@ def read_model(path: Path, recipes: Recipes) -> Model:
     # A model in several parts has "float ops 1", "float ops 2" and so on.
     costs = [parse_gops(_text(tree, key)) for key in tree if key.startswith("float ops")]
     known = [cost for cost in costs if cost is not None]
-    return Model(
+    return ZooModel(
         name,
         compiler.framework if compiler else _text(tree, "framework").lower(),
         _text(tree, "task").lower(),
@@ -142,7 +142,7 @@ def _text(table: dict[str, Any], key: str) -> str:
     return " ".join(value.split()) if isinstance(value, str) else ""
 
 
-def _archive(entry: dict[str, Any]) -> Archive | None:
+def _archive(entry: dict[str, Any]) -> ModelArchive | None:
     """Returns the entry's archive, or None if it holds a placeholder such as "download link"."""
     url, md5 = _text(entry, "download link"), _text(entry, "checksum").lower()
     if not re.match(r"https?://\S+$", url):
@@ -151,7 +151,7 @@ def _archive(entry: dict[str, Any]) -> Archive | None:
         raise _Unusable(
             f"model.yaml has no valid MD5 for {_text(entry, 'name') or archive_name(url)}"
         )
-    return Archive(url, md5)
+    return ModelArchive(url, md5)
 
 
 def _plan(name: str, tree: dict[str, Any], compiler: Compiler | None, recipe: Recipe) -> Build:

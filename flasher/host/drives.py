@@ -14,7 +14,7 @@ from assets.errors import Refused
 from assets.events import CancelFlag
 from assets.text import plain, size, suggestion
 from flasher.host.labels import read_labels
-from flasher.host.sysfs import Machine, attribute
+from flasher.host.sysfs import Sysfs, attribute
 from flasher.host.usage import Usage
 
 Kind = Literal["sd", "removable", "external", "loop", "internal", "emmc", "virtual", "file"]
@@ -65,7 +65,7 @@ def file_drive(path: Path | str) -> Drive:
     )
 
 
-def list_drives(machine: Machine | None = None, *, loop_labels: bool = False) -> list[Drive]:
+def list_drives(machine: Sysfs | None = None, *, loop_labels: bool = False) -> list[Drive]:
     """Returns every disk and card slot, cards first.
 
     Virtual devices and idle loops are left out.
@@ -130,7 +130,7 @@ def watch_drives(
         wait(POLL_SECONDS)
 
 
-def this_machine() -> Machine:
+def this_machine() -> Sysfs:
     if not WRITES_CARDS:
         raise Refused(
             "linux-only",
@@ -138,7 +138,7 @@ def this_machine() -> Machine:
             "The app's First boot and Images screens open Raspberry Pi Imager or balenaEtcher on a "
             "checked image. Or make one for them with 'dpudeck flash SOURCE --to-file card.img'.",
         )
-    return Machine()
+    return Sysfs()
 
 
 def _udev_waiter(stop: CancelFlag) -> Callable[[float], object] | None:
@@ -163,7 +163,7 @@ def _udev_waiter(stop: CancelFlag) -> Callable[[float], object] | None:
     return wait
 
 
-def _describe(machine: Machine, usage: Usage, disk: Path, loop_labels: bool) -> Drive:
+def _describe(machine: Sysfs, usage: Usage, disk: Path, loop_labels: bool) -> Drive:
     kind, path = _kind(disk), f"/dev/{disk.name}"
     sectors = int(attribute(disk / "size") or 0)
     backing_file = attribute(disk / "loop/backing_file")

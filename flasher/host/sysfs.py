@@ -21,7 +21,7 @@ def children(folder: Path) -> list[Path]:
         return []
 
 
-class Machine:
+class Sysfs:
     """A node is the sysfs folder of a disk or of a partition."""
 
     def __init__(self, root: Path = Path("/")) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from flasher.host.sysfs import Machine, attribute, children
+from flasher.host.sysfs import Sysfs, attribute, children
 
 _LIVE = re.compile(r"/(cdrom|isodevice|lib/live|run/(live|initramfs|archiso|miso))(/.*)?", re.S)
 _SYSTEM = re.compile(
@@ -25,7 +25,7 @@ class Mount(NamedTuple):
 class Usage:
     """One look at the mounts, swap areas and loop devices."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Sysfs) -> None:
         self._machine = machine
         self._mounts = [
             Mount(row[2], row[4], row[-2]) for row in machine.table("proc/self/mountinfo")

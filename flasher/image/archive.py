@@ -38,7 +38,7 @@ class SeveralImages(Refused):
         self.members = members
 
 
-class Candidate(NamedTuple):
+class ImageCandidate(NamedTuple):
     """A file that may be the image. `name` is empty for the content of what is no archive.
 
     An archive inside an archive is named as a folder would be.
@@ -69,11 +69,11 @@ class Contents:
     def __init__(self, source: FileInput, wanted: str = "", passing: Passing = as_it_is) -> None:
         self.names: list[str] = []
         self._source, self._wanted, self._passing = source, wanted, passing
-        self._candidates: list[Candidate] = []
+        self._candidates: list[ImageCandidate] = []
         self._forgiven: list[Refused] = []
         self._goes_deep = False
 
-    def __iter__(self) -> Iterator[tuple[Candidate, Input]]:
+    def __iter__(self) -> Iterator[tuple[ImageCandidate, Input]]:
         """Opens the archives inside the archive only if the image is nowhere else."""
         yield from self._within("", self._source.at(0), self._source.size, 0)
         found = self._candidates
@@ -85,7 +85,7 @@ class Contents:
             self.names, self._candidates = [], []
             yield from self._within("", self._source.at(0), self._source.size, 0)
 
-    def choose(self) -> Candidate:
+    def choose(self) -> ImageCandidate:
         """Returns the image, once the pass has ended."""
         archive, found = self._source.name, self._candidates
         if self._wanted and not found:
@@ -101,12 +101,12 @@ class Contents:
             raise self.refusal(found[0])
         return found[0]
 
-    def refusal(self, candidate: Candidate) -> Refused:
+    def refusal(self, candidate: ImageCandidate) -> Refused:
         if self.was_packed(candidate):
             return not_an_image(candidate.name, candidate.head, self._source.name)
         return not_an_image(self._source.name, candidate.head)
 
-    def was_packed(self, candidate: Candidate) -> bool:
+    def was_packed(self, candidate: ImageCandidate) -> bool:
         return candidate.head != self._source.at(0).peek(HEAD)
 
     @contextlib.contextmanager
@@ -121,7 +121,7 @@ class Contents:
             self._candidates = [each for each in self._candidates if not is_in(each.name, name)]
             self._forgiven.append(error)
 
-    def _likeliest(self, found: Sequence[Candidate]) -> list[Candidate]:
+    def _likeliest(self, found: Sequence[ImageCandidate]) -> list[ImageCandidate]:
         archive = self._source.name
         best = max((candidate.rank for candidate in found), default=())
         if not any(best[:1]) and (refusal := loose_files(archive, self.names)):
@@ -134,7 +134,7 @@ class Contents:
 
     def _within(
         self, name: str, packed: Input, size: int | None, depth: int
-    ) -> Iterator[tuple[Candidate, Input]]:
+    ) -> Iterator[tuple[ImageCandidate, Input]]:
         """Yields this file, unpacked, or else the files in it."""
         data = unwrapped(packed, lambda layer: self._passing(name, layer))
         head, listed = data.peek(HEAD), len(self.names)
@@ -154,7 +154,7 @@ class Contents:
                     data.drain()
                 return
         if not (name and self._wanted) or self._is_wanted(name):
-            self._candidates.append(Candidate(name, size if data is packed else None, head))
+            self._candidates.append(ImageCandidate(name, size if data is packed else None, head))
             yield self._candidates[-1], data
 
     def _is_looked_into(self, name: str) -> bool:

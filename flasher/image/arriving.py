@@ -3,7 +3,7 @@
 import contextlib
 import threading
 
-from assets.cache import Entry, Slot
+from assets.cache import CacheEntry, Slot
 from assets.checksum import algorithm_of
 from assets.errors import DeckError
 from assets.events import CancelFlag, Emit, Event, Progress, ignore
@@ -28,7 +28,7 @@ class Arriving:
         self._summing = threading.Thread(target=self._sum, args=[source.checksum], daemon=True)
         self._summing.start()
 
-    def finish(self) -> tuple[Entry, StoredFile]:
+    def finish(self) -> tuple[CacheEntry, StoredFile]:
         """Waits for the whole file. What is wrong with its content is for `inspect` to say."""
         with contextlib.suppress(DeckError):
             self.trial.run()

@@ -8,7 +8,7 @@ from typing import Literal
 import platformdirs
 from msgspec import Struct, structs
 
-from assets.cache import Entry, Slot, cached, distrust, images_dir, slots_for, stamp
+from assets.cache import CacheEntry, Slot, cached, distrust, images_dir, slots_for, stamp
 from assets.checksum import algorithm_of, sum_beside
 from assets.download import exclusive
 from assets.errors import DeckError, Refused
@@ -19,7 +19,7 @@ from assets.system.awake import awake
 from flasher.image import licence_form
 from flasher.image.arriving import Arriving
 from flasher.image.input import AGAIN
-from flasher.image.inspect import Image, inner_sums, inspect
+from flasher.image.inspect import CardImage, inner_sums, inspect
 from flasher.image.pinned import StoredFile
 
 Matched = Literal["archive", "image", ""]
@@ -96,7 +96,7 @@ class Fetched(Struct, frozen=True):
         """What may be said of a faithful copy. With no sum, the image itself may be damaged."""
         return "Verified" if self.matched else "Verified as a copy (the image has no checksum)"
 
-    def image(self, member: str = "", *, emit: Emit = ignore, cancel: CancelFlag) -> Image:
+    def image(self, member: str = "", *, emit: Emit = ignore, cancel: CancelFlag) -> CardImage:
         """Returns the image in the very bytes that were checked."""
         sound = self.matched == "archive"
         try:
@@ -198,7 +198,7 @@ def _adopt(source: Source, saved: Path, emit: Emit, cancel: CancelFlag) -> Fetch
     with file.checking(emit, cancel):
         md5 = file.sum("MD5", emit, cancel)
     slot = Slot.of(source.url)
-    entry = Entry(source.url, str(saved), stamp(saved), md5)
+    entry = CacheEntry(source.url, str(saved), stamp(saved), md5)
     fetched = judge_download(slot, entry, file, source.checksum, emit, cancel)
     slot.save(entry)
     return structs.replace(fetched, sum_file=source.sum_file)
@@ -251,7 +251,7 @@ def _from_web(source: Source, emit: Emit, cancel: CancelFlag) -> Fetched:
 
 
 def judge_download(
-    slot: Slot, entry: Entry, file: StoredFile, wanted: str, emit: Emit, cancel: CancelFlag
+    slot: Slot, entry: CacheEntry, file: StoredFile, wanted: str, emit: Emit, cancel: CancelFlag
 ) -> Fetched:
     """Checks a download's sum.
 

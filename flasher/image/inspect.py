@@ -9,14 +9,14 @@ from assets.checksum import Digest, algorithm_of, new_digest
 from assets.errors import Cancelled, Refused
 from assets.events import CancelFlag, Emit, Note, Progress, ignore
 from assets.file_names import PART
-from flasher.image.archive import Candidate, Contents, Passing, SeveralImages, as_it_is, is_in
+from flasher.image.archive import Contents, ImageCandidate, Passing, SeveralImages, as_it_is, is_in
 from flasher.image.compression import compression_of
 from flasher.image.formats import DMG, is_dmg, is_packed, named_file
 from flasher.image.input import AGAIN, ZEROS, Bytes, Input, in_chunks, incomplete, lacks_part
 from flasher.image.layout.reader import Span
-from flasher.image.layout.survey import Survey, extent_of
-from flasher.image.layout.table import HEAD, Table, read_table
-from flasher.image.pinned import CHECKING, Measured, PinnedFile, StoredFile
+from flasher.image.layout.survey import LayoutSurvey, extent_of
+from flasher.image.layout.table import HEAD, PartitionTable, read_table
+from flasher.image.pinned import CHECKING, PinnedFile, StoredFile, WholeImage
 from flasher.ready.patches import Patch, patched
 
 _CUT_BEFORE_PACKING = (
@@ -25,7 +25,7 @@ _CUT_BEFORE_PACKING = (
 )
 
 
-class Image(Struct, frozen=True):
+class CardImage(Struct, frozen=True):
     """`extent` is where its partitions end, or 0 if that is unknown."""
 
     file: StoredFile
@@ -48,10 +48,10 @@ class Image(Struct, frozen=True):
                 return
         raise self.file.changed()
 
-    def table(self) -> Table:
+    def table(self) -> PartitionTable:
         return read_table(next(self.chunks()))
 
-    def fitted(self, room: int, emit: Emit) -> "Image":
+    def fitted(self, room: int, emit: Emit) -> "CardImage":
         """Leaves out the zeros after the last partition, if only they exceed `room` bytes.
 
         A GPT's backup that lies past `room` goes too, as the card gets one of its own.
@@ -79,7 +79,7 @@ def inspect(
     sound: bool = False,
     emit: Emit = ignore,
     cancel: CancelFlag,
-) -> Image:
+) -> CardImage:
     """Unpacks the file once as a trial, unless an earlier one is remembered.
 
     A zip needs no trial if a checksum has shown it `sound`.
@@ -94,7 +94,7 @@ def inspect(
     if found.extent > found.size:
         short = f"{file.name} ends {found.extent - found.size:,} bytes before its last partition"
         emit(Note(f"{short} does. Only free space is missing, so the card will be whole."))
-    return Image(file, found.member, found.size, found.extent, cancel)
+    return CardImage(file, found.member, found.size, found.extent, cancel)
 
 
 def inner_sums(file: StoredFile, wanted: str, emit: Emit, cancel: CancelFlag) -> dict[str, str]:
@@ -105,7 +105,7 @@ def inner_sums(file: StoredFile, wanted: str, emit: Emit, cancel: CancelFlag) ->
     """
     algorithm, layers = algorithm_of(wanted), list[tuple[str, Digest]]()
 
-    def sums_of(images: Iterable[Measured]) -> dict[str, str]:
+    def sums_of(images: Iterable[WholeImage]) -> dict[str, str]:
         return {image.member: image.sums[algorithm] for image in images if algorithm in image.sums}
 
     def summing(name: str, data: Input) -> Input:
@@ -157,14 +157,14 @@ class Trial:
         passing: Passing = as_it_is,
     ) -> None:
         self.contents = Contents(file.input(cancel), member, passing)
-        self.measured: dict[str, Measured] = {}
+        self.measured: dict[str, WholeImage] = {}
         self._file, self._member, self._checksum = file, member, checksum
         self._emit, self._cancel = emit, cancel
         self._pass = iter(self.contents)
         self._cut_short: set[str] = set()
         self._taken_on_trust: set[str] = set()
 
-    def next_image(self) -> tuple[Candidate, Iterator[bytes]] | None:
+    def next_image(self) -> tuple[ImageCandidate, Iterator[bytes]] | None:
         """Returns the next candidate and its chunks, which measure it as they are read."""
         found = next(self._pass, None)
         return (found[0], self._measuring(*found)) if found else None
@@ -175,7 +175,7 @@ class Trial:
             self.measure(*found, sound=sound)
 
     def measure(
-        self, candidate: Candidate, chunks: Iterator[bytes], *, sound: bool = False
+        self, candidate: ImageCandidate, chunks: Iterator[bytes], *, sound: bool = False
     ) -> None:
         name, size, extent = candidate.name, candidate.size, extent_of(candidate.head)
         was_packed = bool(name) or size is None
@@ -186,13 +186,13 @@ class Trial:
         if known and known.member == name and not must_sum:
             self.measured[name] = known
         elif size is not None and size >= extent and (sound or not was_packed):
-            self.measured[name] = Measured(name, size, extent)
+            self.measured[name] = WholeImage(name, size, extent)
             self._taken_on_trust.add(name)
         else:
             with self.contents.forgiving(name, matters=candidate.is_card):
                 self._drain(chunks)
 
-    def verdict(self) -> Measured:
+    def verdict(self) -> WholeImage:
         """Returns the image that is meant, if it is whole. The file remembers those that are."""
         try:
             chosen = self.contents.choose()
@@ -226,13 +226,13 @@ class Trial:
                 self._emit(Progress(CHECKING, furthest, file.size))
         self._emit(Progress(CHECKING, file.size or file.last_read, file.size))
 
-    def _measuring(self, candidate: Candidate, data: Input) -> Iterator[bytes]:
+    def _measuring(self, candidate: ImageCandidate, data: Input) -> Iterator[bytes]:
         """Passes the data on, and counts it.
 
         Only unpacking tells the size: gzip states it modulo 4 GiB, and a file may be cut.
         """
         size, extent = 0, extent_of(candidate.head)
-        survey = Survey(candidate.head, extent)
+        survey = LayoutSurvey(candidate.head, extent)
         algorithm = algorithm_of(self._checksum) if self._checksum else ""
         digests = {algorithm: new_digest(algorithm)} if algorithm else {}
         for chunk in in_chunks(data.rest()):
@@ -244,6 +244,6 @@ class Trial:
             size += len(chunk)
             yield chunk
         sums = {name: digest.hexdigest() for name, digest in digests.items()}
-        self.measured[candidate.name] = Measured(candidate.name, size, extent, sums)
+        self.measured[candidate.name] = WholeImage(candidate.name, size, extent, sums)
         if not survey.is_needless(Span(size, extent)):
             self._cut_short.add(candidate.name)

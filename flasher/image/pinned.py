@@ -28,7 +28,7 @@ CHECKING = "Check image"
 _MOST_REMEMBERED = 50
 
 
-class Measured(msgspec.Struct):
+class WholeImage(msgspec.Struct):
     """An image that is known to be whole. `extent` is where its partitions end."""
 
     member: str
@@ -37,13 +37,13 @@ class Measured(msgspec.Struct):
     sums: dict[str, str] = {}
 
 
-class Findings(Versioned):
+class FileFindings(Versioned):
     """`sums` are the file's own, by algorithm. `images` are by the name that asks for each."""
 
     stamp: tuple[int, ...] = ()
     pins: dict[int, int] = msgspec.field(default_factory=dict)
     sums: dict[str, str] = msgspec.field(default_factory=dict)
-    images: dict[str, Measured] = msgspec.field(default_factory=dict)
+    images: dict[str, WholeImage] = msgspec.field(default_factory=dict)
 
 
 class PinnedFile:
@@ -52,7 +52,7 @@ class PinnedFile:
     def __init__(self, name: str, read: Callable[[int, int], bytes]) -> None:
         self.name = name
         self.size: int | None = None
-        self.findings = Findings()
+        self.findings = FileFindings()
         self.last_read = 0
         self._read = read
 
@@ -108,10 +108,10 @@ class StoredFile(PinnedFile):
         super().__init__(path.name, self._read_file)
         self.path = path
         key = hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:16]
-        self._store = Store(cache_dir() / "checks" / f"{key}.json", Findings)
+        self._store = Store(cache_dir() / "checks" / f"{key}.json", FileFindings)
         self._busy = threading.Lock()
         self.parts = parts_of(path)
-        self.findings = Findings(self._stamp())
+        self.findings = FileFindings(self._stamp())
         self._lengths = list(map(length_of, self.parts.files))
         self.size = sum(self._lengths)
         with contextlib.suppress(DeckError):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from flasher.image.layout.reader import Span, merged
-from flasher.image.layout.survey import ALIGN, Survey
+from flasher.image.layout.survey import ALIGN, LayoutSurvey
 from flasher.image.layout.table import HEAD, read_table, refitted_gpt
 from flasher.ready.patches import Patch, overlaps, patched
 
@@ -19,7 +19,7 @@ class Piece(NamedTuple):
     card: int | None = None
 
 
-class Plan:
+class WritePlan:
     """Reads the image once. While it streams in, `size` is only the most that it can be.
 
     `rooms` has each card's size, to which a GPT is refitted. For ready cards, `patches` has each
@@ -46,7 +46,7 @@ class Plan:
         self.size = size
         self.used = 0
         self._chunks = itertools.chain([self.head], chunks)
-        self._survey = None if exact else Survey(self.head, size)
+        self._survey = None if exact else LayoutSurvey(self.head, size)
         self._ended = False
         self._tables = [Span(0, HEAD)]
         if spare := read_table(self.head).backup_header:

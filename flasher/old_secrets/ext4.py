@@ -8,7 +8,7 @@ import struct
 from collections.abc import Callable, Iterator
 
 from assets.card_secrets import BEGINNING
-from flasher.image.layout.ext4 import Filesystem, Group
+from flasher.image.layout.ext4 import BlockGroup, Filesystem
 from flasher.image.layout.reader import Span, number, require
 from flasher.image.layout.survey import ALIGN
 from flasher.ready.blocks import Read
@@ -98,7 +98,7 @@ class OldRoot:
             self._system.offset(self._newer.get(block + later, block + later)) + at, length
         )
 
-    def _group(self, index: int) -> Group:
+    def _group(self, index: int) -> BlockGroup:
         system = self._system
         require(0 <= index < system.groups)
         entry = self._part(system.first + 1, index * system.entry_size, system.entry_size)

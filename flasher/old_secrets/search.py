@@ -13,7 +13,7 @@ from flasher.image.layout.ext4 import is_ext4
 from flasher.image.layout.fat import is_fat
 from flasher.image.layout.reader import Span, Unsure, merged, require
 from flasher.image.layout.survey import ALIGN
-from flasher.image.layout.table import HEAD, Table, read_table
+from flasher.image.layout.table import HEAD, PartitionTable, read_table
 from flasher.old_secrets.ext4 import PIECE, OldRoot
 from flasher.old_secrets.fat import on_fat
 from flasher.writer_client import WriterClient
@@ -31,7 +31,7 @@ class OldSecrets(NamedTuple):
     unsure: bool
 
 
-def search_cards(writer: WriterClient, new: Table) -> dict[int, OldSecrets]:
+def search_cards(writer: WriterClient, new: PartitionTable) -> dict[int, OldSecrets]:
     """Searches the open cards side by side. A card that fails meanwhile is left out.
 
     An unfinished write leaves no table. Such a card is searched where the `new` one has partitions.
@@ -58,7 +58,7 @@ class _Search:
         self._spans: list[Span] = []
         self._unsure = False
 
-    def run(self, new: Table) -> OldSecrets:
+    def run(self, new: PartitionTable) -> OldSecrets:
         for start, _ in read_table(self._page(0)[:HEAD]).partitions or new.partitions:
             if start + ALIGN <= self._size:
                 with self._as_far_as_possible():

@@ -8,7 +8,7 @@ from pathlib import Path
 from assets.card_files import FOLDER, RECORD, CardFiles, Fill, Found, cannot_be_ready
 from assets.errors import Cancelled, Refused
 from assets.events import Emit, Progress
-from flasher.image.inspect import Image
+from flasher.image.inspect import CardImage
 from flasher.image.layout.ext4 import is_ext4
 from flasher.image.layout.fat import is_fat
 from flasher.image.layout.reader import Span, Unsure, merged, parts_within
@@ -31,7 +31,7 @@ _REPAIR = (
 )
 
 
-def patches_for(name: str, image: Image, fill: Fill, emit: Emit) -> list[list[Patch]]:
+def patches_for(name: str, image: CardImage, fill: Fill, emit: Emit) -> list[list[Patch]]:
     """Returns each card's patches, or refuses the image."""
 
     def chunks() -> Iterator[bytes]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from assets.card_files import RootFile
 from flasher.image.layout.crc import crc16, crc32c
-from flasher.image.layout.ext4 import Group
+from flasher.image.layout.ext4 import BlockGroup
 from flasher.image.layout.reader import Span, number, require
 from flasher.ready.blocks import Job, Read
 from flasher.ready.ext4_files import (
@@ -144,7 +144,7 @@ class _Edit:
                 self._give_back(self._files.groups[group], index, count, of_inodes=False)
                 start += count
 
-    def _give_back(self, group: Group, index: int, count: int, *, of_inodes: bool) -> None:
+    def _give_back(self, group: BlockGroup, index: int, count: int, *, of_inodes: bool) -> None:
         system = self._system
         block, length, free, sum_field = (
             (group.inode_bitmap, system.inodes, _FREE_INODES, _INODE_BITMAP_SUM)
@@ -273,13 +273,13 @@ class _Edit:
         self._set_field(group, _NEVER_USED_INODES, never_used)
         return group.number * system.inodes + index + 1
 
-    def _group_with(self, free: tuple[int, int]) -> Group:
+    def _group_with(self, free: tuple[int, int]) -> BlockGroup:
         for group in self._files.groups:
             if self._field(group, free):
                 return group
         raise NoRoom
 
-    def _initialise(self, group: Group, flag: int) -> bool:
+    def _initialise(self, group: BlockGroup, flag: int) -> bool:
         """Clears the flag that says that a bitmap was never written. Returns whether it was set."""
         descriptor = self._descriptor(group)
         flags = number(bytes(descriptor), _FLAGS, 2)
@@ -291,7 +291,9 @@ class _Edit:
         bitmap = (taken | padding).to_bytes(self._system.block, "little")
         self._draft.replace(self._system.offset(block), bitmap)
 
-    def _take_bit(self, group: Group, block: int, length: int, sum_field: tuple[int, int]) -> int:
+    def _take_bit(
+        self, group: BlockGroup, block: int, length: int, sum_field: tuple[int, int]
+    ) -> int:
         bitmap = self._draft.edit(self._system.offset(block), length // 8)
         taken = int.from_bytes(bitmap, "little")
         index = (~taken & taken + 1).bit_length() - 1
@@ -300,29 +302,31 @@ class _Edit:
         self._seal_bitmap(group, bitmap, sum_field)
         return index
 
-    def _seal_bitmap(self, group: Group, bitmap: memoryview, sum_field: tuple[int, int]) -> None:
+    def _seal_bitmap(
+        self, group: BlockGroup, bitmap: memoryview, sum_field: tuple[int, int]
+    ) -> None:
         if self._system.seed is not None:
             self._set_field(group, sum_field, crc32c(self._system.seed, bytes(bitmap)))
 
-    def _count(self, group: Group, halves: tuple[int, int], more: int) -> None:
+    def _count(self, group: BlockGroup, halves: tuple[int, int], more: int) -> None:
         self._set_field(group, halves, self._field(group, halves) + more)
         self._changed_groups.add(group.number)
 
-    def _descriptor_at(self, group: Group) -> int:
+    def _descriptor_at(self, group: BlockGroup) -> int:
         return self._files.descriptors_at + group.number * self._system.entry_size
 
-    def _descriptor(self, group: Group) -> memoryview:
+    def _descriptor(self, group: BlockGroup) -> memoryview:
         return self._draft.edit(self._descriptor_at(group), self._system.entry_size)
 
-    def _field(self, group: Group, halves: tuple[int, int]) -> int:
+    def _field(self, group: BlockGroup, halves: tuple[int, int]) -> int:
         descriptor = self._draft.read(self._descriptor_at(group), self._system.entry_size)
         return number(descriptor, halves[0], 2) | number(descriptor, halves[1], 2) << 16
 
-    def _set_field(self, group: Group, halves: tuple[int, int], value: int) -> None:
+    def _set_field(self, group: BlockGroup, halves: tuple[int, int], value: int) -> None:
         put(self._descriptor(group), halves[0], 2, value)
         put(self._descriptor(group), halves[1], 2, value >> 16)
 
-    def _seal_descriptor(self, group: Group) -> None:
+    def _seal_descriptor(self, group: BlockGroup) -> None:
         system, descriptor = self._system, self._descriptor(group)
         before = group.number.to_bytes(4, "little") + descriptor[:_DESCRIPTOR_SUM]
         after = bytes(descriptor[_DESCRIPTOR_SUM + 2 :])

@@ -2,7 +2,7 @@
 
 from shlex import quote
 
-from flasher.rebuild.steps import Tree
+from flasher.rebuild.steps import SourceTree
 
 DOWNLOADS = "https://www.xilinx.com/bin/public/openDownload?filename="
 MEDIA = (
@@ -12,7 +12,7 @@ MEDIA = (
 )
 
 
-def next_steps(tree: Tree) -> list[str]:
+def next_steps(tree: SourceTree) -> list[str]:
     """Returns lines of shell, with the explanations as comments."""
     board = "root@$BOARD"
     return [

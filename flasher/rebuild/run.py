@@ -12,7 +12,7 @@ from assets.programs import alone_in, run
 from assets.store import Store, Versioned
 from assets.text import duration, suggestion
 from flasher.rebuild import checks
-from flasher.rebuild.steps import Stage, Tree
+from flasher.rebuild.steps import RebuildStep, SourceTree
 
 CLONE_GIGABYTES = 3
 
@@ -33,7 +33,7 @@ class StepResult(Struct, frozen=True):
 class Rebuild:
     """Runs the steps that are left. Outputs made by hand count. `outcomes` stays current."""
 
-    def __init__(self, tree: Tree, *, redo: str = "", min_free: float | None = None) -> None:
+    def __init__(self, tree: SourceTree, *, redo: str = "", min_free: float | None = None) -> None:
         """Plans the work. `redo` runs again, with all after it. `min_free` is in gigabytes."""
         self.tree = tree
         self._store = Store(tree.logs / "progress.json", _Record)
@@ -49,7 +49,7 @@ class Rebuild:
     def _find_steps_left(self) -> None:
         self._clones = [clone for clone in self.tree.clones() if not clone.present]
         self._stale = {*self._store.load().stale}
-        self._left: list[Stage] = []
+        self._left: list[RebuildStep] = []
         for stage in self._stages:
             missing = stage.missing_output()
             if self._left or missing or stage.name in (self._redo, *self._stale):
@@ -133,7 +133,7 @@ class Rebuild:
             self.outcomes[name] = StepResult(name, state, seconds, str(log))
             emit(Step(name, state, f"{self.summaries[name]}, {duration(seconds)}"))
 
-    def _build(self, stage: Stage, log: Path, emit: Emit, cancel: CancelFlag) -> None:
+    def _build(self, stage: RebuildStep, log: Path, emit: Emit, cancel: CancelFlag) -> None:
         reset = stage.reset if stage.name in self._stale else []
         self._remember(self._stale | {stage.name})
         for program in reset + stage.commands:

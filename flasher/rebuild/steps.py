@@ -20,7 +20,7 @@ VITIS_AI_PARTS = (
 )
 
 
-class Stage(NamedTuple):
+class RebuildStep(NamedTuple):
     """One step of a rebuild.
 
     `reset` removes what would make Avnet's Makefile skip the step. `gigabytes` is an estimate.
@@ -51,7 +51,7 @@ def _has_contents(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
-class Tree:
+class SourceTree:
     """Where everything stands under the folder that holds the four repositories."""
 
     def __init__(self, model: BoardModel, folder: Path | None = None) -> None:
@@ -84,7 +84,7 @@ class Tree:
             Clone(VITIS_AI, self._recipes, "2.0", (RECIPES,)),
         ]
 
-    def stages(self) -> list[Stage]:
+    def stages(self) -> list[RebuildStep]:
         """Returns the steps that follow the clone, in order."""
         platform, project, target = self._platform, self._project, self.model.make_target
         petalinux = self.folder / "petalinux/projects" / project
@@ -100,7 +100,7 @@ class Tree:
         # What people edit by hand, and Avnet's clean steps delete.
         edited = {"xsa": xsa.parent, "plnx": petalinux / "project-spec"}
 
-        def made(name: str, summary: str, gigabytes: int, *outputs: Path) -> Stage:
+        def made(name: str, summary: str, gigabytes: int, *outputs: Path) -> RebuildStep:
             # cleandpu and cleanzoo would also delete the user's own work, such as compiled models.
             reset = (
                 command("rm", "-f", *outputs) if name in ("dpu", "zoo") else make(f"clean{name}")
@@ -109,7 +109,9 @@ class Tree:
             if name in edited and edited[name].exists():
                 earlier = self.logs / f"{name}-earlier"
                 keep = [command("mv", "--backup=numbered", "-T", edited[name], earlier)]
-            return Stage(name, summary, gigabytes, [make(name)], list(outputs), [*keep, reset])
+            return RebuildStep(
+                name, summary, gigabytes, [make(name)], list(outputs), [*keep, reset]
+            )
 
         recipes = [
             command("cp", "-Ru", self._recipes / RECIPES, layer),
@@ -119,7 +121,7 @@ class Tree:
         return [
             made("xsa", "Vivado hardware design", 5, xsa),
             made("plnx", "PetaLinux project", 100, petalinux.with_name(f"{project}.bsp")),
-            Stage(
+            RebuildStep(
                 "recipes",
                 "Vitis-AI 2.0 in the root filesystem",
                 20,

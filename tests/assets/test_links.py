@@ -13,7 +13,7 @@ from assets.error_log import log_text
 from assets.events import CancelFlag, ignore
 from assets.paths import cache_dir, config_dir
 from demos.zoo import archives
-from demos.zoo.model import Archive
+from demos.zoo.model import ModelArchive
 from tests.assets.server import Server
 from tests.support import dpudeck
 
@@ -64,7 +64,7 @@ def test_a_download_of_an_earlier_release_is_used_and_loses_its_token(server):
 
 
 def test_a_zoo_download_is_not_named_after_it(server):
-    archive = Archive(server.url() + QUERY, server.md5)
+    archive = ModelArchive(server.url() + QUERY, server.md5)
     assert archive.sibling("other.zip").url == server.url("/other.zip") + QUERY
     archives.fetch(archive, ignore, CancelFlag())
     path = archives.cached_path(archive)

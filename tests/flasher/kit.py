@@ -12,7 +12,7 @@ from flasher.flash import flash
 from flasher.host.drives import file_drive, find_drive
 from flasher.host.safety import Policy
 from flasher.image.input import in_chunks
-from flasher.image.write_plan import Plan
+from flasher.image.write_plan import WritePlan
 from tests.rig.fixtures import MIB, Card
 
 DIRT = b"\xa5"
@@ -69,7 +69,7 @@ def write(source, *cards, md5=None, cancel=None, **options):
 def on_dirty_card(image):
     """What a used card holds once the planned pieces, and no others, are on it."""
     card = bytearray(DIRT * len(image))
-    plan = Plan(in_chunks(iter([image])), len(image), exact=False)
+    plan = WritePlan(in_chunks(iter([image])), len(image), exact=False)
     for pieces in plan.chunks():
         for start, data, *_ in pieces:
             card[start : start + len(data)] = data

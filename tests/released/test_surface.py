@@ -21,7 +21,7 @@ READERS = {
     "benchmarks.json": "demos.bench.records:_History",
     "boards.json": "demos.link.saved:Book",
     "built.json": "demos.zoo.model_store:_Record",
-    "entry.json": "assets.cache:Entry",
+    "entry.json": "assets.cache:CacheEntry",
     "licences.json": "demos.zoo.container:_Accepted",
     "partial.json": "assets.download:Partial",
     "progress.json": "flasher.rebuild.run:_Record",

@@ -9,7 +9,7 @@ import pytest
 from assets.paths import config_dir
 from demos.link.candidates import candidates
 from demos.link.passwords import password_file
-from demos.link.saved import Saved, book
+from demos.link.saved import SavedBoard, book
 from demos.sim import simulated_board, system
 from tests.demos.show.booth import programs
 from tests.pilot import screen_text, see
@@ -71,7 +71,7 @@ async def test_it_opens_on_a_saved_board_whose_demo_outlasts_its_clip(monkeypatc
         monkeypatch.setenv("DPUDECK_PASSWORD", sim.password)
         system.tune(sim.root, clip=0.3)
         with book().edit() as known:
-            known.boards, known.last = [Saved("left", sim.ssh)], "/no/such/port"
+            known.boards, known.last = [SavedBoard("left", sim.ssh)], "/no/such/port"
         assert "last" not in [candidate.kind for candidate in candidates()]
         app = DeckApp()
         async with app.run_test(size=(80, 24)) as pilot:
@@ -157,7 +157,7 @@ async def test_one_board_is_looked_at_locked_down_and_opened_again(monkeypatch, 
 
 async def test_a_name_is_not_taken_from_another_board_unasked(monkeypatch):
     with book().edit() as known:
-        known.boards = [Saved("Left", "ssh://127.0.0.1:1")]
+        known.boards = [SavedBoard("Left", "ssh://127.0.0.1:1")]
     async with on_board("boards", monkeypatch) as (app, pilot, sim):
         await see(app, "not set up yet")
         await answer(app, pilot, "Left", "n")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from assets.events import Progress
 from assets.text import plain
-from tui.text.meter import Meter, bar
+from tui.text.meter import ProgressMeter, bar
 
 LOG_EVERY_SECONDS = 5
 
@@ -20,14 +20,14 @@ class Bars:
     def __init__(self) -> None:
         self._live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self.coloured = self._live and not os.environ.get("NO_COLOR")
-        self._meters: dict[tuple[str, str], Meter] = {}
+        self._meters: dict[tuple[str, str], ProgressMeter] = {}
         self._logged: dict[tuple[str, str], float] = {}
         self._waiting = ""
         self._drawn = 0
 
     def update(self, progress: Progress) -> None:
         key, now = (progress.subject, progress.task), time.monotonic()
-        meter = self._meters.setdefault(key, Meter(progress, now))
+        meter = self._meters.setdefault(key, ProgressMeter(progress, now))
         meter.update(progress, now)
         if meter.finished:
             del self._meters[key]

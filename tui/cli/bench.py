@@ -15,7 +15,7 @@ from tui.cli.output import Output
 
 if TYPE_CHECKING:
     from demos.bench.measure import Measured
-    from demos.bench.plan import Order
+    from demos.bench.plan import BenchOrder
     from demos.bench.records import Measurement
     from demos.board.fleet import Outcomes
 
@@ -71,7 +71,7 @@ async def bench(
         found = _earlier(compare)
         _draw(out, found)
     else:
-        order = plan.Order(
+        order = plan.BenchOrder(
             [plan.benchmark_for(name) for name in names],
             plan.parse_threads(threads),
             BENCHMARK_SECONDS if seconds is None else seconds,
@@ -95,7 +95,7 @@ async def bench(
 
 
 async def _measure(
-    out: Output, order: "Order", addresses: tuple[str, ...], everything: bool
+    out: Output, order: "BenchOrder", addresses: tuple[str, ...], everything: bool
 ) -> "Measured":
     from demos.bench.measure import measure_boards
     from demos.board import fleet

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from demos.results import explain as logs
 from demos.results import wording
 from demos.results.compare import published_figure
-from demos.results.tidl import Clock
+from demos.results.tidl import ProcessorClock
 from tui.cli.command import reporting
 from tui.cli.output import Output
 from tui.text.marks import MARKS
@@ -42,7 +42,7 @@ def explain(
     """
     figure = published_figure(published, published_mhz, published_cores)
     chunks = logs.read_log(None if log == "-" else Path(log), out.emit)
-    explanation = logs.explain(chunks, Clock(clock_mhz, cores), figure)
+    explanation = logs.explain(chunks, ProcessorClock(clock_mhz, cores), figure)
     out.result(**asdict(explanation))
     logs.check_found(explanation)
     if rows := wording.rows(explanation):

@@ -16,7 +16,7 @@ async def report_boards(
     from demos.board.board import open_board
     from demos.doctor import overview
 
-    rows = [overview.Row(name) for name in fleet.chosen_boards(addresses, everything)]
+    rows = [overview.BoardRow(name) for name in fleet.chosen_boards(addresses, everything)]
     if len(addresses) <= 1 and not everything:
         row = rows[0]
         try:

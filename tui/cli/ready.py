@@ -12,7 +12,7 @@ from tui.cli.options import FILE
 from tui.cli.output import Output
 
 if TYPE_CHECKING:
-    from demos.ready.batch import Batch
+    from demos.ready.batch import ReadyBatch
     from flasher.flash import Flashed
 
 _OPTIONS = [
@@ -55,23 +55,23 @@ def ready_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def ready_batch(out: Output, count: int, stream: bool, **wishes: Any) -> "Batch | None":
+def ready_batch(out: Output, count: int, stream: bool, **wishes: Any) -> "ReadyBatch | None":
     """Returns None for plain cards. Asks for the passwords once all else has been checked."""
     if all(wish in (None, (), False) for wish in wishes.values()):
         return None
     if stream:
         raise click.UsageError("A ready card needs the whole image first, so leave out --stream.")
     from assets.system import loop
-    from demos.ready.batch import Batch
+    from demos.ready.batch import ReadyBatch
     from demos.ready.cards import Wishes
 
     lockdown = wishes.pop("lockdown")
-    batch = Batch(Wishes(**wishes, lockdown=lockdown is not False), count)
+    batch = ReadyBatch(Wishes(**wishes, lockdown=lockdown is not False), count)
     loop.run(batch.ask_secrets(out, ask_root=bool(lockdown) and sys.stdin.isatty()))
     return batch
 
 
-def report_cards(out: Output, flashed: "Flashed", batch: "Batch | None", noun: str) -> None:
+def report_cards(out: Output, flashed: "Flashed", batch: "ReadyBatch | None", noun: str) -> None:
     out.result(**flashed.fields())
     if good := [card.device for card in flashed.cards if not card.error]:
         out.say(f"{plural(len(good), noun)} written and verified: {', '.join(good)}.")

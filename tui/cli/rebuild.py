@@ -45,9 +45,9 @@ def rebuild(
     from assets.catalog import board_model
     from flasher.rebuild.guide import next_steps
     from flasher.rebuild.run import Rebuild
-    from flasher.rebuild.steps import Tree
+    from flasher.rebuild.steps import SourceTree
 
-    tree = Tree(board_model(board), folder)
+    tree = SourceTree(board_model(board), folder)
     work = Rebuild(tree, redo=redo, min_free=min_free)
     out.result(folder=tree.folder)
     if dry_run:

@@ -13,7 +13,7 @@ from tui.cli.output import Output
 if TYPE_CHECKING:
     from demos.zoo.arch import Arch
     from demos.zoo.listing import Zoo
-    from demos.zoo.model import Model
+    from demos.zoo.model import ZooModel
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -121,7 +121,7 @@ def build(
     import asyncio
 
     from demos.zoo.arch import named_arch
-    from demos.zoo.build import Batch
+    from demos.zoo.build import ModelBuilds
     from demos.zoo.container import Container
 
     if bool(names) == everything:
@@ -135,7 +135,7 @@ def build(
         return
     models = found.models if everything else found.choose(names)
     dpu = dpu or asyncio.run(_ask_arch(out, address))
-    batch = Batch(models, dpu, container, folder=output, again=again)
+    batch = ModelBuilds(models, dpu, container, folder=output, again=again)
     out.result(folder=batch.store.models, arch=dpu.key)
     if dry_run:
         print_script(out, [f"# Licence terms: {found.terms()!r}", *batch.script()])
@@ -203,7 +203,7 @@ def clean(out: Output) -> None:
     out.say(f"Freed {size(freed)}.")
 
 
-def _mark(model: "Model") -> str:
+def _mark(model: "ZooModel") -> str:
     if model.why_not:
         return "x"
     return "!" if model.caution else ""

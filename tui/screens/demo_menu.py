@@ -17,7 +17,7 @@ from demos.run.runner import Runner
 from demos.run.status import Status
 from tui.screens.base import DeckScreen
 from tui.screens.demo_options import DemoOptions
-from tui.screens.dialogs import Problem
+from tui.screens.dialogs import ErrorDialog
 from tui.text.terms import TERMS
 from tui.widgets.demo_list import DemoList
 from tui.widgets.live_log import LiveLog
@@ -123,7 +123,7 @@ class DemoMenuScreen(DeckScreen):
     def _lost(self, error: DeckError) -> None:
         self._status = Status()
         self._busy("No board: press c to connect")
-        self.app.push_screen(Problem(error))
+        self.app.push_screen(ErrorDialog(error))
 
     def _busy(self, doing: str) -> None:
         self._doing = doing

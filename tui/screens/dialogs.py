@@ -54,7 +54,7 @@ class Dialog(ModalScreen[Answer | None]):
             yield Button("OK", variant="primary", action="screen.dismiss")
 
 
-class Problem(Dialog[None]):
+class ErrorDialog(Dialog[None]):
     def __init__(self, error: DeckError) -> None:
         super().__init__("That did not work", f"{error.message}\n\n{error.fix}", danger=True)
         self.error = error

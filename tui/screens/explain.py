@@ -13,7 +13,7 @@ from assets.text import plural
 from demos.results import wording
 from demos.results.compare import published_figure
 from demos.results.explain import Explanation, check_found, explain, read_log
-from demos.results.tidl import Clock
+from demos.results.tidl import ProcessorClock
 from tui.screens.base import DeckScreen
 from tui.text.marks import MARKS
 from tui.widgets.activity import STYLES, Activity, hanging
@@ -148,7 +148,7 @@ give the published figure with its unit, and the clock and cores that it was mea
         activity.clear()
         activity.display = True
         verdict.display = self.query_one("#empty").display = False
-        clock = Clock(number_in(self, "mhz"), whole_number_in(self, "cores", 1))
+        clock = ProcessorClock(number_in(self, "mhz"), whole_number_in(self, "cores", 1))
         published = published_figure(
             self.query_one("#published", Input).value,
             number_in(self, "published-mhz"),

@@ -30,7 +30,7 @@ class OverviewScreen(DeckScreen):
 
     def body(self) -> ComposeResult:
         self._heading, self._table = Plain(classes="question"), Plain()
-        self._rows: list[overview.Row] = []
+        self._rows: list[overview.BoardRow] = []
         yield self._heading
         yield VerticalScroll(self._table)
 
@@ -60,7 +60,7 @@ class OverviewScreen(DeckScreen):
         start(self, stop(), group="question")
 
     async def _fill(self, action: overview.Action, doing: str) -> None:
-        self._rows = [overview.Row(name) for name in fleet.chosen_boards((), everything=True)]
+        self._rows = [overview.BoardRow(name) for name in fleet.chosen_boards((), everything=True)]
         self._heading.update(f"{doing} every saved board…")
         if self.session.board and self.session.board.link.serial:
             # A serial port has one user at a time.

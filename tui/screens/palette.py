@@ -13,7 +13,7 @@ from tui.screens.dialogs import Dialogs, Search
 from tui.widgets.lists import named_rows
 
 
-class Command(NamedTuple):
+class PaletteEntry(NamedTuple):
     title: str
     about: str
     action: str
@@ -24,26 +24,26 @@ class Command(NamedTuple):
         return all(word in text for word in typed.casefold().split())
 
 
-def commands(app: App[Any]) -> list[Command]:
+def commands(app: App[Any]) -> list[PaletteEntry]:
     found = [
-        Command(place.title, place.summary, f"go({name!r})", app)
+        PaletteEntry(place.title, place.summary, f"go({name!r})", app)
         for name, place in DESTINATIONS.items()
     ]
     # An action with two keys has two bindings.
     actions = {active.binding.id: active for active in app.screen.active_bindings.values()}
     for node, binding, enabled, _ in actions.values():
         if enabled and binding.id and node is not app:
-            found.append(Command(binding.description, binding.tooltip, binding.action, node))
+            found.append(PaletteEntry(binding.description, binding.tooltip, binding.action, node))
     return [
         *found,
-        Command("Light or dark", "Switch the theme", "toggle_theme", app),
-        Command("Quit", "A running demo carries on", "quit", app),
+        PaletteEntry("Light or dark", "Switch the theme", "toggle_theme", app),
+        PaletteEntry("Quit", "A running demo carries on", "quit", app),
     ]
 
 
 async def open_palette(app: App[Any]) -> None:
     found = commands(app)
     rows = named_rows([(command.title, command.about) for command in found])
-    search = Search("Go to", dict(zip(found, rows, strict=True)), Command.matches)
+    search = Search("Go to", dict(zip(found, rows, strict=True)), PaletteEntry.matches)
     if command := await Dialogs(app).show(search):
         app.call_later(app.run_action, command.action, command.node)

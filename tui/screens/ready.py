@@ -12,7 +12,7 @@ from textual.widgets import Checkbox, Input
 from assets.errors import Misuse
 from assets.paths import cache_dir
 from assets.source import Source, parse_source
-from demos.ready.batch import Batch
+from demos.ready.batch import ReadyBatch
 from demos.ready.cards import Wishes
 from flasher.host.drives import WRITES_CARDS
 from flasher.host.safety import Policy
@@ -162,7 +162,7 @@ class ReadyCardsScreen(DeckScreen):
             raise Misuse("usage", "There is no image.", "Type a board, such as u96v2, or a file.")
         return parse_source(self._image.value)
 
-    async def _batch(self, count: int | None) -> Batch:
+    async def _batch(self, count: int | None) -> ReadyBatch:
         wishes = Wishes(
             names=_listed(self._names),
             ips=_listed(self._ips),
@@ -170,7 +170,7 @@ class ReadyCardsScreen(DeckScreen):
             wifi=self._wifi.value if self._wifi.value.strip() else None,
             lockdown=self._lockdown.value,
         )
-        return await asyncio.to_thread(Batch, wishes, count)
+        return await asyncio.to_thread(ReadyBatch, wishes, count)
 
     def _show_writer(self, shown: bool) -> None:
         self._writer.display = self._writing = shown

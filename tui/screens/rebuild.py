@@ -15,7 +15,7 @@ from assets.events import Emit
 from flasher.host.drives import WRITES_CARDS
 from flasher.rebuild.guide import next_steps
 from flasher.rebuild.run import Rebuild
-from flasher.rebuild.steps import DEFAULT_FOLDER, Tree
+from flasher.rebuild.steps import DEFAULT_FOLDER, SourceTree
 from tui.screens.base import DeckScreen
 from tui.screens.running import RunScreen, ScriptScreen
 from tui.screens.write_image import WriteImageScreen
@@ -44,7 +44,7 @@ class RebuildScreen(DeckScreen):
     def body(self) -> ComposeResult:
         models = [model for model in board_models() if model.make_target]
         names = [(literal(model.name), model.id) for model in models]
-        steps = [(stage.name, stage.name) for stage in Tree(models[0]).stages()]
+        steps = [(stage.name, stage.name) for stage in SourceTree(models[0]).stages()]
         self._board = Select(names, allow_blank=False, id="board")
         self._folder = Input(str(DEFAULT_FOLDER), id="folder")
         self._redo = Select([("only what is left", ""), *steps], allow_blank=False, id="redo")
@@ -77,7 +77,7 @@ class RebuildScreen(DeckScreen):
         start(self, self._open("check"))
 
     async def _plan(self) -> Rebuild:
-        tree = Tree(board_model(str(self._board.value)), path_in(self, "folder"))
+        tree = SourceTree(board_model(str(self._board.value)), path_in(self, "folder"))
         redo, least = str(self._redo.value), number_in(self, "free")
         return await asyncio.to_thread(Rebuild, tree, redo=redo, min_free=least)
 

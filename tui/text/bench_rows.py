@@ -11,7 +11,7 @@ EIGHTHS = " ▏▎▍▌▋▊▉"
 LONGEST_BAR = 70
 
 
-class Row(NamedTuple):
+class BarRow(NamedTuple):
     """The first three make a line. The details go below it."""
 
     label: str
@@ -20,13 +20,13 @@ class Row(NamedTuple):
     details: list[str]
 
 
-def rows(bars: Sequence[Bar], width: int) -> list[Row]:
+def rows(bars: Sequence[Bar], width: int) -> list[BarRow]:
     labels = [" ".join(plain(bar.label).split()) for bar in bars]
     label_width = min(max(map(len, labels)), width // 3)
     words_width = max(len(bar.words) for bar in bars)
     cells = min(LONGEST_BAR, max(5, width - label_width - words_width - len("published") - 6))
     return [
-        Row(
+        BarRow(
             f"  {_shorten(label, label_width):{label_width}} ",
             f"{_blocks(bar, cells):{cells}}",
             f" {bar.words:>{words_width}} {bar.kind}",

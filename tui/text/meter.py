@@ -8,7 +8,7 @@ from assets.text import duration, size
 WINDOW_SECONDS = 8
 
 
-class Meter:
+class ProgressMeter:
     def __init__(self, first: Progress, now: float) -> None:
         self.latest = first
         self._samples = deque([(now, first.done)])

@@ -10,7 +10,7 @@ from textual.content import Content
 from assets.errors import DeckError
 from assets.events import Event, Line, Note, Progress, Step
 from tui.text.marks import MARKS
-from tui.text.meter import Meter, bar
+from tui.text.meter import ProgressMeter, bar
 from tui.text.terms import explain_terms
 from tui.widgets.live_log import LiveLog
 from tui.widgets.plain import Plain, literal
@@ -46,7 +46,7 @@ class Activity(Vertical):
         super().__init__()
         self._events: deque[Event] = deque()
         self._lines: deque[Line] = deque(maxlen=500)
-        self._rows: dict[object, Step | Note | Meter] = {}
+        self._rows: dict[object, Step | Note | ProgressMeter] = {}
         self._text = Plain()
         self._scroll = VerticalScroll(self._text, can_focus=False)
         self._output = LiveLog(2000)
@@ -70,7 +70,9 @@ class Activity(Vertical):
         self._rows = {
             key: row
             for key, row in self._rows.items()
-            if not (isinstance(row, Meter) or (isinstance(row, Step) and row.state == "running"))
+            if not (
+                isinstance(row, ProgressMeter) or (isinstance(row, Step) and row.state == "running")
+            )
         }
         self.emit(Step(error.message, "failed", fix=error.fix))
 
@@ -91,8 +93,8 @@ class Activity(Vertical):
                 self._rows[event] = event
             elif isinstance(event, Progress):
                 key = (event.subject, event.task)
-                meter = self._rows.setdefault(key, Meter(event, now))
-                assert isinstance(meter, Meter)
+                meter = self._rows.setdefault(key, ProgressMeter(event, now))
+                assert isinstance(meter, ProgressMeter)
                 meter.update(event, now)
                 if meter.finished:
                     del self._rows[key]
@@ -112,9 +114,9 @@ class Activity(Vertical):
             self.add_class("-logging")
             self._output.add(line.text for line in lines)
 
-    def _draw(self, row: Step | Note | Meter) -> Content:
+    def _draw(self, row: Step | Note | ProgressMeter) -> Content:
         width = self.content_size.width - 1
-        if isinstance(row, Meter):
+        if isinstance(row, ProgressMeter):
             filled, empty = bar(row.fraction or 0, min(60, max(width - 2, 10)))
             return Content.assemble(
                 literal(f"  {row.label}  "),

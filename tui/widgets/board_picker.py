@@ -15,7 +15,7 @@ from assets.errors import DeckError
 from assets.events import Event, Line, Step
 from assets.system import by_system
 from demos.link.candidates import Candidate, candidates, simulated_candidates
-from demos.link.console_login import Console
+from demos.link.console_login import ConsoleLine
 from tui.screens.dialogs import Dialogs
 from tui.session import Session
 from tui.widgets.activity import Activity
@@ -146,4 +146,4 @@ class BoardPicker(Vertical):
         self.post_message(self.Connected())
 
     def _tell(self, event: Event) -> None:
-        self.activity.emit(Line(event.text) if isinstance(event, Console) else event)
+        self.activity.emit(Line(event.text) if isinstance(event, ConsoleLine) else event)

@@ -10,7 +10,7 @@ from assets.errors import DeckError
 from assets.events import Event, Progress, Step
 from flasher.host.drives import Drive
 from tui.text.marks import MARKS
-from tui.text.meter import Meter, bar
+from tui.text.meter import ProgressMeter, bar
 from tui.widgets.activity import STYLES, hanging
 from tui.widgets.plain import Plain, literal
 
@@ -22,7 +22,7 @@ ROOMY = 4
 class _Row:
     name: str
     step: Step
-    meter: Meter | None = None
+    meter: ProgressMeter | None = None
 
 
 class CardBars(Plain):
@@ -45,7 +45,7 @@ class CardBars(Plain):
             if row.meter and row.meter.latest.task == event.task:
                 row.meter.update(event, time.monotonic())
             else:
-                row.meter = Meter(event, time.monotonic())
+                row.meter = ProgressMeter(event, time.monotonic())
         else:
             return False
         return True

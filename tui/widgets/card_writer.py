@@ -30,7 +30,7 @@ from tui.widgets.card_bars import CardBars
 from tui.work import in_thread, start
 
 if TYPE_CHECKING:
-    from demos.ready.batch import Batch
+    from demos.ready.batch import ReadyBatch
 
 Result = TypeVar("Result")
 
@@ -79,7 +79,7 @@ class CardWriter(VerticalScroll, can_focus=False):
         *,
         exact: bool = False,
         stream: bool = False,
-        batch: "Batch | None" = None,
+        batch: "ReadyBatch | None" = None,
     ) -> None:
         async def confirm() -> None:
             then = f"The image ({source.name}) is then written and read back."
@@ -100,7 +100,7 @@ class CardWriter(VerticalScroll, can_focus=False):
         self._reset(())
         start(self, confirm(), group="confirm")
 
-    def save(self, source: Source, files: Sequence[Path], batch: "Batch") -> None:
+    def save(self, source: Source, files: Sequence[Path], batch: "ReadyBatch") -> None:
         """Writes each ready card as an image file."""
 
         def job(*, elevator: Elevator, **options: Any) -> Flashed:
@@ -112,7 +112,9 @@ class CardWriter(VerticalScroll, can_focus=False):
     async def _write(self, source: Source, job: Callable[..., Flashed]) -> list[CardResult]:
         return (await self._with_member(source, job)).cards
 
-    def _as_ready(self, batch: "Batch", job: Callable[..., Flashed], **options: Any) -> Flashed:
+    def _as_ready(
+        self, batch: "ReadyBatch", job: Callable[..., Flashed], **options: Any
+    ) -> Flashed:
         with batch.filling(self._emit, options["cancel"]) as fill:
             flashed = job(ready=fill, **options)
         labels = batch.remember([not card.error for card in flashed.cards], self._emit)

@@ -20,14 +20,14 @@ from tui.widgets.plain import literal
 MOST_ROWS = 300
 
 
-class Row(NamedTuple):
+class FileRow(NamedTuple):
     label: str
     path: Path
     # Choosing it lists that folder, and does not answer the question.
     opens: bool
 
 
-def listing(typed: str, suffixes: Sequence[str], folders: bool) -> tuple[Path, list[Row]]:
+def listing(typed: str, suffixes: Sequence[str], folders: bool) -> tuple[Path, list[FileRow]]:
     """Returns the folder of a typed path and its rows, narrowed to a name that has been begun."""
     path = Path(os.path.normpath(typed_path(typed)))
     folder, begun = (path, "") if os.path.isdir(path) else (path.parent, path.name.casefold())
@@ -37,7 +37,7 @@ def listing(typed: str, suffixes: Sequence[str], folders: bool) -> tuple[Path, l
     except (OSError, ValueError):
         found = []
     rows = [
-        Row(name + os.sep if is_folder else name, folder / name, is_folder)
+        FileRow(name + os.sep if is_folder else name, folder / name, is_folder)
         for name, is_folder in found
         if (is_folder or not suffixes or name.lower().endswith(tuple(suffixes)))
         and (begun.startswith(".") or not name.startswith("."))
@@ -46,9 +46,9 @@ def listing(typed: str, suffixes: Sequence[str], folders: bool) -> tuple[Path, l
     if begun and (matching := [row for row in rows if row.label.casefold().startswith(begun)]):
         return folder, matching[:MOST_ROWS]
     if folder.parent != folder:
-        rows.insert(0, Row(f"..{os.sep}", folder.parent, True))
+        rows.insert(0, FileRow(f"..{os.sep}", folder.parent, True))
     if folders:
-        rows.insert(0, Row("Use this folder", folder, False))
+        rows.insert(0, FileRow("Use this folder", folder, False))
     return folder, rows[:MOST_ROWS]
 
 
@@ -71,7 +71,7 @@ class FileBrowser(Vertical):
         self._input = Input(value, "Type a path, or choose below with ↓ or a click")
         self._list = OptionList()
         self._list.can_focus = False
-        self._rows: list[Row] = []
+        self._rows: list[FileRow] = []
         # A name that is offered for a new file follows the user from folder to folder.
         self._new_name = "" if os.path.lexists(value) else os.path.basename(value)
 
@@ -117,7 +117,7 @@ class FileBrowser(Vertical):
         if event.option_index < len(self._rows):
             self._take(self._rows[event.option_index])
 
-    def _take(self, row: Row) -> None:
+    def _take(self, row: FileRow) -> None:
         if row.opens:
             self._open(row.path)
         else:

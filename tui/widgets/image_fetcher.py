@@ -20,7 +20,7 @@ from assets.text import size
 from flasher.image import licence_form
 from flasher.image.archive import SeveralImages
 from flasher.image.fetch import UNREACHABLE, Fetched, adopt, downloads_dir, fetch, search_downloads
-from tui.text.meter import Meter
+from tui.text.meter import ProgressMeter
 from tui.widgets.activity import Activity
 from tui.widgets.file_field import FileField
 from tui.widgets.plain import Plain
@@ -55,7 +55,7 @@ class ImageFetcher(Vertical):
         self.source = Source("")
         self.ready: ImageFetcher.Ready | None = None
         self.error: DeckError | None = None
-        self._meter: Meter | None = None
+        self._meter: ProgressMeter | None = None
         self._activity = Activity()
         self._link = Plain(id="link")
         self._saved = Input(placeholder="its path, then Enter", id="saved")
@@ -175,7 +175,7 @@ class ImageFetcher(Vertical):
             if self._meter and self._meter.latest.task == event.task:
                 self._meter.update(event, time.monotonic())
             else:
-                self._meter = Meter(event, time.monotonic())
+                self._meter = ProgressMeter(event, time.monotonic())
 
     def _fail(self, error: DeckError) -> None:
         self.error = error

@@ -10,7 +10,7 @@ from demos.agent.tasks import xmodel
 from demos.sim.system.programs.board import FAT, FLAGS, LIBRARY, MODELS
 from demos.sim.system.programs.speeds import stock_operations
 from demos.sim.system.tree import HERE, Tree
-from demos.sim.system.xmodel import Part, build_xmodel
+from demos.sim.system.xmodel import OneOperator, build_xmodel
 
 SITE_PACKAGES = "/usr/lib/python3"
 CV2 = """import os, sys
@@ -70,7 +70,10 @@ def install_vitis(tree: Tree, model: BoardModel) -> None:
         _install_sample(tree, folder, sample["programs"], sample["models"], sample.get("takes", 1))
         for name in sample["models"]:
             stem = f"{MODELS}/{name}/{name}"
-            parts = [Part("DPU", stock_operations(name)), Part("CPU", operator="fix2float")]
+            parts = [
+                OneOperator("DPU", stock_operations(name)),
+                OneOperator("CPU", operator="fix2float"),
+            ]
             compiled = build_xmodel(model.dpu.fingerprint, model.dpu.arch, parts)
             tree.write(f"{stem}.xmodel").write_bytes(compiled)
             kind = f"  model_type : {sample['type']}\n" if "type" in sample else ""

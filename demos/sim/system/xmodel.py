@@ -20,7 +20,7 @@ FIXED_POINT: dict[str, tuple[int, int | str]] = {
 }
 
 
-class Part(NamedTuple):
+class OneOperator(NamedTuple):
     """A subgraph of one operator."""
 
     device: str
@@ -59,10 +59,10 @@ def _operator(name: str, kind: str, source: str | None) -> bytes:
     return _field(fields.OPERATOR, body)
 
 
-def build_xmodel(fingerprint: int, target: str, parts: Sequence[Part]) -> bytes:
+def build_xmodel(fingerprint: int, target: str, parts: Sequence[OneOperator]) -> bytes:
     """Returns an xmodel. The input's subgraph is put in front of `parts`."""
     operators, children, source = [], [], None
-    for index, part in enumerate([Part("USER", operator="data"), *parts]):
+    for index, part in enumerate([OneOperator("USER", operator="data"), *parts]):
         name = f"layer{index}"
         operators.append(_operator(name, part.operator, source))
         texts, numbers = {"device": part.device}, {"workload": part.operations}

@@ -21,7 +21,7 @@ _CLEAN = 1
 _MOST_GROUPS = 1 << 15  # 4 TiB at the usual block size
 
 
-class Group(NamedTuple):
+class BlockGroup(NamedTuple):
     number: int
     bitmap: int
     inode_bitmap: int
@@ -112,14 +112,14 @@ class Filesystem:
     def offset(self, block: int) -> int:
         return self.start + block * self.block
 
-    def length(self, group: Group) -> int:
+    def length(self, group: BlockGroup) -> int:
         return min(self.per_group, self.blocks - self.first - group.number * self.per_group)
 
-    def group(self, index: int, descriptors: bytes) -> Group:
+    def group(self, index: int, descriptors: bytes) -> BlockGroup:
         at = index * self.entry_size
         return self.group_from(index, descriptors[at : at + self.entry_size])
 
-    def group_from(self, index: int, entry: bytes) -> Group:
+    def group_from(self, index: int, entry: bytes) -> BlockGroup:
         covered = index.to_bytes(4, "little") + entry[:0x1E]
         if self.seed is not None:
             expected = crc32c(self.seed, covered + bytes(2) + entry[0x20:]) & 0xFFFF
@@ -134,7 +134,7 @@ class Filesystem:
         # Linux clears the never-used end of an inode table itself, unless told that it is clear.
         idle_inodes = field(0x1C, 0x32, 2) if self.group_sums and not flags & _TABLE_ZEROED else 0
         require(idle_inodes <= min(field(0xE, 0x2E, 2), self.inodes))
-        return Group(
+        return BlockGroup(
             number=index,
             bitmap=field(0, 0x20, 4),
             inode_bitmap=field(4, 0x24, 4),
@@ -145,7 +145,7 @@ class Filesystem:
             idle_table_blocks=idle_inodes * self.inode_size // self.block,
         )
 
-    def tables(self, groups: list[Group]) -> dict[int, list[Span]]:
+    def tables(self, groups: list[BlockGroup]) -> dict[int, list[Span]]:
         """Returns, for each group, its blocks that hold some group's bitmaps or inodes."""
         found = defaultdict(list, {0: [Span(0, self.header_blocks)]})
         for group in groups:
@@ -162,7 +162,7 @@ class Filesystem:
                     found[owner + 1].append(Span(0, at + count - self.per_group))
         return found
 
-    def implied_bitmap(self, group: Group, tables: list[Span]) -> int:
+    def implied_bitmap(self, group: BlockGroup, tables: list[Span]) -> int:
         """Returns the bitmap of a group that has none yet.
 
         A group with no bitmap yet still holds tables, and perhaps a spare superblock.
@@ -174,13 +174,13 @@ class Filesystem:
             taken |= (1 << self.header_blocks) - 1
         return taken
 
-    def checked_bitmap(self, group: Group, bitmap: bytes) -> int:
+    def checked_bitmap(self, group: BlockGroup, bitmap: bytes) -> int:
         if self.seed is not None:
             stored_bits = 0xFFFF if self.entry_size == 32 else 0xFFFFFFFF
             require(crc32c(self.seed, bitmap) & stored_bits == group.bitmap_sum)
         return int.from_bytes(bitmap, "little")
 
-    def free(self, group: Group, taken: int) -> Iterator[Free]:
+    def free(self, group: BlockGroup, taken: int) -> Iterator[Free]:
         empty = ~taken & (1 << self.length(group)) - 1
         require(empty.bit_count() == group.free)
         base = self.first + group.number * self.per_group

@@ -29,7 +29,7 @@ def extent_of(head: bytes) -> int:
     return read_table(head).extent or (_stated_length(head) if _is_bare(head) else 0)
 
 
-class Survey:
+class LayoutSurvey:
     """Is fed the whole image in order, and says which parts of each chunk must be written.
 
     Bytes are left out only once a filesystem has marked them free. Where the mark comes later in

@@ -16,7 +16,7 @@ _EXTENDED = {0x05, 0x0F, 0x85}
 _PROTECTIVE = 0xEE
 
 
-class Table(NamedTuple):
+class PartitionTable(NamedTuple):
     """Empty when there is no table that can be trusted."""
 
     partitions: tuple[Span, ...] = ()
@@ -43,7 +43,7 @@ def has_boot_mark(sector: bytes) -> bool:
     return sector[510:512] == b"\x55\xaa"
 
 
-def read_table(head: bytes) -> Table:
+def read_table(head: bytes) -> PartitionTable:
     try:
         require(has_boot_mark(head))
         entries = list(_mbr_entries(head, 0))
@@ -52,7 +52,7 @@ def read_table(head: bytes) -> Table:
         require(all(0 < span.start < span.end for span in table.spans))
         require(all(a.end <= b.start for a, b in itertools.pairwise(table.spans)))
     except Unsure:
-        return Table()
+        return PartitionTable()
     return table
 
 
@@ -108,11 +108,11 @@ def _mbr_entries(sector: bytes, base: int) -> Iterator[tuple[int, Span]]:
             yield sector[at + 4], Span(base + start, base + start + length)
 
 
-def _mbr(entries: list[tuple[int, Span]]) -> Table:
+def _mbr(entries: list[tuple[int, Span]]) -> PartitionTable:
     extended = [span for kind, span in entries if kind in _EXTENDED]
     require(len(extended) <= 1)
     plain = tuple(span for kind, span in entries if kind not in _EXTENDED)
-    return Table(plain, next(iter(extended), None))
+    return PartitionTable(plain, next(iter(extended), None))
 
 
 def _gpt_parts(head: bytes) -> tuple[int, bytes, bytes]:
@@ -132,7 +132,7 @@ def _gpt_parts(head: bytes) -> tuple[int, bytes, bytes]:
     return sector, header, entries
 
 
-def _gpt(head: bytes) -> Table:
+def _gpt(head: bytes) -> PartitionTable:
     sector, header, entries = _gpt_parts(head)
     partitions = tuple(
         Span(number(entries, at + 32, 8) * sector, (number(entries, at + 40, 8) + 1) * sector)
@@ -142,4 +142,4 @@ def _gpt(head: bytes) -> Table:
     backup = number(header, 32, 8) * sector
     disk_size = max(backup, number(header, 48, 8) * sector) + sector
     backup_length = -(-len(entries) // sector) * sector + sector
-    return Table(partitions, None, Span(backup, backup + sector), disk_size, backup_length)
+    return PartitionTable(partitions, None, Span(backup, backup + sector), disk_size, backup_length)

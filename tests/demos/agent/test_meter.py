@@ -3,14 +3,14 @@ import random
 
 import pytest
 
-from demos.agent.meter import Meter
+from demos.agent.meter import RateMeter
 
 TICK = 0.25
 
 
 def rates_shown(before, after, change, until, tick=TICK):
     """The meter's rate at each tick, for a demo whose true rate changes at that time."""
-    meter = Meter()
+    meter = RateMeter()
     for step in range(int(until / tick)):
         now = step * tick
         done = before * min(now, change) + after * max(0, now - change)
@@ -42,7 +42,7 @@ def test_loading_a_model_does_not_drag_the_rate_down():
 
 
 def test_a_counter_that_starts_again_is_no_work_and_no_negative_rate():
-    meter = Meter()
+    meter = RateMeter()
     risen = [meter.add(now, count) for now, count in enumerate([900, 910, 0, 10, 20, 30, 40])]
     assert risen == [False, True, False, True, True, True, True]
     assert meter.rate() == 10
@@ -50,7 +50,7 @@ def test_a_counter_that_starts_again_is_no_work_and_no_negative_rate():
 
 @pytest.mark.parametrize("rate", [10, 13.7, 30, 100, 250])
 def test_a_steady_rate_is_within_two_percent_of_jobs_that_come_in_bursts(rate):
-    meter, burst = Meter(), math.ceil(rate * 0.03)
+    meter, burst = RateMeter(), math.ceil(rate * 0.03)
     for tick in range(1, 120):
         now = tick * 0.257
         meter.add(now, int(now * rate) // burst * burst)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from demos.agent.source import Source
+from demos.agent.source import VideoSource
 from tests.demos.agent.fakes import entry
 
 
@@ -18,5 +18,5 @@ from tests.demos.agent.fakes import entry
     ],
 )
 def test_only_a_camera_that_was_seen_is_followed_to_a_new_number(wanted, present, picked):
-    source = Source(SimpleNamespace(cameras=map(list, present).__next__))
+    source = VideoSource(SimpleNamespace(cameras=map(list, present).__next__))
     assert [source.pick(entry("a", camera=wanted, clip="clip")) for _ in present] == picked

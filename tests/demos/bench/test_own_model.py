@@ -6,7 +6,7 @@ from itertools import groupby
 import pytest
 from msgspec.structs import replace
 
-from demos.bench.plan import Order, benchmark_for
+from demos.bench.plan import BenchOrder, benchmark_for
 from demos.bench.records import with_ratios
 from demos.bench.report import save_report
 from demos.board.board import open_board
@@ -92,7 +92,7 @@ def test_two_models_are_never_reported_under_one_name(first, second, name, tmp_p
     error = dpudeck("bench", one, other, "--board", "sim:u96v2", "--json").result["error"]
     assert error["message"] == f"{one} and {other} would both be reported as {name}."
     for_another_dpu = model_file(tmp_path, SPLIT, B4096, other.relative_to(tmp_path))
-    order = Order([benchmark_for(str(file)) for file in (one, one, for_another_dpu)], [], 10)
+    order = BenchOrder([benchmark_for(str(file)) for file in (one, one, for_another_dpu)], [], 10)
     assert {choice.model for choice in order.wanted} == {name}
 
 

@@ -22,7 +22,7 @@ from demos.sim.faults import all_faults
 from demos.sim.system.programs.runtime import STUCK, USED
 from demos.sim.system.tree import Tree
 from demos.sim.system.vitis import install_vitis
-from demos.sim.system.xmodel import Part
+from demos.sim.system.xmodel import OneOperator
 from tests.demos.rig import command, connected, watch_until, working
 from tests.demos.run.models import SPLIT, model_file
 from tests.support import until
@@ -181,7 +181,7 @@ async def test_a_stranger_that_holds_the_dpu_is_named_with_a_way_to_end_it(monke
 async def test_the_trial_is_of_the_dpu_and_compares_its_results(monkeypatch):
     async with connected(monkeypatch, faults=["unstable-results"], model="zcu102") as (sim, board):
         fingerprint = sim.model.dpu.fingerprint
-        model_file(sim.root, [Part("CPU")], fingerprint, "cpu.xmodel")
+        model_file(sim.root, [OneOperator("CPU")], fingerprint, "cpu.xmodel")
         own = model_file(sim.root, SPLIT, fingerprint, "split.xmodel")
         found = await survey.survey(board.shell, ["/cpu.xmodel", "/split.xmodel"], [], try_dpu=True)
         assert proofs.inference(found).detail.startswith("split failed")

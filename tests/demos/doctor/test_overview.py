@@ -5,7 +5,7 @@ import socket
 
 from assets.events import ignore
 from demos.board.board import open_board
-from demos.link.saved import Saved, book
+from demos.link.saved import SavedBoard, book
 from demos.run.choice import Choice
 from demos.run.runner import Runner
 from demos.sim import simulated_board
@@ -28,7 +28,9 @@ async def test_a_board_that_is_away_does_not_hold_up_the_others(monkeypatch):
         with socket.socket() as closed:
             closed.bind(("127.0.0.1", 0))
             with book().edit() as known:
-                known.boards.append(Saved("away", f"ssh://127.0.0.1:{closed.getsockname()[1]}"))
+                known.boards.append(
+                    SavedBoard("away", f"ssh://127.0.0.1:{closed.getsockname()[1]}")
+                )
 
             status = await command("status", "--all", "--json")
             left, away = status.result["boards"]
@@ -54,7 +56,7 @@ def test_a_command_for_one_board_refuses_a_second():
 
 def test_forgetting_a_board_tells_of_the_shows_that_name_it(tmp_path):
     with book().edit() as known:
-        known.boards.append(Saved("left", "ssh://board.invalid"))
+        known.boards.append(SavedBoard("left", "ssh://board.invalid"))
     show = tmp_path / "booth.toml"
     show.write_text('[[boards]]\naddress = "Left"\ndemos = ["facedetect"]\n')
     assert dpudeck("show", show, "--check").status == 0

@@ -69,7 +69,7 @@ async def test_a_boot_is_followed_from_power_on(faults):
         async with open_board(sim.serial, emit=events.append, patience=60) as board:
             assert board.facts.model.id == "uz7ev"
         powering.cancel()
-    lines = [event.text for event in events if isinstance(event, console_login.Console)]
+    lines = [event.text for event in events if isinstance(event, console_login.ConsoleLine)]
     assert any("Starting kernel" in line for line in lines)
     assert not any("ZynqMP>" in line for line in lines)
 

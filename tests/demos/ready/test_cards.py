@@ -6,14 +6,16 @@ from hypothesis import strategies as st
 
 from assets.catalog import board_model
 from assets.errors import DeckError
-from demos.link.saved import Book, Saved
-from demos.ready.cards import Card, Wishes, check_model, choose_cards
+from demos.link.saved import Book, SavedBoard
+from demos.ready.cards import PlannedCard, Wishes, check_model, choose_cards
 from demos.ready.password import hash_password
 from demos.show.file import Role, ShowFile
 from tests.rig.fixtures import tool
 from tests.support import need
 
-KNOWN = Book(boards=[Saved("Old one", "ssh://192.0.2.9", "uz7ev"), Saved("board-1", "/dev/ttyX")])
+KNOWN = Book(
+    boards=[SavedBoard("Old one", "ssh://192.0.2.9", "uz7ev"), SavedBoard("board-1", "/dev/ttyX")]
+)
 
 
 def show_at(*addresses):
@@ -31,7 +33,7 @@ def show_at(*addresses):
     ],
 )
 def test_a_name_becomes_a_hostname(name, model, hostname):
-    assert Card(name).hostname(board_model(model)) == hostname
+    assert PlannedCard(name).hostname(board_model(model)) == hostname
 
 
 def test_roles_give_names_and_addresses():
@@ -62,13 +64,13 @@ def test_roles_give_names_and_addresses():
     ],
 )
 def test_cards_take_the_roles_with_no_board_and_then_the_oldest(saved, count, names):
-    known = Book(boards=[Saved(name, f"ssh://{name}.local") for name in saved])
+    known = Book(boards=[SavedBoard(name, f"ssh://{name}.local") for name in saved])
     cards = choose_cards(Wishes(), show_at("a", "b", "c"), count, known)
     assert [card.name for card in cards] == list(names)
 
 
 def test_a_board_saved_with_no_role_holds_the_one_at_its_fixed_address():
-    known = Book(boards=[Saved("board-1", "ssh://192.0.2.21")])
+    known = Book(boards=[SavedBoard("board-1", "ssh://192.0.2.21")])
     (card,) = choose_cards(Wishes(), show_at("192.0.2.21", "192.0.2.22"), 1, known)
     assert (card.name, card.ip) == ("board-2", "192.0.2.22/24")
 
@@ -77,8 +79,8 @@ def test_a_board_that_is_saved_again_keeps_its_role_and_its_age():
     show = show_at("ssh://192.0.2.21", "ssh://192.0.2.22")
     known = Book()
     for number, role in enumerate(show.boards):
-        known.add(Saved(f"board-{number}", role.address, id=str(number), role=role.label))
-        known.add(Saved("renamed", "/dev/ttyUSB1", id="0"))
+        known.add(SavedBoard(f"board-{number}", role.address, id=str(number), role=role.label))
+        known.add(SavedBoard("renamed", "/dev/ttyUSB1", id="0"))
         (card,) = choose_cards(Wishes(), show, 1, known)
         assert card.ip == ("192.0.2.22/24", "192.0.2.21/24")[number]
 

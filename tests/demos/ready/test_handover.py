@@ -11,7 +11,7 @@ from demos.board.board import open_board
 from demos.board.lockdown import lock_down
 from demos.link.keys import given_keys_folder, key_file, public_key
 from demos.link.passwords import kept_password, password_file
-from demos.link.saved import Saved, book
+from demos.link.saved import SavedBoard, book
 from demos.ready.handover import hand_over, read_handover, take_over
 from demos.show.file import choices, load_show
 from tests.demos.rig import connected
@@ -69,7 +69,7 @@ async def test_the_colleague_logs_in_only_if_the_key_came_too(tmp_path, monkeypa
 def booth_at(folder, name, address=None):
     """Saves a board and a show for it. Returns the show, and this laptop's key and password."""
     with book().edit() as known:
-        known.add(Saved(name, f"ssh://{name}.local", id=f"id of {name}"))
+        known.add(SavedBoard(name, f"ssh://{name}.local", id=f"id of {name}"))
     show = folder / f"{name}.toml"
     show.write_text(f'[[boards]]\naddress = "{address or name}"\ndemos = ["facedetect"]')
     public_key()
@@ -123,8 +123,8 @@ def test_another_booths_boards_and_secrets_are_not_passed_on(tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("ours", "words"),
     [
-        (Saved("mine", "ssh://left.local", id="id of left"), "'mine' would become 'left'"),
-        (Saved("left", "/dev/ttyUSB9", id="id of left"), "move from /dev/ttyUSB9"),
+        (SavedBoard("mine", "ssh://left.local", id="id of left"), "'mine' would become 'left'"),
+        (SavedBoard("left", "/dev/ttyUSB9", id="id of left"), "move from /dev/ttyUSB9"),
     ],
 )
 def test_a_board_that_is_saved_here_too_changes_only_after_a_yes(tmp_path, ours, words):
@@ -142,12 +142,12 @@ def test_a_board_that_is_saved_here_too_changes_only_after_a_yes(tmp_path, ours,
 def test_the_commands_keep_comments_and_ask_before_replacing_a_board(tmp_path, monkeypatch):
     show = write_show(tmp_path, "clips/road.avi")
     with book().edit() as known:
-        known.add(Saved("left", "ssh://192.0.2.1", id="theirs"))
+        known.add(SavedBoard("left", "ssh://192.0.2.1", id="theirs"))
     assert dpudeck("handover", "export", show, "-o", show, "--yes").status == 3
     assert dpudeck("handover", "export", show, "-o", tmp_path / "booth.zip").status == 0
     other_laptop(monkeypatch, tmp_path)
     with book().edit() as known:
-        known.add(Saved("Left", "ssh://192.0.2.2", id="ours"))
+        known.add(SavedBoard("Left", "ssh://192.0.2.2", id="ours"))
     assert dpudeck("handover", "import", "booth.zip", cwd=tmp_path).status == 3
     assert book().load().named("left").id == "ours"
     done = dpudeck("handover", "import", "booth.zip", "--yes", "--json", cwd=tmp_path)
@@ -159,7 +159,7 @@ def test_the_commands_keep_comments_and_ask_before_replacing_a_board(tmp_path, m
 def test_a_clip_that_is_not_here_is_never_left_out_in_silence(tmp_path):
     show = write_show(tmp_path, "clips/road.avi")
     with book().edit() as known:
-        known.add(Saved("left", "ssh://192.0.2.1"))
+        known.add(SavedBoard("left", "ssh://192.0.2.1"))
     show.write_text(SHOW % "raod.avi")
     _, (doubt, _) = hand_over(show, tmp_path / "booth.zip", with_key=False)
     assert "no file 'raod.avi' here" in doubt.text

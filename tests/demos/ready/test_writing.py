@@ -13,8 +13,8 @@ from assets.events import CancelFlag, Note
 from assets.source import parse_source
 from demos.agent.tasks import inventory as task
 from demos.link.passwords import password_file
-from demos.link.saved import Saved, book
-from demos.ready.batch import Batch
+from demos.link.saved import SavedBoard, book
+from demos.ready.batch import ReadyBatch
 from demos.ready.cards import Wishes
 from demos.ready.image_inventory import demo_files, inventory_of
 from demos.ready.password import hash_password
@@ -48,7 +48,11 @@ def show(tmp_path):
 
 
 def to_file(image, target, notes=None, **wishes):
-    batch, cancel, emit = Batch(Wishes(**wishes), 1), CancelFlag(), ([] if notes is None else notes)
+    batch, cancel, emit = (
+        ReadyBatch(Wishes(**wishes), 1),
+        CancelFlag(),
+        ([] if notes is None else notes),
+    )
     with batch.filling(emit.append, cancel) as fill:
         write_files(parse_source(str(image)), [target], ready=fill, cancel=cancel)
     return batch.remember([True], emit.append)[0]
@@ -144,7 +148,9 @@ def test_a_stack_of_cards_goes_round_roles_that_have_no_name(u96_image, tmp_path
     show, addresses = tmp_path / "booth.toml", ("192.0.2.21", "sim:u96v2")
     show.write_text("".join(f'[[boards]]\naddress="{at}"\ndemos=["ppdemo"]\n' for at in addresses))
     labels = [to_file(u96_image, tmp_path / "0.img", show=show)]
-    assert [card.role.address for card in Batch(Wishes(show=show), None).cards] == ["sim:u96v2"]
+    assert [card.role.address for card in ReadyBatch(Wishes(show=show), None).cards] == [
+        "sim:u96v2"
+    ]
     labels += [to_file(u96_image, tmp_path / f"{n}.img", show=show) for n in (1, 2)]
     assert [label.name for label in labels] == ["board-1", "board-2", "board-1"]
     assert [board.id for board in book().load().boards] == [label.id for label in labels[1:]]
@@ -163,9 +169,9 @@ def test_an_interruption_keeps_the_file_that_is_whole(u96_image, tmp_path):
 
 
 def test_a_name_that_another_run_took_meanwhile_is_left_to_it(u96_image, tmp_path):
-    batch, cancel, notes = Batch(Wishes(), 1), CancelFlag(), []
+    batch, cancel, notes = ReadyBatch(Wishes(), 1), CancelFlag(), []
     with book().edit() as known:
-        known.add(Saved("board-1", "ssh://192.0.2.1", id="theirs"))
+        known.add(SavedBoard("board-1", "ssh://192.0.2.1", id="theirs"))
     with batch.filling(notes.append, cancel) as fill:
         write_files(parse_source(str(u96_image)), [tmp_path / "a.img"], ready=fill, cancel=cancel)
     (label,) = batch.remember([True], notes.append)
@@ -176,9 +182,9 @@ def test_a_name_that_another_run_took_meanwhile_is_left_to_it(u96_image, tmp_pat
 
 def test_only_the_clips_of_the_roles_being_written_have_to_be_videos(show, tmp_path):
     (tmp_path / "large.avi").write_text("<html>Please sign in</html>")
-    Batch(Wishes(show=show), 1)
+    ReadyBatch(Wishes(show=show), 1)
     with pytest.raises(DeckError, match="text, and not a video"):
-        Batch(Wishes(show=show), 2)
+        ReadyBatch(Wishes(show=show), 2)
 
 
 def without_vitis_ai(root):

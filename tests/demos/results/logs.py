@@ -4,7 +4,7 @@ import html
 import textwrap
 
 from demos.results.explain import explain
-from demos.results.tidl import Clock
+from demos.results.tidl import ProcessorClock
 
 
 def record(stage, cycles, busy=0):
@@ -27,7 +27,7 @@ def raised(error, source="main()"):
 
 
 def read(text, mhz=None, cores=1, published=None):
-    return explain([text], Clock(mhz, cores), published)
+    return explain([text], ProcessorClock(mhz, cores), published)
 
 
 PROMPT = "root@u96v2-sbc-base-2021-2:~/facedetect# "

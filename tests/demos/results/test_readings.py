@@ -10,7 +10,7 @@ from demos.results.compare import published_figure
 from demos.results.explain import explain
 from demos.results.findings import MOST
 from demos.results.text import Window
-from demos.results.tidl import Clock
+from demos.results.tidl import ProcessorClock
 from tests.demos.results.logs import (
     BENCHMARK,
     FALSE_FPS,
@@ -191,7 +191,7 @@ def test_initialisation_is_never_compared():
 def test_where_the_chunks_are_cut_makes_no_difference(size, shift, name):
     log = MANGLINGS[name]("x" * shift + "\n" + (EVERYTHING + fatal("odd") + TRACEBACK + PROMPT) * 8)
     chunks = (log[n : n + size] for n in range(0, len(log), size))
-    assert explain(chunks, Clock(535)) == read(log, 535)
+    assert explain(chunks, ProcessorClock(535)) == read(log, 535)
 
 
 @given(st.lists(st.sampled_from((EVERYTHING + TRACEBACK).split(" ")) | st.text(max_size=9)))
@@ -207,7 +207,7 @@ def test_shuffled_words_give_finite_figures(words):
 def test_memory_does_not_grow_with_the_log(piece):
     def peak(chunks):
         tracemalloc.start()
-        explain(itertools.repeat(piece * 250, chunks), Clock(1))
+        explain(itertools.repeat(piece * 250, chunks), ProcessorClock(1))
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most

@@ -1,10 +1,15 @@
 """Compiled models for the tests."""
 
-from demos.sim.system.xmodel import Part, build_xmodel
+from demos.sim.system.xmodel import OneOperator, build_xmodel
 
 B2304, B4096 = 0x1000020F6014405, 0x1000020F6014407
-WHOLE = [Part("DPU", 2 * 10**9), Part("CPU", operator="fix2float")]
-SPLIT = [Part("CPU"), Part("DPU", 10**9), Part("CPU", 9, "sigmoid"), Part("DPU", 3 * 10**9)]
+WHOLE = [OneOperator("DPU", 2 * 10**9), OneOperator("CPU", operator="fix2float")]
+SPLIT = [
+    OneOperator("CPU"),
+    OneOperator("DPU", 10**9),
+    OneOperator("CPU", 9, "sigmoid"),
+    OneOperator("DPU", 3 * 10**9),
+]
 YOLO = 'model {\n  name : "mine"\n  model_type : YOLOv3\n}\n'
 
 

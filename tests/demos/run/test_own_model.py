@@ -17,7 +17,7 @@ from demos.run.choice import Choice, with_own_model
 from demos.run.own_files import upload_model
 from demos.run.own_model import read_model
 from demos.sim import simulated_board, system
-from demos.sim.system.xmodel import Part, build_xmodel
+from demos.sim.system.xmodel import OneOperator, build_xmodel
 from tests.demos.rig import command, connected
 from tests.demos.run.models import B2304, B4096, SPLIT, WHOLE, YOLO, model_file
 from tests.support import need
@@ -25,7 +25,9 @@ from tests.support import need
 LISTED = re.compile(r"(?m)^    (\S+) \[device=(\w+)(?:,fingerprint=(\w+),DPU=(\w+))?")
 
 
-@pytest.mark.parametrize("parts", [WHOLE, SPLIT, [Part("CPU")], [Part("DPU", 2**40)] * 12])
+@pytest.mark.parametrize(
+    "parts", [WHOLE, SPLIT, [OneOperator("CPU")], [OneOperator("DPU", 2**40)] * 12]
+)
 def test_xilinxs_own_tool_reads_the_same(tmp_path, parts):
     need("xir")
     file = model_file(tmp_path, parts, B4096)
@@ -72,7 +74,7 @@ def test_damage_is_refused_or_harmless_but_never_a_crash(tmp_path, data):
         (b"", 2**33, "at most"),
         (b"<!doctype html>", 15, "not an xmodel"),
         (b"\x08\x00" * 600_000, 1_200_000, "makes no sense"),
-        (build_xmodel(0, "", [Part("CPU")]), None, "it is not compiled"),
+        (build_xmodel(0, "", [OneOperator("CPU")]), None, "it is not compiled"),
     ],
     ids=range(6),
 )

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from assets.paths import state_dir
-from demos.board.journal import Entry
+from demos.board.journal import JournalEntry
 from demos.show import report
 from demos.show.file import Role
 from demos.show.logbook import Logbook
@@ -38,7 +38,7 @@ class Stand:
     def read(self, board, minute, *rows):
         """A row is a boot, minutes of uptime, a kind, and a total's or a silence's minutes."""
         entries = [
-            Entry(boot, 60 * up, kind, "facedetect", 60 * sum(length), 30 + up, "fps")
+            JournalEntry(boot, 60 * up, kind, "facedetect", 60 * sum(length), 30 + up, "fps")
             for boot, up, kind, *length in rows
         ]
         self.logbook.note_journal(NAME, board, entries, NINE + 60 * minute)

@@ -10,7 +10,7 @@ import pytest
 from assets.errors import Refused
 from demos.zoo.arch import read_arch
 from demos.zoo.archives import downloads_dir
-from demos.zoo.build import Batch
+from demos.zoo.build import ModelBuilds
 from demos.zoo.container import AVNET_IMAGE, Container
 from tests.demos.zoo.lab import CAFFE, FACES, MODELS, states
 from tests.support import DPUDECK, dpudeck, until
@@ -257,7 +257,7 @@ def test_arch_files(tmp_path, data, key):
 def test_a_design_of_ones_own_may_be_too_new_for_the_compiler(tmp_path, text):
     (tmp_path / "arch.json").write_text(text)
     with pytest.raises(Refused, match="lacks the instruction set"):
-        Batch([], read_arch(tmp_path / "arch.json"), Container.choose(image=AVNET_IMAGE))
+        ModelBuilds([], read_arch(tmp_path / "arch.json"), Container.choose(image=AVNET_IMAGE))
 
 
 @pytest.mark.parametrize(

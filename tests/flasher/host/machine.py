@@ -1,7 +1,7 @@
 """A made-up computer: sysfs and procfs as the kernel lays them out, in a folder."""
 
 from flasher.host.drives import list_drives
-from flasher.host.sysfs import Machine
+from flasher.host.sysfs import Sysfs
 
 BUSES = {
     "usb": "pci0000:00/0000:00:14.0/usb2/2-1/2-1:1.0/host4/target4:0:0/4:0:0:0",
@@ -52,7 +52,7 @@ class Computer:
         self.put("proc/self/mountinfo", f"30 1 {number} / {point} rw shared:1 - fs /dev/{name} rw")
 
     def drives(self):
-        return list_drives(Machine(self.root))
+        return list_drives(Sysfs(self.root))
 
     def drive(self, name):
         return next(drive for drive in self.drives() if drive.path == f"/dev/{name}")

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from flasher.host.labels import read_labels
 from flasher.host.safety import Policy, admitting, refusal
-from flasher.host.sysfs import Machine
+from flasher.host.sysfs import Sysfs
 from tests.flasher.host.machine import CARD, Computer
 
 ANYTHING = admitting(Policy())
@@ -125,9 +125,7 @@ def test_use_is_followed_through_layers(pc, arrange, reason):
 def test_a_member_of_an_imported_zfs_pool_is_refused(pc, monkeypatch):
     pc.disk("sdb")
     member = {"ID_FS_TYPE": "zfs_member", "ID_FS_LABEL": "tank"}
-    monkeypatch.setattr(
-        Machine, "properties", lambda _, node: member if node.name == "sdb1" else {}
-    )
+    monkeypatch.setattr(Sysfs, "properties", lambda _, node: member if node.name == "sdb1" else {})
     assert kind(pc, "sdb") is None
     pc.put("proc/spl/kstat/zfs/tank/state", "ONLINE")
     assert "ZFS pool tank" in refusal(pc.drive("sdb"), ANYTHING).reason

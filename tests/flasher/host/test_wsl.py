@@ -4,7 +4,7 @@ import pytest
 
 from assets.errors import Refused
 from flasher.host import drives
-from flasher.host.sysfs import Machine
+from flasher.host.sysfs import Sysfs
 from tests.flasher.host.machine import Computer
 from tests.pilot import screen_text, see
 from tui.app import DeckApp
@@ -18,7 +18,7 @@ def wsl(tmp_path, monkeypatch):
     pc = Computer(tmp_path / "pc")
     pc.put("proc/sys/kernel/osrelease", "5.15.167.4-microsoft-standard-WSL2")
     pc.disk("sda", "hyper-v", removable=0, model="Virtual Disk")
-    monkeypatch.setattr(drives, "this_machine", lambda: Machine(pc.root))
+    monkeypatch.setattr(drives, "this_machine", lambda: Sysfs(pc.root))
     monkeypatch.setattr(drives, "POLL_SECONDS", 0.05)
     return pc
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from flasher.image.layout.survey import Survey, free_spans
+from flasher.image.layout.survey import LayoutSurvey, free_spans
 from tests.flasher.kit import mbr, on_dirty_card, saved
 from tests.rig.fixtures import MIB, tool
 from tests.support import SYSTEM_PATH, need
@@ -216,7 +216,7 @@ def test_overlapping_partitions_are_written_whole(disks):
 
 
 def spans_in_use(image):
-    survey = Survey(bytes(image[:MIB]), len(image))
+    survey = LayoutSurvey(bytes(image[:MIB]), len(image))
     view = memoryview(image)
     return [s for at in range(0, len(image), MIB) for s in survey.used(at, view[at : at + MIB])]
 
@@ -261,7 +261,7 @@ def test_wild_metadata_costs_little_time_and_memory(unguarded, which, seed, size
         image[at : at + width] = rng.choice([bytes(width), b"\xff" * width, rng.randbytes(width)])
     tracemalloc.start()
     try:
-        survey = Survey(image, size)
+        survey = LayoutSurvey(image, size)
         spans = survey.used(0, image)
         peak = tracemalloc.get_traced_memory()[1]
     finally:

@@ -29,7 +29,7 @@ class Ticks(SelectionList[int]):
 
 
 class Picked(NamedTuple):
-    order: plan.Order
+    order: plan.BenchOrder
     # The addresses of the boards to measure beside the connected one.
     others: list[str]
 
@@ -63,7 +63,7 @@ class _OrderDialog(Dialog[Picked]):
     def action_accept(self) -> None:
         try:
             threads = plan.parse_threads(self._threads.value)
-            order = plan.Order(self.wanted(), threads, whole_number(self._seconds.value) or 0)
+            order = plan.BenchOrder(self.wanted(), threads, whole_number(self._seconds.value) or 0)
         except DeckError as error:
             self._mistake.update(f"{error.message} {error.fix}")
         else:

@@ -13,7 +13,7 @@ from assets.asking import NOBODY
 from assets.errors import DeckError
 from assets.events import Event, Note
 from demos.bench import plan, records, report
-from demos.bench.chart import Group, chart, heading
+from demos.bench.chart import BarGroup, chart, heading
 from demos.bench.measure import measure_boards, other_boards
 from demos.bench.records import Measurement
 from demos.board.board import Board
@@ -64,7 +64,7 @@ class BenchScreen(DeckScreen):
     def __init__(self) -> None:
         super().__init__()
         self._shown: list[Measurement] = []
-        self._groups: list[Group] = []
+        self._groups: list[BarGroup] = []
         self._measuring = False
         # Of the boards in the run that is shown, if it was made just now.
         self._outcomes: Outcomes = {}
@@ -120,7 +120,7 @@ class BenchScreen(DeckScreen):
         return self.query_one("#body").content_size.width - 5
 
     def _draw(self) -> None:
-        def lines(group: Group) -> Content:
+        def lines(group: BarGroup) -> Content:
             drawn = [literal(group.title, "bold")]
             for figure, row in zip(group.bars, rows(group.bars, self._width), strict=True):
                 style = "$text-error" if figure.fps is None else "bold"

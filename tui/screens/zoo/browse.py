@@ -16,7 +16,7 @@ from assets.store import Store, Versioned
 from assets.text import plain, plural, size
 from demos.zoo import archives
 from demos.zoo.listing import Zoo, matching, open_zoo, own_clone
-from demos.zoo.model import Model
+from demos.zoo.model import ZooModel
 from demos.zoo.model_store import ModelStore
 from tui.screens.base import DeckScreen
 from tui.screens.zoo.build import BuildScreen
@@ -66,7 +66,7 @@ class ZooScreen(DeckScreen):
         super().__init__()
         self._store = Store(config_dir() / "zoo.json", _Remembered)
         self._zoo: Zoo | None = None
-        self._shown: list[Model] = []
+        self._shown: list[ZooModel] = []
         self._ticked: set[str] = set()
         self._buildable = False
         self._built: set[str] = set()
@@ -196,7 +196,7 @@ class ZooScreen(DeckScreen):
         self.refresh_bindings()
         self._draw()
 
-    def _current(self) -> Model | None:
+    def _current(self) -> ZooModel | None:
         row = self._table.cursor_row
         return self._shown[row] if self._zoo and row < len(self._shown) else None
 
@@ -246,7 +246,7 @@ class ZooScreen(DeckScreen):
         name = min(56, max(room, 20) * 3 // 4)
         return {" ": 1, "Model": name, "Task": max(room - name, 4), **fixed}
 
-    def _row(self, model: Model, widths: dict[str, int]) -> list[Text]:
+    def _row(self, model: ZooModel, widths: dict[str, int]) -> list[Text]:
         tick = "✓" if model.name in self._ticked else ""
         values = {
             " ": "x" if model.why_not else tick,

@@ -14,8 +14,8 @@ from assets.platforms import ZOO_RELEASE
 from assets.text import plural
 from demos.zoo import container as engines
 from demos.zoo.arch import Arch, board_arch, named_arch
-from demos.zoo.build import Batch
-from demos.zoo.model import Model
+from demos.zoo.build import ModelBuilds
+from demos.zoo.model import ZooModel
 from tui.screens.base import DeckScreen
 from tui.screens.running import RunScreen, ScriptScreen
 from tui.screens.zoo.controls import DRY_RUN, buttons
@@ -35,7 +35,7 @@ class BuildScreen(DeckScreen):
     suit only boards on Vitis-AI 2.0."""
     BINDINGS = [Binding("f5", "go(False)", "Build", id="build", tooltip="Start the work"), DRY_RUN]
 
-    def __init__(self, models: Sequence[Model], terms: str) -> None:
+    def __init__(self, models: Sequence[ZooModel], terms: str) -> None:
         super().__init__()
         self._models = models
         self._terms = terms
@@ -79,7 +79,7 @@ class BuildScreen(DeckScreen):
         container = engines.Container.choose(str(self._engine.value), self._image.value.strip())
         arch, folder, again = await self._arch(), path_in(self, "output"), self._again.value
         batch = await asyncio.to_thread(
-            Batch, self._models, arch, container, folder=folder, again=again
+            ModelBuilds, self._models, arch, container, folder=folder, again=again
         )
         if dry_run:
             lines = [f"# Licence terms: {self._terms!r}", *batch.script()]

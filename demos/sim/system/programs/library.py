@@ -12,7 +12,7 @@ from collections import deque
 from . import board
 from .board import complain, fail, faulty, say
 from .glog import die, fatal, log, prefix
-from .runtime import Clip, Dpu, begin, freeze, is_video, library_model, open_window
+from .runtime import Clip, DpuDevice, begin, freeze, is_video, library_model, open_window
 from .speeds import frame_rate, latency
 
 CAMERA_RATE = 30
@@ -82,7 +82,7 @@ def video(takes: int, fixed: list[str]) -> None:
     if len(words) <= takes:
         fail("Expected argument after options")
     source, threads = words[takes], _number(options.get("t", "1"))
-    dpu = Dpu([library_model(name) for name in names])
+    dpu = DpuDevice([library_model(name) for name in names])
     for _ in range(threads):
         log("demo.hpp:744", f"DPU model size={'320x320' if '320' in names[0] else '640x360'}")
     signal.signal(signal.SIGINT, lambda *_: setattr(dpu, "stopped", True))
@@ -106,7 +106,7 @@ def _debug(line: int, text: str) -> None:
         log(f"demo.hpp:{line}", text)
 
 
-def _play(dpu: Dpu, source: str, threads: int) -> None:
+def _play(dpu: DpuDevice, source: str, threads: int) -> None:
     camera = _camera_node(source)
     if not (board.read(f"{camera}/index") == "0" if camera else is_video(source)):
         return _give_up(source)
@@ -186,7 +186,7 @@ def performance(takes: int, fixed: list[str]) -> None:
         if not os.path.isfile(image):
             log("image_list.hpp:71", f"cannot read image: {image}", "W")
     log("benchmark.hpp:184", f"writing report to {options.get('l', '<STDOUT>')}")
-    dpu = Dpu([library_model(name) for name in names])
+    dpu = DpuDevice([library_model(name) for name in names])
     rate, frames = frame_rate(dpu.names, threads), 0.0
     steps = range(0, max(seconds, 1), CLOCK_STEP)
     for now in steps:
@@ -212,7 +212,7 @@ def still(takes: int, fixed: list[str]) -> None:
     begin()
     if len(sys.argv) <= takes + 1:
         fail(f"usage : {sys.argv[0]}{' <model_name>' * takes} <image_url> [<image_url> ...]")
-    dpu = Dpu([library_model(name) for name in _named_models(takes, fixed)])
+    dpu = DpuDevice([library_model(name) for name in _named_models(takes, fixed)])
     image = sys.argv[takes + 1]
     if not os.path.isfile(image):
         fatal("demo.hpp:1165", f"cannot read image from {image}")

@@ -44,7 +44,7 @@ def locate(path: str) -> str:
     return ROOT + path if path.startswith("/") and os.path.exists(ROOT + path) else path
 
 
-class Model:
+class LoadedModel:
     def __init__(self, path: str) -> None:
         self.name = os.path.basename(path).rpartition(".")[0]
         self.subgraphs = _subgraphs(path)
@@ -75,7 +75,7 @@ def _has_contents(path: str) -> bool:
     return os.path.isfile(locate(path)) and os.path.getsize(locate(path)) > 0
 
 
-def library_model(name: str) -> Model:
+def library_model(name: str) -> LoadedModel:
     place = "configurable_dpu_task_imp.cpp"
     own = os.environ.get("VAI_LIBRARY_MODELS_DIR")
     folders = [".", *([own] if own else []), board.MODELS, "/usr/share/vitis_ai_library/.models"]
@@ -87,7 +87,7 @@ def library_model(name: str) -> Model:
     prototxt = f"{found[0].rpartition('.')[0]}.prototxt"
     if not _has_contents(prototxt):
         fatal(f"{place}:117", f"cannot find {prototxt}")
-    return Model(found[0])
+    return LoadedModel(found[0])
 
 
 def open_window() -> None:
@@ -131,10 +131,10 @@ def press_q() -> None:
         os.close(keyboard)
 
 
-class Dpu:
+class DpuDevice:
     """Holds the device for as long as the process lives."""
 
-    def __init__(self, models: list[Model]) -> None:
+    def __init__(self, models: list[LoadedModel]) -> None:
         self.models = models
         self.names = [model.name for model in models]
         self.settings = board.settings()

@@ -11,7 +11,17 @@ import time
 from . import board
 from .board import complain, fail, say
 from .glog import die, fatal, log
-from .runtime import Clip, Dpu, Model, begin, is_video, library_model, locate, open_window, press_q
+from .runtime import (
+    Clip,
+    DpuDevice,
+    LoadedModel,
+    begin,
+    is_video,
+    library_model,
+    locate,
+    open_window,
+    press_q,
+)
 from .speeds import frame_rate
 
 # The place of the start-up log line, the number of workers, and the reader's last words.
@@ -25,15 +35,15 @@ PEOPLE = 2
 GUESSES = ("brain coral", "coral reef", "jackfruit, jak, jack", "puffer, pufferfish", "eel")
 
 
-def _load(paths: list[str], place: str) -> Dpu:
+def _load(paths: list[str], place: str) -> DpuDevice:
     # An empty file reads as a graph with nothing in it.
     if any(os.path.isfile(file) and not os.path.getsize(file) for file in map(locate, paths)):
         check = "Check failed: subgraph.size() == 1u (0 vs. 1)"
         fatal(place, f"{check} the model should have one and only one dpu subgraph.")
-    models = [Model(path) for path in paths]
+    models = [LoadedModel(path) for path in paths]
     for model in models:
         log(place, f"create running for subgraph: subgraph_{model.name}")
-    return Dpu(models)
+    return DpuDevice(models)
 
 
 def video(name: str) -> None:
@@ -132,7 +142,7 @@ def threaded(name: str) -> None:
         return
     threads = int(sys.argv[1])
     os.listdir("./../images/")
-    dpu = Dpu([Model(sys.argv[2])])
+    dpu = DpuDevice([LoadedModel(sys.argv[2])])
     total, rate = 360 * threads, frame_rate(dpu.names, threads)
     seconds = total / rate
     if board.faulty("false-fps"):
@@ -160,6 +170,6 @@ def point_cloud() -> None:
     begin()
     if len(sys.argv) != 4 or not os.path.isfile(sys.argv[1]) or not os.path.isdir(sys.argv[2]):
         fail(f"usage: {sys.argv[0]} list folder mode", 255)
-    dpu = Dpu([library_model(f"pointpillars_kitti_12000_{part}_pt") for part in (0, 1)])
+    dpu = DpuDevice([library_model(f"pointpillars_kitti_12000_{part}_pt") for part in (0, 1)])
     open_window()
     dpu.finish(frame_rate(dpu.names, 1), dpu.settings["clip"])

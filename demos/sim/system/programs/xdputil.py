@@ -9,7 +9,7 @@ import sys
 
 from . import board
 from .glog import die, log
-from .runtime import Dpu, Model, begin
+from .runtime import DpuDevice, LoadedModel, begin
 from .sensors import core_address
 from .speeds import stock_operations, subgraph_rate
 
@@ -30,7 +30,7 @@ def _show(answer: object) -> None:
 
 
 def _query() -> None:
-    dpu = Dpu([]).settings
+    dpu = DpuDevice([]).settings
     kernels = [
         {
             "DPU Arch": dpu["arch"],
@@ -77,11 +77,11 @@ def _status() -> None:
         "addrs_registers": {f"dpu0_base_addr_{n}": "0x0" for n in range(8)},
         "common_registers": {**common, "AP status": "idle", "ADDR_CODE": "0x0"},
     }
-    cores = range(Dpu([]).settings["cores"])
+    cores = range(DpuDevice([]).settings["cores"])
     _show({"kernels": [{**registers, "name": f"DPU Registers Core {n}"} for n in cores]})
 
 
-def _xmodel(model: Model) -> None:
+def _xmodel(model: LoadedModel) -> None:
     rows = []
     for each in model.subgraphs:
         row = {"name": each.name, "device": each.device}
@@ -91,7 +91,7 @@ def _xmodel(model: Model) -> None:
     _show({"subgraphs": rows})
 
 
-def _benchmark(model: Model, threads: int, index: int) -> None:
+def _benchmark(model: LoadedModel, threads: int, index: int) -> None:
     timed = model.subgraphs[index : index + 1]
     if not timed or timed[0].device == "USER":
         board.fail(f"The simulator times only a subgraph of the DPU or the CPU, not {index}.")
@@ -99,7 +99,7 @@ def _benchmark(model: Model, threads: int, index: int) -> None:
         log(f"{PLACE}:94", "FPS= 1000 number_of_frames= 300 time= 0.3 seconds.")
         print("Test PASS.")
         return
-    dpu = Dpu([model])
+    dpu = DpuDevice([model])
     rate = subgraph_rate(timed[0].operations or stock_operations(model.name), threads)
     seconds = int(os.environ.get("SLEEP_MS", "60000")) / 1000
     log("test_dpu_runner_mt.cpp:474", "shuffle results for batch...")
@@ -132,9 +132,9 @@ def main() -> None:
     if action in ("query", "status") and not words:
         (_query if action == "query" else _status)()
     elif action == "xmodel" and len(words) == 2 and "-l" in words:
-        _xmodel(Model(words[words[0] == "-l"]))
+        _xmodel(LoadedModel(words[words[0] == "-l"]))
     elif action == "benchmark" and len(words) > 1 and words[1].isdigit():
         index = int(words[3]) if words[2:3] == ["-i"] else 1
-        _benchmark(Model(words[0]), int(words[1]), index)
+        _benchmark(LoadedModel(words[0]), int(words[1]), index)
     else:
         board.fail("usage: xdputil.py [-h] [-v] {query,status,xmodel,benchmark} ...", 2)
