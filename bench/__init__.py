@@ -1,1 +1,1 @@
-"""Benchmarks. Each prints ratios from one run; see docs/performance.md."""
+"""Benchmarks. Each prints ratios from one run; see docs/internals/performance.md."""

@@ -10,7 +10,7 @@ import random
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 from bench.booth import booth, newest_run, verdict
 from demos.board.board import Board, open_board
 from demos.run.choice import Choice

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from assets.checksum import file_md5
-from assets.errors import Refused
-from assets.events import CancelFlag, Emit, Note, Progress, Step, ignore
-from assets.text import size
+from assets.core.errors import Refused
+from assets.core.events import CancelFlag, Emit, Note, Progress, Step, ignore
+from assets.core.text import size
+from assets.net.checksum import file_md5
 from flasher.host.drives import Drive
 from flasher.host.privilege import Elevator
 from flasher.host.safety import Policy

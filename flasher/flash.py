@@ -6,23 +6,23 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
-from assets.cache import cached
-from assets.card_files import Fill
-from assets.errors import Cancelled, DeckError, Misuse, Refused
-from assets.events import CancelFlag, Emit, Note, Progress, Step, ignore
-from assets.source import Source
-from assets.text import plural, size
+from assets.core.errors import Cancelled, DeckError, Misuse, Refused
+from assets.core.events import CancelFlag, Emit, Note, Progress, Step, ignore
+from assets.core.text import plural, size
+from assets.files.on_card import Fill
+from assets.net.cache import cached
 from flasher.host.drives import Drive
 from flasher.host.privilege import Elevator
 from flasher.host.safety import Policy, too_small
-from flasher.image.fetch import Fetched, Matched, fetch, size_at_hand
 from flasher.image.inspect import CardImage
 from flasher.image.layout.survey import extent_of
 from flasher.image.layout.table import read_table
-from flasher.image.streaming import streamed
 from flasher.image.write_plan import WritePlan
 from flasher.old_secrets.search import OldSecrets, search_cards
 from flasher.ready.editor import patches_for
+from flasher.source.fetch import Fetched, Matched, fetch, size_at_hand
+from flasher.source.naming import Source
+from flasher.source.streaming import streamed
 from flasher.writer import messages as m
 from flasher.writer_client import CardState, WriterClient, start_writer
 

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from assets.cache import CacheEntry, Slot
-from assets.events import CancelFlag, Emit
-from assets.source import Source
+from assets.core.events import CancelFlag, Emit
+from assets.net.cache import CacheEntry, Slot
 from assets.system.awake import awake
 from flasher.flash import prepare
 from flasher.image.compression import compression_of, decompressed
 from flasher.image.input import CHUNK, Input, opened
 from flasher.image.inspect import CardImage
 from flasher.image.layout.table import HEAD
+from flasher.source.naming import Source
 from flasher.to_file import file_size, write_files
 
 _RAW_ENDINGS = (".img", ".wic")

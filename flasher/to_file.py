@@ -5,11 +5,10 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from assets.card_files import Fill
-from assets.errors import Cancelled, DeckError, Misuse, Refused
-from assets.events import CancelFlag, Emit, Note, Progress, Step, ignore
-from assets.source import Source
-from assets.text import size
+from assets.core.errors import Cancelled, DeckError, Misuse, Refused
+from assets.core.events import CancelFlag, Emit, Note, Progress, Step, ignore
+from assets.core.text import size
+from assets.files.on_card import Fill
 from flasher.flash import CardResult, Flashed, prepare
 from flasher.image.input import CHUNK
 from flasher.image.inspect import CardImage
@@ -18,6 +17,7 @@ from flasher.image.layout.table import HEAD, refitted_gpt
 from flasher.image.saving import check_target, saving
 from flasher.ready.editor import patches_for
 from flasher.ready.patches import Patch, patched
+from flasher.source.naming import Source
 
 ONE_CARD_A_FILE = (
     "Each file is for one card. Close Etcher or Imager before each, and then check the file's "

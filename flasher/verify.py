@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from assets.errors import DeckError
-from assets.events import CancelFlag, Emit, Progress, Step, ignore
-from assets.source import Source
-from assets.text import size
+from assets.core.error_kinds import ErrorKind
+from assets.core.errors import DeckError
+from assets.core.events import CancelFlag, Emit, Progress, Step, ignore
+from assets.core.text import size
 from flasher.flash import CardResult, prepare
 from flasher.host.drives import Drive
 from flasher.host.privilege import Elevator
@@ -17,11 +17,12 @@ from flasher.image.layout.table import HEAD, read_table
 from flasher.image.write_plan import WritePlan
 from flasher.ready.mount_marks import MountMarks
 from flasher.ready.on_card import card_reader, recorded_changes
+from flasher.source.naming import Source
 from flasher.writer import messages as m
 from flasher.writer.card import require_same
 from flasher.writer_client import start_writer
 
-_STOPS_ALL = ("interrupted", "no-permission", "source-changed")
+_STOPS_ALL: set[ErrorKind] = {"interrupted", "no-permission", "source-changed"}
 _MOUNT_MARKS = "the times, counters and journal that mounting it has changed"
 
 

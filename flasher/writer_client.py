@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from assets.error_log import log_path
-from assets.errors import Cancelled, DeckError, Refused
-from assets.events import CancelFlag, Emit, Step
+from assets.core.errors import Cancelled, DeckError, Refused
+from assets.core.events import CancelFlag, Emit, Step
+from assets.core.text import duration
+from assets.files.error_log import log_path
 from assets.system import clock
 from assets.system.awake import awake
-from assets.text import duration
 from flasher.host.drives import Drive
 from flasher.host.privilege import Child, Elevator
 from flasher.host.safety import Policy, refusal

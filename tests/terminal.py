@@ -11,7 +11,7 @@ import termios
 
 import psutil
 
-from assets.text import plain
+from assets.core.text import plain
 from tests.support import until
 
 

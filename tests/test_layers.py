@@ -1,66 +1,16 @@
-"""The import rules between and inside the four packages, and what start-up may load."""
+"""What start-up and Windows may load. The layers are import-linter's, in pyproject.toml."""
 
-import ast
-import functools
-import graphlib
-import importlib.util
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
-import pytest
+import grimp
 
 ROOT = Path(__file__).parents[1]
-FORBIDDEN = {
-    "assets": {"flasher", "demos", "tui", "textual", "click"},
-    "flasher": {"demos", "tui", "textual", "click"},
-    "demos": {"flasher", "tui", "textual", "click"},
-}
-# Each part of `demos` imports only from the lines above it.
-DEMOS = [
-    "agent tensors",
-    "results sim",
-    "link",
-    "board",
-    "run",
-    "zoo bench",
-    "show",
-    "doctor",
-    "ready",
-]
+PACKAGES = ("assets", "demos", "dpudeck", "flasher", "toolbox", "tui")
 HEAVY = {"asyncssh", "serialx", "requests", "numpy", "yaml", "isal", "pyudev", "psutil"}
-
-
-def imported_by(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.split(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            yield node.module.split(".")[0]
-
-
-@functools.cache
-def import_graph():
-    """For each of our modules, those that it imports: at the top, late, or only for types."""
-    files = {
-        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
-        for package in (*FORBIDDEN, "tui")
-        for path in (ROOT / package).rglob("*.py")
-    }
-    graph = {name: set() for name in files}
-    for name, path in files.items():
-        package = ".".join(path.parent.relative_to(ROOT).parts)
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import):
-                graph[name] |= {alias.name for alias in node.names} & files.keys()
-            elif isinstance(node, ast.ImportFrom):
-                source = importlib.util.resolve_name(
-                    "." * node.level + (node.module or ""), package
-                )
-                named = (f"{source}.{alias.name}" for alias in node.names)
-                graph[name] |= {each if each in files else source for each in named} & files.keys()
-    return graph
 
 
 def loaded_by(code):
@@ -70,41 +20,23 @@ def loaded_by(code):
     return {name.split(".")[0] for name in done.stderr.split()}
 
 
-@pytest.mark.parametrize("package", FORBIDDEN)
-def test_a_package_imports_only_what_lies_below_it(package):
-    files = list((ROOT / package).rglob("*.py"))
-    assert len(files) > 5
-    assert [(f, n) for f in files for n in imported_by(f) if n in FORBIDDEN[package]] == []
-
-
-def test_there_is_no_import_cycle():
-    order = list(graphlib.TopologicalSorter(import_graph()).static_order())
-    assert order.index("demos.link.base") < order.index("demos.board.board")
-
-
-def test_a_part_of_demos_imports_only_what_lies_below_it():
-    level = {part: number for number, line in enumerate(DEMOS) for part in line.split()}
-    pairs = {
-        (name.split(".")[1], other.split(".")[1]): (name, other)
-        for name, imported in import_graph().items()
-        for other in imported
-        if name.startswith("demos.") and other.startswith("demos.")
-    }
-    assert ("run", "board") in pairs
-    assert [where for (a, b), where in pairs.items() if a != b and level[a] <= level[b]] == []
-
-
 def test_nothing_that_windows_loads_needs_a_unix_module():
-    loaded, waiting = set(), [name for name in import_graph() if name.startswith("tui.")]
-    while waiting:
-        # The simulator is refused there before its modules load, and no card is written.
-        if (name := waiting.pop()) not in loaded and not name.startswith("demos.sim."):
-            loaded.add(name)
-            waiting += import_graph()[name]
+    graph = grimp.build_graph(*PACKAGES, cache_dir=None)
+    # The simulator is refused there before its modules load.
+    for name in graph.find_descendants("demos.sim"):
+        graph.remove_module(name)
+    loaded = graph.find_upstream_modules("tui", as_package=True) | graph.find_descendants("tui")
     assert "demos.agent.tasks.first_boot" in loaded
     unix = re.compile(r"^(?:import|from) (?:fcntl|grp|pty|pwd|resource|termios|tty)\b", re.M)
     files = [ROOT / f"{name.replace('.', '/')}.py" for name in loaded]
     assert [file for file in files if file.exists() and unix.search(file.read_text("utf-8"))] == []
+
+
+def test_no_two_public_classes_have_one_name():
+    sources = [file.read_text("utf-8") for name in PACKAGES for file in (ROOT / name).rglob("*.py")]
+    names = Counter(re.findall(r"^class ([A-Z]\w*)", "\n".join(sources), re.MULTILINE))
+    assert "DeckError" in names
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_help_loads_nothing_but_click():

@@ -3,7 +3,7 @@
 from textual.binding import Binding
 from textual.screen import ModalScreen
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 from tui.destinations import DESTINATIONS
 from tui.screens.base import DeckScreen
 from tui.session import Session
@@ -106,5 +106,5 @@ class DeckApp(FixedApp):
         from tui.screens.dialogs import Dialogs
 
         busy = " ".join(guards(self))
-        if not busy or await Dialogs(self).confirm("Quit?", busy, "Stop and quit", danger=True):
+        if not busy or await Dialogs(self).agrees("Quit?", busy, "Stop and quit", danger=True):
             self.exit()

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, NamedTuple
 
-from assets.catalog import BOARDS
+from assets.catalog.boards import BOARDS
 from assets.system import LINUX
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ class Destination(NamedTuple):
         """Raises for a mistake in the user's catalogues, which would break the screen later."""
         BOARDS.check()
         if self.lists_demos:
-            from assets.demo_catalog import DEMOS
+            from assets.catalog.demos import DEMOS
 
             DEMOS.check()
         module, name = self.screen.rsplit(".", 1)

@@ -7,8 +7,8 @@ import os
 import signal
 import sys
 
-from assets.errors import Cancelled, Misuse
-from assets.system.loop import run
+from assets.core.errors import Cancelled, Misuse
+from assets.core.running import run_loop
 from tui.app import DeckApp
 from tui.screens.base import DeckScreen
 from tui.session import Session
@@ -46,7 +46,7 @@ def launch(*, simulated: bool = False, first: DeckScreen | None = None) -> None:
     # Where Textual draws.
     drawn_on = _Terminal(sys.stderr.buffer, sys.stderr.encoding, sys.stderr.errors)
     sys.__stderr__ = drawn_on  # type: ignore[misc]
-    run(_run(DeckApp(Session(simulated), first)))
+    run_loop(_run(DeckApp(Session(simulated), first)))
 
 
 def _collect_from_now_on() -> None:

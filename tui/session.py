@@ -1,4 +1,4 @@
-"""What the screens share while the app is open."""
+"""What the screens share while the app is open, and what it remembers between runs."""
 
 import asyncio
 import contextlib
@@ -11,15 +11,29 @@ from typing import TYPE_CHECKING
 
 from textual.widget import Widget
 
-from assets.asking import Asker
-from assets.errors import DeckError
-from assets.events import Emit
-from tui.settings import Settings, settings_store
+from assets.core.asking import Asker
+from assets.core.errors import DeckError
+from assets.core.events import Emit
 
 if TYPE_CHECKING:
-    from assets.catalog import BoardModel
+    from assets.catalog.boards import BoardModel
     from demos.board.board import Board
     from demos.sim.kit import Kit
+
+from assets.files.paths import config_dir
+from assets.files.store import Store, Versioned
+
+
+class Settings(Versioned):
+    theme: str = "deck-dark"
+    # The wizard's board model, its next step, and whether it has ever been finished or left.
+    model: str = ""
+    step: str = "board"
+    introduced: bool = False
+
+
+def settings_store() -> Store[Settings]:
+    return Store(config_dir() / "settings.json", Settings)
 
 
 class Session:
@@ -71,7 +85,9 @@ class Session:
         from demos.board.board import open_board
 
         await self.disconnect()
-        opening = open_board(address, asker=asker, emit=emit, patience=patience, model=model)
+        opening = open_board(
+            address, asker=asker, emit=emit, patience=patience, model=model, shared=True
+        )
         self.board = await self._holding.enter_async_context(opening)
         self.changed()
         return self.board

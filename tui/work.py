@@ -2,20 +2,21 @@
 
 import asyncio
 import contextlib
+import signal
 import weakref
 from collections.abc import Callable, Coroutine, Iterator
-from typing import Any, TypeVar
+from concurrent.futures import Future
+from threading import Event
+from typing import Any
 
-from textual.app import App
+from textual.app import App, SuspendNotSupported
 from textual.css.query import NoMatches
 from textual.dom import DOMNode
 from textual.worker import Worker, WorkerError
 
-from assets.errors import Cancelled, DeckError
-from assets.events import CancelFlag
-from tui.failure import as_deck_error
+from assets.core.errors import Cancelled, DeckError, Refused
+from assets.files.error_log import as_deck_error
 
-Result = TypeVar("Result")
 GUARDED = "guarded"
 
 
@@ -96,21 +97,6 @@ def _guarded(app: App[Any], within: DOMNode | None) -> list[Worker[Any]]:
     ]
 
 
-async def in_thread(work: Callable[[CancelFlag], Result]) -> Result:
-    """Runs blocking `work(cancel)`. Cancelling sets the flag and waits for it to wind up."""
-    cancel = CancelFlag()
-    task = asyncio.ensure_future(asyncio.to_thread(work, cancel))
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        cancel.set()
-        # A second Stop cancels again, and the thread still holds its card or folder.
-        while not task.done():
-            with contextlib.suppress(Exception, asyncio.CancelledError):
-                await asyncio.shield(task)
-        raise
-
-
 @contextlib.contextmanager
 def terminal(app: App[Any]) -> Iterator[None]:
     """Hands the terminal to another program. `App.suspend` alone stays away after an error."""
@@ -122,3 +108,32 @@ def terminal(app: App[Any]) -> Iterator[None]:
             failure = error
     if failure:
         raise failure
+
+
+@contextlib.contextmanager
+def lent_terminal(app: App[Any]) -> Iterator[None]:
+    """Lends the terminal to sudo, which work on another thread is about to run."""
+    lent: Future[None] = Future()
+    returned = Event()
+
+    def stand_aside() -> None:
+        # The app's loop waits here, as anything that it drew would land on sudo's prompt.
+        # Ctrl+C is meant for sudo, and must not end the app.
+        before = signal.signal(signal.SIGINT, lambda *_: None)
+        try:
+            with terminal(app):
+                lent.set_result(None)
+                returned.wait()
+        except SuspendNotSupported:
+            message = "The card can be opened only as root, and sudo has no terminal to ask on."
+            lent.set_exception(Refused("no-permission", message, "Run dpudeck in a terminal."))
+        finally:
+            signal.signal(signal.SIGINT, before)
+
+    if not app.call_later(stand_aside):
+        raise Refused("no-permission", "The app closed before sudo could ask.", "Try again.")
+    try:
+        lent.result()
+        yield
+    finally:
+        returned.set()

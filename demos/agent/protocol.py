@@ -4,7 +4,7 @@ The laptop writes a request as one line into a FIFO, and reads the agent's repor
 Every line carries its own checksum, since a serial console can lose or add bytes.
 
 Agents of earlier builds are still on boards, so only add here, and give each new field a default
-that never changes. docs/protocol.md has the whole rule.
+that never changes. docs/internals/protocol.md has the whole rule.
 """
 
 from __future__ import annotations

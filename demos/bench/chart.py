@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from assets.catalog import find_model
-from assets.text import plural
+from assets.catalog.boards import find_model
+from assets.core.text import plural
 from demos.bench.gaps import reasons
 from demos.bench.records import Measurement, operations_words, rate_words, unit_words
 

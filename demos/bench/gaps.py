@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from assets.catalog import BoardModel, find_model
-from assets.demo_catalog import Published
-from assets.text import plural
+from assets.catalog.boards import BoardModel, find_model
+from assets.catalog.demos import Published
+from assets.core.text import plural
 from demos.bench.plan import published
 from demos.bench.records import Measurement
 from demos.run.choice import XDPUTIL

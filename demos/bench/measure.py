@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from assets.asking import Asker
-from assets.demo_catalog import find_demo
-from assets.errors import Cancelled, DeckError, Refused
-from assets.events import Emit, Event, Note, Progress, Step, ignore
+from assets.catalog.demos import find_demo
+from assets.core.asking import Asker
+from assets.core.errors import Cancelled, DeckError, Refused
+from assets.core.events import Emit, Event, Note, Progress, Step, ignore
+from assets.core.text import plural
 from assets.system.awake import awake
-from assets.text import plural
 from demos.agent.protocol import BENCH_MODELS
 from demos.bench import plan
 from demos.bench.records import Measurement, rate_words, save

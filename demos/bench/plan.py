@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assets.catalog import board_model
-from assets.demo_catalog import MOST_THREADS, Demo, Published, all_demos, find_demo
-from assets.durations import CLOCK_STEP
-from assets.errors import Misuse
-from assets.platforms import DEFAULT_PLATFORM
+from assets.catalog.boards import board_model
+from assets.catalog.demos import MOST_THREADS, Demo, Published, all_demos, find_demo
+from assets.catalog.platforms import DEFAULT_PLATFORM
+from assets.core.durations import CLOCK_STEP
+from assets.core.errors import Misuse
 from demos.run.choice import XDPUTIL, Choice, canonical, with_own_model
 from demos.run.inventory import Inventory
 from demos.run.own_model import OwnModel, is_path, read_model

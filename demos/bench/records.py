@@ -6,11 +6,11 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from assets.catalog import find_model
-from assets.errors import Misuse
-from assets.events import Event
-from assets.paths import state_dir
-from assets.store import Store, Versioned
+from assets.catalog.boards import find_model
+from assets.core.errors import Misuse
+from assets.core.events import Event
+from assets.files.paths import state_dir
+from assets.files.store import Store, Versioned
 
 KEPT_RUNS = 500
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from msgspec.structs import asdict
 
-from assets import page
-from assets.catalog import board_model
-from assets.demo_catalog import Demo, Published, all_demos
-from assets.errors import DeckError, Misuse
-from assets.export import export
-from assets.page import Node, note, section, table, tag
-from assets.text import duration
+from assets.catalog.boards import board_model
+from assets.catalog.demos import Demo, Published, all_demos
+from assets.core.errors import DeckError, Misuse
+from assets.core.text import duration
+from assets.report import page
+from assets.report.export import export
+from assets.report.page import Node, note, section, table, tag
 from demos.bench import chart
 from demos.bench.records import Measurement, peak_operations, rate_words, unit_words
 from demos.run.choice import XDPUTIL

@@ -4,9 +4,9 @@ import statistics
 
 from msgspec.structs import replace
 
-from assets.demo_catalog import find_demo
-from assets.errors import DeckError
-from assets.events import Emit, Event, Line, Progress, Step
+from assets.catalog.demos import find_demo
+from assets.core.errors import DeckError
+from assets.core.events import Emit, Event, Line, Progress, Step
 from demos.agent.protocol import Entry
 from demos.bench.records import Measurement, peak_operations, with_ratios
 from demos.board.facts import Facts

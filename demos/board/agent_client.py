@@ -5,13 +5,14 @@ import secrets
 import shlex
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
-from assets.errors import DeckError
+from assets.core.error_kinds import ErrorKind
+from assets.core.errors import DeckError
+from assets.core.text import duration, plain
 from assets.system import clock
-from assets.text import duration, plain
 from demos.agent.protocol import FORMAT, RAM, Reports, Request, checksum, request_line, unseal
 from demos.board.connection import Connection
 
@@ -173,7 +174,7 @@ class AgentClient:
             for failure in reports.detail.failed:
                 if failure.request == name:
                     fix = FIXES.get(failure.kind, USUAL_FIX)
-                    raise DeckError(failure.kind, plain(failure.message), fix)
+                    raise DeckError(cast(ErrorKind, failure.kind), plain(failure.message), fix)
             return reports
         raise _too_slow(f"answer '{request.ACTION}'", timeout)
 

@@ -5,10 +5,10 @@ import contextlib
 from collections.abc import AsyncIterator
 from shlex import quote
 
-from assets.asking import NOBODY, Asker
-from assets.catalog import BoardModel
-from assets.errors import DeckError
-from assets.events import Emit, Step, ignore
+from assets.catalog.boards import BoardModel
+from assets.core.asking import NOBODY, Asker
+from assets.core.errors import DeckError
+from assets.core.events import Emit, Step, ignore
 from assets.system import clock
 from demos.agent.journal import FILES, Row, parse
 from demos.agent.protocol import CARD, HOOK, RAM, Reports, Resume, unseal
@@ -26,6 +26,8 @@ CANNOT_REMOVE_HOOK = OnFailure(
     "resume-failed", "Cannot remove the hook", "Check that the card is not mounted read-only."
 )
 
+_shared: set["Board"] = set()
+
 
 @contextlib.asynccontextmanager
 async def open_board(
@@ -35,19 +37,30 @@ async def open_board(
     emit: Emit = ignore,
     patience: float = Login.patience,
     model: BoardModel | None = None,
+    shared: bool = False,
 ) -> AsyncIterator["Board"]:
     """Connects to a board.
 
     Leaving lets go of the board, whose demo runs on. `patience` is for a silent console, and
-    `model` for advice on a board that does not answer.
+    `model` for advice on a board that does not answer. While a `shared` board is open, as the
+    app's is, whoever names that board gets the same connection.
     """
+    address = address or default_address()
+    if board := next((it for it in _shared if address in (it.name, it.link.address)), None):
+        board.connection.login.asker = asker
+        yield board
+        return
     connection = Connection(Login(asker=asker, emit=emit, patience=patience, model=model))
     try:
-        await connection.open(address or default_address())
+        await connection.open(address)
         if asker is not NOBODY:
             connection.remember()
-        yield Board(connection)
+        board = Board(connection)
+        if shared:
+            _shared.add(board)
+        yield board
     finally:
+        _shared.discard(board)
         await connection.close()
 
 

@@ -12,13 +12,13 @@ from pathlib import Path, PurePosixPath
 
 import platformdirs
 
-from assets import cache
-from assets.advice import connect_network, use_ssh
-from assets.download import exclusive
-from assets.errors import Cancelled, DeckError, Refused
-from assets.events import CancelFlag, Emit, Step
-from assets.platforms import ClipArchive, Platform
-from assets.text import size
+from assets.catalog.advice import connect_network, use_ssh
+from assets.catalog.platforms import ClipArchive, Platform
+from assets.core.errors import Cancelled, DeckError, Refused
+from assets.core.events import CancelFlag, Emit, Step
+from assets.core.text import size
+from assets.net import cache
+from assets.net.download import exclusive
 from demos.agent.protocol import CARD
 from demos.agent.tasks.inventory import VIDEO
 from demos.board.shell import CARD_UNWRITABLE, Shell

@@ -8,18 +8,18 @@ from typing import TypeVar
 
 import msgspec
 
-from assets.asking import NOBODY
-from assets.catalog import board_model, find_model
-from assets.errors import DeckError, Misuse, Refused
-from assets.events import Emit, Note, Step, ignore
+from assets.catalog.boards import board_model, find_model
+from assets.core.asking import NOBODY
+from assets.core.errors import DeckError, Misuse, Refused
+from assets.core.events import Emit, Note, Step, ignore
 from demos.board import identity
 from demos.board.facts import Facts, probe
 from demos.board.shell import CARD_UNWRITABLE, Shell
 from demos.link.address import FORMS, Address, parse_address
 from demos.link.base import Link, LinkDown
 from demos.link.candidates import is_gone
+from demos.link.credentials import public_key
 from demos.link.discovery import consoles, lasting_name
-from demos.link.keys import public_key
 from demos.link.login import Login
 from demos.link.privilege import log_in
 from demos.link.saved import SavedBoard, book, check_name, saving_command

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from assets.advice import boot_from_card
-from assets.catalog import BoardModel
-from assets.errors import DeckError
-from assets.text import sentences
+from assets.catalog.advice import boot_from_card
+from assets.catalog.boards import BoardModel
+from assets.core.errors import DeckError
+from assets.core.text import sentences
 from demos.board.facts import DpuFacts, parse_query
 from demos.results.live_faults import from_log
 

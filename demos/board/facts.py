@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from assets.catalog import BoardModel, all_releases, find_model, platform_of
-from assets.errors import DeckError
-from assets.platforms import Platform, default_platform, platforms
+from assets.catalog.boards import BoardModel, all_releases, find_model, platform_of
+from assets.catalog.platforms import Platform, default_platform, platforms
+from assets.core.errors import DeckError
 from demos.agent.init import INITS
 from demos.agent.platform import PLATFORM_FILE, StoredPlatform
 from demos.agent.protocol import CARD, FORMAT

@@ -5,10 +5,11 @@ import contextlib
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TypeVar
 
-from assets.asking import NOBODY, Asker
-from assets.errors import DeckError, Misuse
-from assets.events import Emit, Step
-from assets.text import plural
+from assets.core.asking import NOBODY, Asker
+from assets.core.error_kinds import ErrorKind
+from assets.core.errors import DeckError, Misuse
+from assets.core.events import Emit, Step
+from assets.core.text import plural
 from demos.board.board import Board, open_board
 from demos.board.connection import default_address
 from demos.link.address import parse_address
@@ -18,7 +19,13 @@ Value = TypeVar("Value")
 
 SHUTTING_DOWN = "shutting down; leave the power on for 20 seconds"
 # A person's answer may cure these errors of a login.
-ANSWERABLE = ("login-refused", "password-change", "needs-root", "host-key-changed", "wrong-board")
+ANSWERABLE: set[ErrorKind] = {
+    "login-refused",
+    "password-change",
+    "needs-root",
+    "host-key-changed",
+    "wrong-board",
+}
 
 # By the board's name: what went wrong there, if anything.
 Outcomes = dict[str, DeckError | None]

@@ -31,7 +31,7 @@ class NewHostKeys(NamedTuple):
 
 def make_host_keys(paths: Iterable[str]) -> NewHostKeys:
     """Makes them here, since a board that has just booted is short of entropy."""
-    from assets.ssh_library import asyncssh
+    from assets.system.ssh_library import asyncssh
 
     keys = NewHostKeys({}, [])
     for path in paths:

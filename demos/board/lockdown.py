@@ -4,15 +4,20 @@ import os
 
 from msgspec import Struct
 
-from assets.asking import Asker
-from assets.errors import DeckError, Misuse, Refused
-from assets.events import Emit, Step, ignore
+from assets.core.asking import Asker
+from assets.core.errors import DeckError, Misuse, Refused
+from assets.core.events import Emit, Step, ignore
 from demos.agent.tasks import wifi
 from demos.agent.tasks.lockdown import ACCESS_POINT
 from demos.board.board import Board
 from demos.board.shell import BoardPath, OnFailure
-from demos.link.keys import key_file, public_key
-from demos.link.passwords import NEW_PASSWORD_VARIABLE, kept_password, password_file
+from demos.link.credentials import (
+    NEW_PASSWORD_VARIABLE,
+    kept_password,
+    key_file,
+    password_file,
+    public_key,
+)
 
 STOCK_PASSWORD = "default password"
 NOTHING_KNOWN = "nothing that dpudeck checks, though a serial cable still gets in"

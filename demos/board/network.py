@@ -4,9 +4,9 @@ import asyncio
 import hashlib
 import re
 
-from assets.advice import connect_network
-from assets.errors import DeckError, Misuse, Refused
-from assets.events import Emit, Step
+from assets.catalog.advice import connect_network
+from assets.core.errors import DeckError, Misuse, Refused
+from assets.core.events import Emit, Step
 from assets.system.clock import now
 from demos.agent.tasks.wifi import OUTCOME
 from demos.board import lockdown

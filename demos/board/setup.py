@@ -5,12 +5,12 @@ from typing import Any
 
 import msgspec
 
-from assets.advice import boot_from_card, connect_monitor, write_card
-from assets.catalog import BoardModel
-from assets.errors import DeckError
-from assets.events import Emit, Note, Step
+from assets.catalog.advice import boot_from_card, connect_monitor, write_card
+from assets.catalog.boards import BoardModel
+from assets.core.errors import DeckError
+from assets.core.events import Emit, Note, Step
+from assets.core.text import plural, sentences, size
 from assets.system import clock
-from assets.text import plural, sentences, size
 from demos.agent.protocol import Prepare, Reports
 from demos.board.agent_client import AgentClient
 from demos.board.dpu_query import Query

@@ -12,7 +12,8 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from assets.errors import DeckError
+from assets.core.error_kinds import ErrorKind
+from assets.core.errors import DeckError
 from demos.agent.tasks.loader import MARK
 from demos.board.facts import Facts
 from demos.link.base import Link
@@ -29,7 +30,7 @@ class BoardPath(str):
 class OnFailure(NamedTuple):
     """The error to raise. What the board said is added to `what`."""
 
-    kind: str
+    kind: ErrorKind
     what: str
     fix: str
 

@@ -9,12 +9,12 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from assets.errors import Misuse, Refused
-from assets.events import Emit, Event, Note, Progress
-from assets.store import draft_folder, unreadable, unwritable
+from assets.core.errors import Misuse, Refused
+from assets.core.events import Emit, Event, Note, Progress
+from assets.core.text import duration, plural, size
+from assets.files.store import draft_folder, unreadable, unwritable
 from assets.system import WINDOWS
 from assets.system.files import FORBIDDEN_NAMES, copy_owner, is_forbidden, replace_file, same_here
-from assets.text import duration, plural, size
 from demos.agent.tasks import listing, occupants
 from demos.board.shell import CARD_UNWRITABLE, BoardPath, OnFailure, Shell
 from demos.link.base import NO_SHARED_WRITING, SERIAL_SPEED

@@ -13,16 +13,16 @@ from shlex import quote
 
 import msgspec
 
-from assets.error_log import log_path
-from assets.errors import DeckError
-from assets.events import Emit, Step, ignore
-from assets.links import hide_secrets
-from assets.store import write_whole
+from assets.core.errors import DeckError
+from assets.core.events import Emit, Step, ignore
+from assets.core.links import hide_secrets
+from assets.files.error_log import log_path
+from assets.files.store import write_whole
 from demos.agent.protocol import CARD, RAM
 from demos.board.board import Board
 from demos.doctor.examine import examine
+from demos.link.credentials import password_file
 from demos.link.discovery import serial_ports
-from demos.link.passwords import password_file
 
 FROM_BOARD = {
     "system.txt": "uname -a; cat $p/proc/cmdline $p/proc/uptime $p/etc/vart.conf; df -k ~",

@@ -2,10 +2,10 @@
 
 import asyncio
 
-from assets.errors import DeckError
-from assets.events import Emit, Step
+from assets.core.errors import DeckError
+from assets.core.events import Emit, Step
+from assets.core.text import plural
 from assets.system import clock
-from assets.text import plural
 from demos.board.board import Board
 from demos.board.dpu_query import Query
 from demos.board.setup import current_limit

@@ -2,8 +2,8 @@
 
 import re
 
-from assets.card_files import FOLDER
-from assets.events import Step
+from assets.core.events import Step
+from assets.files.on_card import FOLDER
 from demos.agent.protocol import CARD
 from demos.agent.tasks.first_boot import LOG, WHOLE
 from demos.board.shell import BoardPath, Shell

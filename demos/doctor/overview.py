@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from assets.advice import use_ssh
-from assets.asking import Asker
-from assets.errors import DeckError
-from assets.events import Emit, Event, Note, Step
-from assets.text import duration, plural
+from assets.catalog.advice import use_ssh
+from assets.core.asking import Asker
+from assets.core.errors import DeckError
+from assets.core.events import Emit, Event, Note, Step
+from assets.core.text import duration, plural
 from demos.board import clips, fleet
 from demos.board.board import Board
 from demos.board.dpu_query import Query, busy_error

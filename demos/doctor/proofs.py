@@ -3,8 +3,8 @@
 import re
 from pathlib import PurePosixPath
 
-from assets.events import Step
-from assets.text import plural
+from assets.core.events import Step
+from assets.core.text import plural
 from demos.agent.commands import TIMED_OUT
 from demos.board.dpu_query import busy_error
 from demos.doctor.survey import TRIAL_TIME, Inference, Survey

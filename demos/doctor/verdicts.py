@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 
-from assets.advice import boot_from_card, connect_monitor, write_card
-from assets.catalog import BoardModel
-from assets.events import Step
-from assets.text import sentences, size
+from assets.catalog.advice import boot_from_card, connect_monitor, write_card
+from assets.catalog.boards import BoardModel
+from assets.core.events import Step
+from assets.core.text import sentences, size
 from demos.board import pmic
 from demos.board.dpu_query import Query
 from demos.board.facts import Facts

@@ -4,7 +4,7 @@ import re
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from assets.errors import Misuse
+from assets.core.errors import Misuse
 
 FORMS = "a serial device, socket://host:port, ssh://[user@]host[:port], a saved name, or sim:MODEL"
 

@@ -11,11 +11,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path, PurePosixPath
 from shlex import quote
-from typing import BinaryIO, Literal, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple, cast
 
-from assets.errors import DeckError
-from assets.events import Emit, Progress, ignore
-from assets.text import duration
+from assets.core.error_kinds import ErrorKind
+from assets.core.errors import DeckError
+from assets.core.events import Emit, Progress, ignore
+from assets.core.text import duration
 from demos.link.address import Address
 from demos.link.login import Login
 from demos.link.outgoing import Outgoing
@@ -53,7 +54,7 @@ class LinkDown(DeckError):
     """The board is out of reach for now. Connecting again may work."""
 
     def __init__(self, outage: Outage, message: str, fix: str) -> None:
-        super().__init__(f"link-{outage}", message, fix)
+        super().__init__(cast(ErrorKind, f"link-{outage}"), message, fix)
         self.outage = outage
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from assets.catalog import BoardModel, board_models, find_model
+from assets.catalog.boards import BoardModel, board_models, find_model
 from demos.link.address import parse_address
 from demos.link.discovery import serial_ports
 from demos.link.saved import book

@@ -8,7 +8,7 @@ import re
 import secrets
 from collections.abc import AsyncIterator
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 from assets.system import clock
 from demos.link import ending, frames
 from demos.link.address import Address

@@ -5,11 +5,11 @@ import re
 import secrets
 from collections import deque
 
-from assets import advice
-from assets.errors import DeckError, Refused
-from assets.events import Event, Step
+from assets.catalog import advice
+from assets.core.errors import DeckError, Refused
+from assets.core.events import Event, Step
+from assets.core.text import plain, sentences
 from assets.system import clock
-from assets.text import plain, sentences
 from demos.link import frames
 from demos.link.base import IF_SILENT, LinkDown
 from demos.link.discovery import is_jtag

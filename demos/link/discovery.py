@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from assets.catalog import board_models
+from assets.catalog.boards import board_models
 from assets.system import WINDOWS
 from assets.system.ftdi import ftdi_interface
 

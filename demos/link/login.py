@@ -5,13 +5,13 @@ import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
-from assets.asking import NOBODY, Asker
-from assets.catalog import BoardModel
-from assets.errors import DeckError
-from assets.events import Emit, Note, ignore
-from assets.text import plain
+from assets.catalog.boards import BoardModel
+from assets.core.asking import NOBODY, Asker
+from assets.core.errors import DeckError
+from assets.core.events import Emit, Note, ignore
+from assets.core.text import plain
 from demos.link.address import Address
-from demos.link.passwords import NEW_PASSWORD_VARIABLE, password_file
+from demos.link.credentials import NEW_PASSWORD_VARIABLE, password_file
 
 PASSWORD_VARIABLE = "DPUDECK_PASSWORD"
 PROMPTS = 3

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from xxhash import xxh3_128
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 
 
 def source_changed(file: Path | str) -> DeckError:

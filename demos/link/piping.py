@@ -5,9 +5,9 @@ import base64
 from collections.abc import AsyncIterator
 from shlex import quote
 
-from assets.errors import DeckError, Refused
-from assets.events import Emit, Note
-from assets.text import duration, size
+from assets.core.errors import DeckError, Refused
+from assets.core.events import Emit, Note
+from assets.core.text import duration, size
 from demos.link.base import Link, Sink, TooSlow
 
 # The command is the first line of the input, so that it shows in no process list.

@@ -6,7 +6,7 @@ import errno
 
 import serialx
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 from assets.system import MACOS, WINDOWS, by_system, clock
 from demos.link.address import Address
 from demos.link.base import LinkDown

@@ -6,9 +6,9 @@ import os
 
 from filelock import FileLock, Timeout
 
-from assets.errors import DeckError
-from assets.events import Emit, Note
-from assets.paths import state_dir
+from assets.core.errors import DeckError
+from assets.core.events import Emit, Note
+from assets.files.paths import state_dir
 from assets.system import clock
 
 # Long enough for a set-up. A show or the app holds its port for good.

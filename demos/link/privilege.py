@@ -7,8 +7,8 @@ the card's log, several times a second for as long as a demo is watched.
 import re
 from shlex import quote
 
-from assets.errors import DeckError, Refused
-from assets.events import Note
+from assets.core.errors import DeckError, Refused
+from assets.core.events import Note
 from demos.link.base import Link, PasswordExpired
 from demos.link.login import PASSWORD_VARIABLE, Login
 from demos.link.prompts import Prompts, converse, last_words

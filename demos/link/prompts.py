@@ -7,13 +7,13 @@ import re
 from collections.abc import AsyncIterator
 from typing import Literal
 
-from assets.errors import DeckError
-from assets.events import Note
-from assets.text import plain
+from assets.core.errors import DeckError
+from assets.core.events import Note
+from assets.core.text import plain
 from demos.link.address import Address
 from demos.link.base import Terminal
+from demos.link.credentials import NEW_PASSWORD_VARIABLE
 from demos.link.login import BARRED, PASSWORD_VARIABLE, PROMPTS, Login
-from demos.link.passwords import NEW_PASSWORD_VARIABLE
 
 Question = Literal["login", "current", "new", "again"]
 

@@ -5,11 +5,11 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assets.errors import Misuse
-from assets.paths import config_dir
-from assets.store import Store, Versioned
+from assets.core.errors import Misuse
+from assets.core.text import suggestion
+from assets.files.paths import config_dir
+from assets.files.store import Store, Versioned
 from assets.system import command_line
-from assets.text import suggestion
 from demos.link.address import FORMS, parse_address
 
 

@@ -9,11 +9,11 @@ import secrets
 from collections.abc import AsyncIterator, Iterable, Iterator
 from shlex import quote
 
-from assets.advice import use_ssh
-from assets.errors import DeckError
-from assets.events import Note
-from assets.ssh_library import asyncssh
+from assets.catalog.advice import use_ssh
+from assets.core.errors import DeckError
+from assets.core.events import Note
 from assets.system import MACOS
+from assets.system.ssh_library import asyncssh
 from demos.link.address import Address
 from demos.link.base import IF_SILENT, SLOW_CARD, Answer, Link, LinkDown, Sink, Terminal
 from demos.link.login import BARRED, NOT_YET, PASSWORD_VARIABLE, Login

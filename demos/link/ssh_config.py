@@ -15,12 +15,12 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from assets.errors import DeckError
-from assets.ssh_library import asyncssh
+from assets.core.errors import DeckError
 from assets.system import WINDOWS
+from assets.system.ssh_library import asyncssh
 from demos.link.address import Address
 from demos.link.base import LinkDown
-from demos.link.keys import given_keys_folder
+from demos.link.credentials import given_keys_folder
 from demos.link.prompts import last_words
 
 # Only a `Host *` section applies to this name.

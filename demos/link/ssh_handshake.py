@@ -5,9 +5,9 @@ import socket
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from assets.errors import DeckError
-from assets.ssh_library import asyncssh
-from demos.link.keys import key_file, private_key
+from assets.core.errors import DeckError
+from assets.system.ssh_library import asyncssh
+from demos.link.credentials import key_file, private_key
 from demos.link.prompts import Prompts, question_in
 from demos.link.ssh_config import Route, proxy
 

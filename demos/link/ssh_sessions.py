@@ -10,8 +10,8 @@ import re
 from collections.abc import AsyncIterator, Callable
 from shlex import quote
 
-from assets.errors import DeckError
-from assets.ssh_library import asyncssh
+from assets.core.errors import DeckError
+from assets.system.ssh_library import asyncssh
 from demos.link import ending
 from demos.link.address import Address
 from demos.link.base import LinkDown, PasswordExpired, Terminal, TooSlow, after_cancel

@@ -1,7 +1,7 @@
 """Whether an SSH host key is the expected one. No password is sent until it is."""
 
-from assets.errors import Refused
-from assets.events import Note
+from assets.core.errors import Refused
+from assets.core.events import Note
 from assets.system import command_line
 from demos.link.address import Address
 from demos.link.login import Login

@@ -9,15 +9,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from assets.asking import Asker
-from assets.card_files import CardFiles, Fill, ImageContents
-from assets.errors import Refused
-from assets.events import CancelFlag, Emit, Note
+from assets.core.asking import Asker
+from assets.core.errors import Refused
+from assets.core.events import CancelFlag, Emit, Note
+from assets.files.on_card import CardFiles, Fill, ImageContents
 from demos.board.lockdown import given_password
 from demos.board.network import supplicant_file
 from demos.link.address import parse_address
-from demos.link.keys import public_key
-from demos.link.passwords import kept_password
+from demos.link.credentials import kept_password, public_key
 from demos.link.saved import Book, SavedBoard, book
 from demos.ready.cards import PlannedCard, Wishes, board_of, check_model, choose_cards
 from demos.ready.contents import CardMaker, Label, Made

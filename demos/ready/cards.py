@@ -9,9 +9,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from assets.catalog import BoardModel, find_model
-from assets.errors import Misuse, Refused
-from assets.text import ascii_only, plural
+from assets.catalog.boards import BoardModel, find_model
+from assets.core.errors import Misuse, Refused
+from assets.core.text import ascii_only, plural
 from demos.board.lockdown import BUILT_IN_ADDRESSES
 from demos.link.address import Address, parse_address
 from demos.link.saved import Book, SavedBoard, check_name

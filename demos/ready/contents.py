@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from assets.card_files import RECORD, CardFiles, ImageContents
-from assets.catalog import platform_of
-from assets.errors import Refused
-from assets.events import CancelFlag, Emit, Note
-from assets.text import size
+from assets.catalog.boards import platform_of
+from assets.core.errors import Refused
+from assets.core.events import CancelFlag, Emit, Note
+from assets.core.text import size
+from assets.files.on_card import RECORD, CardFiles, ImageContents
 from demos.agent.platform import PLATFORM_FILE
 from demos.agent.protocol import CARD, MODE, Plan, to_wire
 from demos.agent.tasks.first_boot import PROGRAM, SECRETS, SETTINGS
@@ -20,7 +20,7 @@ from demos.board.deploy import archive
 from demos.board.facts import IDENTITY, Facts, stored_platform
 from demos.board.identity import make_host_keys
 from demos.board.network import supplicant_file
-from demos.link.keys import public_key
+from demos.link.credentials import public_key
 from demos.link.saved import SavedBoard
 from demos.ready import hook, playlist
 from demos.ready.cards import PlannedCard, Wishes

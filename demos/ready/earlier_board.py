@@ -5,9 +5,9 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Mapping
 
-from assets import card_secrets
-from assets.card_files import ImageContents, RootFile
-from assets.catalog import platform_of
+from assets.catalog.boards import platform_of
+from assets.files import on_card
+from assets.files.on_card import ImageContents, RootFile
 from demos.agent import boot
 from demos.agent.init import INITS
 from demos.agent.platform import PLATFORM_FILE
@@ -39,11 +39,11 @@ class EarlierBoard:
         self._name, self._model = image.name, recognised.model
         platform = platform_of(self._model)
         self._kept = f"{platform.home}/{lockdown.KEPT}"
-        private = [platform.expand(p) for p in (*card_secrets.SECRETS, *card_secrets.LOGIN_KEYS)]
+        private = [platform.expand(p) for p in (*on_card.SECRETS, *on_card.LOGIN_KEYS)]
         hooks = [
             path for init in INITS.values() for name in _HOOKS for path in init("").hook_files(name)
         ]
-        self._patterns = card_secrets.with_drafts([*private, *hooks, "/etc/ssh/ssh_host_*_key.pub"])
+        self._patterns = on_card.with_drafts([*private, *hooks, "/etc/ssh/ssh_host_*_key.pub"])
         self._found = image.find(
             [*self._patterns, f"{CARD}/*", f"{CARD}/.*.new", f"{UPLOADS}/*"],
             read=[*private, _HOSTNAME, _HOSTS],

@@ -12,15 +12,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from assets.errors import DeckError, Misuse, Refused
-from assets.events import Note
-from assets.store import Versioned, draft_folder, unreadable, unwritable, write_whole
+from assets.core.errors import DeckError, Misuse, Refused
+from assets.core.events import Note
+from assets.core.text import plural, size
+from assets.files.store import Versioned, draft_folder, unreadable, unwritable, write_whole
 from assets.system.files import replace_file
-from assets.text import plural, size
 from demos.link.address import parse_address
+from demos.link.credentials import Given, given_keys_folder, key_file, password_file
 from demos.link.discovery import lasting_name
-from demos.link.keys import given_keys_folder, key_file
-from demos.link.passwords import Given, password_file
 from demos.link.saved import Book, SavedBoard, book, check_name
 from demos.ready.cards import board_of
 from demos.run.inventory import local_file

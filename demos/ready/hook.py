@@ -2,8 +2,8 @@
 
 import posixpath
 
-from assets.card_files import FOLDER, RootFile
-from assets.platforms import Platform
+from assets.catalog.platforms import Platform
+from assets.files.on_card import FOLDER, RootFile
 from demos.agent.init import INITS, Hook
 from demos.agent.tasks.first_boot import HOOK, LOG, PROGRAM, WHOLE
 from demos.board.deploy import zip_program

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 
 import msgspec
 
-from assets.card_files import Found, ImageContents
-from assets.platforms import Platform
+from assets.catalog.platforms import Platform
+from assets.files.on_card import Found, ImageContents
 from demos.agent.tasks.inventory import Files, take
 from demos.run.inventory import Inventory, request
 

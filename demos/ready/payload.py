@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from assets.card_files import ImageContents
+from assets.files.on_card import ImageContents
 from demos.agent.tasks.first_boot import FORMAT
 from demos.run.launch import KEEP_FREE
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from assets.card_files import Found
-from assets.demo_catalog import find_demo
-from assets.errors import Cancelled, DeckError
-from assets.events import CancelFlag, Emit, Note
-from assets.platforms import ClipArchive, Platform
+from assets.catalog.demos import find_demo
+from assets.catalog.platforms import ClipArchive, Platform
+from assets.core.errors import Cancelled, DeckError
+from assets.core.events import CancelFlag, Emit, Note
+from assets.files.on_card import Found
 from demos.agent.protocol import Entry, Plan
 from demos.board import clips
 from demos.board.facts import Facts

@@ -4,9 +4,9 @@ import contextlib
 import json
 from typing import NamedTuple
 
-from assets.card_files import ImageContents, cannot_be_ready
-from assets.catalog import BoardModel, find_model, platform_of
-from assets.errors import Refused
+from assets.catalog.boards import BoardModel, find_model, platform_of
+from assets.core.errors import Refused
+from assets.files.on_card import ImageContents, cannot_be_ready
 from demos.agent.init import UNITS
 from demos.agent.platform import PLATFORM_FILE
 from demos.agent.protocol import CARD, HOOK

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
-from assets.errors import Misuse
+from assets.core.errors import Misuse
 from demos.results.findings import Findings
-from demos.results.tidl import ProcessorClock
+from toolbox.tidl import ProcessorClock
 
 _FIGURE = re.compile(r"(\d+(?:\.\d+)?(?:e\+?\d{1,2})?) *(ms|fps|cycles)", re.IGNORECASE)
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from assets.errors import Cancelled, DeckError
-from assets.events import CancelFlag, Emit, Progress, ignore
-from assets.store import unreadable
-from assets.text import plural
+from assets.core.errors import Cancelled, DeckError
+from assets.core.events import CancelFlag, Emit, Progress, ignore
+from assets.core.text import plural
+from assets.files.store import unreadable
 from demos.results.compare import Comparison, PublishedTime, check_clock, compare
 from demos.results.findings import MOST, Fault, Findings, Reading, TidlRun
 from demos.results.scan import scan
-from demos.results.tidl import ProcessorClock
+from toolbox.tidl import ProcessorClock
 
 CHUNK = 1 << 18
 

@@ -9,8 +9,8 @@ from collections import deque
 from dataclasses import dataclass
 from functools import partial
 
-from assets.fault_catalog import SYSTEM_LAYERS, FaultCatalog, Harmless, KnownFault
-from assets.text import plural
+from assets.catalog.faults import SYSTEM_LAYERS, FaultCatalog, Harmless, KnownFault
+from assets.core.text import plural
 from demos.results.findings import Fault, Findings
 from demos.results.quoting import GLOG, LONGEST_LINE, line_around, message_end, quote
 from demos.results.signs import Match, Sign, exact, phrase

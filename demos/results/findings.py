@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from assets.fault_catalog import Layer
+from assets.catalog.faults import Layer
 
 # Of each kind of reading, of runs, of faults and of notes. It keeps memory constant.
 MOST = 200

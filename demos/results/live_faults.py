@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from typing import cast
 
 from msgspec import Struct
 
-from assets.errors import DeckError
-from assets.fault_catalog import KnownFault, fault_catalog
+from assets.catalog.faults import KnownFault, fault_catalog
+from assets.core.error_kinds import ErrorKind
+from assets.core.errors import DeckError
 from demos.results.scan import scan_lines
 
 
@@ -18,7 +20,7 @@ class Problem(Struct, frozen=True):
 
     def error(self) -> DeckError:
         quoted = f"\n  {self.line}" if self.line and self.line not in self.message else ""
-        return DeckError(self.kind, self.message + quoted, self.fix)
+        return DeckError(cast(ErrorKind, self.kind), self.message + quoted, self.fix)
 
 
 def agent_rules() -> tuple[list[str], list[str]]:

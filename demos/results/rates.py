@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from assets.rate_catalog import spellings
+from assets.catalog.faults import spellings
 from demos.results.findings import Findings, Reading
 from demos.results.signs import NUMBER, Match, Sign, phrase
 from demos.results.text import Window

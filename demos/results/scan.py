@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from assets.fault_catalog import fault_catalog
+from assets.catalog.faults import fault_catalog
 from demos.results.faults import FaultFinder
 from demos.results.findings import Findings
 from demos.results.stages import StageReader
 from demos.results.text import windows
-from demos.results.tidl import ProcessorClock, TidlReader
 from demos.results.vitis import VitisReader
+from toolbox.tidl import ProcessorClock, TidlReader
 
 
 def scan(chunks: Iterable[str], clock: ProcessorClock | None = None) -> Findings:

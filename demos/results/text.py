@@ -8,7 +8,7 @@ import html
 import re
 from collections.abc import Iterable, Iterator
 
-from assets.text import plain
+from assets.core.text import plain
 
 # How far a match, and the line quoted with it, may stretch either way.
 REACH = 4096

@@ -2,7 +2,7 @@
 
 import re
 
-from assets.durations import CLOCK_STEP
+from assets.core.durations import CLOCK_STEP
 from demos.results.faults import FaultFinder
 from demos.results.findings import Findings, Reading, Source
 from demos.results.rates import Mean, RateReader

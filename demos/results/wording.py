@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from assets.text import plural
+from assets.core.text import plural
 from demos.results.compare import Comparison
 from demos.results.explain import Explanation
 from demos.results.findings import Fault, Reading, TidlRun

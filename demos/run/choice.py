@@ -7,12 +7,12 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assets.demo_catalog import MOST_THREADS, Demo, all_demos, find_demo
-from assets.durations import LONGEST
-from assets.errors import DeckError, Misuse, Refused
-from assets.paths import state_dir
-from assets.store import Store, Versioned
-from assets.text import suggestion
+from assets.catalog.demos import MOST_THREADS, Demo, all_demos, find_demo
+from assets.core.durations import LONGEST
+from assets.core.errors import DeckError, Misuse, Refused
+from assets.core.text import suggestion
+from assets.files.paths import state_dir
+from assets.files.store import Store, Versioned
 from demos.run.own_model import OwnModel, is_path, read_model
 
 # Stands for the demo where the board's own tool times a bare model.

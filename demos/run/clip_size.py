@@ -4,9 +4,9 @@ import asyncio
 from pathlib import Path, PurePath, PurePosixPath
 from typing import NamedTuple
 
-from assets.demo_catalog import Demo
-from assets.errors import Refused
-from assets.events import Emit, Note
+from assets.catalog.demos import Demo
+from assets.core.errors import Refused
+from assets.core.events import Emit, Note
 from assets.system import command_line
 from demos.agent.tasks import clip_size
 from demos.board.shell import Shell

@@ -5,8 +5,8 @@ import re
 from pathlib import PurePosixPath
 from typing import Literal
 
-from assets.fault_catalog import fault_catalog
-from assets.text import duration, plain
+from assets.catalog.faults import fault_catalog
+from assets.core.text import duration, plain
 from demos.agent.protocol import Detail, Reports, RunEnd
 from demos.board import pmic
 from demos.board.setup import DISPLAY_TROUBLE

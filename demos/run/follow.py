@@ -3,13 +3,15 @@
 import asyncio
 import contextlib
 from collections.abc import Callable, Iterator
+from typing import cast
 
-from assets.advice import after_power_cut
-from assets.catalog import BoardModel
-from assets.errors import DeckError
-from assets.events import Emit, Line, Note
+from assets.catalog.advice import after_power_cut
+from assets.catalog.boards import BoardModel
+from assets.core.error_kinds import ErrorKind
+from assets.core.errors import DeckError
+from assets.core.events import Emit, Line, Note
+from assets.core.text import duration, sentences
 from assets.system import clock
-from assets.text import duration, sentences
 from demos.agent.protocol import Entry
 from demos.run.choice import Choice
 from demos.run.runner import STOP_PATIENCE, Runner
@@ -37,7 +39,7 @@ class DemoReplaced(DeckError):
 class BoardLost(DeckError):
     def __init__(self, link: LinkState, seconds: float, model: BoardModel | None) -> None:
         super().__init__(
-            f"link-{link}",
+            cast(ErrorKind, f"link-{link}"),
             f"The board has not answered for {duration(seconds)}.",
             sentences("Check its power and cables.", after_power_cut(model)),
         )

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from assets.catalog import BoardModel
+from assets.catalog.boards import BoardModel
 
 # Commercial-grade parts are rated to 85 C at the die, and the other grades to 100 C.
 WARM, HOT = 80, 95

@@ -8,11 +8,11 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from assets.demo_catalog import Demo, all_demos, find_demo, stock_models
-from assets.errors import DeckError, Refused
-from assets.platforms import ZOO_RELEASE, Platform, default_platform
+from assets.catalog.demos import Demo, all_demos, find_demo, stock_models
+from assets.catalog.platforms import ZOO_RELEASE, Platform, default_platform
+from assets.core.errors import DeckError, Refused
+from assets.core.text import suggestion
 from assets.system import command_line
-from assets.text import suggestion
 from demos.agent.protocol import CARD
 from demos.board.shell import TASK_FAILED, Shell
 from demos.run.choice import Choice, canonical, known_models, remember_models

@@ -7,12 +7,12 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from assets.advice import use_ssh
-from assets.demo_catalog import Demo, find_demo
-from assets.durations import CLOCK_STEP, LONGEST
-from assets.errors import Refused
-from assets.events import Emit, Note, ignore
-from assets.text import duration, size
+from assets.catalog.advice import use_ssh
+from assets.catalog.demos import Demo, find_demo
+from assets.core.durations import CLOCK_STEP, LONGEST
+from assets.core.errors import Refused
+from assets.core.events import Emit, Note, ignore
+from assets.core.text import duration, size
 from demos.agent.protocol import Entry
 from demos.board.facts import Facts
 from demos.board.shell import CARD_UNWRITABLE, BoardPath, Shell

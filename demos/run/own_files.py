@@ -5,8 +5,8 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from assets.demo_catalog import find_demo
-from assets.events import Emit
+from assets.catalog.demos import find_demo
+from assets.core.events import Emit
 from demos.agent.protocol import Entry
 from demos.board import transfer
 from demos.board.facts import Facts

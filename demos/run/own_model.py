@@ -8,10 +8,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from assets.catalog import all_releases
-from assets.errors import Misuse, Refused
-from assets.store import unreadable
-from assets.text import ascii_only, plural, size
+from assets.catalog.boards import all_releases
+from assets.core.errors import Misuse, Refused
+from assets.core.text import ascii_only, plural, size
+from assets.files.store import unreadable
 from demos.agent.protocol import CARD
 from demos.agent.tasks.inventory import MODEL_TYPE
 from demos.agent.tasks.xmodel import Damaged, Subgraph, read_subgraphs

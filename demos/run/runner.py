@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Sequence
 
 import msgspec
 
-from assets.errors import DeckError
-from assets.events import Emit, Note, ignore
+from assets.core.errors import DeckError
+from assets.core.events import Emit, Note, ignore
 from demos.agent.protocol import (
     RAM,
     EndInterlude,

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from assets.events import Event
+from assets.core.events import Event
 from demos.agent.protocol import State
 from demos.results.live_faults import Problem
 

@@ -6,8 +6,9 @@ from collections.abc import AsyncGenerator
 
 from msgspec.structs import replace
 
-from assets.errors import DeckError
-from assets.events import Event
+from assets.core.error_kinds import ErrorKind
+from assets.core.errors import DeckError
+from assets.core.events import Event
 from assets.system import clock
 from demos.link.base import LinkDown
 from demos.link.console_login import ConsoleLine
@@ -18,7 +19,13 @@ PERIOD = 0.5
 RETRY_AFTER = 1.0
 NOTE_FOR = 30.0
 # Waiting cures these. Any other error while reconnecting needs a person, and ends the watch.
-PASSING = {"board-slow", "agent-gone", "link-noisy", "port-busy", "console-unusable"}
+PASSING: set[ErrorKind] = {
+    "board-slow",
+    "agent-gone",
+    "link-noisy",
+    "port-busy",
+    "console-unusable",
+}
 
 
 def watch(runner: Runner) -> AsyncGenerator[Status, None]:

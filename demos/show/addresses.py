@@ -1,8 +1,8 @@
 """The addresses in a show, checked with no board at hand."""
 
-from assets.advice import FLASH_TARGET
-from assets.catalog import board_model, board_models
-from assets.errors import Misuse
+from assets.catalog.advice import FLASH_TARGET
+from assets.catalog.boards import board_model, board_models
+from assets.core.errors import Misuse
 from demos.link.address import parse_address
 from demos.link.saved import book, check_name
 

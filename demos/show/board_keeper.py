@@ -5,11 +5,11 @@ import contextlib
 import time
 from pathlib import Path
 
-from assets.error_log import log_error
-from assets.errors import DeckError, Refused
-from assets.events import Emit, Note
+from assets.core.errors import DeckError, Refused
+from assets.core.events import Emit, Note
+from assets.core.text import plural
+from assets.files.error_log import log_error
 from assets.system import clock
-from assets.text import plural
 from demos.board import lockdown
 from demos.board.board import Board, open_board
 from demos.run.runner import Runner

@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from assets.errors import Misuse
-from assets.store import unreadable
-from assets.text import suggestion
-from assets.tomlfile import BACKSLASHES
+from assets.core.errors import Misuse
+from assets.core.text import suggestion
+from assets.files.store import unreadable
+from assets.files.tomlfile import BACKSLASHES
 from demos.run.inventory import local_file
 from demos.show.file import ShowFile, choices
 

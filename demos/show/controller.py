@@ -10,19 +10,19 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from assets.asking import Asker
-from assets.errors import DeckError, Misuse
-from assets.events import Emit, Note, Step, ignore
-from assets.export import check_export_name, export
-from assets.page import is_page
+from assets.core.asking import Asker
+from assets.core.errors import DeckError, Misuse
+from assets.core.events import Emit, Note, Step, ignore
+from assets.core.text import plural
+from assets.report.export import check_export_name, export
+from assets.report.page import is_page
 from assets.system import clock
 from assets.system.awake import awake
-from assets.text import plural
 from demos.board import fleet, lockdown
 from demos.board.board import Board, open_board
 from demos.board.facts import probe
 from demos.board.journal import JournalEntry
-from demos.link.keys import given_keys_folder, key_file
+from demos.link.credentials import given_keys_folder, key_file
 from demos.run.runner import Runner
 from demos.show import lineup, report, tile
 from demos.show.board_keeper import BoardKeeper

@@ -10,12 +10,12 @@ import msgspec
 import tomli_w
 from msgspec.structs import replace
 
-from assets.demo_catalog import Threads
-from assets.durations import parse_duration
-from assets.errors import DeckError, Misuse
-from assets.store import write_whole
-from assets.text import suggestion
-from assets.tomlfile import Place, Table, mistake, read_toml, value_spans
+from assets.catalog.demos import Threads
+from assets.core.durations import parse_duration
+from assets.core.errors import DeckError, Misuse
+from assets.core.text import suggestion
+from assets.files.store import write_whole
+from assets.files.tomlfile import Place, Table, mistake, read_toml, value_spans
 from demos.run.choice import Choice, canonical, check_mode
 from demos.show.addresses import destination
 

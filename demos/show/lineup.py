@@ -4,8 +4,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from assets.errors import DeckError, Refused
-from assets.events import ignore
+from assets.core.errors import DeckError, Refused
+from assets.core.events import ignore
 from demos.run import launch
 from demos.run.choice import Choice, check_demo, title
 from demos.run.inventory import Inventory

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from assets.errors import DeckError
-from assets.paths import state_dir
-from assets.store import Store, Versioned
+from assets.core.errors import DeckError
+from assets.files.paths import state_dir
+from assets.files.store import Store, Versioned
 from demos.agent.journal import show_flags
 from demos.agent.protocol import BOOT_ID_LENGTH
 from demos.board.facts import Facts

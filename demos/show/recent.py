@@ -3,10 +3,10 @@
 import contextlib
 from pathlib import Path
 
-from assets.errors import DeckError
-from assets.paths import state_dir
-from assets.store import Store, Versioned
-from assets.tomlfile import read_toml
+from assets.core.errors import DeckError
+from assets.files.paths import state_dir
+from assets.files.store import Store, Versioned
+from assets.files.tomlfile import read_toml
 from demos.link.saved import book, saving_command
 from demos.show.file import Role, ShowFile, save_show
 

@@ -7,9 +7,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from assets.demo_catalog import all_demos
-from assets.page import Node, bars, figures, note, save_page, section, simulated_badge, table, tag
-from assets.text import duration, plural
+from assets.catalog.demos import all_demos
+from assets.core.text import duration, plural
+from assets.report.page import (
+    Node,
+    bars,
+    figures,
+    note,
+    save_page,
+    section,
+    simulated_badge,
+    table,
+    tag,
+)
 from demos.run.choice import Choice, title
 from demos.show import timeline
 from demos.show.logbook import KEPT_FOR, Log, RoleHolder

@@ -5,10 +5,10 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assets.advice import after_power_cut
-from assets.catalog import BoardModel
-from assets.errors import DeckError
-from assets.events import Event
+from assets.catalog.advice import after_power_cut
+from assets.catalog.boards import BoardModel
+from assets.core.errors import DeckError
+from assets.core.events import Event
 from demos.link.base import IF_SILENT
 from demos.results.live_faults import Problem
 from demos.run.status import STALE_AFTER, Status

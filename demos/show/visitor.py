@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from assets.demo_catalog import all_demos
+from assets.catalog.demos import all_demos
 from demos.run.choice import Choice, title
 from demos.run.status import Status
 from demos.show.file import Role

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from assets.catalog import BoardModel
+from assets.catalog.boards import BoardModel
 from demos.sim.console import BoardConsole
 
 # By the release of Vitis-AI.

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from assets.catalog import BoardModel, platform_of
+from assets.catalog.boards import BoardModel, platform_of
 from demos.sim import system
 from demos.sim.folder import board_python, hand_over, remove_tree, write_file
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from assets.errors import Misuse
-from assets.text import suggestion
+from assets.core.errors import Misuse
+from assets.core.text import suggestion
 from demos.sim import system
 
 # These hold until they are cleared. Those of the boot and the login act at the next one.

@@ -7,7 +7,7 @@ import re
 import signal
 from collections.abc import Callable
 
-from assets.catalog import platform_of
+from assets.catalog.boards import platform_of
 from demos.sim.boot import boot_text
 from demos.sim.card import BASH, SHELL, SimulatedCard
 from demos.sim.console import BoardConsole

@@ -13,8 +13,8 @@ from typing import IO, Any
 
 import msgspec
 
-from assets.catalog import BoardModel, board_model
-from assets.errors import DeckError, Refused
+from assets.catalog.boards import BoardModel, board_model
+from assets.core.errors import DeckError, Refused
 from assets.system import WINDOWS
 from demos.sim.messages import Addresses, BoardReply, Counters, Request, StartOrder
 

@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 
-from assets.catalog import platform_of
-from assets.ssh_library import asyncssh
+from assets.catalog.boards import platform_of
+from assets.system.ssh_library import asyncssh
 from demos.sim.card import SimulatedCard
 from demos.sim.folder import write_file
 

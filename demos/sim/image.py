@@ -7,7 +7,7 @@ import struct
 import zipfile
 from pathlib import Path
 
-from assets.catalog import BoardModel
+from assets.catalog.boards import BoardModel
 
 SECTOR, CLUSTER = 512, 2048
 START, SECTORS = 2048, 30720

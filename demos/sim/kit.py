@@ -15,7 +15,7 @@ from socketserver import TCPServer, ThreadingMixIn
 
 from msgspec.structs import replace
 
-from assets.catalog import BoardModel, PublishedImage, board_model
+from assets.catalog.boards import BoardModel, PublishedImage, board_model
 from demos.sim.handle import SimulatedBoard, check_host, simulated_board
 from demos.sim.image import image_name, make_zip
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
-from assets.catalog import platform_of
+from assets.catalog.boards import platform_of
 from demos.sim import boot
 from demos.sim.cable import CablePort
 from demos.sim.card import BASH, SimulatedCard

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from assets.catalog import BoardModel
+from assets.catalog.boards import BoardModel
 
 
 class StartOrder(Struct, frozen=True):

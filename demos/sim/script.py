@@ -5,8 +5,8 @@ import contextlib
 import os
 import threading
 
-from assets.errors import Misuse
-from assets.events import Emit, Step
+from assets.core.errors import Misuse
+from assets.core.events import Emit, Step
 from demos.sim.handle import SimulatedBoard
 
 

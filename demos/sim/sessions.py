@@ -6,7 +6,7 @@ import os
 import signal
 from collections.abc import Callable
 
-from assets.ssh_library import asyncssh
+from assets.system.ssh_library import asyncssh
 from demos.sim.card import BASH, SHELL, SimulatedCard
 from demos.sim.processes import Processes
 from demos.sim.terminal import BoardTty, Descriptor, Sink

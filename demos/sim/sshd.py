@@ -6,7 +6,7 @@ import socket
 import struct
 from collections.abc import Awaitable, Callable
 
-from assets.ssh_library import asyncssh
+from assets.system.ssh_library import asyncssh
 from demos.sim.card import SimulatedCard
 from demos.sim.folder import write_file
 from demos.sim.host_keys import HostKeys

@@ -10,9 +10,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from assets.errors import Refused
-from assets.events import CancelFlag
-from assets.text import plain, size, suggestion
+from assets.core.errors import Refused
+from assets.core.events import CancelFlag
+from assets.core.text import plain, size, suggestion
 from flasher.host.labels import read_labels
 from flasher.host.sysfs import Sysfs, attribute
 from flasher.host.usage import Usage

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import msgspec
 
-from assets.errors import DeckError, Refused
-from assets.paths import cache_dir
-from assets.store import write_whole
+from assets.core.errors import DeckError, Refused
+from assets.files.paths import cache_dir
+from assets.files.store import write_whole
 from assets.system import by_system
 from assets.system.files import for_other_programs
 

@@ -18,9 +18,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Protocol
 
-from assets.error_log import log_text
-from assets.errors import Cancelled, Refused
-from assets.events import CancelFlag
+from assets.core.errors import Cancelled, Refused
+from assets.core.events import CancelFlag
+from assets.files.error_log import log_text
 from flasher.host.drives import Drive
 
 Terminal = Callable[[], AbstractContextManager[object]]

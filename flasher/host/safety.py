@@ -7,17 +7,18 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from assets.errors import Refused
-from assets.paths import cache_dir
-from assets.text import size
+from assets.core.error_kinds import ErrorKind
+from assets.core.errors import Refused
+from assets.core.text import size
+from assets.files.paths import cache_dir
 from flasher.host.drives import Drive
 from flasher.host.usage import lies_under
 
 LARGEST_CARD = 256_000_000_000
 # The refusals that an option, or a yes in the app, can lift.
-OVERRULABLE = ("fixed", "large")
+OVERRULABLE: set[ErrorKind] = {"fixed", "large"}
 # The refusals that leave the other cards of a write to go ahead.
-FAILS_ALONE = ("locked", "no-card", "too-small")
+FAILS_ALONE: set[ErrorKind] = {"locked", "no-card", "too-small"}
 _ANOTHER = "Choose an SD card instead."
 _NO_SECURE_ERASE = (
     "Keys and passwords from dpudeck are overwritten where they can be found. Other old data may"
@@ -41,7 +42,7 @@ class Policy(Struct, frozen=True):
 class Unfit(Refused):
     """`reason` is the message without the drive's name, for a list of drives."""
 
-    def __init__(self, kind: str, drive: Drive, reason: str, fix: str) -> None:
+    def __init__(self, kind: ErrorKind, drive: Drive, reason: str, fix: str) -> None:
         super().__init__(kind, f"{drive.path} {reason}.", fix)
         self.reason = reason
 
@@ -57,7 +58,7 @@ def refusal(drive: Drive, policy: Policy, need: int = 0, reading: bool = False) 
         return Unfit("in-use", drive, f"is in use: it {drive.use}", _ANOTHER)
     if drive.kind in ("internal", "emmc", "virtual"):
         what = {"internal": "an internal disk", "emmc": "built-in eMMC storage"}
-        kind = "internal" if drive.kind in what else "virtual"
+        kind: ErrorKind = "internal" if drive.kind in what else "virtual"
         return Unfit(kind, drive, f"is {what.get(drive.kind, 'not a card or disk')}", _ANOTHER)
     for path in policy.keep:
         if lies_under(path, drive.mounts) or _same_file(path, drive.backing_file):
@@ -122,7 +123,7 @@ def too_small(drive: Drive, need: int) -> Unfit | None:
 
 
 def _unusual(drive: Drive, policy: Policy) -> Unfit | None:
-    doubts = []
+    doubts: list[tuple[ErrorKind, str]] = []
     if drive.kind in ("external", "loop") and not policy.allow_fixed:
         reason = "is a loop device" if drive.kind == "loop" else "does not call itself removable"
         doubts.append(("fixed", reason))

@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from assets.errors import Misuse, Refused
-from assets.file_names import PART
+from assets.core.error_kinds import ErrorKind
+from assets.core.errors import Misuse, Refused
+from assets.files.names import PART
 from flasher.image import formats
 from flasher.image.archives.member import Member
 from flasher.image.compression import unwrapped
@@ -21,7 +22,7 @@ _IMAGE_NAME = re.compile(
 )
 _MOST_LOOKED_INTO = 200
 _DEEPEST = 3
-_ABOUT_THE_WHOLE_FILE = ("source-changed", "cannot-read")
+_ABOUT_THE_WHOLE_FILE: set[ErrorKind] = {"source-changed", "cannot-read"}
 
 # Is given each unpacked form, and the name of the file that it is of. Returns what to read instead.
 Passing = Callable[[str, Input], Input]

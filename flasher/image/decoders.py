@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol, cast
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 from flasher.image.input import CHUNK, Bytes, Input, damaged, incomplete, unsupported
 from flasher.image.memory import out_of_memory, require_memory
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from assets.errors import Refused
-from assets.file_names import PART
+from assets.core.errors import Refused
+from assets.files.names import PART
 from flasher.image.input import AGAIN, ALL_PARTS, SEVEN_ZIP
 
 _CHOOSE = "Choose the .img or .wic file, or the archive that holds it."

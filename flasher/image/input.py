@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from assets.errors import Refused
-from assets.file_names import PART
+from assets.core.errors import Refused
+from assets.files.names import PART
 
 CHUNK = 1 << 20
 ZEROS = bytes(CHUNK)

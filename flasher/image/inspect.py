@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, structs
 
-from assets.checksum import Digest, algorithm_of, new_digest
-from assets.errors import Cancelled, Refused
-from assets.events import CancelFlag, Emit, Note, Progress, ignore
-from assets.file_names import PART
+from assets.core.errors import Cancelled, Refused
+from assets.core.events import CancelFlag, Emit, Note, Progress, ignore
+from assets.files.names import PART
+from assets.net.checksum import Digest, algorithm_of, new_digest
 from flasher.image.archive import Contents, ImageCandidate, Passing, SeveralImages, as_it_is, is_in
 from flasher.image.compression import compression_of
 from flasher.image.formats import DMG, is_dmg, is_packed, named_file

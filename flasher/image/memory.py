@@ -3,8 +3,8 @@
 import contextlib
 from pathlib import Path
 
-from assets.errors import Refused
-from assets.text import size
+from assets.core.errors import Refused
+from assets.core.text import size
 
 _SMALL = 16 << 20
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from assets.errors import Refused
-from assets.file_names import PART
+from assets.core.errors import Refused
+from assets.files.names import PART
 from flasher.image.compression import unwrapped
 from flasher.image.formats import archive_of
 from flasher.image.input import CHUNK, Input, opened

@@ -15,12 +15,12 @@ from pathlib import Path
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from assets.cache import stamp
-from assets.checksum import new_digest
-from assets.errors import Cancelled, DeckError, Refused
-from assets.events import CancelFlag, Emit, Progress
-from assets.paths import cache_dir
-from assets.store import Store, Versioned, write_whole
+from assets.core.errors import Cancelled, DeckError, Refused
+from assets.core.events import CancelFlag, Emit, Progress
+from assets.files.paths import cache_dir
+from assets.files.store import Store, Versioned, write_whole
+from assets.net.cache import stamp
+from assets.net.checksum import new_digest
 from flasher.image.input import CHUNK, FileInput, length_of, opened
 from flasher.image.parts import parts_of
 

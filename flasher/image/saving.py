@@ -10,9 +10,9 @@ from typing import IO, cast
 from msgspec.structs import replace
 from xxhash import xxh3_128
 
-from assets.errors import DeckError, Misuse, Refused
-from assets.events import CancelFlag, Emit, Progress
-from assets.store import draft_folder, unwritable, would_replace
+from assets.core.errors import DeckError, Misuse, Refused
+from assets.core.events import CancelFlag, Emit, Progress
+from assets.files.store import draft_folder, unwritable, would_replace
 from assets.system.files import replace_file
 from flasher.image.archive import Contents
 from flasher.image.pinned import StoredFile

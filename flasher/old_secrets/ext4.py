@@ -7,7 +7,7 @@ import stat
 import struct
 from collections.abc import Callable, Iterator
 
-from assets.card_secrets import BEGINNING
+from assets.files.on_card import BEGINNING
 from flasher.image.layout.ext4 import BlockGroup, Filesystem
 from flasher.image.layout.reader import Span, number, require
 from flasher.image.layout.survey import ALIGN

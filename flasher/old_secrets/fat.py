@@ -3,8 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from assets.card_files import FOLDER
-from assets.card_secrets import ON_FAT
+from assets.files.on_card import FOLDER, ON_FAT
 from flasher.image.layout.fat import LONG_NAME, geometry
 from flasher.image.layout.reader import Span, number
 from flasher.ready.blocks import Read

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from assets.card_secrets import SECRETS, with_drafts
-from assets.errors import DeckError
-from assets.platforms import platforms
+from assets.catalog.platforms import platforms
+from assets.core.errors import DeckError
+from assets.files.on_card import SECRETS, with_drafts
 from flasher.image.layout.ext4 import is_ext4
 from flasher.image.layout.fat import is_fat
 from flasher.image.layout.reader import Span, Unsure, merged, require

@@ -5,9 +5,10 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from assets.card_files import FOLDER, RECORD, CardFiles, Fill, Found, cannot_be_ready
-from assets.errors import Cancelled, Refused
-from assets.events import Emit, Progress
+from assets.core.error_kinds import ErrorKind
+from assets.core.errors import Cancelled, Refused
+from assets.core.events import Emit, Progress
+from assets.files.on_card import FOLDER, RECORD, CardFiles, Fill, Found, cannot_be_ready
 from flasher.image.inspect import CardImage
 from flasher.image.layout.ext4 import is_ext4
 from flasher.image.layout.fat import is_fat
@@ -155,7 +156,7 @@ class ImageEditor:
             refusal.fix = fix or refusal.fix
             raise refusal from error
 
-    def _refusal(self, reason: str, kind: str = "unknown-image") -> Refused:
+    def _refusal(self, reason: str, kind: ErrorKind = "unknown-image") -> Refused:
         return cannot_be_ready(self.name, reason, kind)
 
 

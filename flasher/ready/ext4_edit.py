@@ -6,7 +6,7 @@ import stat
 import struct
 from collections.abc import Callable, Sequence
 
-from assets.card_files import RootFile
+from assets.files.on_card import RootFile
 from flasher.image.layout.crc import crc16, crc32c
 from flasher.image.layout.ext4 import BlockGroup
 from flasher.image.layout.reader import Span, number, require

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from assets.card_files import Found
+from assets.files.on_card import Found
 from flasher.image.layout.crc import crc32c
 from flasher.image.layout.ext4 import Filesystem
 from flasher.image.layout.reader import Span, merged, number, require

@@ -3,8 +3,8 @@
 import contextlib
 import functools
 
-from assets.card_files import FOLDER, RECORD
-from assets.errors import DeckError
+from assets.core.errors import DeckError
+from assets.files.on_card import FOLDER, RECORD
 from flasher.image.input import CHUNK
 from flasher.image.layout.fat import is_fat
 from flasher.image.layout.reader import Span, Unsure, merged, require

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from assets.errors import Refused
+from assets.core.errors import Refused
 from flasher.image.input import opened
 from flasher.image.layout.reader import Span, merged, parts_within
 from flasher.ready.blocks import Read

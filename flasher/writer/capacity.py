@@ -11,8 +11,8 @@ import bisect
 import math
 import os
 
-from assets.errors import DeckError
-from assets.text import size
+from assets.core.errors import DeckError
+from assets.core.text import size
 from flasher.image.layout.table import HEAD
 from flasher.writer.disk import BLOCK, Disk
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from xxhash import xxh3_128_digest
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 from flasher.image.layout.reader import Span, merged
 from flasher.image.layout.table import HEAD
 from flasher.writer.capacity import check_capacity, faulty

@@ -9,7 +9,7 @@ import threading
 import time
 import traceback
 
-from assets.errors import Cancelled, DeckError, Refused
+from assets.core.errors import Cancelled, DeckError, Refused
 from flasher.writer import messages as m
 from flasher.writer.card import Card
 from flasher.writer.claim import claim, eject
@@ -110,7 +110,15 @@ class _Worker:
 
     def _fail(self, error: DeckError) -> None:
         self._dropped = True
-        _reply(m.Failed(self._tally.card, **error.fields(), refused=isinstance(error, Refused)))
+        _reply(
+            m.Failed(
+                self._tally.card,
+                error.kind,
+                error.message,
+                error.fix,
+                refused=isinstance(error, Refused),
+            )
+        )
 
     def _beat(self) -> None:
         """Follows every read and write, so a dropped card that wakes up goes no further."""

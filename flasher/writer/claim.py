@@ -6,7 +6,7 @@ import os
 import subprocess
 import time
 
-from assets.errors import Refused
+from assets.core.errors import Refused
 from flasher.host.drives import Drive, file_drive, find_drive
 from flasher.host.safety import Policy, Unfit, locked, refusal
 

@@ -6,7 +6,7 @@ import os
 import struct
 from collections.abc import Callable
 
-from assets.errors import DeckError, Refused
+from assets.core.errors import DeckError, Refused
 from flasher.host.drives import Drive
 
 BLOCK = 4096  # a whole number of sectors on every card

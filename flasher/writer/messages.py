@@ -8,6 +8,7 @@ from typing import IO, Any
 import msgspec
 from msgspec import Struct
 
+from assets.core.error_kinds import ErrorKind
 from flasher.host.drives import Drive
 from flasher.host.safety import Policy
 from flasher.image.layout.reader import Span
@@ -89,7 +90,7 @@ class Data(_Message):
 
 class Failed(_Message):
     card: int
-    kind: str
+    kind: ErrorKind
     message: str
     fix: str
     refused: bool

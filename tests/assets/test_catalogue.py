@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from assets.catalog import board_model
-from assets.demo_catalog import all_demos, find_demo
-from assets.errors import Misuse, Refused
-from assets.paths import config_dir
+from assets.catalog.boards import board_model
+from assets.catalog.demos import all_demos, find_demo
+from assets.core.errors import Misuse, Refused
+from assets.files.paths import config_dir
 from demos.bench.plan import published, usual
 from demos.run.choice import Choice, canonical, check_demo, matches, menu_choices
 from tests.support import dpudeck
@@ -110,7 +110,7 @@ def test_search_looks_at_tasks_and_models():
 
 
 def test_the_manuals_example_is_a_valid_file():
-    manual = Path(__file__).parents[2].joinpath("docs/demos.md").read_text()
+    manual = Path(__file__).parents[2].joinpath("docs/guides/demos.md").read_text()
     write_own(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
     listed = {demo["id"]: demo for demo in dpudeck("demos", "--json").result["demos"]}
     assert listed["hard_hats"]["takes_camera"]

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assets.checksum import parse_checksum, read_checksum, sum_beside
-from assets.errors import Misuse
-from assets.source import parse_source
+from assets.core.errors import Misuse
+from assets.net.checksum import parse_checksum, read_checksum, sum_beside
+from flasher.source.naming import parse_source
 
 SUM, OTHER = "93b09d8d0f1e90f7f8faaaa9096875cf", "46db09af415267d82281cc2b2163ee20"
 SPACED = " ".join(SUM[at : at + 2] for at in range(0, 32, 2))

@@ -8,14 +8,14 @@ import zipfile
 
 import pytest
 
-from assets import cache
-from assets.error_log import log_text
-from assets.events import CancelFlag, ignore
-from assets.paths import cache_dir, config_dir
-from demos.zoo import archives
-from demos.zoo.model import ModelArchive
+from assets.core.events import CancelFlag, ignore
+from assets.files.error_log import log_text
+from assets.files.paths import cache_dir, config_dir
+from assets.net import cache
 from tests.assets.server import Server
 from tests.support import dpudeck
+from toolbox.zoo import archives
+from toolbox.zoo.model import ModelArchive
 
 QUERY = "?sv=1&sig=TOKEN"
 

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from assets.errors import DeckError, Refused
-from assets.store import Store, write_whole
+from assets.core.errors import DeckError, Refused
+from assets.files.store import Store, write_whole
 from demos.show.recent import RecentShows
 from tests.support import need
 

@@ -7,12 +7,12 @@ import struct
 import threading
 import zipfile
 
-from assets.source import parse_source
 from flasher.flash import flash
 from flasher.host.drives import file_drive, find_drive
 from flasher.host.safety import Policy
 from flasher.image.input import in_chunks
 from flasher.image.write_plan import WritePlan
+from flasher.source.naming import parse_source
 from tests.rig.fixtures import MIB, Card
 
 DIRT = b"\xa5"

@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from assets.errors import Cancelled, DeckError
-from assets.events import Note, Progress
+from assets.core.errors import Cancelled, DeckError
+from assets.core.events import Note, Progress
 from flasher.backup import SECRETS, backup
 from flasher.image.saving import ENDINGS
 from tests.flasher.kit import DIRT, drive_of, file_card, plain_image, saved, write
@@ -97,8 +97,8 @@ def test_a_cancelled_backup_keeps_the_old_file(card, tmp_path):
 def test_the_draft_of_a_killed_run_goes_and_that_of_a_live_one_stays(card, tmp_path):
     target = tmp_path / "x.gz"
     drafting = (
-        "import pathlib, sys, assets.store\n"
-        "with assets.store.draft_folder(pathlib.Path(sys.argv[1])): input('drafting')"
+        "import pathlib, sys, assets.files.store\n"
+        "with assets.files.store.draft_folder(pathlib.Path(sys.argv[1])): input('drafting')"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", drafting, target], **pipes) as other:

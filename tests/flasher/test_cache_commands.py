@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from assets import cache
+from assets.net import cache
 from tests.support import dpudeck
 
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 from flasher.host import drives
 from tests.flasher.kit import plain_image, saved, untouched
 from tests.rig.fixtures import MIB, same_files, tool

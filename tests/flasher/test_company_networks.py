@@ -6,11 +6,11 @@ import subprocess
 
 import pytest
 
-from assets import download
-from assets.errors import DeckError
-from assets.events import CancelFlag
-from assets.source import Source
-from flasher.image.fetch import fetch
+from assets.core.errors import DeckError
+from assets.core.events import CancelFlag
+from assets.net import download
+from flasher.source.fetch import fetch
+from flasher.source.naming import Source
 from tests.assets.server import Server
 from tests.rig.fixtures import tool
 from tests.support import need, until

@@ -12,12 +12,12 @@ from threading import Event, Thread
 
 import pytest
 
-from assets import cache, download
-from assets.errors import Cancelled, DeckError, Refused
-from assets.events import Progress, ignore
-from assets.growing import Growing
-from assets.source import Source
-from flasher.image.fetch import adopt, fetch
+from assets.core.errors import Cancelled, DeckError, Refused
+from assets.core.events import Progress, ignore
+from assets.net import cache, download
+from flasher.source.fetch import adopt, fetch
+from flasher.source.growing import Growing
+from flasher.source.naming import Source
 from tests.flasher.kit import plain_image
 
 
@@ -98,7 +98,7 @@ def test_a_busy_server_gets_the_pause_that_it_asks_for(server, status, form, mon
             if timeout > 60 or form == "nonsense":
                 server.status = 200
 
-    monkeypatch.setattr("assets.growing.CancelFlag", Clock)
+    monkeypatch.setattr("flasher.source.growing.CancelFlag", Clock)
     assert get(source(server)).path.read_bytes() == server.data
 
 

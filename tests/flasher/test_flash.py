@@ -9,11 +9,11 @@ import zipfile
 import psutil
 import pytest
 
-from assets.errors import Cancelled, DeckError, Misuse, Refused
-from assets.events import Note, Progress, Step
-from assets.source import parse_source
+from assets.core.errors import Cancelled, DeckError, Misuse, Refused
+from assets.core.events import Note, Progress, Step
 from flasher.flash import flash
 from flasher.image.layout.table import HEAD
+from flasher.source.naming import parse_source
 from flasher.verify import verify
 from tests.flasher.kit import (
     DIRT,

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from assets import cache
-from assets.errors import Refused
-from assets.events import CancelFlag, ignore
-from assets.source import parse_source
+from assets.core.errors import Refused
+from assets.core.events import CancelFlag, ignore
+from assets.net import cache
 from flasher.for_other_writer import discard_copy, file_for_other_writer
 from flasher.host import other_writers
 from flasher.image.zstandard import zstd
+from flasher.source.naming import parse_source
 from tests.flasher.kit import mbr, saved, zipped
 
 IMAGE = mbr((0x83, 4096, 61440)).ljust(65536, b"\1")

@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from assets.errors import DeckError
-from assets.events import CancelFlag, ignore
-from assets.source import parse_source
+from assets.core.errors import DeckError
+from assets.core.events import CancelFlag, ignore
 from flasher.backup import backup
 from flasher.for_other_writer import file_for_other_writer
+from flasher.source.naming import parse_source
 from flasher.verify import verify
 from tests.flasher.kit import DIRT, drive_of, file_card, saved, served, untouched, write
 from tests.rig.fixtures import MIB, tool

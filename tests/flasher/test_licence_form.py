@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from assets.catalog import board_model
-from assets.catalog_files import catalog_files
-from assets.errors import DeckError
-from assets.events import CancelFlag, Step
-from assets.paths import config_dir
-from assets.source import parse_source
+from assets.catalog.boards import board_model
+from assets.catalog.loading import catalog_files
+from assets.core.errors import DeckError
+from assets.core.events import CancelFlag, Step
+from assets.files.paths import config_dir
 from demos.sim.image import make_image
-from flasher.image.fetch import adopt, fetch
-from flasher.image.streaming import streamed
+from flasher.source.fetch import adopt, fetch
+from flasher.source.naming import parse_source
+from flasher.source.streaming import streamed
 from tests.pilot import screen_text, see
 from tests.support import dpudeck, until
 from tui.app import DeckApp

@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from assets.card_files import CardFiles, RootFile
-from assets.errors import DeckError
-from assets.source import parse_source
+from assets.core.errors import DeckError
+from assets.files.on_card import CardFiles, RootFile
 from flasher.image.layout.fat import geometry
+from flasher.source.naming import parse_source
 from flasher.verify import verify
 from tests.flasher.kit import drive_of, file_card, mbr, saved, write
 from tests.rig.fixtures import MIB, tool

@@ -8,10 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from assets.card_files import FOLDER, CardFiles
-from assets.card_secrets import ON_FAT
-from assets.errors import Cancelled, DeckError
-from assets.events import Note, Progress
+from assets.core.errors import Cancelled, DeckError
+from assets.core.events import Note, Progress
+from assets.files.on_card import FOLDER, ON_FAT, CardFiles
 from demos.agent.tasks import files
 from flasher.host.drives import file_drive
 from flasher.writer import card as writing

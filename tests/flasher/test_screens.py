@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from assets import cache
-from assets.catalog_files import catalog_files
-from assets.paths import config_dir
+from assets.catalog.loading import catalog_files
+from assets.files.paths import config_dir
+from assets.net import cache
 from flasher.host import drives
 from flasher.host.drives import file_drive
 from tests.pilot import screen_text, see

@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from assets.events import Event
-from assets.store import Store
+from assets.core.events import Event
+from assets.files.store import Store
 from demos.show.file import load_show
 from demos.sim import simulated_board
 from tests.released import surface
@@ -20,13 +20,13 @@ RELEASED = json.loads(Path(__file__).with_name("surface.json").read_text("utf-8"
 READERS = {
     "benchmarks.json": "demos.bench.records:_History",
     "boards.json": "demos.link.saved:Book",
-    "built.json": "demos.zoo.model_store:_Record",
-    "entry.json": "assets.cache:CacheEntry",
-    "licences.json": "demos.zoo.container:_Accepted",
-    "partial.json": "assets.download:Partial",
-    "progress.json": "flasher.rebuild.run:_Record",
+    "built.json": "toolbox.zoo.model_store:_Record",
+    "entry.json": "assets.net.cache:CacheEntry",
+    "licences.json": "toolbox.zoo.container:_Accepted",
+    "partial.json": "assets.net.download:Partial",
+    "progress.json": "toolbox.rebuild.run:_Record",
     "seen-models.json": "demos.run.choice:_SeenModels",
-    "settings.json": "tui.settings:Settings",
+    "settings.json": "tui.session:Settings",
     "shows.json": "demos.show.recent:RecentShows",
     "zoo.json": "tui.screens.zoo.browse:_Remembered",
 }

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from assets.catalog import board_model
+from assets.catalog.boards import board_model
 from tests.rig.fixtures import MIB, tool
 from tests.support import dpudeck, need
 from tests.system.debian import install_dpudeck, make_card_image

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from assets.catalog import platform_of
+from assets.catalog.boards import platform_of
 from demos.sim.system import set_password, tune
 from demos.sim.system.tree import Tree
 from demos.sim.system.vitis import install_vitis

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import time
 
-from assets.catalog import platform_of
+from assets.catalog.boards import platform_of
 from demos.sim.system.programs.board import RAM
 from tests.system.debian import debian_tree
 

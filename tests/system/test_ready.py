@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from assets.catalog import board_model, platform_of
+from assets.catalog.boards import board_model, platform_of
 from tests.rig.fixtures import MIB, tool
 from tests.system.conftest import used_card
 from tests.system.debian import BOOT_MIB, make_card_image

@@ -2,7 +2,7 @@
 
 import pytest
 
-from assets.catalog import board_model
+from assets.catalog.boards import board_model
 from tests.system.conftest import CARD_SIZE, switched_on
 from tests.system.guest import eventually
 from tests.system.test_board import steps

@@ -6,9 +6,9 @@ import zipfile
 
 import pytest
 
-from assets.paths import config_dir
+from assets.files.paths import config_dir
 from demos.link.candidates import candidates
-from demos.link.passwords import password_file
+from demos.link.credentials import password_file
 from demos.link.saved import SavedBoard, book
 from demos.sim import simulated_board, system
 from tests.demos.show.booth import programs

@@ -6,8 +6,8 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from assets.source import Source
 from flasher.host import other_writers
+from flasher.source.naming import Source
 from tests.flasher.kit import plain_image, saved
 from tests.pilot import screen_text, see
 from tests.support import until

@@ -15,13 +15,13 @@ from textual import events
 from textual.app import SuspendNotSupported
 from textual.keys import _character_to_key
 
-from assets.asking import NOBODY
-from assets.events import ignore
+from assets.core.asking import NOBODY
+from assets.core.events import ignore
+from assets.files import error_log
 from demos.show.file import Role, ShowFile
 from flasher.host import drives
 from tests.pilot import see
 from tests.support import until
-from tui import failure
 from tui.app import DeckApp
 from tui.destinations import DESTINATIONS
 from tui.screens.home import HomeScreen
@@ -106,7 +106,7 @@ async def test_no_screen_crashes(seed, own_folder, tmp_path, monkeypatch):
     }
     monkeypatch.setattr(drives, "list_drives", list)
     unexpected = []
-    monkeypatch.setattr(failure, "log_error", unexpected.append)
+    monkeypatch.setattr(error_log, "log_error", unexpected.append)
     app = DeckApp(Session(simulated=True), HomeScreen())
     monkeypatch.setattr(app, "action_quit", lambda: None)
     async with app.run_test(size=(80, 24)) as pilot:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from assets.events import Line
+from assets.core.events import Line
 from tests.pilot import screen_text, see
 from tests.support import until
 from tui.app import DeckApp

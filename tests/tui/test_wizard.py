@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 from textual.events import Key
 
-from assets.cache import cached
+from assets.net.cache import cached
 from demos.link.discovery import SerialPort
 from demos.sim.image import holds_image
 from flasher.host import other_writers
@@ -16,8 +16,7 @@ from tests.pilot import screen_text, see
 from tests.support import until
 from tui.app import DeckApp
 from tui.screens.wizard import card
-from tui.session import Session
-from tui.settings import settings_store
+from tui.session import Session, settings_store
 
 
 def shown_rate(app):

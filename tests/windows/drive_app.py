@@ -10,10 +10,10 @@ from pathlib import Path
 
 import psutil
 
-from assets.error_log import log_path
-from assets.source import Source
-from assets.system.loop import run
+from assets.core.running import run
+from assets.files.error_log import log_path
 from demos.show.file import load_show
+from flasher.source.naming import Source
 from tui.app import DeckApp
 from tui.destinations import DESTINATIONS
 from tui.screens.show.view import ShowScreen

@@ -13,7 +13,7 @@ IMPORT_ALL = """
 import importlib, pkgutil
 # These run only on Linux, or only on a board.
 elsewhere = ("demos.sim.", "demos.agent.", "flasher.writer.")
-for package in ("assets", "demos", "flasher", "tui"):
+for package in ("assets", "demos", "dpudeck", "flasher", "toolbox", "tui"):
     folders = importlib.import_module(package).__path__
     for module in pkgutil.walk_packages(folders, package + ".", onerror=str):
         if not module.name.startswith(elsewhere):
@@ -21,8 +21,8 @@ for package in ("assets", "demos", "flasher", "tui"):
 """
 SECOND_READER = """
 import threading
-from assets.paths import config_dir
-from assets.store import Store, Versioned
+from assets.files.paths import config_dir
+from assets.files.store import Store, Versioned
 store, saved = Store(config_dir() / "shared.json", Versioned), threading.Event()
 def read():
     while not saved.is_set():
@@ -98,7 +98,7 @@ def test_a_stored_file_is_saved_beside_a_reader_where_xdg_says(tmp_path):
 def test_settings_follow_a_variable_that_was_once_ignored(tmp_path):
     (tmp_path / "config/dpudeck").rmdir()
     usual = "import platformdirs; d = platformdirs.user_config_path('dpudeck', ensure_exists=True)"
-    move = "from assets.paths import config_dir; config_dir()"
+    move = "from assets.files.paths import config_dir; config_dir()"
     python(f"{usual}; (d / 'old').write_text('kept'); {move}; (d / 'old').unlink()")
     assert (tmp_path / "config/dpudeck/old").read_text() == "kept"
 

@@ -24,7 +24,7 @@ def backup(out: Output, device: str, file: str, exact: bool, yes: bool) -> None:
     """
     from msgspec.structs import asdict
 
-    from assets.source import typed_path
+    from assets.files.names import typed_path
     from flasher import backup as saving
     from flasher.host.drives import find_drive
     from flasher.host.privilege import Elevator
@@ -34,7 +34,7 @@ def backup(out: Output, device: str, file: str, exact: bool, yes: bool) -> None:
     replacing = target.is_file()
     check_target(target, replacing)
     out.confirm_replacing(target, yes)
-    with out.cancellable() as cancel, contextlib.closing(Elevator(out.terminal)) as elevator:
+    with out.cancellable() as cancel, contextlib.closing(Elevator(out.stand_aside)) as elevator:
         saved = saving.backup(
             drive,
             target,

@@ -7,8 +7,8 @@ import sys
 import time
 from collections.abc import Iterator
 
-from assets.events import Progress
-from assets.text import plain
+from assets.core.events import Progress
+from assets.core.text import plain
 from tui.text.meter import ProgressMeter, bar
 
 LOG_EVERY_SECONDS = 5

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from assets.errors import DeckError, Misuse
-from assets.text import plural
+from assets.core.errors import DeckError, Misuse
+from assets.core.text import plural
 from tui.cli.command import reporting
 from tui.cli.options import boards_option, output_option, seconds_option
 from tui.cli.output import Output

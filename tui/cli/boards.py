@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from assets.events import Note
+from assets.core.events import Note
 from tui.cli.command import reporting
 from tui.cli.options import one_board_option
 from tui.cli.output import Output
@@ -30,7 +30,7 @@ async def boards(
         if cost := cost_of_forgetting(forget):
             out.emit(Note(cost, "warning"))
             if sys.stdin.isatty() and not yes:
-                out.confirm("Forget it all the same?")
+                out.old_confirm("Forget it all the same?")
         out.say(f"Forgot {saved.forget(forget)}.")
     elif address or name is not None or ssh:
         await _visit(out, address, None if name is None else saved.check_name(name), ssh, yes)
@@ -39,7 +39,7 @@ async def boards(
 
 
 def _list(out: Output) -> None:
-    from assets.advice import NO_PORT
+    from assets.catalog.advice import NO_PORT
     from demos.link.candidates import candidates
     from demos.link.discovery import serial_ports
     from demos.link.saved import book

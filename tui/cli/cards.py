@@ -13,7 +13,7 @@ from tui.cli.output import Output
 @reporting
 def cards(out: Output, allow_fixed: bool, allow_large: bool) -> None:
     """List the drives: which can be written, and why each of the others is refused."""
-    from assets.text import size
+    from assets.core.text import size
     from flasher.host.drives import list_drives, wsl_advice
     from flasher.host.safety import OVERRULABLE, Policy, refusal
 

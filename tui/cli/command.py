@@ -8,25 +8,40 @@ from typing import Any
 
 import click
 
-from assets.errors import Cancelled, DeckError, Misuse
+from assets.core.errors import Cancelled, DeckError, Misuse
+from assets.core.running import ONE_COMMAND, run_loop
+from assets.files.error_log import as_deck_error
 from tui.cli.output import Output
-from tui.failure import as_deck_error
 
 
 def reporting(action: Callable[..., Any]) -> Callable[..., None]:
-    """Goes under the click decorators. `action`, plain or async, gets an `Output` first."""
+    """Goes under the click decorators. `action` gets an `Output` first.
+
+    Its `request` is made from the options that are named as the request's fields. `--yes` and
+    `--accept-licence` answer questions, and so go to the `Output`.
+    """
+    request_type = action.__annotations__.get("request")
 
     @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
     @functools.wraps(action)
-    def run(as_json: bool, **arguments: Any) -> None:
-        out = Output(as_json)
+    def run(as_json: bool, yes: bool = False, accept_licence: bool = False, **given: Any) -> None:
+        out = Output(as_json, yes, accept_licence)
+        if request_type:
+            fields = {name: given.pop(name) for name in request_type.__struct_fields__}
+            given["request"] = request_type(**fields)
+        # UNCONVERTED
+        wanted = inspect.signature(action).parameters
+        for new, old in ("board", "address"), ("boards", "addresses"), ("all_boards", "everything"):
+            if old in wanted and new in given:
+                given[old] = given.pop(new)
+        if "yes" in wanted:
+            given["yes"] = yes
         try:
+            ONE_COMMAND.set(True)
             if inspect.iscoroutinefunction(action):
-                from assets.system import loop
-
-                loop.run(action(out, **arguments))
+                run_loop(action(out, **given))
             else:
-                action(out, **arguments)
+                action(out, **given)
         except (click.exceptions.Exit, BrokenPipeError):
             raise
         except (Exception, KeyboardInterrupt) as error:

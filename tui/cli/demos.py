@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from assets.demo_catalog import Demo, all_demos
-from assets.errors import Misuse
-from assets.platforms import DEFAULT_PLATFORM, platforms
-from assets.text import suggestion
+from assets.catalog.demos import Demo, all_demos
+from assets.catalog.platforms import DEFAULT_PLATFORM, platforms
+from assets.core.errors import Misuse
+from assets.core.text import suggestion
 from demos.run.choice import Choice, known_models, matches
 from tui.cli.command import reporting
 from tui.cli.options import board_option

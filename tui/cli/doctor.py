@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from assets.errors import DeckError
-from assets.events import Note
+from assets.core.errors import DeckError
+from assets.core.events import Note
 from tui.cli.command import reporting
 from tui.cli.options import board_option, boards_option, output_option
 from tui.cli.output import Output

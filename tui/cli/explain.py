@@ -10,10 +10,10 @@ from msgspec.structs import asdict
 from demos.results import explain as logs
 from demos.results import wording
 from demos.results.compare import published_figure
-from demos.results.tidl import ProcessorClock
+from toolbox.tidl import ProcessorClock
 from tui.cli.command import reporting
 from tui.cli.output import Output
-from tui.text.marks import MARKS
+from tui.text.legend import MARKS
 
 
 @click.command()

@@ -68,12 +68,12 @@ def flash(
     The options from --name down make ready cards: each board then comes up under its own name,
     set up, with no laptop and no cable.
     """
-    from assets.source import parse_source
     from flasher import flash as flashing
     from flasher import to_file
     from flasher.host.drives import find_drive
     from flasher.host.privilege import Elevator
     from flasher.host.safety import Policy, erase_warning, worth_writing
+    from flasher.source.naming import parse_source
 
     if bool(devices) == bool(files):
         raise click.UsageError("Give either --to DEVICE or --to-file FILE.")
@@ -88,9 +88,9 @@ def flash(
         if (fit := worth_writing(drives, policy)) and not yes:
             stack.enter_context(flashing.checking_ahead(wanted, member))
             who = f"{batch.describe([drive.path for drive in drives])}\n" if batch else ""
-            out.confirm(f"{erase_warning(fit)}\n{who}Erase, and write {wanted.name}?")
+            out.old_confirm(f"{erase_warning(fit)}\n{who}Erase, and write {wanted.name}?")
         elif batch and batch.replaces_boards and not yes:
-            out.confirm(f"{batch.describe(list(map(str, files or devices)))}\nGo ahead?")
+            out.old_confirm(f"{batch.describe(list(map(str, files or devices)))}\nGo ahead?")
         cancel = stack.enter_context(out.cancellable())
         ready = stack.enter_context(batch.filling(out.emit, cancel)) if batch else None
         if files:
@@ -106,7 +106,7 @@ def flash(
                 member=member,
                 ready=ready,
                 policy=policy,
-                elevator=stack.enter_context(contextlib.closing(Elevator(out.terminal))),
+                elevator=stack.enter_context(contextlib.closing(Elevator(out.stand_aside))),
                 emit=out.emit,
                 cancel=cancel,
             )

@@ -46,7 +46,7 @@ def import_booth(out: Output, file: Path, folder: Path | None, yes: bool) -> Non
 
     packed = read_handover(file)
     if (question := replacing_question(packed)) and not yes:
-        out.confirm(question)
+        out.old_confirm(question)
     show = take_over(file, folder or Path(file.stem))
     out.result(show=str(show), **packed.fields())
     out.say(f"Took over {packed.summary}.")

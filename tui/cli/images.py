@@ -12,9 +12,9 @@ from tui.cli.output import Output
 @reporting
 def images(out: Output) -> None:
     """List each board's card image, and whatever else is in the cache."""
-    from assets.cache import images_dir, shelf
-    from assets.catalog import all_releases
-    from assets.links import without_secrets
+    from assets.catalog.boards import all_releases
+    from assets.core.links import without_secrets
+    from assets.net.cache import images_dir, shelf
 
     rows = shelf(all_releases())
     listed = [
@@ -53,9 +53,9 @@ def fetch(
     SOURCE is a board, a URL or a file. A download that was cut short resumes. An image
     behind a licence form is taken from the Downloads folder, once a browser has saved it there.
     """
-    from assets.errors import Misuse
-    from assets.source import parse_source, typed_file
-    from flasher.image import fetch as fetching
+    from assets.core.errors import Misuse
+    from flasher.source import fetch as fetching
+    from flasher.source.naming import parse_source, typed_file
 
     if clips and (checksum or md5 or saved):
         raise Misuse("usage", "--clips goes with a board alone.", "Leave the other options out.")
@@ -76,7 +76,7 @@ def fetch(
 
 
 def _fetch_clips(out: Output, board: str) -> None:
-    from assets.catalog import board_model, platform_of
+    from assets.catalog.boards import board_model, platform_of
     from demos.board.clips import fetch_all
 
     model = board_model(board)
@@ -97,14 +97,14 @@ def clean(out: Output, names: tuple[str, ...], everything: bool, yes: bool) -> N
     NAME is a board, a URL, or a name that 'dpudeck images' lists. With none, only unfinished
     downloads and files that failed a check go. A file that you saved elsewhere is never deleted.
     """
-    from assets import cache
-    from assets.text import plural, size
+    from assets.core.text import plural, size
+    from assets.net import cache
 
     items = cache.named(names) if names else cache.listing()
     doomed = items if names or everything else cache.leftovers(items)
     freed = sum(item.size for item in doomed)
     if not yes and any(item.state == "ready" for item in doomed):
-        out.confirm(f"Remove {', '.join(item.name for item in doomed)} ({size(freed)})?")
+        out.old_confirm(f"Remove {', '.join(item.name for item in doomed)} ({size(freed)})?")
     for item in doomed:
         cache.remove(item)
     out.result(removed=[item.name for item in doomed], freed=freed)

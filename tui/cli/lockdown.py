@@ -28,7 +28,7 @@ async def lockdown_command(
     telnet, ftp and tcf-agent. The password is DPUDECK_NEW_PASSWORD, or is asked for. With none
     given, dpudeck makes one and keeps it in a file that only you can read.
     """
-    from assets.errors import Misuse
+    from assets.core.errors import Misuse
     from demos.board import fleet, lockdown
     from demos.board.board import open_board
     from demos.show.controller import Show
@@ -41,7 +41,7 @@ async def lockdown_command(
     password = None
     if not (check or undo):
         if not yes:
-            out.confirm(f"{lockdown.WHAT_IT_DOES} Go ahead?")
+            out.old_confirm(f"{lockdown.WHAT_IT_DOES} Go ahead?")
         password = await lockdown.new_password(out if sys.stdin.isatty() else None, out.emit)
     if show:
         try:

@@ -13,7 +13,7 @@ from tui.cli.options import board_option, output_option
 from tui.cli.output import Output
 
 if TYPE_CHECKING:
-    from demos.show.picture import Picture
+    from demos.board.screenshot import Picture
 
 
 @click.command()
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 @reporting
 async def look(out: Output, address: str | None, output: Path | None, yes: bool) -> None:
     """Take a picture of the board's monitor, over SSH, and preview it."""
+    from demos.board import screenshot
     from demos.board.board import open_board
-    from demos.show import screenshot
 
     path = screenshot.picture_path(output)
     out.confirm_replacing(path, yes)

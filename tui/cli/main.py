@@ -73,7 +73,7 @@ class LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             if ctx.resilient_parsing:
                 return None
-            from assets.text import suggestion
+            from assets.core.text import suggestion
 
             ctx.fail(f"There is no command '{cmd_name}'. {suggestion(cmd_name, COMMANDS)}".strip())
         module = importlib.import_module(f"tui.cli.{COMMANDS[cmd_name][0]}")

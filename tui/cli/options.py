@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from assets.durations import parse_duration
+from assets.core.durations import parse_duration
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -19,7 +19,7 @@ _BOARD_HELP = (
 
 
 def one_board_option(help: str = _BOARD_HELP) -> Decorator:
-    """Gives `address`. A second board is refused."""
+    """Gives `board`. A second board is refused."""
 
     def only(context: click.Context, _: click.Parameter, given: tuple[str, ...]) -> str | None:
         if len(set(given)) > 1:
@@ -27,21 +27,17 @@ def one_board_option(help: str = _BOARD_HELP) -> Decorator:
             raise click.UsageError(message, context)
         return next(iter(given), None)
 
-    return click.option(
-        "--board", "address", metavar="ADDRESS", multiple=True, callback=only, help=help
-    )
+    return click.option("--board", metavar="ADDRESS", multiple=True, callback=only, help=help)
 
 
 board_option = one_board_option()
 
 
 def boards_option(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives `addresses` and `everything`, for `fleet.chosen_boards`."""
+    """Gives `boards` and `all_boards`, for `fleet.chosen_boards`."""
     help = f"{_BOARD_HELP} Repeat it for several."
-    command = click.option("--all", "everything", is_flag=True, help="Every saved board.")(command)
-    return click.option("--board", "addresses", metavar="ADDRESS", multiple=True, help=help)(
-        command
-    )
+    command = click.option("--all", "all_boards", is_flag=True, help="Every saved board.")(command)
+    return click.option("--board", "boards", metavar="ADDRESS", multiple=True, help=help)(command)
 
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
@@ -52,7 +48,7 @@ replace_option = click.option(
 
 
 def output_option(help: str, *, required: bool = False) -> Decorator:
-    """Comes with `--yes`, for `Output.confirm_replacing`."""
+    """Comes with `--yes`, for `confirm_replacing`."""
     option = click.option("--output", "-o", type=FILE, required=required, help=help)
     return lambda command: option(replace_option(command))
 

@@ -5,39 +5,55 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from types import FrameType
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import TypeVar
 
 import click
 import msgspec
 
-from assets.errors import DeckError, Refused
-from assets.events import CancelFlag, Event, Line, Note, Progress, Step
-from assets.text import plain
+from assets.core.asking import Asker, Confirmation
+from assets.core.errors import DeckError, Refused
+from assets.core.events import Emit, Event, Line, Note, Progress, Step
+from assets.core.running import on_interrupt
+from assets.core.text import plain
+from dpudeck.verb import Request, Result, to_plain
 from tui.cli.bars import Bars
-from tui.text.marks import MARKS
+from tui.cli.unconverted import Unconverted
+from tui.text.legend import MARKS
 
 COLOURS = {"done": "green", "warning": "yellow", "failed": "red"}
 
+Asked = TypeVar("Asked", bound=Request)
+Done = TypeVar("Done", bound=Result)
 
-class Output:
+
+class Output(Unconverted):
     """Results go to stdout. Progress, questions and errors go to stderr. Also an `Asker`."""
 
-    def __init__(self, as_json: bool) -> None:
-        self.as_json = as_json
+    def __init__(self, as_json: bool, yes: bool = False, accept_licence: bool = False) -> None:
+        self.as_json, self.yes, self._accept_licence = as_json, yes, accept_licence
         self._result: dict[str, object] = {}
         self._bars = Bars()
         self._lock = threading.RLock()
         self._last_told = ""
         self._last_progress: dict[tuple[str, str], float] = {}
 
+    async def call(
+        self, verb: Callable[[Asked, Emit, Asker], Awaitable[Done]], request: Asked
+    ) -> Done:
+        """Runs a verb, and keeps its result for the closing JSON line."""
+        result = await verb(request, self.emit, self)
+        self.emit(result)
+        return result
+
     def emit(self, event: Event) -> None:
         """Draws the shared events. Others appear only as JSON: their command draws them."""
         with self._lock:
             if isinstance(event, Progress) and self._too_soon(event):
                 return
-            if self.as_json:
+            if isinstance(event, Result):
+                self._result.update(event.fields())
+            elif self.as_json:
                 self._print_json({"event": event.EVENT, **msgspec.structs.asdict(event)})
             elif isinstance(event, Progress):
                 self._bars.update(event)
@@ -80,31 +96,23 @@ class Output:
         elif error and not self._last_told.endswith(words := f"{error.message}\n  {error.fix}"):
             self._tell(words, "failed")
 
-    def confirm(self, question: str, *, flag: str = "--yes") -> None:
-        """Returns only on a yes. `flag` is how a script says yes."""
+    async def confirm(self, confirmation: Confirmation) -> None:
+        if self._accept_licence if confirmation.is_licence else self.yes:
+            return
         if not sys.stdin.isatty():
-            message = f"{question}\n  There is no terminal to ask on, so nothing was changed."
+            message = f"{confirmation}\n  There is no terminal to ask on, so nothing was changed."
+            flag = "--accept-licence" if confirmation.is_licence else "--yes"
             raise Refused("not-confirmed", message, f"Add {flag} to go ahead.")
-        with self.terminal():
-            agreed = click.confirm(plain(question), err=True)
+        with self.stand_aside():
+            agreed = click.confirm(plain(str(confirmation)), err=True)
         if not agreed:
             raise Refused("not-confirmed", "Nothing was changed.", "Run it again to go ahead.")
-
-    def confirm_replacing(self, path: Path | None, yes: bool) -> None:
-        """Asks whether to replace a file.
-
-        Call it before any work, for each that will be written.
-        """
-        from assets.store import would_replace
-
-        if path and would_replace(path) and not yes:
-            self.confirm(f"{path} already exists. Replace it?")
 
     async def choose(self, question: str, options: Sequence[str]) -> int | None:
         if not sys.stdin.isatty():
             return None
         menu = "".join(f"\n  {n}. {option}" for n, option in enumerate(options, 1))
-        with self.terminal():
+        with self.stand_aside():
             click.echo(plain(f"{question}{menu}\n  0. Cancel"), err=True)
             number = click.prompt("Choice", 0, type=click.IntRange(0, len(options)), err=True)
         return int(number) - 1 if number else None
@@ -112,27 +120,14 @@ class Output:
     async def password(self, question: str) -> str | None:
         if not sys.stdin.isatty():
             return None
-        with self.terminal():
+        with self.stand_aside():
             return str(click.prompt(plain(question), "", True, show_default=False, err=True))
 
     @contextlib.contextmanager
-    def terminal(self) -> Iterator[None]:
+    def stand_aside(self) -> Iterator[None]:
         """Hands the terminal to a question or another program. Ctrl+C acts at once meanwhile."""
-        with self._lock, self._bars.lifted(), _on_interrupt(signal.default_int_handler):
+        with self._lock, self._bars.lifted(), on_interrupt(signal.default_int_handler):
             yield
-
-    @contextlib.contextmanager
-    def cancellable(self) -> Iterator[CancelFlag]:
-        """Yields a flag for blocking work. The first Ctrl+C sets it, and a second breaks off."""
-        cancel = CancelFlag()
-
-        def interrupt(number: int, frame: FrameType | None) -> None:
-            if cancel.is_set():
-                raise KeyboardInterrupt
-            cancel.set()
-
-        with _on_interrupt(interrupt):
-            yield cancel
 
     def _too_soon(self, progress: Progress) -> bool:
         key, now = (progress.subject, progress.task), time.monotonic()
@@ -160,7 +155,7 @@ class Output:
     def _print_json(self, value: object) -> None:
         import json
 
-        click.echo(json.dumps(_finite(msgspec.to_builtins(value, enc_hook=str))))
+        click.echo(json.dumps(_finite(to_plain(value))))
 
 
 def _finite(value: object) -> object:
@@ -170,15 +165,3 @@ def _finite(value: object) -> object:
     if isinstance(value, list | tuple):
         return [_finite(item) for item in value]
     return None if isinstance(value, float) and value - value != 0 else value
-
-
-@contextlib.contextmanager
-def _on_interrupt(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGINT, handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tui.cli.output import Output
-from tui.text.marks import MARKS
+from tui.text.legend import MARKS
 
 if TYPE_CHECKING:
     from demos.doctor.overview import Action

@@ -2,6 +2,7 @@
 
 import click
 
+from dpudeck import power
 from tui.cli.command import reporting
 from tui.cli.options import boards_option
 from tui.cli.output import Output
@@ -11,12 +12,6 @@ from tui.cli.output import Output
 @boards_option
 @click.option("--reboot", is_flag=True, help="Reboot instead, and wait until it is back.")
 @reporting
-async def poweroff(out: Output, addresses: tuple[str, ...], everything: bool, reboot: bool) -> None:
+async def poweroff(out: Output, request: power.PoweroffRequest) -> None:
     """Shut boards down cleanly. If one fails, the rest are still done."""
-    from demos.board import fleet, power
-
-    chosen = fleet.chosen_boards(addresses, everything)
-    outcomes = await power.halt(chosen, out, out.emit, reboot=reboot)
-    out.result(boards=fleet.fields(outcomes))
-    if error := fleet.failure(outcomes):
-        raise error
+    await out.call(power.poweroff, request)

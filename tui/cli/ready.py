@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from assets.text import plural
+from assets.core.text import plural
 from tui.cli.options import FILE
 from tui.cli.output import Output
 
@@ -61,13 +61,13 @@ def ready_batch(out: Output, count: int, stream: bool, **wishes: Any) -> "ReadyB
         return None
     if stream:
         raise click.UsageError("A ready card needs the whole image first, so leave out --stream.")
-    from assets.system import loop
+    from assets.core import running as loop
     from demos.ready.batch import ReadyBatch
     from demos.ready.cards import Wishes
 
     lockdown = wishes.pop("lockdown")
     batch = ReadyBatch(Wishes(**wishes, lockdown=lockdown is not False), count)
-    loop.run(batch.ask_secrets(out, ask_root=bool(lockdown) and sys.stdin.isatty()))
+    loop.run_loop(batch.ask_secrets(out, ask_root=bool(lockdown) and sys.stdin.isatty()))
     return batch
 
 

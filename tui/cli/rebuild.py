@@ -42,10 +42,10 @@ def rebuild(
 
     The steps are clone, xsa, plnx, recipes, sysroot, pfm, dpu and zoo. Run it again to resume.
     """
-    from assets.catalog import board_model
-    from flasher.rebuild.guide import next_steps
-    from flasher.rebuild.run import Rebuild
-    from flasher.rebuild.steps import SourceTree
+    from assets.catalog.boards import board_model
+    from toolbox.rebuild.guide import next_steps
+    from toolbox.rebuild.run import Rebuild
+    from toolbox.rebuild.steps import SourceTree
 
     tree = SourceTree(board_model(board), folder)
     work = Rebuild(tree, redo=redo, min_free=min_free)
@@ -77,7 +77,7 @@ def _offer_to_flash(out: Output, image: Path) -> None:
     from flasher.host.safety import Policy, refusal
     from tui.cli.flash import flash
 
-    with out.terminal():
+    with out.stand_aside():
         if not click.confirm("Write it to a card now? Put the card in first.", err=True):
             return
     policy = Policy().keeping(image)

@@ -2,7 +2,7 @@
 
 import click
 
-from assets.events import Event, Line
+from assets.core.events import Event, Line
 from demos.run.status import Status, status_words
 from tui.cli.command import reporting
 from tui.cli.options import board_option, boards_option, seconds_option

@@ -6,7 +6,7 @@ from functools import partial
 
 import click
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 from tui.cli.command import reporting
 from tui.cli.options import board_option
 from tui.cli.output import Output

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from assets.errors import Misuse
+from assets.core.errors import Misuse
 from tui.cli.command import reporting
 from tui.cli.options import FILE, replace_option, seconds_option
 from tui.cli.output import Output
@@ -55,9 +55,9 @@ def show(
     The options from --swap down do their job and exit. With --seconds, the last four come after
     the watch.
     """
-    from assets.events import Note
-    from assets.system import loop
-    from assets.text import plural
+    from assets.core import running as loop
+    from assets.core.events import Note
+    from assets.core.text import plural
     from demos.show.clips import check_clips
     from demos.show.controller import WATCHDOG_LIMIT, Show, check_exports
     from demos.show.file import load_show
@@ -112,7 +112,7 @@ def show(
         if trouble:
             raise trouble
 
-    loop.run(run())
+    loop.run_loop(run())
 
 
 async def _watch(out: Output, running: "Show", seconds: float | None) -> None:
@@ -137,7 +137,7 @@ async def _watch(out: Output, running: "Show", seconds: float | None) -> None:
 
 
 def _describe(board: "BoardSnapshot") -> str:
-    from assets.text import plural
+    from assets.core.text import plural
     from demos.run.status import rate_words
 
     rate = ""

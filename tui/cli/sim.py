@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import click
 
-from assets.events import Event
+from assets.core.events import Event
 from tui.cli.command import reporting
 from tui.cli.output import Output
 

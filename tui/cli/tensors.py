@@ -7,8 +7,8 @@ from typing import Any
 import click
 from msgspec.structs import asdict
 
-from assets.events import Note
-from demos.tensors.layout import TYPES, TYPES_IN_MATLAB, parse_layout
+from assets.core.events import Note
+from toolbox.tensors.layout import TYPES, TYPES_IN_MATLAB, parse_layout
 from tui.cli.command import reporting
 from tui.cli.options import output_option
 from tui.cli.output import Output
@@ -48,8 +48,8 @@ def _convert(
     **how: Any,
 ) -> None:
     layout = parse_layout(shape, threads, frames)
-    from demos.tensors.convert import convert
-    from demos.tensors.files import check_output
+    from toolbox.tensors.convert import convert
+    from toolbox.tensors.files import check_output
 
     check_output(file, output)
     out.confirm_replacing(output, yes)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import click
 from msgspec.structs import asdict, replace
 
-from assets.errors import DeckError
-from assets.events import Event, Progress, Step
+from assets.core.errors import DeckError
+from assets.core.events import Event, Progress, Step
 from tui.cli.command import reporting
 from tui.cli.options import board_option, boards_option, replace_option
 from tui.cli.output import Output
@@ -22,7 +22,7 @@ LOCAL = click.Path(readable=False, path_type=Path)
 def _confirming(out: Output, yes: bool) -> "Confirm":
     async def confirm(question: str) -> None:
         if not yes:
-            out.confirm(question)
+            out.old_confirm(question)
 
     return confirm
 

@@ -41,13 +41,13 @@ def verify(
     """
     from msgspec.structs import asdict
 
-    from assets.source import parse_source
     from flasher import verify as verifying
     from flasher.host.drives import find_drive
     from flasher.host.privilege import Elevator
+    from flasher.source.naming import parse_source
 
     wanted, drive = parse_source(source, checksum, md5=md5), find_drive(device)
-    with out.cancellable() as cancel, contextlib.closing(Elevator(out.terminal)) as elevator:
+    with out.cancellable() as cancel, contextlib.closing(Elevator(out.stand_aside)) as elevator:
         verified = verifying.verify(
             wanted,
             drive,

@@ -41,5 +41,5 @@ async def wifi(
         await require_wifi(board)
         password = await wifi_password(network, out)
         if not (board.link.serial or yes):
-            out.confirm(f"{CUTS_LINK} Go ahead?")
+            out.old_confirm(f"{CUTS_LINK} Go ahead?")
         out.result(ssh=str(await join_wifi(board, network, password, out.emit, lock=lockdown)))

@@ -11,9 +11,9 @@ from tui.cli.options import board_option, one_board_option
 from tui.cli.output import Output
 
 if TYPE_CHECKING:
-    from demos.zoo.arch import Arch
-    from demos.zoo.listing import Zoo
-    from demos.zoo.model import ZooModel
+    from toolbox.zoo.arch import Arch
+    from toolbox.zoo.listing import Zoo
+    from toolbox.zoo.model import ZooModel
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -53,8 +53,8 @@ def list_models(
     """List the models, or those whose name, task or description has all the WORDS."""
     from textwrap import shorten
 
-    from assets.text import plural
-    from demos.zoo.listing import matching
+    from assets.core.text import plural
+    from toolbox.zoo.listing import matching
 
     if not (found := _open(out, repo, dry_run)):
         return
@@ -120,9 +120,9 @@ def build(
     """
     import asyncio
 
-    from demos.zoo.arch import named_arch
-    from demos.zoo.build import ModelBuilds
-    from demos.zoo.container import Container
+    from toolbox.zoo.arch import named_arch
+    from toolbox.zoo.build import ModelBuilds
+    from toolbox.zoo.container import Container
 
     if bool(names) == everything:
         raise click.UsageError("Name the models to build, or give --all.")
@@ -144,7 +144,7 @@ def build(
         if accept:
             out.say(f"Accepting the licence terms of {container.image}: {found.terms()}")
         else:
-            out.confirm(container.licence_question(found.terms()), flag="--accept-licence")
+            out.old_confirm(container.licence_question(found.terms()), flag="--accept-licence")
         container.accept()
     try:
         with out.cancellable() as cancel:
@@ -172,9 +172,9 @@ async def install(
     MODEL is one that 'zoo build' made, or the path of a folder NAME that holds NAME.xmodel.
     """
     from demos.board.board import open_board
-    from demos.zoo.arch import board_arch
-    from demos.zoo.install import Installation, Installed
-    from demos.zoo.package import editions
+    from toolbox.zoo.arch import board_arch
+    from toolbox.zoo.install import Installation, Installed
+    from toolbox.zoo.package import editions
 
     wanted = [editions(name, folder) for name in names]
     async with open_board(address, asker=out, emit=out.emit) as board:
@@ -195,8 +195,8 @@ async def install(
 @reporting
 def clean(out: Output) -> None:
     """Remove the downloaded archives. Compiled models stay."""
-    from assets.text import size
-    from demos.zoo.archives import remove_downloads
+    from assets.core.text import size
+    from toolbox.zoo.archives import remove_downloads
 
     freed = remove_downloads()
     out.result(freed=freed)
@@ -210,7 +210,7 @@ def _mark(model: "ZooModel") -> str:
 
 
 def _open(out: Output, repo: Path | None, dry_run: bool) -> "Zoo | None":
-    from demos.zoo.listing import open_zoo, own_clone
+    from toolbox.zoo.listing import open_zoo, own_clone
 
     if dry_run and not repo and not (clone := own_clone()).present:
         rest = "# The rest depends on the list. 'dpudeck zoo list' fetches it, or give --repo."
@@ -222,7 +222,7 @@ def _open(out: Output, repo: Path | None, dry_run: bool) -> "Zoo | None":
 
 async def _ask_arch(out: Output, address: str | None) -> "Arch":
     from demos.board.board import open_board
-    from demos.zoo.arch import board_arch
+    from toolbox.zoo.arch import board_arch
 
     async with open_board(address, asker=out, emit=out.emit) as board:
         return await board_arch(board)

@@ -10,14 +10,52 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Footer
 
-from assets.errors import Cancelled
+from assets.core.errors import Cancelled
 from tui.session import Session
-from tui.widgets.top_bar import TopBar
 from tui.work import being_removed, guards, start, stop
 
 if TYPE_CHECKING:
     from demos.board.board import Board
     from tui.screens.dialogs import Dialogs
+
+from typing import TYPE_CHECKING
+
+from textual.content import Content
+
+from tui.widgets.plain import literal
+
+if TYPE_CHECKING:
+    from demos.board.board import Board
+
+
+def _short(board: "Board") -> str:
+    model = board.facts.model
+    return f"{model.name if model else board.facts.hostname} · {board.name.rpartition('/')[2]}"
+
+
+class TopBar(Widget):
+    DEFAULT_CSS = "TopBar { dock: top; height: 1; padding: 0 1; background: $surface; }"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.simulated = False
+
+    def on_mount(self) -> None:
+        self._session.views.add(self)
+
+    def render(self) -> Content:
+        board = self._session.board
+        simulated = self.simulated or self._session.simulated or (board and board.facts.simulated)
+        right = Content.assemble(
+            literal(_short(board) if board else "", "$text-muted").truncate(40, ellipsis=True),
+            " ",
+            (" SIMULATED ", "bold reverse $warning") if simulated else "",
+        )
+        left = Content.assemble(
+            ("dpudeck", "bold $text-primary"), literal(f"  {self.screen.title or ''}", "bold")
+        )
+        return left.truncate(self.size.width - right.cell_length, ellipsis=True, pad=True) + right
 
 
 class Deck(Protocol):
@@ -85,7 +123,7 @@ class DeckScreen(Screen[None]):
 
     async def need_board(self) -> "Board":
         """Returns the session's board. With none, asks for one; backing out raises `Cancelled`."""
-        from tui.screens.connect import ConnectDialog
+        from tui.widgets.board_picker import ConnectDialog
 
         if not self.session.board:
             await self.dialogs.show(ConnectDialog(self.session))
@@ -98,7 +136,7 @@ class DeckScreen(Screen[None]):
 
     async def may_stop_work(self) -> bool:
         busy = " ".join(guards(self.app, self))
-        return not busy or await self.dialogs.confirm("Stop it?", busy, "Stop", danger=True)
+        return not busy or await self.dialogs.agrees("Stop it?", busy, "Stop", danger=True)
 
     async def _leave(self) -> None:
         if not self.locked and await self.may_stop_work():

@@ -5,13 +5,14 @@ from collections.abc import Awaitable, Callable
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from assets.errors import Cancelled, DeckError, Misuse
-from assets.events import Step
-from demos.board import fleet, lockdown, network, power, transfer
+from assets.core.errors import Cancelled, DeckError, Misuse
+from assets.core.events import Step
+from demos.board import fleet, lockdown, network, screenshot, transfer
 from demos.board.board import Board
 from demos.link import saved
 from demos.run.choice import check_mode
-from demos.show import recent, screenshot
+from demos.show import recent
+from dpudeck.power import PoweroffRequest, poweroff
 from tui.relay import relay
 from tui.screens.base import DeckScreen
 from tui.screens.screenshot import Glance
@@ -98,7 +99,7 @@ class BoardsScreen(DeckScreen):
     def action_forget(self) -> None:
         async def forget(name: str) -> None:
             question = f"Forget {name} and its keys? {recent.cost_of_forgetting(name)}"
-            if await self.dialogs.confirm("Forget it?", question.strip(), "Forget"):
+            if await self.dialogs.agrees("Forget it?", question.strip(), "Forget"):
                 self._done("Forgot", saved.forget(name))
 
         if chosen := self.query_one(BoardPicker).highlighted:
@@ -108,12 +109,10 @@ class BoardsScreen(DeckScreen):
         async def halt() -> None:
             if not (names := [board.name for board in saved.book().load().boards]):
                 raise Misuse("no-board", "No board is saved.", "Connect to one, and press n.")
-            if await self.dialogs.confirm("Shut down?", ", ".join(names), "Shut down", danger=True):
+            if await self.dialogs.agrees("Shut down?", ", ".join(names), "Shut down", danger=True):
                 self._activity.clear()
                 await self.session.disconnect()
-                outcomes = await power.halt(names, self.dialogs, self._activity.emit)
-                if error := fleet.failure(outcomes):
-                    raise error
+                await poweroff(PoweroffRequest(all_boards=True), self._activity.emit, self.dialogs)
 
         start(self, halt(), on_error=self._activity.fail)
 
@@ -139,7 +138,7 @@ class BoardsScreen(DeckScreen):
         except DeckError as error:
             if error.kind != "name-taken":
                 raise
-            if not await self.dialogs.confirm("Replace it?", error.message, "Replace", danger=True):
+            if not await self.dialogs.agrees("Replace it?", error.message, "Replace", danger=True):
                 return
             await board.connection.save(name, replace_other=True)
         self._done("Saved", f"as '{board.name}'")
@@ -202,7 +201,7 @@ class BoardsScreen(DeckScreen):
             self._done("Copied", str(copied))
 
     async def _confirm_replacing(self, question: str) -> None:
-        if not await self.dialogs.confirm("Copy it?", question, "Copy", danger=True):
+        if not await self.dialogs.agrees("Copy it?", question, "Copy", danger=True):
             raise Cancelled
 
     async def _do_look(self, board: Board) -> None:
@@ -214,7 +213,7 @@ class BoardsScreen(DeckScreen):
         self._done("Open to visitors", exposed or lockdown.NOTHING_KNOWN)
 
     async def _do_lock_down(self, board: Board) -> None:
-        if await self.dialogs.confirm("Lock it down?", lockdown.WHAT_IT_DOES, "Lock down"):
+        if await self.dialogs.agrees("Lock it down?", lockdown.WHAT_IT_DOES, "Lock down"):
             password = await lockdown.new_password(self.dialogs, self._activity.emit)
             self._done(board.name, await lockdown.lock_down(board, password, self._activity.emit))
 
@@ -226,13 +225,13 @@ class BoardsScreen(DeckScreen):
         self._done("Resume", "off")
 
     async def _do_reboot(self, board: Board) -> None:
-        if await self.dialogs.confirm("Reboot?", f"This stops the demo on {board.name}.", "Reboot"):
+        if await self.dialogs.agrees("Reboot?", f"This stops the demo on {board.name}.", "Reboot"):
             self._activity.emit(Step("Reboot", "running"))
             await board.reboot()
             self._done("Reboot", "the board is back")
 
     async def _do_poweroff(self, board: Board) -> None:
-        if await self.dialogs.confirm("Shut down?", f"Shut {board.name} down?", "Shut down"):
+        if await self.dialogs.agrees("Shut down?", f"Shut {board.name} down?", "Shut down"):
             await board.poweroff()
             await self.session.disconnect()
             self._done(board.name, fleet.SHUTTING_DOWN)

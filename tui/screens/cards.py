@@ -9,24 +9,25 @@ from textual.binding import Binding
 from textual.containers import Container, Vertical
 from textual.widgets import Button, Checkbox
 
-from assets.errors import Misuse
-from assets.source import Source
-from assets.text import plural
+from assets.core.errors import Misuse
+from assets.core.running import stoppable
+from assets.core.text import plural
 from flasher.flash import CardResult
 from flasher.host.drives import Drive
 from flasher.host.safety import Policy
-from flasher.image.fetch import UNREACHABLE, size_at_hand
 from flasher.image.saving import check_target
+from flasher.source.fetch import UNREACHABLE, size_at_hand
+from flasher.source.naming import Source
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Dialog
 from tui.screens.sources import SourceFields
-from tui.text.marks import MARKS
+from tui.text.legend import MARKS
 from tui.widgets.card_writer import CardWriter
 from tui.widgets.drive_picker import DrivePicker
-from tui.widgets.field import Field
+from tui.widgets.form import Field
 from tui.widgets.image_fetcher import ImageFetcher
 from tui.widgets.plain import Plain
-from tui.work import in_thread, start
+from tui.work import start
 
 # Each action belongs to one page: the form, the work under way, or its result.
 PAGE_OF = {
@@ -179,7 +180,7 @@ class CardsScreen(DeckScreen):
         if self._fields.image.value.strip():
             source = await self._fields.source()
             picker.policy = Policy().keeping(source.path)
-            picker.need = await in_thread(partial(size_at_hand, source))
+            picker.need = await stoppable(partial(size_at_hand, source))
 
     def _marked(self) -> list[Drive]:
         if drives := [drive for picker in self.query(DrivePicker) for drive in picker.marked]:

@@ -5,8 +5,8 @@ from textual.binding import Binding
 from textual.containers import Container, Vertical
 from textual.widgets import Input, OptionList
 
-from assets.errors import DeckError
-from assets.events import Event, Line, Note, Progress, Step
+from assets.core.errors import DeckError
+from assets.core.events import Event, Line, Note, Progress, Step
 from demos.board import pmic
 from demos.board.board import Board
 from demos.run.choice import Choice, check_demo
@@ -18,7 +18,7 @@ from demos.run.status import Status
 from tui.screens.base import DeckScreen
 from tui.screens.demo_options import DemoOptions
 from tui.screens.dialogs import ErrorDialog
-from tui.text.terms import TERMS
+from tui.text.legend import TERMS
 from tui.widgets.demo_list import DemoList
 from tui.widgets.live_log import LiveLog
 from tui.widgets.live_panel import LivePanel
@@ -204,7 +204,7 @@ class DemoMenuScreen(DeckScreen):
             return
         if not choice and self._status.playlist:
             text = "This board is playing a show, which would not come back, even after a reboot."
-            if not await self.dialogs.confirm("End the show?", text, "End it", danger=True):
+            if not await self.dialogs.agrees("End the show?", text, "End it", danger=True):
                 return
         self._busy(f"starting {choice.demo}" if choice else "stopping")
         try:
@@ -218,7 +218,7 @@ class DemoMenuScreen(DeckScreen):
             return True
         risk = f"This board's PMIC firmware is {firmware.detail}, and trips under this load."
         heading = "It may reset the board"
-        return await self.dialogs.confirm(heading, f"{risk} {pmic.UPDATE}", "Start", danger=True)
+        return await self.dialogs.agrees(heading, f"{risk} {pmic.UPDATE}", "Start", danger=True)
 
     def _tell(self, event: Event) -> None:
         if isinstance(event, Progress) and event.total:

@@ -5,14 +5,13 @@ from textual.containers import Container
 from textual.suggester import SuggestFromList
 from textual.widgets import Button, Input, Select
 
-from assets.durations import parse_duration
-from assets.errors import DeckError
+from assets.core.durations import parse_duration
+from assets.core.errors import DeckError
 from demos.run.choice import Choice, canonical, check_demo, title
 from demos.run.inventory import Inventory
 from tui.screens.dialogs import Dialog
-from tui.widgets.field import Field
 from tui.widgets.file_field import CLIPS, FileField
-from tui.widgets.form import whole_number
+from tui.widgets.form import Field, whole_number
 from tui.widgets.plain import Plain, literal
 
 OTHER_SOURCE = "a video file here, or camera:N"

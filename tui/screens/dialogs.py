@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,13 +14,19 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, OptionList
 
-from assets.errors import DeckError
-from assets.store import would_replace
+from assets.core.asking import Confirmation
+from assets.core.errors import Cancelled, DeckError
+from assets.files.store import would_replace
 from tui.widgets.file_browser import FileBrowser
 from tui.widgets.lists import move_highlight
 from tui.widgets.plain import Plain, literal
+from tui.work import lent_terminal
 
 Answer = TypeVar("Answer")
+
+
+class Declined(Cancelled):
+    """The user has said no, and nothing was changed."""
 
 
 class Dialog(ModalScreen[Answer | None]):
@@ -176,8 +183,16 @@ class Dialogs:
                 dialog.dismiss()
             raise
 
-    async def confirm(self, heading: str, text: str, yes: str, *, danger: bool = False) -> bool:
+    async def agrees(self, heading: str, text: str, yes: str, *, danger: bool = False) -> bool:
         return bool(await self.show(Confirm(heading, text, yes, danger)))
+
+    async def confirm(self, confirmation: Confirmation) -> None:
+        heading, text = confirmation.question, confirmation.situation
+        if not await self.agrees(heading, text, confirmation.action, danger=confirmation.danger):
+            raise Declined
+
+    def stand_aside(self) -> AbstractContextManager[None]:
+        return lent_terminal(self._app)
 
     async def choose(self, question: str, options: Sequence[str]) -> int | None:
         return await self.show(Choose("Choose", question, options))
@@ -204,6 +219,6 @@ class Dialogs:
     async def may_write(self, path: Path, loss: str = "") -> bool:
         """Asks only if that would replace a file."""
         text = f"{path} already exists.\n{loss}".strip()
-        return not would_replace(path) or await self.confirm(
+        return not would_replace(path) or await self.agrees(
             "Replace it?", text, "Replace", danger=True
         )

@@ -3,7 +3,7 @@
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 from demos.doctor.bundle import bundle_name, save_bundle
 from demos.doctor.examine import examine, is_proved, no_go, verdict
 from tui.screens.base import DeckScreen

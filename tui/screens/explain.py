@@ -7,21 +7,21 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Input
 
-from assets.errors import DeckError, Misuse
-from assets.events import CancelFlag
-from assets.text import plural
+from assets.core.errors import DeckError, Misuse
+from assets.core.events import CancelFlag
+from assets.core.running import stoppable
+from assets.core.text import plural
 from demos.results import wording
 from demos.results.compare import published_figure
 from demos.results.explain import Explanation, check_found, explain, read_log
-from demos.results.tidl import ProcessorClock
+from toolbox.tidl import ProcessorClock
 from tui.screens.base import DeckScreen
-from tui.text.marks import MARKS
+from tui.text.legend import MARKS
 from tui.widgets.activity import STYLES, Activity, hanging
-from tui.widgets.field import Field
 from tui.widgets.file_field import FileField
-from tui.widgets.form import number_in, path_in, whole_number_in
+from tui.widgets.form import Field, number_in, path_in, whole_number_in
 from tui.widgets.plain import Plain, literal
-from tui.work import in_thread, start
+from tui.work import start
 
 EMPTY = """Type the path of a log and press Enter, or paste the log itself.
 
@@ -162,7 +162,7 @@ give the published figure with its unit, and the clock and cores that it was mea
             chunks = read_log(path, activity.emit, cancel) if path else [pasted]
             return explain(chunks, clock, published)
 
-        explanation = await in_thread(work)
+        explanation = await stoppable(work)
         check_found(explanation)
         activity.display, verdict.display = False, True
         verdict.show(explanation)

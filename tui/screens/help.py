@@ -6,7 +6,7 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from tui.screens.dialogs import Dialog
-from tui.text.terms import TERMS
+from tui.text.legend import TERMS
 from tui.widgets.plain import Plain, literal
 
 

@@ -7,7 +7,7 @@ from textual.binding import Binding
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 from demos.link.candidates import Candidate, saved_candidates
 from tui.destinations import DESTINATIONS
 from tui.screens.base import DeckScreen
@@ -75,7 +75,7 @@ class HomeScreen(DeckScreen):
             start(self, self._open_board(chosen.removeprefix("board:")))
 
     async def _open_board(self, name: str) -> None:
-        from tui.screens.connect import ConnectDialog
+        from tui.widgets.board_picker import ConnectDialog
 
         connected = self.session.board and self.session.board.name == name
         if connected or await self.dialogs.show(ConnectDialog(self.session, name)):

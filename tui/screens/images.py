@@ -7,9 +7,9 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import OptionList
 
-from assets import cache
-from assets.links import without_secrets
-from assets.text import size
+from assets.core.links import without_secrets
+from assets.core.text import size
+from assets.net import cache
 from flasher.host.drives import WRITES_CARDS
 from tui.screens.base import DeckScreen
 from tui.screens.sources import SourceFields, models
@@ -80,7 +80,7 @@ class ImagesScreen(DeckScreen):
                 text = f"{item.name} takes {size(item.size)}. It can be downloaded again."
             else:
                 text = f"The file stays. dpudeck only forgets {item.path}."
-            if await self.dialogs.confirm("Remove it?", text, "Remove", danger=True):
+            if await self.dialogs.agrees("Remove it?", text, "Remove", danger=True):
                 await asyncio.to_thread(cache.remove, item)
                 self._reload()
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from textual.app import ComposeResult
 
-from assets.source import Source
+from flasher.source.naming import Source
 from tui.screens.base import DeckScreen
 from tui.widgets.other_writer import OtherWriterPanel
 from tui.widgets.plain import Plain

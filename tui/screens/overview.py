@@ -5,12 +5,12 @@ from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
 
-from assets.errors import DeckError
-from assets.events import Event
+from assets.core.errors import DeckError
+from assets.core.events import Event
 from demos.board import fleet
 from demos.doctor import overview
 from tui.screens.base import DeckScreen
-from tui.text.marks import MARKS
+from tui.text.legend import MARKS
 from tui.widgets.activity import STYLES, hanging
 from tui.widgets.plain import Plain, literal
 from tui.work import start
@@ -54,7 +54,7 @@ class OverviewScreen(DeckScreen):
             question = (
                 "This stops what each saved board is playing. A show that is playing is ended."
             )
-            if await self.dialogs.confirm("Stop all?", question, "Stop", danger=True):
+            if await self.dialogs.agrees("Stop all?", question, "Stop", danger=True):
                 start(self, self._fill(overview.stop, "Stopping"), on_error=self._failed)
 
         start(self, stop(), group="question")

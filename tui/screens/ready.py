@@ -9,20 +9,19 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import Checkbox, Input
 
-from assets.errors import Misuse
-from assets.paths import cache_dir
-from assets.source import Source, parse_source
+from assets.core.errors import Misuse
+from assets.files.paths import cache_dir
 from demos.ready.batch import ReadyBatch
 from demos.ready.cards import Wishes
 from flasher.host.drives import WRITES_CARDS
 from flasher.host.safety import Policy
+from flasher.source.naming import Source, parse_source
 from tui.screens.base import DeckScreen
 from tui.screens.other_writer import OtherWriterScreen
 from tui.widgets.card_writer import CardWriter
 from tui.widgets.drive_picker import DrivePicker
-from tui.widgets.field import Field
 from tui.widgets.file_field import FileField
-from tui.widgets.form import path_in
+from tui.widgets.form import Field, path_in
 from tui.widgets.plain import Plain
 from tui.work import start
 
@@ -151,7 +150,7 @@ class ReadyCardsScreen(DeckScreen):
             if not await self.dialogs.may_write(file):
                 return
         who = batch.describe([file.name for file in files])
-        if not batch.replaces_boards or await self.dialogs.confirm("Replace?", who, "Go ahead"):
+        if not batch.replaces_boards or await self.dialogs.agrees("Replace?", who, "Go ahead"):
             await batch.ask_secrets(self.dialogs)
             self._show_writer(True)
             self._as_files = True

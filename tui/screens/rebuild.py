@@ -9,22 +9,22 @@ from textual.containers import Container
 from textual.content import Content
 from textual.widgets import Button, Input, Select
 
-from assets.catalog import board_model, board_models
-from assets.errors import DeckError
-from assets.events import Emit
+from assets.catalog.boards import board_model, board_models
+from assets.core.errors import DeckError
+from assets.core.events import Emit
+from assets.core.running import stoppable
 from flasher.host.drives import WRITES_CARDS
-from flasher.rebuild.guide import next_steps
-from flasher.rebuild.run import Rebuild
-from flasher.rebuild.steps import DEFAULT_FOLDER, SourceTree
+from toolbox.rebuild.guide import next_steps
+from toolbox.rebuild.run import Rebuild
+from toolbox.rebuild.steps import DEFAULT_FOLDER, SourceTree
 from tui.screens.base import DeckScreen
 from tui.screens.running import RunScreen, ScriptScreen
 from tui.screens.write_image import WriteImageScreen
-from tui.text.marks import MARKS
-from tui.widgets.field import Field
+from tui.text.legend import MARKS
 from tui.widgets.file_field import FileField
-from tui.widgets.form import number_in, path_in
+from tui.widgets.form import Field, number_in, path_in
 from tui.widgets.plain import Plain, literal
-from tui.work import in_thread, start
+from tui.work import start
 
 
 class RebuildScreen(DeckScreen):
@@ -98,7 +98,7 @@ class RebuildScreen(DeckScreen):
         work = await self._plan()
 
         async def check(emit: Emit) -> str:
-            await in_thread(partial(work.check, emit))
+            await stoppable(partial(work.check, emit))
             return "This computer is ready to rebuild."
 
         if what == "build":
@@ -119,7 +119,7 @@ class RebuildRunScreen(RunScreen):
 
     def __init__(self, work: Rebuild) -> None:
         async def run(emit: Emit) -> str:
-            await in_thread(partial(work.run, emit))
+            await stoppable(partial(work.run, emit))
             return "sd_card.img is built. Press w to write it to a card, then n for what it lacks."
 
         self._sources = work.tree

@@ -7,9 +7,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import TextArea
 
-from assets.errors import DeckError
-from assets.events import Emit
-from assets.text import plain
+from assets.core.errors import DeckError
+from assets.core.events import Emit
+from assets.core.text import plain
 from tui.screens.base import DeckScreen
 from tui.widgets.activity import Activity
 from tui.widgets.plain import Plain

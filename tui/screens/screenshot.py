@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from demos.show.picture import Picture
+from demos.board.screenshot import Picture
 from tui.screens.dialogs import Dialog
 
 

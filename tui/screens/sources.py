@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from textual.suggester import SuggestFromList
 from textual.widgets import Input
 
-from assets.catalog import BoardModel, all_releases, board_models, find_model
-from assets.errors import Misuse
-from assets.source import Source, parse_source
+from assets.catalog.boards import BoardModel, all_releases, board_models, find_model
+from assets.core.errors import Misuse
+from flasher.source.naming import Source, parse_source
 from tui.session import Session
 from tui.widgets.file_field import FileField
 

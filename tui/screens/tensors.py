@@ -7,19 +7,19 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import Button, Checkbox, Input, Select
 
-from assets.errors import DeckError, Misuse
-from assets.events import CancelFlag, Note, Step
-from demos.tensors.layout import TYPES, Layout, parse_layout
+from assets.core.errors import DeckError, Misuse
+from assets.core.events import CancelFlag, Note, Step
+from assets.core.running import stoppable
+from toolbox.tensors.layout import TYPES, Layout, parse_layout
 from tui.screens.base import DeckScreen
 from tui.widgets.activity import Activity
-from tui.widgets.field import Field
 from tui.widgets.file_field import FileField
-from tui.widgets.form import path_in, whole_number_in
+from tui.widgets.form import Field, path_in, whole_number_in
 from tui.widgets.plain import Plain
-from tui.work import in_thread, start
+from tui.work import start
 
 if TYPE_CHECKING:
-    from demos.tensors.convert import Converted
+    from toolbox.tensors.convert import Converted
 
 HINT = "Give the shape and the threads to see the sizes."
 
@@ -91,7 +91,7 @@ The input is .npy, a column of text, or raw little-endian binary of the stated t
             return
 
         def work(cancel: CancelFlag) -> "Converted":
-            from demos.tensors.convert import convert
+            from toolbox.tensors.convert import convert
 
             return convert(
                 source,
@@ -105,7 +105,7 @@ The input is .npy, a column of text, or raw little-endian binary of the stated t
 
         name = "Pad" if padding else "Unpad"
         activity.emit(Step(name, "running"))
-        converted = await in_thread(work)
+        converted = await stoppable(work)
         activity.emit(Step(name, "done", converted.summary))
         for note in converted.notes:
             activity.emit(Note(note))

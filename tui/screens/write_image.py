@@ -4,8 +4,8 @@ from pathlib import Path
 
 from textual.app import ComposeResult
 
-from assets.source import parse_source
 from flasher.host.safety import Policy
+from flasher.source.naming import parse_source
 from tui.screens.base import DeckScreen
 from tui.widgets.card_writer import CardWriter
 from tui.widgets.drive_picker import DrivePicker

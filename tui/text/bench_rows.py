@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from assets.text import plain
+from assets.core.text import plain
 from demos.bench.chart import Bar
 
 EIGHTHS = " ▏▎▍▌▋▊▉"

@@ -2,8 +2,8 @@
 
 from collections import deque
 
-from assets.events import Progress
-from assets.text import duration, size
+from assets.core.events import Progress
+from assets.core.text import duration, size
 
 WINDOW_SECONDS = 8
 

@@ -7,11 +7,10 @@ from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 
-from assets.errors import DeckError
-from assets.events import Event, Line, Note, Progress, Step
-from tui.text.marks import MARKS
+from assets.core.errors import DeckError
+from assets.core.events import Event, Line, Note, Progress, Step
+from tui.text.legend import MARKS, explain_terms
 from tui.text.meter import ProgressMeter, bar
-from tui.text.terms import explain_terms
 from tui.widgets.live_log import LiveLog
 from tui.widgets.plain import Plain, literal
 

@@ -9,17 +9,17 @@ from textual.message import Message
 from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
 
-from assets.advice import NO_PORT
-from assets.catalog import BoardModel
-from assets.errors import DeckError
-from assets.events import Event, Line, Step
+from assets.catalog.advice import NO_PORT
+from assets.catalog.boards import BoardModel
+from assets.core.errors import DeckError
+from assets.core.events import Event, Line, Step
 from assets.system import by_system
 from demos.link.candidates import Candidate, candidates, simulated_candidates
 from demos.link.console_login import ConsoleLine
-from tui.screens.dialogs import Dialogs
+from tui.screens.dialogs import Dialog, Dialogs
 from tui.session import Session
 from tui.widgets.activity import Activity
-from tui.widgets.field import Field
+from tui.widgets.form import Field
 from tui.widgets.lists import named_rows
 from tui.widgets.plain import literal
 from tui.work import start
@@ -147,3 +147,24 @@ class BoardPicker(Vertical):
 
     def _tell(self, event: Event) -> None:
         self.activity.emit(Line(event.text) if isinstance(event, ConsoleLine) else event)
+
+
+class ConnectDialog(Dialog[bool]):
+    """With an `address` it asks only if that board cannot be reached."""
+
+    AUTO_FOCUS = "OptionList"
+    DEFAULT_CSS = "ConnectDialog BoardPicker { height: 17; }"
+
+    def __init__(self, session: Session, address: str = "") -> None:
+        super().__init__("Connect", f"Connecting to {address}" if address else "Which board?")
+        self._session, self._address = session, address
+
+    def controls(self) -> ComposeResult:
+        yield BoardPicker(self._session, asking=not self._address)
+
+    def on_mount(self) -> None:
+        if self._address:
+            self.query_one(BoardPicker).connect(self._address)
+
+    def on_board_picker_connected(self) -> None:
+        self.dismiss(True)

@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.geometry import Region, Size
 from textual.strip import Strip
 
-from assets.text import plain
+from assets.core.text import plain
 
 # A row's text, and the name of its ink.
 Row = tuple[str, str]

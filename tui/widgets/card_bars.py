@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
-from assets.errors import DeckError
-from assets.events import Event, Progress, Step
+from assets.core.errors import DeckError
+from assets.core.events import Event, Progress, Step
 from flasher.host.drives import Drive
-from tui.text.marks import MARKS
+from tui.text.legend import MARKS
 from tui.text.meter import ProgressMeter, bar
 from tui.widgets.activity import STYLES, hanging
 from tui.widgets.plain import Plain, literal

@@ -10,24 +10,24 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.message import Message
 
-from assets.errors import Cancelled, DeckError
-from assets.events import CancelFlag, Event, Step
-from assets.source import Source
-from assets.text import plural
+from assets.core.errors import Cancelled, DeckError
+from assets.core.events import CancelFlag, Event, Step
+from assets.core.running import stoppable
+from assets.core.text import plural
+from assets.files.error_log import as_deck_error
 from flasher.backup import backup
 from flasher.flash import EJECT_BY_HAND, CardResult, Flashed, flash
 from flasher.host.drives import Drive
 from flasher.host.privilege import Elevator
 from flasher.host.safety import Policy, erase_warning
 from flasher.image.archive import SeveralImages
+from flasher.source.naming import Source
 from flasher.to_file import write_files
 from flasher.verify import verify_each
-from tui.failure import as_deck_error
 from tui.screens.dialogs import Dialogs
-from tui.sudo import lent_terminal
 from tui.widgets.activity import Activity
 from tui.widgets.card_bars import CardBars
-from tui.work import in_thread, start
+from tui.work import lent_terminal, start
 
 if TYPE_CHECKING:
     from demos.ready.batch import ReadyBatch
@@ -87,7 +87,7 @@ class CardWriter(VerticalScroll, can_focus=False):
             if batch:
                 text += f"\n\n{batch.describe([drive.name for drive in drives])}"
             heading = f"Erase {plural(len(drives), 'card')}?"
-            if await Dialogs(self.app).confirm(heading, text, "Erase", danger=True):
+            if await Dialogs(self.app).agrees(heading, text, "Erase", danger=True):
                 guard = "A card is being written. If you stop now, it will not boot."
                 self._begin(drives, guard, run)
             else:
@@ -189,7 +189,7 @@ class CardWriter(VerticalScroll, can_focus=False):
             self._cancel = cancel
             return job(elevator=self._elevator, emit=self._emit, cancel=cancel)
 
-        return await in_thread(work)
+        return await stoppable(work)
 
     def _emit(self, event: Event) -> None:
         if not self._bars.take(event):

@@ -12,16 +12,17 @@ from textual.reactive import var
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
-from assets.errors import Cancelled, DeckError
-from assets.events import CancelFlag
-from assets.text import size
+from assets.core.errors import Cancelled, DeckError
+from assets.core.events import CancelFlag
+from assets.core.running import stoppable
+from assets.core.text import size
 from flasher.host import drives as system
 from flasher.host.drives import Drive
 from flasher.host.safety import OVERRULABLE, Policy, Unfit, admitting, doubts_about, refusal
 from tui.screens.dialogs import Dialogs
-from tui.text.marks import MARKS
+from tui.text.legend import MARKS
 from tui.widgets.plain import Plain, literal
-from tui.work import in_thread, start
+from tui.work import start
 
 
 class DrivePicker(Vertical):
@@ -72,7 +73,7 @@ class DrivePicker(Vertical):
         return self
 
     def on_show(self) -> None:
-        start(self, in_thread(self._watch), group="watch", on_error=self._cannot_list)
+        start(self, stoppable(self._watch), group="watch", on_error=self._cannot_list)
 
     def on_hide(self) -> None:
         # Reading labels would compete with the writer for the card.
@@ -100,7 +101,7 @@ class DrivePicker(Vertical):
             return policy
         text = "\n".join(unfit.message for unfit in doubts)
         text += "\n\nGo on only if you know what is on it."
-        if not await Dialogs(self.app).confirm("Is it a card?", text, "Use it", danger=True):
+        if not await Dialogs(self.app).agrees("Is it a card?", text, "Use it", danger=True):
             raise Cancelled
         return admitting(policy)
 

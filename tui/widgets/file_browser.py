@@ -13,7 +13,7 @@ from textual.containers import Vertical
 from textual.message import Message
 from textual.widgets import Input, OptionList
 
-from assets.source import typed_path
+from assets.files.names import typed_path
 from tui.widgets.lists import move_highlight
 from tui.widgets.plain import literal
 

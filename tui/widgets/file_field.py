@@ -7,7 +7,7 @@ from textual.binding import Binding
 from textual.widgets import Button, Input
 
 from tui.screens.dialogs import Dialogs
-from tui.widgets.field import Field
+from tui.widgets.form import Field
 from tui.work import start
 
 CLIPS = (".avi", ".mp4", ".webm", ".mkv", ".mov", ".m4v", ".mpg", ".mpeg", ".h264")

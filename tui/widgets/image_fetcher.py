@@ -11,20 +11,21 @@ from textual.containers import Container, Vertical
 from textual.message import Message
 from textual.widgets import Button, Input
 
-from assets.cache import stamp
-from assets.errors import DeckError
-from assets.events import CancelFlag, Event, Progress, Step
-from assets.links import without_password
-from assets.source import Source, typed_file
-from assets.text import size
-from flasher.image import licence_form
+from assets.core.errors import DeckError
+from assets.core.events import CancelFlag, Event, Progress, Step
+from assets.core.links import without_password
+from assets.core.running import stoppable
+from assets.core.text import size
+from assets.net.cache import stamp
 from flasher.image.archive import SeveralImages
-from flasher.image.fetch import UNREACHABLE, Fetched, adopt, downloads_dir, fetch, search_downloads
+from flasher.source import licence_form
+from flasher.source.fetch import UNREACHABLE, Fetched, adopt, downloads_dir, fetch, search_downloads
+from flasher.source.naming import Source, typed_file
 from tui.text.meter import ProgressMeter
 from tui.widgets.activity import Activity
 from tui.widgets.file_field import FileField
 from tui.widgets.plain import Plain
-from tui.work import in_thread, start
+from tui.work import start
 
 
 class ImageFetcher(Vertical):
@@ -162,7 +163,7 @@ class ImageFetcher(Vertical):
                 return fetched.path, 0
 
         self._activity.emit(Step(source.name, "running"))
-        path, needed = await in_thread(work)
+        path, needed = await stoppable(work)
         detail = f"needs a card of {size(needed)} or more" if needed else "holds several images"
         self._activity.emit(Step(source.name, "done", detail))
         self._by_hand.display = False

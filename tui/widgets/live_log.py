@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from rich.cells import cell_len
 from textual.widgets import Log
 
-from assets.text import plain
+from assets.core.text import plain
 
 
 class LiveLog(Log):

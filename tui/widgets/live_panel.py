@@ -1,14 +1,46 @@
 """The running demo: its rate in large digits, the board's vital signs, and any trouble."""
 
+from collections.abc import Sequence
+
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
+from textual.widget import Widget
 
-from assets.text import duration, plural
+from assets.core.text import duration, plural
 from demos.run.follow import LINK_TROUBLE
 from demos.run.status import Status
+from tui.widgets.pixels import big_figure, rate_figure, sparkline
 from tui.widgets.plain import Plain, literal
-from tui.widgets.rate import RateView
+
+
+class RateView(Widget):
+    DEFAULT_CSS = "RateView { height: 6; text-wrap: nowrap; }"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.figure = rate_figure(None)
+        self._label = Content()
+        self._history: tuple[float, ...] = ()
+        self._stale = True
+
+    def show(
+        self, value: float | None, unit: str, source: str, history: Sequence[float], stale: bool
+    ) -> None:
+        self.figure, self._history = rate_figure(value), tuple(history)
+        self._stale = stale or value is None
+        origin = " · ".join(filter(None, ("STALE" if stale else "", source)))
+        self._label = literal(f"{unit}  " if unit else "", "bold") + literal(origin, "$text-muted")
+        self.refresh()
+
+    def render(self) -> Content:
+        width, height = self.size
+        digits = big_figure(self.figure, width, height - 2) or [self.figure]
+        ink = "$foreground 30%" if self._stale else "$text-primary"
+        rows = [literal(row, ink) for row in digits]
+        spark = sparkline(self._history, max(1, width), min(3, height - len(digits) - 1))
+        ink = "$primary 20%" if self._stale else "$primary 55%"
+        return Content("\n").join([*rows, self._label, *(literal(row, ink) for row in spark)])
 
 
 class LivePanel(Vertical):

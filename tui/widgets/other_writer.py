@@ -8,9 +8,9 @@ from textual.containers import Container, Vertical, VerticalScroll
 from textual.message import Message
 from textual.widgets import Button
 
-from assets.errors import DeckError
-from assets.events import CancelFlag
-from assets.source import Source
+from assets.core.errors import DeckError
+from assets.core.events import CancelFlag
+from assets.core.running import stoppable
 from assets.system.files import for_other_programs
 from flasher.for_other_writer import ImageFile, discard_copy, file_for_other_writer
 from flasher.host.other_writers import (
@@ -21,10 +21,11 @@ from flasher.host.other_writers import (
     open_writer,
 )
 from flasher.image.archive import SeveralImages
+from flasher.source.naming import Source
 from tui.screens.dialogs import Dialogs
 from tui.widgets.activity import Activity
 from tui.widgets.plain import Plain
-from tui.work import in_thread, start
+from tui.work import start
 
 
 class OtherWriterPanel(Vertical):
@@ -86,12 +87,12 @@ class OtherWriterPanel(Vertical):
 
     async def _prepare(self) -> ImageFile:
         try:
-            return await in_thread(partial(self._make_file, ""))
+            return await stoppable(partial(self._make_file, ""))
         except SeveralImages as several:
             index = await Dialogs(self.app).choose("Which image?", several.members)
             if index is None:
                 raise DeckError(several.kind, several.message, "Choose one.") from None
-            return await in_thread(partial(self._make_file, several.members[index]))
+            return await stoppable(partial(self._make_file, several.members[index]))
 
     def _make_file(self, member: str, cancel: CancelFlag) -> ImageFile:
         emit = self._activity.emit

@@ -4,7 +4,7 @@ from textual.content import Content
 from textual.visual import VisualType
 from textual.widgets import Static
 
-from assets.text import plain
+from assets.core.text import plain
 
 
 def literal(text: str, style: str = "") -> Content:

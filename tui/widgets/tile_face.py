@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
-from assets.text import plain, plural
+from assets.core.text import plain, plural
 from demos.show.tile import BoardSnapshot, Caption, Tile, playing
 from tui.widgets.canvas import BLANK, Row, padded, paragraph, wrap
 from tui.widgets.pixels import big_figure, rate_figure, sparkline

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from assets.catalog import BoardModel
+from assets.catalog.boards import BoardModel
 from demos.sim.system.faults import FAULTS, apply_fault, clear_fault
 from demos.sim.system.kernel import start_kernel
 from demos.sim.system.linux import OFF_PATH, install_linux

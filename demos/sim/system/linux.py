@@ -2,8 +2,8 @@
 
 import os
 
-from assets.catalog import BoardModel, platform_of
-from assets.platforms import DEFAULT_PLATFORM, Platform
+from assets.catalog.boards import BoardModel, platform_of
+from assets.catalog.platforms import DEFAULT_PLATFORM, Platform
 from demos.sim.system.programs import shadow
 from demos.sim.system.tree import Tree
 

@@ -4,8 +4,8 @@ import re
 import shutil
 import tomllib
 
-from assets.catalog import BoardModel, platform_of
-from assets.platforms import Platform
+from assets.catalog.boards import BoardModel, platform_of
+from assets.catalog.platforms import Platform
 from demos.agent.tasks import xmodel
 from demos.sim.system.programs.board import FAT, FLAGS, LIBRARY, MODELS
 from demos.sim.system.programs.speeds import stock_operations

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from assets.errors import Refused
+from assets.core.errors import Refused
 from flasher.image.archives.member import WRAP, Checked, Member
 from flasher.image.decoders import bare_lzma, deflate64, one_stream
 from flasher.image.input import CHUNK, Bytes, FileInput, Input, damaged, incomplete, unsupported

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from assets.catalog import board_model
+from assets.catalog.boards import board_model
 from demos.agent import display
 from demos.agent.commands import call
 from demos.sim import system

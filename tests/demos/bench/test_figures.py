@@ -6,8 +6,8 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from assets.errors import Misuse
-from assets.paths import state_dir
+from assets.core.errors import Misuse
+from assets.files.paths import state_dir
 from demos.bench import plan, records
 from demos.bench.chart import chart
 from demos.bench.gaps import reasons

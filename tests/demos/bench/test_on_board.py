@@ -6,9 +6,9 @@ import signal
 
 import pytest
 
-from assets.demo_catalog import all_demos
-from assets.errors import DeckError
-from assets.paths import state_dir
+from assets.catalog.demos import all_demos
+from assets.core.errors import DeckError
+from assets.files.paths import state_dir
 from demos.bench.measure import measure
 from demos.bench.records import runs
 from demos.board.board import open_board

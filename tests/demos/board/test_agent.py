@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import psutil
 import pytest
 
-from assets.errors import DeckError
-from assets.events import Line, Progress, ignore
-from assets.paths import config_dir
+from assets.core.errors import DeckError
+from assets.core.events import Line, Progress, ignore
+from assets.files.paths import config_dir
 from demos.agent.protocol import Jump, seal
 from demos.board import agent_client, deploy
 from demos.board.board import open_board

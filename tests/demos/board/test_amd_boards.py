@@ -6,9 +6,9 @@ import tarfile
 
 import pytest
 
-from assets.catalog_files import catalog_files
-from assets.events import Note, Step
-from assets.paths import config_dir
+from assets.catalog.loading import catalog_files
+from assets.core.events import Note, Step
+from assets.files.paths import config_dir
 from demos.board import clips
 from demos.board.board import open_board
 from demos.link.port import Port

@@ -12,16 +12,16 @@ import zipfile
 
 import pytest
 
-from assets.catalog_files import catalog_files
-from assets.errors import DeckError, Misuse
-from assets.events import ignore
-from assets.paths import config_dir
+from assets.catalog.loading import catalog_files
+from assets.core.errors import DeckError, Misuse
+from assets.core.events import ignore
+from assets.files.paths import config_dir
 from demos.board import connection, network
 from demos.board.board import open_board
 from demos.board.lockdown import lock_down, open_doors
 from demos.board.network import forget_wifi, join_wifi, supplicant_file
+from demos.link.credentials import password_file
 from demos.link.discovery import SerialPort
-from demos.link.passwords import password_file
 from demos.sim import simulated_board, system
 from tests.demos.rig import command, demo_processes, status_with_a_rate
 from tests.support import DPUDECK, dpudeck, need, until

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from assets.catalog import all_releases, board_model, platform_of
-from assets.errors import DeckError
+from assets.catalog.boards import all_releases, board_model, platform_of
+from assets.core.errors import DeckError
 from demos.agent.platform import PLATFORM_FILE
 from demos.board.facts import IDENTITY, parse_query, probe, stored_platform
 

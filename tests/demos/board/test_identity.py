@@ -6,8 +6,8 @@ import shlex
 
 import pytest
 
-from assets.errors import Refused
-from assets.events import ignore
+from assets.core.errors import Refused
+from assets.core.events import ignore
 from demos.board.board import open_board
 from demos.board.lockdown import lock_down, undo
 from demos.board.network import move_to_ssh

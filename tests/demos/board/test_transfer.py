@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from assets.errors import DeckError, Refused
-from assets.events import ignore
+from assets.core.errors import DeckError, Refused
+from assets.core.events import ignore
 from demos.board import transfer
 from demos.sim import simulated_board
 from tests.demos.rig import command, connected

@@ -7,8 +7,8 @@ import signal
 import pytest
 from msgspec.structs import replace
 
-from assets.errors import DeckError
-from assets.events import ignore
+from assets.core.errors import DeckError
+from assets.core.events import ignore
 from demos.board.dpu_query import Query
 from demos.board.setup import check_image
 from demos.doctor import examine as examining

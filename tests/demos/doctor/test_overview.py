@@ -3,7 +3,7 @@
 import asyncio
 import socket
 
-from assets.events import ignore
+from assets.core.events import ignore
 from demos.board.board import open_board
 from demos.link.saved import SavedBoard, book
 from demos.run.choice import Choice

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from assets.catalog import board_model
+from assets.catalog.boards import board_model
 from demos.agent.tasks.host_keys import DROPBEAR_KEY
 from demos.board.identity import make_host_keys
 from demos.sim import system

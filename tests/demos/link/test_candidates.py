@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 from demos.link.address import parse_address
 from demos.link.candidates import candidates
 from demos.link.console import SerialLink

@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
-from assets.errors import DeckError
-from assets.events import Step
+from assets.core.errors import DeckError
+from assets.core.events import Step
 from demos.board.board import open_board
 from demos.link import console, console_login
 from demos.link.address import parse_address

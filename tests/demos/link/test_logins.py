@@ -6,11 +6,11 @@ import random
 
 import pytest
 
-from assets.errors import DeckError
-from assets.events import Note, ignore
+from assets.core.errors import DeckError
+from assets.core.events import Note, ignore
 from demos.board.board import open_board
 from demos.board.lockdown import lock_down
-from demos.link.keys import public_key
+from demos.link.credentials import public_key
 from demos.link.piping import run_piped
 from tests.demos.link.real_logins import OWNERS, ROOTS, real_board
 from tests.demos.rig import Person

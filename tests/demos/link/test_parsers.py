@@ -9,7 +9,7 @@ import serialx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assets.errors import Misuse
+from assets.core.errors import Misuse
 from demos.agent.protocol import seal, unseal
 from demos.board import pmic
 from demos.board.facts import parse_query

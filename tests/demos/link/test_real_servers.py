@@ -8,11 +8,11 @@ import asyncssh
 import psutil
 import pytest
 
-from assets.errors import DeckError
-from assets.events import ignore
+from assets.core.errors import DeckError
+from assets.core.events import ignore
 from demos.board.board import open_board
 from demos.link.address import parse_address
-from demos.link.keys import public_key
+from demos.link.credentials import public_key
 from demos.link.piping import run_piped
 from demos.link.ssh_config import find_route
 from demos.run.choice import Choice

@@ -5,12 +5,12 @@ import errno
 import asyncssh
 import pytest
 
-from assets.errors import DeckError, Misuse
+from assets.core.errors import DeckError, Misuse
 from demos.board.board import open_board
 from demos.link import ssh, ssh_handshake
 from demos.link.address import parse_address
 from demos.link.base import LinkDown
-from demos.link.keys import key_file
+from demos.link.credentials import key_file
 from demos.link.login import Login
 from demos.link.trust import Pins
 from demos.sim import simulated_board

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 
-from assets.catalog import board_model, platform_of
+from assets.catalog.boards import board_model, platform_of
 from demos.sim.system.tree import Tree
 from demos.sim.system.vitis import install_vitis
 from tests.rig.fixtures import MIB, tool

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assets.catalog import board_model
-from assets.errors import DeckError
+from assets.catalog.boards import board_model
+from assets.core.errors import DeckError
 from demos.link.saved import Book, SavedBoard
 from demos.ready.cards import PlannedCard, Wishes, check_model, choose_cards
 from demos.ready.password import hash_password

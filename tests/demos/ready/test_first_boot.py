@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from assets.catalog import board_model, platform_of
-from assets.ssh_library import asyncssh
+from assets.catalog.boards import board_model, platform_of
+from assets.system.ssh_library import asyncssh
 from demos.board.board import open_board
 from demos.board.lockdown import exposure, open_doors
 from demos.doctor.first_boot import first_boot

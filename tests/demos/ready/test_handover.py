@@ -5,12 +5,17 @@ import zipfile
 
 import pytest
 
-from assets.errors import DeckError
-from assets.events import ignore
+from assets.core.errors import DeckError
+from assets.core.events import ignore
 from demos.board.board import open_board
 from demos.board.lockdown import lock_down
-from demos.link.keys import given_keys_folder, key_file, public_key
-from demos.link.passwords import kept_password, password_file
+from demos.link.credentials import (
+    given_keys_folder,
+    kept_password,
+    key_file,
+    password_file,
+    public_key,
+)
 from demos.link.saved import SavedBoard, book
 from demos.ready.handover import hand_over, read_handover, take_over
 from demos.show.file import choices, load_show

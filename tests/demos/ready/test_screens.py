@@ -1,6 +1,6 @@
 """Ready cards and the handover in the app, by keyboard. Files stand for cards."""
 
-from assets.paths import config_dir
+from assets.files.paths import config_dir
 from demos.link.saved import book
 from demos.show import recent
 from tests.demos.ready.images import opened_card, read_json

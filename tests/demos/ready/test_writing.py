@@ -7,12 +7,11 @@ import tarfile
 import msgspec
 import pytest
 
-from assets.catalog import board_model, platform_of
-from assets.errors import DeckError
-from assets.events import CancelFlag, Note
-from assets.source import parse_source
+from assets.catalog.boards import board_model, platform_of
+from assets.core.errors import DeckError
+from assets.core.events import CancelFlag, Note
 from demos.agent.tasks import inventory as task
-from demos.link.passwords import password_file
+from demos.link.credentials import password_file
 from demos.link.saved import SavedBoard, book
 from demos.ready.batch import ReadyBatch
 from demos.ready.cards import Wishes
@@ -20,6 +19,7 @@ from demos.ready.image_inventory import demo_files, inventory_of
 from demos.ready.password import hash_password
 from demos.run.inventory import Inventory, request
 from flasher.ready.editor import ImageEditor
+from flasher.source.naming import parse_source
 from flasher.to_file import write_files
 from tests.demos.board.test_amd_boards import downloads  # noqa: F401
 from tests.demos.ready.images import BOOT_MIB, board_image, furnish, opened_card, read_json

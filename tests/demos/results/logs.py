@@ -4,7 +4,7 @@ import html
 import textwrap
 
 from demos.results.explain import explain
-from demos.results.tidl import ProcessorClock
+from toolbox.tidl import ProcessorClock
 
 
 def record(stage, cycles, busy=0):

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from assets.errors import Refused
-from assets.fault_catalog import fault_catalog
-from assets.paths import config_dir
+from assets.catalog.faults import fault_catalog
+from assets.core.errors import Refused
+from assets.files.paths import config_dir
 from demos.results.live_faults import agent_rules, from_log
 from tests.demos.results.logs import (
     BENCHMARK,
@@ -240,7 +240,7 @@ def agent_matches(rules, text):
 def test_every_fault_has_a_case_and_a_place_in_the_manual():
     known = {fault.kind for fault in fault_catalog().faults}
     assert {kind for kind, _ in CASES} | {"program-error"} == known
-    manual = (Path(__file__).parents[3] / "docs/troubleshooting.md").read_text("utf-8")
+    manual = (Path(__file__).parents[3] / "docs/guides/troubleshooting.md").read_text("utf-8")
     assert {kind for kind in known if f"`{kind}`" not in manual} == set()
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from assets.paths import config_dir
+from assets.files.paths import config_dir
 from demos.results.live_faults import agent_rules, from_log
 from tests.demos.results.logs import PROMPT, glog, read
 from tests.demos.results.test_faults import BANNER, KERNEL, agent_matches

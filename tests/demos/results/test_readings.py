@@ -10,7 +10,6 @@ from demos.results.compare import published_figure
 from demos.results.explain import explain
 from demos.results.findings import MOST
 from demos.results.text import Window
-from demos.results.tidl import ProcessorClock
 from tests.demos.results.logs import (
     BENCHMARK,
     FALSE_FPS,
@@ -29,6 +28,7 @@ from tests.demos.results.logs import (
     read,
     record,
 )
+from toolbox.tidl import ProcessorClock
 
 JOBS = "".join(glog("I", f"XRT_RUN : {us}us", "xrt_cu.cpp:222") for us in (6000, 7000))
 EVERYTHING = PROMPT.join([BENCHMARK, RESNET, "\n" + INCEPTION, XDPUTIL, LIVE, JOBS, "\n" + TIDL])

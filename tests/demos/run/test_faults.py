@@ -5,8 +5,8 @@ import contextlib
 
 import pytest
 
-from assets.errors import DeckError
-from assets.events import Note, Step
+from assets.core.errors import DeckError
+from assets.core.events import Note, Step
 from demos.agent.protocol import RAM
 from demos.link import ssh_handshake
 from demos.run.choice import Choice

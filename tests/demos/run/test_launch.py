@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assets.demo_catalog import find_demo
-from assets.errors import DeckError, Misuse, Refused
+from assets.catalog.demos import find_demo
+from assets.core.errors import DeckError, Misuse, Refused
 from demos.board.facts import Facts
 from demos.board.shell import TASK_FAILED, Shell, read_answer
 from demos.run.choice import Choice, check_demo

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assets.errors import DeckError, Refused
-from assets.events import ignore
+from assets.core.errors import DeckError, Refused
+from assets.core.events import ignore
 from demos.agent.tasks.xmodel import read_subgraphs
 from demos.run.choice import Choice, with_own_model
 from demos.run.own_files import upload_model

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from assets.errors import Refused
-from assets.events import Note
+from assets.core.errors import Refused
+from assets.core.events import Note
 from demos.agent.machine import Machine
 from demos.agent.protocol import Detail, Entry, Pulse, Reports, RunEnd
 from demos.agent.run import Rules, Run

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from assets.paths import config_dir
+from assets.files.paths import config_dir
 from demos.sim import system
 from tests.demos.rig import command
 from tests.demos.show.booth import live, mode, programs, rows, tile, turn

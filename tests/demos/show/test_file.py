@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from assets.durations import LONGEST, parse_duration
-from assets.errors import DeckError, Misuse
+from assets.core.durations import LONGEST, parse_duration
+from assets.core.errors import DeckError, Misuse
 from demos.run.choice import Choice
 from demos.show.clips import check_clips
 from demos.show.file import Role, ShowFile, Turn, amend, choices, load_show, save_show

@@ -7,7 +7,7 @@ from subprocess import PIPE
 
 import pytest
 
-from assets.error_log import log_path
+from assets.files.error_log import log_path
 from demos.results.live_faults import Problem
 from demos.run.status import Status
 from demos.show import lineup

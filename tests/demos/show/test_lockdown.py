@@ -9,17 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assets.error_log import log_path
-from assets.errors import DeckError
-from assets.events import ignore
-from assets.paths import config_dir, state_dir
-from assets.store import write_whole
+from assets.core.errors import DeckError
+from assets.core.events import ignore
+from assets.files.error_log import log_path
+from assets.files.paths import config_dir, state_dir
+from assets.files.store import write_whole
 from demos.board.board import open_board
 from demos.board.lockdown import exposure, is_locked, lock_down, lock_down_unasked
-from demos.link.keys import key_file
-from demos.link.passwords import kept_password, password_file
-from demos.show.picture import Picture
-from demos.show.screenshot import MARK, read_frame
+from demos.board.screenshot import MARK, Picture, read_frame
+from demos.link.credentials import kept_password, key_file, password_file
 from demos.sim import system
 from tests.support import advised, dpudeck
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from assets.paths import state_dir
+from assets.files.paths import state_dir
 from demos.board.journal import JournalEntry
 from demos.show import report
 from demos.show.file import Role

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from assets.catalog import board_model
-from assets.errors import DeckError
+from assets.catalog.boards import board_model
+from assets.core.errors import DeckError
 from demos.run.status import Rate, Status
 from demos.show.tile import Caption, Joined, Lineup, ShutDown, Tile, fold, summarise
 from tui.widgets.tile_face import Face, body

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from textual.geometry import Size
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 from demos.run.status import Rate
 from demos.show.file import LONGEST_LINK, Role
 from demos.show.tile import Caption, Chosen, Lineup, summarise

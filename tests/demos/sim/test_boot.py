@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from assets.catalog import board_model
+from assets.catalog.boards import board_model
 from tests.demos.sim.probes import PROMPT, at_prompt, reaches, run, ssh, wired
 
 

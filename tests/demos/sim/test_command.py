@@ -45,7 +45,7 @@ def test_an_unknown_name_gets_a_suggestion(words, hint):
 def test_every_fault_is_listed_once_and_those_of_the_machine_are_in_the_manual():
     listed = [fault["name"] for fault in dpudeck("sim", "--list-faults", "--json").result["faults"]]
     assert listed == [*MACHINE_FAULTS, *system.FAULTS]
-    manual = (Path(__file__).parents[3] / "docs/simulator.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/simulator.md").read_text()
     assert [name for name in MACHINE_FAULTS if f"`{name}`" not in manual] == []
 
 

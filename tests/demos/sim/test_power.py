@@ -14,7 +14,7 @@ import asyncssh
 import psutil
 import pytest
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 from demos.sim import folder, simulated_board
 from demos.sim.faults import MACHINE_FAULTS
 from tests.demos.sim.probes import board, gone, reaches, run

@@ -2,7 +2,7 @@
 
 import pytest
 
-from assets.errors import Refused
+from assets.core.errors import Refused
 from flasher.host import drives
 from flasher.host.sysfs import Sysfs
 from tests.flasher.host.machine import Computer

@@ -16,8 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from isal import igzip, isal_zlib
 
-from assets.errors import DeckError, Refused
-from assets.source import parse_source
+from assets.core.errors import DeckError, Refused
 from flasher.flash import prepare
 from flasher.image.archive import Contents, SeveralImages
 from flasher.image.compression import decompressed
@@ -25,6 +24,7 @@ from flasher.image.input import CHUNK, FileInput, Input, in_chunks
 from flasher.image.inspect import inspect
 from flasher.image.pinned import StoredFile
 from flasher.image.zstandard import zstd
+from flasher.source.naming import parse_source
 from tests.flasher.kit import file_card, mbr, plain_image, saved, served, untouched, write, zipped
 from tests.rig.fixtures import MIB, tool
 from tests.support import need

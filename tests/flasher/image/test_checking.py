@@ -11,14 +11,14 @@ import threading
 
 import pytest
 
-from assets.errors import DeckError, Refused
-from assets.events import Note, Progress
-from assets.source import parse_source
+from assets.core.errors import DeckError, Refused
+from assets.core.events import Note, Progress
 from flasher.flash import checking_ahead, prepare
 from flasher.image import compression
-from flasher.image.fetch import fetch
 from flasher.image.pinned import CHECKING, StoredFile
 from flasher.image.zstandard import zstd
+from flasher.source.fetch import fetch
+from flasher.source.naming import parse_source
 from tests.flasher.kit import (
     file_card,
     has_table,

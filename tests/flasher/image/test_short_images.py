@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from assets.errors import Refused
-from assets.events import ignore
+from assets.core.errors import Refused
+from assets.core.events import ignore
 from flasher.image.inspect import inspect
 from flasher.image.pinned import StoredFile
 from tests.flasher.kit import file_card, mbr, saved, untouched, write

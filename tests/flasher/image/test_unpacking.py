@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assets.errors import Refused
+from assets.core.errors import Refused
 from flasher.image import parallel, splitting
 from flasher.image.archive import Contents
 from flasher.image.compression import decompressed

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from assets.card_files import RootFile
+from assets.files.on_card import RootFile
 from flasher.image.layout.fat import geometry
 from flasher.image.layout.reader import Span, Unsure
 from flasher.ready.blocks import PackedImage

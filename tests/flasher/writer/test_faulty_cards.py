@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from assets.errors import Cancelled
-from assets.events import Progress, Step
+from assets.core.errors import Cancelled
+from assets.core.events import Progress, Step
 from flasher import writer_client
 from flasher.image.layout.table import HEAD
 from tests.flasher.kit import has_table, plain_image, saved, untouched, write

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from assets.error_log import log_path
-from assets.events import CancelFlag
+from assets.core.events import CancelFlag
+from assets.files.error_log import log_path
 from flasher.host import privilege
 from flasher.host.drives import file_drive
 from flasher.host.safety import Policy

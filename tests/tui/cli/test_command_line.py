@@ -21,7 +21,7 @@ for name in COMMANDS:
 for place in DESTINATIONS.values():
     importlib.import_module("tui.screens." + place.screen.rpartition(".")[0])
 import demos.board.board, demos.link.console, demos.link.ssh, demos.show.controller
-import flasher.image.fetch
+import flasher.source.fetch
 """
     python = os.path.join(os.path.dirname(DPUDECK), "python")
     done = subprocess.run([python, "-c", code], capture_output=True, text=True)

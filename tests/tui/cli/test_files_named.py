@@ -5,11 +5,11 @@ import zipfile
 
 import pytest
 
-from assets.paths import state_dir
+from assets.files.error_log import as_deck_error
+from assets.files.paths import state_dir
 from demos.show.file import ShowFile, save_show
 from tests.demos.bench.figures import keep
 from tests.support import dpudeck
-from tui.failure import as_deck_error
 
 SIZES = "--shape 1x1x4 --threads 16"
 SHOW = '[[boards]]\naddress = "sim:uz3eg"\ndemos = ["facedetect"]\n'

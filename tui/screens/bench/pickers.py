@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import Button, Checkbox, Input, OptionList, SelectionList
 
-from assets.errors import DeckError, Misuse
+from assets.core.errors import DeckError, Misuse
 from demos.bench import plan
 from demos.bench.chart import boards_of, contents, local_time
 from demos.bench.records import Measurement, operations_words
@@ -16,8 +16,7 @@ from demos.run.choice import Choice, matches
 from demos.run.inventory import Inventory
 from demos.run.launch import BENCHMARK_SECONDS
 from tui.screens.dialogs import Dialog
-from tui.widgets.field import Field
-from tui.widgets.form import whole_number
+from tui.widgets.form import Field, whole_number
 from tui.widgets.plain import Plain, literal
 
 

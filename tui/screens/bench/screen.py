@@ -9,9 +9,9 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import OptionList
 
-from assets.asking import NOBODY
-from assets.errors import DeckError
-from assets.events import Event, Note
+from assets.core.asking import NOBODY
+from assets.core.errors import DeckError
+from assets.core.events import Event, Note
 from demos.bench import plan, records, report
 from demos.bench.chart import BarGroup, chart, heading
 from demos.bench.measure import measure_boards, other_boards

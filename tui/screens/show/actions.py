@@ -6,8 +6,8 @@ from functools import partial
 
 from textual.app import ComposeResult
 
-from assets.errors import DeckError
-from assets.events import ignore
+from assets.core.errors import DeckError
+from assets.core.events import ignore
 from demos.board import lockdown
 from demos.show.controller import Show, check_exports
 from tui.screens.dialogs import Dialog, Dialogs
@@ -104,16 +104,16 @@ class Actions:
                 await self._do("Export", partial(show.export, *paths))
 
     async def _lock_down(self) -> None:
-        if await self._dialogs.confirm("Lock the boards down?", lockdown.WHAT_IT_DOES, "Lock down"):
+        if await self._dialogs.agrees("Lock the boards down?", lockdown.WHAT_IT_DOES, "Lock down"):
             password = await lockdown.new_password(self._dialogs)
             await self._do("Lock down", partial(self._show.lock_down, password))
 
     async def _switch_resume(self) -> None:
         wanted = not self._show.plan.resume
-        if not wanted or await self._dialogs.confirm("Resume after a power cut?", RESUME, "Resume"):
+        if not wanted or await self._dialogs.agrees("Resume after a power cut?", RESUME, "Resume"):
             await self._do("After a power cut", partial(self._show.set_resume, wanted))
 
     async def _shut_down(self) -> None:
         text = "Each one keeps its playlist, and stays off until someone powers it on again."
-        if await self._dialogs.confirm("Shut all boards down?", text, "Shut down", danger=True):
+        if await self._dialogs.agrees("Shut all boards down?", text, "Shut down", danger=True):
             await self._do("Shut down", self._show.shut_down)

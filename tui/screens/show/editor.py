@@ -10,13 +10,13 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Checkbox, Input, OptionList
 
-from assets.store import would_replace
+from assets.files.store import would_replace
 from demos.show import recent
 from demos.show.file import Role, ShowFile, Turn, check_show, save_show
 from tui.screens.base import DeckScreen
 from tui.screens.show.forms import RoleForm, TurnForm, demo_search
 from tui.screens.show.view import ShowScreen
-from tui.widgets.field import Field
+from tui.widgets.form import Field
 from tui.widgets.plain import literal
 from tui.work import start
 
@@ -193,7 +193,7 @@ class ShowEditorScreen(DeckScreen):
 
     async def may_stop_work(self) -> bool:
         return self._plan == replace(self._saved, title=self._saved.title.strip()) or (
-            await self.dialogs.confirm("Leave?", "The show is not saved.", "Discard", danger=True)
+            await self.dialogs.agrees("Leave?", "The show is not saved.", "Discard", danger=True)
         )
 
 

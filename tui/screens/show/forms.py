@@ -11,15 +11,14 @@ from textual.suggester import SuggestFromList
 from textual.widgets import Button, Input, OptionList
 from textual.widgets.option_list import Option
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
 from demos.link.candidates import candidates, simulated_candidates
 from demos.run.choice import Choice, check_demo, matches, menu_choices
 from demos.show.addresses import known_addresses
 from demos.show.file import DEFAULT_DURATION, Role, Turn, check_role, check_turn
 from tui.screens.dialogs import Dialog, Dialogs, Search
-from tui.widgets.field import Field
 from tui.widgets.file_field import CLIPS, FileField, PickerField
-from tui.widgets.form import whole_number
+from tui.widgets.form import Field, whole_number
 from tui.widgets.lists import move_highlight, named_rows
 from tui.widgets.plain import Plain
 from tui.work import start

@@ -34,7 +34,7 @@ async def take(screen: DeckScreen, then: Callable[[], Awaitable[None]]) -> None:
         return
     packed = await asyncio.to_thread(handover.read_handover, file)
     question = await asyncio.to_thread(handover.replacing_question, packed)
-    if question and not await dialogs.confirm(heading, question, "Go ahead", danger=True):
+    if question and not await dialogs.agrees(heading, question, "Go ahead", danger=True):
         return
     if folder := await dialogs.path(heading, "Unpack it as this new folder", file.with_suffix("")):
         await asyncio.to_thread(handover.take_over, file, folder)

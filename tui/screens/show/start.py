@@ -8,9 +8,9 @@ from textual.binding import Binding
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
-from assets.errors import DeckError
-from assets.text import plural
-from assets.tomlfile import read_toml
+from assets.core.errors import DeckError
+from assets.core.text import plural
+from assets.files.tomlfile import read_toml
 from demos.show import recent
 from demos.show.file import ShowFile, load_show
 from tui.screens.base import DeckScreen

@@ -8,19 +8,19 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from assets.errors import DeckError
+from assets.core.errors import DeckError
+from assets.core.text import plain
 from assets.system import clock
-from assets.text import plain
-from demos.show import recent, screenshot
+from demos.board import screenshot
+from demos.show import recent
 from demos.show.controller import Show
 from demos.show.file import ShowFile
-from tui.screens.base import DeckScreen
+from tui.screens.base import DeckScreen, TopBar
 from tui.screens.screenshot import Glance
 from tui.screens.show.actions import Actions
 from tui.screens.show.visitor import VisitorScreen
 from tui.widgets.plain import Plain
 from tui.widgets.tile_face import Face
-from tui.widgets.top_bar import TopBar
 from tui.widgets.wall import Wall
 from tui.work import start
 

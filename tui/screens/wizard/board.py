@@ -4,9 +4,9 @@ from textual.app import ComposeResult
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
-from assets.catalog import BoardModel, board_model, board_models, releases_of
+from assets.catalog.boards import BoardModel, board_model, board_models, releases_of
 from tui.screens.wizard.step import WizardStep
-from tui.text.terms import TERMS
+from tui.text.legend import TERMS
 from tui.widgets.plain import Plain, literal
 from tui.work import start
 

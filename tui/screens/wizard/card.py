@@ -2,7 +2,7 @@
 
 from textual.app import ComposeResult
 
-from assets.paths import cache_dir
+from assets.files.paths import cache_dir
 from flasher.host.drives import WRITES_CARDS, wsl_advice
 from flasher.host.safety import Policy
 from tui.screens.wizard.step import WizardStep

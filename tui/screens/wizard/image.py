@@ -2,7 +2,7 @@
 
 from textual.app import ComposeResult
 
-from assets.source import board_source
+from flasher.source.naming import board_source
 from tui.screens.wizard.step import WizardStep, jump
 from tui.widgets.image_fetcher import ImageFetcher
 from tui.widgets.plain import Plain

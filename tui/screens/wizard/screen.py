@@ -10,10 +10,10 @@ from textual.style import Style
 from textual.widget import AwaitMount
 from textual.widgets import Static
 
-from assets.catalog import find_model
+from assets.catalog.boards import find_model
 from tui.screens.base import DeckScreen
 from tui.screens.wizard.step import Journey, WizardStep
-from tui.text.marks import MARKS
+from tui.text.legend import MARKS
 from tui.widgets.plain import literal
 from tui.work import start, stop
 

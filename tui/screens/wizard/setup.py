@@ -3,8 +3,8 @@
 from textual.app import ComposeResult
 from textual.widgets import Button
 
-from assets.errors import DeckError
-from assets.events import Event, Step
+from assets.core.errors import DeckError
+from assets.core.events import Event, Step
 from demos.board import clips
 from demos.board.network import move_to_ssh
 from demos.board.setup import check_image

@@ -7,7 +7,7 @@ from textual.containers import Container, Vertical
 from textual.message import Message
 from textual.widgets import Button
 
-from assets.catalog import BoardModel
+from assets.catalog.boards import BoardModel
 from tui.screens.base import DeckScreen
 
 if TYPE_CHECKING:

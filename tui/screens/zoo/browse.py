@@ -9,20 +9,21 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import DataTable, Input, Select
 
-from assets.errors import DeckError
-from assets.paths import config_dir
-from assets.source import typed_path
-from assets.store import Store, Versioned
-from assets.text import plain, plural, size
-from demos.zoo import archives
-from demos.zoo.listing import Zoo, matching, open_zoo, own_clone
-from demos.zoo.model import ZooModel
-from demos.zoo.model_store import ModelStore
+from assets.core.errors import DeckError
+from assets.core.running import stoppable
+from assets.core.text import plain, plural, size
+from assets.files.names import typed_path
+from assets.files.paths import config_dir
+from assets.files.store import Store, Versioned
+from toolbox.zoo import archives
+from toolbox.zoo.listing import Zoo, matching, open_zoo, own_clone
+from toolbox.zoo.model import ZooModel
+from toolbox.zoo.model_store import ModelStore
 from tui.screens.base import DeckScreen
 from tui.screens.zoo.build import BuildScreen
 from tui.screens.zoo.install import InstallScreen
 from tui.widgets.plain import Plain, literal
-from tui.work import in_thread, start
+from tui.work import start
 
 NO_LIST = "Press o to fetch the list from Xilinx's repository,\nor to open a copy of your own."
 ONLY_BUILDABLE = "Hide or show the models that cannot be built"
@@ -149,7 +150,7 @@ class ZooScreen(DeckScreen):
     def action_clean(self) -> None:
         async def clean() -> None:
             text = f"They take {size(archives.downloads_size())}. Compiled models stay."
-            if await self.dialogs.confirm("Remove the downloads?", text, "Remove", danger=True):
+            if await self.dialogs.agrees("Remove the downloads?", text, "Remove", danger=True):
                 self.notify(f"Freed {size(await asyncio.to_thread(archives.remove_downloads))}.")
 
         start(self, clean(), group="choose")
@@ -176,7 +177,7 @@ class ZooScreen(DeckScreen):
             None, "Reading the list…" if repo or own_clone().present else "Cloning the list…"
         )
         path = typed_path(repo) if repo else None
-        zoo = await in_thread(lambda cancel: open_zoo(path, cancel=cancel))
+        zoo = await stoppable(lambda cancel: open_zoo(path, cancel=cancel))
         for select, first, values in (
             (self._kind, ANY_TASK, {model.task for model in zoo.models}),
             (self._framework, ANY_FRAMEWORK, {model.framework for model in zoo.models}),

@@ -8,22 +8,22 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Checkbox, Input, Select
 
-from assets.catalog import all_releases
-from assets.events import Emit
-from assets.platforms import ZOO_RELEASE
-from assets.text import plural
-from demos.zoo import container as engines
-from demos.zoo.arch import Arch, board_arch, named_arch
-from demos.zoo.build import ModelBuilds
-from demos.zoo.model import ZooModel
+from assets.catalog.boards import all_releases
+from assets.catalog.platforms import ZOO_RELEASE
+from assets.core.events import Emit
+from assets.core.running import stoppable
+from assets.core.text import plural
+from toolbox.zoo import container as engines
+from toolbox.zoo.arch import Arch, board_arch, named_arch
+from toolbox.zoo.build import ModelBuilds
+from toolbox.zoo.model import ZooModel
 from tui.screens.base import DeckScreen
 from tui.screens.running import RunScreen, ScriptScreen
 from tui.screens.zoo.controls import DRY_RUN, buttons
-from tui.widgets.field import Field
 from tui.widgets.file_field import FileField
-from tui.widgets.form import path_in
+from tui.widgets.form import Field, path_in
 from tui.widgets.plain import Plain, literal
-from tui.work import in_thread, start
+from tui.work import start
 
 CONNECTED, FILE = ":board", ":file"
 
@@ -87,12 +87,12 @@ class BuildScreen(DeckScreen):
             return
         if batch.needs_licence:
             question = container.licence_question(self._terms)
-            if not await self.dialogs.confirm("Licence terms", question, "Accept", danger=True):
+            if not await self.dialogs.agrees("Licence terms", question, "Accept", danger=True):
                 return
             container.accept()
 
         async def run(emit: Emit) -> str:
-            await in_thread(partial(batch.run, emit))
+            await stoppable(partial(batch.run, emit))
             return batch.summary()
 
         self.app.push_screen(

@@ -7,17 +7,16 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Input
 
-from assets.errors import Misuse
-from assets.events import Emit
-from demos.zoo.arch import board_arch
-from demos.zoo.install import Installation
-from demos.zoo.package import editions
+from assets.core.errors import Misuse
+from assets.core.events import Emit
+from toolbox.zoo.arch import board_arch
+from toolbox.zoo.install import Installation
+from toolbox.zoo.package import editions
 from tui.screens.base import DeckScreen
 from tui.screens.running import RunScreen, ScriptScreen
 from tui.screens.zoo.controls import DRY_RUN, buttons
-from tui.widgets.field import Field
 from tui.widgets.file_field import FileField
-from tui.widgets.form import path_in
+from tui.widgets.form import Field, path_in
 from tui.widgets.plain import Plain
 from tui.work import start
 

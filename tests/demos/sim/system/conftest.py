@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from assets.catalog import board_model
+from assets.catalog.boards import board_model
 from demos.sim import system
 
 

@@ -1,0 +1,1 @@
+"""Knowledge as data: boards, platforms, demos and faults, in TOML."""

@@ -1,0 +1,1 @@
+"""What every part uses: errors, events, questions, and text."""

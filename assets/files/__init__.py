@@ -1,0 +1,1 @@
+"""Files on this computer: where they are kept, and how they are read and written."""

@@ -1,0 +1,1 @@
+"""Figures as a file to send: a page, CSV or JSON."""

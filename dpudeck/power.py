@@ -1,0 +1,34 @@
+"""Shuts boards down, or reboots them."""
+
+from assets.core.asking import Asker
+from assets.core.events import Emit, Step
+from demos.board import fleet
+from demos.board.board import Board
+from dpudeck.verb import Request, Result
+
+
+class PoweroffRequest(Request, frozen=True):
+    boards: tuple[str, ...] = ()
+    all_boards: bool = False
+    reboot: bool = False
+
+
+class PoweroffResult(Result, frozen=True):
+    boards: list[dict[str, object]]
+
+
+async def poweroff(request: PoweroffRequest, emit: Emit, asker: Asker) -> PoweroffResult:
+    async def halt(address: str, board: Board) -> None:
+        await (board.reboot() if request.reboot else board.poweroff())
+        emit(Step(address, "done", "rebooted" if request.reboot else fleet.SHUTTING_DOWN))
+
+    addresses = fleet.chosen_boards(request.boards, request.all_boards)
+    for address in addresses:
+        emit(Step(address, "running"))
+    outcomes = fleet.errors(await fleet.on_boards(addresses, halt, asker, emit))
+    fleet.tell_failures(outcomes, emit)
+    result = PoweroffResult(fleet.fields(outcomes))
+    if error := fleet.failure(outcomes):
+        emit(result)
+        raise error
+    return result

@@ -1,0 +1,1 @@
+"""From what the user names as an image to a checked file on this computer."""

@@ -1,0 +1,78 @@
+"""A download that is checked while it arrives, so that nothing need be read again afterwards."""
+
+import contextlib
+import threading
+
+from assets.core.errors import DeckError
+from assets.core.events import CancelFlag, Emit, Event, Progress, ignore
+from assets.net.cache import CacheEntry, Slot
+from assets.net.checksum import algorithm_of
+from flasher.image.archive import Contents
+from flasher.image.formats import archive_of
+from flasher.image.inspect import Trial
+from flasher.image.pinned import CHECKING, PinnedFile, StoredFile
+from flasher.source.growing import Growing
+from flasher.source.naming import Source
+
+
+class Arriving:
+    """`trial` reads the file as it comes. The caller holds `exclusive(slot.folder)`."""
+
+    def __init__(
+        self, source: Source, slot: Slot, member: str, emit: Emit, cancel: CancelFlag
+    ) -> None:
+        self._slot, self._emit, self._cancel = slot, emit, cancel
+        self._growing = Growing(slot, source.url, emit, cancel)
+        self._file = PinnedFile(source.name, self._growing.read)
+        self.trial = Trial(self._file, member, source.checksum, self._report, cancel)
+        self._summing = threading.Thread(target=self._sum, args=[source.checksum], daemon=True)
+        self._summing.start()
+
+    def finish(self) -> tuple[CacheEntry, StoredFile]:
+        """Waits for the whole file. What is wrong with its content is for `inspect` to say."""
+        with contextlib.suppress(DeckError):
+            self.trial.run()
+            self.trial.verdict()
+        entry = self._growing.wait()  # raises again if it was the download that failed
+        self._summing.join()
+        stored = StoredFile.at(self._slot.path(entry))
+        if not self._growing.was_rewritten:
+            if not self._directory_agrees(stored):
+                self._file.findings.images.clear()
+            stored.adopt(self._file)
+        return entry, stored
+
+    def became(self, stored: StoredFile) -> bool:
+        """Returns whether what `trial` read is what is stored."""
+        return stored.findings.pins is self._file.findings.pins
+
+    def close(self) -> None:
+        self._growing.close()
+
+    def _report(self, event: Event) -> None:
+        """Passes the check's progress on.
+
+        The check gets a bar of its own only if it outlasts the download.
+        """
+        if self._growing.size and isinstance(event, Progress):
+            self._emit(Progress(CHECKING, event.done, self._growing.size))
+
+    def _sum(self, checksum: str) -> None:
+        with contextlib.suppress(DeckError):
+            if checksum:
+                self._file.sum(algorithm_of(checksum), ignore, self._cancel)
+
+    def _directory_agrees(self, stored: StoredFile) -> bool:
+        """Compares a zip's directory with what was unpacked.
+
+        A zip was read from the front, but the directory at its end has the last word.
+        """
+        source = stored.input(self._cancel)
+        with contextlib.suppress(DeckError):
+            if archive_of(source.peek(8)) != "zip":
+                return True
+            listed = Contents(source)
+            for _ in listed:
+                pass
+            return listed.names == self.trial.contents.names
+        return False

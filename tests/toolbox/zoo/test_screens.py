@@ -1,0 +1,136 @@
+import contextlib
+
+from assets.catalog.platforms import default_platform
+from demos.board.board import open_board
+from demos.sim import simulated_board
+from tests.pilot import screen_text, see
+from tests.support import until
+from tests.toolbox.zoo.lab import FACES
+from tui.app import DeckApp
+from tui.destinations import DESTINATIONS
+from tui.session import Session
+
+
+@contextlib.asynccontextmanager
+async def opened(place, session=None):
+    app = DeckApp(session, DESTINATIONS[place].build())
+    async with app.run_test(size=(80, 24)) as pilot:
+        yield app, pilot
+    assert app.crash is None
+
+
+def fill(app, **values):
+    for name, value in values.items():
+        app.screen.query_one(f"#{name}").value = str(value)
+
+
+async def test_open_a_list_filter_it_and_find_it_again(site):
+    site.add(description="[bold]Faces[/bold]")
+    site.add("pt_cloud", [], task="stereo", float_ops="700G")
+    async with opened("zoo") as (app, pilot):
+        await see(app, "There is no list of models yet")
+        for folder, text in ((site.files, "Give a Vitis-AI"), (site.repo, "2 of 2 models")):
+            await pilot.press("o")
+            await see(app, "List of models")
+            app.screen.query_one("Input").value = f"'{folder}' "
+            await pilot.press("enter")
+            await see(app, text)
+        await see(app, "[bold]Faces[/bold]")
+        await pilot.press("u")
+        await see(app, "1 of 2 models")
+        await pilot.press("u", "slash", *"stereo", "enter")
+        await see(app, "Cannot be built: Xilinx publishes no build")
+        assert FACES not in screen_text(app)
+        fill(app, cost="5")
+        await see(app, "No model fits")
+        fill(app, cost="five")
+        await see(app, "'five' is not a cost")
+    async with opened("zoo") as (app, pilot):
+        await see(app, "2 of 2 models")
+
+
+async def test_build_after_accepting_the_licence_and_stop_a_build(site, lab, monkeypatch):
+    monkeypatch.setenv("DPUDECK_ZOO", str(site.repo))
+    site.add()
+    site.add("cf_slow", ["slow"])
+    lab.flag("hold-slow")
+    async with opened("zoo") as (app, pilot):
+        await see(app, "2 of 2 models")
+        await pilot.press("a", "b")
+        await see(app, "Build 2 models")
+        await pilot.press("f6")
+        await see(app, "docker pull")
+        await pilot.press("escape")
+        for answer in "ny":
+            await see(app, "Build 2 models")
+            assert lab.calls() == []
+            await pilot.press("f5")
+            await see(app, "Do you accept them?")
+            await pilot.press(answer)
+        await until(lambda: "slow" in lab.calls("compile "))
+        # The form comes back only once the build has let go of its folder, however often it
+        # is stopped.
+        lab.flag("hold-rm")
+        for _ in range(2):
+            await pilot.press("escape")
+            await see(app, "Stop it?")
+            await pilot.press("y")
+            await until(lambda: "rm" in lab.calls("docker "))
+            await see(app, "Models are being built.", timeout=10)
+        lab.clear("hold-rm")
+        await see(app, "Build 2 models")
+        assert not list(lab.folder.glob("running-*"))
+        lab.clear("hold-slow")
+        await pilot.press("f5")
+        await see(app, "1 built,")
+        assert lab.calls("compile ") == ["faces", "slow", "slow"]
+
+
+async def test_install_a_folder_on_the_sessions_board(tmp_path, monkeypatch):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/mine.xmodel").write_text("for DPU 0x1000020f6014405")
+    async with simulated_board("u96v2") as sim:
+        monkeypatch.setenv("DPUDECK_PASSWORD", sim.password)
+        async with open_board(sim.ssh) as board:
+            session = Session()
+            session.board = board
+            async with opened("zoo", session) as (app, pilot):
+                await pilot.press("i")
+                await see(app, "Copy compiled models")
+                fill(app, names=tmp_path / "mine")
+                await pilot.press("enter")
+                await see(app, "The board has the model.")
+        assert (sim.root / default_platform().models.lstrip("/") / "mine/mine.xmodel").exists()
+
+
+async def test_rebuild_fails_resumes_and_writes_the_card(sources, lab, tmp_path, monkeypatch):
+    image = tmp_path / "made.img"
+    table = bytes([0, 0, 0, 0, 0x83, 0, 0, 0, 1, 0, 0, 0, 255, 7, 0, 0]).ljust(64, b"\0")
+    image.write_bytes(bytes(446) + table + b"\x55\xaa" + b"new root" * (2047 * 64))
+    monkeypatch.setenv("CARD_IMAGE", str(image))
+    lab.flag("fault-pfm")
+    session = Session(simulated=True)
+    async with opened("rebuild", session) as (app, pilot):
+        await see(app, "Vivado hardware design")
+        fill(app, folder=sources, free=0)
+        await pilot.press("f5")
+        await see(app, "The next run starts at this step")
+        assert "Write a card" not in screen_text(app)
+        await pilot.press("escape")
+        await see(app, "✓ sysroot")
+        lab.clear("fault-pfm")
+        await pilot.press("f5")
+        await see(app, "sd_card.img is built")
+        await pilot.press("n")
+        await see(app, "target_vart_setup.sh")
+        await pilot.press("escape")
+        await see(app, "sd_card.img is built")
+        await pilot.press("w")
+        card = (await session.kit()).card
+        await see(app, card.name)
+        await pilot.press("down", "enter")
+        await see(app, "Erase 1 card?")
+        await pilot.press("y")
+        await see(app, "The card is written and verified")
+        with card.open("rb") as file:
+            assert file.read(1 << 20) == image.read_bytes()

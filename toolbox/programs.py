@@ -1,0 +1,165 @@
+"""Runs another program on this computer, with a live log, and stops it with all its children."""
+
+import contextlib
+import os
+import queue
+import re
+import shlex
+import subprocess
+import threading
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from assets.core.errors import Cancelled, DeckError, Refused
+from assets.core.events import CancelFlag, Emit, Line
+from assets.core.text import plain
+from assets.files.store import unwritable
+
+LONGEST_LINE = 4000
+GRACE_SECONDS = 5
+_COMPLAINT = re.compile(r"\b(\w*error|fatal|killed|denied|not found)\b", re.IGNORECASE)
+# Make repeats a failure at every level, and none of those lines says what went wrong.
+_MAKE_ECHO = re.compile(r"make(\[\d+\])?: (\*\*\* \[|Leaving|Entering)")
+
+
+class Command(NamedTuple):
+    words: tuple[str, ...]
+    folder: Path | None = None
+
+    def __str__(self) -> str:
+        """Returns it as it would be typed into a shell."""
+        line = shlex.join(self.words)
+        return f"(cd {shlex.quote(str(self.folder))} && {line})" if self.folder else line
+
+
+class Exit(NamedTuple):
+    status: int
+    tail: tuple[str, ...]
+
+    @property
+    def complaint(self) -> str:
+        """The line that most likely says what went wrong."""
+        own = [line for line in self.tail if not _MAKE_ECHO.match(line)]
+        telling = [line for line in own if _COMPLAINT.search(line)] or own
+        return telling[-1].strip()[:300] if telling else "no output"
+
+
+def command(*words: str | Path, folder: Path | None = None) -> Command:
+    return Command(tuple(map(str, words)), folder)
+
+
+def run(program: Command, emit: Emit, cancel: CancelFlag, log: Path | None = None) -> Exit:
+    """Emits each line of output, and appends it to `log`. The program gets no keyboard."""
+    if cancel.is_set():
+        raise Cancelled
+    tail: deque[str] = deque(maxlen=200)
+    lines: queue.Queue[bytes] = queue.Queue(1000)
+    with _open_log(log) as file:
+        child = _spawn(program)
+        try:
+            threading.Thread(target=_pump, args=(child.stdout, lines), daemon=True).start()
+            file.write(os.fsencode(f"$ {program}\n"))
+            while data := _next_line(lines, child, cancel):
+                file.write(data)
+                if line := plain(data.decode(errors="replace").rstrip().rpartition("\r")[2]):
+                    tail.append(line)
+                    emit(Line(line))
+            while child.poll() is None:
+                if cancel.wait(0.02):
+                    raise Cancelled
+            return Exit(child.returncode, tuple(tail))
+        except OSError as error:
+            raise unwritable(log or Path(os.devnull), error) from error
+        finally:
+            if child.poll() is None:
+                _stop(child)
+
+
+@contextlib.contextmanager
+def alone_in(folder: Path) -> Iterator[None]:
+    """Keeps a second build out of `folder`, and makes the folder if need be."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / ".build.lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout:
+        message = f"Another dpudeck is building in {folder}."
+        raise Refused("busy", message, "Wait for it to end, or use another folder.") from None
+    except OSError as error:
+        raise unwritable(folder, error) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _open_log(log: Path | None) -> IO[bytes]:
+    if not log:
+        return open(os.devnull, "wb")
+    try:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        return log.open("ab", buffering=0)
+    except OSError as error:
+        raise unwritable(log, error) from error
+
+
+def _spawn(program: Command) -> "subprocess.Popen[bytes]":
+    try:
+        return subprocess.Popen(
+            program.words,
+            cwd=program.folder,
+            # Flags of a make that started dpudeck, such as -j, are not meant for this program.
+            env={**os.environ, "MAKEFLAGS": "", "GIT_TERMINAL_PROMPT": "0"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    except OSError as error:
+        what = f": {error.filename}" if error.filename else ""
+        raise DeckError(
+            "missing-program",
+            f"Cannot run {program.words[0]}: {error.strerror}{what}.",
+            f"Install {program.words[0]}, and check that it is on the PATH.",
+        ) from error
+
+
+def _pump(output: IO[bytes], lines: queue.Queue[bytes]) -> None:
+    with output, contextlib.suppress(queue.Full):
+        while data := output.readline(LONGEST_LINE):
+            lines.put(data, timeout=60)
+        lines.put(b"", timeout=60)
+
+
+def _next_line(
+    lines: queue.Queue[bytes], child: "subprocess.Popen[bytes]", cancel: CancelFlag
+) -> bytes:
+    """Returns the next line, or nothing at the end. BitBake's server keeps the pipe open."""
+    while not cancel.is_set():
+        ended = child.poll() is not None
+        try:
+            return lines.get(timeout=1 if ended else 0.1)
+        except queue.Empty:
+            if ended:
+                return b""
+    raise Cancelled
+
+
+def _stop(child: "subprocess.Popen[bytes]") -> None:
+    """Ends the child's descendants too, as build tools give their workers groups of their own."""
+    import psutil
+
+    family = []
+    with contextlib.suppress(psutil.Error):
+        parent = psutil.Process(child.pid)
+        family = [parent, *parent.children(recursive=True)]
+    for end in (psutil.Process.terminate, psutil.Process.kill):
+        for process in family:
+            with contextlib.suppress(psutil.Error):
+                end(process)
+        family = psutil.wait_procs(family, GRACE_SECONDS)[1]
+    child.wait()
