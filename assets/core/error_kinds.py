@@ -119,6 +119,7 @@ ErrorKind = Literal[
     "no-prototxt",
     "no-reboot",
     "no-result",
+    "no-room",
     "no-screenshot-tool",
     "no-shutdown",
     "no-source",
