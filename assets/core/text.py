@@ -1,5 +1,7 @@
-"""Text for people: made safe to show, and figures in one style."""
+"""People's text: decoded, made safe to show, and figures in one style."""
 
+import io
+import json
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -7,6 +9,17 @@ from collections.abc import Iterable
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SURROGATES = re.compile("[\ud800-\udfff]")
+
+
+def open_text(
+    file: io.BufferedReader, *, errors: str = "replace", newline: str | None = None
+) -> io.TextIOWrapper:
+    """Reads a user's file as text. PowerShell and Excel save UTF-16, and Notepad may add a mark."""
+    return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), errors, newline)
+
+
+def decode_text(data: bytes, *, errors: str = "replace", newline: str | None = None) -> str:
+    return open_text(io.BufferedReader(io.BytesIO(data)), errors=errors, newline=newline).read()
 
 
 def plain(text: str) -> str:

@@ -1,7 +1,6 @@
 """Reads a TOML file into a typed shape, and reports a mistake with its place and a suggestion."""
 
 import bisect
-import io
 import re
 import tomllib
 import unicodedata
@@ -12,7 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from assets.core.errors import Refused
-from assets.core.text import size, suggestion
+from assets.core.text import decode_text, size, suggestion
 from assets.files.store import unreadable
 
 LARGEST = 1_000_000
@@ -35,7 +34,7 @@ def read_toml(path: Path, shape: type[Shape]) -> Shape:
             data = file.read(LARGEST + 1)
         if len(data) > LARGEST:
             raise _bad(path, f"it is over the limit of {size(LARGEST)}", "Check the file's name.")
-        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+        text = decode_text(data, errors="strict")
         tree = tomllib.loads(text)
     except OSError as error:
         raise unreadable(path, error) from error
@@ -53,7 +52,7 @@ def read_toml(path: Path, shape: type[Shape]) -> Shape:
 
 def mistake(path: Path, place: Place, problem: str, fix: str) -> Refused:
     """Returns an error for the value at `place`, such as ("boards", 0, "name")."""
-    line = _line_of(path.read_text("utf-8-sig"), place)
+    line = _line_of(decode_text(path.read_bytes()), place)
     words = " ".join(str(part + 1) if isinstance(part, int) else part for part in place)
     where = "".join([f", line {line}" if line else "", f" ({words})" if words else ""])
     return Refused("bad-file", f"{path}{where}: {problem}.", fix)

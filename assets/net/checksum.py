@@ -5,7 +5,6 @@ A sum is lower-case hexadecimal text, and its length tells the algorithm.
 
 import contextlib
 import hashlib
-import json
 import os
 import re
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from typing import Protocol
 
 from assets.core.errors import Cancelled, Misuse
 from assets.core.events import CancelFlag, Emit, Progress
-from assets.core.text import size
+from assets.core.text import decode_text, size
 from assets.files.names import PACKED, PART
 
 LARGEST = 1_000_000
@@ -129,7 +128,7 @@ def _text_of(path: str) -> str:
     if len(data) > LARGEST:
         message = f"{path} is over {size(LARGEST)}, too large for a checksum file."
         raise Misuse("bad-checksum", message, _FIX)
-    return data.decode(json.detect_encoding(data), "replace")  # PowerShell saves UTF-16
+    return decode_text(data)
 
 
 class _Listed:
