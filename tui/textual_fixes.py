@@ -1,8 +1,11 @@
-"""What the app needs Textual to do differently."""
+"""What the app needs Textual to do differently. No other file uses a private name of Textual's."""
 
 from typing import Any
 
+from rich.cells import cell_len
 from textual.app import App
+from textual.dom import DOMNode
+from textual.widgets import Log
 
 
 class FixedApp(App[None]):
@@ -31,3 +34,14 @@ class FixedApp(App[None]):
         # Textual would print a traceback with local variables, and one may be a password.
         self.crash = self._exception
         self.panic()
+
+
+class FixedLog(Log):
+    def _update_size(self, updates: int, lines: list[str]) -> None:  # type: ignore[override]
+        # `Log` does this in a thread, which crashes the app if the log has been removed by then.
+        widths = (cell_len(self._process_line(line)) for line in lines)
+        self._update_maximum_width(updates, max(widths, default=0))
+
+
+def being_removed(node: DOMNode) -> bool:
+    return any(each._pruning for each in node.ancestors_with_self)

@@ -16,6 +16,7 @@ from textual.worker import Worker, WorkerError
 
 from assets.core.errors import Cancelled, DeckError, Refused
 from assets.files.error_log import as_deck_error
+from tui.textual_fixes import being_removed
 
 GUARDED = "guarded"
 
@@ -58,10 +59,6 @@ def start(
     # Work that is replaced before it starts is never awaited.
     weakref.finalize(run, work.close)
     return node.run_worker(run, name, group, description=guard, exclusive=True)
-
-
-def being_removed(node: DOMNode) -> bool:
-    return any(each._pruning for each in node.ancestors_with_self)
 
 
 def guards(app: App[Any], within: DOMNode | None = None) -> list[str]:

@@ -2,14 +2,17 @@
 
 import contextlib
 import os
-import shutil
 import sys
 import time
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from assets.core.events import Progress
 from assets.core.text import plain
 from tui.text.meter import ProgressMeter, bar
+
+if TYPE_CHECKING:
+    from rich.live import Live
 
 LOG_EVERY_SECONDS = 5
 
@@ -23,7 +26,7 @@ class Bars:
         self._meters: dict[tuple[str, str], ProgressMeter] = {}
         self._logged: dict[tuple[str, str], float] = {}
         self._waiting = ""
-        self._drawn = 0
+        self._shown: Live | None = None
 
     def update(self, progress: Progress) -> None:
         key, now = (progress.subject, progress.task), time.monotonic()
@@ -35,7 +38,8 @@ class Bars:
             self._draw()
         elif now - self._logged.setdefault(key, now) > LOG_EVERY_SECONDS:
             self._logged[key] = now
-            self._write(plain(f"  {meter.label}: {meter.caption(now)}\n"))
+            with contextlib.suppress(OSError):
+                print(plain(f"  {meter.label}: {meter.caption(now)}"), file=sys.stderr)
 
     def waiting_on(self, text: str) -> None:
         """Shows what is under way. Bars that have stopped moving go with the step they were in."""
@@ -67,16 +71,25 @@ class Bars:
         self._replace(lines)
 
     def _replace(self, lines: list[str]) -> None:
-        if not self._live or not (lines or self._drawn):
+        if not self._live or not (lines or self._shown):
             return
-        lines = lines[-(shutil.get_terminal_size().lines - 1 or 1) :]
-        up = f"\x1b[{self._drawn}F" if self._drawn else ""
-        body = "".join(plain(line).replace("\n", " ") + "\n" for line in lines)
-        # Wrapping is off while they are drawn, so each bar is one row at any width.
-        self._write(f"{up}\x1b[J\x1b[?7l{body}\x1b[?7h")
-        self._drawn = len(lines)
+        from rich.console import Console
+        from rich.live import Live
+        from rich.text import Text
 
-    def _write(self, text: str) -> None:
+        shown = self._shown or Live(
+            console=Console(file=sys.stderr, force_terminal=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._shown = shown if lines else None
+        rows = "\n".join(plain(line).replace("\n", " ") for line in lines)
+        # A closed terminal must not stop the work from winding up.
         with contextlib.suppress(OSError):
-            sys.stderr.write(text)
-            sys.stderr.flush()
+            shown.update(Text(rows, no_wrap=True, overflow="crop"), refresh=True)
+            if lines:
+                shown.start(refresh=True)
+            else:
+                shown.stop()

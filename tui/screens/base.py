@@ -12,7 +12,8 @@ from textual.widgets import Footer
 
 from assets.core.errors import Cancelled
 from tui.session import Session
-from tui.work import being_removed, guards, start, stop
+from tui.textual_fixes import being_removed
+from tui.work import guards, start, stop
 
 if TYPE_CHECKING:
     from demos.board.board import Board

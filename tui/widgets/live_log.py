@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable
 
-from rich.cells import cell_len
-from textual.widgets import Log
-
 from assets.core.text import plain
+from tui.textual_fixes import FixedLog
 
 
-class LiveLog(Log):
+class LiveLog(FixedLog):
     """Follows the end until the reader scrolls back. `Log` stops following when it is resized."""
 
     def __init__(self, max_lines: int) -> None:
@@ -27,8 +25,3 @@ class LiveLog(Log):
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
         self._following = self.is_vertical_scroll_end or (self._following and new_value > old_value)
-
-    def _update_size(self, updates: int, lines: list[str]) -> None:  # type: ignore[override]
-        # `Log` does this in a thread, which crashes the app if the log has been removed by then.
-        widths = (cell_len(self._process_line(line)) for line in lines)
-        self._update_maximum_width(updates, max(widths, default=0))
