@@ -1,4 +1,4 @@
-"""The screens that the home menu and the palette lead to. Each loads on first use."""
+"""The screens that the menus and the palette lead to. Each loads on first use."""
 
 import importlib
 from typing import TYPE_CHECKING, NamedTuple
@@ -30,6 +30,8 @@ class Destination(NamedTuple):
 
 
 TASKS, UPKEEP, ADVANCED = "From a card to a booth", "Upkeep", "Advanced"
+# This group has a menu of its own.
+TOOLBOX = "Toolbox"
 
 DESTINATIONS = {
     "wizard": Destination(
@@ -72,13 +74,19 @@ DESTINATIONS = {
     "explain": Destination(
         "Explain a log", "Results and faults in a saved log", "explain.ExplainScreen", UPKEEP
     ),
+    "toolbox": Destination(
+        "Toolbox", "Model zoo, platform rebuilds and tensors", "home.ToolboxScreen", ADVANCED
+    ),
     "zoo": Destination(
-        "Model zoo", "Compile an xmodel, the file that a board runs", "zoo.ZooScreen", ADVANCED
+        "Model zoo",
+        "Compile an xmodel, the file that a board runs",
+        "toolbox.zoo.ZooScreen",
+        TOOLBOX,
     ),
     "rebuild": Destination(
-        "Rebuild", "Build a board's platform from source", "rebuild.RebuildScreen", ADVANCED
+        "Rebuild", "Build a board's platform from source", "toolbox.rebuild.RebuildScreen", TOOLBOX
     ),
     "tensors": Destination(
-        "Tensors", "Strip or add a processor's padding", "tensors.TensorsScreen", ADVANCED
+        "Tensors", "Strip or add a processor's padding", "toolbox.tensors.TensorsScreen", TOOLBOX
     ),
 }

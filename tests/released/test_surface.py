@@ -28,7 +28,7 @@ READERS = {
     "seen-models.json": "demos.run.choice:_SeenModels",
     "settings.json": "tui.session:Settings",
     "shows.json": "demos.show.recent:RecentShows",
-    "zoo.json": "tui.screens.zoo.browse:_Remembered",
+    "zoo.json": "tui.screens.toolbox.zoo:_Remembered",
 }
 
 

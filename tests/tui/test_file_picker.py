@@ -3,7 +3,7 @@
 from tests.pilot import screen_text, see
 from tests.support import until
 from tui.app import DeckApp
-from tui.screens.tensors import TensorsScreen
+from tui.screens.toolbox.tensors import TensorsScreen
 from tui.widgets.file_browser import listing
 
 

@@ -7,8 +7,8 @@ from tests.pilot import screen_text, see
 from tests.support import until
 from tui.app import DeckApp
 from tui.screens.home import HomeScreen
-from tui.screens.running import RunScreen
-from tui.screens.tensors import TensorsScreen
+from tui.screens.toolbox.running import RunScreen
+from tui.screens.toolbox.tensors import TensorsScreen
 from tui.session import Session
 from tui.widgets.activity import Activity
 from tui.widgets.live_log import LiveLog

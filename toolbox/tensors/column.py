@@ -4,12 +4,15 @@ import codecs
 import re
 from array import array
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from assets.core.errors import Cancelled, Refused
 from assets.core.events import CancelFlag
-from toolbox.tensors.padding import Array
+
+Array = NDArray[Any]
 
 # A spreadsheet's #N/A stands for a value, and is no comment.
 _COMMENT = re.compile(r"%|```|#(?![A-Z])")

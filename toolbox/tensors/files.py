@@ -9,9 +9,8 @@ from assets.core.errors import Cancelled, Misuse, Refused
 from assets.core.events import CancelFlag
 from assets.core.text import size
 from assets.files.store import unreadable, write_whole
-from toolbox.tensors.column import read_column
+from toolbox.tensors.column import Array, read_column
 from toolbox.tensors.layout import MOST_VALUES
-from toolbox.tensors.padding import Array
 
 TEXT = (".csv", ".txt", ".tsv")
 RAW = (".bin", ".raw")

@@ -11,7 +11,7 @@ from msgspec import Struct
 from assets.catalog.boards import all_releases, board_models, find_model
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.text import suggestion
-from toolbox.zoo.recipes import NAME
+from toolbox.zoo.model import NAME
 
 if TYPE_CHECKING:
     from demos.board.board import Board

@@ -19,7 +19,7 @@ from assets.system import command_line
 from demos.board.shell import OnFailure
 from demos.link.base import SERIAL_SPEED
 from toolbox.zoo.arch import PRECOMPILED, Arch
-from toolbox.zoo.package import Package
+from toolbox.zoo.model_store import Package
 
 if TYPE_CHECKING:
     from demos.board.board import Board

@@ -10,8 +10,7 @@ from assets.core.events import CancelFlag, Emit, Step, ignore
 from assets.core.text import suggestion
 from assets.files.paths import cache_dir
 from toolbox.clone import VITIS_AI, Clone
-from toolbox.zoo.model import ZooModel, parse_gops, read_model
-from toolbox.zoo.recipes import Recipes
+from toolbox.zoo.model import Recipes, ZooModel, parse_gops, read_model
 
 MODEL_LIST = "models/AI-Model-Zoo/model-list"
 CONTAINER_FILES = "setup/docker"

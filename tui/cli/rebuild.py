@@ -43,9 +43,8 @@ def rebuild(
     The steps are clone, xsa, plnx, recipes, sysroot, pfm, dpu and zoo. Run it again to resume.
     """
     from assets.catalog.boards import board_model
-    from toolbox.rebuild.guide import next_steps
     from toolbox.rebuild.run import Rebuild
-    from toolbox.rebuild.steps import SourceTree
+    from toolbox.rebuild.steps import SourceTree, next_steps
 
     tree = SourceTree(board_model(board), folder)
     work = Rebuild(tree, redo=redo, min_free=min_free)

@@ -174,7 +174,7 @@ async def install(
     from demos.board.board import open_board
     from toolbox.zoo.arch import board_arch
     from toolbox.zoo.install import Installation, Installed
-    from toolbox.zoo.package import editions
+    from toolbox.zoo.model_store import editions
 
     wanted = [editions(name, folder) for name in names]
     async with open_board(address, asker=out, emit=out.emit) as board:

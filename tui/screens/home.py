@@ -1,4 +1,4 @@
-"""The saved boards, and the menu of everything."""
+"""The menus: home, with the saved boards, and the Toolbox."""
 
 import contextlib
 
@@ -9,7 +9,7 @@ from textual.widgets.option_list import Option
 
 from assets.core.errors import DeckError
 from demos.link.candidates import Candidate, saved_candidates
-from tui.destinations import DESTINATIONS
+from tui.destinations import DESTINATIONS, TOOLBOX
 from tui.screens.base import DeckScreen
 from tui.widgets.plain import Plain, literal
 from tui.work import start
@@ -25,7 +25,31 @@ def saved_boards() -> list[Candidate]:
     return []
 
 
-class HomeScreen(DeckScreen):
+class MenuScreen(DeckScreen):
+    """Opens the destination whose row is chosen."""
+
+    DEFAULT_CSS = """
+    MenuScreen.-short OptionList { height: 1fr; }
+    MenuScreen OptionList {
+        height: auto; max-height: 1fr; max-width: 90; text-wrap: nowrap; text-overflow: ellipsis;
+    }
+    """
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        if event.option_id in DESTINATIONS:
+            self.deck.action_go(event.option_id)
+
+
+class ToolboxScreen(MenuScreen):
+    TITLE = "Toolbox"
+    HELP = "Tools for those who compile models or build platforms. No demo needs them."
+
+    def body(self) -> ComposeResult:
+        yield Plain("Which tool do you need?", classes="question")
+        yield OptionList(*_groups()[TOOLBOX])
+
+
+class HomeScreen(MenuScreen):
     TITLE = "Home"
     HELP = """Everything that dpudeck does starts here. New to these boards? Choose First boot.
     Choosing a saved board connects to it, and opens its demos."""
@@ -33,12 +57,6 @@ class HomeScreen(DeckScreen):
         Binding("escape", "back", "Back", show=False),
         Binding("c", "app.go('overview')", "Check all boards", tooltip="The morning check"),
     ]
-    DEFAULT_CSS = """
-    HomeScreen.-short OptionList { height: 1fr; }
-    HomeScreen OptionList {
-        height: auto; max-height: 1fr; max-width: 90; text-wrap: nowrap; text-overflow: ellipsis;
-    }
-    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -57,21 +75,16 @@ class HomeScreen(DeckScreen):
         if (boards := saved_boards()) == self._boards:
             return
         self._boards = boards
-        groups = {"Your boards": [_row(b.address, b.about, f"board:{b.address}") for b in boards]}
-        for name, place in DESTINATIONS.items():
-            groups.setdefault(place.group, []).append(_row(place.title, place.summary, name))
+        saved = [_row(board.address, board.about, f"board:{board.address}") for board in boards]
         self._menu.clear_options()
-        for heading, rows in groups.items():
-            if rows:
+        for heading, rows in {"Your boards": saved, **_groups()}.items():
+            if rows and heading != TOOLBOX:
                 self._menu.add_options([Option(literal(heading, "bold $text-primary"), None, True)])
                 self._menu.add_options(rows)
         self._menu.highlighted = 1
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        chosen = event.option_id or ""
-        if chosen in DESTINATIONS:
-            self.deck.action_go(chosen)
-        else:
+        if (chosen := event.option_id or "").startswith("board:"):
             start(self, self._open_board(chosen.removeprefix("board:")))
 
     async def _open_board(self, name: str) -> None:
@@ -83,6 +96,13 @@ class HomeScreen(DeckScreen):
 
     def action_back(self) -> None:
         """There is nowhere further back."""
+
+
+def _groups() -> dict[str, list[Option]]:
+    groups: dict[str, list[Option]] = {}
+    for name, place in DESTINATIONS.items():
+        groups.setdefault(place.group, []).append(_row(place.title, place.summary, name))
+    return groups
 
 
 def _row(title: str, summary: str, name: str) -> Option:

@@ -68,5 +68,5 @@ def test_pad_then_unpad(tmp_path):
 
 
 def test_numpy_loads_only_for_a_conversion():
-    code = "import sys, tui.cli.tensors, tui.screens.tensors; print('numpy' in sys.modules)"
+    code = "import sys, tui.cli.tensors, tui.screens.toolbox.tensors; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -5,7 +5,7 @@ from tests.demos.results.logs import TIDL, fatal
 from tests.pilot import screen_text, see
 from tui.app import DeckApp
 from tui.screens.explain import ExplainScreen
-from tui.screens.tensors import TensorsScreen
+from tui.screens.toolbox.tensors import TensorsScreen
 
 
 async def test_a_pasted_log_then_its_clock_then_a_published_figure():

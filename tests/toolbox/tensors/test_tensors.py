@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assets.core.errors import DeckError
-from toolbox.tensors.convert import convert
+from toolbox.tensors.convert import convert, pad, unpad
 from toolbox.tensors.layout import Layout, parse_layout
-from toolbox.tensors.padding import pad, unpad
 
 SMALL = Layout(2, 2, 3, threads=4)
 # The value at x, y, z is the digits xyz, counted from 1.

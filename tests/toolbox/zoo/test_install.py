@@ -18,7 +18,7 @@ from tests.toolbox.zoo.lab import FACES, Lab
 from toolbox.zoo.arch import board_arch
 from toolbox.zoo.container import Container
 from toolbox.zoo.install import Installation
-from toolbox.zoo.package import editions
+from toolbox.zoo.model_store import editions
 
 STOCK = "densebox_640_360"
 RIGHT, WRONG = "for DPU 0x1000020f6014405", "for DPU 0x1000020f6014407"

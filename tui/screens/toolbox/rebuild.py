@@ -14,11 +14,10 @@ from assets.core.errors import DeckError
 from assets.core.events import Emit
 from assets.core.running import stoppable
 from flasher.host.drives import WRITES_CARDS
-from toolbox.rebuild.guide import next_steps
 from toolbox.rebuild.run import Rebuild
-from toolbox.rebuild.steps import DEFAULT_FOLDER, SourceTree
+from toolbox.rebuild.steps import DEFAULT_FOLDER, SourceTree, next_steps
 from tui.screens.base import DeckScreen
-from tui.screens.running import RunScreen, ScriptScreen
+from tui.screens.toolbox.running import RunScreen, ScriptScreen
 from tui.screens.write_image import WriteImageScreen
 from tui.text.legend import MARKS
 from tui.widgets.file_field import FileField

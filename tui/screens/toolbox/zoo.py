@@ -20,8 +20,7 @@ from toolbox.zoo.listing import Zoo, matching, open_zoo, own_clone
 from toolbox.zoo.model import ZooModel
 from toolbox.zoo.model_store import ModelStore
 from tui.screens.base import DeckScreen
-from tui.screens.zoo.build import BuildScreen
-from tui.screens.zoo.install import InstallScreen
+from tui.screens.toolbox.zoo_forms import BuildScreen, InstallScreen
 from tui.widgets.plain import Plain, literal
 from tui.work import start
 

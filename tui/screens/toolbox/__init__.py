@@ -1,0 +1,1 @@
+"""The screens of the Toolbox: the Model Zoo, rebuilding a platform, and tensors."""
