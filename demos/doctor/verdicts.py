@@ -13,9 +13,8 @@ from demos.board.dpu_query import Query
 from demos.board.facts import Facts
 from demos.board.setup import DISPLAY_TROUBLE, OTHER_MODE, wrong_dpu
 from demos.doctor.survey import Survey
-from demos.run.heat import COOL_IT, judge_heat
 from demos.run.inventory import Inventory
-from demos.run.status import Status
+from demos.run.status import COOL_IT, Status, judge_heat
 
 LOW_SPACE, NO_SPACE = 500e6, 50e6
 

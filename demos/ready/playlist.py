@@ -19,8 +19,8 @@ from demos.board.facts import Facts
 from demos.ready.payload import Payload
 from demos.run import launch
 from demos.run.choice import Choice, canonical
-from demos.run.clip_size import check_local_clip
 from demos.run.inventory import Inventory, local_file
+from demos.run.launch import check_local_clip
 
 
 class Samples(NamedTuple):

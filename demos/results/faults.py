@@ -12,8 +12,17 @@ from functools import partial
 from assets.catalog.faults import SYSTEM_LAYERS, FaultCatalog, Harmless, KnownFault
 from assets.core.text import plural
 from demos.results.findings import Fault, Findings
-from demos.results.quoting import GLOG, LONGEST_LINE, line_around, message_end, quote
-from demos.results.signs import Match, Sign, exact, phrase
+from demos.results.signs import (
+    GLOG,
+    LONGEST_LINE,
+    Match,
+    Sign,
+    exact,
+    line_around,
+    message_end,
+    phrase,
+    quote,
+)
 from demos.results.text import KERNEL_STAMP, REACH, Window
 
 # Signs of one fault that lie closer than this, in characters, are one incident.

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from assets.catalog.faults import fault_catalog
 from demos.results.faults import FaultFinder
 from demos.results.findings import Findings
+from demos.results.rates import VitisReader
 from demos.results.stages import StageReader
 from demos.results.text import windows
-from demos.results.vitis import VitisReader
 from toolbox.tidl import ProcessorClock, TidlReader
 
 

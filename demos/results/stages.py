@@ -10,8 +10,7 @@ from typing import Literal
 
 from demos.results.faults import FaultFinder
 from demos.results.findings import Findings
-from demos.results.quoting import GLOG, line_around, quote
-from demos.results.signs import Match, Sign, exact, phrase
+from demos.results.signs import GLOG, Match, Sign, exact, line_around, phrase, quote
 from demos.results.text import KERNEL_STAMP, Window
 
 Stage = Literal["unknown", "boot loader", "kernel", "shell"]

@@ -1,9 +1,11 @@
 """Turns a choice into the exact command that the agent runs."""
 
 import asyncio
+import dataclasses
 import hashlib
 import math
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,14 +15,67 @@ from assets.core.durations import CLOCK_STEP, LONGEST
 from assets.core.errors import Refused
 from assets.core.events import Emit, Note, ignore
 from assets.core.text import duration, size
+from assets.system import command_line
 from demos.agent.protocol import Entry
+from demos.agent.tasks import clip_size
+from demos.board import transfer
 from demos.board.facts import Facts
 from demos.board.shell import CARD_UNWRITABLE, BoardPath, Shell
 from demos.link.base import SERIAL_SPEED
 from demos.link.outgoing import source_changed
+from demos.results.live_faults import Problem
 from demos.run.choice import Choice, canonical
-from demos.run.clip_size import check_board_clip, check_local_clip
 from demos.run.inventory import UPLOADS, Inventory, cannot_run, local_file, no_clip
+from demos.run.own_model import OwnModel
+
+
+class Size(NamedTuple):
+    width: int
+    height: int
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}"
+
+
+async def check_local_clip(demo: Demo, file: Path, emit: Emit) -> None:
+    if demo.clip_size:
+        found = await asyncio.to_thread(clip_size.main, "", str(file))
+        _judge(demo, file, Size(*found), emit)
+
+
+async def check_board_clip(demo: Demo, path: str, shell: Shell, emit: Emit) -> None:
+    if demo.clip_size:
+        found = await shell.task("clip_size", {"path": path}, reply=Size)
+        _judge(demo, PurePath(PurePosixPath(path).name), found, emit)
+
+
+def conversion_command(demo: Demo, clip: PurePath) -> str:
+    """Returns the ffmpeg command that makes a clip which the demo can play."""
+    # VP8 in WebM is the one compressed format that every image is meant to play.
+    words = ["ffmpeg", "-i", str(clip), "-an", "-pix_fmt", "yuv420p"]
+    if demo.clip_size:
+        words += ["-vf", "scale={}:{}".format(*demo.clip_size)]
+    words += ["-c:v", "libvpx", "-b:v", "4M", str(clip.with_name(f"{clip.stem}-converted.webm"))]
+    return command_line(*words)
+
+
+def _judge(demo: Demo, clip: PurePath, found: Size, emit: Emit) -> None:
+    """Refuses a clip that is too small, and warns of another size.
+
+    The demo copies its overlay into each frame byte by byte, and so overruns a smaller one.
+    """
+    assert demo.clip_size
+    width, height = demo.clip_size
+    needs = f"{demo.id} needs a {width}x{height} clip"
+    fix = f"Make one with: {conversion_command(demo, clip)}"
+    if 0 in found:
+        emit(Note(f"{needs}, and the size of {clip.name} could not be read."))
+    elif found.width * found.height < width * height:
+        message = f"{needs}. {clip.name} is {found}, and would crash it."
+        raise Refused("cannot-run", message, fix)
+    elif found != demo.clip_size:
+        emit(Note(f"{needs}. {clip.name} is {found}, so its colours will smear. {fix}"))
+
 
 BENCHMARK_SECONDS = 30
 SERIAL_PATIENCE = 600
@@ -185,3 +240,49 @@ async def _upload(
         raise source_changed(file)
     inventory.clips.append(path)
     return path
+
+
+# What a clip that cannot be decoded leads to, depending on the demo.
+UNDECODED = ("no-video", "no-decoder", "no-frames", "no-work")
+
+
+async def upload_model(model: OwnModel, shell: Shell, emit: Emit) -> None:
+    """Sends it as NAME/NAME.xmodel, which is how the Library finds a model, unless it is there."""
+
+    async def replace_it(question: str) -> None:
+        """Agrees, since only what a power cut left of an earlier upload can be in the way."""
+
+    if await shell.test("test", "-s", BoardPath(model.path_on_board)):
+        return
+    for name, text in model.prototxts:
+        path = f"{model.folder_on_board}/{model.name}/{name}"
+        await shell.link.put(text.encode(), shell.facts.path(path))
+    # Last, since it is the sign that all is there.
+    await transfer.put(shell, model.xmodel, model.path_on_board, replace_it, emit)
+    if not await asyncio.to_thread(model.is_unchanged):
+        await shell.run("rm", "-f", BoardPath(model.path_on_board), error=CARD_UNWRITABLE)
+        raise source_changed(model.xmodel)
+
+
+def use_model(entry: Entry, choice: Choice, facts: Facts) -> Entry:
+    """Returns the entry with the choice's own model in place of the board's of that name."""
+    model = choice.own
+    assert model
+    installed = facts.path(f"{facts.platform.models}/{model.name}/{model.name}.xmodel")
+    return dataclasses.replace(
+        entry,
+        argv=[
+            facts.path(model.path_on_board) if word == installed else word for word in entry.argv
+        ],
+        env={**entry.env, "VAI_LIBRARY_MODELS_DIR": facts.path(model.folder_on_board)},
+        frames=find_demo(choice.id).frames and model.is_one_job,
+    )
+
+
+def with_conversion(fault: Problem, choice: Choice) -> Problem:
+    """Gives a fault that a clip from here may have caused the command that converts it."""
+    clip = local_file(choice.source) if choice.source and not choice.camera else None
+    if clip is None or fault.kind not in UNDECODED:
+        return fault
+    command = conversion_command(find_demo(choice.id), clip)
+    return replace(fault, fix=f"Convert the clip, and give the new file as the source: {command}")

@@ -25,11 +25,10 @@ from demos.board.agent_client import SILENT_AFTER
 from demos.board.board import Board
 from demos.board.facts import parse_query
 from demos.board.shell import CARD_UNWRITABLE, BoardPath
-from demos.run import inventory, launch, own_files
+from demos.run import inventory, launch
 from demos.run.choice import Choice, check_demo
 from demos.run.describe import describe
-from demos.run.heat import COOL_IT, judge_heat
-from demos.run.status import STALE_AFTER, Status
+from demos.run.status import COOL_IT, STALE_AFTER, Status, judge_heat
 
 # For tidying up on the way out, when a person may be waiting after Ctrl+C.
 STOP_PATIENCE = 20.0
@@ -57,8 +56,8 @@ class Runner:
             found = await self.inventory(refresh=True)
         entry = await launch.resolve(choice, self.board.shell, found, emit, keep=keep)
         if choice.own:
-            await own_files.upload_model(choice.own, self.board.shell, emit)
-            entry = own_files.use_model(entry, choice, self.board.facts)
+            await launch.upload_model(choice.own, self.board.shell, emit)
+            entry = launch.use_model(entry, choice, self.board.facts)
         if entry.heavy and await self.board.old_firmware():
             warning = f"{entry.demo} may reset this board: its PMIC firmware is old. {pmic.UPDATE}"
             emit(Note(warning, "warning"))
@@ -193,7 +192,7 @@ class Runner:
         silent = self.board.agent.quiet > SILENT_AFTER
         status = describe(reports, self.board.facts.simulated, firmware)
         if status.fault and self._choice and reports.detail.plan == self.started:
-            fault = own_files.with_conversion(status.fault, self._choice)
+            fault = launch.with_conversion(status.fault, self._choice)
             status = msgspec.structs.replace(status, fault=fault)
         model = self.board.facts.model
         heat, words = judge_heat(status.temperature, model)

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from assets.catalog.boards import BoardModel
 from assets.core.events import Event
 from demos.agent.protocol import State
 from demos.results.live_faults import Problem
@@ -95,3 +96,24 @@ def status_words(status: Status) -> str:
         label = f" ({status.power_label})" if status.power_label else ""
         parts.append(f"{status.power:.1f} W{label}")
     return "  ".join(parts)
+
+
+# Commercial-grade parts are rated to 85 C at the die, and the other grades to 100 C.
+WARM, HOT = 80, 95
+# A board that turns itself off is too hot this many degrees before that.
+SHUTDOWN_MARGIN = 5
+COOL_IT = "Check the heat sink and fan, and give the board air."
+
+
+def judge_heat(
+    celsius: float | None, model: BoardModel | None
+) -> tuple[Literal["done", "warning", "failed"], str]:
+    """Returns the verdict, and for a board that is not cool, words that hold no reading."""
+    shutdown = model.shutdown_celsius if model else None
+    hot = min(HOT, shutdown - SHUTDOWN_MARGIN) if shutdown else HOT
+    limit = f"; it turns itself off at {shutdown} °C" if shutdown else ""
+    if celsius is None or celsius < WARM:
+        return "done", ""
+    if celsius < hot:
+        return "warning", f"warm ({WARM} °C or more{limit})"
+    return "failed", f"too hot ({hot} °C or more{limit})"

@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from demos.results import explain as logs
-from demos.results import wording
-from demos.results.compare import published_figure
+from toolbox import explain as logs
+from toolbox.explain import published_figure
 from toolbox.tidl import ProcessorClock
 from tui.cli.command import reporting
 from tui.cli.output import Output
+from tui.text import explanation as wording
 from tui.text.legend import MARKS
 
 

@@ -41,8 +41,8 @@ async def run(
     """
     from demos.board.board import open_board
     from demos.run.choice import Choice, canonical, with_own_model
-    from demos.run.follow import ended, run_demo, under_way
     from demos.run.runner import Runner
+    from demos.run.watch import ended, run_demo, under_way
 
     def emit(event: Event) -> None:
         if log or not isinstance(event, Line):

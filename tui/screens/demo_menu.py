@@ -10,11 +10,11 @@ from assets.core.events import Event, Line, Note, Progress, Step
 from demos.board import pmic
 from demos.board.board import Board
 from demos.run.choice import Choice, check_demo
-from demos.run.follow import follow
 from demos.run.inventory import Inventory
 from demos.run.launch import endless
 from demos.run.runner import Runner
 from demos.run.status import Status
+from demos.run.watch import follow
 from tui.screens.base import DeckScreen
 from tui.screens.demo_options import DemoOptions
 from tui.screens.dialogs import ErrorDialog

@@ -11,11 +11,10 @@ from assets.core.errors import DeckError, Misuse
 from assets.core.events import CancelFlag
 from assets.core.running import stoppable
 from assets.core.text import plural
-from demos.results import wording
-from demos.results.compare import published_figure
-from demos.results.explain import Explanation, check_found, explain, read_log
+from toolbox.explain import Explanation, check_found, explain, published_figure, read_log
 from toolbox.tidl import ProcessorClock
 from tui.screens.base import DeckScreen
+from tui.text import explanation as wording
 from tui.text.legend import MARKS
 from tui.widgets.activity import STYLES, Activity, hanging
 from tui.widgets.file_field import FileField

@@ -8,8 +8,8 @@ from textual.content import Content
 from textual.widget import Widget
 
 from assets.core.text import duration, plural
-from demos.run.follow import LINK_TROUBLE
 from demos.run.status import Status
+from demos.run.watch import LINK_TROUBLE
 from tui.widgets.pixels import big_figure, rate_figure, sparkline
 from tui.widgets.plain import Plain, literal
 

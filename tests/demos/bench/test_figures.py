@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from assets.core.errors import Misuse
 from assets.files.paths import state_dir
 from demos.bench import plan, records
-from demos.bench.chart import chart
-from demos.bench.gaps import reasons
+from demos.bench.chart import chart, reasons
 from tests.demos.bench.figures import EV, TUTORIAL, keep
 from tests.support import dpudeck
 

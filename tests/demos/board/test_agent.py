@@ -16,8 +16,8 @@ from demos.agent.protocol import Jump, seal
 from demos.board import agent_client, deploy
 from demos.board.board import open_board
 from demos.run.choice import Choice
-from demos.run.follow import ended, run_demo, under_way
 from demos.run.runner import Runner
+from demos.run.watch import ended, run_demo, under_way
 from tests.demos.rig import command, connected, watch_until, working
 from tests.demos.show.booth import programs, rows
 from tests.support import until

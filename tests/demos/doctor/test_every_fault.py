@@ -15,8 +15,8 @@ from demos.doctor import examine as examining
 from demos.doctor import proofs, survey
 from demos.doctor.examine import examine, verdict
 from demos.run.choice import Choice
-from demos.run.follow import BoardLost
 from demos.run.runner import Runner
+from demos.run.watch import BoardLost
 from demos.sim import system
 from demos.sim.faults import all_faults
 from demos.sim.system.programs.runtime import STUCK, USED

@@ -3,7 +3,7 @@
 import html
 import textwrap
 
-from demos.results.explain import explain
+from toolbox.explain import explain
 from toolbox.tidl import ProcessorClock
 
 

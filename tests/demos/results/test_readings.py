@@ -6,8 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from demos.results import final_results
-from demos.results.compare import published_figure
-from demos.results.explain import explain
 from demos.results.findings import MOST
 from demos.results.text import Window
 from tests.demos.results.logs import (
@@ -28,6 +26,7 @@ from tests.demos.results.logs import (
     read,
     record,
 )
+from toolbox.explain import explain, published_figure
 from toolbox.tidl import ProcessorClock
 
 JOBS = "".join(glog("I", f"XRT_RUN : {us}us", "xrt_cu.cpp:222") for us in (6000, 7000))

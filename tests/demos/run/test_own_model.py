@@ -14,7 +14,7 @@ from assets.core.errors import DeckError, Refused
 from assets.core.events import ignore
 from demos.agent.tasks.xmodel import read_subgraphs
 from demos.run.choice import Choice, with_own_model
-from demos.run.own_files import upload_model
+from demos.run.launch import upload_model
 from demos.run.own_model import read_model
 from demos.sim import simulated_board, system
 from demos.sim.system.xmodel import OneOperator, build_xmodel

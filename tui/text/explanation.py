@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from assets.core.text import plural
-from demos.results.compare import Comparison
-from demos.results.explain import Explanation
 from demos.results.findings import Fault, Reading, TidlRun
+from toolbox.explain import Comparison, Explanation
 
 HEADER = ("Reading", "ms", "FPS", "Detail")
 NO_FAULT = "No fault that dpudeck knows is in this log."

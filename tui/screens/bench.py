@@ -20,7 +20,7 @@ from demos.board.board import Board
 from demos.board.fleet import Outcomes
 from demos.run.runner import Runner
 from tui.screens.base import DeckScreen
-from tui.screens.bench.pickers import Picked, PickModelRun, PickRuns, PickTrials
+from tui.screens.bench_dialogs import Picked, PickModelRun, PickRuns, PickTrials
 from tui.text.bench_rows import rows
 from tui.widgets.activity import Activity, hanging
 from tui.widgets.plain import Plain, literal
