@@ -10,7 +10,6 @@ from assets.core.errors import Cancelled, DeckError, Misuse, Refused
 from assets.core.events import CancelFlag, Emit, Note, Progress, Step, ignore
 from assets.core.text import plural, size
 from assets.files.on_card import Fill
-from assets.net.cache import cached
 from flasher.host.drives import Drive
 from flasher.host.privilege import Elevator
 from flasher.host.safety import Policy, too_small
@@ -20,6 +19,7 @@ from flasher.image.layout.table import read_table
 from flasher.image.write_plan import WritePlan
 from flasher.old_secrets.search import OldSecrets, search_cards
 from flasher.ready.editor import patches_for
+from flasher.source.cached import cached
 from flasher.source.fetch import Fetched, Matched, fetch, size_at_hand
 from flasher.source.naming import Source
 from flasher.source.streaming import streamed

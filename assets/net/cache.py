@@ -1,4 +1,4 @@
-"""Downloaded images: a folder for each link, with the file and a record of what is known of it."""
+"""Downloaded files: a folder for each link, with the file and a record of what is known of it."""
 
 import contextlib
 import re
@@ -9,18 +9,14 @@ from typing import Literal
 
 import msgspec
 
-from assets.catalog.boards import BoardModel, all_releases, find_model
-from assets.catalog.platforms import platforms
-from assets.core.errors import Cancelled, DeckError, Misuse, Refused
+from assets.core.errors import Cancelled, DeckError, Refused
 from assets.core.events import CancelFlag, Emit, ignore
 from assets.core.links import link_key, url_name, without_secrets
-from assets.core.text import size, suggestion
 from assets.files.paths import cache_dir
 from assets.files.store import Store, Versioned, unwritable, write_whole
 from assets.net.checksum import file_md5
 from assets.net.download import Download, exclusive
 from assets.system.files import once_released, replace_file
-from flasher.source.naming import Source, board_source
 
 State = Literal["ready", "partial", "mismatch"]
 PART = ".download.part"
@@ -56,32 +52,18 @@ class Item(msgspec.Struct, frozen=True):
     folder: Path
 
 
-class Shelved(msgspec.Struct, frozen=True):
-    """An image that can be had. `board` is a model's id, if it is one's."""
-
-    board: str
-    source: Source
-    item: Item | None
-
-    @property
-    def status(self) -> str:
-        if not self.item:
-            return "needs a browser" if self.source.form_file else "not downloaded"
-        if self.item.path.parent != self.item.folder:
-            return "saved outside the cache"
-        words = {"ready": "cached", "partial": "partly downloaded", "mismatch": "failed its check"}
-        return f"{words[self.item.state]}, {size(self.item.size)}"
-
-
 class Slot:
-    """The place in the cache for one link."""
+    """The place in the cache for one link.
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    The path of a sharing link is a secret too, so only a `public` link's record is for all to read.
+    """
+
+    def __init__(self, folder: Path, *, public: bool = False) -> None:
+        self.folder, self._public = folder, public
 
     @classmethod
-    def of(cls, url: str) -> "Slot":
-        return cls(images_dir() / link_key(url))
+    def of(cls, url: str, *, public: bool = False) -> "Slot":
+        return cls(images_dir() / link_key(url), public=public)
 
     def load(self) -> CacheEntry:
         try:
@@ -102,11 +84,7 @@ class Slot:
         """
         entry.url = without_secrets(entry.url)
         with contextlib.suppress(DeckError):
-            # The path of a sharing link is a secret too. The vendors' links may be read by all.
-            published = [board_source(model).url for model in all_releases()]
-            published += [clips.url for each in platforms().values() for clips in each.clips]
-            private = entry.url not in published
-            write_whole(self.folder / RECORD, msgspec.json.encode(entry), private=private)
+            write_whole(self.folder / RECORD, msgspec.json.encode(entry), private=not self._public)
 
     def path(self, entry: CacheEntry) -> Path:
         return self.folder / entry.file
@@ -173,71 +151,8 @@ def slots() -> list[Slot]:
     return [Slot(folder) for folder in sorted(images_dir().glob("[!.]*")) if folder.is_dir()]
 
 
-def slots_for(source: Source) -> list[Slot]:
-    """Returns the link's own slot, then any that got the same image from elsewhere."""
-    own = Slot.of(source.url)
-    others = (slot for slot in slots() if slot.folder != own.folder)
-    return [own, *(slot for slot in others if source.checksum and slot.load().has(source.checksum))]
-
-
-def cached(source: Source) -> Path | None:
-    """Returns the source's file if it seems to be at hand. Quick: nothing is hashed."""
-    if source.path:
-        return source.path
-    for slot in slots_for(source):
-        entry = slot.load()
-        known = entry.has(source.checksum) or not entry.mismatch
-        if entry.file and known and stamp(slot.path(entry)):
-            return slot.path(entry)
-    return None
-
-
-def distrust(path: Path) -> None:
-    """Marks a download as failed, so that its link is fetched again. Other files are left alone."""
-    for slot in slots():
-        entry = slot.load()
-        if entry.file and slot.path(entry) == path:
-            entry.mismatch = True
-            slot.save(entry)
-
-
 def listing() -> list[Item]:
     return sorted(filter(None, (slot.item() for slot in slots())), key=lambda item: item.name)
-
-
-def items_for(source: Source) -> list[Item]:
-    """Returns what the cache holds for the source, the most useful first."""
-    items = (item for slot in slots_for(source) if (item := slot.item()))
-    return sorted(items, key=lambda item: item.state != "ready")
-
-
-def shelf(models: Sequence[BoardModel]) -> list[Shelved]:
-    """Returns each board's image, cached or not, then whatever else the cache holds."""
-    rows = []
-    for model in models:
-        source = board_source(model)
-        rows.append(Shelved(model.id, source, next(iter(items_for(source)), None)))
-    for item in listing():
-        if not any(row.item == item for row in rows):
-            rows.append(Shelved("", Source(item.name, item.url), item))
-    return rows
-
-
-def named(names: Sequence[str]) -> list[Item]:
-    """Returns what the cache holds for each board, link or listed name."""
-    items, found = listing(), []
-    for name in names:
-        if model := find_model(name):
-            found += items_for(board_source(model))
-        elif same := [
-            item for item in items if name == item.name or without_secrets(name) == item.url
-        ]:
-            found += same
-        else:
-            near = suggestion(name, (item.name for item in items))
-            fix = f"{near}'dpudeck images' lists what is there."
-            raise Misuse("not-cached", f"'{without_secrets(name)}' is not in the cache.", fix)
-    return list(dict.fromkeys(found))
 
 
 def leftovers(items: Sequence[Item]) -> list[Item]:

@@ -36,7 +36,7 @@ WITHOUT_THEM = (
 
 def download(archive: ClipArchive, emit: Emit, cancel: CancelFlag) -> Path:
     """Returns the cached file, or one that a browser saved, or else downloads it."""
-    slot = cache.Slot.of(archive.url)
+    slot = cache.Slot.of(archive.url, public=True)
     saved = platformdirs.user_downloads_path() / archive.name
     if entry := slot.whole(emit, cancel):
         return slot.path(entry)

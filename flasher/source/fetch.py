@@ -12,7 +12,7 @@ from assets.core.error_kinds import ErrorKind
 from assets.core.errors import DeckError, Refused
 from assets.core.events import CancelFlag, Emit, Note, Step, ignore
 from assets.files.names import PACKED
-from assets.net.cache import CacheEntry, Slot, cached, distrust, images_dir, slots_for, stamp
+from assets.net.cache import CacheEntry, Slot, images_dir, stamp
 from assets.net.checksum import algorithm_of, sum_beside
 from assets.net.download import exclusive
 from assets.system.awake import awake
@@ -21,6 +21,7 @@ from flasher.image.inspect import CardImage, inner_sums, inspect
 from flasher.image.pinned import StoredFile
 from flasher.source import licence_form
 from flasher.source.arriving import Arriving
+from flasher.source.cached import cached, distrust, slot_for, slots_for
 from flasher.source.naming import Source
 
 Matched = Literal["archive", "image", ""]
@@ -198,7 +199,7 @@ def _adopt(source: Source, saved: Path, emit: Emit, cancel: CancelFlag) -> Fetch
     _checked(file, source.checksum, emit, cancel, source.sum_file)
     with file.checking(emit, cancel):
         md5 = file.sum("MD5", emit, cancel)
-    slot = Slot.of(source.url)
+    slot = slot_for(source)
     entry = CacheEntry(source.url, str(saved), stamp(saved), md5)
     fetched = judge_download(slot, entry, file, source.checksum, emit, cancel)
     slot.save(entry)
@@ -228,7 +229,7 @@ def _from_browser(source: Source, emit: Emit, cancel: CancelFlag) -> Fetched:
 
 
 def _from_web(source: Source, emit: Emit, cancel: CancelFlag) -> Fetched:
-    slot = Slot.of(source.url)
+    slot = slot_for(source)
     try:
         with exclusive(slot.folder, emit, cancel):
             if fetched := _from_cache(source, emit, cancel):

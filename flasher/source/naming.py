@@ -11,7 +11,7 @@ from assets.core.errors import Misuse
 from assets.core.links import url_name, without_secrets
 from assets.core.text import suggestion
 from assets.files.names import typed_path
-from assets.net.checksum import ALGORITHMS, read_checksum, sum_beside
+from assets.net.checksum import read_checksum, sum_beside
 
 
 class Source(Struct, frozen=True):
@@ -39,14 +39,12 @@ def board_source(model: BoardModel) -> Source:
     return Source(model.title, image.url, None, image.md5.lower(), image.form_file, image.size)
 
 
-def parse_source(text: str, checksum: str | None = None, *, md5: str | None = None) -> Source:
+def parse_source(text: str, checksum: str | None = None) -> Source:
     """Returns the image that the text names.
 
-    `checksum` or `md5` is a sum or a checksum file, and overrides a board's published sum, or
+    `checksum` is a sum or a checksum file, and overrides a board's published sum, or
     one that lies beside a file.
     """
-    if checksum is not None and md5 is not None:
-        raise Misuse("usage", "Both --checksum and --md5 are given.", "Give one of them.")
     forms = {model.image.url: model for model in all_releases() if model.image.form_file}
     if model := find_model(text) or forms.get(text.strip()):
         source = board_source(model)
@@ -55,11 +53,10 @@ def parse_source(text: str, checksum: str | None = None, *, md5: str | None = No
     else:
         path = typed_file(text)
         source = Source(path.name, path=path)
-    given, algorithms = (checksum, ALGORITHMS) if md5 is None else (md5, ("MD5",))
-    if given is None:
+    if checksum is None:
         return source.with_sum_beside(source.path) if source.path else source
     name = source.form_file or (url_name(source.url) if source.url else source.name)
-    return structs.replace(source, checksum=read_checksum(given, name, algorithms))
+    return structs.replace(source, checksum=read_checksum(checksum, name))
 
 
 def typed_file(text: str) -> Path:

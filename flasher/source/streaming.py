@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from assets.core.errors import DeckError
 from assets.core.events import CancelFlag, Emit
 from assets.files.names import PART
-from assets.net.cache import Slot, cached
 from assets.net.download import exclusive
 from flasher.image.input import AGAIN
 from flasher.source.arriving import Arriving
+from flasher.source.cached import cached, slot_for
 from flasher.source.fetch import Fetched, announced, judge_download
 from flasher.source.naming import Source
 
@@ -23,7 +23,7 @@ class Streamed:
         """Returns False if the image cannot be had this way, but perhaps from the whole file."""
         if self._source.form_file or PART.search(self._source.name):
             return False
-        self._slot, emit, cancel = Slot.of(self._source.url), self._emit, self._cancel
+        self._slot, emit, cancel = slot_for(self._source), self._emit, self._cancel
         self._download.enter_context(exclusive(self._slot.folder, emit, cancel))
         if cached(self._source):  # another copy of the app has just finished it
             return False

@@ -15,6 +15,7 @@ import pytest
 from assets.core.errors import Cancelled, DeckError, Refused
 from assets.core.events import Progress, ignore
 from assets.net import cache, download
+from flasher.source.cached import cached
 from flasher.source.fetch import adopt, fetch
 from flasher.source.growing import Growing
 from flasher.source.naming import Source
@@ -74,7 +75,7 @@ def test_a_cut_that_only_unpacking_shows_does_not_stay_in_the_cache(serve):
     server.open_ended, server.ranges, server.drops = True, "ignored", [900_000]
     with pytest.raises(Refused, match="incomplete"):
         get(source(server, md5="")).image(cancel=Event())
-    assert cache.cached(source(server, md5="")) is None
+    assert cached(source(server, md5="")) is None
     assert get(source(server, md5="")).path.read_bytes() == server.data
 
 
@@ -156,7 +157,7 @@ def test_a_file_from_a_browser_is_found_by_its_sum_and_never_deleted(server, dow
     Path(downloads, "other.zip").write_bytes(b"PK\x03\x04 something else")
     assert get(source(server, "/share")).path == saved
     server.stop()
-    assert cache.cached(source(server, "/share")) == saved
+    assert cached(source(server, "/share")) == saved
     cache.remove(*cache.listing())
     assert saved.read_bytes() == server.data
     assert cache.listing() == []
@@ -198,7 +199,7 @@ def test_the_sum_may_be_that_of_the_image_inside(serve):
 def test_a_mistyped_sum_does_not_cost_the_download(server):
     error = failure(source(server, md5="0" * 32))
     assert (error.kind, error.status, server.md5 in error.message) == ("md5-mismatch", 3, True)
-    assert cache.cached(source(server, md5="")) is None
+    assert cached(source(server, md5="")) is None
     assert get(source(server)).matched == "archive"
     assert len(server.starts) == 1
 
@@ -230,4 +231,4 @@ def test_a_stream_is_readable_before_the_download_ends(server):
         early = growing.read(0, 500_000)
         server.release.set()
         assert early + growing.read(500_000, 5_000_000) == server.data
-    assert cache.cached(source(server)).read_bytes() == server.data
+    assert cached(source(server)).read_bytes() == server.data

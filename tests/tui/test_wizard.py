@@ -8,10 +8,10 @@ import pytest
 from msgspec.structs import replace
 from textual.events import Key
 
-from assets.net.cache import cached
 from demos.link.discovery import SerialPort
 from demos.sim.image import holds_image
 from flasher.host import other_writers
+from flasher.source.cached import cached
 from tests.pilot import screen_text, see
 from tests.support import until
 from tui.app import DeckApp

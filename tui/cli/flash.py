@@ -77,7 +77,7 @@ def flash(
 
     if bool(devices) == bool(files):
         raise click.UsageError("Give either --to DEVICE or --to-file FILE.")
-    wanted = parse_source(source, checksum, md5=md5)
+    wanted = parse_source(source, md5 if checksum is None else checksum)
     drives = [find_drive(device) for device in devices]
     to_file.check_targets(files, wanted.path)
     batch = ready_batch(out, len(devices or files), stream, **wishes)

@@ -14,7 +14,8 @@ def images(out: Output) -> None:
     """List each board's card image, and whatever else is in the cache."""
     from assets.catalog.boards import all_releases
     from assets.core.links import without_secrets
-    from assets.net.cache import images_dir, shelf
+    from assets.net.cache import images_dir
+    from flasher.source.cached import shelf
 
     rows = shelf(all_releases())
     listed = [
@@ -62,7 +63,7 @@ def fetch(
     if clips:
         _fetch_clips(out, source)
         return
-    wanted = parse_source(source, checksum, md5=md5)
+    wanted = parse_source(source, md5 if checksum is None else checksum)
     if saved and wanted.path:
         raise Misuse("usage", "--saved goes with a board or a URL.", "Leave it out for a file.")
     with out.cancellable() as cancel:
@@ -99,8 +100,9 @@ def clean(out: Output, names: tuple[str, ...], everything: bool, yes: bool) -> N
     """
     from assets.core.text import plural, size
     from assets.net import cache
+    from flasher.source.cached import named
 
-    items = cache.named(names) if names else cache.listing()
+    items = named(names) if names else cache.listing()
     doomed = items if names or everything else cache.leftovers(items)
     freed = sum(item.size for item in doomed)
     if not yes and any(item.state == "ready" for item in doomed):

@@ -46,7 +46,7 @@ def verify(
     from flasher.host.privilege import Elevator
     from flasher.source.naming import parse_source
 
-    wanted, drive = parse_source(source, checksum, md5=md5), find_drive(device)
+    wanted, drive = parse_source(source, md5 if checksum is None else checksum), find_drive(device)
     with out.cancellable() as cancel, contextlib.closing(Elevator(out.stand_aside)) as elevator:
         verified = verifying.verify(
             wanted,

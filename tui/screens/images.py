@@ -11,6 +11,7 @@ from assets.core.links import without_secrets
 from assets.core.text import size
 from assets.net import cache
 from flasher.host.drives import WRITES_CARDS
+from flasher.source.cached import Shelved, shelf
 from tui.screens.base import DeckScreen
 from tui.screens.sources import SourceFields, models
 from tui.widgets.image_fetcher import ImageFetcher
@@ -42,7 +43,7 @@ class ImagesScreen(DeckScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self._rows: list[cache.Shelved] = []
+        self._rows: list[Shelved] = []
         self._list = OptionList()
         self._where = Plain(id="where", classes="muted")
         self._fetcher = ImageFetcher()
@@ -125,12 +126,12 @@ class ImagesScreen(DeckScreen):
         self._reload()
 
     @property
-    def _row(self) -> cache.Shelved | None:
+    def _row(self) -> Shelved | None:
         return None if self._list.highlighted is None else self._rows[self._list.highlighted]
 
     def _reload(self) -> None:
         async def load() -> None:
-            self._rows = rows = await asyncio.to_thread(cache.shelf, await models(self.session))
+            self._rows = rows = await asyncio.to_thread(shelf, await models(self.session))
             width = min(40, max(len(row.source.name) for row in rows))
             at = self._list.highlighted or 0
             names = (literal(f"{row.source.name:{width}.{width}}   ", "bold") for row in rows)
