@@ -22,8 +22,7 @@ from demos.ready.cards import PlannedCard, Wishes, board_of, check_model, choose
 from demos.ready.contents import CardMaker, Label, Made
 from demos.ready.recognise import recognise
 from demos.run.choice import check_mode
-from demos.show.clips import check_clips
-from demos.show.file import load_show
+from demos.show.file import check_clips, load_show
 
 WIFI_VARIABLE = "DPUDECK_WIFI_PASSWORD"
 _ACCESS_POINT_STAYS = (

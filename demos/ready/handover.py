@@ -24,8 +24,7 @@ from demos.link.saved import Book, SavedBoard, book, check_name
 from demos.ready.cards import board_of
 from demos.run.inventory import local_file
 from demos.show import recent
-from demos.show.clips import check_clips
-from demos.show.file import Role, ShowFile, check_turn, load_show, save_show
+from demos.show.file import Role, ShowFile, check_clips, check_turn, load_show, save_show
 
 INDEX, SHOW_FOLDER = "handover.json", "show"
 _KEY_LEFT_OUT = (

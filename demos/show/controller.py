@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from assets.core.asking import Asker
 from assets.core.errors import DeckError, Misuse
 from assets.core.events import Emit, Note, Step, ignore
+from assets.core.running import blocking
 from assets.core.text import plural
 from assets.report.export import check_export_name, export
 from assets.report.page import is_page
@@ -26,7 +27,7 @@ from demos.link.credentials import given_keys_folder, key_file
 from demos.run.runner import Runner
 from demos.show import lineup, report, tile
 from demos.show.board_keeper import BoardKeeper
-from demos.show.file import Role, ShowFile, amend, check_show
+from demos.show.file import Role, ShowFile, amend, check_show, load_show
 from demos.show.logbook import Logbook
 from demos.show.report_page import save_report
 
@@ -50,6 +51,14 @@ def check_exports(summary: Path | None, history: Path | None) -> None:
         check_export_name(history)
     if summary and history and summary.resolve() == history.resolve():
         raise Misuse("usage", "--export and --journal name the same file.", "Give each its own.")
+
+
+_playing: dict[Path, "Show"] = {}
+
+
+async def open_show(path: Path) -> "Show":
+    """Returns the show of this file: the live one, if this process is playing it."""
+    return _playing.get(path.resolve()) or Show(await blocking(lambda: load_show(path)), path)
 
 
 class Show:
@@ -81,6 +90,7 @@ class Show:
     async def playing(self) -> AsyncIterator[None]:
         """Plays the show. Leaving lets go of the boards, which play on."""
         self._playing = True
+        _playing[place := self.path.resolve()] = self
         for keeper in self.keepers:
             keeper.start()
         if self.plan.watchdog:
@@ -91,6 +101,7 @@ class Show:
                 yield
         finally:
             self._playing = False
+            _playing.pop(place, None)
             logging.cancel()
             await asyncio.gather(*(keeper.release() for keeper in self.keepers))
             self._look()
@@ -232,6 +243,16 @@ class Show:
             return fleet.SHUTTING_DOWN
 
         await self._each(shut_down, [keeper for keeper in self.keepers if not keeper.tile.off])
+
+    async def on_each_board(
+        self, action: Callable[[Board], Awaitable[str]], emit: Emit
+    ) -> fleet.Outcomes:
+        """Emits a step for each board's action, which returns a few words on how it went."""
+        work = {
+            keeper.role.label: self._on_board(keeper, lambda _, board: action(board))
+            for keeper in self.keepers
+        }
+        return await fleet.for_each_board(work, emit)
 
     async def lock_down(self, password: str | None) -> None:
         """Locks every board down, or with no password undoes that."""

@@ -1,6 +1,7 @@
-"""The show file: which boards, and what each one plays."""
+"""The show file: which boards, what each one plays, and the checks that need no board."""
 
 import contextlib
+import os
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -10,14 +11,18 @@ import msgspec
 import tomli_w
 from msgspec.structs import replace
 
+from assets.catalog.advice import FLASH_TARGET
+from assets.catalog.boards import board_model, board_models
 from assets.catalog.demos import Threads
 from assets.core.durations import parse_duration
 from assets.core.errors import DeckError, Misuse
 from assets.core.text import suggestion
-from assets.files.store import write_whole
-from assets.files.tomlfile import Place, Table, mistake, read_toml, value_spans
+from assets.files.store import unreadable, write_whole
+from assets.files.tomlfile import BACKSLASHES, Place, Table, mistake, read_toml, value_spans
+from demos.link.address import parse_address
+from demos.link.saved import book, check_name
 from demos.run.choice import Choice, canonical, check_mode
-from demos.show.addresses import destination
+from demos.run.inventory import local_file
 
 MOST_BOARDS = 24
 MOST_DEMOS = 50
@@ -159,6 +164,33 @@ def check_role(role: Role, place: Place = (), *, new_names: bool = False) -> str
         return destination(role.address, new_names)
 
 
+def destination(text: str, new_names: bool = False) -> str | None:
+    """Returns the same text for two spellings of one board, or None for sim:MODEL."""
+    address = parse_address(text)
+    if address is None:
+        # Saved boards are told apart by their ids, and may well share an address.
+        name = check_name(text) if new_names else _saved_name(text)
+        return f"saved {name.casefold()}"
+    if address.kind == "sim":
+        board_model(address.place)
+        return None
+    return address.endpoint if address.port else address.place
+
+
+def _saved_name(text: str) -> str:
+    try:
+        return book().load().named(text).name
+    except Misuse as error:
+        flash = f"'dpudeck flash --show FILE BOARD {FLASH_TARGET}'"
+        error.fix += f" If its card is not written yet, {flash} saves the name."
+        raise
+
+
+def known_addresses() -> list[str]:
+    saved = [board.name for board in book().load().boards]
+    return [*saved, *(f"sim:{model.id}" for model in board_models())]
+
+
 def choices(role: Role, folder: Path, place: Place = ()) -> list[Choice]:
     """Returns the role's playlist. A clip's name counts from `folder`, where the show file is."""
     if not 1 <= len(role.demos) <= MOST_DEMOS:
@@ -221,3 +253,42 @@ def amend(path: Path, show: ShowFile, key: str, value: str | bool) -> None:
         if key != "address" or saved.boards[index] == show.boards[index]:
             return write_whole(path, draft.encode())
     return save_show(path, show)
+
+
+# No clip on a board is named like this.
+ON_THIS_COMPUTER = re.compile(r"\.\.?/|[A-Za-z]:/|.*\\")
+
+
+def check_clips(show: ShowFile, folder: Path) -> list[str]:
+    """Raises for a clip that cannot play. Returns a warning for each that only a board can have."""
+    warnings = []
+    for role in show.boards:
+        for choice in choices(role, folder):
+            if not choice.source or choice.camera:
+                continue
+            who = f"{role.label}, {choice.demo}"
+            if file := local_file(choice.source):
+                _check_contents(file, who)
+                continue
+            if re.search(r"[\b\t\n\f\r]", choice.source):
+                raise Misuse("bad-source", f"{who}: {choice.source!r} is no path.", BACKSLASHES)
+            wanted = folder / choice.source
+            near = suggestion(wanted.name, (clip.name for clip in wanted.parent.glob("*")))
+            missing = f"{who}: there is no file '{choice.source}' here."
+            if ON_THIS_COMPUTER.match(choice.source) or os.path.isdir(wanted):
+                fix = f"{near}A clip's path counts from {folder.absolute()}."
+                raise Misuse("bad-source", missing, fix)
+            warnings.append(f"{missing} {near}Unless the board has it, that demo is left out.")
+    return warnings
+
+
+def _check_contents(file: Path, who: str) -> None:
+    try:
+        with file.open("rb") as stream:
+            start = stream.read(4096)
+    except OSError as error:
+        raise unreadable(file, error) from error
+    # Such as a web page or a Git LFS pointer that was saved in the clip's place.
+    if b"\0" not in start:
+        what = "text, and not a video" if start else "empty"
+        raise Misuse("bad-source", f"{who}: {file} is {what}.", "Copy the clip again.")

@@ -11,8 +11,7 @@ from msgspec.structs import asdict
 
 from demos.board.journal import JournalEntry
 from demos.show import timeline
-from demos.show.figures import DemoFigures
-from demos.show.logbook import KEPT_FOR, Log, RoleHolder, RoleLog
+from demos.show.logbook import KEPT_FOR, DemoFigures, Log, RoleHolder, RoleLog
 from demos.show.timeline import TimeSpan
 
 Row = dict[str, object]

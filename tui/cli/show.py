@@ -58,9 +58,8 @@ def show(
     from assets.core import running as loop
     from assets.core.events import Note
     from assets.core.text import plural
-    from demos.show.clips import check_clips
     from demos.show.controller import WATCHDOG_LIMIT, Show, check_exports
-    from demos.show.file import load_show
+    from demos.show.file import check_clips, load_show
     from demos.show.recent import remember
 
     plan = load_show(file)

@@ -1,19 +1,248 @@
-"""The widget that shows the visitor's menu, in the stand's colour, and reports clicks."""
+"""The visitor's menu, in the stand's colour. It gives up detail as the terminal shrinks."""
 
+import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
+from rich.cells import cell_len
 from rich.style import Style
 from textual import events
 from textual.color import BLACK, WHITE, Color
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
 from textual.theme import Theme
 from textual.widget import Widget
 
-from tui.widgets.canvas import Canvas
-from tui.widgets.visitor_layout import Menu, Target, draw
+from demos.show.visitor import Stage
+from tui.widgets.canvas import BLANK, Canvas, Row, padded, paragraph
+from tui.widgets.pixels import big_figure, big_words, half_blocks, rate_figure
+
+# What a click does, and with which board or demo.
+Target = tuple[Literal["board", "demo", "link", "staff"], int]
+PHASES = {"playing": "Live", "starting": "Starting", "idle": "Ready", "away": "Back shortly"}
+# The light margin that a QR code needs, in modules. Two are enough for a phone.
+QUIET_ZONE = 2
+
+
+class Menu(NamedTuple):
+    title: str
+    subtitle: str
+    link: str
+    stages: Sequence[Stage]
+    selected: int
+    simulated: bool
+    needs_staff: bool
+    # The QR code takes the demos' place, on a screen with no room for both.
+    link_open: bool
+
+
+def draw(menu: Menu, size: Size) -> tuple[Canvas, dict[Target, Region]]:
+    canvas, targets = Canvas(size), dict[Target, Region]()
+    roomy = size.width >= 120 and size.height >= 36
+    margin = 3 if roomy else 1
+    top = _header(canvas, menu, margin, roomy)
+    rest = Region(margin, top, size.width - 2 * margin, size.height - top - 1)
+    gap, code = 2 if roomy else 1, qr_code(menu.link)
+    link_beside = bool(code) and roomy and rest.width >= 100 + len(code[0])
+    _footer(canvas, targets, menu, margin, offer_link=bool(code) and not link_beside)
+    if menu.link_open and code and not link_beside:
+        _link(canvas, menu.link, rest)
+        targets["link", 1] = rest
+        return canvas, targets
+    if len(menu.stages) > 1:
+        rest = rest.shrink((_boards(canvas, targets, menu, rest, roomy), 0, 0, 0))
+    if link_beside:
+        rest, column = rest.split_vertical(-len(code[0]) - 4)
+        _link(canvas, menu.link, canvas.panel(column, "card"))
+        rest = rest.shrink((0, gap, 0, 0))
+    stage = menu.stages[menu.selected]
+    buttons, showing = rest.split_vertical(rest.width * (44 if roomy else 58) // 100)
+    _demos(canvas, targets, stage, buttons.shrink((0, gap, 0, 0)))
+    _stage(canvas, stage, canvas.panel(showing, "card").shrink((0, gap, 0, gap)))
+    return canvas, targets
+
+
+def _header(canvas: Canvas, menu: Menu, margin: int, roomy: bool) -> int:
+    """Returns its height."""
+    badge = " SIMULATED " if menu.simulated else ""
+    width = canvas.size.width - 2 * margin - len(badge) - 2
+    large = big_words(menu.title, width, 3) if roomy else []
+    rows = [(row, "on-accent") for row in large] or paragraph(menu.title, width, 1, "on-accent")
+    if large and menu.subtitle:
+        rows.append(BLANK)
+    rows += paragraph(menu.subtitle, width, 1, "on-accent-light")
+    height = len(rows) + 2 if roomy or len(rows) == 1 else len(rows)
+    canvas.fill(Region(0, 0, canvas.size.width, height), "accent")
+    canvas.lines(Region(margin + 1, 0, width, height), rows)
+    if badge:
+        place = Region(canvas.size.width - margin - len(badge), (height - 1) // 2, len(badge), 1)
+        canvas.fill(place, "badge")
+        canvas.write(place.x, place.y, badge, "black")
+    return height
+
+
+def _boards(
+    canvas: Canvas, targets: dict[Target, Region], menu: Menu, area: Region, roomy: bool
+) -> int:
+    """Draws a button for each board. Returns the height that they take."""
+    count = len(menu.stages)
+    lines = math.ceil(count / max(1, (area.width + 1) // (13 if count <= 12 else 9)))
+    columns = math.ceil(count / lines)
+    tall = (4 if lines == 1 else 3) if roomy else (3 if lines == 1 else 1)
+    gap = 2 if roomy else 1
+    for index, stage in enumerate(menu.stages):
+        left, right = ((area.width + gap) * (index % columns + n) // columns for n in (0, 1))
+        place = Region(area.x + left, area.y + index // columns * tall, right - left - gap, tall)
+        targets["board", index] = place
+        chosen = index == menu.selected
+        inside = _button(canvas, place, "text" if chosen else "button")
+        doing = stage.caption.title if stage.caption else PHASES[stage.phase]
+        name = f"▸ {stage.name}" if chosen else stage.name
+        rows = paragraph(name, inside.width, 1, "on-text" if chosen else "title")
+        rows += paragraph(doing, inside.width - 2, 1, "on-text-light" if chosen else "muted")
+        canvas.lines(inside, rows, centred=True)
+    return lines * tall
+
+
+def _button(canvas: Canvas, place: Region, ground: str) -> Region:
+    if place.height >= 3:
+        return canvas.panel(place, ground)
+    canvas.fill(place, ground)
+    return place
+
+
+def _demos(canvas: Canvas, targets: dict[Target, Region], stage: Stage, area: Region) -> None:
+    count = len(stage.demos)
+    columns = math.ceil(count / max(1, area.height))
+    lines = math.ceil(count / columns)
+    wide, tall = (area.width + 1) // columns, area.height // lines
+    top = area.y + (area.height - lines * tall) // 2
+    for index in range(count):
+        column, line = divmod(index, lines)
+        place = Region(area.x + column * wide, top + line * tall, wide - 1, tall)
+        targets["demo", index] = place
+        current = index == stage.place
+        ground = "accent" if current else "button"
+        if tall >= 5:
+            inside = canvas.panel(place, ground)
+        elif tall == 4:
+            canvas.write(place.x, place.y, "▄" * place.width, ground)
+            canvas.fill(inside := place.shrink((1, 0, 0, 0)), ground)
+        else:
+            # With no room for gaps, two shades tell the buttons apart.
+            canvas.fill(inside := place, "card" if index % 2 and not current else ground)
+        _demo(canvas, inside, stage, index)
+
+
+def _demo(canvas: Canvas, area: Region, stage: Stage, index: int) -> None:
+    caption = stage.demos[index]
+    if index == stage.place:
+        key_ink, title_ink, talk_ink = "on-accent", "on-accent", "on-accent-light"
+    elif stage.phase == "away":
+        key_ink = title_ink = talk_ink = "muted"
+    else:
+        key_ink, title_ink, talk_ink = "figure", "title", "muted"
+    key = str(index + 1) if index < 9 else " "
+    large = big_words(key, 8, min(5, area.height - 1)) if area.width >= 48 else []
+    indent = len(large[0]) + 5 if large else 3
+    width = area.width - indent - (2 if large else 1)
+    title = f"▶ {caption.title}" if index == stage.place else caption.title
+    rows = paragraph(title, width, 2 if area.height >= 4 else 1, title_ink)
+    if area.height >= 7:
+        rows.append(BLANK)
+    rows += paragraph(caption.talk, width, area.height - len(rows), talk_ink)
+    canvas.lines(area.shrink((0, 0, 0, indent)), rows)
+    if large:
+        canvas.lines(area.shrink((0, 0, 0, 3)), [(row, key_ink) for row in large])
+    else:
+        canvas.write(area.x + 1, area.y + (area.height - len(rows)) // 2, key, key_ink)
+
+
+def _stage(canvas: Canvas, stage: Stage, area: Region) -> None:
+    width, height = area.size
+    above = _introduction(stage, area.size)
+    remark = {
+        "playing": stage.sentence,
+        "starting": "Watch the monitor. This takes a few seconds.",
+        "idle": "Choose a demo to start it.",
+        "away": f"{stage.name} will be back shortly.",
+    }[stage.phase]
+    # A fixed number of rows, so that the digits stay where they are as the words change.
+    share = 5 if width < 40 else 3
+    below = padded(paragraph(remark, min(width, 60), share, "text"), share)
+    room = height - len(above) - share - 3
+    if stage.fps is None:
+        phase = PHASES[stage.phase]
+        large = big_words(phase, width, min(room, 12), largest=2) or [f"{phase.upper()}…"]
+        middle = [(row, "muted" if stage.phase == "away" else "figure") for row in large]
+    else:
+        figure = rate_figure(stage.fps)
+        middle = [(row, "figure") for row in big_figure(figure, width, min(room, 16)) or [figure]]
+        if room > len(middle) + 2:
+            middle.append(BLANK)
+        middle.append(("frames per second", "title"))
+    canvas.lines(area, [*above, BLANK, *middle, BLANK, *below], centred=True)
+
+
+def _introduction(stage: Stage, size: Size) -> list[Row]:
+    """Names the demo, in large letters and with its talking point where there is room."""
+    if not stage.caption:
+        return []
+    rows = [("NOW PLAYING", "figure") if stage.phase == "playing" else BLANK]
+    if size.height >= 30 and (large := big_words(stage.caption.title, size.width, 6, largest=1)):
+        rows += [BLANK, *((row, "title") for row in large), BLANK]
+    else:
+        rows += paragraph(stage.caption.title, size.width, 1, "title")
+    if size.height >= 24:
+        rows += [*paragraph(stage.caption.talk, size.width, 3, "muted"), BLANK]
+    return rows
+
+
+@functools.cache
+def qr_code(link: str) -> list[str]:
+    """Returns its rows, in which the dark modules are drawn. There are none for an empty link."""
+    import segno
+
+    if not link:
+        return []
+    modules = segno.make_qr(link, error="L").matrix_iter(border=QUIET_ZONE)
+    return half_blocks(["".join("1" if dark else "0" for dark in row) for row in modules])
+
+
+def _link(canvas: Canvas, link: str, area: Region) -> None:
+    code = qr_code(link)
+    room = area.height - len(code)
+    above, below = [], paragraph(link.removeprefix("https://"), area.width - 2, room, "text")
+    if room >= len(below) + 3:
+        above, below = [("Scan to learn more", "title"), BLANK], [BLANK, *below]
+    rows = [*above, *((row, "black") for row in code), *below]
+    top = area.y + (area.height - len(rows)) // 2
+    left = area.x + (area.width - len(code[0])) // 2
+    canvas.fill(Region(left, top + len(above), len(code[0]), len(code)), "white")
+    canvas.lines(Region(area.x, top, area.width, len(rows)), rows, centred=True)
+
+
+def _footer(
+    canvas: Canvas, targets: dict[Target, Region], menu: Menu, margin: int, *, offer_link: bool
+) -> None:
+    width, y = canvas.size.width, canvas.size.height - 1
+    hint = "Tap a demo, or press its number."
+    if len(menu.stages) > 1:
+        hint += "  ← → boards"
+    canvas.write(margin + 1, y, hint, "muted")
+    if offer_link:
+        label = " Q  Back to the demo " if menu.link_open else " Q  Scan to learn more "
+        place = Region(width - margin - cell_len(label) - 4, y, cell_len(label), 1)
+        targets["link", 0] = place
+        canvas.fill(place, "button")
+        canvas.write(place.x, y, label, "title")
+    targets["staff", 0] = Region(width - margin - 3, y, margin + 3, 1)
+    mark = ("●", "badge") if menu.needs_staff else ("·", "muted")
+    canvas.write(width - margin - 2, y, *mark)
+
 
 BOLD = ("title", "figure", "on-accent", "on-text")
 # The least difference in brightness, from 0 to 1, at which the accent reads on its ground.

@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from assets.core.durations import LONGEST, parse_duration
 from assets.core.errors import DeckError, Misuse
 from demos.run.choice import Choice
-from demos.show.clips import check_clips
-from demos.show.file import Role, ShowFile, Turn, amend, choices, load_show, save_show
+from demos.show.file import Role, ShowFile, Turn, amend, check_clips, choices, load_show, save_show
 from tests.support import dpudeck
 
 BOOTH = Path(__file__).with_name("booth.toml").read_text()

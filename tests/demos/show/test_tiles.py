@@ -8,8 +8,7 @@ from assets.catalog.boards import board_model
 from assets.core.errors import DeckError
 from demos.run.status import Rate, Status
 from demos.show.tile import Caption, Joined, Lineup, ShutDown, Tile, fold, summarise
-from tui.widgets.tile_face import Face, body
-from tui.widgets.wall import grid
+from tui.widgets.wall import Face, body, grid
 
 RUNNING = Status(
     state="running",

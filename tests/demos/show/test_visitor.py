@@ -12,7 +12,7 @@ from demos.show.file import LONGEST_LINK, Role
 from demos.show.tile import Caption, Chosen, Lineup, summarise
 from demos.show.visitor import Stage, stage
 from tests.demos.show.test_tiles import RUNNING, tile_after
-from tui.widgets.visitor_layout import Menu, draw, qr_code
+from tui.widgets.visitor_menu import Menu, draw, qr_code
 
 ROLE = Role(address="ssh://10.0.0.7", demos=())
 

@@ -14,8 +14,7 @@ from textual.widgets.option_list import Option
 from assets.core.errors import DeckError
 from demos.link.candidates import candidates, simulated_candidates
 from demos.run.choice import Choice, check_demo, matches, menu_choices
-from demos.show.addresses import known_addresses
-from demos.show.file import DEFAULT_DURATION, Role, Turn, check_role, check_turn
+from demos.show.file import DEFAULT_DURATION, Role, Turn, check_role, check_turn, known_addresses
 from tui.screens.dialogs import Dialog, Dialogs, Search
 from tui.widgets.file_field import CLIPS, FileField, PickerField
 from tui.widgets.form import Field, whole_number

@@ -20,8 +20,7 @@ from tui.screens.screenshot import Glance
 from tui.screens.show.actions import Actions
 from tui.screens.show.visitor import VisitorScreen
 from tui.widgets.plain import Plain
-from tui.widgets.tile_face import Face
-from tui.widgets.wall import Wall
+from tui.widgets.wall import Face, Wall
 from tui.work import start
 
 REPAINT = 0.5

@@ -14,8 +14,7 @@ from demos.show.file import accent_colour
 from demos.show.visitor import stage
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Ask
-from tui.widgets.visitor_layout import Menu
-from tui.widgets.visitor_menu import VisitorMenu
+from tui.widgets.visitor_menu import Menu, VisitorMenu
 from tui.work import start
 
 REPAINT = 0.5
