@@ -10,8 +10,17 @@ import time
 from typing import Any
 
 from .init import running_init
-from .platform import PLATFORM_FILE, StoredPlatform
-from .protocol import BOOT_ID_LENGTH, CARD, FORMAT, RAM, checksum, from_wire, seal
+from .protocol import (
+    BOOT_ID_LENGTH,
+    CARD,
+    FORMAT,
+    PLATFORM_FILE,
+    RAM,
+    StoredPlatform,
+    checksum,
+    from_wire,
+    seal,
+)
 
 
 def read(path: str) -> str:

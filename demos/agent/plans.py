@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import shutil
 
 from .machine import Machine, load, remove, save
 from .player import Player
 from .playlist import check_plan
-from .protocol import Plan, RequestError, to_wire
+from .protocol import BENCH_MODELS, Plan, RequestError, to_wire
 
 # Seconds after which a laptop that asks for nothing once its run has ended counts as gone.
 LAPTOP_PATIENCE = 60.0
@@ -162,3 +164,26 @@ class Plans:
 
     def _stored_plan(self) -> Plan | None:
         return _load_plan(self._in_ram) or _load_plan(self._on_card)
+
+
+class BenchModels:
+    """Removes the models of a benchmark whose laptop went away without doing so."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._folder = machine.prefix + BENCH_MODELS
+        self._size = 0
+        self._last_used = machine.uptime()
+
+    def tick(self, now: float, measuring: bool) -> None:
+        """A folder that is growing is in use too: a model is being sent."""
+        size = 0
+        for folder, _, names in os.walk(self._folder):
+            with contextlib.suppress(OSError):
+                size += sum(os.path.getsize(f"{folder}/{name}") for name in names)
+        if measuring or not size or size != self._size:
+            self._size, self._last_used = size, now
+        elif now - self._last_used > LAPTOP_PATIENCE:
+            self.remove()
+
+    def remove(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)

@@ -8,7 +8,7 @@ import threading
 import time
 from typing import Any, Callable
 
-from . import bitstream, dpu
+from . import dpu
 from .commands import NOT_FOUND, call
 from .display import Display
 from .init import Systemd
@@ -30,7 +30,7 @@ class Preparation:
         self._machine, self._display = machine, display
         self.busy = False
         # An agent that restarts does not query the DPU again.
-        bitstream.work_around_wrong_path(machine)
+        dpu.work_around_wrong_path(machine)
 
     def begin(self, changes: dict[str, Any], again: bool, demo_running: bool) -> None:
         self.settings.update(changes)
@@ -99,7 +99,7 @@ class Preparation:
         }
 
     def _query(self) -> dict[str, Any]:
-        bitstream.await_bitstream(self._machine)
+        dpu.await_bitstream(self._machine)
         report = dpu.query(self._machine, timeout=120)
         # In a file of its own, since it is long and the steps go into every report.
         if text := report.pop("text"):

@@ -17,10 +17,12 @@ from typing import Any, ClassVar, Literal, TypeVar, Union, get_args
 FORMAT = 1
 BOOT_ID_LENGTH = 8  # reports and journals keep only the start of the kernel's boot id
 
+HOME = "/home/root"
 # Every version keeps these two folders, and in RAM the files `lock` and `pid`. That is all
 # that one agent needs to take over from another.
 RAM = "/run/dpudeck"
-CARD = "/home/root/.dpudeck"
+CARD = f"{HOME}/.dpudeck"
+PLATFORM_FILE = f"{CARD}/platform"
 HOOK = "dpudeck"
 # The user's own models, for as long as a benchmark needs them.
 BENCH_MODELS = f"{CARD}/bench-models"
@@ -300,3 +302,18 @@ def unseal(line: str) -> Any:
     if not text or checksum(line) != f"{zlib.crc32(text.encode(errors='replace')):08x}":
         return None
     return json.loads(text)
+
+
+@dataclass(frozen=True)
+class StoredPlatform:
+    """The agent's copy of the platform. It lies on the card, as the agent boots with no laptop.
+
+    A card without the file is one of Avnet's, which the defaults describe.
+    """
+
+    model: str = ""
+    home: str = HOME
+    display_service: str = "xserver-nodm"
+    optimize_script: str = f"{HOME}/dpu_sw_optimize/zynqmp/zynqmp_dpu_optimize.sh"
+    optimizes_at_boot: bool = False
+    dpu_app: str = ""  # what `xmutil` loads, on a board whose DPU is not there from the start

@@ -12,15 +12,15 @@ from collections import deque
 from typing import Any
 
 from . import boot
-from .bench_models import BenchModels
 from .display import Display
 from .journal import Journal
-from .machine import Machine
-from .plans import Plans
+from .machine import Machine, replace
+from .plans import BenchModels, Plans
 from .player import Player
 from .prepare import Preparation
 from .process import end_leftovers
 from .protocol import (
+    FORMAT,
     Detail,
     EndInterlude,
     Entry,
@@ -35,12 +35,51 @@ from .protocol import (
     RequestError,
     Resume,
     Stop,
+    checksum,
     parse_request,
+    seal,
+    to_wire,
     unseal,
 )
-from .reports import ReportFiles
 from .run import Rules
-from .watchdog import Watchdog
+
+LOG_LINES = 200
+
+
+class ReportFiles:
+    """The files in RAM that the laptop polls.
+
+    `status` is short and changes at every tick. It names the checksums of the longer reports, so
+    that the laptop fetches one only when it has changed.
+    """
+
+    def __init__(self, ram: str) -> None:
+        self._ram = ram
+        self._written: dict[str, str] = {}
+        self._log: deque[str] = deque(maxlen=LOG_LINES)
+        self.lines = self._lines_written = 0
+        replace(f"{ram}/log", "")
+
+    def log(self, line: str) -> None:
+        self.lines += 1
+        self._log.append(f"{self.lines} {line}\n")
+
+    def write(self, name: str, value: object) -> str:
+        sealed = seal(value)
+        if sealed != self._written.get(name):
+            replace(f"{self._ram}/{name}", sealed)
+            self._written[name] = sealed
+        return checksum(sealed)
+
+    def publish(self, reports: Reports) -> None:
+        if self.lines != self._lines_written:
+            replace(f"{self._ram}/log", "".join(self._log))
+            self._lines_written = self.lines
+        files = to_wire(reports)
+        status = files.pop("status")
+        sums = {name: self.write(name, value) for name, value in files.items()}
+        self.write("status", {"format": FORMAT, **status, "sums": sums})
+
 
 TICK = 0.25
 LONGEST_REQUEST = 1 << 20
@@ -54,7 +93,7 @@ class Service:
         self._reports = ReportFiles(machine.ram)
         self._display = Display(machine)
         self._preparation = Preparation(machine, self._display)
-        self._watchdog = Watchdog(machine)
+        self._watchdog = boot.Watchdog(machine)
         journal = Journal(machine)
         self._totals = journal.totals
         self._player = Player(machine, journal, rules, self._reports.log, self._starting)

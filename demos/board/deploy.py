@@ -7,8 +7,7 @@ import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
-from demos.agent.platform import PLATFORM_FILE
-from demos.agent.protocol import CARD
+from demos.agent.protocol import CARD, PLATFORM_FILE
 from demos.board.facts import stored_platform
 from demos.board.shell import BoardPath, OnFailure, Shell
 from demos.results.live_faults import agent_rules

@@ -14,8 +14,7 @@ from assets.catalog.boards import BoardModel, all_releases, find_model, platform
 from assets.catalog.platforms import Platform, default_platform, platforms
 from assets.core.errors import DeckError
 from demos.agent.init import INITS
-from demos.agent.platform import PLATFORM_FILE, StoredPlatform
-from demos.agent.protocol import CARD, FORMAT
+from demos.agent.protocol import CARD, FORMAT, PLATFORM_FILE, StoredPlatform
 from demos.link.base import Link
 
 # One line: the format, the board's id, and the serial number of the card that it was made on.

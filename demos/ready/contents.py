@@ -12,8 +12,7 @@ from assets.core.errors import Refused
 from assets.core.events import CancelFlag, Emit, Note
 from assets.core.text import size
 from assets.files.on_card import RECORD, CardFiles, ImageContents
-from demos.agent.platform import PLATFORM_FILE
-from demos.agent.protocol import CARD, MODE, Plan, to_wire
+from demos.agent.protocol import CARD, MODE, PLATFORM_FILE, Plan, to_wire
 from demos.agent.tasks.first_boot import PROGRAM, SECRETS, SETTINGS
 from demos.board import clips
 from demos.board.deploy import archive

@@ -10,8 +10,7 @@ from assets.files import on_card
 from assets.files.on_card import ImageContents, RootFile
 from demos.agent import boot
 from demos.agent.init import INITS
-from demos.agent.platform import PLATFORM_FILE
-from demos.agent.protocol import CARD, HOOK
+from demos.agent.protocol import CARD, HOOK, PLATFORM_FILE
 from demos.agent.tasks import first_boot, lockdown, wifi
 from demos.ready.recognise import Recognised
 from demos.run.choice import Choice

@@ -8,8 +8,7 @@ from assets.catalog.boards import BoardModel, find_model, platform_of
 from assets.core.errors import Refused
 from assets.files.on_card import ImageContents, cannot_be_ready
 from demos.agent.init import UNITS
-from demos.agent.platform import PLATFORM_FILE
-from demos.agent.protocol import CARD, HOOK
+from demos.agent.protocol import CARD, HOOK, PLATFORM_FILE
 from demos.agent.tasks.host_keys import DROPBEAR_KEY
 from demos.board.facts import signs_of_vitis_ai
 from demos.board.identity import KEY_FILES

@@ -7,9 +7,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from demos.sim.cable import BACKLOG, CablePort
+from demos.sim.cable import BACKLOG, CablePort, Noise
 from demos.sim.card import SimulatedCard
-from demos.sim.noise import Noise
 from demos.sim.terminal import BoardTty
 
 KERNEL_CHATTER = "[drm] Pid 2669 opened device"

@@ -1,4 +1,7 @@
-"""Starts a simulated board in a process of its own, and works its switches and cables."""
+"""Starts a simulated board in a process of its own, and works its switches and cables.
+
+The two processes exchange the structs below as JSON Lines.
+"""
 
 import asyncio
 import contextlib
@@ -7,16 +10,59 @@ import os
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 from typing import IO, Any
 
 import msgspec
+from msgspec import Struct
 
 from assets.catalog.boards import BoardModel, board_model
-from assets.core.errors import DeckError, Refused
+from assets.core.errors import DeckError, Misuse, Refused
+from assets.core.events import Emit, Step
 from assets.system import WINDOWS
-from demos.sim.messages import Addresses, BoardReply, Counters, Request, StartOrder
+
+
+class StartOrder(Struct, frozen=True):
+    """The first line to the board. The board ends when its input does."""
+
+    model: BoardModel
+    faults: list[str]
+    card: str | None
+    seed: int
+
+
+class Addresses(Struct, frozen=True):
+    serial: str
+    jtag: str
+    ssh: str
+    password: str
+    root: str
+
+
+class Request(Struct, frozen=True):
+    number: int
+    action: str
+    arguments: list[Any]
+
+
+class BoardReply(Struct, frozen=True):
+    """Reply 0 answers the order, with the addresses."""
+
+    number: int
+    value: Any = None
+    error: str = ""
+
+
+class Counters(Struct, frozen=True):
+    """Bytes over the serial line and into the JTAG port, and boots begun, since the start."""
+
+    to_board: int
+    from_board: int
+    jtag: int
+    boots: int
+    ssh_logins: int
 
 
 class _Channel:
@@ -173,3 +219,34 @@ async def simulated_board(
                 from demos.sim.processes import clear_up_after
 
                 clear_up_after(board.root.parent)
+
+
+async def obey(board: SimulatedBoard, source: int, emit: Emit) -> None:
+    """Carries out each line of input, and answers it with one `Step`."""
+    lines: asyncio.Queue[str | None] = asyncio.Queue()
+    loop = asyncio.get_running_loop()
+
+    # A thread, since the event loop can watch neither a file nor a terminal that it shares.
+    def read() -> None:
+        with contextlib.suppress(OSError, RuntimeError):
+            with open(os.dup(source), encoding="utf-8-sig", errors="replace") as file:
+                for line in file:
+                    loop.call_soon_threadsafe(lines.put_nowait, line.strip())
+            loop.call_soon_threadsafe(lines.put_nowait, None)
+
+    threading.Thread(target=read, daemon=True).start()
+    while (line := await lines.get()) is not None:
+        try:
+            match line.lower().split():
+                case []:
+                    continue
+                case ["power-on"]:
+                    await board.power_on()
+                case ["clear", fault]:
+                    await board.clear(fault)
+                case _:
+                    await board.inject(line)
+        except Misuse as error:
+            emit(Step(line, "failed", error.message, error.fix))
+        else:
+            emit(Step(line, "done"))

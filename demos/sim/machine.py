@@ -10,14 +10,13 @@ from typing import Any
 
 from assets.catalog.boards import platform_of
 from demos.sim import boot
-from demos.sim.cable import CablePort
+from demos.sim.cable import CablePort, Noise
 from demos.sim.card import BASH, SimulatedCard
 from demos.sim.console import BoardConsole
 from demos.sim.faults import CONDITIONS, LEFTOVERS, MACHINE_FAULTS
 from demos.sim.getty import Getty
+from demos.sim.handle import StartOrder
 from demos.sim.image import holds_image
-from demos.sim.messages import StartOrder
-from demos.sim.noise import Noise
 from demos.sim.processes import Processes
 from demos.sim.sessions import BoardSessions
 from demos.sim.sshd import Sshd

@@ -41,7 +41,7 @@ async def sim(
     all its processes and files.
     """
     from demos.sim import simulated_board
-    from demos.sim.script import obey
+    from demos.sim.handle import obey
 
     if list_faults:
         _list_faults(out)

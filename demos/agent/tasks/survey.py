@@ -8,7 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from .. import bitstream, dpu
+from .. import dpu
 from ..commands import TIMED_OUT, call
 from ..machine import Machine, load, read
 from ..protocol import MODE
@@ -38,7 +38,7 @@ def main(
         query = dpu.query(machine, seconds) if try_dpu else None
         can_infer = query and not query["status"] and smallest
         inferences = _infer(prefix + smallest, subgraph, deadline) if can_infer else []
-    named = bitstream.named_xclbin(machine)
+    named = dpu.named_xclbin(machine)
     free = re.search(r"(\d+)\s+\d+%", call("df", "-Pk", os.path.expanduser("~"), timeout=10)[1])
     return {
         "query": query,
@@ -50,7 +50,7 @@ def main(
         "decoding": decoding.result(),
         "xclbin": named,
         "xclbin_exists": os.path.exists(prefix + named),
-        "other_xclbin": bitstream.other_xclbin(machine),
+        "other_xclbin": dpu.other_xclbin(machine),
         "xrandr": call("xrandr", timeout=10)[1].strip(),
         "has_xset": call("xset", "q", timeout=10)[0] == 0,
         "mode": str(load(f"{machine.card}/settings").get("mode", MODE)),

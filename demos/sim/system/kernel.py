@@ -4,7 +4,7 @@ import os
 import time
 import uuid
 
-from demos.sim.system.programs import sensors
+from demos.sim.system.programs import board
 from demos.sim.system.programs.board import COUNTER, FAT, KEYBOARD, MONITOR, RAM, SENSORS, X_SOCKET
 from demos.sim.system.tree import Tree
 
@@ -95,20 +95,20 @@ def _show_sensors(tree: Tree) -> None:
         tree.remove("/sys/bus/i2c")
         tree.remove("/sys/class/hwmon")
         return
-    celsius = sensors.IDLE_CELSIUS + (50 if tree.faulty("overheating") else 0)
-    for channel in sensors.CHANNELS:
-        tree.write(f"{SENSORS}/{channel}_raw", sensors.raw_temperature(celsius))
-        tree.replace(f"{SENSORS}/{channel}_offset", f"{sensors.OFFSET}\n")
-        tree.replace(f"{SENSORS}/{channel}_scale", f"{sensors.SCALE}\n")
+    celsius = board.IDLE_CELSIUS + (50 if tree.faulty("overheating") else 0)
+    for channel in board.CHANNELS:
+        tree.write(f"{SENSORS}/{channel}_raw", board.raw_temperature(celsius))
+        tree.replace(f"{SENSORS}/{channel}_offset", f"{board.OFFSET}\n")
+        tree.replace(f"{SENSORS}/{channel}_scale", f"{board.SCALE}\n")
     rail = tree.settings["rail"]
     if rail and "/" not in rail:
-        path = sensors.power_file(rail)
-        tree.write(path, f"{round(sensors.IDLE_WATTS * 1e6)}\n")
+        path = board.power_file(rail)
+        tree.write(path, f"{round(board.IDLE_WATTS * 1e6)}\n")
         tree.write(f"{os.path.dirname(path)}/name", f"{rail}\n")
     elif rail:
         tree.write(f"/sys/bus/i2c/devices/{rail.partition('/')[0]}/name", "irps5401\n")
         for output in range(1, 5):
-            path = sensors.power_file(f"{rail[:-1]}{output}")
-            watts = sensors.IDLE_WATTS if rail.endswith(str(output)) else 0.1
+            path = board.power_file(f"{rail[:-1]}{output}")
+            watts = board.IDLE_WATTS if rail.endswith(str(output)) else 0.1
             tree.write(path, f"{round(watts * 1e6)}\n")
             tree.write(path.replace("_input", "_label"), f"pout{output}\n")

@@ -61,7 +61,7 @@ def install_linux(tree: Tree, model: BoardModel) -> None:
     if model.dpu_app:
         tree.service("dfx-mgr", 20)
         _install_server(tree, DASHBOARDS.get(platform.release, DASHBOARDS["3.0"]), platform)
-        tree.program("/usr/bin/xmutil", "kria.xmutil")
+        tree.program("/usr/bin/xmutil", "admin.xmutil")
     if model.wifi:
         _install_wifi(tree, mac)
     elif not platform.optimizes_at_boot:

@@ -15,7 +15,7 @@ from demos.sim.system.xmodel import OneOperator, build_xmodel
 SITE_PACKAGES = "/usr/lib/python3"
 CV2 = """import os, sys
 sys.path.append(os.path.dirname(os.path.dirname(__file__)))
-from standins.opencv import VideoCapture
+from standins.runtime import VideoCapture
 """
 POINT_CLOUD = "/home/root/xilinx_developer/ppdemo"
 OPTIMIZE = "/home/root/dpu_sw_optimize/zynqmp/zynqmp_dpu_optimize.sh"

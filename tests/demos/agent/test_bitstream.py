@@ -2,9 +2,9 @@
 
 import pytest
 
-from demos.agent import bitstream
+from demos.agent import dpu
 from demos.agent.machine import Machine
-from demos.agent.platform import PLATFORM_FILE
+from demos.agent.protocol import PLATFORM_FILE
 
 KRIA = {PLATFORM_FILE: '{"format": 1, "dpu_app": "kv260-benchmark-b4096"}'}
 COUNTER = {"/sys/bus/platform/devices/axi:zyxclmm_drm/kds_custat_raw": ""}
@@ -29,8 +29,8 @@ def test_a_missing_bitstream_is_replaced_by_the_one_on_the_boot_card(machine_wit
         "/media/a-stick/dpu.xclbin": "",
         "/media/sd-mmcblk1p1/dpu.xclbin": "",
     }
-    assert bitstream.other_xclbin(machine_with(files)) == "/media/sd-mmcblk1p1/dpu.xclbin"
-    assert bitstream.other_xclbin(machine_with({"/media/sd-mmcblk0p1/dpu.xclbin": ""})) == ""
+    assert dpu.other_xclbin(machine_with(files)) == "/media/sd-mmcblk1p1/dpu.xclbin"
+    assert dpu.other_xclbin(machine_with({"/media/sd-mmcblk0p1/dpu.xclbin": ""})) == ""
 
 
 @pytest.mark.parametrize(
@@ -45,10 +45,8 @@ def test_a_missing_bitstream_is_replaced_by_the_one_on_the_boot_card(machine_wit
 )
 def test_a_kria_app_is_loaded_only_if_none_is(machine_with, monkeypatch, listing, loaded):
     calls = []
-    monkeypatch.setattr(
-        bitstream, "call", lambda *argv, timeout: calls.append(argv) or (0, listing)
-    )
-    bitstream.await_bitstream(machine_with(KRIA | COUNTER))
+    monkeypatch.setattr(dpu, "call", lambda *argv, timeout: calls.append(argv) or (0, listing))
+    dpu.await_bitstream(machine_with(KRIA | COUNTER))
     changes = [argv[1:] for argv in calls if argv[1] != "listapps"]
     assert changes == ([("unloadapp",), ("loadapp", loaded)] if loaded else [])
 

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from demos.agent.meter import RateMeter
+from demos.agent.run import RateMeter
 
 TICK = 0.25
 

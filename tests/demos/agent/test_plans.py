@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from demos.agent.bench_models import BenchModels
+from demos.agent.boot import Watchdog
+from demos.agent.plans import BenchModels
 from demos.agent.protocol import (
     BENCH_MODELS,
     EndInterlude,
@@ -19,7 +20,6 @@ from demos.agent.protocol import (
     to_wire,
     unseal,
 )
-from demos.agent.watchdog import Watchdog
 from tests.demos.agent.fakes import once, show
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from assets.catalog.boards import all_releases, board_model, platform_of
 from assets.core.errors import DeckError
-from demos.agent.platform import PLATFORM_FILE
+from demos.agent.protocol import PLATFORM_FILE
 from demos.board.facts import IDENTITY, parse_query, probe, stored_platform
 
 EMMC, CARD = "/sys/block/mmcblk0/device/cid", "/sys/block/mmcblk1/device/cid"

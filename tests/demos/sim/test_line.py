@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from demos.sim import swap_cables
-from demos.sim.noise import Noise, Spots
+from demos.sim.cable import Noise, Spots
 from tests.demos.sim.probes import PROMPT, Wire, at_prompt, board
 from tests.support import until
 

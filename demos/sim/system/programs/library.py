@@ -11,8 +11,19 @@ from collections import deque
 
 from . import board
 from .board import complain, fail, faulty, say
-from .glog import die, fatal, log, prefix
-from .runtime import Clip, DpuDevice, begin, freeze, is_video, library_model, open_window
+from .runtime import (
+    Clip,
+    DpuDevice,
+    begin,
+    die,
+    fatal,
+    freeze,
+    is_video,
+    library_model,
+    log,
+    open_window,
+    prefix,
+)
 from .speeds import frame_rate, latency
 
 CAMERA_RATE = 30

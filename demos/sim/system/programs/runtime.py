@@ -1,4 +1,4 @@
-"""What VART does for every program: find the model, take the DPU, and count its jobs."""
+"""What the libraries do for every program: log, find the model and clip, and work the DPU."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import json
 import math
 import os
 import re
+import resource
 import signal
 import struct
 import sys
@@ -17,10 +18,41 @@ from collections.abc import Iterator
 
 from demos.agent.tasks.xmodel import Damaged, Subgraph, read_subgraphs
 
-from . import board, sensors
+from . import board
 from .board import RAM, ROOT, complain, faulty
-from .glog import die, fatal, log
 from .speeds import OPERATIONS, jobs_per_frame
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+_preamble = ["WARNING: Logging before InitGoogleLogging() is written to STDERR"]
+
+
+def prefix(level: str = "I") -> str:
+    now = time.time()
+    clock = time.strftime("%m%d %H:%M:%S", time.gmtime(now))
+    return f"{level}{clock}.{int(now % 1 * 1e6):06d} {os.getpid():5d} "
+
+
+def log(place: str, text: str, level: str = "I") -> None:
+    if _preamble:
+        complain(_preamble.pop())
+    complain(f"{prefix(level)}{place}] {text}")
+
+
+def die(number: int) -> NoReturn:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+    os._exit(128 + number)
+
+
+def fatal(place: str, text: str) -> NoReturn:
+    log(place, text, "F")
+    complain("*** Check failure stack trace: ***")
+    die(signal.SIGABRT)
+
 
 STARTED = time.time()
 TICK = 0.03
@@ -182,7 +214,7 @@ class DpuDevice:
         self._jobs += jobs
         if jobs and os.environ.get("XLNX_SHOW_DPU_COUNTER") == "1":
             board.say(f"core_idx = 0 {REGISTERS}\n" * jobs, end="")
-        rows = sensors.counter_rows(self._jobs, self.settings["cores"], self._leading)
+        rows = board.counter_rows(self._jobs, self.settings["cores"], self._leading)
         board.overwrite(board.COUNTER, rows)
 
     def work(
@@ -223,17 +255,15 @@ class DpuDevice:
         board.write(f"{RAM}/runs.jsonl", json.dumps(record) + "\n", "a")
 
     def _warm(self, elapsed: float, heavy: bool) -> None:
-        celsius = sensors.IDLE_CELSIUS + (24 if heavy else 14) * (1 - math.exp(-elapsed / 40))
+        celsius = board.IDLE_CELSIUS + (24 if heavy else 14) * (1 - math.exp(-elapsed / 40))
         if faulty("overheating"):
             celsius += 50
-        board.overwrite(
-            f"{board.SENSORS}/{sensors.CHANNELS[2]}_raw", sensors.raw_temperature(celsius)
-        )
-        watts = sensors.IDLE_WATTS
+        board.overwrite(f"{board.SENSORS}/{board.CHANNELS[2]}_raw", board.raw_temperature(celsius))
+        watts = board.IDLE_WATTS
         if elapsed:
             watts += (2.4 if heavy else 1.4) + math.sin(elapsed) / 10
         if self.settings["rail"]:
-            board.overwrite(sensors.power_file(self.settings["rail"]), f"{round(watts * 1e6)}\n")
+            board.overwrite(board.power_file(self.settings["rail"]), f"{round(watts * 1e6)}\n")
 
     def first_job(self, rate: float, jobs: int = 1) -> None:
         self._working = True
@@ -302,3 +332,14 @@ class DpuDevice:
 def freeze() -> None:
     while True:
         signal.pause()
+
+
+class VideoCapture:
+    """As much of Python's cv2 as it takes to read one frame of a clip."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def read(self) -> tuple[bool, bytes | None]:
+        readable = is_video(self._path) and Clip(self._path).has_frames
+        return (True, b"frame") if readable else (False, None)

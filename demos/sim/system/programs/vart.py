@@ -10,15 +10,17 @@ import time
 
 from . import board
 from .board import complain, fail, say
-from .glog import die, fatal, log
 from .runtime import (
     Clip,
     DpuDevice,
     LoadedModel,
     begin,
+    die,
+    fatal,
     is_video,
     library_model,
     locate,
+    log,
     open_window,
     press_q,
 )

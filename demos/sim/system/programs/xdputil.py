@@ -8,9 +8,7 @@ import signal
 import sys
 
 from . import board
-from .glog import die, log
-from .runtime import DpuDevice, LoadedModel, begin
-from .sensors import core_address
+from .runtime import DpuDevice, LoadedModel, begin, die, log
 from .speeds import stock_operations, subgraph_rate
 
 PLACE = "performance_test.hpp"
@@ -41,7 +39,7 @@ def _query() -> None:
             "Load minus mean": "disable",
             "Save Parallel": 2,
             "XRT Frequency (MHz)": dpu["mhz"],
-            "cu_addr": core_address(core),
+            "cu_addr": board.core_address(core),
             "cu_handle": "0xaaaaf269cbc0",
             "cu_idx": core,
             "cu_mask": 1 << core,
