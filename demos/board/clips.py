@@ -65,10 +65,10 @@ def fetch_all(platform: Platform, emit: Emit, cancel: CancelFlag) -> list[Path]:
     return paths
 
 
-async def install(shell: Shell, emit: Emit) -> bool:
-    """Returns whether the board has them now. Trouble only warns, as some demos run without."""
+async def install(shell: Shell, emit: Emit) -> None:
+    """Installs those that the board lacks. Trouble only warns, as some demos run without."""
     if not shell.facts.platform.clips:
-        return True
+        return
     emit(Step(STEP, "running"))
     try:
         detail = await _install_missing(shell, emit)
@@ -76,9 +76,8 @@ async def install(shell: Shell, emit: Emit) -> bool:
         raise
     except DeckError as error:
         emit(Step(STEP, "warning", error.message, f"{error.fix} {WITHOUT_THEM}"))
-        return False
-    emit(Step(STEP, "done", detail))
-    return True
+    else:
+        emit(Step(STEP, "done", detail))
 
 
 async def _install_missing(shell: Shell, emit: Emit) -> str:

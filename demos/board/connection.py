@@ -12,6 +12,7 @@ from assets.catalog.boards import board_model, find_model
 from assets.core.asking import NOBODY
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Emit, Note, Step, ignore
+from assets.system import clock
 from demos.board import identity
 from demos.board.facts import Facts, probe
 from demos.board.shell import CARD_UNWRITABLE, Shell
@@ -66,6 +67,7 @@ class Connection:
 
     def __init__(self, login: Login) -> None:
         self.login = login
+        self.opened = clock.now()
         # Empty unless the board is a saved one.
         self.name = ""
         self._cleanup = contextlib.AsyncExitStack()
@@ -129,9 +131,19 @@ class Connection:
             await self.link.close()
             if not self.name:
                 raise self._wrong_board(facts)
-            await self._open_saved(book().load().named(self.name))
+            await self._find_again()
         else:
             self.facts = facts
+
+    async def _find_again(self) -> None:
+        """Looks for the saved board. Failing that, no command must reach the one that answered."""
+        ours = self.facts
+        try:
+            await self._open_saved(book().load().named(self.name))
+        except DeckError:
+            self.facts = ours
+            await self.link.close()
+            raise
 
     async def _reach(self, address: Address | None) -> None:
         assert address

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from typing import TypeVar
 
 from assets.core.asking import NOBODY, Asker
@@ -10,9 +10,12 @@ from assets.core.error_kinds import ErrorKind
 from assets.core.errors import DeckError, Misuse
 from assets.core.events import Emit, Step
 from assets.core.text import plural
+from assets.system import clock
 from demos.board.board import Board, open_board
 from demos.board.connection import default_address
+from demos.board.facts import probe
 from demos.link.address import parse_address
+from demos.link.base import LinkDown
 from demos.link.saved import book, saving_command
 
 Value = TypeVar("Value")
@@ -42,6 +45,27 @@ def chosen_boards(addresses: Sequence[str], everything: bool) -> list[str]:
     return [*dict.fromkeys([*given, *rest])] or [default_address()]
 
 
+@contextlib.asynccontextmanager
+async def reach_board(address: str | None, asker: Asker, emit: Emit) -> AsyncIterator[Board]:
+    """Opens a board. A shared connection may have died, so that is tried, and made again."""
+    began = clock.now()
+    async with open_board(address, asker=asker, emit=emit) as board:
+        if board.connection.opened < began and not await _refresh_facts(board):
+            await board.reconnect(emit)
+            board.connection.login.asker = asker
+        yield board
+
+
+async def _refresh_facts(board: Board) -> bool:
+    """Returns whether the same boot of the board still answers."""
+    with contextlib.suppress(LinkDown):
+        facts = await probe(board.link)
+        if facts.boot_id == board.facts.boot_id:
+            board.connection.facts = facts
+            return True
+    return False
+
+
 async def on_boards(
     addresses: Sequence[str],
     action: Callable[[str, Board], Awaitable[Value]],
@@ -56,8 +80,7 @@ async def on_boards(
         try:
             async with contextlib.AsyncExitStack() as stack:
                 async with cable_login if _is_on_cable(address) else contextlib.nullcontext():
-                    opening = open_board(address, asker=asker, emit=emit)
-                    board = await stack.enter_async_context(opening)
+                    board = await stack.enter_async_context(reach_board(address, asker, emit))
                 return await action(address, board)
         except DeckError as error:
             return error

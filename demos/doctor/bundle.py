@@ -6,7 +6,6 @@ import io
 import os
 import platform
 import re
-import time
 import zipfile
 from pathlib import Path
 from shlex import quote
@@ -14,8 +13,9 @@ from shlex import quote
 import msgspec
 
 from assets.core.errors import DeckError
-from assets.core.events import Emit, Step, ignore
+from assets.core.events import ignore
 from assets.core.links import hide_secrets
+from assets.core.running import blocking
 from assets.files.error_log import log_path
 from assets.files.store import write_whole
 from demos.agent.protocol import CARD, RAM
@@ -40,10 +40,6 @@ SECRETS = (
 )
 
 
-def bundle_name() -> Path:
-    return Path(time.strftime("dpudeck-support-%Y%m%d-%H%M%S.zip"))
-
-
 def redact(text: str, passwords: list[str]) -> str:
     text = hide_secrets(text)
     for password in passwords:
@@ -57,13 +53,12 @@ def redact(text: str, passwords: list[str]) -> str:
     return text.replace(home, "~").replace(home.replace("\\", "\\\\"), "~")
 
 
-async def save_bundle(path: Path, board: Board | DeckError, emit: Emit = ignore) -> list[str]:
+async def save_bundle(path: Path, board: Board | DeckError) -> list[str]:
     """Saves the zip, and returns the names in it. `board` is an error if none was reached."""
-    emit(Step("Bundle", "running"))
     names = ("dpudeck", "textual", "asyncssh", "serialx")
     about = {name: importlib.metadata.version(name) for name in names}
     about |= {"python": platform.python_version(), "system": platform.platform()}
-    files = {"laptop.json": _json(**about, ports=serial_ports())}
+    files = {"laptop.json": _json(**about, ports=await blocking(serial_ports))}
     if (log := log_path()).exists():
         files["errors.log"] = log.read_text("utf-8", errors="replace")[-100_000:]
     passwords = [value for name, value in os.environ.items() if re.match("DPUDECK.*PASSW", name)]
@@ -83,8 +78,7 @@ async def save_bundle(path: Path, board: Board | DeckError, emit: Emit = ignore)
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, text in files.items():
             archive.writestr(name, redact(text, passwords))
-    write_whole(path, buffer.getvalue())
-    emit(Step("Bundle", "done", f"saved as {path}"))
+    await blocking(lambda: write_whole(path, buffer.getvalue()))
     return list(files)
 
 

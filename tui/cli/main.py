@@ -41,8 +41,8 @@ SECTIONS = {
     "Demos": {
         "demos": ("demos", "List the demos."),
         "run": ("run", "Start a demo and watch its rate."),
-        "status": ("run", "Ask what is running."),
-        "stop": ("run", "Stop the demo."),
+        "status": ("setup", "Ask what is running."),
+        "stop": ("setup", "Stop the demo."),
         "show": ("show", "Run a playlist on one or more boards."),
         "handover": ("handover", "Give a booth to another laptop, or take one over."),
         "lockdown": ("lockdown", "Close a board to visitors, or undo that."),

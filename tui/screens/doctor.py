@@ -4,8 +4,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from assets.core.errors import DeckError
-from demos.doctor.bundle import bundle_name, save_bundle
-from demos.doctor.examine import examine, is_proved, no_go, verdict
+from demos.doctor.examine import verdict
+from dpudeck.doctor import BundleRequest, DoctorRequest, bundle, bundle_name, doctor
 from tui.screens.base import DeckScreen
 from tui.widgets.activity import Activity
 from tui.widgets.plain import Plain, literal
@@ -49,19 +49,23 @@ class DoctorScreen(DeckScreen):
         board = await self.need_board()
         self._verdict.update(f"Checking {board.name}…")
         self._activity.clear()
-        checks = await examine(board, self._activity.emit)
-        style = "$text-success" if is_proved(checks) else "$text-warning"
-        self._verdict.update(literal(verdict(checks), "$text-error" if no_go(checks) else style))
+        request = DoctorRequest(boards=(board.name,))
+        if found := (await doctor(request, self._activity.emit, self.dialogs)).rows[0].found:
+            style = "$text-success" if found.proved else "$text-warning"
+            self._verdict.update(literal(verdict(found.checks), style))
 
     def _failed(self, error: DeckError) -> None:
-        self._verdict.update("The checks could not be finished.")
-        self._activity.fail(error)
+        if error.kind == "no-go":
+            self._verdict.update(literal(error.message, "$text-error"))
+        else:
+            self._verdict.update("The checks could not be finished.")
+            self._activity.fail(error)
 
     def action_bundle(self) -> None:
         start(self, self._bundle(), group="bundle")
 
     async def _bundle(self) -> None:
-        path = await self.dialogs.path("Support bundle", "Save it as", bundle_name())
-        if path and await self.dialogs.may_write(path):
-            board = self.session.board or DeckError("no-board", "No board was connected.", "")
-            await save_bundle(path, board, self._activity.emit)
+        if path := await self.dialogs.path("Support bundle", "Save it as", bundle_name()):
+            name = self.session.board.name if self.session.board else None
+            request = BundleRequest(board=name, output=path, no_board=name is None)
+            await bundle(request, self._activity.emit, self.dialogs)

@@ -1,5 +1,7 @@
 """Every saved board in one table: the morning check, and what is done to all at once."""
 
+from collections.abc import Sequence
+
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalScroll
@@ -7,8 +9,11 @@ from textual.content import Content
 
 from assets.core.errors import DeckError
 from assets.core.events import Event
-from demos.board import fleet
-from demos.doctor import overview
+from assets.core.text import plural
+from dpudeck.doctor import DoctorRequest, doctor
+from dpudeck.each_board import Asked, BoardRow, BoardsResult, BoardsVerb
+from dpudeck.setup import SetupRequest, setup
+from dpudeck.status import StatusRequest, StopRequest, status, stop
 from tui.screens.base import DeckScreen
 from tui.text.legend import MARKS
 from tui.widgets.activity import STYLES, hanging
@@ -30,7 +35,7 @@ class OverviewScreen(DeckScreen):
 
     def body(self) -> ComposeResult:
         self._heading, self._table = Plain(classes="question"), Plain()
-        self._rows: list[overview.BoardRow] = []
+        self._rows: list[BoardRow[object]] = []
         yield self._heading
         yield VerticalScroll(self._table)
 
@@ -41,38 +46,48 @@ class OverviewScreen(DeckScreen):
         self._draw()
 
     def action_check(self) -> None:
-        start(self, self._fill(overview.doctor, "Checking"), on_error=self._failed)
+        self._fill("Checking", doctor, DoctorRequest(all_boards=True))
 
     def action_status(self) -> None:
-        start(self, self._fill(overview.status, "Asking"), on_error=self._failed)
+        self._fill("Asking", status, StatusRequest(all_boards=True))
 
     def action_setup(self) -> None:
-        start(self, self._fill(overview.setup, "Setting up"), on_error=self._failed)
+        self._fill("Setting up", setup, SetupRequest(all_boards=True))
 
     def action_stop(self) -> None:
-        async def stop() -> None:
+        async def ask() -> None:
             question = (
                 "This stops what each saved board is playing. A show that is playing is ended."
             )
             if await self.dialogs.agrees("Stop all?", question, "Stop", danger=True):
-                start(self, self._fill(overview.stop, "Stopping"), on_error=self._failed)
+                self._fill("Stopping", stop, StopRequest(all_boards=True))
 
-        start(self, stop(), group="question")
+        start(self, ask(), group="question")
 
-    async def _fill(self, action: overview.Action, doing: str) -> None:
-        self._rows = [overview.BoardRow(name) for name in fleet.chosen_boards((), everything=True)]
-        self._heading.update(f"{doing} every saved board…")
-        if self.session.board and self.session.board.link.serial:
-            # A serial port has one user at a time.
-            await self.session.disconnect()
-        await overview.fill(self._rows, action, self.dialogs, self._draw)
-        self._heading.update(overview.tally(self._rows))
+    def _fill(self, doing: str, verb: BoardsVerb[Asked], request: Asked) -> None:
+        async def work() -> None:
+            self._rows = []
+            self._heading.update(f"{doing} every saved board…")
+            if self.session.board and self.session.board.link.serial:
+                # A serial port has one user at a time, and may now lead to another saved board.
+                await self.session.disconnect()
+            self._show(await verb(request, self._show, self.dialogs))
+
+        start(self, work(), on_error=self._failed)
+
+    def _show(self, event: Event) -> None:
+        if isinstance(event, BoardsResult):
+            self._rows = event.rows
+            self._draw()
+            if event.finished:
+                self._heading.update(_tally(event.rows))
 
     def _failed(self, error: DeckError) -> None:
-        self._heading.update(error.message)
-        self._table.update(error.fix)
+        if not any(row.error for row in self._rows):
+            self._heading.update(error.message)
+            self._table.update(error.fix)
 
-    def _draw(self, event: Event | None = None) -> None:
+    def _draw(self) -> None:
         if not self._rows:
             return
         self.mark_simulated(any(row.simulated for row in self._rows))
@@ -89,3 +104,12 @@ class OverviewScreen(DeckScreen):
             lines.append(hanging(literal(MARKS[row.state], f"bold {style}"), cells, width))
             lines += [hanging(literal(" "), literal(text), width) for text in row.trouble]
         self._table.update(Content("\n").join(lines))
+
+
+def _tally(rows: Sequence[BoardRow[object]]) -> str:
+    boards = plural(len(rows), "board")
+    if failed := sum(row.state == "failed" for row in rows):
+        return f"{failed} of {boards} failed."
+    if warned := sum(row.state == "warning" for row in rows):
+        return f"Done on {boards}, with warnings on {warned}."
+    return f"Done on {boards}."

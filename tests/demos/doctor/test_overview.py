@@ -3,6 +3,7 @@
 import asyncio
 import socket
 
+from assets.core.asking import NOBODY
 from assets.core.events import ignore
 from demos.board.board import open_board
 from demos.link.saved import SavedBoard, book
@@ -63,3 +64,21 @@ def test_forgetting_a_board_tells_of_the_shows_that_name_it(tmp_path):
     run = dpudeck("boards", "--forget", "left", "--json")
     assert (run.status, str(show) in run.events("note")[0]["text"]) == (0, True)
     assert "--board ssh://board.invalid --save left" in run.events("note")[0]["text"]
+
+
+async def test_the_morning_check_is_right_after_the_apps_connection_has_died(monkeypatch):
+    async with simulated_board("uz7ev") as sim:
+        monkeypatch.setenv("DPUDECK_PASSWORD", sim.password)
+        app = DeckApp()
+        async with app.run_test(size=(80, 24)) as pilot:
+            await see(app, "Which board do you have?")
+            board = await app.session.connect(sim.ssh, NOBODY, ignore)
+            await board.connection.save("left")
+            await sim.power_cut()
+            await app.run_action("go('overview')")
+            await see(app, "left    Not reached.")
+            await sim.power_on()
+            await sim.settled()
+            await pilot.press("r")
+            await see(app, "left  UltraZed-EV  Go (SIMULATED).")
+            assert app.session.board is board and await board.shell.test("true")

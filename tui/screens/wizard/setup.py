@@ -5,9 +5,10 @@ from textual.widgets import Button
 
 from assets.core.errors import DeckError
 from assets.core.events import Event, Step
-from demos.board import clips
+from demos.board.clips import STEP as CLIPS_STEP
 from demos.board.network import move_to_ssh
 from demos.board.setup import check_image
+from dpudeck.setup import SetupRequest, setup
 from tui.screens.wizard.step import WizardStep, jump
 from tui.widgets.activity import Activity
 from tui.widgets.plain import Plain
@@ -23,18 +24,18 @@ class SetupStep(WizardStep):
         start(self, self._set_up(), on_error=self._failed)
 
     async def _set_up(self) -> None:
-        activity, warned = self.query_one(Activity), False
+        activity, warned = self.query_one(Activity), set[str]()
 
         def emit(event: Event) -> None:
-            nonlocal warned
-            warned |= isinstance(event, Step) and event.state == "warning"
+            if isinstance(event, Step) and event.state == "warning":
+                warned.add(event.name)
             activity.emit(event)
 
         board, chosen = await self.wizard.need_board(), self.journey.model
         if chosen:
             check_image(board.facts, chosen, emit)
-        await board.setup(emit)
-        if not await clips.install(board.shell, emit) and board.link.serial:
+        await setup(SetupRequest(boards=(board.name,)), emit, self.wizard.dialogs)
+        if CLIPS_STEP in warned and board.link.serial:
             over_ssh = Button("Install over SSH", "primary", id="over-ssh")
             self.offer(over_ssh, jump("On to the demos", "demos"))
         elif warned:
