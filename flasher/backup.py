@@ -16,7 +16,7 @@ from flasher.image.input import CHUNK
 from flasher.image.layout.reader import Span, merged, parts_within
 from flasher.image.layout.survey import free_spans, looks_like_image
 from flasher.image.layout.table import read_table
-from flasher.image.saving import check_target, saving
+from flasher.saving import check_target, saving
 from flasher.writer_client import WriterClient, start_writer
 
 SECRETS = (

@@ -16,13 +16,13 @@ from flasher.host.safety import Policy, too_small
 from flasher.image.inspect import CardImage
 from flasher.image.layout.survey import extent_of
 from flasher.image.layout.table import read_table
-from flasher.image.write_plan import WritePlan
-from flasher.old_secrets.search import OldSecrets, search_cards
+from flasher.old_secrets import OldSecrets, search_cards
 from flasher.ready.editor import patches_for
 from flasher.source.cached import cached
 from flasher.source.fetch import Fetched, Matched, fetch, size_at_hand
 from flasher.source.naming import Source
 from flasher.source.streaming import streamed
+from flasher.write_plan import WritePlan
 from flasher.writer import messages as m
 from flasher.writer_client import CardState, WriterClient, start_writer
 

@@ -14,9 +14,9 @@ from flasher.image.input import CHUNK
 from flasher.image.inspect import CardImage
 from flasher.image.layout.survey import ALIGN
 from flasher.image.layout.table import HEAD, refitted_gpt
-from flasher.image.saving import check_target, saving
 from flasher.ready.editor import patches_for
 from flasher.ready.patches import Patch, patched
+from flasher.saving import check_target, saving
 from flasher.source.naming import Source
 
 ONE_CARD_A_FILE = (

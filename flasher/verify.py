@@ -14,10 +14,10 @@ from flasher.host.privilege import Elevator
 from flasher.host.safety import Policy, too_small
 from flasher.image.layout.reader import Span
 from flasher.image.layout.table import HEAD, read_table
-from flasher.image.write_plan import WritePlan
 from flasher.ready.mount_marks import MountMarks
-from flasher.ready.on_card import card_reader, recorded_changes
+from flasher.ready.record import card_reader, recorded_changes
 from flasher.source.naming import Source
+from flasher.write_plan import WritePlan
 from flasher.writer import messages as m
 from flasher.writer.card import require_same
 from flasher.writer_client import start_writer

@@ -9,10 +9,9 @@ from assets.core.error_kinds import ErrorKind
 from assets.core.errors import Misuse, Refused
 from assets.files.names import PART
 from flasher.image import formats
-from flasher.image.archives.member import Member
 from flasher.image.compression import unwrapped
 from flasher.image.formats import archive_of, listing, loose_files, no_image, not_an_image
-from flasher.image.input import FileInput, Input
+from flasher.image.input import FileInput, Input, Member
 from flasher.image.layout.survey import is_whole_card, looks_like_image
 from flasher.image.layout.table import HEAD
 

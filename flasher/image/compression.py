@@ -1,12 +1,25 @@
-"""A compressed file: one stream or many in a row, and whatever a publisher put after them."""
+"""A compressed file: one stream or many in a row, and whatever a publisher put after them.
 
+The blocks of an xz stream and the frames of a zstd file unpack independently, and so in parallel.
+"""
+
+import itertools
 import re
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Generator, Iterator
 
-from flasher.image.decoders import one_stream
-from flasher.image.input import Bytes, FileInput, Input, damaged, incomplete, unsupported
+from flasher.image.decoders import one_stream, window_of
+from flasher.image.input import (
+    ZEROS,
+    Bytes,
+    FileInput,
+    Input,
+    damaged,
+    incomplete,
+    unsupported,
+    zeros,
+)
 from flasher.image.parallel import Part, in_order, read_ahead
-from flasher.image.splitting import split_xz, split_zst
 
 _MAGIC = {
     "gz": b"\x1f\x8b\x08",
@@ -16,9 +29,17 @@ _MAGIC = {
     "lzma": b"\x5d\x00\x00",
 }
 _SKIPPABLE_FRAME = rb"[\x50-\x5f]\x2a\x4d\x18"  # pzstd starts with one
-_SPLITTERS = {"xz": split_xz, "zst": split_zst}
 _LONGEST_TRAILER = 64 * 1024
 _MOST_LAYERS = 4
+# A first part that is longer than this is most likely the only one.
+_LONGEST_SEARCH = 64 << 20
+_LONGEST_BLANK, _BLANK_RATIO = 256 * 1024, 1000
+_XZ_HEADER = 12
+_STATES_SIZES = 0xC0
+
+# A splitter takes its source at the start of a stream and leaves it just past the end. It returns
+# False, with the source unmoved, for a stream that has to be unpacked in one piece.
+Splitting = Generator[Part, None, bool]
 
 
 def compression_of(start: bytes) -> str:
@@ -40,7 +61,7 @@ def decompressed(kind: str, source: Input) -> Iterator[Bytes]:
     if not isinstance(source, FileInput):
         # A thread could still be reading this member when its archive moves on to the next.
         return _every_stream(kind, source)
-    if kind in _SPLITTERS:
+    if kind in ("xz", "zst"):
         return in_order(_parts(kind, source))
     return read_ahead(_every_stream(kind, source))
 
@@ -51,8 +72,9 @@ def _every_stream(kind: str, source: Input) -> Iterator[Bytes]:
 
 
 def _parts(kind: str, source: FileInput) -> Iterator[Part]:
+    split = split_xz if kind == "xz" else split_zst
     while _has_stream(kind, source):
-        was_split = yield from _SPLITTERS[kind](source)
+        was_split = yield from split(source)
         if not was_split:
             yield Part(_every_stream(kind, source))
             return
@@ -73,3 +95,126 @@ def _has_stream(kind: str, source: Input) -> bool:
     if len(trailer) > _LONGEST_TRAILER:
         raise unsupported(source.name, f"has much other data after the end of its {kind} data")
     return False
+
+
+def split_zst(source: FileInput) -> Splitting:
+    frame, header = source.at(source.position), source.peek(64)
+    if not header.startswith(b"\x28\xb5\x2f\xfd"):  # a skippable frame
+        source.skip(4)
+        source.skip(source.number(4) - 1)
+        source.take(1)
+        return True
+    if source.size is None:  # the search would wait for the network, which is the slower anyway
+        return False
+    source.skip(4)
+    flags = source.number(1)
+    single_segment = bool(flags & 0x20)
+    size_width = (1 if single_segment else 0, 2, 4, 8)[flags >> 6]
+    source.skip((0 if single_segment else 1) + (0, 1, 2, 4)[flags & 3] + size_width)
+    is_last = False
+    while not is_last:
+        if source.position - frame.position > _LONGEST_SEARCH:
+            source.seek(frame.position)
+            return False
+        block = source.number(3)
+        is_last, is_one_repeated_byte = bool(block & 1), block >> 1 & 3 == 1
+        source.skip(1 if is_one_repeated_byte else block >> 3)
+    source.skip(4 if flags & 0x04 else 0)
+    yield Part(one_stream("zst", frame), window_of("zst", header))
+    return True
+
+
+def split_xz(source: FileInput) -> Splitting:
+    """Splits an xz file into its blocks.
+
+    Each block is wrapped as a stream of its own, so that liblzma checks all of it.
+    """
+    start, header = source.position, source.take(_XZ_HEADER)
+    flags = header[6:8]
+    check_size = 4 << ((flags[1] & 0xF) - 1) // 3 if flags[1] & 0xF else 0
+    longest_search = _LONGEST_SEARCH if source.size else 0  # it would wait for a download
+    blocks: list[tuple[int, int]] = []
+    blank_blocks: set[bytes] = set()
+    while source.peek(1) != b"\0":
+        block, window = source.at(source.position), window_of("xz", header + source.peek(52))
+        if (size := _skip_xz_block(source, None if blocks else longest_search)) is None:
+            source.seek(start)
+            return False
+        packed = source.position - block.position
+        source.skip(-packed % 4 + check_size)
+        blocks.append((packed + check_size, size))
+        length, end = source.position - block.position, _xz_end(flags, blocks[-1:])
+        alone = Input(source.name, itertools.chain([header], block.pieces(length), [end]))
+        if length < _LONGEST_BLANK and length * _BLANK_RATIO < size:
+            yield Part(_perhaps_blank(alone, size, blank_blocks), window)
+        else:
+            yield Part(one_stream("xz", alone), window)
+    end = _xz_end(flags, blocks)
+    if source.take(len(end)) != end:
+        raise damaged(source.name, "its index does not match its blocks")
+    return True
+
+
+def _perhaps_blank(stream: Input, size: int, blank_blocks: set[bytes]) -> Iterator[Bytes]:
+    """Unpacks a block.
+
+    Free space packs into the same few bytes block after block, so it is unpacked only once.
+    """
+    packed = stream.peek(2 * _LONGEST_BLANK)
+    if packed in blank_blocks:
+        yield from zeros(size)
+        return
+    is_blank = True
+    for piece in one_stream("xz", stream):
+        is_blank = is_blank and ZEROS.startswith(piece)
+        yield piece
+    if is_blank and len(blank_blocks) < 8:
+        blank_blocks.add(packed)
+
+
+def _skip_xz_block(source: FileInput, longest: int | None) -> int | None:
+    """Returns the block's unpacked size, or None if that takes a search of over `longest` bytes."""
+    length = source.take(1)
+    header = length + source.take(length[0] * 4 - 1)
+    if zlib.crc32(header) != source.number(4):
+        raise damaged(source.name, "the header of a block fails its CRC check")
+    if header[1] & _STATES_SIZES == _STATES_SIZES:
+        sizes = Input(source.name, [header[2:]])
+        source.skip(_read_varint(sizes))
+        return _read_varint(sizes)
+    start, size = source.position, 0
+    while control := source.number(1):  # LZMA2 chunks, each of which states its sizes
+        if longest is not None and source.position - start > longest:
+            return None
+        unpacked = int.from_bytes(source.take(2)) + 1
+        if control < 0x80:
+            source.skip(unpacked)
+        else:
+            unpacked += (control & 0x1F) << 16
+            has_settings = control >= 0xC0
+            source.skip(int.from_bytes(source.take(2)) + (2 if has_settings else 1))
+        size += unpacked
+    return size
+
+
+def _xz_end(flags: bytes, blocks: list[tuple[int, int]]) -> bytes:
+    """Returns the index and footer that a stream of these blocks must end with."""
+    index = b"\0" + b"".join(map(_varint, [len(blocks), *itertools.chain(*blocks)]))
+    index += bytes(-len(index) % 4)
+    footer = (len(index) // 4).to_bytes(4, "little") + flags
+    return index + _crc(index) + _crc(footer) + footer + b"YZ"
+
+
+def _crc(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(4, "little")
+
+
+def _varint(value: int) -> bytes:
+    if value < 0x80:
+        return bytes([value])
+    return bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
+
+
+def _read_varint(source: Input) -> int:
+    byte = source.number(1)
+    return byte if byte < 0x80 else byte & 0x7F | _read_varint(source) << 7

@@ -1,12 +1,15 @@
 """One compressed stream, unpacked in bounded memory."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, Protocol, cast
 
-from assets.core.errors import DeckError
+from assets.core.errors import DeckError, Refused
+from assets.core.text import size
 from flasher.image.input import CHUNK, Bytes, Input, damaged, incomplete, unsupported
-from flasher.image.memory import out_of_memory, require_memory
 
+_SMALL_WINDOW = 16 << 20
 _INPUT = 256 * 1024
 
 Filters = Sequence[dict[str, Any]]
@@ -134,3 +137,38 @@ def _decompressor(kind: str, filters: Filters) -> tuple[_Decompressor, type[Exce
 
     long_windows = {zstd.DecompressionParameter.window_log_max.value: 31}
     return zstd.ZstdDecompressor(options=long_windows), zstd.ZstdError
+
+
+def memory_at_hand() -> int:
+    import psutil
+
+    return min([psutil.virtual_memory().available, *_container_limits()])
+
+
+def require_memory(name: str, window: int) -> None:
+    """Refuses a window larger than the free memory.
+
+    Linux grants more memory than it has, and kills the process later, so ask first.
+    """
+    if window > _SMALL_WINDOW and window > memory_at_hand():
+        raise out_of_memory(name, window)
+
+
+def out_of_memory(name: str, window: int = 0) -> Refused:
+    needs = f"a window of {size(window)}" if window else "a large window"
+    return Refused(
+        "out-of-memory",
+        f"{name} was packed with {needs}, and unpacking it needs more memory than is at hand.",
+        "Close other programs, or unpack it on a computer with more memory and choose the image.",
+    )
+
+
+def _container_limits() -> list[int]:
+    """Returns the limits of this process's control group and its parents, where Linux sets any."""
+    limits = []
+    with contextlib.suppress(OSError):
+        group = Path(Path("/proc/self/cgroup").read_text().strip().rpartition("::/")[2])
+        for folder in (group, *group.parents):
+            with contextlib.suppress(OSError, ValueError):
+                limits.append(int(Path("/sys/fs/cgroup", folder, "memory.max").read_text()))
+    return limits

@@ -13,11 +13,10 @@ from flasher.image.archive import Contents, ImageCandidate, Passing, SeveralImag
 from flasher.image.compression import compression_of
 from flasher.image.formats import DMG, is_dmg, is_packed, named_file
 from flasher.image.input import AGAIN, ZEROS, Bytes, Input, in_chunks, incomplete, lacks_part
-from flasher.image.layout.reader import Span
+from flasher.image.layout.reader import Span, zeroed
 from flasher.image.layout.survey import LayoutSurvey, extent_of
 from flasher.image.layout.table import HEAD, PartitionTable, read_table
 from flasher.image.pinned import CHECKING, PinnedFile, StoredFile, WholeImage
-from flasher.ready.patches import Patch, patched
 
 _CUT_BEFORE_PACKING = (
     "It unpacks without a fault, so the image was cut before it was packed. If it has other parts,"
@@ -59,9 +58,9 @@ class CardImage(Struct, frozen=True):
         if not 0 < self.extent <= room < self.size:
             return self
         at, end, table = 0, self.extent, self.table()
-        backup = Patch.of(table.disk_size - table.backup_length, bytes(table.backup_length))
+        backup = Span(table.disk_size - table.backup_length, table.disk_size)
         for whole in self.chunks():
-            chunk = patched([backup], at, whole) if table.need(room) else whole
+            chunk = zeroed(whole, at, backup) if table.need(room) else whole
             if at + len(chunk) > end and not ZEROS.startswith(chunk):
                 end = max(end, at + len(chunk.rstrip(b"\0")))
             if end > room:

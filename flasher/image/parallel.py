@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from flasher.image.decoders import memory_at_hand
 from flasher.image.input import CHUNK, ZEROS, Bytes
-from flasher.image.memory import keep_freed_memory, memory_at_hand
 
 _MOST_THREADS = 8
 # Unpacked bytes that may wait for the reader: those of the part being read, and those of all parts.
@@ -25,7 +25,9 @@ class Part(NamedTuple):
 
 def in_order(parts: Iterator[Part], threads: int = 0) -> Iterator[Bytes]:
     """Yields every part's pieces. An error comes where one thread would have met it."""
-    keep_freed_memory()
+    # This stops glibc from giving each freed MiB back to Linux, only to fault it in again: it keeps
+    # twice the size of the largest block that it has seen freed.
+    bytes(8 << 20)
     pool = _Pool(parts)
     for _ in range(threads or min(os.cpu_count() or 1, _MOST_THREADS)):
         threading.Thread(target=pool.work, daemon=True).start()

@@ -7,8 +7,7 @@ import struct
 from collections.abc import Callable, Sequence
 
 from assets.files.on_card import RootFile
-from flasher.image.layout.crc import crc16, crc32c
-from flasher.image.layout.ext4 import BlockGroup
+from flasher.image.layout.ext4 import BlockGroup, crc16, crc32c
 from flasher.image.layout.reader import Span, number, require
 from flasher.ready.blocks import Job, Read
 from flasher.ready.ext4_files import (

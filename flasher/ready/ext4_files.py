@@ -10,8 +10,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from assets.files.on_card import Found
-from flasher.image.layout.crc import crc32c
-from flasher.image.layout.ext4 import Filesystem
+from flasher.image.layout.ext4 import Filesystem, crc32c
 from flasher.image.layout.reader import Span, merged, number, require
 from flasher.ready.blocks import Job, PackedImage, Read
 from flasher.ready.patches import put

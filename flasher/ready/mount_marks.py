@@ -5,8 +5,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from flasher.image.layout.crc import crc32c
-from flasher.image.layout.ext4 import Filesystem, is_ext4
+from flasher.image.layout.ext4 import Filesystem, crc32c, is_ext4
 from flasher.image.layout.fat import CLEAN_BITS, LONG_NAME, geometry, is_fat
 from flasher.image.layout.reader import Span, Unsure, merged, number, require
 from flasher.ready.blocks import Read

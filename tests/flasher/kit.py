@@ -11,8 +11,8 @@ from flasher.flash import flash
 from flasher.host.drives import file_drive, find_drive
 from flasher.host.safety import Policy
 from flasher.image.input import in_chunks
-from flasher.image.write_plan import WritePlan
 from flasher.source.naming import parse_source
+from flasher.write_plan import WritePlan
 from tests.rig.fixtures import MIB, Card
 
 DIRT = b"\xa5"

@@ -11,7 +11,7 @@ import pytest
 from assets.core.errors import Cancelled, DeckError
 from assets.core.events import Note, Progress
 from flasher.backup import SECRETS, backup
-from flasher.image.saving import ENDINGS
+from flasher.saving import ENDINGS
 from tests.flasher.kit import DIRT, drive_of, file_card, plain_image, saved, write
 from tests.rig.fixtures import MIB, same_files, tool
 from tests.support import need

@@ -15,9 +15,9 @@ import pytest
 from assets.core.errors import Cancelled, DeckError, Refused
 from assets.core.events import Progress, ignore
 from assets.net import cache, download
+from flasher.source.arriving import Growing
 from flasher.source.cached import cached
 from flasher.source.fetch import adopt, fetch
-from flasher.source.growing import Growing
 from flasher.source.naming import Source
 from tests.flasher.kit import plain_image
 
@@ -99,7 +99,7 @@ def test_a_busy_server_gets_the_pause_that_it_asks_for(server, status, form, mon
             if timeout > 60 or form == "nonsense":
                 server.status = 200
 
-    monkeypatch.setattr("flasher.source.growing.CancelFlag", Clock)
+    monkeypatch.setattr("flasher.source.arriving.CancelFlag", Clock)
     assert get(source(server)).path.read_bytes() == server.data
 
 

@@ -28,7 +28,7 @@ def backup(out: Output, device: str, file: str, exact: bool, yes: bool) -> None:
     from flasher import backup as saving
     from flasher.host.drives import find_drive
     from flasher.host.privilege import Elevator
-    from flasher.image.saving import check_target
+    from flasher.saving import check_target
 
     drive, target = find_drive(device), typed_path(file)
     replacing = target.is_file()

@@ -15,7 +15,7 @@ from assets.core.text import plural
 from flasher.flash import CardResult
 from flasher.host.drives import Drive
 from flasher.host.safety import Policy
-from flasher.image.saving import check_target
+from flasher.saving import check_target
 from flasher.source.fetch import UNREACHABLE, size_at_hand
 from flasher.source.naming import Source
 from tui.screens.base import DeckScreen

@@ -5,8 +5,7 @@ import tarfile
 from collections.abc import Iterator
 from typing import cast
 
-from flasher.image.archives.member import Member
-from flasher.image.input import CHUNK, Bytes, Input, damaged, incomplete, zeros
+from flasher.image.input import CHUNK, Bytes, Input, Member, damaged, incomplete, zeros
 
 
 def tar_members(source: Input) -> Iterator[Member]:

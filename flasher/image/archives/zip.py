@@ -6,9 +6,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from assets.core.errors import Refused
-from flasher.image.archives.member import WRAP, Checked, Member
 from flasher.image.decoders import bare_lzma, deflate64, one_stream
-from flasher.image.input import CHUNK, Bytes, FileInput, Input, damaged, incomplete, unsupported
+from flasher.image.input import (
+    CHUNK,
+    WRAP,
+    Bytes,
+    Checked,
+    FileInput,
+    Input,
+    Member,
+    damaged,
+    incomplete,
+    unsupported,
+)
 from flasher.image.layout.reader import number
 from flasher.image.parallel import read_ahead
 

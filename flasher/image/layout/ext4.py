@@ -2,11 +2,29 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from flasher.image.layout.crc import crc16, crc32c
 from flasher.image.layout.reader import Free, Reader, Span, Spare, Want, number, require
+
+
+def _reflected(polynomial: int) -> Callable[[int, bytes], int]:
+    table = list(range(256))
+    for _ in range(8):
+        table = [value >> 1 ^ (polynomial if value & 1 else 0) for value in table]
+
+    def update(value: int, data: bytes) -> int:
+        for byte in data:
+            value = table[(value ^ byte) & 0xFF] ^ value >> 8
+        return value
+
+    return update
+
+
+# The two checksums of ext4, in the kernel's form: no inversion before or after.
+crc32c = _reflected(0x82F63B78)
+crc16 = _reflected(0xA001)
+
 
 # The features that leave the meaning of a block bitmap alone. Notably absent: a journal that needs
 # replay, meta_bg, bigalloc, and orphans waiting to be released.

@@ -70,3 +70,9 @@ def parts_within(spans: Sequence[Span], within: Span) -> list[Span]:
     first = bisect.bisect(spans, within.start, key=lambda span: span.end)
     last = bisect.bisect_left(spans, within.end, key=lambda span: span.start)
     return [Span(max(a, within.start), min(b, within.end)) for a, b in spans[first:last]]
+
+
+def zeroed(data: bytes, start: int, span: Span) -> bytes:
+    """Returns `data`, which lies at `start`, with zeros where it meets `span`."""
+    first, last = max(0, span.start - start), min(len(data), span.end - start)
+    return data[:first] + bytes(last - first) + data[last:] if first < last else data

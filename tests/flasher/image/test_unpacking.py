@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assets.core.errors import Refused
-from flasher.image import parallel, splitting
+from flasher.image import compression, parallel
 from flasher.image.archive import Contents
 from flasher.image.compression import decompressed
 from flasher.image.input import CHUNK, FileInput
@@ -44,19 +44,21 @@ def parts_of(split, data):
 @pytest.mark.parametrize("threads", ["-T1", "-T2"])
 def test_each_xz_block_is_a_part(threads):
     data = xz(IMAGE, threads, "--block-size=2000")
-    assert parts_of(splitting.split_xz, data) == [IMAGE[at:][:2000] for at in range(0, 6500, 2000)]
+    assert parts_of(compression.split_xz, data) == [
+        IMAGE[at:][:2000] for at in range(0, 6500, 2000)
+    ]
 
 
 def test_each_zstd_frame_is_a_part():
     contents = [IMAGE, bytes(300_000), random.Random(1).randbytes(200_000), b"", b"a" * 300]
     summed = {zstd.CompressionParameter.checksum_flag: 1}
     data = b"".join(zstd.compress(each) + zstd.compress(each, options=summed) for each in contents)
-    assert parts_of(splitting.split_zst, data) == [each for each in contents for _ in range(2)]
+    assert parts_of(compression.split_zst, data) == [each for each in contents for _ in range(2)]
 
 
 @pytest.mark.parametrize(("kind", "pack"), [("xz", lzma.compress), ("zst", zstd.compress)])
 def test_a_part_too_long_to_search_is_unpacked_in_one_piece(kind, pack, monkeypatch):
-    monkeypatch.setattr(splitting, "_LONGEST_SEARCH", 1000)
+    monkeypatch.setattr(compression, "_LONGEST_SEARCH", 1000)
     noise = random.Random(1).randbytes(300_000)
     data = pack(b"short") + pack(noise) + pack(b"end")
     assert b"".join(decompressed(kind, as_file(data))) == b"short" + noise + b"end"
@@ -64,16 +66,18 @@ def test_a_part_too_long_to_search_is_unpacked_in_one_piece(kind, pack, monkeypa
 
 def test_a_repeated_blank_block_is_unpacked_once_and_other_repeats_keep_their_bytes(monkeypatch):
     image = bytes(3 * CHUNK) + b"\xff" * 2 * CHUNK + bytes(CHUNK + 5)
-    real, unpacked = splitting.one_stream, []
-    monkeypatch.setattr(splitting, "one_stream", lambda *given: unpacked.append(1) or real(*given))
-    assert b"".join(parts_of(splitting.split_xz, xz(image, "-T2", "--block-size=1MiB"))) == image
+    real, unpacked = compression.one_stream, []
+    monkeypatch.setattr(
+        compression, "one_stream", lambda *given: unpacked.append(1) or real(*given)
+    )
+    assert b"".join(parts_of(compression.split_xz, xz(image, "-T2", "--block-size=1MiB"))) == image
     assert len(unpacked) == 4
 
 
 def test_an_xz_that_has_lost_a_whole_block_is_damaged():
     data = xz(IMAGE, "-T2", "--block-size=2000")
     source = as_file(data)
-    blocks = splitting.split_xz(source)
+    blocks = compression.split_xz(source)
     ends = [source.position for _ in blocks]
     with pytest.raises(Refused):
         b"".join(decompressed("xz", as_file(data[: ends[1]] + data[ends[2] :])))
@@ -117,7 +121,7 @@ def test_unpacking_waits_for_a_slow_reader_and_ends_when_it_leaves():
 
 @pytest.mark.parametrize(("exponent", "at_hand"), [(21, 1 << 30), (25, 1 << 60)])
 def test_a_window_beyond_the_memory_is_not_called_damage(exponent, at_hand, monkeypatch):
-    monkeypatch.setattr("flasher.image.memory.memory_at_hand", lambda: at_hand)
+    monkeypatch.setattr("flasher.image.decoders.memory_at_hand", lambda: at_hand)
     frame = b"\x28\xb5\x2f\xfd\0" + bytes([exponent << 3]) + b"\x09\0\0x"
     with pytest.raises(Refused, match="a window of") as caught:
         b"".join(decompressed("zst", as_file(frame)))

@@ -1,20 +1,31 @@
-"""A root filesystem as a board left it: grown, and as a rule unplugged while it was mounted."""
+"""Where a card that is about to be written holds the secrets that dpudeck put there.
 
+The search runs without privileges, as a card may hold anything.
+"""
+
+import contextlib
 import functools
 import itertools
 import re
 import stat
 import struct
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
-from assets.files.on_card import BEGINNING
-from flasher.image.layout.ext4 import BlockGroup, Filesystem
-from flasher.image.layout.reader import Span, number, require
+from assets.catalog.platforms import platforms
+from assets.core.errors import DeckError
+from assets.files.on_card import BEGINNING, FOLDER, ON_FAT, SECRETS, with_drafts
+from flasher.image.layout.ext4 import BlockGroup, Filesystem, is_ext4
+from flasher.image.layout.fat import LONG_NAME, geometry, is_fat
+from flasher.image.layout.reader import Span, Unsure, merged, number, require
 from flasher.image.layout.survey import ALIGN
+from flasher.image.layout.table import HEAD, PartitionTable, read_table
 from flasher.ready.blocks import Read
 from flasher.ready.ext4_files import ROOT_INODE, Inode, directory_entries, file_blocks, matches
+from flasher.writer_client import WriterClient
 
-PIECE = 64 * 1024
+_PIECE = 64 * 1024
 _LARGEST_FOLDER, _LARGEST_JOURNAL = 1 << 20, 128 << 20
 _MOST_RUNS = 1 << 16
 # Linux fills an aligned run of this many blocks with small files, from its start.
@@ -26,7 +37,140 @@ _WIDE_TAGS, _SUMS_V2, _SUMS_V3 = 0x2, 0x8, 0x10  # the journal's features
 _SAME_UUID, _LAST_TAG = 0x2, 0x8
 
 
-class OldRoot:
+_SLOT = 32
+# Of a folder or of the secrets file. Past this, a chain is a loop or garbage.
+_MOST_BYTES = 256 * 1024
+
+
+# Bounds on one card's search, well above what a board's card needs. A read is ALIGN, a page _PIECE.
+_MOST_READS, _MOST_PAGES, _MOST_SPANS = 50_000, 4096, 1024
+# 128 MiB, which an ordinary card reads in under 2 s.
+_MOST_PIECES = 2048
+
+
+class OldSecrets(NamedTuple):
+    """`unsure` means that a filesystem could not be searched to its end."""
+
+    spans: list[Span]
+    unsure: bool
+
+
+def search_cards(writer: WriterClient, new: PartitionTable) -> dict[int, OldSecrets]:
+    """Searches the open cards side by side. A card that fails meanwhile is left out.
+
+    An unfinished write leaves no table. Such a card is searched where the `new` one has partitions.
+    """
+    paths = {platform.expand(path) for platform in platforms().values() for path in SECRETS}
+    found = {}
+
+    def search(index: int) -> None:
+        with contextlib.suppress(DeckError):
+            found[index] = _Search(writer, index, with_drafts(sorted(paths))).run(new)
+
+    with ThreadPoolExecutor(len(writer.cards)) as pool:
+        list(pool.map(search, [card.tally.card for card in writer.working]))
+    writer.check_cancel()
+    return found
+
+
+class _Search:
+    def __init__(self, writer: WriterClient, index: int, patterns: list[str]) -> None:
+        self._writer, self._index, self._patterns = writer, index, patterns
+        self._size = writer.cards[index].drive.size
+        self._page = functools.lru_cache(64)(self._load)
+        self._reads = self._pages = self._pieces = 0
+        self._spans: list[Span] = []
+        self._unsure = False
+
+    def run(self, new: PartitionTable) -> OldSecrets:
+        for start, _ in read_table(self._page(0)[:HEAD]).partitions or new.partitions:
+            if start + ALIGN <= self._size:
+                with self._as_far_as_possible():
+                    self._search(Span(start, self._size))
+        return OldSecrets(merged(self._spans), self._unsure)
+
+    def _search(self, volume: Span) -> None:
+        start = self._read(volume.start, ALIGN)
+        if is_fat(start):
+            with self._as_far_as_possible():
+                self._note(_on_fat(self._read, volume))
+        if is_ext4(start):
+            root = _OldRoot(self._read, volume)
+            with self._as_far_as_possible():
+                root.replay_journal()
+            for pattern in self._patterns:
+                with self._as_far_as_possible():
+                    self._note(root.places_of(pattern))
+            self._note(root.deleted(self._read_pieces))
+
+    def _read_pieces(self, pieces: list[Span]) -> Iterator[bytes]:
+        pieces = pieces[: _MOST_PIECES - self._pieces]
+        self._pieces += len(pieces)
+        return self._writer.read(pieces, self._index)
+
+    def _note(self, spans: Iterator[Span]) -> None:
+        for start, end in spans:
+            require(start < self._size and len(self._spans) < _MOST_SPANS)
+            end = min(-(-end // ALIGN) * ALIGN, self._size)
+            self._spans.append(Span(start // ALIGN * ALIGN, end))
+
+    @contextlib.contextmanager
+    def _as_far_as_possible(self) -> Iterator[None]:
+        try:
+            yield
+        except Unsure:
+            self._unsure = True
+
+    def _read(self, start: int, length: int) -> bytes:
+        self._reads += -(-length // ALIGN)
+        require(self._reads <= _MOST_READS and start + length <= self._size)
+        pages = range(start // _PIECE, -(-(start + length) // _PIECE))
+        return b"".join(map(self._page, pages))[start % _PIECE :][:length]
+
+    def _load(self, page: int) -> bytes:
+        self._pages += 1
+        require(self._pages <= _MOST_PAGES)
+        span = Span(page * _PIECE, min((page + 1) * _PIECE, self._size))
+        return b"".join(self._writer.read([span], self._index))
+
+
+def _on_fat(read: Read, volume: Span) -> Iterator[Span]:
+    """Yields the secrets file of a ready card, also once it or its folder has been deleted."""
+    boot = read(volume.start, 512)
+    shape = geometry(boot)
+    table = volume.start + shape.first_table
+
+    def chain(cluster: int, length: int = _MOST_BYTES) -> Iterator[Span]:
+        for _ in range(0, min(length, _MOST_BYTES), shape.cluster):
+            if not 2 <= cluster < shape.clusters + 2:
+                return
+            start = volume.start + shape.data + (cluster - 2) * shape.cluster
+            yield Span(start, start + shape.cluster)
+            byte, shift = divmod(cluster * shape.bits, 8)
+            following = number(read(table + byte, 4), 0, 4) >> shift
+            # A deleted file has lost its chain. A ready card's files lie in one run as a rule.
+            cluster = following % (1 << min(shape.bits, 28)) or cluster + 1
+
+    def entries(folder: Iterator[Span], name: str) -> Iterator[tuple[int, int]]:
+        """Yields the first cluster and size. Deleting leaves those, and the long name, in place."""
+        listings = (read(start, end - start) for start, end in folder)
+        slots = (data[at : at + _SLOT] for data in listings for at in range(0, len(data), _SLOT))
+        for before, slot in itertools.pairwise(itertools.takewhile(lambda slot: slot[0], slots)):
+            long_name = (before[1:11] + before[14:26] + before[28:]).decode("utf-16-le", "replace")
+            if before[11] == LONG_NAME and long_name.partition("\0")[0] == name:
+                high = number(slot, 20, 2) if shape.bits == 32 else 0
+                yield high << 16 | number(slot, 26, 2), number(slot, 28, 4)
+
+    fixed_root = Span(table + shape.copies * shape.table_size, volume.start + shape.data)
+    root = chain(number(boot, 44, 4)) if shape.bits == 32 else iter([fixed_root])
+    for folder, _ in itertools.islice(entries(root, FOLDER), 16):
+        for cluster, length in entries(chain(folder), ON_FAT):
+            yield from chain(cluster, length)
+
+
+class _OldRoot:
+    """A root filesystem as a board left it: grown, and as a rule unplugged while mounted."""
+
     def __init__(self, read: Read, volume: Span) -> None:
         self._read, self._volume = read, volume
         self._header = read(volume.start + 1024, 1024)
@@ -52,7 +196,7 @@ class OldRoot:
             listing = self._listing(listing[name]) if name in listing else {}
         for name in listing:
             if matches(name, last) and stat.S_ISREG((file := self._inode(listing[name])).mode):
-                for block in self._blocks(file, PIECE):
+                for block in self._blocks(file, _PIECE):
                     yield Span(self._system.offset(block), self._system.offset(block + 1))
 
     def deleted(self, read_pieces: Callable[[list[Span]], Iterator[bytes]]) -> Iterator[Span]:
@@ -67,7 +211,7 @@ class OldRoot:
         system, free = self._system, itertools.islice(self._free_runs(), _MOST_RUNS)
         runs = [(system.offset(at), system.offset(at + n), n < _SMALL_FILE_RUN) for at, n in free]
         while runs:
-            pieces = [Span(start, min(start + PIECE, end)) for start, end, _ in runs]
+            pieces = [Span(start, min(start + _PIECE, end)) for start, end, _ in runs]
             # Yielded after the round, so that a caller who stops leaves no read pending.
             onward, found = [], []
             for data, (start, end, is_gap) in zip(read_pieces(pieces), runs, strict=False):
@@ -75,8 +219,8 @@ class OldRoot:
                     at: data[at : at + system.block] for at in range(0, len(data), system.block)
                 }
                 found += [start + at for at, block in blocks.items() if BEGINNING.match(block)]
-                if start + PIECE < end and (is_gap or any(map(_ends_a_file, blocks.values()))):
-                    onward.append((start + PIECE, end, is_gap))
+                if start + _PIECE < end and (is_gap or any(map(_ends_a_file, blocks.values()))):
+                    onward.append((start + _PIECE, end, is_gap))
             yield from (Span(at, at + ALIGN) for at in found)
             runs = onward
 
