@@ -80,7 +80,7 @@ async def line() -> None:
 async def key() -> None:
     """From Enter in the demo menu until the demo's own first line of code runs."""
     session, delays = Session(), []
-    async with booth(["u96v2"]) as (_, (sim,)), open_board(sim.ssh) as session.board:
+    async with booth(["u96v2"]) as (_, (sim,)), open_board(sim.ssh, shared=True) as session.board:
         await session.board.setup()
         app = DeckApp(session, DemoMenuScreen())
         async with app.run_test(size=(80, 24)):

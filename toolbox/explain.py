@@ -5,18 +5,18 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from msgspec import Struct
 
-from assets.core.errors import Cancelled, DeckError, Misuse
-from assets.core.events import CancelFlag, Emit, Progress, ignore
-from assets.core.text import plural
+from assets.core.errors import Cancelled, Misuse
+from assets.core.events import CancelFlag, Emit, Progress
+from assets.core.text import open_text, plural
 from assets.files.store import unreadable
-from demos.results.findings import MOST, Fault, Findings, Reading, TidlRun
+from demos.results.findings import MOST, Fault, Findings, Reading
 from demos.results.scan import scan
-from toolbox.tidl import ProcessorClock
+from toolbox.tidl import ProcessorClock, TidlReader, TidlRun
 
+CHUNK = 1 << 18
 _FIGURE = re.compile(r"(\d+(?:\.\d+)?(?:e\+?\d{1,2})?) *(ms|fps|cycles)", re.IGNORECASE)
 
 
@@ -38,7 +38,18 @@ class Comparison(Struct):
     rest: float
 
 
-def check_clock(mhz: float | None, cores: int | None) -> None:
+class Explanation(Struct):
+    readings: list[Reading]
+    faults: list[Fault]
+    runs: list[TidlRun]
+    notes: list[str]
+    clock_mhz: float | None
+    cores: int
+    comparison: Comparison | None
+    omitted: dict[str, int]
+
+
+def _check_clock(mhz: float | None, cores: int | None) -> None:
     if mhz is not None and not 1 <= mhz <= 100_000:
         raise Misuse("bad-clock", f"{mhz:g} is not a clock in MHz.", "Give it as 535, for example.")
     if cores is not None and not 1 <= cores <= 1024:
@@ -51,7 +62,7 @@ def published_figure(
     """Reads a figure with its unit. `mhz` and `cores` are those that it was measured on."""
     if not figure and mhz is None and cores is None:
         return None
-    check_clock(mhz, cores)
+    _check_clock(mhz, cores)
     parts = _FIGURE.fullmatch((figure or "").strip())
     if not parts or not 1e-6 < float(parts[1]) < math.inf:
         raise Misuse(
@@ -72,74 +83,44 @@ def published_figure(
     return PublishedTime(ms, mhz, cores)
 
 
-def compare(
-    findings: Findings, clock: ProcessorClock, published: PublishedTime
-) -> Comparison | None:
-    """Compares the last TIDL run that has a frame time, or else the last Vitis-AI rate."""
-    rates = [reading.fps for reading in findings.readings if reading.source != "tidl"]
-    fps = next(filter(None, reversed([*rates, *(run.fps for run in findings.runs)])), None)
-    if not fps:
-        return None
-    factor = 1000 / fps / published.ms
-    by_clock = published.mhz / clock.mhz if published.mhz and clock.mhz else None
-    by_cores = published.cores / clock.cores if published.cores else None
-    rest = factor / (by_clock or 1) / (by_cores or 1)
-    return Comparison(1000 / fps, published.ms, factor, by_clock, by_cores, rest)
-
-
-CHUNK = 1 << 18
-
-
-class Explanation(Struct):
-    readings: list[Reading]
-    faults: list[Fault]
-    runs: list[TidlRun]
-    notes: list[str]
-    clock_mhz: float | None
-    cores: int
-    comparison: Comparison | None
-    omitted: dict[str, int]
-
-
-def read_log(
-    path: Path | None, emit: Emit = ignore, cancel: CancelFlag | None = None
-) -> Iterator[str]:
-    """Yields the text of a file in chunks. With no path, it reads standard input."""
+def read_log(name: str, emit: Emit, cancel: CancelFlag) -> Iterator[str]:
+    """Yields the text of a file in chunks. The name "-" is standard input."""
+    piped = name == "-"
     try:
-        with open(
-            path or 0, encoding="utf-8-sig", errors="replace", newline="", closefd=bool(path)
-        ) as file:
+        with open(0 if piped else name, "rb", closefd=not piped) as file:
             total = os.fstat(file.fileno()).st_size if file.seekable() else 0
-            while chunk := file.read(CHUNK):
-                if cancel and cancel.is_set():
+            text = open_text(file, newline="")
+            if text.encoding.endswith(("-le", "-be")):
+                # A guess from NUL bytes, and with no mark those are more often a serial line's.
+                text.reconfigure(encoding="utf-8", errors="replace")
+            while chunk := text.read(CHUNK):
+                if cancel.is_set():
                     raise Cancelled
                 if total > 20 * CHUNK:
-                    emit(
-                        Progress(
-                            "Reading", min(os.lseek(file.fileno(), 0, os.SEEK_CUR), total), total
-                        )
-                    )
+                    emit(Progress("Reading", min(file.tell(), total), total))
                 yield chunk
     except OSError as error:
-        raise unreadable(path or "standard input", error) from error
+        raise unreadable("standard input" if piped else name, error) from error
 
 
 def explain(
     chunks: Iterable[str], clock: ProcessorClock, published: PublishedTime | None = None
 ) -> Explanation:
-    check_clock(clock.mhz, clock.cores)
-    found = scan(chunks, clock)
-    comparison = compare(found, clock, published) if published else None
-    notes = [*_about_tidl(found, clock), *_about_vitis(found.readings), *found.notes]
+    _check_clock(clock.mhz, clock.cores)
+    found = Findings()
+    tidl = TidlReader(found, clock)
+    scan(chunks, found, tidl)
+    comparison = _compare(found.readings, tidl.runs, clock, published) if published else None
+    notes = [*_about_tidl(tidl.runs, clock), *_about_vitis(found.readings), *found.notes]
     if published and not comparison:
         notes.append("The log gives no frame time to compare with the published figure.")
     for name, count in found.omitted.items():
-        whole = " The means cover them all." if name == "frame" and found.runs else ""
+        whole = " The means cover them all." if name == "frame" and tidl.runs else ""
         notes.append(f"After the first {MOST}, {plural(count, name)} went unlisted.{whole}")
     return Explanation(
         found.readings,
         found.faults,
-        found.runs,
+        tidl.runs,
         notes,
         clock.mhz,
         clock.cores,
@@ -148,23 +129,13 @@ def explain(
     )
 
 
-def check_found(explanation: Explanation) -> None:
-    if not (explanation.readings or explanation.faults or explanation.notes):
-        raise DeckError(
-            "nothing-found",
-            "The log holds no result and no fault that dpudeck knows.",
-            "It reads boot logs, the output of programs, and TIDL profiles. Save stderr as "
-            "well (2>&1), and unpack a compressed log first.",
-        )
-
-
-def _about_tidl(found: Findings, clock: ProcessorClock) -> Iterator[str]:
-    if not found.runs:
+def _about_tidl(runs: list[TidlRun], clock: ProcessorClock) -> Iterator[str]:
+    if not runs:
         return
-    if unfinished := sum(not run.frames for run in found.runs):
-        which = "The run" if len(found.runs) == 1 else plural(unfinished, "run")
+    if unfinished := sum(not run.frames for run in runs):
+        which = "The run" if len(runs) == 1 else plural(unfinished, "run")
         yield f"{which} never reached a frame. Initialisation alone says nothing about frame time."
-    if any(run.init_cycles for run in found.runs):
+    if any(run.init_cycles for run in runs):
         yield "Initialisation happens once. It is not the cost of a frame."
     if not clock.mhz:
         yield "The log does not state its clock. Give it (--clock-mhz) to get ms and FPS."
@@ -196,3 +167,18 @@ def _about_vitis(readings: list[Reading]) -> Iterator[str]:
         yield "A program's own figure is read as printed. The log does not say what it includes."
     if "dpu profile" in sources:
         yield "A DPU job's time gives no FPS: a frame may take several jobs, and other work too."
+
+
+def _compare(
+    readings: list[Reading], runs: list[TidlRun], clock: ProcessorClock, published: PublishedTime
+) -> Comparison | None:
+    """Compares the last TIDL run that has a frame time, or else the last Vitis-AI rate."""
+    rates = [reading.fps for reading in readings if reading.source != "tidl"]
+    fps = next(filter(None, reversed([*rates, *(run.fps for run in runs)])), None)
+    if not fps:
+        return None
+    factor = 1000 / fps / published.ms
+    by_clock = published.mhz / clock.mhz if published.mhz and clock.mhz else None
+    by_cores = published.cores / clock.cores if published.cores else None
+    rest = factor / (by_clock or 1) / (by_cores or 1)
+    return Comparison(1000 / fps, published.ms, factor, by_clock, by_cores, rest)

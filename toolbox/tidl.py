@@ -3,7 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from demos.results.findings import Findings, Reading, TidlRun
+from msgspec import Struct
+
+from demos.results.findings import Findings, Reading
 from demos.results.signs import Match, Sign, loose, phrase
 from demos.results.text import Window
 
@@ -21,6 +23,20 @@ _RECORD = (
 )
 
 
+class TidlRun(Struct, kw_only=True):
+    """One TIDL initialisation and all the frames after it. Frame figures are means."""
+
+    init_cycles: int | None = None
+    init_ms: float | None = None
+    frames: int = 0
+    cycles: float | None = None
+    fewest_cycles: int | None = None
+    most_cycles: int | None = None
+    ms: float | None = None
+    fps: float | None = None
+    vector_percent: float | None = None
+
+
 @dataclass(frozen=True)
 class ProcessorClock:
     """The clock and cores of a run. The log states neither, so without `mhz` there are no times."""
@@ -32,7 +48,7 @@ class ProcessorClock:
         return cycles / (self.mhz * 1000 * self.cores) if self.mhz else None
 
 
-def per_second(ms: float | None) -> float | None:
+def _per_second(ms: float | None) -> float | None:
     return 1000 / ms if ms else None
 
 
@@ -43,6 +59,7 @@ def _number(text: str) -> int:
 class TidlReader:
     def __init__(self, findings: Findings, clock: ProcessorClock) -> None:
         self._findings, self._clock = findings, clock
+        self.runs: list[TidlRun] = []
         self._run: TidlRun | None = None
         self._cycles = self._busy = self._cycles_with_busy = self._fewest = self._most = 0
 
@@ -58,11 +75,11 @@ class TidlReader:
             run.cycles = self._cycles / run.frames
             run.fewest_cycles, run.most_cycles = self._fewest, self._most
             run.ms = self._clock.ms(run.cycles)
-            run.fps = per_second(run.ms)
+            run.fps = _per_second(run.ms)
             if self._cycles_with_busy:
                 run.vector_percent = 100 * self._busy / self._cycles_with_busy
         if run and self._findings.has_room("run"):
-            self._findings.runs.append(run)
+            self.runs.append(run)
         self._cycles = self._busy = self._cycles_with_busy = self._fewest = self._most = 0
 
     def _cycles_in(self, window: Window, match: Match) -> int:
@@ -104,7 +121,7 @@ class TidlReader:
                     kind="frame",
                     source="tidl",
                     ms=ms,
-                    fps=per_second(ms),
+                    fps=_per_second(ms),
                     cycles=cycles,
                     vector_percent=percent,
                 )

@@ -1,4 +1,4 @@
-"""Runs benchmarks: one after another on a board, and on several boards at the same time."""
+"""Runs benchmarks on a board, one after another, and works out their figures."""
 
 import asyncio
 import contextlib
@@ -6,25 +6,20 @@ import statistics
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from assets.catalog.demos import find_demo
-from assets.core.asking import Asker
 from assets.core.errors import Cancelled, DeckError, Refused
 from assets.core.events import Emit, Event, Line, Note, Progress, Step, ignore
 from assets.core.text import plural
-from assets.system.awake import awake
 from demos.agent.protocol import BENCH_MODELS, Entry
 from demos.bench import plan
 from demos.bench.records import Measurement, peak_operations, rate_words, save, with_ratios
-from demos.board import fleet
 from demos.board.board import Board
 from demos.board.facts import Facts
 from demos.board.shell import BoardPath
 from demos.link.base import LinkDown
-from demos.link.saved import book
 from demos.run.choice import XDPUTIL, Choice
 from demos.run.launch import upload_model
 from demos.run.runner import STOP_PATIENCE, Runner
@@ -39,7 +34,145 @@ class Abandoned(DeckError):
     """The board is no longer ours to measure, so the rest of the run is off too."""
 
 
-class _Bar:
+class Recorder:
+    """Saves measurements as they come, from any board, under one run number."""
+
+    def __init__(self) -> None:
+        self.measurements: list[Measurement] = []
+        self._run = 0
+        self._saving = asyncio.Lock()
+
+    async def add(self, measurement: Measurement, emit: Emit) -> None:
+        async with self._saving:
+            try:
+                measurement = await asyncio.to_thread(save, replace(measurement, run=self._run))
+                self._run = measurement.run
+            except DeckError as error:
+                emit(Note(f"Not kept in the history. {error.message} {error.fix}", "warning"))
+        self.measurements.append(measurement)
+        emit(measurement)
+
+
+async def measure(
+    runner: Runner, trials: Sequence[Choice], emit: Emit = ignore, recorder: Recorder | None = None
+) -> list[Measurement]:
+    """Runs the trials, saving each as it ends. One that fails is recorded, and the rest go on.
+
+    What the board was showing plays again afterwards, and the user's own models are removed.
+    """
+    board, recorder = runner.board, recorder or Recorder()
+    possible = await _possible(runner, trials)
+    blank = await _describe(board, emit)
+    operations = await _stock_operations(board, trials)
+    async with contextlib.AsyncExitStack() as tidying:
+        # Sent first, so that a show is not paused for the length of an upload.
+        for model in dict.fromkeys(trial.own for trial in possible if trial.own):
+            if not await board.shell.test("test", "-s", BoardPath(model.path_on_board)):
+                # The agent empties this folder if the laptop goes away.
+                folder = f"{BENCH_MODELS}/{PurePosixPath(model.folder_on_board).name}"
+                sent = replace(model, folder_on_board=folder)
+                trials = [replace(each, own=sent) if each.own == model else each for each in trials]
+                tidying.push_async_callback(_remove, board, folder, emit)
+                await upload_model(sent, board.shell, emit)
+        await tidying.enter_async_context(runner.interlude(emit))
+        for number, trial in enumerate(trials, 1):
+            measurement = _prepare(blank, trial, operations)
+            name = f"{number}/{len(trials)} {trial.demo}, {plural(measurement.threads, 'thread')}"
+            await recorder.add(await _attempt(runner, trial, measurement, name, emit), emit)
+    return recorder.measurements
+
+
+async def _possible(runner: Runner, trials: Sequence[Choice]) -> list[Choice]:
+    """Returns the trials that the board can run. Raises, with the board untouched, if none."""
+    if not trials:
+        raise Refused("no-benchmark", "Nothing is chosen.", "Choose one.")
+    inventory = await runner.inventory()
+    obstacles: dict[Choice, DeckError] = {}
+    for trial in trials:
+        try:
+            await runner.check_fits(trial)
+        except Refused as misfit:
+            obstacles[trial] = misfit
+        if trial.id != XDPUTIL and (lack := inventory.lack(trial)):
+            obstacles.setdefault(trial, lack)
+    if possible := [trial for trial in trials if trial not in obstacles]:
+        return possible
+    raise obstacles[trials[0]]
+
+
+async def _attempt(
+    runner: Runner, trial: Choice, measurement: Measurement, name: str, emit: Emit
+) -> Measurement:
+    emit(Step(name, "running", "loading"))
+    try:
+        await runner.check_fits(trial)
+        measurement = await _run_trial(runner, trial, measurement, name, emit)
+    except (Abandoned, LinkDown, Cancelled):
+        raise
+    except DeckError as error:
+        emit(Step(name, "failed", error.message, error.fix))
+        return replace(measurement, reason=error.message, fix=error.fix)
+    mark = ", simulated" if measurement.simulated else ""
+    emit(Step(name, "done", rate_words(measurement) + mark))
+    return measurement
+
+
+async def _remove(board: Board, folder: str, emit: Emit) -> None:
+    with contextlib.suppress(DeckError):
+        if await board.shell.test("rm", "-rf", BoardPath(folder), timeout=STOP_PATIENCE):
+            return
+    when = "within two minutes, or else at its next set-up"
+    emit(Note(f"{board.name} still has the model, and removes it {when}.", "warning"))
+
+
+async def _describe(board: Board, emit: Emit) -> Measurement:
+    await board.setup(emit)
+    model = board.facts.model
+    blank = Measurement(time="", demo="", simulated=board.facts.simulated, board=board.name)
+    if model:
+        blank = replace(blank, board_model=model.id)
+    if dpu := await board.dpu() or (model.dpu if model else None):
+        blank = replace(blank, dpu=dpu.arch, cores=dpu.cores, mhz=dpu.mhz or None)
+    return blank
+
+
+async def _stock_operations(board: Board, trials: Sequence[Choice]) -> dict[str, int]:
+    """Returns the operations a frame of the board's own models, where one model is a frame."""
+    names = {each.model for each in trials if not each.own and not find_demo(each.id).needs}
+    models = board.facts.platform.models
+    paths = {f"{models}/{name}/{name}.xmodel": name for name in names if name}
+    if not paths:
+        return {}
+    found = await board.shell.task("xmodel", {"paths": list(paths)}, reply=dict[str, int])
+    return {paths[path]: count for path, count in found.items()}
+
+
+def _prepare(blank: Measurement, trial: Choice, operations: dict[str, int]) -> Measurement:
+    measurement = replace(
+        blank,
+        time=datetime.now(UTC).isoformat(timespec="seconds"),
+        demo=trial.id,
+        model=trial.model or None,
+        threads=trial.threads or find_demo(trial.id).threads,
+        seconds=round(trial.seconds) if trial.seconds else None,
+        operations=operations.get(trial.model) or None,
+    )
+    if trial.own:
+        caveat = trial.own.caveat if trial.id == XDPUTIL else ""
+        return replace(
+            measurement,
+            own_model=True,
+            operations=trial.own.total_operations or None,
+            unit="jobs/s" if caveat else "fps",
+            caveat=caveat,
+        )
+    for figure in plan.published(trial.id, trial.model, measurement.threads):
+        if figure.board == blank.board_model:
+            return replace(measurement, published_fps=figure.fps, published_threads=figure.threads)
+    return measurement
+
+
+class _TrialProgress:
     """A program runs for a set time, or for a set number of frames at the rate seen so far."""
 
     def __init__(self, trial: Choice, threads: int, emit: Emit) -> None:
@@ -60,28 +193,27 @@ class _Bar:
         self._emit(Progress("Measuring", self._spent + 0.1, self._spent + 0.1, "seconds"))
 
 
-async def run_trial(
+async def _run_trial(
     runner: Runner, trial: Choice, measurement: Measurement, name: str, emit: Emit
 ) -> Measurement:
     """Returns `measurement` with its figures. `name` is that of the step to report under."""
-    bar = _Bar(trial, measurement.threads, emit)
+    bar = _TrialProgress(trial, measurement.threads, emit)
     working: list[Status] = []
 
-    def show(status: Status) -> None:
-        if status.link != "up" or status.stale:
+    def show(event: Event) -> None:
+        if not isinstance(event, Status):
+            if not isinstance(event, Line):
+                emit(event)
+        elif event.link != "up" or event.stale:
             emit(Step(name, "running", "waiting for the board"))
-        elif status.state == "running":
-            working.append(status)
-            emit(Step(name, "running", _live(status.rate)))
-            bar.show(status.elapsed - working[0].elapsed, status.rate)
-
-    def without_log(event: Event) -> None:
-        if not isinstance(event, Line):
-            emit(event)
+        elif event.state == "running":
+            working.append(event)
+            emit(Step(name, "running", _live(event.rate)))
+            bar.show(event.elapsed - working[0].elapsed, event.rate)
 
     program = _xdputil(trial, runner.board.facts) if trial.id == XDPUTIL else trial
     try:
-        last = await run_demo(runner, program, without_log, on_status=show)
+        last = await run_demo(runner, program, show)
     except DemoReplaced as error:
         fix = "Run it again once nobody else is using the board."
         raise Abandoned("bench-replaced", "The benchmark was stopped on the board.", fix) from error
@@ -152,199 +284,3 @@ def _with_figures(
         peak_share=round(fps * timed / peak, 4) if timed and peak else None,
     )
     return with_ratios(measured)
-
-
-class Measured(NamedTuple):
-    measurements: list[Measurement]
-    outcomes: fleet.Outcomes
-    # Whether any board is, though it may have given no measurement.
-    simulated: bool
-
-
-class Recorder:
-    """Saves measurements as they come, from any board, under one run number."""
-
-    def __init__(self) -> None:
-        self.measurements: list[Measurement] = []
-        self._run = 0
-        self._saving = asyncio.Lock()
-
-    async def add(self, measurement: Measurement, emit: Emit) -> None:
-        async with self._saving:
-            try:
-                measurement = await asyncio.to_thread(save, replace(measurement, run=self._run))
-                self._run = measurement.run
-            except DeckError as error:
-                emit(Note(f"Not kept in the history. {error.message} {error.fix}", "warning"))
-        self.measurements.append(measurement)
-        emit(measurement)
-
-
-def other_boards(connected: Board) -> list[str]:
-    """Returns the names of the saved boards, less the connected one."""
-    return [saved.name for saved in book().load().boards if saved.name != connected.name]
-
-
-async def measure_boards(
-    addresses: Sequence[str],
-    order: plan.BenchOrder,
-    asker: Asker,
-    emit: Emit,
-    connected: Board | None = None,
-) -> Measured:
-    """Measures those boards, and one that is `connected` already."""
-    recorder, simulated = Recorder(), []
-    several = len(addresses) + (connected is not None) > 1
-
-    async def visit(address: str, board: Board) -> None:
-        simulated.append(board.facts.simulated)
-        trials = order.trials(await Runner(board).inventory())
-        await measure(board, trials, _named(emit, board.name) if several else emit, recorder)
-
-    async def visit_connected() -> fleet.Outcomes:
-        if connected is None:
-            return {}
-        try:
-            await visit(connected.name, connected)
-        except DeckError as error:
-            return {connected.name: error}
-        return {connected.name: None}
-
-    for caveat in order.caveats:
-        emit(Note(caveat, "warning"))
-    with awake():
-        async with asyncio.TaskGroup() as tasks:
-            first = tasks.create_task(visit_connected())
-            rest = tasks.create_task(fleet.on_boards(addresses, visit, asker, emit))
-    found = sorted(recorder.measurements, key=lambda each: each.board)
-    return Measured(found, first.result() | fleet.errors(rest.result()), any(simulated))
-
-
-def _named(emit: Emit, board: str) -> Emit:
-    def forward(event: Event) -> None:
-        if isinstance(event, Step):
-            event = replace(event, name=f"{board}: {event.name}")
-        elif isinstance(event, Progress):
-            event = replace(event, subject=board)
-        emit(event)
-
-    return forward
-
-
-async def measure(
-    board: Board, trials: Sequence[Choice], emit: Emit = ignore, recorder: Recorder | None = None
-) -> list[Measurement]:
-    """Runs the trials, saving each as it ends. One that fails is recorded, and the rest go on.
-
-    What the board was showing plays again afterwards, and the user's own models are removed.
-    """
-    runner, recorder = Runner(board), recorder or Recorder()
-    possible = await _possible(runner, trials)
-    blank = await _describe(board, emit)
-    operations = await _stock_operations(board, trials)
-    async with contextlib.AsyncExitStack() as tidying:
-        # Sent first, so that a show is not paused for the length of an upload.
-        for model in dict.fromkeys(trial.own for trial in possible if trial.own):
-            if not await board.shell.test("test", "-s", BoardPath(model.path_on_board)):
-                # The agent empties this folder if the laptop goes away.
-                folder = f"{BENCH_MODELS}/{PurePosixPath(model.folder_on_board).name}"
-                sent = replace(model, folder_on_board=folder)
-                trials = [replace(each, own=sent) if each.own == model else each for each in trials]
-                tidying.push_async_callback(_remove, board, folder, emit)
-                await upload_model(sent, board.shell, emit)
-        await tidying.enter_async_context(runner.interlude(emit))
-        for number, trial in enumerate(trials, 1):
-            measurement = _prepare(blank, trial, operations)
-            name = f"{number}/{len(trials)} {trial.demo}, {plural(measurement.threads, 'thread')}"
-            await recorder.add(await _attempt(runner, trial, measurement, name, emit), emit)
-    return recorder.measurements
-
-
-async def _possible(runner: Runner, trials: Sequence[Choice]) -> list[Choice]:
-    """Returns the trials that the board can run. Raises, with the board untouched, if none."""
-    if not trials:
-        raise Refused("no-benchmark", "Nothing is chosen.", "Choose one.")
-    inventory = await runner.inventory()
-    obstacles: dict[Choice, DeckError] = {}
-    for trial in trials:
-        try:
-            await runner.check_fits(trial)
-        except Refused as misfit:
-            obstacles[trial] = misfit
-        if trial.id != XDPUTIL and (lack := inventory.lack(trial)):
-            obstacles.setdefault(trial, lack)
-    if possible := [trial for trial in trials if trial not in obstacles]:
-        return possible
-    raise obstacles[trials[0]]
-
-
-async def _attempt(
-    runner: Runner, trial: Choice, measurement: Measurement, name: str, emit: Emit
-) -> Measurement:
-    emit(Step(name, "running", "loading"))
-    try:
-        await runner.check_fits(trial)
-        measurement = await run_trial(runner, trial, measurement, name, emit)
-    except (Abandoned, LinkDown, Cancelled):
-        raise
-    except DeckError as error:
-        emit(Step(name, "failed", error.message, error.fix))
-        return replace(measurement, reason=error.message, fix=error.fix)
-    mark = ", simulated" if measurement.simulated else ""
-    emit(Step(name, "done", rate_words(measurement) + mark))
-    return measurement
-
-
-async def _remove(board: Board, folder: str, emit: Emit) -> None:
-    with contextlib.suppress(DeckError):
-        if await board.shell.test("rm", "-rf", BoardPath(folder), timeout=STOP_PATIENCE):
-            return
-    when = "within two minutes, or else at its next set-up"
-    emit(Note(f"{board.name} still has the model, and removes it {when}.", "warning"))
-
-
-async def _describe(board: Board, emit: Emit) -> Measurement:
-    await board.setup(emit)
-    model = board.facts.model
-    blank = Measurement(time="", demo="", simulated=board.facts.simulated, board=board.name)
-    if model:
-        blank = replace(blank, board_model=model.id)
-    if dpu := await board.dpu() or (model.dpu if model else None):
-        blank = replace(blank, dpu=dpu.arch, cores=dpu.cores, mhz=dpu.mhz or None)
-    return blank
-
-
-async def _stock_operations(board: Board, trials: Sequence[Choice]) -> dict[str, int]:
-    """Returns the operations a frame of the board's own models, where one model is a frame."""
-    names = {each.model for each in trials if not each.own and not find_demo(each.id).needs}
-    models = board.facts.platform.models
-    paths = {f"{models}/{name}/{name}.xmodel": name for name in names if name}
-    if not paths:
-        return {}
-    found = await board.shell.task("xmodel", {"paths": list(paths)}, reply=dict[str, int])
-    return {paths[path]: count for path, count in found.items()}
-
-
-def _prepare(blank: Measurement, trial: Choice, operations: dict[str, int]) -> Measurement:
-    measurement = replace(
-        blank,
-        time=datetime.now(UTC).isoformat(timespec="seconds"),
-        demo=trial.id,
-        model=trial.model or None,
-        threads=trial.threads or find_demo(trial.id).threads,
-        seconds=round(trial.seconds) if trial.seconds else None,
-        operations=operations.get(trial.model) or None,
-    )
-    if trial.own:
-        caveat = trial.own.caveat if trial.id == XDPUTIL else ""
-        return replace(
-            measurement,
-            own_model=True,
-            operations=trial.own.total_operations or None,
-            unit="jobs/s" if caveat else "fps",
-            caveat=caveat,
-        )
-    for figure in plan.published(trial.id, trial.model, measurement.threads):
-        if figure.board == blank.board_model:
-            return replace(measurement, published_fps=figure.fps, published_threads=figure.threads)
-    return measurement

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from assets.catalog.boards import board_model
-from assets.catalog.demos import MOST_THREADS, Demo, Published, all_demos, find_demo
+from assets.catalog.demos import MOST_THREADS, Published, all_demos, find_demo
 from assets.catalog.platforms import DEFAULT_PLATFORM
 from assets.core.durations import CLOCK_STEP
 from assets.core.errors import Misuse
@@ -65,12 +65,9 @@ def benchmark_for(name: str) -> Choice:
     for stock in (*demo.models, *demo.needs):
         for other in all_demos().values():
             if other.is_benchmark and stock in other.models:
-                fix = f"To measure its model, ask for '{_short(other)}:{stock}'."
+                short = other.id.removesuffix("_benchmark")
+                fix = f"To measure its model, ask for '{short}:{stock}'."
     raise Misuse("no-benchmark", f"{demo.id} has no benchmark program.", fix)
-
-
-def _short(demo: Demo) -> str:
-    return demo.id.removesuffix("_benchmark")
 
 
 def usual(platform: str = DEFAULT_PLATFORM) -> list[Choice]:

@@ -1,7 +1,7 @@
 """Measurements, and the history that keeps them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec.structs import replace
@@ -76,12 +76,20 @@ def with_ratios(measurement: Measurement) -> Measurement:
     )
 
 
+def dpu_size(arch: str | None) -> int | None:
+    """Returns the operations that a core does in a cycle: 4096 for a B4096."""
+    found = re.search(r"_B([1-9]\d+)", arch or "")
+    return int(found[1]) if found else None
+
+
 def peak_operations(measurement: Measurement) -> int | None:
-    """Returns the most that the DPU can do in a second. A B4096 does 4096 operations a cycle."""
-    size = re.search(r"_B([1-9]\d+)", measurement.dpu or "")
-    if not (size and measurement.cores and measurement.mhz):
-        return None
-    return int(size[1]) * measurement.cores * measurement.mhz * 1_000_000
+    """Returns the most that the DPU can do in a second."""
+    size, cores, mhz = dpu_size(measurement.dpu), measurement.cores, measurement.mhz
+    return size * cores * mhz * 1_000_000 if size and cores and mhz else None
+
+
+def any_simulated(measurements: Iterable[Measurement]) -> bool:
+    return any(each.simulated for each in measurements)
 
 
 def unit_words(measurement: Measurement) -> str:
@@ -111,36 +119,44 @@ def _store() -> Store[_History]:
 
 def save(measurement: Measurement) -> Measurement:
     """Returns it with its run's number. One that has none yet starts a new run."""
-    with _store().edit() as history:
-        newest = max((old.run for old in history.measurements), default=0)
+    with _store().edit() as stored:
+        newest = max((old.run for old in stored.measurements), default=0)
         numbered = replace(measurement, run=measurement.run or newest + 1)
-        kept = [old for old in history.measurements if old.run > numbered.run - KEPT_RUNS]
-        history.measurements = [*kept, numbered]
+        kept = [old for old in stored.measurements if old.run > numbered.run - KEPT_RUNS]
+        stored.measurements = [*kept, numbered]
     return numbered
 
 
-def runs() -> dict[int, list[Measurement]]:
-    """Returns the runs by number, the oldest first."""
-    found: dict[int, list[Measurement]] = {}
-    for measurement in _store().load().measurements:
-        found.setdefault(measurement.run, []).append(with_ratios(measurement))
-    return found
+def history() -> list[Measurement]:
+    return [with_ratios(each) for each in _store().load().measurements]
 
 
-def of_runs(numbers: Sequence[int]) -> list[Measurement]:
-    known = runs()
+def by_run(measurements: Iterable[Measurement]) -> dict[int, list[Measurement]]:
+    runs: dict[int, list[Measurement]] = {}
+    for measurement in measurements:
+        runs.setdefault(measurement.run, []).append(measurement)
+    return runs
+
+
+def of_runs(text: str) -> list[Measurement]:
+    """Returns the measurements of such as "3,5"."""
+    words = text.replace(",", " ").replace("#", "").split()
+    if not words or not all(word.isdecimal() and len(word) < 10 for word in words):
+        fix = "Give run numbers such as 3,5, or 'boards'."
+        raise Misuse("unknown-run", f"Cannot compare '{text}'.", fix)
+    known, numbers = by_run(history()), dict.fromkeys(map(int, words))
     for number in numbers:
         if number not in known:
             fix = "'dpudeck bench --history' lists the runs."
             raise Misuse("unknown-run", f"There is no run {number}.", fix)
-    return [measurement for number in dict.fromkeys(numbers) for measurement in known[number]]
+    return [measurement for number in numbers for measurement in known[number]]
 
 
 def latest_by_board() -> list[Measurement]:
     """Returns each board's newest figures. A simulated one never hides a real one."""
     latest = {
-        (each.board, each.board_model, each.simulated, each.name, each.threads): with_ratios(each)
-        for each in _store().load().measurements
+        (each.board, each.board_model, each.simulated, each.name, each.threads): each
+        for each in history()
         if each.fps is not None
     }
     return sorted(latest.values(), key=lambda each: (each.simulated, each.board))

@@ -7,13 +7,13 @@ from msgspec.structs import asdict
 
 from assets.catalog.boards import board_model
 from assets.catalog.demos import Demo, Published, all_demos
-from assets.core.errors import DeckError, Misuse
+from assets.core.errors import Misuse
 from assets.core.text import duration
 from assets.report import page
 from assets.report.export import export
 from assets.report.page import Node, note, section, table, tag
 from demos.bench import chart
-from demos.bench.records import Measurement, peak_operations, rate_words, unit_words
+from demos.bench.records import Measurement, any_simulated, peak_operations, rate_words, unit_words
 from demos.run.choice import XDPUTIL
 
 SIMULATED = (
@@ -46,17 +46,16 @@ def check_report_name(path: Path) -> None:
 
 
 def save_report(
-    path: Path, measurements: Sequence[Measurement], outcomes: Mapping[str, DeckError | None] = {}
+    path: Path, measurements: Sequence[Measurement], failures: Mapping[str, str] = {}
 ) -> None:
     """Writes the format that the suffix names. A page also names the boards that failed."""
-    check_report_name(path)
     if not page.is_page(path):
         export(path, Measurement.__struct_fields__, [asdict(each) for each in measurements])
         return
     if not measurements:
         fix = "'dpudeck bench' measures something."
         raise Misuse("unknown-run", "There are no figures to report.", fix)
-    simulated = any(each.simulated for each in measurements)
+    simulated = any_simulated(measurements)
     groups = chart.chart(measurements)
     models = list(dict.fromkeys(each.model or each.demo for each in measurements))
     page.save_page(
@@ -66,7 +65,7 @@ def save_report(
         _best_of_each_board(measurements) if len(groups) == 1 else None,
         note(SIMULATED) if simulated else None,
         *map(_benchmark, groups),
-        _boards(measurements, outcomes),
+        _boards(measurements, failures),
         _published(measurements),
         _method(measurements),
         simulated=simulated,
@@ -117,9 +116,8 @@ def _efficiency(labelled: list[tuple[Node, Measurement]]) -> Iterator[Node]:
     for label, each in labelled:
         if each.fps_per_watt:
             title = f"{unit_words(each)} per watt on the {each.rail} rail"
-            rails.setdefault(title, []).append(
-                (label, each.fps_per_watt, f"{each.fps_per_watt:.1f}")
-            )
+            row = label, each.fps_per_watt, f"{each.fps_per_watt:.1f}"
+            rails.setdefault(title, []).append(row)
     for title, rows in rails.items():
         yield tag("h3", title)
         yield page.bars(rows)
@@ -139,7 +137,7 @@ def _figures(labelled: list[tuple[Node, Measurement]]) -> Node:
     return table(("", "Latency", "Of peak", "Power", "Heat"), rows)
 
 
-def _boards(measurements: Sequence[Measurement], outcomes: Mapping[str, DeckError | None]) -> Node:
+def _boards(measurements: Sequence[Measurement], failures: Mapping[str, str]) -> Node:
     boards = {(each.board, each.board_model, each.simulated): each for each in measurements}
     rows = []
     for each in boards.values():
@@ -147,11 +145,7 @@ def _boards(measurements: Sequence[Measurement], outcomes: Mapping[str, DeckErro
         dpu = f"{each.cores} x {each.dpu} at {each.mhz} MHz" if each.mhz else each.dpu
         named = _marked(f"{each.board}: {chart.model_title(each)}", each.simulated)
         rows.append((_over(named, dpu or ""), f"{peak / 1e9:.0f}" if peak else "–"))
-    failed = (
-        note(f"{name} was not measured in full: {error.message} {error.fix}")
-        for name, error in outcomes.items()
-        if error
-    )
+    failed = (note(f"{name} was not measured in full: {why}") for name, why in failures.items())
     return section("Boards", table(("Board and DPU", "Peak GOP/s"), rows), *failed)
 
 

@@ -31,20 +31,6 @@ class Reading(Struct, kw_only=True):
     label: str | None = None
 
 
-class TidlRun(Struct, kw_only=True):
-    """One TIDL initialisation and all the frames after it. Frame figures are means."""
-
-    init_cycles: int | None = None
-    init_ms: float | None = None
-    frames: int = 0
-    cycles: float | None = None
-    fewest_cycles: int | None = None
-    most_cycles: int | None = None
-    ms: float | None = None
-    fps: float | None = None
-    vector_percent: float | None = None
-
-
 class Fault(Struct):
     kind: str
     line: str
@@ -57,7 +43,6 @@ class Fault(Struct):
 class Findings:
     def __init__(self) -> None:
         self.readings: list[Reading] = []
-        self.runs: list[TidlRun] = []
         self.faults: list[Fault] = []
         self.notes: list[str] = []
         # Whether a Python program failed anywhere in the log.

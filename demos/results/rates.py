@@ -1,4 +1,4 @@
-"""Frame rates and frame times as other programs than Vitis-AI's samples spell them."""
+"""Frame rates and frame times, as Vitis-AI's samples and as other programs print them."""
 
 import re
 from collections.abc import Callable
@@ -60,7 +60,7 @@ class Mean:
 
 
 class RateReader:
-    """Gives one reading for each label in a run: the mean of the figures that bear it."""
+    """Reads any program's figures. Each label in a run gives one reading, which is their mean."""
 
     def __init__(self, findings: Findings, trusted: Callable[[str | None], bool]) -> None:
         self._findings, self._trusted = findings, trusted
@@ -170,6 +170,8 @@ _QUEUE_SIZE = re.compile(rf"{loose('queue size')}[\d\s]+\Z")
 
 
 class VitisReader:
+    """Reads the figures of Vitis-AI's samples and tools, and notes the traps in them."""
+
     def __init__(self, findings: Findings, faults: FaultFinder) -> None:
         self._findings, self._faults = findings, faults
         self._benchmark: tuple[Reading, int] | None = None

@@ -1,36 +1,43 @@
 """One pass over a log, in constant memory."""
 
 from collections.abc import Iterable
+from typing import Protocol
 
 from assets.catalog.faults import fault_catalog
 from demos.results.faults import FaultFinder
 from demos.results.findings import Findings
 from demos.results.rates import VitisReader
+from demos.results.signs import Sign
 from demos.results.stages import StageReader
 from demos.results.text import windows
-from toolbox.tidl import ProcessorClock, TidlReader
 
 
-def scan(chunks: Iterable[str], clock: ProcessorClock | None = None) -> Findings:
-    """Reads a log from chunks that may be cut anywhere."""
-    findings = Findings()
+class LogReader(Protocol):
+    def signs(self) -> list[Sign]: ...
+
+    def finish(self) -> None: ...
+
+
+def scan(chunks: Iterable[str], findings: Findings, *extra: LogReader) -> Findings:
+    """Adds what a log holds to `findings`. Its chunks may be cut anywhere."""
     faults = FaultFinder(fault_catalog(), findings)
-    vitis, tidl = VitisReader(findings, faults), TidlReader(findings, clock or ProcessorClock())
+    vitis = VitisReader(findings, faults)
     stages = StageReader(findings, faults, end_program=vitis.finish)
-    signs = [sign for reader in (faults, stages, vitis, tidl) for sign in reader.signs()]
+    figures: list[LogReader] = [vitis, *extra]
+    signs = [*faults.signs(), *stages.signs(), *(sign for each in figures for sign in each.signs())]
     for window in windows(chunks):
         found = [(match, sign) for sign in signs for match in sign.matches(window)]
         # The sort is stable, so at one place the catalogue's order holds.
         for match, sign in sorted(found, key=lambda pair: pair[0].start()):
             sign.handler(window, match)
     stages.finish(window)
-    vitis.finish()
-    tidl.finish()
+    for reader in figures:
+        reader.finish()
     return findings
 
 
 def scan_lines(lines: Iterable[str]) -> Findings:
-    return scan(f"{line}\n" for line in lines)
+    return scan((f"{line}\n" for line in lines), Findings())
 
 
 def final_results(lines: Iterable[str]) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""What to look for in a window of log, and whom to tell."""
+"""What to look for in a window of log, and the printed line around a match."""
 
 import functools
 import re
@@ -62,7 +62,7 @@ _WHAT = re.compile(r"\s*what\(\):.*")
 
 
 def line_around(text: str, start: int, end: int) -> tuple[int, int]:
-    """Returns the bounds of the printed line that holds `text[start:end]`."""
+    """Returns the bounds of the line with `text[start:end]`, even if line ends were lost."""
     floor = max(0, start - LONGEST_LINE // 2)
     first = max(floor, text.rfind("\n", floor, start) + 1)
     for opening in _OPENING.finditer(text, first, start + 40):

@@ -10,8 +10,8 @@ from assets.core.text import duration, plain
 from demos.agent.protocol import Detail, Reports, RunEnd
 from demos.board import pmic
 from demos.board.setup import DISPLAY_TROUBLE
-from demos.results import final_results
 from demos.results.live_faults import Problem, from_log
+from demos.results.scan import final_results
 from demos.run.choice import XDPUTIL, Choice
 from demos.run.status import Rate, Status, Unit
 

@@ -6,7 +6,6 @@ from shlex import quote
 from typing import Any
 
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from assets.catalog.demos import Demo, all_demos, find_demo, stock_models
 from assets.catalog.platforms import ZOO_RELEASE, Platform, default_platform
@@ -14,15 +13,12 @@ from assets.core.errors import DeckError, Refused
 from assets.core.text import suggestion
 from assets.system import command_line
 from demos.agent.protocol import CARD
-from demos.board.shell import TASK_FAILED, Shell
-from demos.run.choice import Choice, canonical, known_models, remember_models
+from demos.run.choice import Choice, canonical, known_models
 
 UPLOADS = f"{CARD}/clips"
 CLIP_FOLDERS = [f"{UPLOADS}/*", "~", "~/Videos", "/media/*", "/run/media/*", "/boot"]
 INSTALL_CLIPS = "They are a download of their own: run 'dpudeck setup' over SSH to install them."
 VART_PICTURES = "../images/*"
-
-NO_INVENTORY = TASK_FAILED._replace(kind="no-inventory", what="The board could not list its demos")
 
 
 class DemoFolder(Struct, frozen=True):
@@ -222,10 +218,3 @@ def request(platform: Platform) -> dict[str, Any]:
         "models": platform.models,
         "home": platform.home,
     }
-
-
-async def probe(shell: Shell) -> Inventory:
-    platform = shell.facts.platform
-    found = await shell.task("inventory", request(platform), reply=Inventory, error=NO_INVENTORY)
-    remember_models(found.own_models)
-    return replace(found, platform=platform)

@@ -1,4 +1,4 @@
-"""Turns a choice into the exact command that the agent runs."""
+"""Turns a choice into the exact command that the agent runs, and sends the files that it needs."""
 
 import asyncio
 import dataclasses
@@ -28,59 +28,12 @@ from demos.run.choice import Choice, canonical
 from demos.run.inventory import UPLOADS, Inventory, cannot_run, local_file, no_clip
 from demos.run.own_model import OwnModel
 
-
-class Size(NamedTuple):
-    width: int
-    height: int
-
-    def __str__(self) -> str:
-        return f"{self.width}x{self.height}"
-
-
-async def check_local_clip(demo: Demo, file: Path, emit: Emit) -> None:
-    if demo.clip_size:
-        found = await asyncio.to_thread(clip_size.main, "", str(file))
-        _judge(demo, file, Size(*found), emit)
-
-
-async def check_board_clip(demo: Demo, path: str, shell: Shell, emit: Emit) -> None:
-    if demo.clip_size:
-        found = await shell.task("clip_size", {"path": path}, reply=Size)
-        _judge(demo, PurePath(PurePosixPath(path).name), found, emit)
-
-
-def conversion_command(demo: Demo, clip: PurePath) -> str:
-    """Returns the ffmpeg command that makes a clip which the demo can play."""
-    # VP8 in WebM is the one compressed format that every image is meant to play.
-    words = ["ffmpeg", "-i", str(clip), "-an", "-pix_fmt", "yuv420p"]
-    if demo.clip_size:
-        words += ["-vf", "scale={}:{}".format(*demo.clip_size)]
-    words += ["-c:v", "libvpx", "-b:v", "4M", str(clip.with_name(f"{clip.stem}-converted.webm"))]
-    return command_line(*words)
-
-
-def _judge(demo: Demo, clip: PurePath, found: Size, emit: Emit) -> None:
-    """Refuses a clip that is too small, and warns of another size.
-
-    The demo copies its overlay into each frame byte by byte, and so overruns a smaller one.
-    """
-    assert demo.clip_size
-    width, height = demo.clip_size
-    needs = f"{demo.id} needs a {width}x{height} clip"
-    fix = f"Make one with: {conversion_command(demo, clip)}"
-    if 0 in found:
-        emit(Note(f"{needs}, and the size of {clip.name} could not be read."))
-    elif found.width * found.height < width * height:
-        message = f"{needs}. {clip.name} is {found}, and would crash it."
-        raise Refused("cannot-run", message, fix)
-    elif found != demo.clip_size:
-        emit(Note(f"{needs}. {clip.name} is {found}, so its colours will smear. {fix}"))
-
-
 BENCHMARK_SECONDS = 30
 SERIAL_PATIENCE = 600
 KEEP_FREE = 50_000_000
 SPARES = ("facedetect:densebox_320_320", "facedetect", "pose_detection", "resnet50")
+# What a clip that cannot be decoded leads to, depending on the demo.
+UNDECODED = ("no-video", "no-decoder", "no-frames", "no-work")
 
 
 async def resolve(
@@ -106,7 +59,7 @@ async def resolve(
             await check_local_clip(demo, file, emit)
             clip = await _upload(file, shell, inventory, emit, patience)
         elif await _has_contents(clip := inventory.find_clip(choice.source) or "", shell):
-            await check_board_clip(demo, clip, shell, emit)
+            await _check_board_clip(demo, clip, shell, emit)
         else:
             raise cannot_run(choice, *no_clip(choice.source, []))
         if not inventory.platform.plays(clip):
@@ -114,7 +67,7 @@ async def resolve(
             emit(Note(f"This image is made to play {endings} clips, and may not open this one."))
     elif (found := inventory.default_clip(demo)) and PurePosixPath(found).stem != demo.clip:
         # Its own clip is missing, so it gets any other.
-        await check_board_clip(demo, found, shell, emit)
+        await _check_board_clip(demo, found, shell, emit)
     return entry_for(choice, shell.facts, inventory, clip, keep)
 
 
@@ -242,10 +195,6 @@ async def _upload(
     return path
 
 
-# What a clip that cannot be decoded leads to, depending on the demo.
-UNDECODED = ("no-video", "no-decoder", "no-frames", "no-work")
-
-
 async def upload_model(model: OwnModel, shell: Shell, emit: Emit) -> None:
     """Sends it as NAME/NAME.xmodel, which is how the Library finds a model, unless it is there."""
 
@@ -279,10 +228,58 @@ def use_model(entry: Entry, choice: Choice, facts: Facts) -> Entry:
     )
 
 
+class Size(NamedTuple):
+    width: int
+    height: int
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}"
+
+
+async def check_local_clip(demo: Demo, file: Path, emit: Emit) -> None:
+    if demo.clip_size:
+        found = await asyncio.to_thread(clip_size.main, "", str(file))
+        _judge_size(demo, file, Size(*found), emit)
+
+
+async def _check_board_clip(demo: Demo, path: str, shell: Shell, emit: Emit) -> None:
+    if demo.clip_size:
+        found = await shell.task("clip_size", {"path": path}, reply=Size)
+        _judge_size(demo, PurePath(PurePosixPath(path).name), found, emit)
+
+
+def _conversion_command(demo: Demo, clip: PurePath) -> str:
+    """Returns the ffmpeg command that makes a clip which the demo can play."""
+    # VP8 in WebM is the one compressed format that every image is meant to play.
+    words = ["ffmpeg", "-i", str(clip), "-an", "-pix_fmt", "yuv420p"]
+    if demo.clip_size:
+        words += ["-vf", "scale={}:{}".format(*demo.clip_size)]
+    words += ["-c:v", "libvpx", "-b:v", "4M", str(clip.with_name(f"{clip.stem}-converted.webm"))]
+    return command_line(*words)
+
+
+def _judge_size(demo: Demo, clip: PurePath, found: Size, emit: Emit) -> None:
+    """Refuses a clip that is too small, and warns of another size.
+
+    The demo copies its overlay into each frame byte by byte, and so overruns a smaller one.
+    """
+    assert demo.clip_size
+    width, height = demo.clip_size
+    needs = f"{demo.id} needs a {width}x{height} clip"
+    fix = f"Make one with: {_conversion_command(demo, clip)}"
+    if 0 in found:
+        emit(Note(f"{needs}, and the size of {clip.name} could not be read."))
+    elif found.width * found.height < width * height:
+        message = f"{needs}. {clip.name} is {found}, and would crash it."
+        raise Refused("cannot-run", message, fix)
+    elif found != demo.clip_size:
+        emit(Note(f"{needs}. {clip.name} is {found}, so its colours will smear. {fix}"))
+
+
 def with_conversion(fault: Problem, choice: Choice) -> Problem:
     """Gives a fault that a clip from here may have caused the command that converts it."""
     clip = local_file(choice.source) if choice.source and not choice.camera else None
     if clip is None or fault.kind not in UNDECODED:
         return fault
-    command = conversion_command(find_demo(choice.id), clip)
+    command = _conversion_command(find_demo(choice.id), clip)
     return replace(fault, fix=f"Convert the clip, and give the new file as the source: {command}")

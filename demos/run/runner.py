@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import functools
 import secrets
 from collections.abc import AsyncIterator, Sequence
 
-import msgspec
+from msgspec.structs import replace
 
 from assets.core.errors import DeckError
 from assets.core.events import Emit, Note, ignore
@@ -24,14 +25,23 @@ from demos.board import pmic
 from demos.board.agent_client import SILENT_AFTER
 from demos.board.board import Board
 from demos.board.facts import parse_query
-from demos.board.shell import CARD_UNWRITABLE, BoardPath
-from demos.run import inventory, launch
-from demos.run.choice import Choice, check_demo
+from demos.board.shell import CARD_UNWRITABLE, TASK_FAILED, BoardPath, Shell
+from demos.run import launch
+from demos.run.choice import Choice, check_demo, remember_models
 from demos.run.describe import describe
+from demos.run.inventory import Inventory, request
 from demos.run.status import COOL_IT, STALE_AFTER, Status, judge_heat
 
 # For tidying up on the way out, when a person may be waiting after Ctrl+C.
 STOP_PATIENCE = 20.0
+NO_INVENTORY = TASK_FAILED._replace(kind="no-inventory", what="The board could not list its demos")
+
+
+async def probe(shell: Shell) -> Inventory:
+    platform = shell.facts.platform
+    found = await shell.task("inventory", request(platform), reply=Inventory, error=NO_INVENTORY)
+    remember_models(found.own_models)
+    return replace(found, platform=platform)
 
 
 class Runner:
@@ -41,12 +51,11 @@ class Runner:
         self.started = ""
         self._choice: Choice | None = None
         self._in_interlude = False
-        self._inventory: inventory.Inventory | None = None
+        self._inventory: Inventory | None = None
 
-    async def inventory(self, refresh: bool = False) -> inventory.Inventory:
+    async def inventory(self, refresh: bool = False) -> Inventory:
         if refresh or self._inventory is None:
-            found = await inventory.probe(self.board.shell)
-            self._inventory = msgspec.structs.replace(found, board=self.board.name)
+            self._inventory = replace(await probe(self.board.shell), board=self.board.name)
         return self._inventory
 
     async def _entry(self, choice: Choice, emit: Emit, *, keep: bool = False) -> Entry:
@@ -126,8 +135,8 @@ class Runner:
         await self.board.get_ready(ignore)
         entries = [await self._entry(choice, ignore, keep=True) for choice in choices]
         spare = launch.spare(self.board.facts, await self.inventory())
-        request = Play(Plan.playlist(entries, watchdog, spare), wait=wait)
-        detail = (await self.board.agent.ask(request)).detail
+        plan = Plan.playlist(entries, watchdog, spare)
+        detail = (await self.board.agent.ask(Play(plan, wait=wait))).detail
         if not resume:
             if detail.resume:
                 await self.board.remove_resume()
@@ -169,9 +178,9 @@ class Runner:
         """
         return bool(self.started and (await self._stop(Stop(only=self.started))).paused)
 
-    async def _stop(self, request: Stop) -> Status:
-        await self.board.agent.ask(request)
+    async def _stop(self, stop: Stop) -> Status:
         agent = self.board.agent
+        await agent.ask(stop)
         reports = await agent.until(lambda now: now.detail.state != "stopping", "stop the demo")
         status = describe(reports, False, None)
         if status.fault and status.fault.kind == "unkillable":
@@ -193,11 +202,11 @@ class Runner:
         status = describe(reports, self.board.facts.simulated, firmware)
         if status.fault and self._choice and reports.detail.plan == self.started:
             fault = launch.with_conversion(status.fault, self._choice)
-            status = msgspec.structs.replace(status, fault=fault)
+            status = replace(status, fault=fault)
         model = self.board.facts.model
         heat, words = judge_heat(status.temperature, model)
         advice = f"The board is {words}. {COOL_IT}"
-        return msgspec.structs.replace(
+        return replace(
             status,
             power_label=model.power_label if model else "",
             notes=(advice, *status.notes) if heat == "warning" else status.notes,
@@ -212,3 +221,9 @@ class Runner:
     async def recent_rates(self) -> list[float]:
         """Returns the rates of the last minute, as the board kept them."""
         return list(unseal(await self.board.agent.read("recent")) or [])
+
+
+@functools.lru_cache(maxsize=8)
+def kept_runner(board: Board) -> Runner:
+    """Returns the same runner for as long as a connection lasts, so that a start needs no probe."""
+    return Runner(board)

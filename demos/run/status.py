@@ -1,8 +1,7 @@
-"""What a board is doing, as both front ends see it."""
+"""What a board is doing and whether it is too hot, as every front end sees it."""
 
 from typing import Literal
 
-from msgspec import Struct
 from msgspec.structs import astuple
 
 from assets.catalog.boards import BoardModel
@@ -12,6 +11,11 @@ from demos.results.live_faults import Problem
 
 # Seconds. Boards report twice a second.
 STALE_AFTER = 3.0
+# Commercial-grade parts are rated to 85 C at the die, and the other grades to 100 C.
+WARM, HOT = 80, 95
+# A board that turns itself off is too hot this many degrees before that.
+SHUTDOWN_MARGIN = 5
+COOL_IT = "Check the heat sink and fan, and give the board air."
 
 LinkState = Literal["up", "lost", "rebooting", "hung"]
 Unit = Literal["fps", "jobs/s"]
@@ -39,7 +43,11 @@ def rate_words(value: float, unit: str, source: str, stale: bool, simulated: boo
     return f"{value:.1f} {'FPS' if unit == 'fps' else unit} ({', '.join(marks)})"
 
 
-class Status(Struct, frozen=True):
+class Status(Event, frozen=True):
+    """Emitted twice a second while a board is followed. It is no line of `--json`."""
+
+    EVENT = "board_status"
+
     link: LinkState = "up"
     state: State = "idle"
     # The current demo or the last one; `running` is None once it has ended for good.
@@ -96,13 +104,6 @@ def status_words(status: Status) -> str:
         label = f" ({status.power_label})" if status.power_label else ""
         parts.append(f"{status.power:.1f} W{label}")
     return "  ".join(parts)
-
-
-# Commercial-grade parts are rated to 85 C at the die, and the other grades to 100 C.
-WARM, HOT = 80, 95
-# A board that turns itself off is too hot this many degrees before that.
-SHUTDOWN_MARGIN = 5
-COOL_IT = "Check the heat sink and fan, and give the board air."
 
 
 def judge_heat(

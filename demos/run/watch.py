@@ -33,6 +33,15 @@ PASSING: set[ErrorKind] = {
     "port-busy",
     "console-unusable",
 }
+LINK_TROUBLE = {
+    "lost": "The link is lost. Reconnecting; the demo may well be running still.",
+    "rebooting": "The board is rebooting. Set-up is repeated when it is back.",
+    "hung": "The board does not answer: it has hung, or lost its power or network.",
+}
+# A boot, and an SSH server after it, take less than this.
+PATIENCE = {"lost": 120.0, "rebooting": 240.0, "hung": 90.0}
+
+Condition = Callable[[Status], bool]
 
 
 def watch(runner: Runner) -> AsyncGenerator[Status, None]:
@@ -116,30 +125,15 @@ class _Watch:
         self._news.set()
 
     async def _recover(self) -> None:
-        def heard(event: Event) -> None:
-            """Notes a sign of booting.
-
-            After a power cut a board is silent at first, and then it boots.
-            """
+        def notice_boot(event: Event) -> None:
+            # After a power cut a board is silent at first, and then it boots.
             if isinstance(event, ConsoleLine) and self._link == "hung":
                 self._link = "rebooting"
                 self._news.set()
 
-        rebooted = await self._runner.board.reconnect(heard)
+        rebooted = await self._runner.board.reconnect(notice_boot)
         note = "The board rebooted." if rebooted else "The link was down; the board ran on."
         self._note = note, clock.now() + NOTE_FOR
-
-
-OnStatus = Callable[[Status], None]
-Condition = Callable[[Status], bool]
-
-LINK_TROUBLE = {
-    "lost": "The link is lost. Reconnecting; the demo may well be running still.",
-    "rebooting": "The board is rebooting. Set-up is repeated when it is back.",
-    "hung": "The board does not answer: it has hung, or lost its power or network.",
-}
-# A boot, and an SSH server after it, take less than this.
-PATIENCE = {"lost": 120.0, "rebooting": 240.0, "hung": 90.0}
 
 
 class DemoReplaced(DeckError):
@@ -166,32 +160,27 @@ def under_way(status: Status) -> bool:
     return status.state == "running" or ended(status)
 
 
-async def follow(runner: Runner, emit: Emit, *, on_status: OnStatus, until: Condition) -> Status:
-    """Emits the new log lines and notes of each status, whichever demo plays."""
+async def follow(runner: Runner, emit: Emit, until: Condition) -> Status:
+    """Emits each status, after its new log lines and notes, whichever demo plays."""
     last = Status()
     async with contextlib.aclosing(watch(runner)) as statuses:
         while True:
             status = await anext(statuses)
             for event in _news(last, status):
                 emit(event)
-            on_status(status)
+            emit(status)
             if until(status):
                 return status
             last = status
 
 
 async def run_demo(
-    runner: Runner,
-    choice: Choice | Entry,
-    emit: Emit,
-    *,
-    on_status: OnStatus,
-    until: Condition = ended,
+    runner: Runner, choice: Choice | Entry, emit: Emit, until: Condition = ended
 ) -> Status:
     """Starts a demo and follows that run alone. If cancelled, stops it and nothing else.
 
     A show that it paused plays again once it has ended.
-    Raises `DemoReplaced` or `BoardLost`. `on_status` never sees a figure from another run.
+    Raises `DemoReplaced` or `BoardLost`. A status of another run is never emitted.
     """
     heard, boot = clock.now(), runner.board.facts.boot_id
 
@@ -208,14 +197,16 @@ async def run_demo(
                 raise status.fault.error()
         else:
             raise DemoReplaced(choice.demo)
-        on_status(status)
+
+    def checked(event: Event) -> None:
+        if isinstance(event, Status):
+            check(event)
+        emit(event)
 
     try:
         await runner.start(choice, emit)
         heard = clock.now()
-        last = await follow(
-            runner, emit, on_status=check, until=lambda now: now.link == "up" and until(now)
-        )
+        last = await follow(runner, checked, lambda now: now.link == "up" and until(now))
     except (asyncio.CancelledError, BrokenPipeError):
         await _stop_own_demo(runner, emit)
         raise

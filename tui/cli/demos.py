@@ -2,21 +2,17 @@
 
 import shutil
 import textwrap
-from typing import TYPE_CHECKING
 
 import click
 
-from assets.catalog.demos import Demo, all_demos
+from assets.catalog.demos import Demo
 from assets.catalog.platforms import DEFAULT_PLATFORM, platforms
-from assets.core.errors import Misuse
-from assets.core.text import suggestion
-from demos.run.choice import Choice, known_models, matches
+from demos.run.choice import Choice, known_models
+from demos.run.inventory import Inventory
+from dpudeck import demos as verbs
 from tui.cli.command import reporting
 from tui.cli.options import board_option
 from tui.cli.output import Output
-
-if TYPE_CHECKING:
-    from demos.run.inventory import Inventory
 
 NAME_WIDTH = 25
 
@@ -26,19 +22,15 @@ NAME_WIDTH = 25
 @board_option
 @click.option("--check", is_flag=True, help="Ask the board what can run. --board implies it.")
 @reporting
-async def demos(out: Output, words: tuple[str, ...], address: str | None, check: bool) -> None:
+async def demos(out: Output, request: verbs.DemosRequest) -> None:
     """List the demos, or those that match every WORD. One demo's name gives its details.
 
     Needs no board. With one, says what can run there, and why the rest cannot.
     """
-    search = " ".join(words)
-    named = [demo for demo in all_demos().values() if demo.id.lower() == search.lower()]
-    found = named or [demo for demo in all_demos().values() if matches(Choice(demo.id), search)]
-    if not found:
-        fix = f"{suggestion(search, all_demos())}'dpudeck demos' lists them all."
-        raise Misuse("unknown-demo", f"No demo matches '{search}'.", fix)
-    inventory = await _ask(out, address) if address or check else None
-    out.result(demos=[_fields(demo, inventory) for demo in found])
+    result = await out.call(verbs.demos, request)
+    found, inventory = result.demos, result.inventory
+    if inventory:
+        out.say(f"On {inventory.board}{' (SIMULATED)' if result.simulated else ''}:\n")
     if len(found) == 1:
         _describe(out, found[0], inventory)
     else:
@@ -50,44 +42,19 @@ async def demos(out: Output, words: tuple[str, ...], address: str | None, check:
             out.say(f"  {clip}")
 
 
-async def _ask(out: Output, address: str | None) -> "Inventory":
-    from demos.board.board import open_board
-    from demos.run.runner import Runner
-
-    async with open_board(address, asker=out, emit=out.emit) as board:
-        inventory = await Runner(board).inventory()
-        out.result(board=board.name, simulated=board.facts.simulated, clips=inventory.clips)
-        out.say(f"On {board.name}{' (SIMULATED)' if board.facts.simulated else ''}:\n")
-        return inventory
-
-
-def _fields(demo: Demo, inventory: "Inventory | None") -> dict[str, object]:
-    keys = ("id", "title", "talking_point", "group", "tutorial", "heavy", "needs")
-    fields = {key: getattr(demo, key) for key in keys}
-    fields |= {key: getattr(demo, key) for key in ("takes_source", "takes_camera", "takes_threads")}
-    fields |= {"models": known_models(demo), "benchmark": demo.benchmark or None}
-    if inventory:
-        reason = inventory.why_not(Choice(demo.id))
-        fields |= {"runnable": not reason, "reason": reason, "installed": inventory.models(demo)}
-    return fields
-
-
 def _pair(out: Output, name: str, text: str, width: int = NAME_WIDTH) -> None:
     columns = max(shutil.get_terminal_size().columns - 1, 60)
     lines = textwrap.wrap(text, columns - width - 3, break_on_hyphens=False) or [""]
     out.say(f"  {name:{width}} " + f"\n{'':{width + 3}}".join(lines))
 
 
-def _list(out: Output, found: list[Demo], inventory: "Inventory | None") -> None:
+def _list(out: Output, found: list[Demo], inventory: Inventory | None) -> None:
     for group in dict.fromkeys(demo.group for demo in found):
         out.say(group)
         for demo in (demo for demo in found if demo.group == group):
             reason = inventory.why_not(Choice(demo.id)) if inventory else None
-            _pair(
-                out,
-                demo.id,
-                f"Cannot run: {reason}." if reason else demo.talking_point or demo.title,
-            )
+            text = f"Cannot run: {reason}." if reason else demo.talking_point or demo.title
+            _pair(out, demo.id, text)
         out.say()
     if inventory:
         ready = sum(not inventory.why_not(Choice(demo.id)) for demo in found)
@@ -95,7 +62,7 @@ def _list(out: Output, found: list[Demo], inventory: "Inventory | None") -> None
     out.say("'dpudeck demos NAME' lists a demo's models, and 'dpudeck run NAME' starts it.")
 
 
-def _describe(out: Output, demo: Demo, inventory: "Inventory | None") -> None:
+def _describe(out: Output, demo: Demo, inventory: Inventory | None) -> None:
     out.say(f"{demo.id}: {demo.title}\n{demo.talking_point}\n")
     models = known_models(demo)
     here = inventory.models(demo) if inventory else models

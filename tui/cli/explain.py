@@ -2,14 +2,10 @@
 
 import shutil
 import textwrap
-from pathlib import Path
 
 import click
-from msgspec.structs import asdict
 
-from toolbox import explain as logs
-from toolbox.explain import published_figure
-from toolbox.tidl import ProcessorClock
+from dpudeck import explain as verbs
 from tui.cli.command import reporting
 from tui.cli.output import Output
 from tui.text import explanation as wording
@@ -26,7 +22,7 @@ from tui.text.legend import MARKS
 @click.option("--published-mhz", type=float, metavar="F", help="That figure's clock.")
 @click.option("--published-cores", type=int, metavar="N", help="That figure's cores.")
 @reporting
-def explain(
+async def explain(
     out: Output,
     log: str,
     clock_mhz: float | None,
@@ -40,11 +36,15 @@ def explain(
     Reads boot logs, the output of programs, and TI's TIDL profile logs. TIDL counts cycles, so its
     times need --clock-mhz. The exit status is 0 even if the log holds faults.
     """
-    figure = published_figure(published, published_mhz, published_cores)
-    chunks = logs.read_log(None if log == "-" else Path(log), out.emit)
-    explanation = logs.explain(chunks, ProcessorClock(clock_mhz, cores), figure)
-    out.result(**asdict(explanation))
-    logs.check_found(explanation)
+    request = verbs.ExplainRequest(
+        log=log,
+        clock_mhz=clock_mhz,
+        cores=cores,
+        published=published,
+        published_mhz=published_mhz,
+        published_cores=published_cores,
+    )
+    explanation = (await out.call(verbs.explain, request)).explanation
     if rows := wording.rows(explanation):
         out.table(wording.HEADER, rows)
         out.say()

@@ -4,6 +4,7 @@ import click
 
 from assets.core.events import Event, Line
 from demos.run.status import Status, status_words
+from dpudeck import run as verbs
 from tui.cli.command import reporting
 from tui.cli.options import board_option, boards_option, seconds_option
 from tui.cli.output import Output
@@ -25,7 +26,7 @@ from tui.cli.overview import report_boards
 async def run(
     out: Output,
     demo: str,
-    address: str | None,
+    board: str | None,
     seconds: float | None,
     detach: bool,
     source: str | None,
@@ -39,34 +40,34 @@ async def run(
     The model may be a folder of your own: yolov3:./my_model.
     --seconds counts from the first frame. A show on the board is paused meanwhile.
     """
-    from demos.board.board import open_board
-    from demos.run.choice import Choice, canonical, with_own_model
-    from demos.run.runner import Runner
-    from demos.run.watch import ended, run_demo, under_way
 
     def emit(event: Event) -> None:
-        if log or not isinstance(event, Line):
+        if isinstance(event, Status):
+            if event.rate:
+                out.emit(event.rate)
+            out.live(status_words(event), settled=bool(event.rate and event.running))
+        elif log or not isinstance(event, Line):
             out.emit(event)
 
-    def show(status: Status) -> None:
-        if status.rate:
-            out.emit(status.rate)
-        out.live(status_words(status), settled=bool(status.rate and status.running))
-
-    choice = canonical(with_own_model(Choice(demo, source, threads, mode, seconds)))
-    async with open_board(address, asker=out, emit=out.emit) as board:
-        out.result(demo=choice.demo, simulated=board.facts.simulated)
-        until = under_way if detach else ended
-        last = await run_demo(Runner(board), choice, emit, on_status=show, until=until)
-    out.result(running=last.running, results=last.results)
-    if last.fault:
-        raise last.fault.error()
+    request = verbs.RunRequest(
+        demo=demo,
+        board=board,
+        source=source,
+        threads=threads,
+        mode=mode,
+        seconds=seconds,
+        until="working" if detach else "ended",
+    )
+    result = await verbs.run(request, emit, out)
+    out.emit(result)
+    last = result.last
+    assert last
     mark = " (SIMULATED)" if last.simulated else ""
     for name, value in last.results.items():
         unit = " µs" if name.endswith("MEAN") else ""
         out.say(f"{name} {value:g}{unit}{mark}")
     then = "The show plays again after it." if last.paused else "'dpudeck stop' ends it."
-    out.say(f"{choice.demo} runs on. {then}" if last.running else "Finished.")
+    out.say(f"{result.demo} runs on. {then}" if last.running else "Finished.")
 
 
 @click.command()

@@ -1,26 +1,22 @@
 """Benchmarks: progress, figures beside the published ones, and the history."""
 
-import asyncio
-from collections.abc import Callable
-
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import OptionList
 
-from assets.core.asking import NOBODY
 from assets.core.errors import DeckError
-from assets.core.events import Event, Note
-from demos.bench import plan, records, report
+from assets.core.events import Event, Note, ignore
+from assets.core.running import blocking
+from demos.bench import plan
 from demos.bench.chart import BarGroup, chart, heading
-from demos.bench.measure import measure_boards, other_boards
-from demos.bench.records import Measurement
-from demos.board.board import Board
-from demos.board.fleet import Outcomes
-from demos.run.runner import Runner
+from demos.bench.records import Measurement, any_simulated, by_run
+from dpudeck import bench as verbs
+from dpudeck.demos import DemosRequest, demos
 from tui.screens.base import DeckScreen
-from tui.screens.bench_dialogs import Picked, PickModelRun, PickRuns, PickTrials
+from tui.screens.bench_dialogs import PickModelRun, PickRuns, PickTrials
+from tui.screens.dialogs import Declined
 from tui.text.bench_rows import rows
 from tui.widgets.activity import Activity, hanging
 from tui.widgets.plain import Plain, literal
@@ -67,7 +63,7 @@ class BenchScreen(DeckScreen):
         self._groups: list[BarGroup] = []
         self._measuring = False
         # Of the boards in the run that is shown, if it was made just now.
-        self._outcomes: Outcomes = {}
+        self._failures: dict[str, str] = {}
         self._list = OptionList(id="groups")
         self._activity = Activity()
 
@@ -82,7 +78,7 @@ class BenchScreen(DeckScreen):
 
     def on_mount(self) -> None:
         self._show([])
-        self._load(lambda: next(reversed(records.runs().values()), []))
+        start(self, self._show_last_run(), group="history")
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
@@ -92,16 +88,20 @@ class BenchScreen(DeckScreen):
             return not self._measuring and (action != "export" or bool(self._shown))
         return self._measuring if action == "stop" else True
 
-    def _load(self, read: Callable[[], list[Measurement]]) -> None:
-        async def load() -> None:
-            self._outcomes = {}
-            self._show(await asyncio.to_thread(read))
+    async def _earlier(self, compare: str | None = None) -> list[Measurement]:
+        request = verbs.HistoryRequest(compare=compare)
+        return (await verbs.history(request, ignore, self.dialogs)).measurements
 
-        start(self, load(), group="history")
+    async def _show_last_run(self) -> None:
+        self._show(next(reversed(by_run(await self._earlier()).values()), []))
+
+    async def _compare(self, runs: str) -> None:
+        self._failures = {}
+        self._show(await self._earlier(runs))
 
     def _show(self, measurements: list[Measurement], *, activity: bool = False) -> None:
         self._shown, self._groups = measurements, chart(measurements)
-        self.mark_simulated(any(each.simulated for each in measurements))
+        self.mark_simulated(any_simulated(measurements))
         self.query("#heading, #groups").set(display=bool(measurements))
         self.query_one("#empty").display = not (measurements or activity)
         self.query_one("#why").display = bool(measurements) and not activity
@@ -147,8 +147,9 @@ class BenchScreen(DeckScreen):
     def action_measure(self) -> None:
         async def choose() -> None:
             board = await self.need_board()
-            inventory = await Runner(board).inventory()
-            self._begin(board, await self.dialogs.show(PickTrials(inventory, other_boards(board))))
+            found = await demos(DemosRequest(board=board.name, check=True), ignore, self.dialogs)
+            assert found.inventory
+            self._begin(await self.dialogs.show(PickTrials(found.inventory)))
 
         start(self, choose())
 
@@ -159,62 +160,62 @@ class BenchScreen(DeckScreen):
                 "Your model", question, "", suffixes=[".xmodel"], folders=True
             )
             if path:
-                choice = await asyncio.to_thread(plan.benchmark_for, str(path.absolute()))
+                name = str(path.absolute())
+                choice = await blocking(lambda: plan.benchmark_for(name))
                 board = await self.need_board()
-                self._begin(
-                    board, await self.dialogs.show(PickModelRun(choice, other_boards(board)))
-                )
+                self._begin(await self.dialogs.show(PickModelRun(name, choice, board.name)))
 
         start(self, choose())
 
-    def _begin(self, board: Board, picked: Picked | None) -> None:
-        if picked:
-            work = self._measure(board, picked)
-            start(self, work, group="measure", guard="A benchmark is running.")
+    def _begin(self, request: verbs.BenchRequest | None) -> None:
+        if request:
+            start(self, self._measure(request), group="measure", guard="A benchmark is running.")
 
-    async def _measure(self, board: Board, picked: Picked) -> None:
+    async def _measure(self, request: verbs.BenchRequest) -> None:
         warned = False
 
         def emit(event: Event) -> None:
             nonlocal warned
             if isinstance(event, Measurement):
                 self._show([*self._shown, event], activity=True)
+            elif isinstance(event, verbs.BenchResult):
+                self._failures = event.failures
             elif isinstance(event, Note) and event.level == "warning" and not warned:
                 # The activity goes away with the end of the run.
                 warned = True
                 self.notify(event.text, severity="warning", markup=False, timeout=15)
             self._activity.emit(event)
 
-        self._measuring, self._outcomes = True, {}
+        self._measuring, self._failures = True, {}
         self._activity.clear()
         self._show([], activity=True)
         try:
-            _, self._outcomes, _ = await measure_boards(
-                picked.others, picked.order, NOBODY, emit, board
-            )
+            await verbs.bench(request, emit, self.dialogs)
+        except DeckError as error:
+            if error.kind == "boards-failed":
+                # The steps that say why go away with the activity.
+                error.fix = "\n".join(f"{name}: {why}" for name, why in self._failures.items())
+            raise
         finally:
             self._measuring = False
             if self.is_attached and self.query("#why"):
                 self._show(self._shown)
-        if errors := [error for error in self._outcomes.values() if error]:
-            raise errors[0]
 
     def action_stop(self) -> None:
         self.workers.cancel_group(self, "measure")
 
     def action_history(self) -> None:
         async def choose() -> None:
-            runs = await asyncio.to_thread(records.runs)
+            runs = by_run(await self._earlier())
             if not runs:
                 self.notify("There are no runs yet.")
             elif numbers := await self.dialogs.show(PickRuns(runs)):
-                self._outcomes = {}
-                self._show([each for number in numbers for each in runs[number]])
+                await self._compare(",".join(map(str, numbers)))
 
         start(self, choose())
 
     def action_boards(self) -> None:
-        self._load(records.latest_by_board)
+        start(self, self._compare("boards"), group="history")
 
     def action_export(self) -> None:
         start(self, self._export())
@@ -223,11 +224,13 @@ class BenchScreen(DeckScreen):
         question, name = "Save as an .html page, or a .csv or .json file.", "benchmarks.html"
         while path := await self.dialogs.path("Export", question, name):
             name = str(path)
+            request = verbs.ExportRequest(
+                output=path, measurements=tuple(self._shown), failures=self._failures
+            )
             try:
-                report.check_report_name(path)
-                if not await self.dialogs.may_write(path):
-                    continue
-                await asyncio.to_thread(report.save_report, path, self._shown, self._outcomes)
+                await verbs.export(request, ignore, self.dialogs)
+            except Declined:
+                continue
             except DeckError as error:
                 question = f"{error.message} {error.fix}"
             else:

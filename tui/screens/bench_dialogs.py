@@ -1,7 +1,6 @@
 """Which benchmarks to run, and which earlier runs to look at."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -11,10 +10,12 @@ from textual.widgets import Button, Checkbox, Input, OptionList, SelectionList
 from assets.core.errors import DeckError, Misuse
 from demos.bench import plan
 from demos.bench.chart import boards_of, contents, local_time
-from demos.bench.records import Measurement, operations_words
+from demos.bench.records import Measurement, any_simulated, operations_words
+from demos.link.saved import book
 from demos.run.choice import Choice, matches
 from demos.run.inventory import Inventory
 from demos.run.launch import BENCHMARK_SECONDS
+from dpudeck.bench import BenchRequest
 from tui.screens.dialogs import Dialog
 from tui.widgets.form import Field, whole_number
 from tui.widgets.plain import Plain, literal
@@ -27,13 +28,7 @@ class Ticks(SelectionList[int]):
     DEFAULT_CSS = "Ticks { text-wrap: nowrap; text-overflow: ellipsis; }"
 
 
-class Picked(NamedTuple):
-    order: plan.BenchOrder
-    # The addresses of the boards to measure beside the connected one.
-    others: list[str]
-
-
-class _OrderDialog(Dialog[Picked]):
+class _OrderDialog(Dialog[BenchRequest]):
     """Asks for the threads, the time and the boards, whatever is to be measured."""
 
     DEFAULT_CSS = """
@@ -41,15 +36,17 @@ class _OrderDialog(Dialog[Picked]):
     _OrderDialog #dialog Input, _OrderDialog #dialog Checkbox { margin-top: 0; }
     """
 
-    def __init__(self, heading: str, text: str, usual_threads: str, others: list[str]) -> None:
+    def __init__(self, heading: str, text: str, usual_threads: str, board: str) -> None:
         super().__init__(heading, text)
-        self._others = others
+        self._board = board
+        self._others = [saved.name for saved in book().load().boards if saved.name != board]
         self._threads = Input(placeholder=f"{usual_threads}, or such as 1,2,4")
         self._seconds = Input(str(BENCHMARK_SECONDS), type="integer", max_length=4)
-        self._everywhere = Checkbox(literal(", ".join(others)))
+        self._everywhere = Checkbox(literal(", ".join(self._others)))
         self._mistake = Plain(classes="bad")
 
-    def wanted(self) -> list[Choice]:
+    def wanted(self) -> dict[str, Choice]:
+        """Returns what is to be measured, by the name that a request gives it."""
         raise NotImplementedError
 
     def fields(self) -> ComposeResult:
@@ -61,30 +58,38 @@ class _OrderDialog(Dialog[Picked]):
 
     def action_accept(self) -> None:
         try:
-            threads = plan.parse_threads(self._threads.value)
-            order = plan.BenchOrder(self.wanted(), threads, whole_number(self._seconds.value) or 0)
+            wanted, seconds = self.wanted(), whole_number(self._seconds.value) or 0
+            # Checked here too, so that a mistake is shown beside its field.
+            plan.BenchOrder([*wanted.values()], plan.parse_threads(self._threads.value), seconds)
         except DeckError as error:
             self._mistake.update(f"{error.message} {error.fix}")
-        else:
-            self.dismiss(Picked(order, self._others if self._everywhere.value else []))
+            return
+        request = BenchRequest(
+            names=tuple(wanted),
+            boards=(self._board,),
+            all_boards=self._everywhere.value,
+            threads=self._threads.value,
+            seconds=seconds,
+        )
+        self.dismiss(request)
 
 
 class PickModelRun(_OrderDialog):
     AUTO_FOCUS = "Input"
 
-    def __init__(self, choice: Choice, others: list[str]) -> None:
+    def __init__(self, path: str, choice: Choice, board: str) -> None:
         assert choice.own
         work = f"A frame takes {operations_words(choice.own.total_operations)} in the DPU."
-        super().__init__(f"Measure {choice.model}", f"{work} {choice.own.caveat}", "1", others)
-        self._choice = choice
+        super().__init__(f"Measure {choice.model}", f"{work} {choice.own.caveat}", "1", board)
+        self._wanted = {path: choice}
 
     def controls(self) -> ComposeResult:
         yield from self.fields()
         with Container(classes="buttons"):
             yield Button("Start", "primary", action="screen.accept")
 
-    def wanted(self) -> list[Choice]:
-        return [self._choice]
+    def wanted(self) -> dict[str, Choice]:
+        return self._wanted
 
     def on_input_submitted(self) -> None:
         self.action_accept()
@@ -95,9 +100,9 @@ class PickTrials(_OrderDialog):
     BINDINGS = [Binding("slash", "search", "Search")]
     DEFAULT_CSS = "PickTrials #dialog Ticks { height: 9; margin-top: 0; }"
 
-    def __init__(self, inventory: Inventory, others: list[str]) -> None:
+    def __init__(self, inventory: Inventory) -> None:
         text = "Space ticks, / searches, Enter starts. A show is paused."
-        super().__init__("Measure", text, "as published", others)
+        super().__init__("Measure", text, "as published", inventory.board)
         self._offered = plan.offered(inventory)
         usual = plan.usual(inventory.platform.id)
         self._ticked = {n for n, choice in enumerate(self._offered) if choice in usual}
@@ -154,10 +159,10 @@ class PickTrials(_OrderDialog):
         self._list.deselect_all().focus()
         self._count()
 
-    def wanted(self) -> list[Choice]:
+    def wanted(self) -> dict[str, Choice]:
         if not self._ticked:
             raise Misuse("no-benchmark", "Nothing is ticked.", "Space ticks a line.")
-        return [self._offered[n] for n in sorted(self._ticked)]
+        return {self._offered[n].demo: self._offered[n] for n in sorted(self._ticked)}
 
 
 class PickRuns(Dialog[list[int]]):
@@ -170,7 +175,7 @@ class PickRuns(Dialog[list[int]]):
     @staticmethod
     def _line(run: Sequence[Measurement]) -> str:
         first = run[0]
-        mark = "SIMULATED " if any(each.simulated for each in run) else ""
+        mark = "SIMULATED " if any_simulated(run) else ""
         return f"#{first.run} {local_time(first)} {mark}{boards_of(run)}: {contents(run)}"
 
     def controls(self) -> ComposeResult:

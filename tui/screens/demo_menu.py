@@ -5,7 +5,7 @@ from textual.binding import Binding
 from textual.containers import Container, Vertical
 from textual.widgets import Input, OptionList
 
-from assets.core.errors import DeckError
+from assets.core.errors import Cancelled, DeckError
 from assets.core.events import Event, Line, Note, Progress, Step
 from demos.board import pmic
 from demos.board.board import Board
@@ -14,7 +14,8 @@ from demos.run.inventory import Inventory
 from demos.run.launch import endless
 from demos.run.runner import Runner
 from demos.run.status import Status
-from demos.run.watch import follow
+from dpudeck.demos import DemosRequest, demos
+from dpudeck.run import FollowRequest, RunRequest, follow, run
 from tui.screens.base import DeckScreen
 from tui.screens.demo_options import DemoOptions
 from tui.screens.dialogs import ErrorDialog
@@ -80,7 +81,7 @@ class DemoMenuScreen(DeckScreen):
         self._output.border_title, self._output.can_focus = "Log", False
         self._status = Status()
         self._inventory: Inventory | None = None
-        self._runner: Runner | None = None
+        self._board: Board | None = None
         self._doing = ""
 
     def body(self) -> ComposeResult:
@@ -93,32 +94,33 @@ class DemoMenuScreen(DeckScreen):
 
     def on_screen_resume(self) -> None:
         # Another screen may have connected to another board, or let this one go.
-        if self._inventory and self._runner and self.session.board is not self._runner.board:
+        if self._inventory and self.session.board is not self._board:
             self._inventory, self._status = None, Status()
             self.on_mount()
 
     async def _follow(self) -> None:
         self._busy("No board: press c to connect")
-        board = await self.need_board()
-        runner = self._runner = Runner(board)
+        board = self._board = await self.need_board()
+
+        def emit(event: Event) -> None:
+            if self.session.board is not board:
+                raise Cancelled
+            if isinstance(event, Line):
+                self._output.add([event.text])
+            elif isinstance(event, Status):
+                self._status = event
+                self._draw()
+
+        await self._look_at(board)
+        # Asked by name, a board that was let go meanwhile would be connected again.
+        if self.session.board is board:
+            await follow(FollowRequest(board=board.name), emit, self.dialogs)
+
+    async def _look_at(self, board: Board) -> None:
         self._busy("looking at the board")
-        self._inventory = await runner.inventory(refresh=True)
+        found = await demos(DemosRequest(board=board.name, check=True), self._tell, self.dialogs)
+        self._inventory = found.inventory
         self._busy("")
-        await follow(
-            runner,
-            self._log_line,
-            on_status=self._show,
-            until=lambda _: self.session.board is not board,
-        )
-
-    def _log_line(self, event: Event) -> None:
-        if isinstance(event, Line):
-            self._output.add([event.text])
-
-    def _show(self, status: Status) -> None:
-        if self._runner and self.session.board is self._runner.board:
-            self._status = status
-            self._draw()
 
     def _lost(self, error: DeckError) -> None:
         self._status = Status()
@@ -197,21 +199,39 @@ class DemoMenuScreen(DeckScreen):
             start(self, ask(self._list.chosen, self._inventory))
 
     async def _change(self, choice: Choice | None) -> None:
-        if not (self.session.board and (runner := self._runner)):
+        if not (self._board and self._board is self.session.board):
             self.action_connect()
             return
-        if choice and not await self._worth_the_risk(runner.board, choice):
+        try:
+            await (self._start(self._board, choice) if choice else self._stop(self._board))
+        finally:
+            self._doing = ""
+
+    async def _start(self, board: Board, choice: Choice) -> None:
+        if not await self._worth_the_risk(board, choice):
             return
-        if not choice and self._status.playlist:
+        self._busy(f"starting {choice.demo}")
+        request = RunRequest(
+            demo=choice.demo,
+            board=board.name,
+            source=choice.source,
+            threads=choice.threads,
+            mode=choice.mode,
+            seconds=endless(choice).seconds,
+            until="started",
+        )
+        await run(request, self._tell, self.dialogs)
+        if self._inventory and self._inventory.why_not(choice):
+            # It has started, so what it lacked has been added since.
+            await self._look_at(board)
+
+    async def _stop(self, board: Board) -> None:
+        if self._status.playlist:
             text = "This board is playing a show, which would not come back, even after a reboot."
             if not await self.dialogs.agrees("End the show?", text, "End it", danger=True):
                 return
-        self._busy(f"starting {choice.demo}" if choice else "stopping")
-        try:
-            await (runner.start(endless(choice), self._tell) if choice else runner.stop())
-            self._inventory = await runner.inventory()
-        finally:
-            self._doing = ""
+        self._busy("stopping")
+        await Runner(board).stop()
 
     async def _worth_the_risk(self, board: Board, choice: Choice) -> bool:
         if not (check_demo(choice).heavy and (firmware := await board.old_firmware())):

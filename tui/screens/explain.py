@@ -7,12 +7,10 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Input
 
-from assets.core.errors import DeckError, Misuse
-from assets.core.events import CancelFlag
-from assets.core.running import stoppable
+from assets.core.errors import DeckError
 from assets.core.text import plural
-from toolbox.explain import Explanation, check_found, explain, published_figure, read_log
-from toolbox.tidl import ProcessorClock
+from dpudeck.explain import ExplainRequest, explain
+from toolbox.explain import Explanation
 from tui.screens.base import DeckScreen
 from tui.text import explanation as wording
 from tui.text.legend import MARKS
@@ -31,7 +29,7 @@ TIDL counts cycles, so its times need the clock."""
 class LogInput(Input):
     """Takes a path. A log pasted here goes on to the screen, since an Input keeps one line."""
 
-    def _on_paste(self, event: events.Paste) -> None:
+    def on_paste(self, event: events.Paste) -> None:
         text = event.text.strip()
         if len(text.splitlines()) > 1 or "=" in text or text.endswith("FPS") or len(text) > 250:
             event.prevent_default()
@@ -147,22 +145,17 @@ give the published figure with its unit, and the clock and cores that it was mea
         activity.clear()
         activity.display = True
         verdict.display = self.query_one("#empty").display = False
-        clock = ProcessorClock(number_in(self, "mhz"), whole_number_in(self, "cores", 1))
-        published = published_figure(
-            self.query_one("#published", Input).value,
-            number_in(self, "published-mhz"),
-            whole_number_in(self, "published-cores", None),
+        path = path_in(self, "log")
+        request = ExplainRequest(
+            log=str(path) if path else None,
+            text=self._pasted,
+            clock_mhz=number_in(self, "mhz"),
+            cores=whole_number_in(self, "cores", 1),
+            published=self.query_one("#published", Input).value,
+            published_mhz=number_in(self, "published-mhz"),
+            published_cores=whole_number_in(self, "published-cores", None),
         )
-        path, pasted = path_in(self, "log"), self._pasted
-        if not (path or pasted):
-            raise Misuse("no-log", "There is no log to read.", "Type its path, or paste it.")
-
-        def work(cancel: CancelFlag) -> Explanation:
-            chunks = read_log(path, activity.emit, cancel) if path else [pasted]
-            return explain(chunks, clock, published)
-
-        explanation = await stoppable(work)
-        check_found(explanation)
+        result = await explain(request, activity.emit, self.dialogs)
         activity.display, verdict.display = False, True
-        verdict.show(explanation)
+        verdict.show(result.explanation)
         self.query_one("#answer").scroll_home(animate=False)

@@ -118,7 +118,7 @@ def test_exports_mark_simulated_rows_and_keep_names_as_text(tmp_path):
 def test_the_history_drops_its_oldest_runs(monkeypatch):
     monkeypatch.setattr(records, "KEPT_RUNS", 2)
     keep({}, {}, {})
-    assert list(records.runs()) == [2, 3]
+    assert [each.run for each in records.history()] == [2, 3]
 
 
 def test_a_history_from_a_newer_version_is_left_alone():

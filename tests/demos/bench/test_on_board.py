@@ -9,8 +9,9 @@ import pytest
 from assets.catalog.demos import all_demos
 from assets.core.errors import DeckError
 from assets.files.paths import state_dir
+from demos.bench import plan
 from demos.bench.measure import measure
-from demos.bench.records import runs
+from demos.bench.records import by_run, history
 from demos.board.board import open_board
 from demos.run.choice import Choice
 from demos.run.runner import Runner
@@ -43,18 +44,21 @@ async def at_work(board):
 
 async def test_every_entry_starts_and_stops(sim):
     async with open_board(sim.ssh) as board:
-        inventory = await Runner(board).inventory()
+        runner = Runner(board)
+        inventory = await runner.inventory()
+        offered = plan.offered(inventory)
+        assert [plan.benchmark_for(choice.demo) for choice in offered] == offered
         for demo in filter(inventory.offers, all_demos().values()):
             reason = inventory.why_not(Choice(demo.id))
             assert reason in (None, demo.unavailable), demo.id
             if reason:
                 continue
-            await Runner(board).start(Choice(demo.id))
+            await runner.start(Choice(demo.id))
             status = await at_work(board)
             assert (status.running, status.state, status.fault) == (demo.id, "running", None)
             program = next(word for word in demo.command if word.startswith("./"))[1:]
             assert await programs(sim, program), demo.id
-            await Runner(board).stop()
+            await runner.stop()
             assert not await programs(sim, program), demo.id
 
 
@@ -101,10 +105,10 @@ async def test_bench_keeps_going_after_a_false_figure(sim, tmp_path):
 @pytest.mark.parametrize("sim", [["quick", "old-pmic"]], indirect=True)
 async def test_a_reset_fails_one_benchmark_and_the_next_runs(sim):
     async with open_board(sim.ssh) as board:
-        heavy, light = await measure(board, [Choice("resnet50_mt_py:resnet50"), FACES])
+        heavy, light = await measure(Runner(board), [Choice("resnet50_mt_py:resnet50"), FACES])
     assert (heavy.fps, "PMIC" in heavy.reason + heavy.fix) == (None, True)
     assert light.fps
-    assert runs() == {1: [heavy, light]}
+    assert by_run(history()) == {1: [heavy, light]}
 
 
 @pytest.mark.parametrize("sim", [["quick"]], indirect=True)
@@ -120,13 +124,13 @@ async def test_figures_survive_a_damaged_history(sim):
 async def test_the_figure_of_another_run_of_the_same_benchmark_is_never_taken(sim):
     async with open_board(sim.ssh) as board:
         await board.setup()
-        measuring = asyncio.ensure_future(measure(board, [Choice(FACES.demo, seconds=600)]))
+        measuring = asyncio.ensure_future(measure(Runner(board), [Choice(FACES.demo, seconds=600)]))
         while (await Runner(board).status()).state != "running":
             await asyncio.sleep(0.05)
         await Runner(board).start(FACES)
         with pytest.raises(DeckError, match="stopped on the board"):
             await measuring
-    assert runs() == {}
+    assert by_run(history()) == {}
 
 
 async def test_ctrl_c_stops_the_program_on_the_board(sim):

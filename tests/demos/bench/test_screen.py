@@ -3,7 +3,7 @@
 import json
 import os
 
-from demos.bench.records import runs
+from demos.bench.records import by_run, history
 from demos.board.board import open_board
 from demos.run.runner import Runner
 from tests.demos.bench.figures import EV, keep
@@ -48,7 +48,8 @@ async def test_history_comparison_and_export(tmp_path):
 async def test_measuring_and_stopping(tmp_path):
     session = Session()
     app = DeckApp(session, BenchScreen())
-    async with open_board("sim:u96v2") as session.board, app.run_test(size=(80, 24)) as pilot:
+    opening = open_board("sim:u96v2", shared=True)
+    async with opening as session.board, app.run_test(size=(80, 24)) as pilot:
         await see(app, "Nothing has been measured")
         await pilot.press("m")
         await see(app, "4 ticked")
@@ -73,4 +74,6 @@ async def test_measuring_and_stopping(tmp_path):
         await pilot.press("tab", "1", "enter")
         await see(app, "Why: xdputil:mine")
         await see(app, "jobs/s simulated")
-    assert [(each.model, each.simulated) for each in runs()[1]] == [("densebox_320_320", True)]
+    assert [(each.model, each.simulated) for each in by_run(history())[1]] == [
+        ("densebox_320_320", True)
+    ]

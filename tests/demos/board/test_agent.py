@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from assets.core.errors import DeckError
-from assets.core.events import Line, Progress, ignore
+from assets.core.events import Line, Progress
 from assets.files.paths import config_dir
 from demos.agent.protocol import Jump, seal
 from demos.board import agent_client, deploy
@@ -60,9 +60,7 @@ async def test_two_set_ups_take_turns_and_nothing_that_fails_disturbs_the_show(
 
         (clip := tmp_path / "clip.mp4").write_bytes(b"frames")
         choice = Choice("adas_detection", source=str(clip))
-        uploading = asyncio.create_task(
-            run_demo(Runner(other), choice, interrupt, on_status=ignore)
-        )
+        uploading = asyncio.create_task(run_demo(Runner(other), choice, interrupt))
         await asyncio.wait([uploading])
         assert uploading.cancelled()
 
@@ -77,9 +75,7 @@ async def test_a_log_holds_its_own_run_and_a_broken_agent_is_told_of_and_replace
             async with open_board(sim.ssh) as fresh:
                 events = []
                 runner = Runner(fresh)
-                await run_demo(
-                    runner, Choice("facedetect"), events.append, on_status=ignore, until=end
-                )
+                await run_demo(runner, Choice("facedetect"), events.append, until=end)
                 logs.append({event.text for event in events if isinstance(event, Line)})
                 await runner.stop()
         assert ["Check failed" in " ".join(log) for log in logs] == [True, False]

@@ -23,6 +23,16 @@ def test_explain_gives_the_fixed_fields(tmp_path, encoding):
     assert "dpudeck bundle" in fault["fix"]
 
 
+@pytest.mark.parametrize(
+    ("start", "encoding"),
+    [("", "utf-16"), ("\ufeff", "utf-16-be"), ("", "utf-8"), ("\0", "utf-8"), ("\r\0", "utf-8")],
+)
+def test_a_log_keeps_its_accents_whatever_its_first_bytes(tmp_path, start, encoding):
+    (log := tmp_path / "log").write_text(start + fatal("no café"), encoding)
+    [fault] = dpudeck("explain", log, "--json").result["faults"]
+    assert fault["line"].endswith("] no café")
+
+
 def test_explain_for_people_from_standard_input():
     published = ["--published", "188e6cycles", "--published-mhz", 900, "--published-cores", 4]
     log = BENCHMARK + TIDL + fatal("\x1b]0;title\x07dpu timeout!")

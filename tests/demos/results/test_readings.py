@@ -5,9 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from demos.results import final_results
+from assets.core.asking import NOBODY
+from assets.core.events import ignore
 from demos.results.findings import MOST
+from demos.results.scan import final_results
 from demos.results.text import Window
+from dpudeck import explain as verbs
 from tests.demos.results.logs import (
     BENCHMARK,
     FALSE_FPS,
@@ -26,7 +29,7 @@ from tests.demos.results.logs import (
     read,
     record,
 )
-from toolbox.explain import explain, published_figure
+from toolbox.explain import CHUNK, explain, published_figure
 from toolbox.tidl import ProcessorClock
 
 JOBS = "".join(glog("I", f"XRT_RUN : {us}us", "xrt_cu.cpp:222") for us in (6000, 7000))
@@ -213,6 +216,20 @@ def test_memory_does_not_grow_with_the_log(piece):
 
     peak(1)  # compiles the patterns
     assert peak(16) < peak(4) + 100_000
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+async def test_a_file_is_never_read_whole(tmp_path, encoding):
+    async def peak(chunks):
+        (log := tmp_path / "log").write_text(RESNET + "x" * CHUNK * chunks, encoding)
+        tracemalloc.start()
+        await verbs.explain(verbs.ExplainRequest(log=str(log)), ignore, NOBODY)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    await peak(1)  # compiles the patterns
+    assert await peak(12) < await peak(4) + CHUNK
 
 
 def test_frames_past_the_list_still_count():

@@ -15,8 +15,9 @@ from assets.core.errors import DeckError, Misuse, Refused
 from demos.board.facts import Facts
 from demos.board.shell import TASK_FAILED, Shell, read_answer
 from demos.run.choice import Choice, check_demo
-from demos.run.inventory import Inventory, probe
+from demos.run.inventory import Inventory
 from demos.run.launch import resolve, spare
+from demos.run.runner import probe
 
 VART = "home/root/Vitis-AI/demo/VART"
 LIBRARY = "home/root/Vitis-AI/demo/Vitis-AI-Library/samples"

@@ -1,0 +1,134 @@
+"""Measures demos and models on boards, reads earlier runs, and exports the figures."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from assets.core.asking import Asker
+from assets.core.errors import DeckError
+from assets.core.events import Emit, Event, Note, Progress, Step
+from assets.core.running import blocking
+from assets.core.text import plural
+from assets.system.awake import awake
+from demos.bench import plan, records, report
+from demos.bench.measure import Recorder, measure
+from demos.bench.records import Measurement
+from demos.board import fleet
+from demos.board.board import Board
+from demos.run.launch import BENCHMARK_SECONDS
+from demos.run.runner import Runner
+from dpudeck.verb import Request, Result, confirm_replacing
+
+
+class BenchRequest(Request, frozen=True):
+    # Demos, xmodels or folders. With none, each board gets those with a published figure.
+    names: tuple[str, ...] = ()
+    boards: tuple[str, ...] = ()
+    all_boards: bool = False
+    threads: str = ""
+    seconds: float | None = None
+    all_models: bool = False
+    output: Path | None = None
+
+
+class HistoryRequest(Request, frozen=True):
+    # Run numbers such as "3,5", or "boards" for each board's latest. None is every run.
+    compare: str | None = None
+
+
+class BenchResult(Result, frozen=True):
+    measurements: list[Measurement]
+    # Whether any board is, though it may have given no measurement.
+    simulated: bool
+    boards: list[dict[str, object]] | None = None
+    path: Path | None = None
+    # Why a board was not measured in full, by its name.
+    failures: dict[str, str] = {}
+
+    def fields(self) -> dict[str, Any]:
+        return {name: value for name, value in super().fields().items() if name != "failures"}
+
+
+class ExportRequest(Request, frozen=True):
+    """Takes the figures from a `BenchResult`, since the history may have failed to keep them."""
+
+    output: Path
+    measurements: tuple[Measurement, ...]
+    failures: dict[str, str] = {}
+
+
+class ExportResult(Result, frozen=True):
+    path: Path
+
+
+async def bench(request: BenchRequest, emit: Emit, asker: Asker) -> BenchResult:
+    """Emits its result once the figures are in, and again with `path` once they are saved."""
+    if output := request.output:
+        report.check_report_name(output)
+        await confirm_replacing(output, asker)
+    order = await blocking(lambda: _order(request))
+    addresses = fleet.chosen_boards(request.boards, request.all_boards)
+    several, recorder, simulated = len(addresses) > 1, Recorder(), []
+
+    async def visit(address: str, board: Board) -> None:
+        simulated.append(board.facts.simulated)
+        runner = Runner(board)
+        trials = order.trials(await runner.inventory())
+        await measure(runner, trials, _named(emit, board.name) if several else emit, recorder)
+
+    for caveat in order.caveats:
+        emit(Note(caveat, "warning"))
+    with awake():
+        outcomes = fleet.errors(await fleet.on_boards(addresses, visit, asker, emit))
+    fleet.tell_failures(outcomes, emit)
+    found = sorted(recorder.measurements, key=lambda each: each.board)
+    failures = {name: f"{error.message} {error.fix}" for name, error in outcomes.items() if error}
+    boards = fleet.fields(outcomes) if several or request.all_boards else None
+    result = BenchResult(found, any(simulated), boards, failures=failures)
+    emit(result)
+    if output and (found or not failures):
+        await blocking(lambda: report.save_report(output, found, failures))
+        result = replace(result, path=output)
+        emit(result)
+    if error := fleet.failure(outcomes):
+        raise error
+    if failed := [each for each in found if each.fps is None]:
+        message = f"{len(failed)} of {plural(len(found), 'benchmark')} failed. {failed[0].reason}"
+        raise DeckError("bench-failed", message, failed[0].fix)
+    return result
+
+
+def _order(request: BenchRequest) -> plan.BenchOrder:
+    wanted = [plan.benchmark_for(name) for name in request.names]
+    seconds = BENCHMARK_SECONDS if request.seconds is None else request.seconds
+    return plan.BenchOrder(wanted, plan.parse_threads(request.threads), seconds, request.all_models)
+
+
+def _named(emit: Emit, board: str) -> Emit:
+    def forward(event: Event) -> None:
+        if isinstance(event, Step):
+            event = replace(event, name=f"{board}: {event.name}")
+        elif isinstance(event, Progress):
+            event = replace(event, subject=board)
+        emit(event)
+
+    return forward
+
+
+async def history(request: HistoryRequest, emit: Emit, asker: Asker) -> BenchResult:
+    if (runs := request.compare) is None:
+        found = await blocking(records.history)
+    elif runs.strip().lower() == "boards":
+        found = await blocking(records.latest_by_board)
+    else:
+        found = await blocking(lambda: records.of_runs(runs))
+    return BenchResult(found, records.any_simulated(found))
+
+
+async def export(request: ExportRequest, emit: Emit, asker: Asker) -> ExportResult:
+    output = request.output
+    report.check_report_name(output)
+    await confirm_replacing(output, asker)
+    await blocking(lambda: report.save_report(output, request.measurements, request.failures))
+    return ExportResult(output)
