@@ -60,7 +60,7 @@ class SourceTree:
             ids = ", ".join(each.id for each in board_models() if each.make_target)
             message = f"{model.name} has no make_target in boards.toml."
             raise Refused("no-make-target", message, f"Add Avnet's name for it, or choose {ids}.")
-        self.model = model
+        self._target = model.make_target
         self.folder = Path(os.path.expanduser(folder or DEFAULT_FOLDER)).absolute()
         self.vitis = self.folder / "vitis"
         self.vitis_ai = self.vitis / "projects/cache/Vitis-AI-v2.0"
@@ -85,9 +85,12 @@ class SourceTree:
             Clone(VITIS_AI, self._recipes, "2.0", (RECIPES,)),
         ]
 
+    def summaries(self) -> dict[str, str]:
+        return {"clone": "Sources", **{stage.name: stage.summary for stage in self.stages()}}
+
     def stages(self) -> list[RebuildStep]:
         """Returns the steps that follow the clone, in order."""
-        platform, project, target = self._platform, self._project, self.model.make_target
+        platform, project, target = self._platform, self._project, self._target
         petalinux = self.folder / "petalinux/projects" / project
         layer = petalinux / "project-spec/meta-user"
         sysroot = self.vitis / f"pfm_def/{target}/consolidated/sysroot/sysroots"

@@ -1,6 +1,5 @@
 """Numbers in a text file: a column, one row, or a table."""
 
-import codecs
 import re
 from array import array
 from pathlib import Path
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from assets.core.errors import Cancelled, Refused
 from assets.core.events import CancelFlag
+from assets.core.text import open_text
 
 Array = NDArray[Any]
 
@@ -31,10 +31,7 @@ def read_column(path: Path, expected: int, cancel: CancelFlag) -> Array:
     values, width, whole = array("d"), 0, True
     title: tuple[int, str] | None = None
     has_header = False
-    with path.open("rb") as start:
-        # Excel's "Unicode text" and PowerShell's > are UTF-16.
-        is_utf16 = start.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    with path.open(encoding="utf-16" if is_utf16 else "utf-8-sig", errors="replace") as file:
+    with open_text(path.open("rb")) as file:
         for number, line in enumerate(file, 1):
             if cancel.is_set():
                 raise Cancelled

@@ -10,10 +10,9 @@ from assets.core.events import CancelFlag
 from assets.core.text import size
 from assets.files.store import unreadable, write_whole
 from toolbox.tensors.column import Array, read_column
-from toolbox.tensors.layout import MOST_VALUES
+from toolbox.tensors.layout import MOST_VALUES, RAW
 
 TEXT = (".csv", ".txt", ".tsv")
-RAW = (".bin", ".raw")
 LARGEST = 8 * MOST_VALUES + 4096
 LARGEST_TEXT = 100_000_000
 
@@ -84,15 +83,6 @@ def _cast(values: Array, kind: str | None, path: Path) -> Array:
         message = f"{path} holds {values[changed][0]}, which does not fit {kind}."
         raise Refused("wrong-type", message, "State a wider type, or none.")
     return cast
-
-
-def check_output(source: Path, target: Path) -> None:
-    if target.suffix.lower() not in (".npy", ".csv", *RAW):
-        message = f"Cannot tell the format of {target}."
-        raise Misuse("unknown-format", message, "End the name in .npy, .csv or .bin.")
-    if source.exists() and target.exists() and source.samefile(target):
-        message = f"{target} is the input, which would be lost."
-        raise Refused("same-file", message, "Choose another name for the result.")
 
 
 def write_values(path: Path, values: Array, cancel: CancelFlag) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from assets.core.errors import Misuse, Refused
 
 MOST_VALUES = 50_000_000
+RAW = (".bin", ".raw")
 # The types of a raw file, as NumPy names them, then MATLAB's names for two of them.
 TYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float16", "float32", "float64")
 TYPES_IN_MATLAB = ("single", "double")

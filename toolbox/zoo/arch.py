@@ -4,17 +4,15 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from assets.catalog.boards import all_releases, board_models, find_model
 from assets.core.errors import DeckError, Misuse, Refused
-from assets.core.text import suggestion
+from assets.core.text import decode_text, suggestion
+from demos.board.board import Board
+from demos.board.dpu_query import Query
 from toolbox.zoo.model import NAME
-
-if TYPE_CHECKING:
-    from demos.board.board import Board
 
 LARGEST = 10_000
 # The top byte of a fingerprint, on every Zynq UltraScale+.
@@ -66,7 +64,7 @@ def named_arch(word: str) -> Arch:
 def read_arch(path: Path) -> Arch:
     try:
         with path.open("rb") as file:
-            tree = json.loads(file.read(LARGEST))
+            tree = json.loads(decode_text(file.read(LARGEST)))
     except OSError as error:
         raise _bad(path, str(error.strerror)) from error
     except (ValueError, RecursionError) as error:
@@ -84,10 +82,8 @@ def read_arch(path: Path) -> Arch:
     return Arch(known.pop() if len(known) == 1 else None, target)
 
 
-async def board_arch(board: "Board") -> Arch:
+async def board_arch(board: Board) -> Arch:
     """Asks the board which DPU it has. Unlike `Board.dpu` it sets nothing up, as for a dry run."""
-    from demos.board.dpu_query import Query
-
     # While dpudeck runs a demo, only the saved answer is to be had.
     query = Query(0, await board.agent.read("query"))
     if not query.dpu:

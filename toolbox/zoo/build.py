@@ -34,7 +34,7 @@ WORDS: dict[State, str] = {
 }
 
 
-class BuildResult(Struct, frozen=True):
+class ModelOutcome(Struct, frozen=True):
     name: str
     state: State
     seconds: float = 0
@@ -62,7 +62,7 @@ class ModelBuilds:
             message = f"A container cannot mount {self.store.folder}, because of the colon."
             raise Refused("bad-folder", message, "Choose another folder with --output.")
         self.jobs: list[Job] = []
-        self.outcomes: dict[str, BuildResult] = {}
+        self.outcomes: dict[str, ModelOutcome] = {}
         for model in models:
             state: State = "unsupported"
             if model.build:
@@ -70,11 +70,9 @@ class ModelBuilds:
                 state = "pending" if again or not job.up_to_date() else "unchanged"
                 if state == "pending":
                     self.jobs.append(job)
-            self.outcomes[model.name] = BuildResult(model.name, state, reason=model.why_not or None)
-
-    @property
-    def needs_licence(self) -> bool:
-        return bool(self.jobs) and not self.container.accepted
+            self.outcomes[model.name] = ModelOutcome(
+                model.name, state, reason=model.why_not or None
+            )
 
     def summary(self) -> str:
         counts = Counter(outcome.state for outcome in self.outcomes.values())
@@ -150,8 +148,8 @@ class ModelBuilds:
         # A log from before the failed download would mislead.
         log = str(job.log) if not download.exception() and job.log.exists() else None
         if failure:
-            self.outcomes[name] = BuildResult(name, "failed", seconds, failure.message, log)
+            self.outcomes[name] = ModelOutcome(name, "failed", seconds, failure.message, log)
             emit(Step(name, "failed", failure.message, failure.fix))
         else:
-            self.outcomes[name] = BuildResult(name, "built", seconds, log=log)
+            self.outcomes[name] = ModelOutcome(name, "built", seconds, log=log)
             emit(Step(name, "done", f"{', '.join(job.model.networks)} in {duration(seconds)}"))

@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from assets.catalog.platforms import ZOO_RELEASE
+from assets.core.asking import Confirmation
 from assets.core.errors import DeckError, Refused
 from assets.core.events import CancelFlag, Emit, Step, ignore
 from assets.files.paths import config_dir
 from assets.files.store import Store, Versioned
 from assets.system import LINUX
-from toolbox.programs import Command, Exit, command, run
+from toolbox.programs import Command, command, run
 from toolbox.zoo.arch import PRECOMPILED, Arch
 
 ENGINES = ("docker", "podman")
@@ -50,11 +51,12 @@ class Container(NamedTuple):
     def accepted(self) -> bool:
         return self.image in _licences().load().images
 
-    def licence_question(self, terms: str) -> str:
-        return (
+    def licence_question(self, terms: str) -> Confirmation:
+        situation = (
             f"The container {self.image} holds software under Xilinx's and others' licence "
-            f"terms. Read them here:\n  {terms}\nDo you accept them?"
+            f"terms. Read them here:\n  {terms}"
         )
+        return Confirmation(situation, "Do you accept them?", "Accept", is_licence=True)
 
     def check_fits(self, arch: Arch) -> None:
         """Refuses a DPU that is too new. The compiler would take it, and misread its features."""
@@ -116,13 +118,6 @@ class Container(NamedTuple):
                 "Podman may need the registry's name in front.",
             )
         emit(Step("Container", "done", f"pulled {self.image}"))
-
-    def run(self, program: Command, work: Path, log: Path, emit: Emit, cancel: CancelFlag) -> Exit:
-        try:
-            return run(program, emit, cancel, log)
-        except BaseException:
-            self.remove(work)
-            raise
 
     def remove(self, work: Path) -> None:
         """Ends the container, which would outlive the engine's client."""

@@ -7,7 +7,6 @@ import posixpath
 import re
 import shlex
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -16,14 +15,12 @@ from assets.core.errors import DeckError, Refused
 from assets.core.events import Emit, Note, Step
 from assets.core.text import duration, size
 from assets.system import command_line
+from demos.board.board import Board
 from demos.board.shell import OnFailure
 from demos.link.base import SERIAL_SPEED
+from demos.run.runner import Runner
 from toolbox.zoo.arch import PRECOMPILED, Arch
 from toolbox.zoo.model_store import Package
-
-if TYPE_CHECKING:
-    from demos.board.board import Board
-from demos.run.runner import Runner
 
 # Beside the models, so that a rename moves them, and the demo menu never sees them.
 INCOMING = ".dpudeck-incoming"
@@ -76,7 +73,7 @@ class Installation:
     The steps are shell, run in the library's folder, so that a dry run can print them as they are.
     """
 
-    def __init__(self, board: "Board", arch: Arch, editions: Sequence[Package]) -> None:
+    def __init__(self, board: Board, arch: Arch, editions: Sequence[Package]) -> None:
         self._board = board
         self._arch = arch
         # Where the record has no fingerprint, the board reads it out of the xmodel.

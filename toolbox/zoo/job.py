@@ -10,7 +10,7 @@ import msgspec
 from assets.core.errors import DeckError
 from assets.core.events import CancelFlag, Emit, Note
 from assets.files.store import unwritable
-from toolbox.programs import Command
+from toolbox.programs import Command, run
 from toolbox.zoo import archives
 from toolbox.zoo.arch import Arch
 from toolbox.zoo.container import Container
@@ -94,7 +94,11 @@ class Job:
         archives.take_inputs(self._build.source, wanted, cancel)
 
     def _compile(self, network: Network, emit: Emit, cancel: CancelFlag) -> None:
-        ended = self._container.run(self._command(network), self.work, self.log, emit, cancel)
+        try:
+            ended = run(self._command(network), emit, cancel, self.log)
+        except BaseException:
+            self._container.remove(self.work)
+            raise
         xmodel = self.work / "output" / network.name / f"{network.name}.xmodel"
         if ended.status or not (xmodel.is_file() and xmodel.stat().st_size):
             what = f"ended with status {ended.status}" if ended.status else "made no xmodel"

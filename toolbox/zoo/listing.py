@@ -36,6 +36,33 @@ class Zoo(NamedTuple):
             raise Refused("not-buildable", reasons, fix)
         return list(chosen.values())
 
+    def matching(
+        self, words: Iterable[str], task: str, framework: str, max_gops: str, buildable: bool
+    ) -> list[ZooModel]:
+        """Filters by parts of `words` and `task`. A model of unknown cost passes no cost limit."""
+        frameworks = sorted({model.framework for model in self.models})
+        framework = framework.strip().lower()
+        if framework and framework not in frameworks:
+            fix = f"{suggestion(framework, frameworks)}The frameworks are {', '.join(frameworks)}."
+            raise Misuse("unknown-framework", f"No model is in '{framework}'.", fix)
+        limit = parse_gops(max_gops)
+        if max_gops.strip() and limit is None:
+            fix = "Give operations per frame, such as 5 or 5G (both 5 GOP), or 800M."
+            raise Misuse("bad-cost", f"'{max_gops}' is not a cost.", fix)
+        parts = [word.lower() for word in words]
+
+        def passes(model: ZooModel) -> bool:
+            text = " ".join((model.name, model.task, model.description, *model.networks)).lower()
+            return (
+                all(part in text for part in parts)
+                and task.strip().lower() in model.task
+                and framework in ("", model.framework)
+                and (limit is None or (model.gops is not None and model.gops <= limit))
+                and not (buildable and model.why_not)
+            )
+
+        return list(filter(passes, self.models))
+
     def terms(self) -> str:
         """Returns where to read the container's licence terms."""
         for folder in (self.folder, *self.folder.parents[:3]):
@@ -66,7 +93,7 @@ def own_clone() -> Clone:
     return Clone(VITIS_AI, cache_dir() / "zoo" / "Vitis-AI", "2.0", (MODEL_LIST, CONTAINER_FILES))
 
 
-def open_zoo(repo: Path | None, *, emit: Emit = ignore, cancel: CancelFlag) -> Zoo:
+def open_zoo(repo: Path | None, emit: Emit, cancel: CancelFlag) -> Zoo:
     """Reads the list of models from `repo`, or else from a small clone in the cache."""
     if repo is None:
         clone = own_clone()
@@ -89,37 +116,3 @@ def open_zoo(repo: Path | None, *, emit: Emit = ignore, cancel: CancelFlag) -> Z
     if not repo.is_dir():
         raise Misuse("no-such-file", f"{repo} is not a folder.", fix)
     raise Refused("no-model-list", f"{repo} holds no NAME/model.yaml files.", fix)
-
-
-def matching(
-    models: Sequence[ZooModel],
-    words: Iterable[str] = (),
-    *,
-    task: str = "",
-    framework: str = "",
-    max_gops: str = "",
-    buildable: bool = False,
-) -> list[ZooModel]:
-    """Filters by parts of `words` and `task`. A model of unknown cost passes no cost limit."""
-    frameworks = sorted({model.framework for model in models})
-    framework = framework.strip().lower()
-    if framework and framework not in frameworks:
-        fix = f"{suggestion(framework, frameworks)}The frameworks are {', '.join(frameworks)}."
-        raise Misuse("unknown-framework", f"No model is in '{framework}'.", fix)
-    limit = parse_gops(max_gops)
-    if max_gops.strip() and limit is None:
-        fix = "Give operations per frame, such as 5 or 5G (both 5 GOP), or 800M."
-        raise Misuse("bad-cost", f"'{max_gops}' is not a cost.", fix)
-    parts = [word.lower() for word in words]
-
-    def passes(model: ZooModel) -> bool:
-        text = " ".join((model.name, model.task, model.description, *model.networks)).lower()
-        return (
-            all(part in text for part in parts)
-            and task.strip().lower() in model.task
-            and framework in ("", model.framework)
-            and (limit is None or (model.gops is not None and model.gops <= limit))
-            and not (buildable and model.why_not)
-        )
-
-    return list(filter(passes, models))

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from assets.catalog.loading import catalog_files
 from assets.core.links import archive_name
-from assets.core.text import size
+from assets.core.text import decode_text, size
 from assets.files.tomlfile import Table, read_toml
 
 # These names become folders, here and on the board.
@@ -49,12 +49,12 @@ class Recipes:
 
     def __init__(self) -> None:
         files = [read_toml(path, _RecipeFile) for path in catalog_files("models.toml")]
-        self.compilers = [each for file in files for each in file.compilers][::-1]
+        self._compilers = [each for file in files for each in file.compilers][::-1]
         self._recipes = [each for file in files for each in file.models][::-1]
 
     def compiler(self, model: str) -> Compiler | None:
         """Chooses by the name's prefix, because `framework` in model.yaml is often wrong."""
-        return next((each for each in self.compilers if model.startswith(each.prefix)), None)
+        return next((each for each in self._compilers if model.startswith(each.prefix)), None)
 
     def recipe(self, model: str) -> Recipe:
         matching = (each for each in self._recipes if fnmatchcase(model, each.match))
@@ -173,7 +173,7 @@ def _load(path: Path) -> dict[str, Any]:
         if len(data) > LARGEST:
             raise _Unusable(f"model.yaml is over the limit of {size(LARGEST)}")
         # The base loader keeps every value as text: an MD5 can look like a number.
-        tree = yaml.load(data, yaml.BaseLoader)
+        tree = yaml.load(decode_text(data), yaml.BaseLoader)
     except OSError as error:
         raise _Unusable(f"model.yaml cannot be read: {error.strerror}") from error
     except (yaml.YAMLError, RecursionError) as error:

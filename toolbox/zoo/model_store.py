@@ -40,7 +40,7 @@ class ModelStore:
         self._record = Store(self.folder / "built.json", _Record)
 
     @classmethod
-    def of(cls, arch: Arch, folder: Path | None = None) -> "ModelStore":
+    def of(cls, arch: Arch, folder: Path | None) -> "ModelStore":
         return cls(folder or state_dir() / "zoo" / arch.key)
 
     @classmethod

@@ -6,13 +6,13 @@ from pathlib import Path
 import click
 
 from assets.system import command_line
+from dpudeck import rebuild as verbs
 from tui.cli.command import reporting
-from tui.cli.dry_run import dry_run_option, print_script
 from tui.cli.output import Output
 
 
 @click.command()
-@click.argument("board")
+@click.argument("model", metavar="BOARD")
 @click.option(
     "--dir",
     "folder",
@@ -27,51 +27,24 @@ from tui.cli.output import Output
     help="The free space to insist on. Default: an estimate for the steps that are left.",
 )
 @click.option("--check", "only_check", is_flag=True, help="Only check the tools and the disk.")
-@dry_run_option
+@click.option("--dry-run", is_flag=True, help="Print the commands, and change nothing.")
 @reporting
-def rebuild(
-    out: Output,
-    board: str,
-    folder: Path | None,
-    redo: str,
-    min_free: float | None,
-    only_check: bool,
-    dry_run: bool,
-) -> None:
+async def rebuild(out: Output, request: verbs.RebuildRequest) -> None:
     """Build BOARD's platform and card image from source, with the 2021.2 Xilinx tools.
 
     The steps are clone, xsa, plnx, recipes, sysroot, pfm, dpu and zoo. Run it again to resume.
     """
-    from assets.catalog.boards import board_model
-    from toolbox.rebuild.run import Rebuild
-    from toolbox.rebuild.steps import SourceTree, next_steps
-
-    tree = SourceTree(board_model(board), folder)
-    work = Rebuild(tree, redo=redo, min_free=min_free)
-    out.result(folder=tree.folder)
-    if dry_run:
-        print_script(out, work.script())
-        return
-    try:
-        with out.cancellable() as cancel:
-            if only_check:
-                work.check(out.emit, cancel)
-            else:
-                work.run(out.emit, cancel)
-    finally:
-        out.result(steps=list(work.outcomes.values()))
-    if only_check:
-        return
-    out.result(image=tree.image, arch=tree.arch, next_steps=next_steps(tree))
-    out.say("\n".join([f"The image is {tree.image}", "", *next_steps(tree), ""]))
-    out.say(f"To write it: dpudeck flash {command_line(tree.image)} --to DEVICE")
-    if sys.stdin.isatty() and not out.as_json:
-        _offer_to_flash(out, tree.image)
+    result = await out.call(verbs.rebuild, request)
+    if result.dry_run:
+        out.say("\n".join(result.script))
+    elif result.image:
+        out.say("\n".join([f"The image is {result.image}", "", *result.next_steps, ""]))
+        out.say(f"To write it: dpudeck flash {command_line(result.image)} --to DEVICE")
+        if sys.stdin.isatty() and not out.as_json:
+            await _offer_to_flash(out, result.image)
 
 
-def _offer_to_flash(out: Output, image: Path) -> None:
-    import asyncio
-
+async def _offer_to_flash(out: Output, image: Path) -> None:
     from flasher.host.drives import list_drives
     from flasher.host.safety import Policy, refusal
     from tui.cli.flash import flash
@@ -84,6 +57,6 @@ def _offer_to_flash(out: Output, image: Path) -> None:
     names = [f"{card.path}: {card.summary}" for card in cards]
     if not cards:
         out.say("There is no card that can take it. 'dpudeck cards' says why.")
-    elif (n := asyncio.run(out.choose("Which card?", names))) is not None:
+    elif (n := await out.choose("Which card?", names)) is not None:
         context = click.get_current_context()
         context.invoke(flash, source=str(image), devices=(cards[n].path,))

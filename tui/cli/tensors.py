@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import click
-from msgspec.structs import asdict
 
 from assets.core.events import Note
-from toolbox.tensors.layout import TYPES, TYPES_IN_MATLAB, parse_layout
+from dpudeck.tensors import TensorRequest, convert_tensor
+from toolbox.tensors.layout import TYPES, TYPES_IN_MATLAB
 from tui.cli.command import reporting
 from tui.cli.options import output_option
 from tui.cli.output import Output
@@ -37,49 +37,42 @@ def _tensor_options(action: Callable[..., None]) -> Callable[..., None]:
     return action
 
 
-def _convert(
-    out: Output,
-    file: Path,
-    output: Path,
-    shape: str,
-    threads: int,
-    frames: int,
-    yes: bool,
-    **how: Any,
-) -> None:
-    layout = parse_layout(shape, threads, frames)
-    from toolbox.tensors.convert import convert
-    from toolbox.tensors.files import check_output
-
-    check_output(file, output)
-    out.confirm_replacing(output, yes)
-    with out.cancellable() as cancel:
-        converted = convert(file, output, layout, cancel=cancel, **how)
-    out.result(**asdict(converted))
-    out.say(converted.summary)
-    for note in converted.notes:
+async def _convert(out: Output, given: dict[str, Any], *, pad: bool) -> None:
+    request = TensorRequest(
+        pad=pad,
+        file=given["file"],
+        output=given["output"],
+        shape=given["shape"],
+        threads=given["threads"],
+        frames=given["frames"],
+        kind=given["kind"],
+        column_major=given.get("column_major", False),
+    )
+    result = await out.call(convert_tensor, request)
+    out.say(result.summary)
+    for note in result.notes:
         out.emit(Note(note))
 
 
 @click.command()
 @_tensor_options
 @reporting
-def unpad(out: Output, **arguments: Any) -> None:
+async def unpad(out: Output, **given: Any) -> None:
     """Turn a deep-learning processor's padded memory vector into the real tensor.
 
     FILE is .npy, a text column, or raw binary with --type. The result is X by Y by Z, with
     frames first if there are several.
     """
-    _convert(out, padding=False, **arguments)
+    await _convert(out, given, pad=False)
 
 
 @click.command()
 @_tensor_options
 @click.option("--column-major", is_flag=True, help="A flat FILE has x fastest, as MATLAB's A(:).")
 @reporting
-def pad(out: Output, **arguments: Any) -> None:
+async def pad(out: Output, **given: Any) -> None:
     """Turn a tensor into a deep-learning processor's padded memory vector.
 
     FILE is .npy, a text column, a table with a column for each z, or raw binary with --type.
     """
-    _convert(out, padding=True, **arguments)
+    await _convert(out, given, pad=True)

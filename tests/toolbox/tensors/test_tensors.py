@@ -1,14 +1,17 @@
-import contextlib
-import threading
+import asyncio
+import re
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from assets.core.errors import DeckError
-from toolbox.tensors.convert import convert, pad, unpad
+from assets.core.events import ignore
+from dpudeck.tensors import TensorRequest, convert_tensor
 from toolbox.tensors.layout import Layout, parse_layout
+from toolbox.tensors.padding import pad, unpad
+from tui.cli.output import Output
 
 SMALL = Layout(2, 2, 3, threads=4)
 # The value at x, y, z is the digits xyz, counted from 1.
@@ -23,7 +26,9 @@ layouts = st.builds(Layout, sides, sides, st.integers(1, 9), st.integers(1, 70),
 
 def run(source, layout=SMALL, target="out.npy", padding=False, **how):
     target = source.with_name(target)
-    convert(source, target, layout, padding=padding, cancel=threading.Event(), **how)
+    shape = f"{layout.x}x{layout.y}x{layout.z}"
+    request = TensorRequest(padding, source, target, shape, layout.threads, layout.frames, **how)
+    asyncio.run(convert_tensor(request, ignore, Output(as_json=True, yes=True)))
     return np.load(target) if target.suffix == ".npy" else target
 
 
@@ -102,6 +107,7 @@ def test_a_csv_tensor_has_a_column_for_each_z(tmp_path):
         str(VECTOR),
         COLUMN.replace("\n", "\r\n").encode("utf-16"),
         ("\ufeff" + COLUMN).encode("utf-16-be"),
+        COLUMN.encode("utf-16-le"),
         INDEXED,
         ",0\n" + INDEXED,
         ",value\n" + INDEXED,
@@ -141,7 +147,8 @@ def test_tensors_as_matlab_orders_them(tmp_path):
         ("a.txt", "1,5;" * 8, {}, "bad-number", "comma inside a number"),
         ("a.txt", "1.0e+03 *\n" + COLUMN, {}, "bad-number", "scale factor"),
         ("a.txt", COLUMN, {"kind": "int8"}, "wrong-type", "211, which does not fit int8"),
-        ("a.txt", COLUMN.encode("utf-16-le"), {}, "not-text", "UTF-8"),
+        ("a.txt", np.array(VECTOR, "<i2").tobytes(), {}, "not-text", "UTF-8"),
+        ("a.txt", np.array(VECTOR, "<i4").tobytes(), {}, "not-text", "UTF-8"),
         ("a.bin", bytes(64), {}, "type-needed", "--type"),
         ("a.dump", bytes(64), {}, "not-text", "--type"),
         ("a.bin", bytes(63), {"kind": "float32"}, "wrong-length", "Expected 64 bytes"),
@@ -191,11 +198,33 @@ def test_impossible_layouts(arguments):
         parse_layout(*arguments)
 
 
-@given(st.integers(0, 140), st.binary(max_size=3), st.sampled_from(["a.npy", "a.txt"]))
+def converted_or_none(source):
+    """A refusal must leave no file."""
+    target = source.with_name("out.npy")
+    target.unlink(missing_ok=True)
+    try:
+        return pad(run(source), SMALL).tolist()
+    except DeckError:
+        assert not target.exists()
+        return None
+
+
+@given(st.integers(0, 255), st.binary(max_size=3), st.sampled_from(["a.npy", "a.txt"]))
+@example(0, b"7", "a.txt")
+@example(128, b"\x07", "a.npy")
 def test_a_damaged_file_is_converted_whole_or_refused(tmp_path, at, damage, name):
-    source = saved(tmp_path, name, np.array(VECTOR) if name == "a.npy" else COLUMN * 3)
+    source = saved(tmp_path, name, np.array(VECTOR, "<i8") if name == "a.npy" else COLUMN)
     data = source.read_bytes()
-    source.write_bytes(data[:at] + damage + data[at + 1 :])
-    layout = SMALL if name == "a.npy" else Layout(2, 2, 3, 4, frames=3)
-    with contextlib.suppress(DeckError):
-        assert run(source, layout).shape == layout.shape
+    assert converted_or_none(source) == VECTOR
+    at %= len(data)
+    source.write_bytes(damaged := data[:at] + damage + data[at + 1 :])
+    vector = converted_or_none(source)
+    if name == "a.npy":
+        assert vector is None or np.array_equal(vector, np.load(source).ravel(), equal_nan=True)
+    elif re.fullmatch(rb"([1-9]\d*\n|0\n){16}", damaged):
+        stated = [int(line) for line in damaged.split()]
+        assert vector == (None if any(stated[9::2]) else stated)
+    elif vector is not None:
+        # Only the damaged line's value may differ: no other is lost, moved or made up.
+        line = data.count(b"\n", 0, at)
+        assert vector[:line] + vector[line + 1 :] == VECTOR[:line] + VECTOR[line + 1 :]

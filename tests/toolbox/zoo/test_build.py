@@ -104,7 +104,8 @@ def test_the_faults_of_the_tagged_list_are_repaired(site):
     run = site.build("--all")
     assert states(run) == {reid: "built", painting: "built"}
     assert "DENSE_BOX" in site.built(f"{networks[0]}/{networks[0]}.prototxt")
-    assert ["is unchecked" in note["text"] for note in run.events("note")] == [True]
+    licence, unchecked = (note["text"] for note in run.events("note"))
+    assert "licence terms" in licence and "is unchecked" in unchecked
 
 
 def test_each_model_fails_alone_and_the_summary_is_true(site, lab):
@@ -191,8 +192,10 @@ def test_nothing_starts_before_the_licence_is_accepted(site, lab):
     run = dpudeck(*words, stdin="y\n")
     assert run.status == 3
     assert "setup/docker" in run.err and "--accept-licence" in run.err
+    assert dpudeck(*words, "--yes").status == 2
     assert (lab.calls(), site.asked) == ([], [])
-    site.build("faces")
+    run = dpudeck(*words, "--accept-license")
+    assert (run.status, "setup/docker" in run.err) == (0, True)
     assert dpudeck(*words, "--again").status == 0
     assert dpudeck(*words, "--image", "xilinx/vitis-ai:2.0.0.1103").status == 3
 

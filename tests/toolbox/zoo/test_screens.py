@@ -8,6 +8,7 @@ from tests.support import until
 from tests.toolbox.zoo.lab import FACES
 from tui.app import DeckApp
 from tui.destinations import DESTINATIONS
+from tui.screens.home import HomeScreen
 from tui.session import Session
 
 
@@ -22,6 +23,27 @@ async def opened(place, session=None):
 def fill(app, **values):
     for name, value in values.items():
         app.screen.query_one(f"#{name}").value = str(value)
+
+
+async def test_the_toolbox_leads_to_each_tool_and_back():
+    app = DeckApp(first=HomeScreen())
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "Toolbox")
+        assert "Tensors" not in screen_text(app)
+        await pilot.press("end", "enter")
+        for text in ("no list of models yet", "Vivado hardware design", "ConvThreadNumber"):
+            await see(app, "Which tool do you need?")
+            await pilot.press("enter")
+            await see(app, text)
+            await pilot.press("escape")
+            await see(app, "Which tool do you need?")
+            await pilot.press("down")
+        await pilot.press("escape")
+        await see(app, "What would you like to do?")
+        await pilot.press("ctrl+p")
+        await see(app, "Type to search")
+        await pilot.press(*"padding", "enter")
+        await see(app, "ConvThreadNumber")
 
 
 async def test_open_a_list_filter_it_and_find_it_again(site):
@@ -53,9 +75,10 @@ async def test_build_after_accepting_the_licence_and_stop_a_build(site, lab, mon
     monkeypatch.setenv("DPUDECK_ZOO", str(site.repo))
     site.add()
     site.add("cf_slow", ["slow"])
+    site.add("pt_cloud", [])
     lab.flag("hold-slow")
     async with opened("zoo") as (app, pilot):
-        await see(app, "2 of 2 models")
+        await see(app, "3 of 3 models")
         await pilot.press("a", "b")
         await see(app, "Build 2 models")
         await pilot.press("f6")
@@ -81,9 +104,17 @@ async def test_build_after_accepting_the_licence_and_stop_a_build(site, lab, mon
         await see(app, "Build 2 models")
         assert not list(lab.folder.glob("running-*"))
         lab.clear("hold-slow")
+        lab.flag("fault-killed-slow")
         await pilot.press("f5")
+        await see(app, "1 up to date, 1 failed")
+        await pilot.press("escape")
+        await see(app, "Build 2 models")
+        lab.clear("fault-killed-slow")
+        app.screen.query_one("#all").value = True
+        await pilot.press("f5")
+        await see(app, "3 models for")
         await see(app, "1 built,")
-        assert lab.calls("compile ") == ["faces", "slow", "slow"]
+        assert lab.calls("compile ") == ["faces", "slow", "slow", "slow"]
 
 
 async def test_install_a_folder_on_the_sessions_board(tmp_path, monkeypatch):
@@ -91,7 +122,7 @@ async def test_install_a_folder_on_the_sessions_board(tmp_path, monkeypatch):
     (tmp_path / "mine/mine.xmodel").write_text("for DPU 0x1000020f6014405")
     async with simulated_board("u96v2") as sim:
         monkeypatch.setenv("DPUDECK_PASSWORD", sim.password)
-        async with open_board(sim.ssh) as board:
+        async with open_board(sim.ssh, shared=True) as board:
             session = Session()
             session.board = board
             async with opened("zoo", session) as (app, pilot):

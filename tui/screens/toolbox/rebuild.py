@@ -1,8 +1,5 @@
 """Rebuilding a platform: the form and the run."""
 
-import asyncio
-from functools import partial
-
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
@@ -11,11 +8,10 @@ from textual.widgets import Button, Input, Select
 
 from assets.catalog.boards import board_model, board_models
 from assets.core.errors import DeckError
-from assets.core.events import Emit
-from assets.core.running import stoppable
+from assets.core.events import Emit, ignore
+from dpudeck.rebuild import RebuildRequest, RebuildResult, rebuild
 from flasher.host.drives import WRITES_CARDS
-from toolbox.rebuild.run import Rebuild
-from toolbox.rebuild.steps import DEFAULT_FOLDER, SourceTree, next_steps
+from toolbox.rebuild.steps import DEFAULT_FOLDER, SourceTree
 from tui.screens.base import DeckScreen
 from tui.screens.toolbox.running import RunScreen, ScriptScreen
 from tui.screens.write_image import WriteImageScreen
@@ -43,7 +39,8 @@ class RebuildScreen(DeckScreen):
     def body(self) -> ComposeResult:
         models = [model for model in board_models() if model.make_target]
         names = [(literal(model.name), model.id) for model in models]
-        steps = [(stage.name, stage.name) for stage in SourceTree(models[0]).stages()]
+        self._summaries = SourceTree(models[0]).summaries()
+        steps = [(name, name) for name in self._summaries if name != "clone"]
         self._board = Select(names, allow_blank=False, id="board")
         self._folder = Input(str(DEFAULT_FOLDER), id="folder")
         self._redo = Select([("only what is left", ""), *steps], allow_blank=False, id="redo")
@@ -67,45 +64,47 @@ class RebuildScreen(DeckScreen):
     on_select_changed = on_input_changed = on_screen_resume
 
     def action_build(self) -> None:
-        start(self, self._open("build"))
+        async def build() -> None:
+            self.app.push_screen(RebuildRunScreen(self._request()))
+
+        start(self, build())
 
     def action_dry_run(self) -> None:
-        start(self, self._open("dry run"))
+        async def show() -> None:
+            plan = await rebuild(self._request(dry_run=True), ignore, self.dialogs)
+            self.app.push_screen(ScriptScreen("Dry run", plan.script))
+
+        start(self, show())
 
     def action_check(self) -> None:
-        start(self, self._open("check"))
+        async def check(emit: Emit) -> str:
+            await rebuild(self._request(only_check=True), emit, self.dialogs)
+            return "This computer is ready to rebuild."
 
-    async def _plan(self) -> Rebuild:
-        tree = SourceTree(board_model(str(self._board.value)), path_in(self, "folder"))
-        redo, least = str(self._redo.value), number_in(self, "free")
-        return await asyncio.to_thread(Rebuild, tree, redo=redo, min_free=least)
+        self.app.push_screen(RunScreen("Check", "Checking.", check, "Not ready."))
+
+    def _request(self, *, only_check: bool = False, dry_run: bool = False) -> RebuildRequest:
+        return RebuildRequest(
+            model=str(self._board.value),
+            folder=path_in(self, "folder"),
+            redo=str(self._redo.value),
+            min_free=number_in(self, "free"),
+            only_check=only_check,
+            dry_run=dry_run,
+        )
 
     async def _draw_steps(self) -> None:
-        work = await self._plan()
+        plan = await rebuild(self._request(dry_run=True), ignore, self.dialogs)
         rows = (
-            literal(f"{MARKS['done']} {name:8} {summary}", "$text-success")
-            if work.outcomes[name].state == "skipped"
-            else literal(f"· {name:8} {summary}")
-            for name, summary in work.summaries.items()
+            literal(f"{MARKS['done']} {step.name:8} {self._summaries[step.name]}", "$text-success")
+            if step.state == "skipped"
+            else literal(f"· {step.name:8} {self._summaries[step.name]}")
+            for step in plan.steps
         )
         self._steps.update(Content("\n").join(rows))
 
     def _cannot_draw(self, error: DeckError) -> None:
         self._steps.update(f"{error.message}\n{error.fix}")
-
-    async def _open(self, what: str) -> None:
-        work = await self._plan()
-
-        async def check(emit: Emit) -> str:
-            await stoppable(partial(work.check, emit))
-            return "This computer is ready to rebuild."
-
-        if what == "build":
-            self.app.push_screen(RebuildRunScreen(work))
-        elif what == "check":
-            self.app.push_screen(RunScreen("Check", "Checking.", check, lambda: "Not ready."))
-        else:
-            self.app.push_screen(ScriptScreen("Dry run", work.script()))
 
 
 class RebuildRunScreen(RunScreen):
@@ -116,21 +115,26 @@ class RebuildRunScreen(RunScreen):
         ),
     ]
 
-    def __init__(self, work: Rebuild) -> None:
+    def __init__(self, request: RebuildRequest) -> None:
+        self._built: RebuildResult | None = None
+
         async def run(emit: Emit) -> str:
-            await stoppable(partial(work.run, emit))
+            self._built = await rebuild(request, emit, self.dialogs)
+            self.refresh_bindings()
             return "sd_card.img is built. Press w to write it to a card, then n for what it lacks."
 
-        self._sources = work.tree
-        super().__init__("Rebuild", f"The {work.tree.model.name} platform is being built.", run)
+        guard = f"The {board_model(request.model).name} platform is being built."
+        super().__init__("Rebuild", guard, run)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "write":
-            return self.succeeded and WRITES_CARDS
-        return self.succeeded or action != "next"
+            return bool(self._built) and WRITES_CARDS
+        return bool(self._built) or action != "next"
 
     def action_write(self) -> None:
-        self.app.push_screen(WriteImageScreen(self._sources.image))
+        assert self._built and self._built.image
+        self.app.push_screen(WriteImageScreen(self._built.image))
 
     def action_next(self) -> None:
-        self.app.push_screen(ScriptScreen("Next steps", next_steps(self._sources)))
+        assert self._built
+        self.app.push_screen(ScriptScreen("Next steps", self._built.next_steps))

@@ -11,13 +11,14 @@ from assets.core.errors import DeckError
 from assets.core.events import Emit
 from assets.core.text import plain
 from tui.screens.base import DeckScreen
+from tui.screens.dialogs import Declined
 from tui.widgets.activity import Activity
 from tui.widgets.plain import Plain
 from tui.work import start
 
 
 class RunScreen(DeckScreen):
-    """`work` gives the closing words. After an error, `summary` says how far it came."""
+    """Runs `work`, which gives the closing words. After an error they are `stopped`."""
 
     HELP = "The steps stand above the live log. Esc stops the work; what is finished is kept."
     DEFAULT_CSS = "RunScreen #outcome { text-style: bold; margin-bottom: 1; }"
@@ -27,14 +28,13 @@ class RunScreen(DeckScreen):
         title: str,
         guard: str,
         work: Callable[[Emit], Coroutine[Any, Any, str]],
-        summary: Callable[[], str] = lambda: "Stopped.",
+        stopped: str = "Stopped.",
     ) -> None:
         super().__init__()
         self.title = title
-        self.succeeded = False
+        self.stopped = stopped
         self._guard = guard
         self._work = work
-        self._summary = summary
         self._activity = Activity()
         self._outcome = Plain(guard, id="outcome")
 
@@ -46,14 +46,18 @@ class RunScreen(DeckScreen):
         start(self, self._follow(), guard=self._guard, on_error=self._failed)
 
     async def _follow(self) -> None:
-        self._outcome.update(await self._work(self._activity.emit))
-        self._outcome.add_class("good")
-        self.succeeded = True
-        self.refresh_bindings()
+        try:
+            self._outcome.update(await self._work(self._activity.emit))
+        except Declined:
+            self._outcome.update("Nothing was changed.")
+            if self.is_active:
+                self.deck.leave_screen()
+        else:
+            self._outcome.add_class("good")
 
     def _failed(self, error: DeckError) -> None:
         self._activity.fail(error)
-        self._outcome.update(self._summary())
+        self._outcome.update(self.stopped)
         self._outcome.add_class("bad")
 
 

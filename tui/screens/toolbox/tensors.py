@@ -1,25 +1,21 @@
 """Strips or adds a deep-learning processor's padding."""
 
-from typing import TYPE_CHECKING
-
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
 from textual.widgets import Button, Checkbox, Input, Select
 
 from assets.core.errors import DeckError, Misuse
-from assets.core.events import CancelFlag, Note, Step
-from assets.core.running import stoppable
-from toolbox.tensors.layout import TYPES, Layout, parse_layout
+from assets.core.events import Note, Step
+from dpudeck.tensors import TensorRequest, convert_tensor
+from toolbox.tensors.layout import TYPES, parse_layout
 from tui.screens.base import DeckScreen
+from tui.screens.dialogs import Declined
 from tui.widgets.activity import Activity
 from tui.widgets.file_field import FileField
 from tui.widgets.form import Field, path_in, whole_number_in
 from tui.widgets.plain import Plain
 from tui.work import start
-
-if TYPE_CHECKING:
-    from toolbox.tensors.convert import Converted
 
 HINT = "Give the shape and the threads to see the sizes."
 
@@ -59,7 +55,7 @@ The input is .npy, a column of text, or raw little-endian binary of the stated t
 
     def on_input_changed(self) -> None:
         try:
-            layout = self._layout_typed()
+            layout = parse_layout(self.query_one("#shape", Input).value, *self._counts())
             text = f"{layout.describe(True)}: {layout.values(False)} values, "
             text += f"{layout.values(True)} in memory."
         except DeckError:
@@ -69,43 +65,37 @@ The input is .npy, a column of text, or raw little-endian binary of the stated t
     def on_input_submitted(self) -> None:
         self.focus_next()
 
-    def action_convert(self, padding: bool) -> None:
-        start(self, self._convert(padding), on_error=self.query_one(Activity).fail)
+    def action_convert(self, pad: bool) -> None:
+        start(self, self._convert(pad), on_error=self.query_one(Activity).fail)
 
-    def _layout_typed(self) -> Layout:
-        return parse_layout(
-            self.query_one("#shape", Input).value,
-            whole_number_in(self, "threads", 0),
-            whole_number_in(self, "frames", 1),
-        )
+    def _counts(self) -> tuple[int, int]:
+        """Returns the numbers of threads and of frames."""
+        return whole_number_in(self, "threads", 0), whole_number_in(self, "frames", 1)
 
-    async def _convert(self, padding: bool) -> None:
+    async def _convert(self, pad: bool) -> None:
         activity = self.query_one(Activity)
         activity.clear()
         source, target = path_in(self, "source"), path_in(self, "target")
         if not (source and target):
             raise Misuse("no-file", "A file name is missing.", "Fill in 'File' and 'Save as'.")
-        layout = self._layout_typed()
-        kind, column_major = self.query_one(Select).selection, self.query_one(Checkbox).value
-        if not await self.dialogs.may_write(target):
-            return
-
-        def work(cancel: CancelFlag) -> "Converted":
-            from toolbox.tensors.convert import convert
-
-            return convert(
-                source,
-                target,
-                layout,
-                padding=padding,
-                kind=kind,
-                column_major=column_major,
-                cancel=cancel,
-            )
-
-        name = "Pad" if padding else "Unpad"
+        threads, frames = self._counts()
+        request = TensorRequest(
+            pad=pad,
+            file=source,
+            output=target,
+            shape=self.query_one("#shape", Input).value,
+            threads=threads,
+            frames=frames,
+            kind=self.query_one(Select).selection,
+            column_major=self.query_one(Checkbox).value,
+        )
+        name = "Pad" if pad else "Unpad"
         activity.emit(Step(name, "running"))
-        converted = await stoppable(work)
-        activity.emit(Step(name, "done", converted.summary))
-        for note in converted.notes:
+        try:
+            result = await convert_tensor(request, activity.emit, self.dialogs)
+        except Declined:
+            activity.clear()
+            return
+        activity.emit(Step(name, "done", result.summary))
+        for note in result.notes:
             activity.emit(Note(note))

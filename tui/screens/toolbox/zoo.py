@@ -10,13 +10,14 @@ from textual.containers import Horizontal
 from textual.widgets import DataTable, Input, Select
 
 from assets.core.errors import DeckError
-from assets.core.running import stoppable
+from assets.core.events import ignore
 from assets.core.text import plain, plural, size
 from assets.files.names import typed_path
 from assets.files.paths import config_dir
 from assets.files.store import Store, Versioned
-from toolbox.zoo import archives
-from toolbox.zoo.listing import Zoo, matching, open_zoo, own_clone
+from dpudeck.zoo import ZooCleanRequest, ZooListRequest, clean_downloads, list_models
+from toolbox.zoo.archives import downloads_size
+from toolbox.zoo.listing import Zoo, own_clone
 from toolbox.zoo.model import ZooModel
 from toolbox.zoo.model_store import ModelStore
 from tui.screens.base import DeckScreen
@@ -139,7 +140,7 @@ class ZooScreen(DeckScreen):
     def action_build(self) -> None:
         async def choose() -> None:
             if self._zoo and (names := self._chosen()):
-                self.app.push_screen(BuildScreen(self._zoo.choose(names), self._zoo.terms()))
+                self.app.push_screen(BuildScreen(self._zoo.choose(names), self._zoo.folder))
 
         start(self, choose(), group="choose")
 
@@ -148,9 +149,10 @@ class ZooScreen(DeckScreen):
 
     def action_clean(self) -> None:
         async def clean() -> None:
-            text = f"They take {size(archives.downloads_size())}. Compiled models stay."
+            text = f"They take {size(downloads_size())}. Compiled models stay."
             if await self.dialogs.agrees("Remove the downloads?", text, "Remove", danger=True):
-                self.notify(f"Freed {size(await asyncio.to_thread(archives.remove_downloads))}.")
+                result = await clean_downloads(ZooCleanRequest(), ignore, self.dialogs)
+                self.notify(f"Freed {size(result.freed)}.")
 
         start(self, clean(), group="choose")
 
@@ -175,14 +177,14 @@ class ZooScreen(DeckScreen):
         self._show(
             None, "Reading the list…" if repo or own_clone().present else "Cloning the list…"
         )
-        path = typed_path(repo) if repo else None
-        zoo = await stoppable(lambda cancel: open_zoo(path, cancel=cancel))
+        request = ZooListRequest(repo=typed_path(repo) if repo else None)
+        result = await list_models(request, ignore, self.dialogs)
         for select, first, values in (
-            (self._kind, ANY_TASK, {model.task for model in zoo.models}),
-            (self._framework, ANY_FRAMEWORK, {model.framework for model in zoo.models}),
+            (self._kind, ANY_TASK, {model.task for model in result.models}),
+            (self._framework, ANY_FRAMEWORK, {model.framework for model in result.models}),
         ):
             select.set_options([first, *((literal(each), each) for each in sorted(values - {""}))])
-        self._show(zoo)
+        self._show(result.zoo)
         self._table.focus()
 
     def _no_list(self, error: DeckError) -> None:
@@ -209,15 +211,15 @@ class ZooScreen(DeckScreen):
             return
         current, scrolled = self._current(), self._table.scroll_y
         problem = "No model fits these filters."
+        filters = ZooListRequest(
+            words=tuple(self._words.value.split()),
+            task=str(self._kind.value),
+            framework=str(self._framework.value),
+            max_gops=self._cost.value,
+            buildable=self._buildable,
+        )
         try:
-            self._shown = matching(
-                self._zoo.models,
-                self._words.value.split(),
-                task=str(self._kind.value),
-                framework=str(self._framework.value),
-                max_gops=self._cost.value,
-                buildable=self._buildable,
-            )
+            self._shown = filters.matching(self._zoo)
         except DeckError as error:
             self._shown, problem = [], f"{error.message} {error.fix}"
         if not self._shown:

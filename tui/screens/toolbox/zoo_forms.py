@@ -1,8 +1,7 @@
 """The forms for building models and for installing them."""
 
-import asyncio
 from collections.abc import Sequence
-from functools import partial
+from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -12,15 +11,11 @@ from textual.widgets import Button, Checkbox, Input, Select
 from assets.catalog.boards import all_releases
 from assets.catalog.platforms import ZOO_RELEASE
 from assets.core.errors import Misuse
-from assets.core.events import Emit
-from assets.core.running import stoppable
+from assets.core.events import Emit, Event, ignore
 from assets.core.text import plural
+from dpudeck import zoo
 from toolbox.zoo import container as engines
-from toolbox.zoo.arch import Arch, board_arch, named_arch
-from toolbox.zoo.build import ModelBuilds
-from toolbox.zoo.install import Installation
 from toolbox.zoo.model import ZooModel
-from toolbox.zoo.model_store import editions
 from tui.screens.base import DeckScreen
 from tui.screens.toolbox.running import RunScreen, ScriptScreen
 from tui.widgets.file_field import FileField
@@ -46,10 +41,10 @@ class BuildScreen(DeckScreen):
     suit only boards on Vitis-AI 2.0."""
     BINDINGS = [Binding("f5", "go(False)", "Build", id="build", tooltip="Start the work"), DRY_RUN]
 
-    def __init__(self, models: Sequence[ZooModel], terms: str) -> None:
+    def __init__(self, models: Sequence[ZooModel], repo: Path) -> None:
         super().__init__()
         self._models = models
-        self._terms = terms
+        self._repo = repo
 
     def body(self) -> ComposeResult:
         fitting = (model for model in all_releases() if model.release == ZOO_RELEASE)
@@ -63,6 +58,7 @@ class BuildScreen(DeckScreen):
         self._engine = Select.from_values(engines.ENGINES, allow_blank=False, value=engine)
         self._image = Input(engines.IMAGE, id="image")
         self._again = Checkbox("Also rebuild what is up to date")
+        self._all = Checkbox("Instead, build every model that can be built", id="all")
         count = len(self._models)
         what = plural(count, "model") if count > 1 else self._models[0].name
         yield Plain(f"Build {what}", classes="question")
@@ -72,6 +68,7 @@ class BuildScreen(DeckScreen):
         yield Field("Engine", self._engine)
         yield Field("Image", self._image)
         yield Field("", self._again)
+        yield Field("", self._all)
         yield buttons("Build")
 
     def on_select_changed(self) -> None:
@@ -80,35 +77,41 @@ class BuildScreen(DeckScreen):
     def action_go(self, dry_run: bool) -> None:
         start(self, self._go(dry_run))
 
-    async def _arch(self) -> Arch:
-        if self._dpu.value == CONNECTED:
-            return await board_arch(await self.need_board())
-        word = self._file.value.strip() if self._dpu.value == FILE else str(self._dpu.value)
-        return named_arch(word)
-
     async def _go(self, dry_run: bool) -> None:
-        container = engines.Container.choose(str(self._engine.value), self._image.value.strip())
-        arch, folder, again = await self._arch(), path_in(self, "output"), self._again.value
-        batch = await asyncio.to_thread(
-            ModelBuilds, self._models, arch, container, folder=folder, again=again
+        arch = board = None
+        if self._dpu.value == CONNECTED:
+            board = (await self.need_board()).name
+        elif self._dpu.value != FILE:
+            arch = str(self._dpu.value)
+        elif not (arch := self._file.value.strip()):
+            raise Misuse("no-file", "A file name is missing.", "Fill in 'arch.json'.")
+        request = zoo.ZooBuildRequest(
+            names=() if self._all.value else tuple(model.name for model in self._models),
+            all_models=self._all.value,
+            repo=self._repo,
+            arch=arch,
+            board=board,
+            output=path_in(self, "output"),
+            engine=str(self._engine.value),
+            image=self._image.value.strip(),
+            again=self._again.value,
+            dry_run=dry_run,
         )
-        if dry_run:
-            lines = [f"# Licence terms: {self._terms!r}", *batch.script()]
-            self.app.push_screen(ScriptScreen("Dry run", lines))
-            return
-        if batch.needs_licence:
-            question = container.licence_question(self._terms)
-            if not await self.dialogs.agrees("Licence terms", question, "Accept", danger=True):
-                return
-            container.accept()
 
         async def run(emit: Emit) -> str:
-            await stoppable(partial(batch.run, emit))
-            return batch.summary()
+            def follow(event: Event) -> None:
+                emit(event)
+                if isinstance(event, zoo.ZooBuildResult) and event.summary:
+                    screen.stopped = event.summary
 
-        self.app.push_screen(
-            RunScreen("Build models", "Models are being built.", run, batch.summary)
-        )
+            return (await zoo.build_models(request, follow, self.dialogs)).summary
+
+        if dry_run:
+            plan = await zoo.build_models(request, ignore, self.dialogs)
+            self.app.push_screen(ScriptScreen("Dry run", plan.script))
+        else:
+            screen = RunScreen("Build models", "Models are being built.", run)
+            self.app.push_screen(screen)
 
 
 class InstallScreen(DeckScreen):
@@ -138,21 +141,19 @@ class InstallScreen(DeckScreen):
         start(self, self._go(dry_run))
 
     async def _go(self, dry_run: bool) -> None:
-        names = [name.strip() for name in self._names.value.split(",") if name.strip()]
-        if not names:
-            raise Misuse("usage", "No model is named.", "Type a model's name, or its folder.")
-        wanted = [await asyncio.to_thread(editions, name, path_in(self, "from")) for name in names]
-        board = await self.need_board()
-        arch = await board_arch(board)
-        work = [Installation(board, arch, each) for each in wanted]
+        names = tuple(name.strip() for name in self._names.value.split(",") if name.strip())
+        # With no model named, the verb refuses before it needs a board.
+        board = (await self.need_board()).name if names else None
+        request = zoo.ZooInstallRequest(
+            names=names, board=board, folder=path_in(self, "from"), dry_run=dry_run
+        )
 
         async def run(emit: Emit) -> str:
-            for each in work:
-                await each.run(emit)
-            return f"The board has {'the models' if len(work) > 1 else 'the model'}."
+            await zoo.install_models(request, emit, self.dialogs)
+            return f"The board has {'the models' if len(names) > 1 else 'the model'}."
 
         if dry_run:
-            lines = [line for each in work for line in each.script()]
-            self.app.push_screen(ScriptScreen("Dry run", lines))
+            plan = await zoo.install_models(request, ignore, self.dialogs)
+            self.app.push_screen(ScriptScreen("Dry run", plan.script))
         else:
             self.app.push_screen(RunScreen("Install models", "A model is being copied.", run))

@@ -6,12 +6,9 @@ Memory order, fastest first: one block of lanes along z, x, y, the next block, t
 from pathlib import Path
 
 import numpy as np
-from msgspec import Struct
 
 from assets.core.errors import Refused
-from assets.core.events import CancelFlag
 from toolbox.tensors.column import COMMA_FIX, Array
-from toolbox.tensors.files import check_output, read_values, write_values
 from toolbox.tensors.layout import Layout
 
 
@@ -36,46 +33,31 @@ def unpad(vector: Array, layout: Layout) -> Array:
     return np.ascontiguousarray(whole[..., : layout.z]).reshape(layout.shape)
 
 
-class Converted(Struct):
-    path: str
-    shape: tuple[int, ...]
-    values: int
-    type: str
-    notes: list[str]
-
-    @property
-    def summary(self) -> str:
-        shape = f" as {'x'.join(map(str, self.shape))}" if len(self.shape) > 1 else ""
-        return f"Wrote {self.values} {self.type} values{shape} to {self.path}."
+def check_vector(source: Path, values: Array, shaped: bool, layout: Layout) -> None:
+    """Refuses what cannot be the padded vector. `shaped` is whether the file stated a shape."""
+    if not _is_flat(values.shape):
+        raise _not_a_column(source, values, shaped, None)
+    _check_length(source, values.size, layout, padded=True)
 
 
-def convert(
-    source: Path,
-    target: Path,
-    layout: Layout,
-    *,
-    padding: bool,
-    kind: str | None = None,
-    column_major: bool = False,
-    cancel: CancelFlag,
-) -> Converted:
-    """Adds the padding, or strips it. `column_major` is the order of a tensor given flat."""
-    check_output(source, target)
-    values, shaped = read_values(source, kind, layout.values(not padding), cancel)
-    notes = [layout.caveat] if layout.caveat else []
-    flat = sum(side > 1 for side in values.shape) <= 1
-    if not flat and not (padding and (shaped or values.shape[1] == layout.z)):
-        raise _not_a_column(source, values, shaped, layout if padding else None)
-    _check_length(source, values.size, layout, padded=not padding)
-    if padding and flat and column_major:
-        values = values.reshape(layout.frames, layout.z, layout.y, layout.x).transpose(0, 3, 2, 1)
-    elif padding and flat and sum(side > 1 for side in (layout.x, layout.y, layout.z)) > 1:
-        notes.append("Read with z fastest, then y, then x. MATLAB's A(:) needs --column-major.")
-    elif shaped and not flat:
-        values = _frames_first(source, values, layout)
-    result = pad(values, layout) if padding else unpad(values, layout)
-    write_values(target, result, cancel)
-    return Converted(str(target), result.shape, result.size, result.dtype.name, notes)
+def as_tensor(
+    source: Path, values: Array, shaped: bool, layout: Layout, column_major: bool
+) -> tuple[Array, list[str]]:
+    """Returns a file's values in the order that `pad` takes, and notes on what was assumed."""
+    flat = _is_flat(values.shape)
+    if not (flat or shaped or values.shape[1] == layout.z):
+        raise _not_a_column(source, values, shaped, layout)
+    _check_length(source, values.size, layout, padded=False)
+    if flat and column_major:
+        backwards = values.reshape(layout.frames, layout.z, layout.y, layout.x)
+        return backwards.transpose(0, 3, 2, 1), []
+    if flat and not _is_flat((layout.x, layout.y, layout.z)):
+        return values, ["Read with z fastest, then y, then x. MATLAB's A(:) needs --column-major."]
+    return (_frames_first(source, values, layout) if shaped and not flat else values), []
+
+
+def _is_flat(sides: tuple[int, ...]) -> bool:
+    return sum(side > 1 for side in sides) <= 1
 
 
 def _not_a_column(source: Path, values: Array, shaped: bool, tensor: Layout | None) -> Refused:

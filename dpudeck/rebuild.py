@@ -1,0 +1,60 @@
+"""Builds a board's platform and card image from source."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from assets.catalog.boards import board_model
+from assets.core.asking import Asker
+from assets.core.events import Emit
+from assets.core.running import blocking, stoppable
+from dpudeck.verb import Request, Result
+from toolbox.rebuild.checks import check_computer
+from toolbox.rebuild.run import Rebuild, StepOutcome
+from toolbox.rebuild.steps import SourceTree, next_steps
+
+
+class RebuildRequest(Request, frozen=True):
+    """`redo` runs again, with every step after it. `min_free` is in gigabytes."""
+
+    model: str
+    folder: Path | None = None
+    redo: str = ""
+    min_free: float | None = None
+    only_check: bool = False
+    dry_run: bool = False
+
+
+class RebuildResult(Result, frozen=True):
+    folder: Path
+    steps: list[StepOutcome] = []
+    image: Path | None = None
+    arch: Path | None = None
+    next_steps: list[str] = []
+    dry_run: bool = False
+    script: list[str] = []
+
+    def fields(self) -> dict[str, Any]:
+        fields = super().fields()
+        if self.dry_run:
+            del fields["steps"]
+        return fields
+
+
+async def rebuild(request: RebuildRequest, emit: Emit, asker: Asker) -> RebuildResult:
+    tree = SourceTree(board_model(request.model), request.folder)
+    work = await blocking(lambda: Rebuild(tree, request.redo))
+    if request.dry_run:
+        return RebuildResult(tree.folder, work.steps(), dry_run=True, script=work.script())
+    gigabytes = work.gigabytes() if request.min_free is None else request.min_free
+    check = partial(check_computer, tree, gigabytes, emit)
+    try:
+        if request.only_check:
+            await stoppable(check)
+            return RebuildResult(tree.folder, work.steps())
+        if not work.finished:
+            await stoppable(check)
+            await stoppable(partial(work.run, emit))
+    finally:
+        emit(RebuildResult(tree.folder, work.steps()))
+    return RebuildResult(tree.folder, work.steps(), tree.image, tree.arch, next_steps(tree))
