@@ -225,6 +225,6 @@ def test_a_damaged_file_is_converted_whole_or_refused(tmp_path, at, damage, name
         stated = [int(line) for line in damaged.split()]
         assert vector == (None if any(stated[9::2]) else stated)
     elif vector is not None:
-        # Only the damaged line's value may differ: no other is lost, moved or made up.
-        line = data.count(b"\n", 0, at)
-        assert vector[:line] + vector[line + 1 :] == VECTOR[:line] + VECTOR[line + 1 :]
+        # Only a line that the damage touches may differ: no other is lost, moved or made up.
+        first, last = data.count(b"\n", 0, at), data.count(b"\n", 0, at + 1)
+        assert (vector[:first], vector[last + 1 :]) == (VECTOR[:first], VECTOR[last + 1 :])

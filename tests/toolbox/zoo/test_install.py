@@ -75,7 +75,7 @@ async def test_a_model_built_for_the_board_reaches_the_demo_menu(sim, site, buil
     assert "0x1000020f6014405" in (sim.models / "faces/faces.xmodel").read_text()
     assert os.readlink(sim.models / "faces_acc/faces_acc.xmodel") == "../faces/faces.xmodel"
     assert os.listdir(sim.models.parent) == ["models"]
-    run = dpudeck("run", "facedetect:faces", "--board", address, "--detach", "--json")
+    run = dpudeck("run", "facedetect:faces", "--board", sim.ssh, "--detach", "--json")
     assert run.status == 0
     (model,) = install(address, "faces").result["models"]
     assert (model["changed"], model["kept"]) == (False, [])
