@@ -1,69 +1,21 @@
-"""A card saved as an image that flashes back."""
+"""Reads a card as an image that flashes back."""
 
 from collections.abc import Iterator
-from pathlib import Path
-
-from msgspec import Struct
 
 from assets.core.errors import Refused
-from assets.core.events import CancelFlag, Emit, Note, Progress, Step, ignore
-from assets.core.text import size
-from assets.net.checksum import file_md5
-from flasher.host.drives import Drive
-from flasher.host.privilege import Elevator
-from flasher.host.safety import Policy
+from assets.core.events import Emit, Progress
 from flasher.image.input import CHUNK
 from flasher.image.layout.reader import Span, merged, parts_within
 from flasher.image.layout.survey import free_spans, looks_like_image
 from flasher.image.layout.table import read_table
-from flasher.saving import check_target, saving
-from flasher.writer_client import WriterClient, start_writer
-
-SECRETS = (
-    "The backup holds the card's secrets: passwords, Wi-Fi keys and SSH keys. Share it only with"
-    " people who may have those."
-)
+from flasher.writer_client import WriterClient
 
 
-class SavedImage(Struct, frozen=True):
-    """`size` is the image's, and so that of the smallest card that it fits."""
+class CardReader:
+    """Reads up to the last partition's end, with free space as zeros, unless `exact`."""
 
-    device: str
-    path: str
-    size: int
-    file_size: int
-    md5: str
-
-
-def backup(
-    drive: Drive,
-    target: Path,
-    *,
-    exact: bool = False,
-    overwrite: bool = False,
-    elevator: Elevator | None = None,
-    emit: Emit = ignore,
-    cancel: CancelFlag,
-) -> SavedImage:
-    """Saves the card up to its last partition's end, with free space as zeros, unless `exact`."""
-    check_target(target, overwrite)
-    guarded = Policy().keeping(target)
-    with start_writer([drive], guarded, elevator, emit, cancel, reading=True) as writer:
-        writer.open()
-        card = _Reading(writer, drive, exact, emit)
-        checking = Progress("Check backup", 0, card.size, subject=drive.path)
-        with saving(card.chunks(), target, checking, emit, cancel) as draft:
-            md5 = file_md5(draft, emit, cancel)
-            check_target(target, overwrite)
-    saved = SavedImage(drive.path, str(target), card.size, target.stat().st_size, md5)
-    emit(Step(drive.path, "done", f"Saved as {target} ({size(saved.file_size)})."))
-    emit(Note(f"It fits a card of {size(card.size)} ({card.size:,} bytes) or more."))
-    emit(Note(SECRETS, "warning"))
-    return saved
-
-
-class _Reading:
-    def __init__(self, writer: WriterClient, drive: Drive, exact: bool, emit: Emit) -> None:
+    def __init__(self, writer: WriterClient, exact: bool, emit: Emit) -> None:
+        drive = writer.cards[0].drive
         self._writer, self._drive, self._emit = writer, drive, emit
         head = self._read(0, CHUNK)
         if not looks_like_image(head):

@@ -66,22 +66,22 @@ class Flashed(Struct, frozen=True):
 
     @property
     def error(self) -> DeckError | None:
-        errors = [card.error for card in self.cards if card.error]
-        if not errors or len(self.cards) == 1 or isinstance(errors[0], Cancelled):
-            return next(iter(errors), None)
-        untouched = all(isinstance(card.error, Refused) for card in self.cards)
-        causes = " ".join(error.message for error in errors)
-        failure = Refused if untouched else DeckError
-        return failure(
-            "cards-failed",
-            f"{len(errors)} of {plural(len(self.cards), 'card')} failed. {causes}",
-            " ".join(dict.fromkeys(error.fix for error in errors)),
-        )
+        return failure_of(self.cards)
 
-    def fields(self) -> dict[str, object]:
-        plain = {name: getattr(self, name) for name in self.__struct_fields__}
-        sums = {"md5": self.md5 or None, "matched": self.matched or None}
-        return {**plain, **sums, "cards": [card.fields() for card in self.cards]}
+
+def failure_of(cards: Sequence[CardResult]) -> DeckError | None:
+    """Returns one error for all the cards that failed."""
+    errors = [card.error for card in cards if card.error]
+    if not errors or len(cards) == 1 or isinstance(errors[0], Cancelled):
+        return next(iter(errors), None)
+    untouched = all(isinstance(card.error, Refused) for card in cards)
+    causes = " ".join(error.message for error in errors)
+    failure = Refused if untouched else DeckError
+    return failure(
+        "cards-failed",
+        f"{len(errors)} of {plural(len(cards), 'card')} failed. {causes}",
+        " ".join(dict.fromkeys(error.fix for error in errors)),
+    )
 
 
 def prepare(
@@ -93,17 +93,23 @@ def prepare(
 
 
 @contextlib.contextmanager
-def checking_ahead(source: Source, member: str = "") -> Iterator[None]:
-    """Starts the check that `prepare` will need, for while the user answers a question."""
+def checking_ahead(source: Source, member: str = "") -> Iterator[threading.Timer]:
+    """Starts the check that `prepare` will need, for while the user answers a question.
+
+    Cancel the timer at the answer. A script's comes at once, and `prepare` then reports each stage.
+    """
     stop = CancelFlag()
-    threading.Thread(target=size_at_hand, args=[source, stop, member], daemon=True).start()
+    timer = threading.Timer(0.2, size_at_hand, [source, stop, member])
+    timer.daemon = True
+    timer.start()
     try:
-        yield
+        yield timer
     finally:
+        timer.cancel()
         stop.set()
 
 
-def flash(
+def write_cards(
     source: Source,
     drives: Sequence[Drive],
     *,
@@ -111,8 +117,8 @@ def flash(
     stream: bool = False,
     member: str = "",
     ready: Fill | None = None,
-    policy: Policy | None = None,
-    elevator: Elevator | None = None,
+    policy: Policy,
+    elevator: Elevator,
     emit: Emit = ignore,
     cancel: CancelFlag,
 ) -> Flashed:
@@ -122,7 +128,7 @@ def flash(
     """
     if len({drive.identity for drive in drives}) < len(drives):
         raise Misuse("same-card", "The same card is named twice.", "Name each card once.")
-    policy = (policy or Policy()).keeping(source.path)
+    policy = policy.keeping(source.path)
     rooms = [drive.size for drive in drives]
     with start_writer(drives, policy, elevator, emit, cancel) as writer:
         if not writer.working:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from assets.core.events import CancelFlag, Emit, Note, Progress, Step, ignore
 from assets.core.text import size
 from assets.files.on_card import Fill
 from flasher.flash import CardResult, Flashed, prepare
-from flasher.image.input import CHUNK
+from flasher.image.compression import compression_of, decompressed
+from flasher.image.input import CHUNK, Input, opened
 from flasher.image.inspect import CardImage
 from flasher.image.layout.survey import ALIGN
 from flasher.image.layout.table import HEAD, refitted_gpt
@@ -19,6 +21,7 @@ from flasher.ready.patches import Patch, patched
 from flasher.saving import check_target, saving
 from flasher.source.naming import Source
 
+_RAW_ENDINGS = (".img", ".wic")
 ONE_CARD_A_FILE = (
     "Each file is for one card. Close Etcher or Imager before each, and then check the file's "
     "name in it: left open, it writes its last file again."
@@ -47,7 +50,7 @@ def write_files(
     emit: Emit = ignore,
     cancel: CancelFlag,
 ) -> Flashed:
-    """Works as `flash` does, with each file in a card's place."""
+    """Works as `write_cards` does, with each file in a card's place."""
     # The caller has asked about these. One that appears meanwhile is another program's.
     replaceable = set(filter(os.path.lexists, targets))
     fetched, image = prepare(source, member=member, emit=emit, cancel=cancel)
@@ -99,3 +102,33 @@ def _chunks(
         yield patched(patches, at, chunk)
         at += len(chunk)
         emit(Progress("Write", at, length, subject=name))
+
+
+def suits_other_writers(image: CardImage) -> bool:
+    """Returns whether Imager and Etcher can write the file as it is.
+
+    Both go by the file's ending. Given a zip of two files, Imager copies them onto the card.
+    """
+    path = image.file.path
+    ending = path.suffix.lower()
+    if len(image.file.parts.files) > 1 or file_size(image) != image.size:
+        return False
+    with opened(path) as file:
+        if not image.member:
+            data = Input(path.name, iter(lambda: file.read(CHUNK), b""))
+            if kind := compression_of(data.peek(8)):
+                data = Input(path.name, decompressed(kind, data))
+            packed_once = data.peek(HEAD) == next(image.chunks())[:HEAD]
+            usual = kind in ("gz", "xz") and ending == f".{kind}" if kind else _is_raw(path.name)
+            return usual and packed_once
+        try:
+            only, *others = zipfile.ZipFile(file).infolist()
+        except (zipfile.BadZipFile, ValueError, NotImplementedError):
+            return False
+    usual = only.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+    packed_once = _is_raw(only.filename) and only.file_size == image.size
+    return ending == ".zip" and usual and packed_once and not others
+
+
+def _is_raw(name: str) -> bool:
+    return name.lower().endswith(_RAW_ENDINGS)

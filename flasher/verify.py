@@ -1,28 +1,21 @@
 """Whether a card holds an image. Nothing is written."""
 
-from collections.abc import Sequence
-
 from msgspec import Struct
 
-from assets.core.error_kinds import ErrorKind
 from assets.core.errors import DeckError
-from assets.core.events import CancelFlag, Emit, Progress, Step, ignore
+from assets.core.events import Emit, Progress, Step
 from assets.core.text import size
-from flasher.flash import CardResult, prepare
-from flasher.host.drives import Drive
-from flasher.host.privilege import Elevator
-from flasher.host.safety import Policy, too_small
+from flasher.host.safety import too_small
+from flasher.image.inspect import CardImage
 from flasher.image.layout.reader import Span
 from flasher.image.layout.table import HEAD, read_table
 from flasher.ready.mount_marks import MountMarks
 from flasher.ready.record import card_reader, recorded_changes
-from flasher.source.naming import Source
 from flasher.write_plan import WritePlan
 from flasher.writer import messages as m
 from flasher.writer.card import require_same
-from flasher.writer_client import start_writer
+from flasher.writer_client import WriterClient
 
-_STOPS_ALL: set[ErrorKind] = {"interrupted", "no-permission", "source-changed"}
 _MOUNT_MARKS = "the times, counters and journal that mounting it has changed"
 
 
@@ -45,84 +38,43 @@ class Verified(Struct, frozen=True):
         return f"{self.image}{ready}{f', but for {_MOUNT_MARKS}' if self.mounted else ''}"
 
 
-def verify(
-    source: Source,
-    drive: Drive,
-    *,
-    exact: bool = False,
-    member: str = "",
-    elevator: Elevator | None = None,
-    emit: Emit = ignore,
-    cancel: CancelFlag,
-) -> Verified:
-    """Raises unless the card holds the bytes that `flash` writes with the same `exact`."""
-    guarded = Policy().keeping(source.path)
-    with start_writer([drive], guarded, elevator, emit, cancel, reading=True) as writer:
-        writer.check_card()
-        fetched, image = prepare(source, member=member, emit=emit, cancel=cancel)
-        if not exact:
-            image = image.fitted(drive.size, emit)
-        table = image.table()
-        if unfit := too_small(drive, max(image.need, table.need(drive.size))):
-            raise DeckError("card-differs", unfit.message, "Check that it is the right card.")
+def compare(writer: WriterClient, name: str, image: CardImage, exact: bool, emit: Emit) -> Verified:
+    """Raises unless the writer's one card holds the bytes of a write with the same `exact`."""
+    drive = writer.cards[0].drive
+    if not exact:
+        image = image.fitted(drive.size, emit)
+    table = image.table()
+    if unfit := too_small(drive, max(image.need, table.need(drive.size))):
+        raise DeckError("card-differs", unfit.message, "Check that it is the right card.")
 
-        writer.policy = guarded.keeping(fetched.path)
-        writer.open()
-        marks = MountMarks(card_reader(writer), table.partitions or [Span(0, image.need)])
-        changes = recorded_changes(writer, image.size, marks)
-        mounted, done_here = marks.is_mounted, 0
-        # A card that another program wrote from our file has its GPT refitted to that file.
-        stated = read_table(b"".join(writer.read([Span(0, HEAD)]))).disk_size
-        room = stated if image.need < stated < drive.size else drive.size
-        plan = WritePlan(image.chunks(), image.size, exact=exact, rooms=[room], patches=[changes])
-        for pieces in plan.chunks():
-            writer.check_cancel()
-            writer.check_card()
-            for start, data, *_ in pieces:
-                if not marks.touch(span := Span(start, start + len(data))):
-                    writer.order(m.Compare(start, data))
-                    continue
-                if (found := b"".join(writer.read([span]))) != data:
-                    require_same(drive.path, start, *marks.evened(start, found, data))
-                    mounted = True
-                done_here += len(data)
-            done, total = writer.cards[0].tally.unchanged + done_here, plan.total + plan.added[0]
-            emit(Progress("Compare", done, max(done, total), subject=drive.path))
-        writer.wait()
+    writer.open()
+    marks = MountMarks(card_reader(writer), table.partitions or [Span(0, image.need)])
+    changes = recorded_changes(writer, image.size, marks)
+    mounted, done_here = marks.is_mounted, 0
+    # A card that another program wrote from our file has its GPT refitted to that file.
+    stated = read_table(b"".join(writer.read([Span(0, HEAD)]))).disk_size
+    room = stated if image.need < stated < drive.size else drive.size
+    plan = WritePlan(image.chunks(), image.size, exact=exact, rooms=[room], patches=[changes])
+    for pieces in plan.chunks():
+        writer.check_cancel()
         writer.check_card()
+        for start, data, *_ in pieces:
+            if not marks.touch(span := Span(start, start + len(data))):
+                writer.order(m.Compare(start, data))
+                continue
+            if (found := b"".join(writer.read([span]))) != data:
+                require_same(drive.path, start, *marks.evened(start, found, data))
+                mounted = True
+            done_here += len(data)
+        done, total = writer.cards[0].tally.unchanged + done_here, plan.total + plan.added[0]
+        emit(Progress("Compare", done, max(done, total), subject=drive.path))
+    writer.wait()
+    writer.check_card()
     compared = plan.used + plan.added[0]
-    verified = Verified(drive.path, source.name, image.size, compared, bool(changes), mounted)
+    verified = Verified(drive.path, name, image.size, compared, bool(changes), mounted)
     if mounted and exact:
         message = f"{drive.path} differs from the image, but only in {_MOUNT_MARKS}."
         raise DeckError("card-differs", message, "Its files are right, so it needs no new write.")
     emit(Progress("Compare", compared, compared, subject=drive.path))
     emit(Step(drive.path, "done", f"Holds {verified.holds}: {size(compared)} compared."))
     return verified
-
-
-def verify_each(
-    source: Source,
-    drives: Sequence[Drive],
-    *,
-    exact: bool = False,
-    member: str = "",
-    elevator: Elevator | None = None,
-    emit: Emit = ignore,
-    cancel: CancelFlag,
-) -> list[CardResult]:
-    """Verifies the cards in turn. Raises for what concerns them all, such as a bad image."""
-    prepare(source, member=member, emit=emit, cancel=cancel)
-    results = []
-    for drive in drives:
-        trouble = None
-        try:
-            verify(
-                source, drive, exact=exact, member=member, elevator=elevator, emit=emit,
-                cancel=cancel,
-            )  # fmt: skip
-        except DeckError as error:
-            if error.kind in _STOPS_ALL:
-                raise
-            trouble = error
-        results.append(CardResult(drive.path, 0, 0, trouble))
-    return results

@@ -203,7 +203,7 @@ class WriterClient:
 def start_writer(
     drives: Sequence[Drive],
     policy: Policy,
-    elevator: Elevator | None,
+    elevator: Elevator,
     emit: Emit,
     cancel: CancelFlag,
     *,
@@ -214,7 +214,6 @@ def start_writer(
     writer.refuse(lambda drive: refusal(drive, policy, reading=reading))
     with contextlib.ExitStack() as stack:
         if fit := [card.drive for card in writer.working]:
-            elevator = elevator or stack.enter_context(contextlib.closing(Elevator()))
             stack.enter_context(writer.running(elevator.start(fit, cancel)))
             stack.enter_context(awake())
         yield writer

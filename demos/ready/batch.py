@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from assets.catalog.demos import find_demo
 from assets.core.asking import Asker
 from assets.core.errors import Refused
 from assets.core.events import CancelFlag, Emit, Note
@@ -19,10 +20,13 @@ from demos.link.address import parse_address
 from demos.link.credentials import kept_password, public_key
 from demos.link.saved import Book, SavedBoard, book
 from demos.ready.cards import PlannedCard, Wishes, board_of, check_model, choose_cards
-from demos.ready.contents import CardMaker, Label, Made
+from demos.ready.contents import CardMaker, Made
+from demos.ready.label import Label
+from demos.ready.playlist import own_clip
 from demos.ready.recognise import recognise
 from demos.run.choice import check_mode
-from demos.show.file import check_clips, load_show
+from demos.run.launch import check_local_clip
+from demos.show.file import check_clips, choices, load_show
 
 WIFI_VARIABLE = "DPUDECK_WIFI_PASSWORD"
 _ACCESS_POINT_STAYS = (
@@ -61,7 +65,14 @@ class ReadyBatch:
         roles = self._show.boards if self._show else ()
         return [role.label for role in roles if not board_of(role, known)]
 
-    async def ask_secrets(self, asker: Asker, *, ask_root: bool = True) -> None:
+    async def check_clip_sizes(self, emit: Emit) -> None:
+        show = self.wishes.show
+        for card in self.cards:
+            for choice in choices(card.role, show.parent) if card.role and show else ():
+                if file := own_clip(choice):
+                    await check_local_clip(find_demo(choice.id), file, emit)
+
+    async def ask_secrets(self, asker: Asker, *, ask_root: bool) -> None:
         """Takes each from its environment variable, if that is set. Root's need not be given."""
         if (network := self.wishes.wifi) is not None:
             password = await wifi_password(network, asker)

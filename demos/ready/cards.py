@@ -29,7 +29,7 @@ class Wishes(Struct, frozen=True, kw_only=True):
     mode: str | None = None
     wifi: str | None = None
     lockdown: bool = True
-    # `Batch` fills these in.
+    # `ReadyBatch` fills these in.
     wifi_password: str = ""
     password: str | None = None
 

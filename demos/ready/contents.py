@@ -5,8 +5,6 @@ import secrets
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import Struct
-
 from assets.catalog.boards import platform_of
 from assets.core.errors import Refused
 from assets.core.events import CancelFlag, Emit, Note
@@ -25,7 +23,7 @@ from demos.ready import hook, playlist
 from demos.ready.cards import PlannedCard, Wishes
 from demos.ready.earlier_board import EarlierBoard, uploads_used
 from demos.ready.image_inventory import demo_files, inventory_of
-from demos.ready.password import hash_password
+from demos.ready.label import Label
 from demos.ready.payload import Payload, as_text
 from demos.ready.recognise import Recognised
 from demos.run.choice import Choice, check_mode
@@ -33,22 +31,6 @@ from demos.run.inventory import UPLOADS
 from demos.show.file import ShowFile, choices
 
 PLAYLIST_FILE = f"{CARD}/playlist"
-
-
-class Label(Struct, frozen=True):
-    """Which card is which. `address` is None where only the first contact will tell."""
-
-    name: str
-    hostname: str
-    address: str | None
-    id: str
-    plays: list[str]
-    # The files that had no room on the card.
-    later: list[str]
-
-    def row(self) -> tuple[str, str, str, str]:
-        address = self.address or "no address yet"
-        return self.name, self.hostname, address, ", ".join(self.plays) or "no playlist"
 
 
 class Made(NamedTuple):
@@ -120,7 +102,7 @@ class CardMaker:
     ) -> tuple[Plan | None, list[str]]:
         """Adds the playlist and its clips. Returns it, and the names of what found no room."""
         show = self._show
-        places = playlist.add_clips(wanted, payload, self._emit)
+        places = playlist.add_clips(wanted, payload)
         later = [file for file, place in places.items() if not place]
         for file in later:
             then = (
@@ -202,3 +184,10 @@ class CardMaker:
                 "delete": [*large, RECORD],
             }
         )
+
+
+def hash_password(password: str, salt: str | None = None) -> str:
+    """Returns the hash for /etc/shadow. Python has none on Windows, nor from 3.13 on."""
+    from passlib.hash import sha512_crypt
+
+    return str(sha512_crypt.using(rounds=5000, salt=salt).hash(password))

@@ -1,6 +1,5 @@
 """A role's playlist and clips, worked out with no board at hand."""
 
-import asyncio
 import posixpath
 import tarfile
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from assets.catalog.demos import find_demo
 from assets.catalog.platforms import ClipArchive, Platform
 from assets.core.errors import Cancelled, DeckError
 from assets.core.events import CancelFlag, Emit, Note
@@ -20,7 +18,6 @@ from demos.ready.payload import Payload
 from demos.run import launch
 from demos.run.choice import Choice, canonical
 from demos.run.inventory import Inventory, local_file
-from demos.run.launch import check_local_clip
 
 
 class Samples(NamedTuple):
@@ -51,12 +48,10 @@ def fetch_samples(
     return Samples(archive, parcel, files)
 
 
-def add_clips(choices: list[Choice], payload: Payload, emit: Emit) -> dict[Path, str | None]:
+def add_clips(choices: list[Choice], payload: Payload) -> dict[Path, str | None]:
     """Returns the place on the board of each clip of this computer's, or None if it has no room."""
     places: dict[Path, str | None] = {}
-    for choice in choices:
-        if file := _own_clip(choice):
-            asyncio.run(check_local_clip(find_demo(choice.id), file, emit))
+    for file in map(own_clip, choices):
         if file and file not in places:
             place, length = launch.upload_place(file)
             # Numbered, since the board may mount FAT with a character set that lacks the name.
@@ -77,7 +72,7 @@ def make_plan(
     entries: list[Entry] = []
     reasons = []
     for choice in choices:
-        file = _own_clip(choice)
+        file = own_clip(choice)
         if file and not places[file]:
             # Until its clip is sent, the demo plays its usual one.
             choice, file = replace(choice, source=None), None
@@ -95,5 +90,5 @@ def make_plan(
     return plan, reasons
 
 
-def _own_clip(choice: Choice) -> Path | None:
+def own_clip(choice: Choice) -> Path | None:
     return local_file(choice.source) if choice.source and not choice.camera else None

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Protocol
@@ -127,6 +127,22 @@ class Elevator:
             "Run this in a terminal, and give the password of a user who may use sudo. Or get write"
             " access to the device.",
         )
+
+
+_shared: list[Elevator] = []
+
+
+@contextlib.contextmanager
+def shared_elevator(terminal: Terminal) -> Iterator[Elevator]:
+    """Yields the elevator of the outermost such block, whose end lets root go."""
+    if _shared:
+        yield _shared[0]
+        return
+    _shared.append(Elevator(terminal))
+    try:
+        yield _shared[0]
+    finally:
+        _shared.pop().close()
 
 
 def needs_root(drive: Drive) -> bool:

@@ -7,8 +7,13 @@ import struct
 import threading
 import zipfile
 
-from flasher.flash import flash
+from assets.core.asking import NOBODY, Nobody
+from assets.core.events import ignore
+from assets.core.running import ONE_COMMAND, run_loop
+from dpudeck.verify import VerifyRequest, verify
+from flasher.flash import write_cards
 from flasher.host.drives import file_drive, find_drive
+from flasher.host.privilege import Elevator
 from flasher.host.safety import Policy
 from flasher.image.input import in_chunks
 from flasher.source.naming import parse_source
@@ -63,7 +68,30 @@ def drive_of(card):
 
 def write(source, *cards, md5=None, cancel=None, **options):
     source, cancel = parse_source(str(source), md5), cancel or threading.Event()
-    return flash(source, list(map(drive_of, cards)), policy=LOOPS, cancel=cancel, **options)
+    with contextlib.closing(Elevator()) as elevator:
+        drives = list(map(drive_of, cards))
+        return write_cards(
+            source, drives, policy=LOOPS, elevator=elevator, cancel=cancel, **options
+        )
+
+
+class Agreeing(Nobody):
+    async def confirm(self, confirmation):
+        pass
+
+
+def call(verb, request, emit=ignore, asker=NOBODY):
+    """Runs a verb as a command does, so that SIGINT stops it."""
+
+    async def as_command():
+        ONE_COMMAND.set(True)
+        return await verb(request, emit, asker)
+
+    return run_loop(as_command())
+
+
+def check(source, card, **options):
+    return call(verify, VerifyRequest(str(source), (drive_of(card),), **options)).verified[0]
 
 
 def on_dirty_card(image):

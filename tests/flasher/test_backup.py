@@ -2,26 +2,25 @@
 
 import gzip
 import hashlib
+import signal
 import subprocess
 import sys
-import threading
 
 import pytest
 
 from assets.core.errors import Cancelled, DeckError
 from assets.core.events import Note, Progress
-from flasher.backup import SECRETS, backup
+from dpudeck.backup import SECRETS, BackupRequest, backup
 from flasher.saving import ENDINGS
-from tests.flasher.kit import DIRT, drive_of, file_card, plain_image, saved, write
+from tests.flasher.kit import DIRT, Agreeing, call, drive_of, file_card, plain_image, saved, write
 from tests.rig.fixtures import MIB, same_files, tool
 from tests.support import need
 
 IMAGE = plain_image(64 * 1024)
 
 
-def save(card, target, cancel=None, **options):
-    cancel = cancel or threading.Event()
-    return backup(drive_of(card), target, cancel=cancel, **options)
+def save(card, target, exact=False, **how):
+    return call(backup, BackupRequest(drive_of(card), str(target), exact), **how)
 
 
 @pytest.fixture
@@ -71,7 +70,7 @@ def test_refusals_change_nothing(card, tmp_path):
     precious = saved(tmp_path / "old.gz", b"precious")
     blank = file_card(card.with_name("blank"))
     for source, target, kind in (
-        (card, precious, "file-exists"),
+        (card, precious, "not-confirmed"),
         (card, tmp_path / "x.rar", "unknown-format"),
         (card, tmp_path / "missing/x.gz", "cannot-write"),
         (blank, tmp_path / "x.gz", "blank-card"),
@@ -83,14 +82,14 @@ def test_refusals_change_nothing(card, tmp_path):
 
 
 def test_a_cancelled_backup_keeps_the_old_file(card, tmp_path):
-    old, cancel = saved(tmp_path / "x.gz", b"old"), threading.Event()
+    old = saved(tmp_path / "x.gz", b"old")
 
     def interrupt(event):
-        if isinstance(event, Progress):
-            cancel.set()
+        if isinstance(event, Progress) and event.task == "Read card" and event.done == event.total:
+            signal.raise_signal(signal.SIGINT)
 
     with pytest.raises(Cancelled):
-        save(card, old, cancel, exact=True, overwrite=True, emit=interrupt)
+        save(card, old, exact=True, asker=Agreeing(), emit=interrupt)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
@@ -107,5 +106,5 @@ def test_the_draft_of_a_killed_run_goes_and_that_of_a_live_one_stays(card, tmp_p
         save(card, target)
         assert set(tmp_path.iterdir()) == {draft, target}
         other.kill()
-    save(card, target, overwrite=True)
+    save(card, target, asker=Agreeing())
     assert list(tmp_path.iterdir()) == [target]

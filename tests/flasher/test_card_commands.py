@@ -36,7 +36,7 @@ def test_from_a_sharing_link_to_a_card_to_a_backup_and_back(
 
     server.stop()
     assert "matches" in dpudeck("verify", link, card.device, *sums).out
-    differs = dpudeck("verify", link, other.device, "--allow-fixed", "--json")
+    differs = dpudeck("verify", link, other.device, "--json")
     assert (differs.status, differs.result["error"]["kind"]) == (1, "card-differs")
 
     copy = tmp_path / "my card.img.gz"

@@ -11,12 +11,13 @@ import pytest
 
 from assets.core.errors import Cancelled, DeckError, Misuse, Refused
 from assets.core.events import Note, Progress, Step
-from flasher.flash import flash
+from dpudeck.flash import FlashRequest, flash
 from flasher.image.layout.table import HEAD
-from flasher.source.naming import parse_source
-from flasher.verify import verify
 from tests.flasher.kit import (
     DIRT,
+    Agreeing,
+    call,
+    check,
     drive_of,
     file_card,
     has_table,
@@ -49,10 +50,6 @@ def md5(data):
 
 def holds(card, data=IMAGE):
     return card.read_bytes().startswith(data)
-
-
-def check(source, card, **options):
-    return verify(parse_source(str(source)), drive_of(card), cancel=threading.Event(), **options)
 
 
 def writers():
@@ -126,8 +123,9 @@ def test_padding_after_the_last_partition_need_not_fit(tmp_path):
 def test_a_card_swapped_after_choosing_is_not_written(image, card, tmp_path):
     chosen = drive_of(card)
     file_card(tmp_path / "other").replace(card)
-    error = flash(parse_source(str(image)), [chosen], cancel=threading.Event()).error
-    assert (error.kind, error.status) == ("changed", 3)
+    with pytest.raises(Refused) as caught:
+        call(flash, FlashRequest(str(image), (chosen,)), asker=Agreeing())
+    assert caught.value.kind == "changed"
     assert untouched(card)
 
 
@@ -287,3 +285,16 @@ def test_a_stream_that_is_no_image_or_does_not_fit_leaves_the_card_alone(tmp_pat
     with served(ARCHIVES["gz"]) as url:
         assert write(url, card, stream=True).error.kind == "too-small"
     assert untouched(card)
+
+
+def test_the_image_is_checked_while_the_question_is_open(tmp_path, card, monkeypatch):
+    checked = threading.Event()
+    monkeypatch.setattr("flasher.flash.size_at_hand", lambda *_: checked.set())
+
+    class Slow(Agreeing):
+        async def confirm(self, confirmation):
+            assert checked.wait(60) and untouched(card)
+
+    image = saved(tmp_path / "x.gz", ARCHIVES["gz"])
+    call(flash, FlashRequest(str(image), (drive_of(card),)), asker=Slow())
+    assert holds(card)

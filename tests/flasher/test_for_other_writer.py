@@ -10,19 +10,17 @@ from pathlib import Path
 import pytest
 
 from assets.core.errors import Refused
-from assets.core.events import CancelFlag, ignore
 from assets.net import cache
-from flasher.for_other_writer import discard_copy, file_for_other_writer
+from dpudeck.other_writer import DiscardCopyRequest, PrepareFileRequest, discard_copy, prepare_file
 from flasher.host import other_writers
 from flasher.image.zstandard import zstd
-from flasher.source.naming import parse_source
-from tests.flasher.kit import mbr, saved, zipped
+from tests.flasher.kit import call, mbr, saved, zipped
 
 IMAGE = mbr((0x83, 4096, 61440)).ljust(65536, b"\1")
 
 
 def handed(path):
-    return file_for_other_writer(parse_source(str(path)), emit=ignore, cancel=CancelFlag())
+    return call(prepare_file, PrepareFileRequest(str(path)))
 
 
 def test_a_file_that_both_read_rightly_is_not_copied(tmp_path):
@@ -51,7 +49,7 @@ def test_any_other_is_unpacked_where_a_clean_up_finds_it(name, make, tmp_path):
     copy = handed(make(tmp_path / name)).path
     assert (copy.name, copy.read_bytes()) == ("card.img", IMAGE)
     assert [item.name for item in cache.leftovers(cache.listing())] == ["card.img"]
-    discard_copy()
+    call(discard_copy, DiscardCopyRequest())
     assert not copy.exists()
 
 

@@ -6,12 +6,19 @@ import random
 import pytest
 
 from assets.core.errors import DeckError
-from assets.core.events import CancelFlag, ignore
-from flasher.backup import backup
-from flasher.for_other_writer import file_for_other_writer
-from flasher.source.naming import parse_source
-from flasher.verify import verify
-from tests.flasher.kit import DIRT, drive_of, file_card, saved, served, untouched, write
+from dpudeck.backup import BackupRequest, backup
+from dpudeck.other_writer import PrepareFileRequest, prepare_file
+from tests.flasher.kit import (
+    DIRT,
+    call,
+    check,
+    drive_of,
+    file_card,
+    saved,
+    served,
+    untouched,
+    write,
+)
 from tests.rig.fixtures import MIB, tool
 from tests.support import need
 
@@ -30,10 +37,6 @@ def whole(tmp_path):
 @pytest.fixture
 def cut(whole):
     return saved(whole.with_name("cut.img"), whole.read_bytes()[: 3 * MIB])
-
-
-def check(image, card, **options):
-    return verify(parse_source(str(image)), drive_of(card), cancel=CancelFlag(), **options)
 
 
 def assert_sound(disk):
@@ -85,7 +88,7 @@ def test_a_card_with_the_table_as_it_was_is_not_verified(cut, tmp_path):
 
 
 def test_another_writer_gets_a_file_that_suits_any_card_that_holds_it(cut, tmp_path):
-    file = file_for_other_writer(parse_source(str(cut)), emit=ignore, cancel=CancelFlag())
+    file = call(prepare_file, PrepareFileRequest(str(cut)))
     assert file.unpacked_size == file.path.stat().st_size == 3 * MIB + BACKUP
     assert_sound(file.path)
     check(cut, saved(tmp_path / "card", file.path.read_bytes() + DIRT * MIB))
@@ -93,6 +96,6 @@ def test_another_writer_gets_a_file_that_suits_any_card_that_holds_it(cut, tmp_p
 
 def test_a_backup_goes_onto_a_smaller_card(whole, tmp_path):
     copy, card = tmp_path / "copy.img.gz", file_card(tmp_path / "card")
-    backup(drive_of(whole), copy, cancel=CancelFlag())
+    call(backup, BackupRequest(drive_of(whole), str(copy)))
     assert not write(copy, card).error
     assert_sound(card)

@@ -1,15 +1,11 @@
 """`verify` of a card that a desktop has mounted. Linux itself mounts the ext4."""
 
-import threading
-
 import pytest
 
 from assets.core.errors import DeckError
 from assets.files.on_card import CardFiles, RootFile
 from flasher.image.layout.fat import geometry
-from flasher.source.naming import parse_source
-from flasher.verify import verify
-from tests.flasher.kit import drive_of, file_card, mbr, saved, write
+from tests.flasher.kit import check, file_card, mbr, saved, write
 from tests.rig.fixtures import MIB, tool
 from tests.support import need
 
@@ -42,23 +38,20 @@ def test_a_mount_is_reported_as_that_and_damage_still_fails(tmp_path, options, r
     image, card = dirty_image(tmp_path, options), file_card(tmp_path / "card", 12 * MIB)
     assert not write(image, card, exact=True, ready=(lambda _: [FILES]) if ready else None).error
 
-    def check(**more):
-        return verify(parse_source(str(image)), drive_of(card), cancel=threading.Event(), **more)
-
     def fails_with_a_bit_flipped(at):
         flip(card, at)
         with pytest.raises(DeckError) as caught:
-            check()
+            check(image, card)
         flip(card, at)
         return caught.value.kind == "card-differs"
 
-    fresh = check()
+    fresh = check(image, card)
     assert (fresh.ready, fresh.mounted) == (ready, False)
     data = card.read_bytes()
     assert fails_with_a_bit_flipped(data.index(b"\xc0\x3b\x39\x98") + 9000)  # in the journal
     slot = data.index(b"BOOT    BIN")
     flip(card, slot + 18)  # the day of its last reading
-    assert check().mounted
+    assert check(image, card).mounted
 
     (tmp_path / "mnt").mkdir()
     tool("mount", "-o", f"loop,offset={ROOT},strictatime", card, tmp_path / "mnt")
@@ -66,9 +59,9 @@ def test_a_mount_is_reported_as_that_and_damage_still_fails(tmp_path, options, r
         tool("grep", "-r", "the", tmp_path / "mnt")
     finally:
         tool("umount", tmp_path / "mnt")
-    assert "mounting it" in check().holds
+    assert "mounting it" in check(image, card).holds
     with pytest.raises(DeckError, match="only in"):
-        check(exact=True)
+        check(image, card, exact=True)
     places = [slot + 28, data.index(b"the hook" if ready else b"the name")]
     # The last is the time of mounting, whose checksum shows that Linux did not write it.
     assert all(map(fails_with_a_bit_flipped, [*places, ROOT + 1024 + 0x2C]))

@@ -207,6 +207,8 @@ async def test_the_cache_is_cleaned_of_unfinished_downloads_or_of_everything(sma
         for keys, left in ((["enter"], ["ready"]), (["down", "enter"], [])):
             await pilot.app.run_action("screen.clean")
             await answer(pilot, "What shall go from the cache?", *keys)
+            if not left:
+                await answer(pilot, "It can be downloaded again", "y")
             await until(lambda left=left: [item.state for item in cache.listing()] == left)
 
 
@@ -247,3 +249,20 @@ async def test_a_zip_of_two_images_asks_which(reader, small_image, tmp_path):
         await answer(pilot, "Which image?", "down", "enter")
         await see(pilot.app, "Verified")
         assert head(card) == head(small_image.img)
+        await answer(pilot, "Next card", "n")
+        await answer(pilot, "[ ] card", "down", "v")
+        await see(pilot.app, "Holds two.zip")
+
+
+async def test_a_boards_clips_can_be_fetched():
+    async with DeckApp(first=ImagesScreen()).run_test() as pilot:
+        await answer(pilot, "not downloaded", "l")
+        await see(pilot.app, "has its clips already")
+
+
+async def test_the_erase_question_is_no_reason_to_stay(reader, small_image):
+    reader.insert("card")
+    async with DeckApp(first=CardsScreen(str(small_image.zip))).run_test() as pilot:
+        await answer(pilot, "[ ] card", "down", "w")
+        await answer(pilot, "Erase 1 card?", "ctrl+c")
+        await until(lambda: pilot.app.return_code == 0)

@@ -12,6 +12,7 @@ from demos.link.discovery import SerialPort
 from demos.sim.image import holds_image
 from flasher.host import other_writers
 from flasher.source.cached import cached
+from flasher.source.naming import board_source
 from tests.pilot import screen_text, see
 from tests.support import until
 from tui.app import DeckApp
@@ -81,8 +82,8 @@ async def test_where_cards_cannot_be_written_it_opens_another_writer(monkeypatch
     monkeypatch.setattr(card, "WRITES_CARDS", False)
     app = DeckApp()
     served = (await app.session.kit()).model("u96v2")
-    source = image.board_source
-    monkeypatch.setattr(image, "board_source", lambda _: source(served))
+    link, named_image = served.image.url, image.named_image
+    monkeypatch.setattr(image, "named_image", lambda session, _: named_image(session, link))
 
     async def press(label):
         await until(lambda: getattr(app.focused, "label", "") == label)
@@ -99,7 +100,7 @@ async def test_where_cards_cannot_be_written_it_opens_another_writer(monkeypatch
         await see(app, "Click Select target")
         assert "erified" not in screen_text(app)
         await until(told.exists)
-        assert told.read_text() == f"{cached(source(served))}\n"
+        assert told.read_text() == f"{cached(board_source(served))}\n"
         await press("The card is written")
         await see(app, "Get the Ultra96-V2 ready")
         assert "verified" not in screen_text(app)

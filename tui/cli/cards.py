@@ -1,46 +1,37 @@
-"""`dpudeck cards`."""
+"""`dpudeck cards`, and the options that admit a doubtful drive."""
 
 import click
 
-from tui.cli.card_options import allow_fixed_option, allow_large_option
+from assets.core.text import size
+from dpudeck import cards as verbs
+from flasher.host.drives import wsl_advice
+from flasher.host.safety import OVERRULABLE
 from tui.cli.command import reporting
 from tui.cli.output import Output
+
+allow_fixed_option = click.option(
+    "--allow-fixed",
+    is_flag=True,
+    help="Admit a loop device, or an external drive that does not call itself removable.",
+)
+
+allow_large_option = click.option("--allow-large", is_flag=True, help="Admit a drive over 256 GB.")
 
 
 @click.command()
 @allow_fixed_option
 @allow_large_option
 @reporting
-def cards(out: Output, allow_fixed: bool, allow_large: bool) -> None:
+async def cards(out: Output, request: verbs.CardsRequest) -> None:
     """List the drives: which can be written, and why each of the others is refused."""
-    from assets.core.text import size
-    from flasher.host.drives import list_drives, wsl_advice
-    from flasher.host.safety import OVERRULABLE, Policy, refusal
-
-    policy = Policy(allow_fixed, allow_large).keeping()
-    judged = [(drive, refusal(drive, policy)) for drive in list_drives(loop_labels=allow_fixed)]
-    out.result(
-        cards=[
-            {
-                "device": drive.path,
-                "model": drive.model,
-                "size": drive.size,
-                "kind": drive.kind,
-                "labels": drive.labels,
-                "mounts": drive.mounts,
-                "usable": not unfit,
-                "refusal": unfit and unfit.fields(),
-            }
-            for drive, unfit in judged
-        ]
-    )
+    listed = (await out.call(verbs.cards, request)).cards
     rows = []
-    for drive, unfit in judged:
-        verdict = f"no: it {unfit.reason}" if unfit else "yes"
-        if unfit and unfit.kind in OVERRULABLE:
-            verdict += f" (see --allow-{unfit.kind})"
+    for card in listed:
+        drive, verdict = card.drive, f"no: it {card.reason}" if card.refusal else "yes"
+        if card.refusal and card.refusal.kind in OVERRULABLE:
+            verdict += f" (see --allow-{card.refusal.kind})"
         rows.append([drive.path, size(drive.size), drive.model, ", ".join(drive.labels), verdict])
     out.table(["Device", "Size", "Model", "Labels", "Can be written"], rows)
-    if all(unfit for _, unfit in judged):
-        fix = wsl_advice(drive for drive, _ in judged) or "Put one in and run this again."
+    if all(card.refusal for card in listed):
+        fix = wsl_advice(card.drive for card in listed) or "Put one in and run this again."
         out.say(f"\nThere is no card to write. {fix}")

@@ -1,27 +1,27 @@
 """`dpudeck flash`."""
 
-import contextlib
-from pathlib import Path
-from typing import Any
+import sys
 
 import click
 
-from tui.cli.card_options import (
-    allow_fixed_option,
-    allow_large_option,
-    checksum_option,
-    md5_option,
-    member_option,
-    source_argument,
-)
+from assets.core.events import Event
+from assets.core.text import plural
+from dpudeck import flash as verbs
+from tui.cli.cards import allow_fixed_option, allow_large_option
 from tui.cli.command import reporting
+from tui.cli.images import checksum_option, member_option
 from tui.cli.options import FILE, yes_option
 from tui.cli.output import Output
-from tui.cli.ready import ready_batch, ready_options, report_cards
+
+
+def _lockdown(_: click.Context, __: click.Parameter, wanted: bool | None) -> str | None:
+    if wanted:
+        return "ask" if sys.stdin.isatty() else "on"
+    return None if wanted is None else "off"
 
 
 @click.command()
-@source_argument
+@click.argument("source")
 @click.option(
     "--to",
     "devices",
@@ -37,30 +37,44 @@ from tui.cli.ready import ready_batch, ready_options, report_cards
     help="An image file in a card's place, for another writer: .img, .zip, .gz, .xz or .zst.",
 )
 @checksum_option
-@md5_option
 @click.option("--exact", is_flag=True, help="Write every byte, free space too.")
 @click.option("--stream", is_flag=True, help="Write while downloading, before it can be checked.")
 @member_option
 @allow_fixed_option
 @allow_large_option
 @yes_option
-@ready_options
+@click.option(
+    "--name",
+    "names",
+    metavar="NAME",
+    multiple=True,
+    help="The board's name, or with --show its role. One for each card, in order.",
+)
+@click.option(
+    "--ip",
+    "ips",
+    metavar="ADDRESS/BITS",
+    multiple=True,
+    help="A fixed address, or dhcp. One for each card, in order.",
+)
+@click.option(
+    "--show", type=FILE, help="The cards take this show's roles: first those with no board yet."
+)
+@click.option(
+    "--wifi",
+    metavar="NETWORK",
+    help="Join it at every boot. The password is asked for, or is DPUDECK_WIFI_PASSWORD.",
+)
+@click.option(
+    "--lockdown/--no-lockdown",
+    default=None,
+    callback=_lockdown,
+    help="A ready card is closed to visitors unless you say no. Root's password is "
+    "DPUDECK_NEW_PASSWORD, or one that dpudeck makes and keeps. --lockdown asks for one.",
+)
+@click.option("--mode", metavar="WxH", help="The display mode, where a show gives none.")
 @reporting
-def flash(
-    out: Output,
-    source: str,
-    devices: tuple[str, ...],
-    files: tuple[Path, ...],
-    checksum: str | None,
-    md5: str | None,
-    exact: bool,
-    stream: bool,
-    member: str,
-    allow_fixed: bool,
-    allow_large: bool,
-    yes: bool,
-    **wishes: Any,
-) -> None:
+async def flash(out: Output, request: verbs.FlashRequest) -> None:
     """Erase cards, write an image to them, and read it back.
 
     SOURCE is a board, a URL or a file: raw, gz, xz, zst or bz2, or in a zip, tar or 7z.
@@ -68,48 +82,29 @@ def flash(
     The options from --name down make ready cards: each board then comes up under its own name,
     set up, with no laptop and no cable.
     """
-    from flasher import flash as flashing
-    from flasher import to_file
-    from flasher.host.drives import find_drive
-    from flasher.host.privilege import Elevator
-    from flasher.host.safety import Policy, erase_warning, worth_writing
-    from flasher.source.naming import parse_source
+    await flash_and_report(out, request)
 
-    if bool(devices) == bool(files):
-        raise click.UsageError("Give either --to DEVICE or --to-file FILE.")
-    wanted = parse_source(source, md5 if checksum is None else checksum)
-    drives = [find_drive(device) for device in devices]
-    to_file.check_targets(files, wanted.path)
-    batch = ready_batch(out, len(devices or files), stream, **wishes)
-    policy = Policy(allow_fixed, allow_large).keeping(wanted.path)
-    for file in files:
-        out.confirm_replacing(file, yes)
-    with contextlib.ExitStack() as stack:
-        if (fit := worth_writing(drives, policy)) and not yes:
-            stack.enter_context(flashing.checking_ahead(wanted, member))
-            who = f"{batch.describe([drive.path for drive in drives])}\n" if batch else ""
-            out.old_confirm(f"{erase_warning(fit)}\n{who}Erase, and write {wanted.name}?")
-        elif batch and batch.replaces_boards and not yes:
-            out.old_confirm(f"{batch.describe(list(map(str, files or devices)))}\nGo ahead?")
-        cancel = stack.enter_context(out.cancellable())
-        ready = stack.enter_context(batch.filling(out.emit, cancel)) if batch else None
-        if files:
-            flashed = to_file.write_files(
-                wanted, files, member=member, ready=ready, emit=out.emit, cancel=cancel
-            )
-        else:
-            flashed = flashing.flash(
-                wanted,
-                drives,
-                exact=exact,
-                stream=stream,
-                member=member,
-                ready=ready,
-                policy=policy,
-                elevator=stack.enter_context(contextlib.closing(Elevator(out.stand_aside))),
-                emit=out.emit,
-                cancel=cancel,
-            )
-    report_cards(out, flashed, batch, "file" if files else "card")
-    if flashed.error:
-        raise flashed.error
+
+async def flash_and_report(out: Output, request: verbs.FlashRequest) -> None:
+    """Runs the verb, and lists the good cards even if others failed."""
+    results: list[verbs.FlashResult] = []
+
+    def emit(event: Event) -> None:
+        out.emit(event)
+        if isinstance(event, verbs.FlashResult):
+            results.append(event)
+
+    try:
+        await verbs.flash(request, emit, out)
+    finally:
+        if results:
+            _report(out, results[-1], "file" if request.files else "card")
+
+
+def _report(out: Output, result: verbs.FlashResult, noun: str) -> None:
+    if good := [card.device for card in result.cards if not card.error]:
+        out.say(f"{plural(len(good), noun)} written and verified: {', '.join(good)}.")
+    pairs = zip(result.cards, result.labels, strict=False)
+    if rows := [(card.device, *label.row()) for card, label in pairs if label]:
+        out.say("\nFor the labels:")
+        out.table((noun.title(), "Name", "Hostname", "Address", "Plays"), rows)

@@ -12,15 +12,16 @@ from textual.widgets import Button, Checkbox
 from assets.core.errors import Misuse
 from assets.core.running import stoppable
 from assets.core.text import plural
+from dpudeck.backup import BackupRequest
+from dpudeck.flash import FlashRequest
+from dpudeck.verify import VerifyRequest
 from flasher.flash import CardResult
 from flasher.host.drives import Drive
 from flasher.host.safety import Policy
-from flasher.saving import check_target
 from flasher.source.fetch import UNREACHABLE, size_at_hand
-from flasher.source.naming import Source
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Dialog
-from tui.screens.sources import SourceFields
+from tui.screens.sources import NamedImage, SourceFields
 from tui.text.legend import MARKS
 from tui.widgets.card_writer import CardWriter
 from tui.widgets.drive_picker import DrivePicker
@@ -66,7 +67,7 @@ class CardsScreen(DeckScreen):
         super().__init__()
         self._image = image
         self._page = "form"
-        self._source: Source | None = None
+        self._in_use: NamedImage | None = None
         self._writing = False
         self._stack: list[tuple[str, CardResult]] = []
         self._exact = Checkbox("Every byte", id="exact")
@@ -150,12 +151,12 @@ class CardsScreen(DeckScreen):
         if event.declined:
             self._turn_to("form")
             return
-        if self._source and event.error and event.error.kind in UNREACHABLE:
+        if self._in_use and event.error and event.error.kind in UNREACHABLE:
             self._turn_to("fetch", "The image has to come through a browser")
-            self._fetcher.take_over(self._source, event.error)
+            self._fetcher.take_over(self._in_use, event.error)
             return
-        if self._writing and self._source:
-            self._stack += [(self._source.name, card) for card in event.results]
+        if self._writing and self._in_use:
+            self._stack += [(self._in_use.source.name, card) for card in event.results]
             self._count.update(self._tally())
         failed = sum(bool(card.error) for card in event.results)
         heading = f"{failed} of {plural(len(event.results), 'card')} failed" if failed else "Done"
@@ -178,7 +179,7 @@ class CardsScreen(DeckScreen):
     async def _size_up(self, picker: DrivePicker) -> None:
         """Lets the list mark the cards that are too small, or that hold the image."""
         if self._fields.image.value.strip():
-            source = await self._fields.source()
+            source = (await self._fields.named()).source
             picker.policy = Policy().keeping(source.path)
             picker.need = await stoppable(partial(size_at_hand, source))
 
@@ -188,34 +189,47 @@ class CardsScreen(DeckScreen):
         raise Misuse("no-card", "No card is chosen.", "Move to one in the list, or tick several.")
 
     async def _write(self) -> None:
-        self._source, drives = await self._fields.source(), self._marked()
-        self._picker.policy = Policy().keeping(self._source.path)
+        image, drives = await self._fields.named(), self._marked()
+        self._picker.policy = Policy().keeping(image.source.path)
         policy = await self._picker.admit(drives)
-        self._begin(f"Writing {self._source.name}", writing=True)
-        exact, stream = self._exact.value, self._stream.value
-        self._writer.write(self._source, drives, policy, exact=exact, stream=stream)
+        self._begin(f"Writing {image.source.name}", image, writing=True)
+        request = FlashRequest(
+            source=image.text,
+            checksum=image.checksum,
+            member=self._writer.members.get(image.text, ""),
+            devices=tuple(drives),
+            exact=self._exact.value,
+            stream=self._stream.value,
+            allow_fixed=policy.allow_fixed,
+            allow_large=policy.allow_large,
+        )
+        self._writer.write(request)
 
     async def _verify(self) -> None:
-        self._source, drives = await self._fields.source(), self._marked()
-        self._begin(f"Comparing with {self._source.name}")
-        self._writer.verify(self._source, drives, exact=self._exact.value)
+        image, drives = await self._fields.named(), self._marked()
+        self._begin(f"Comparing with {image.source.name}", image)
+        request = VerifyRequest(
+            source=image.text,
+            checksum=image.checksum,
+            member=self._writer.members.get(image.text, ""),
+            devices=tuple(drives),
+            exact=self._exact.value,
+        )
+        self._writer.verify(request)
 
     async def _back_up(self) -> None:
         drive, *more = self._marked()
         if more:
             raise Misuse("several-cards", "A backup is of one card.", "Untick the others.")
         usual = Path.cwd() / time.strftime("card-%Y%m%d-%H%M.img.gz")
-        if not (target := await self.dialogs.path("Back up", f"Save {drive.name} as:", usual)):
-            return
-        replacing = target.is_file()
-        check_target(target, replacing)
-        if not await self.dialogs.may_write(target):
-            return
-        self._begin(f"Backing up {drive.name}")
-        self._writer.back_up(drive, target, exact=self._exact.value, overwrite=replacing)
+        if file := await self.dialogs.path("Back up", f"Save {drive.name} as:", usual):
+            self._begin(f"Backing up {drive.name}", None)
+            self._writer.back_up(
+                BackupRequest(device=drive, file=str(file), exact=self._exact.value)
+            )
 
-    def _begin(self, heading: str, *, writing: bool = False) -> None:
-        self._writing = writing
+    def _begin(self, heading: str, image: NamedImage | None, *, writing: bool = False) -> None:
+        self._in_use, self._writing = image, writing
         self._turn_to("busy", heading)
 
     def _turn_to(self, page: str, heading: str = "") -> None:

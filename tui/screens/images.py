@@ -1,22 +1,38 @@
 """The images and the cache: download, hand on to the cards screen, remove."""
 
 import asyncio
+from collections.abc import Iterable
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import OptionList
 
+from assets.catalog.boards import board_models, find_model
+from assets.core.events import ignore
 from assets.core.links import without_secrets
 from assets.core.text import size
 from assets.net import cache
+from dpudeck.images import CleanRequest, ImagesRequest, clean, images, removal
 from flasher.host.drives import WRITES_CARDS
 from flasher.source.cached import Shelved, shelf
 from tui.screens.base import DeckScreen
-from tui.screens.sources import SourceFields, models
+from tui.screens.sources import NamedImage, SourceFields
 from tui.widgets.image_fetcher import ImageFetcher
 from tui.widgets.plain import Plain, literal
 from tui.work import start
+
+
+def _named(row: Shelved) -> NamedImage:
+    # A simulated board has a link of its own, which its name would not lead to.
+    source, model = row.source, row.board and find_model(row.board)
+    if model and model.image.url == source.url:
+        return NamedImage(row.board, None, source)
+    return NamedImage(source.url, source.checksum or None, source)
+
+
+def _room(items: Iterable[cache.Item]) -> str:
+    return size(sum(item.size for item in items))
 
 
 class ImagesScreen(DeckScreen):
@@ -27,6 +43,7 @@ class ImagesScreen(DeckScreen):
     BINDINGS = [
         Binding("d", "download", "Download", id="download", tooltip="Download and check it"),
         Binding("w", "write", "Write", id="write", tooltip="Write it to cards"),
+        Binding("l", "clips", "Clips", id="clips", tooltip="Download the board's sample clips"),
         Binding("r", "remove", "Remove", id="remove", tooltip="Remove it from the cache"),
         Binding("c", "clean", "Clean", id="clean", tooltip="Remove several from the cache"),
         Binding("x", "stop", "Stop", id="stop", tooltip="Stop the download"),
@@ -56,9 +73,19 @@ class ImagesScreen(DeckScreen):
     def on_screen_resume(self) -> None:
         self._reload()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        # The simulator serves only images.
+        return action != "clips" or not self.session.simulated
+
     def action_download(self) -> None:
         if row := self._row:
-            self._fetcher.begin(row.source)
+            self._fetcher.begin(_named(row))
+
+    def action_clips(self) -> None:
+        if self._row and self._row.board:
+            self._fetcher.get_clips(self._row.board)
+        else:
+            self.notify("Only a board's own image has sample clips.")
 
     def action_stop(self) -> None:
         self._fetcher.stop()
@@ -70,20 +97,18 @@ class ImagesScreen(DeckScreen):
 
         row = self._row
         if row and not WRITES_CARDS:
-            self.app.push_screen(OtherWriterScreen(row.source))
+            self.app.push_screen(OtherWriterScreen(_named(row)))
         elif row:
             ready = row.item and row.item.state == "ready" and str(row.item.path)
             self.app.push_screen(CardsScreen(row.board or ready or row.source.url))
 
     def action_remove(self) -> None:
         async def remove(item: cache.Item) -> None:
-            if item.path.parent == item.folder:
-                text = f"{item.name} takes {size(item.size)}. It can be downloaded again."
-            else:
-                text = f"The file stays. dpudeck only forgets {item.path}."
-            if await self.dialogs.agrees("Remove it?", text, "Remove", danger=True):
-                await asyncio.to_thread(cache.remove, item)
-                self._reload()
+            # The verb asks only about a good image.
+            if item.state != "ready":
+                await self.dialogs.confirm(removal([item]))
+            await clean(CleanRequest(names=(item.url or item.name,)), ignore, self.dialogs)
+            self._reload()
 
         if self._row and self._row.item:
             start(self, remove(self._row.item))
@@ -91,20 +116,18 @@ class ImagesScreen(DeckScreen):
             self.notify("That image is not in the cache.")
 
     def action_clean(self) -> None:
-        async def clean() -> None:
+        async def choose_and_clean() -> None:
             items = await asyncio.to_thread(cache.listing)
-            heaps = {
-                "Unfinished and damaged downloads": cache.leftovers(items),
-                "Everything": items,
-            }
-            lines = [f"{name} ({size(sum(i.size for i in heap))})" for name, heap in heaps.items()]
+            options = [
+                f"Unfinished and damaged downloads ({_room(cache.leftovers(items))})",
+                f"Everything ({_room(items)})",
+            ]
             question = "What shall go from the cache? Files that you saved elsewhere stay."
-            if (index := await self.dialogs.choose(question, lines)) is not None:
-                for item in list(heaps.values())[index]:
-                    await asyncio.to_thread(cache.remove, item)
+            if (index := await self.dialogs.choose(question, options)) is not None:
+                await clean(CleanRequest(all_images=index == 1), ignore, self.dialogs)
                 self._reload()
 
-        start(self, clean())
+        start(self, choose_and_clean())
 
     def on_option_list_option_selected(self) -> None:
         self.action_download()
@@ -114,7 +137,7 @@ class ImagesScreen(DeckScreen):
 
     def on_input_submitted(self) -> None:
         async def begin() -> None:
-            self._fetcher.begin(await self._fields.source())
+            self._fetcher.begin(await self._fields.named())
 
         start(self, begin())
 
@@ -131,17 +154,24 @@ class ImagesScreen(DeckScreen):
 
     def _reload(self) -> None:
         async def load() -> None:
-            self._rows = rows = await asyncio.to_thread(shelf, await models(self.session))
+            self._rows = rows = await self._listed()
             width = min(40, max(len(row.source.name) for row in rows))
             at = self._list.highlighted or 0
             names = (literal(f"{row.source.name:{width}.{width}}   ", "bold") for row in rows)
             self._list.set_options(n + row.status for n, row in zip(names, rows, strict=True))
             self._list.highlighted = min(at, len(rows) - 1)
-            used = sum(row.item.size for row in rows if row.item)
-            self._list.border_title = f"The cache holds {size(used)}"
+            self._list.border_title = (
+                f"The cache holds {_room(row.item for row in rows if row.item)}"
+            )
             self._locate()
 
         start(self, load(), group="list")
+
+    async def _listed(self) -> list[Shelved]:
+        if not self.session.simulated:
+            return (await images(ImagesRequest(), ignore, self.dialogs)).images
+        kit = await self.session.kit()
+        return await asyncio.to_thread(shelf, [kit.model(model.id) for model in board_models()])
 
     def _locate(self) -> None:
         if row := self._row:

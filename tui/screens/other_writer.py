@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from textual.app import ComposeResult
 
-from flasher.source.naming import Source
 from tui.screens.base import DeckScreen
+from tui.screens.sources import NamedImage
 from tui.widgets.other_writer import OtherWriterPanel
 from tui.widgets.plain import Plain
 
@@ -14,15 +14,15 @@ class OtherWriterScreen(DeckScreen):
     TITLE = "Write a card"
     HELP = "dpudeck checks the image and opens the other program. You choose the card there."
 
-    def __init__(self, source: Source, written: Callable[[], None] | None = None) -> None:
+    def __init__(self, image: NamedImage, written: Callable[[], None] | None = None) -> None:
         """`written` is called if the user says that the card is."""
         super().__init__()
         self._written = written
-        self._source = source
+        self._image = image
 
     def body(self) -> ComposeResult:
-        yield Plain(f"Write {self._source.name} with another program", classes="question")
-        yield OtherWriterPanel(self._source)
+        yield Plain(f"Write {self._image.source.name} with another program", classes="question")
+        yield OtherWriterPanel(self._image)
 
     def on_other_writer_panel_written(self) -> None:
         if self._written:

@@ -10,14 +10,15 @@ from textual.containers import Vertical
 from textual.widgets import Checkbox, Input
 
 from assets.core.errors import Misuse
-from assets.files.paths import cache_dir
+from demos.agent.protocol import MODE
 from demos.ready.batch import ReadyBatch
 from demos.ready.cards import Wishes
-from flasher.host.drives import WRITES_CARDS
+from dpudeck.flash import FlashRequest
+from flasher.host.drives import WRITES_CARDS, Drive
 from flasher.host.safety import Policy
-from flasher.source.naming import Source, parse_source
 from tui.screens.base import DeckScreen
 from tui.screens.other_writer import OtherWriterScreen
+from tui.screens.sources import NamedImage
 from tui.widgets.card_writer import CardWriter
 from tui.widgets.drive_picker import DrivePicker
 from tui.widgets.file_field import FileField
@@ -61,6 +62,7 @@ class ReadyCardsScreen(DeckScreen):
         self._names = Input(placeholder=usual)
         self._ips = Input(placeholder="DHCP, or such as 192.168.7.21/24, 192.168.7.22/24")
         self._wifi = Input(placeholder="None, or a 2.4 GHz network for an Ultra96")
+        self._mode = Input(placeholder=f"{MODE}, unless the show gives one", id="mode")
         self._lockdown = Checkbox("Close to visitors, with a new password", True)
         self._picker = DrivePicker(several=True)
         self._writer = CardWriter()
@@ -77,6 +79,7 @@ class ReadyCardsScreen(DeckScreen):
             yield Field("Names", self._names)
             yield Field("Addresses", self._ips)
             yield Field("Wi-Fi", self._wifi)
+            yield Field("Display mode", self._mode)
             yield Field("Lock-down", self._lockdown)
             yield self._picker if WRITES_CARDS else Plain(ELSEWHERE, id="elsewhere")
         yield self._writer
@@ -84,8 +87,6 @@ class ReadyCardsScreen(DeckScreen):
 
     def on_mount(self) -> None:
         self._wait_for([])
-        if WRITES_CARDS:
-            self._picker.policy = Policy().keeping(cache_dir())
         if self._image.value:
             self._names.focus()
 
@@ -114,7 +115,7 @@ class ReadyCardsScreen(DeckScreen):
                 if self._written:
                     self._written(False)
 
-        self.app.push_screen(OtherWriterScreen(Source(file.name, path=file), written))
+        self.app.push_screen(OtherWriterScreen(NamedImage.of_file(file), written))
 
     def _wait_for(self, files: list[Path]) -> None:
         self._waiting, self._next.display = files, bool(files)
@@ -129,47 +130,44 @@ class ReadyCardsScreen(DeckScreen):
             super().action_back()
 
     async def _write(self) -> None:
-        source, drives = self._source(), self._picker.marked
-        if not drives:
+        if not (drives := self._picker.marked):
             raise Misuse("usage", "No card is ticked.", "Tab to the drives, and press Space.")
-        batch = await self._batch(len(drives))
-        policy = await self._picker.admit(drives)
-        await batch.ask_secrets(self.dialogs)
+        request = self._request(await self._picker.admit(drives), devices=tuple(drives))
         self._show_writer(True)
-        self._writer.write(source, drives, policy, batch=batch)
+        self._writer.write(request)
 
     async def _save(self) -> None:
-        source, batch = self._source(), await self._batch(None)
-        folder = await self.dialogs.path(
-            "Save as files", "In which folder?", Path.cwd(), folders=True
-        )
-        if not folder:
-            return
-        files = [folder / f"{card.hostname()}.img.gz" for card in batch.cards]
-        for file in files:
-            if not await self.dialogs.may_write(file):
-                return
-        who = batch.describe([file.name for file in files])
-        if not batch.replaces_boards or await self.dialogs.agrees("Replace?", who, "Go ahead"):
-            await batch.ask_secrets(self.dialogs)
+        request = self._request(Policy())
+        wishes = Wishes(names=request.names, ips=request.ips, show=request.show)
+        # Only to name the files: the verb plans the same cards again.
+        cards = (await asyncio.to_thread(ReadyBatch, wishes, None)).cards
+        question = "In which folder?"
+        if folder := await self.dialogs.path("Save as files", question, Path.cwd(), folders=True):
             self._show_writer(True)
             self._as_files = True
-            self._writer.save(source, files, batch)
+            files = tuple(folder / f"{card.hostname()}.img.gz" for card in cards)
+            self._writer.write(self._request(Policy(), files=files))
 
-    def _source(self) -> Source:
-        if not self._image.value.strip():
+    def _request(
+        self, policy: Policy, devices: tuple[Drive, ...] = (), files: tuple[Path, ...] = ()
+    ) -> FlashRequest:
+        if not (source := self._image.value).strip():
             raise Misuse("usage", "There is no image.", "Type a board, such as u96v2, or a file.")
-        return parse_source(self._image.value)
-
-    async def _batch(self, count: int | None) -> ReadyBatch:
-        wishes = Wishes(
+        return FlashRequest(
+            source=source,
+            member=self._writer.members.get(source, ""),
+            devices=devices,
+            files=files,
+            allow_fixed=policy.allow_fixed,
+            allow_large=policy.allow_large,
             names=_listed(self._names),
             ips=_listed(self._ips),
             show=path_in(self, "show"),
             wifi=self._wifi.value if self._wifi.value.strip() else None,
-            lockdown=self._lockdown.value,
+            # With a mode, even a form that is otherwise blank makes a ready card.
+            mode=self._mode.value.strip() or MODE,
+            lockdown="ask" if self._lockdown.value else "off",
         )
-        return await asyncio.to_thread(ReadyBatch, wishes, count)
 
     def _show_writer(self, shown: bool) -> None:
         self._writer.display = self._writing = shown

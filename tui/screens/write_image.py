@@ -5,8 +5,8 @@ from pathlib import Path
 from textual.app import ComposeResult
 
 from flasher.host.safety import Policy
-from flasher.source.naming import parse_source
 from tui.screens.base import DeckScreen
+from tui.screens.sources import NamedImage
 from tui.widgets.card_writer import CardWriter
 from tui.widgets.drive_picker import DrivePicker
 from tui.widgets.plain import Plain
@@ -38,11 +38,8 @@ class WriteImageScreen(DeckScreen):
         picker.focus()
 
     def on_drive_picker_chosen(self, event: DrivePicker.Chosen) -> None:
-        async def write() -> None:
-            self._writer.write(parse_source(str(self._image)), event.drives, event.policy)
-            self.query_one(DrivePicker).display, self._writer.display = False, True
-
-        start(self, write())
+        self._writer.write_chosen(NamedImage.of_file(self._image), event)
+        self.query_one(DrivePicker).display, self._writer.display = False, True
 
     def on_card_writer_finished(self, event: CardWriter.Finished) -> None:
         if event.declined:

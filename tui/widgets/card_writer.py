@@ -1,38 +1,53 @@
 """Work on cards: the confirmation, a bar for each, and a result for each."""
 
+import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TypeVar
 
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.containers import VerticalScroll
 from textual.message import Message
+from textual.worker import Worker
 
+from assets.core.asking import Asker, Confirmation
 from assets.core.errors import Cancelled, DeckError
-from assets.core.events import CancelFlag, Event, Step
-from assets.core.running import stoppable
-from assets.core.text import plural
+from assets.core.events import Emit, Event, Step
 from assets.files.error_log import as_deck_error
-from flasher.backup import backup
-from flasher.flash import EJECT_BY_HAND, CardResult, Flashed, flash
+from dpudeck.backup import BackupRequest, backup
+from dpudeck.cards import Device, one_password
+from dpudeck.flash import FlashRequest, FlashResult, flash
+from dpudeck.verb import Result
+from dpudeck.verify import VerifyRequest, VerifyResult, verify
+from flasher.flash import EJECT_BY_HAND, CardResult, failure_of
 from flasher.host.drives import Drive
-from flasher.host.privilege import Elevator
-from flasher.host.safety import Policy, erase_warning
-from flasher.image.archive import SeveralImages
-from flasher.source.naming import Source
-from flasher.to_file import write_files
-from flasher.verify import verify_each
-from tui.screens.dialogs import Dialogs
+from tui.screens.dialogs import Declined, Dialogs, ErrorDialog
+from tui.screens.sources import NamedImage
 from tui.widgets.activity import Activity
 from tui.widgets.card_bars import CardBars
-from tui.work import lent_terminal, start
+from tui.widgets.drive_picker import DrivePicker
+from tui.work import start
 
-if TYPE_CHECKING:
-    from demos.ready.batch import ReadyBatch
+Asked = TypeVar("Asked", FlashRequest, VerifyRequest, BackupRequest)
 
-Result = TypeVar("Result")
+
+class _Questions(Dialogs):
+    """Calls `agreed` at each yes."""
+
+    def __init__(self, app: App[object], agreed: Callable[[], None]) -> None:
+        super().__init__(app)
+        self._agreed = agreed
+
+    async def confirm(self, confirmation: Confirmation) -> None:
+        await super().confirm(confirmation)
+        self._agreed()
+
+    async def choose(self, question: str, options: Sequence[str]) -> int:
+        if (index := await super().choose(question, options)) is None:
+            raise Cancelled("No image was chosen.", "The card is unchanged.")
+        return index
 
 
 class CardWriter(VerticalScroll, can_focus=False):
@@ -45,7 +60,10 @@ class CardWriter(VerticalScroll, can_focus=False):
 
     @dataclass
     class Finished(Message):
-        """`results` has a row for each card of a write. `error` is what stopped all of them."""
+        """`results` has a row for each card. `error` is what stopped all of them.
+
+        If `declined`, the work never began: the user said no, or a dialog says what was wrong.
+        """
 
         ok: bool
         declined: bool = False
@@ -56,141 +74,126 @@ class CardWriter(VerticalScroll, can_focus=False):
         super().__init__()
         self._bars = CardBars()
         self._activity = Activity()
-        # Kept from card to card, so that a stack needs one password.
-        self._elevator = Elevator(lambda: lent_terminal(self._deck))
-        self._members: dict[Source, str] = {}
-        self._cancel: CancelFlag | None = None
+        self._root = contextlib.ExitStack()
+        self._task_at_work: asyncio.Future[Result] | None = None
+        # Which image of each archive was chosen, so that a stack of cards asks once.
+        self.members: dict[str, str] = {}
 
     def compose(self) -> ComposeResult:
         yield self._bars
         yield self._activity
 
     def on_mount(self) -> None:
-        self._deck = self.app
+        # Kept from card to card, so that a stack needs one password.
+        self._root.enter_context(one_password(Dialogs(self.app)))
 
     def on_unmount(self) -> None:
-        self._elevator.close()
+        self._root.close()
 
-    def write(
-        self,
-        source: Source,
-        drives: Sequence[Drive],
-        policy: Policy | None = None,
-        *,
-        exact: bool = False,
-        stream: bool = False,
-        batch: "ReadyBatch | None" = None,
-    ) -> None:
-        async def confirm() -> None:
-            then = f"The image ({source.name}) is then written and read back."
-            text = f"{erase_warning(drives)}\n\n{then}"
-            if batch:
-                text += f"\n\n{batch.describe([drive.name for drive in drives])}"
-            heading = f"Erase {plural(len(drives), 'card')}?"
-            if await Dialogs(self.app).agrees(heading, text, "Erase", danger=True):
-                guard = "A card is being written. If you stop now, it will not boot."
-                self._begin(drives, guard, run)
-            else:
-                self.post_message(self.Finished(False, declined=True))
+    def write(self, request: FlashRequest) -> None:
+        guard = "A card is being written. If you stop now, it will not boot."
+        guard = "An image file is being written." if request.files else guard
+        self._run(flash, request, request.devices, guard)
 
-        async def run() -> list[CardResult]:
-            job = partial(flash, source, drives, policy=policy, exact=exact, stream=stream)
-            return await self._write(source, partial(self._as_ready, batch, job) if batch else job)
+    def write_chosen(self, image: NamedImage, chosen: DrivePicker.Chosen) -> None:
+        request = FlashRequest(
+            source=image.text,
+            checksum=image.checksum,
+            devices=tuple(chosen.drives),
+            allow_fixed=chosen.policy.allow_fixed,
+            allow_large=chosen.policy.allow_large,
+        )
+        self.write(request)
 
-        self._reset(())
-        start(self, confirm(), group="confirm")
+    def verify(self, request: VerifyRequest) -> None:
+        self._run(verify, request, request.devices, "A card is being compared.", begun=True)
 
-    def save(self, source: Source, files: Sequence[Path], batch: "ReadyBatch") -> None:
-        """Writes each ready card as an image file."""
-
-        def job(*, elevator: Elevator, **options: Any) -> Flashed:
-            return write_files(source, files, **options)
-
-        run = partial(self._write, source, partial(self._as_ready, batch, job))
-        self._begin((), "An image file is being written.", run)
-
-    async def _write(self, source: Source, job: Callable[..., Flashed]) -> list[CardResult]:
-        return (await self._with_member(source, job)).cards
-
-    def _as_ready(
-        self, batch: "ReadyBatch", job: Callable[..., Flashed], **options: Any
-    ) -> Flashed:
-        with batch.filling(self._emit, options["cancel"]) as fill:
-            flashed = job(ready=fill, **options)
-        labels = batch.remember([not card.error for card in flashed.cards], self._emit)
-        for card, label in zip(flashed.cards, labels, strict=True):
-            if label:
-                place = Path(card.device).name
-                words = dict.fromkeys(label.row())  # The hostname is often the name again.
-                self._emit(Step(f"Label for {place}", "done", " · ".join(words)))
-        return flashed
-
-    def verify(self, source: Source, drives: Sequence[Drive], *, exact: bool = False) -> None:
-        async def run() -> list[CardResult]:
-            job = partial(verify_each, source, drives, exact=exact)
-            return await self._with_member(source, job)
-
-        self._begin(drives, "A card is being compared.", run)
-
-    def back_up(self, drive: Drive, target: Path, *, exact: bool, overwrite: bool) -> None:
-        async def run() -> list[CardResult]:
-            await self._in_thread(partial(backup, drive, target, exact=exact, overwrite=overwrite))
-            return [CardResult(drive.path, 0, 0, None)]
-
-        self._begin([drive], "A card is being backed up.", run)
+    def back_up(self, request: BackupRequest) -> None:
+        self._run(backup, request, [request.device], "A card is being backed up.")
 
     def stop(self) -> None:
-        """Stops the write. `Finished` follows once the cards have been let go."""
-        if self._cancel:
-            self._cancel.set()
+        """Stops the work. `Finished` follows once the cards have been let go."""
+        if self._task_at_work:
+            self._task_at_work.cancel()
 
-    def _reset(self, drives: Sequence[Drive]) -> None:
+    def _run(
+        self,
+        verb: Callable[[Asked, Emit, Asker], Awaitable[Result]],
+        request: Asked,
+        devices: Sequence[Device],
+        guard: str,
+        *,
+        begun: bool = False,
+    ) -> None:
+        drives = [device for device in devices if isinstance(device, Drive)]
+        results: list[Result] = []
+
+        def begin() -> None:
+            worker.description = guard
+
+        def emit(event: Event) -> None:
+            begin()
+            if isinstance(event, Result):
+                results.append(event)
+            elif not self._bars.take(event):
+                self._activity.emit(event)
+
+        async def follow() -> None:
+            error: DeckError | None = None
+            asker = _Questions(self.app, begin)
+            self._task_at_work = asyncio.ensure_future(verb(request, emit, asker))
+            try:
+                await self._task_at_work
+            except asyncio.CancelledError:
+                if worker.is_cancelled:
+                    raise
+                error = Cancelled()
+            except Exception as failure:
+                error = as_deck_error(failure)
+            if worker.is_cancelled:
+                return
+            if error and (isinstance(error, Declined) or not worker.description):
+                self.post_message(self.Finished(False, declined=True))
+                if not isinstance(error, Cancelled):
+                    self.app.push_screen(ErrorDialog(error))
+                return
+            result = results[-1] if results else None
+            if isinstance(result, FlashResult | VerifyResult) and not isinstance(
+                request, BackupRequest
+            ):
+                self.members[request.source] = result.member
+            self._finish(drives, result, error)
+
         self._activity.clear()
         self._bars.follow(drives)
+        worker: Worker[None] = start(self, follow(), guard=guard)
+        # Until a yes or an event shows that the work has begun, leaving cuts nothing short.
+        worker.description = guard if begun else ""
 
-    def _begin(
-        self, drives: Sequence[Drive], guard: str, run: Callable[[], Awaitable[list[CardResult]]]
-    ) -> None:
-        async def follow() -> None:
-            stopped = None
-            try:
-                results = await run()
-            except Exception as error:
-                stopped = as_deck_error(error)
-                results = [CardResult(drive.path, 0, 0, stopped) for drive in drives]
-                self._bars.abandon()
-                self._activity.fail(stopped)
-            for card in results:
-                if card.error and not stopped:
-                    self._bars.fail(card.device, card.error)
-                elif card.not_ejected:
-                    # The wizard moves on at once, and takes the card's own line with it.
-                    title = f"{card.device} is not ejected"
-                    self.notify(EJECT_BY_HAND, title=title, severity="warning", timeout=30)
-            self._bars.repaint()
-            ok = not stopped and not any(card.error for card in results)
-            self.post_message(self.Finished(ok, results=results, error=stopped))
-
-        self._reset(drives)
-        start(self, follow(), guard=guard)
-
-    async def _with_member(self, source: Source, job: Callable[..., Result]) -> Result:
-        try:
-            return await self._in_thread(partial(job, member=self._members.get(source, "")))
-        except SeveralImages as several:
-            index = await Dialogs(self.app).choose("Which image?", several.members)
-            if index is None:
-                raise Cancelled("No image was chosen.", "The card is unchanged.") from None
-            self._members[source] = several.members[index]
-        return await self._with_member(source, job)
-
-    async def _in_thread(self, job: Callable[..., Result]) -> Result:
-        def work(cancel: CancelFlag) -> Result:
-            self._cancel = cancel
-            return job(elevator=self._elevator, emit=self._emit, cancel=cancel)
-
-        return await stoppable(work)
-
-    def _emit(self, event: Event) -> None:
-        if not self._bars.take(event):
-            self._activity.emit(event)
+    def _finish(self, drives: list[Drive], result: Result | None, error: DeckError | None) -> None:
+        if isinstance(result, FlashResult | VerifyResult):
+            cards = result.cards
+        else:
+            cards = [CardResult(drive.path, 0, 0, None if result else error) for drive in drives]
+        # The cards' own verdicts say it all, unless something failed after they had them.
+        summary = failure_of(cards)
+        if result and error and error.kind in ("interrupted", summary and summary.kind):
+            error = None
+        if error:
+            self._bars.abandon()
+            self._activity.fail(error)
+        for card in cards:
+            if card.error and not error:
+                self._bars.fail(card.device, card.error)
+            elif card.not_ejected:
+                # The wizard moves on at once, and takes the card's own line with it.
+                title = f"{card.device} is not ejected"
+                self.notify(EJECT_BY_HAND, title=title, severity="warning", timeout=30)
+        labels = result.labels if isinstance(result, FlashResult) else []
+        for card, label in zip(cards, labels, strict=False):
+            if label:
+                words = dict.fromkeys(label.row())  # The hostname is often the name again.
+                name = f"Label for {Path(card.device).name}"
+                self._activity.emit(Step(name, "done", " · ".join(words)))
+        self._bars.repaint()
+        self.post_message(self.Finished(not (error or summary), results=cards, error=error))

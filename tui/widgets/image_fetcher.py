@@ -1,26 +1,26 @@
 """Gets an image ready to write: the download, or a file from a browser, and the checks."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.message import Message
 from textual.widgets import Button, Input
+from textual.worker import get_current_worker
 
+from assets.core.asking import NOBODY
 from assets.core.errors import DeckError
-from assets.core.events import CancelFlag, Event, Progress, Step
+from assets.core.events import Event, Note, Progress, Step
 from assets.core.links import without_password
-from assets.core.running import stoppable
 from assets.core.text import size
 from assets.net.cache import stamp
-from flasher.image.archive import SeveralImages
+from dpudeck.images import FetchRequest, fetch
 from flasher.source import licence_form
-from flasher.source.fetch import UNREACHABLE, Fetched, adopt, downloads_dir, fetch, search_downloads
-from flasher.source.naming import Source, typed_file
+from flasher.source.fetch import UNREACHABLE, downloads_dir
+from flasher.source.naming import Source
+from tui.screens.sources import NamedImage
 from tui.text.meter import ProgressMeter
 from tui.widgets.activity import Activity
 from tui.widgets.file_field import FileField
@@ -43,7 +43,7 @@ class ImageFetcher(Vertical):
     class Ready(Message):
         """`size` is what a card must hold, or 0 until one of several images is chosen."""
 
-        source: Source
+        image: NamedImage
         path: Path
         size: int
 
@@ -53,7 +53,7 @@ class ImageFetcher(Vertical):
 
     def __init__(self) -> None:
         super().__init__()
-        self.source = Source("")
+        self._image = NamedImage("", None, Source(""))
         self.ready: ImageFetcher.Ready | None = None
         self.error: DeckError | None = None
         self._meter: ProgressMeter | None = None
@@ -78,6 +78,10 @@ class ImageFetcher(Vertical):
         self.set_interval(1, self._watch_downloads)
 
     @property
+    def source(self) -> Source:
+        return self._image.source
+
+    @property
     def caption(self) -> str:
         """The state in one line."""
         if self.error:
@@ -90,14 +94,25 @@ class ImageFetcher(Vertical):
             return f"{meter.label}: {meter.caption(time.monotonic())}"
         return "Getting the image…"
 
-    def begin(self, source: Source) -> None:
-        self.source = source
+    def begin(self, image: NamedImage) -> None:
+        self._image = image
         self._by_hand.display = False
-        self._run(partial(fetch, source))
+        self._run()
 
-    def take_over(self, source: Source, error: DeckError) -> None:
+    def get_clips(self, board: str) -> None:
+        async def get() -> None:
+            result = await fetch(
+                FetchRequest(source=board, clips=True), self._activity.emit, NOBODY
+            )
+            if not result.clips:
+                self._activity.emit(Note(f"The image for {board} has its clips already."))
+
+        self.stop()
+        start(self, get(), on_error=self._activity.fail)
+
+    def take_over(self, image: NamedImage, error: DeckError) -> None:
         """Offers the ways round a download that failed elsewhere."""
-        self.source = source
+        self._image = image
         self._fail(error)
 
     def stop(self) -> None:
@@ -115,7 +130,7 @@ class ImageFetcher(Vertical):
     def on_button_pressed(self, event: Button.Pressed) -> None:
         event.stop()
         if event.button is self._retry:
-            self.begin(self.source)
+            self.begin(self._image)
         elif event.button is self._open:
             self.app.open_url(self.source.url)
             self.notify("If no browser opens, copy the link.")
@@ -123,52 +138,47 @@ class ImageFetcher(Vertical):
             self.app.copy_to_clipboard(without_password(self.source.url))
             self.notify("Copied, if this terminal allows that.")
         else:
-            self._run(self._find)
+            self._run(search=True)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
         if event.value.strip():
-            self._run(lambda **how: adopt(self.source, typed_file(event.value), **how))
+            self._run(saved=event.value)
 
     def _watch_downloads(self) -> None:
         if self.error and self.source.form_file:
             files = licence_form.saved_files(self.source, downloads_dir(), settled=True)
             tried, self._tried = self._tried, [stamp(file) for file in files]
             if files and self._tried != tried:
-                self.begin(self.source)
+                self.begin(self._image)
 
-    def _find(self, *, emit: Callable[[Event], None], cancel: CancelFlag) -> Fetched:
-        if not search_downloads(self.source, emit=emit, cancel=cancel):
-            message = f"No file in {downloads_dir()} has the checksum {self.source.checksum}."
-            fix = "Wait for the browser to finish, or give the file's path."
-            raise DeckError("not-found", message, fix)
-        return fetch(self.source, emit=emit, cancel=cancel)
-
-    def _run(self, get: Callable[..., Fetched]) -> None:
+    def _run(self, *, saved: str | None = None, search: bool = False) -> None:
         self.ready = self.error = self._meter = None
         self._again.display = False
         self._activity.clear()
-        start(self, self._prepare(self.source, get), on_error=self._fail)
+        start(self, self._prepare(self._image, saved, search), on_error=self._fail)
 
-    async def _prepare(self, source: Source, get: Callable[..., Fetched]) -> None:
-        def work(cancel: CancelFlag) -> tuple[Path, int]:
-            def emit(event: Event) -> None:
-                if not cancel.is_set():
-                    self._follow(event)
+    async def _prepare(self, image: NamedImage, saved: str | None, search: bool) -> None:
+        worker, name = get_current_worker(), image.source.name
 
-            fetched = get(emit=emit, cancel=cancel)
-            try:
-                return fetched.path, fetched.image(emit=emit, cancel=cancel).need
-            except SeveralImages:
-                return fetched.path, 0
+        def emit(event: Event) -> None:
+            if not worker.is_cancelled:
+                self._follow(event)
 
-        self._activity.emit(Step(source.name, "running"))
-        path, needed = await stoppable(work)
-        detail = f"needs a card of {size(needed)} or more" if needed else "holds several images"
-        self._activity.emit(Step(source.name, "done", detail))
+        self._activity.emit(Step(name, "running"))
+        request = FetchRequest(
+            source=image.text, checksum=image.checksum, saved=saved, search=search
+        )
+        result = await fetch(request, emit, NOBODY)
+        if result.not_writable and result.not_writable.kind != "several-images":
+            raise result.not_writable
+        need = result.need
+        detail = f"needs a card of {size(need)} or more" if need else "holds several images"
+        self._activity.emit(Step(name, "done", detail))
         self._by_hand.display = False
-        self.ready = self.Ready(source, path, needed)
-        self.post_message(self.Ready(source, path, needed))
+        assert result.path, "only clips have none"
+        self.ready = self.Ready(image, result.path, need)
+        self.post_message(self.Ready(image, result.path, need))
 
     def _follow(self, event: Event) -> None:
         self._activity.emit(event)

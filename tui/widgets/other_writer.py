@@ -1,28 +1,29 @@
 """Stands for the write where dpudeck cannot reach cards: it opens another program on the image."""
 
 import asyncio
-from functools import partial
 
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical, VerticalScroll
 from textual.message import Message
 from textual.widgets import Button
 
+from assets.core.asking import NOBODY
 from assets.core.errors import DeckError
-from assets.core.events import CancelFlag
-from assets.core.running import stoppable
+from assets.core.events import ignore
 from assets.system.files import for_other_programs
-from flasher.for_other_writer import ImageFile, discard_copy, file_for_other_writer
-from flasher.host.other_writers import (
-    AFTERWARDS,
-    WRITERS,
-    OtherWriter,
-    installed_writers,
+from dpudeck.other_writer import (
+    DiscardCopyRequest,
+    OpenWriterRequest,
+    PreparedFile,
+    PrepareFileRequest,
+    discard_copy,
     open_writer,
+    prepare_file,
 )
+from flasher.host.other_writers import AFTERWARDS, WRITERS, OtherWriter, installed_writers
 from flasher.image.archive import SeveralImages
-from flasher.source.naming import Source
 from tui.screens.dialogs import Dialogs
+from tui.screens.sources import NamedImage
 from tui.widgets.activity import Activity
 from tui.widgets.plain import Plain
 from tui.work import start
@@ -39,10 +40,10 @@ class OtherWriterPanel(Vertical):
     class Written(Message):
         """The user says so. dpudeck has not read the card."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, image: NamedImage) -> None:
         super().__init__()
-        self._source = source
-        self._file: ImageFile | None = None
+        self._image = image
+        self._file: PreparedFile | None = None
         self._writers: list[OtherWriter] = []
         self._activity = Activity()
         self._text = Plain("Preparing the file…")
@@ -58,8 +59,7 @@ class OtherWriterPanel(Vertical):
     def on_button_pressed(self, event: Button.Pressed) -> None:
         event.stop()
         if event.button.id == "written":
-            discard_copy()
-            self.post_message(self.Written())
+            start(self, self._finish())
         elif event.button.id == "again":
             self._look()
         else:
@@ -85,28 +85,26 @@ class OtherWriterPanel(Vertical):
             self._say(f"dpudeck writes cards only on Linux. Install one of these:{places}")
             await self._offer(Button("Look again", id="again"), written)
 
-    async def _prepare(self) -> ImageFile:
+    async def _prepare(self) -> PreparedFile:
+        request = PrepareFileRequest(source=self._image.text, checksum=self._image.checksum)
         try:
-            return await stoppable(partial(self._make_file, ""))
+            file = await prepare_file(request, self._activity.emit, Dialogs(self.app))
         except SeveralImages as several:
-            index = await Dialogs(self.app).choose("Which image?", several.members)
-            if index is None:
-                raise DeckError(several.kind, several.message, "Choose one.") from None
-            return await stoppable(partial(self._make_file, several.members[index]))
-
-    def _make_file(self, member: str, cancel: CancelFlag) -> ImageFile:
-        emit = self._activity.emit
-        file = file_for_other_writer(self._source, member=member, emit=emit, cancel=cancel)
+            raise DeckError(several.kind, several.message, "Choose one.") from None
         # The copy's own "Verified" could be taken for the card's.
         self._activity.clear()
         return file
+
+    async def _finish(self) -> None:
+        await discard_copy(DiscardCopyRequest(), ignore, NOBODY)
+        self.post_message(self.Written())
 
     async def _open(self, name: str | None) -> None:
         assert self._file
         writer = next(each for each in self._writers if each.name == name)
         self._activity.clear()
         self._say("")
-        await asyncio.to_thread(open_writer, writer, self._file.path, self._file.unpacked_size)
+        await open_writer(OpenWriterRequest(writer=writer.name, file=self._file), ignore, NOBODY)
         clicks = writer.clicks.format(image=self._file.path.name)
         self._say(f"In {writer.name}:\n{clicks}\n{AFTERWARDS}".strip())
         self.query_one("#written").focus()

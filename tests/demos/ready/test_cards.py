@@ -8,7 +8,7 @@ from assets.catalog.boards import board_model
 from assets.core.errors import DeckError
 from demos.link.saved import Book, SavedBoard
 from demos.ready.cards import PlannedCard, Wishes, check_model, choose_cards
-from demos.ready.password import hash_password
+from demos.ready.contents import hash_password
 from demos.show.file import Role, ShowFile
 from tests.rig.fixtures import tool
 from tests.support import need
@@ -124,3 +124,10 @@ def test_the_hash_is_openssls(password):
     need("openssl")
     expected = tool("openssl", "passwd", "-6", "-salt", "0a1b2c3d", "-stdin", stdin=password)
     assert hash_password(password, "0a1b2c3d") == expected
+
+
+def test_the_hash_is_that_of_the_specification():
+    assert hash_password("Hello world!", "saltstring") == (
+        "$6$saltstring$svn8UoSVapNtMuq1ukKS4tPQd8iKwSMHWjl/O817G3uBnIFNjnQJuesI68u4OTLiBFdcbYEdFCo"
+        "EOfaS35inz1"
+    )

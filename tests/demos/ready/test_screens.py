@@ -40,8 +40,12 @@ async def test_a_show_gets_its_cards_and_is_handed_over(u96_image, reader, tmp_p
         await answer(pilot, "[ ] two", "ctrl+r")
         await answer(pilot, "No card is ticked", "escape")
         await until(lambda: isinstance(app.screen, ReadyCardsScreen))
-        await pilot.press("tab", "tab", "tab", "tab")
+        await pilot.press("tab", "tab", "tab", *"big", "tab", "tab")
         await pilot.press("down", "space", "down", "space", "ctrl+r")
+        await answer(pilot, "'big' is not a display mode", "escape")
+        await until(lambda: isinstance(app.screen, ReadyCardsScreen))
+        app.screen.query_one("#mode").value = "1280x720"
+        await answer(pilot, "[x] two", "ctrl+r")
         await answer(pilot, "New password for root", *"8letters", "enter")
         await answer(pilot, "The same again", *"8letters", "enter")
         await answer(pilot, "two becomes 'right'", "y")
@@ -56,10 +60,12 @@ async def test_a_show_gets_its_cards_and_is_handed_over(u96_image, reader, tmp_p
         await answer(pilot, "Where is the zip?", *str(tmp_path / "booth.zip"), "enter")
         await answer(pilot, "this new folder", "enter")
         await see(app, "Took over")
-    settings = [read_json(opened_card(c, c.with_suffix(".d")) / "settings.json") for c in cards]
+    folders = [opened_card(card, card.with_suffix(".d")) for card in cards]
+    settings = [read_json(folder / "settings.json") for folder in folders]
     assert [(each["name"], each["lockdown"]) for each in settings] == [
         ("left", True),
         ("right", True),
     ]
+    assert [read_json(folder / "agent.json")["mode"] for folder in folders] == ["1280x720"] * 2
     assert [board.id for board in book().load().boards] == [each["id"] for each in settings]
     assert (tmp_path / "booth/booth.toml").exists()

@@ -2,27 +2,30 @@
 
 import os
 import shutil
+import signal
 import tarfile
 
 import msgspec
 import pytest
 
 from assets.catalog.boards import board_model, platform_of
-from assets.core.errors import DeckError
+from assets.core.errors import Cancelled, DeckError
 from assets.core.events import CancelFlag, Note
 from demos.agent.tasks import inventory as task
 from demos.link.credentials import password_file
 from demos.link.saved import SavedBoard, book
 from demos.ready.batch import ReadyBatch
 from demos.ready.cards import Wishes
+from demos.ready.contents import hash_password
 from demos.ready.image_inventory import demo_files, inventory_of
-from demos.ready.password import hash_password
 from demos.run.inventory import Inventory, request
+from dpudeck.flash import FlashRequest, flash
 from flasher.ready.editor import ImageEditor
 from flasher.source.naming import parse_source
 from flasher.to_file import write_files
 from tests.demos.board.test_amd_boards import downloads  # noqa: F401
 from tests.demos.ready.images import BOOT_MIB, board_image, furnish, opened_card, read_json
+from tests.flasher.kit import Agreeing, call
 from tests.rig.fixtures import MIB, tool
 from tests.support import dpudeck
 
@@ -48,14 +51,8 @@ def show(tmp_path):
 
 
 def to_file(image, target, notes=None, **wishes):
-    batch, cancel, emit = (
-        ReadyBatch(Wishes(**wishes), 1),
-        CancelFlag(),
-        ([] if notes is None else notes),
-    )
-    with batch.filling(emit.append, cancel) as fill:
-        write_files(parse_source(str(image)), [target], ready=fill, cancel=cancel)
-    return batch.remember([True], emit.append)[0]
+    request = FlashRequest(str(image), files=(target,), lockdown="on", **wishes)
+    return call(flash, request, ([] if notes is None else notes).append, Agreeing()).labels[0]
 
 
 def test_two_cards_of_one_run_are_each_their_own(u96_image, show, insert_card, tmp_path):
@@ -135,11 +132,11 @@ def test_a_card_that_fails_gets_no_saved_board(u96_image, insert_card):
 
 def test_a_failed_card_gets_its_role_when_it_is_written_alone(u96_image, show, insert_card):
     good, small, new = insert_card(), insert_card(size=8 * MIB), insert_card()
-    flash = "flash", u96_image, "--show", show, "--allow-fixed", "--yes", "--json"
-    first = dpudeck(*flash, "--to", good.device, "--to", small.device)
+    words = "flash", u96_image, "--show", show, "--allow-fixed", "--yes", "--json"
+    first = dpudeck(*words, "--to", good.device, "--to", small.device)
     assert "The card for 'right' failed. Write that one again, with the same show." in first.out
     (left,) = book().load().boards
-    (card,) = dpudeck(*flash, "--to", new.device).result["cards"]
+    (card,) = dpudeck(*words, "--to", new.device).result["cards"]
     assert (card["label"]["name"], card["label"]["plays"]) == ("right", ["segmentation"])
     assert book().load().named("left") == left
 
@@ -156,28 +153,37 @@ def test_a_stack_of_cards_goes_round_roles_that_have_no_name(u96_image, tmp_path
     assert [board.id for board in book().load().boards] == [label.id for label in labels[1:]]
 
 
-def test_an_interruption_keeps_the_file_that_is_whole(u96_image, tmp_path):
-    cancel, files = CancelFlag(), [tmp_path / "a.img", tmp_path / "b.img"]
+def test_an_interruption_keeps_the_file_that_is_whole_and_saves_its_board(u96_image, tmp_path):
+    files, events = (tmp_path / "a.img", tmp_path / "b.img"), []
 
     def stop_at_the_second(event):
-        if getattr(event, "subject", "") == str(files[1]):
-            cancel.set()
+        if getattr(event, "subject", "") == str(files[1]) and not events:
+            signal.raise_signal(signal.SIGINT)
+            events.append(event)
+        elif events:
+            events.append(event)
 
-    done = write_files(parse_source(str(u96_image)), files, emit=stop_at_the_second, cancel=cancel)
-    assert (done.cards[0].error, done.error.status) == (None, 130)
+    with pytest.raises(Cancelled):
+        call(flash, FlashRequest(str(u96_image), files=files, names=("a", "b")), stop_at_the_second)
+    assert [card["ok"] for card in events[-1].fields()["cards"]] == [True, False]
     assert [file.exists() for file in files] == [True, False]
+    assert [board.name for board in book().load().boards] == ["a"]
 
 
 def test_a_name_that_another_run_took_meanwhile_is_left_to_it(u96_image, tmp_path):
-    batch, cancel, notes = ReadyBatch(Wishes(), 1), CancelFlag(), []
-    with book().edit() as known:
-        known.add(SavedBoard("board-1", "ssh://192.0.2.1", id="theirs"))
-    with batch.filling(notes.append, cancel) as fill:
-        write_files(parse_source(str(u96_image)), [tmp_path / "a.img"], ready=fill, cancel=cancel)
-    (label,) = batch.remember([True], notes.append)
+    notes = []
+
+    def other_run(event):
+        if not notes:
+            with book().edit() as known:
+                known.add(SavedBoard("board-1", "ssh://192.0.2.1", id="theirs"))
+        notes.append(getattr(event, "text", ""))
+
+    request = FlashRequest(str(u96_image), files=(tmp_path / "a.img",), lockdown="on")
+    (label,) = call(flash, request, other_run).labels
     saved = {board.name: board.id for board in book().load().boards}
     assert saved == {"board-1": "theirs", f"board-1 {label.id}": label.id}
-    assert any("meanwhile" in note.text for note in notes)
+    assert any("meanwhile" in note for note in notes)
 
 
 def test_only_the_clips_of_the_roles_being_written_have_to_be_videos(show, tmp_path):

@@ -2,9 +2,7 @@
 
 from textual.app import ComposeResult
 
-from assets.files.paths import cache_dir
 from flasher.host.drives import WRITES_CARDS, wsl_advice
-from flasher.host.safety import Policy
 from tui.screens.wizard.step import WizardStep
 from tui.widgets.drive_picker import DrivePicker
 from tui.widgets.image_fetcher import ImageFetcher
@@ -31,7 +29,6 @@ class CardStep(WizardStep):
         session = self.wizard.session
         if session.simulated or WRITES_CARDS:
             picker = DrivePicker(card_file=await session.card_file(), source=self.model.id)
-            picker.policy = Policy().keeping(cache_dir())
             await self.mount(picker)
             picker.focus()
         else:
@@ -47,7 +44,7 @@ class CardStep(WizardStep):
                 picker.need, picker.policy = image.size, picker.policy.keeping(image.path)
         if not (WRITES_CARDS or self.wizard.session.simulated or self.query(OtherWriterPanel)):
             self.query_one("#download").display = False
-            self.mount(OtherWriterPanel(image.source))
+            self.mount(OtherWriterPanel(image.image))
 
     async def on_other_writer_panel_written(self) -> None:
         await self.screen.run_action("step('boot')")

@@ -2,7 +2,7 @@
 
 from textual.app import ComposeResult
 
-from flasher.source.naming import board_source
+from tui.screens.sources import named_image
 from tui.screens.wizard.step import WizardStep, jump
 from tui.widgets.image_fetcher import ImageFetcher
 from tui.widgets.plain import Plain
@@ -18,10 +18,8 @@ class ImageStep(WizardStep):
         start(self, self._begin())
 
     async def _begin(self) -> None:
-        session, model = self.wizard.session, self.model
-        if session.simulated:
-            model = (await session.kit()).model(model.id)
-        self.query_one(ImageFetcher).begin(board_source(model))
+        image = await named_image(self.wizard.session, self.model.id)
+        self.query_one(ImageFetcher).begin(image)
 
     def shown(self) -> None:
         if self.journey.image:
@@ -30,7 +28,7 @@ class ImageStep(WizardStep):
 
     def on_image_fetcher_ready(self, ready: ImageFetcher.Ready) -> None:
         self.journey.image = ready
-        if ready.source.form_file and self.display:
+        if ready.image.source.form_file and self.display:
             # The user should read how little could be checked.
             self.shown()
         else:

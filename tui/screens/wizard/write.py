@@ -16,7 +16,7 @@ class WriteStep(WizardStep):
         image, card = self.journey.image, self.journey.card
         assert image and card, "the wizard asks for both first"
         self.journey.card = None
-        self.query_one(CardWriter).write(image.source, card.drives, card.policy)
+        self.query_one(CardWriter).write_chosen(image.image, card)
 
     async def on_card_writer_finished(self, finished: CardWriter.Finished) -> None:
         if finished.ok:

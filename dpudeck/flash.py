@@ -1,0 +1,149 @@
+"""Writes an image to cards or to files, plain or as ready cards, and reads it back."""
+
+import contextlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec.structs import asdict
+
+from assets.core.asking import Asker, Confirmation
+from assets.core.errors import Misuse
+from assets.core.events import CancelFlag, Emit
+from assets.core.running import blocking
+from assets.core.text import plural
+from demos.ready.label import Label
+from dpudeck.cards import Device, drive_of, one_password, with_member
+from dpudeck.verb import Request, Result, confirm_replacing, to_plain
+from flasher.flash import CardResult, Flashed, checking_ahead, write_cards
+from flasher.host.safety import Policy, erase_warning, worth_writing
+from flasher.source.naming import parse_source
+from flasher.to_file import check_targets, write_files
+
+if TYPE_CHECKING:
+    from demos.ready.batch import ReadyBatch
+
+
+class FlashRequest(Request, frozen=True):
+    """Has either `devices` or `files`. Any field from `names` down makes ready cards."""
+
+    source: str
+    devices: tuple[Device, ...] = ()
+    files: tuple[Path, ...] = ()
+    checksum: str | None = None
+    member: str = ""
+    exact: bool = False
+    stream: bool = False
+    allow_fixed: bool = False
+    allow_large: bool = False
+    names: tuple[str, ...] = ()
+    ips: tuple[str, ...] = ()
+    show: Path | None = None
+    wifi: str | None = None
+    mode: str | None = None
+    # A ready card is locked down unless this is "off", which alone makes none. Only "ask" asks
+    # for root's password.
+    lockdown: Literal["ask", "on", "off"] | None = None
+
+
+class FlashResult(Result, frozen=True):
+    """Ready cards have `labels`, with None for each that failed. `member` may have been asked."""
+
+    flashed: Flashed
+    member: str
+    labels: list[Label | None] = []
+
+    @property
+    def cards(self) -> list[CardResult]:
+        return self.flashed.cards
+
+    def fields(self) -> dict[str, Any]:
+        cards = [card.fields() for card in self.cards]
+        for card, label in zip(cards, self.labels, strict=False):
+            card["label"] = to_plain(label)
+        sums = {"md5": self.flashed.md5 or None, "matched": self.flashed.matched or None}
+        return {**asdict(self.flashed), **sums, "cards": cards}
+
+
+async def flash(request: FlashRequest, emit: Emit, asker: Asker) -> FlashResult:
+    """Emits its result as soon as the cards have one, also if some failed or it was stopped."""
+    files = request.files
+    if bool(request.devices) == bool(files):
+        message = "Give either --to DEVICE or --to-file FILE."
+        raise Misuse("usage", message, "See 'dpudeck flash --help'.")
+    source = await blocking(lambda: parse_source(request.source, request.checksum))
+    drives = [await drive_of(device) for device in request.devices]
+    check_targets(files, source.path)
+    batch = await _ready_batch(request, emit, asker)
+    policy = Policy(request.allow_fixed, request.allow_large).keeping(source.path)
+    for file in files:
+        await confirm_replacing(file, asker)
+    places = [drive.name for drive in drives] or [str(file) for file in files]
+    who = batch.describe(places) if batch else ""
+
+    def write(member: str, cancel: CancelFlag) -> FlashResult:
+        with batch.filling(emit, cancel) if batch else contextlib.nullcontext() as ready:
+            if files:
+                flashed = write_files(
+                    source, files, member=member, ready=ready, emit=emit, cancel=cancel
+                )
+            else:
+                flashed = write_cards(
+                    source,
+                    drives,
+                    exact=request.exact,
+                    stream=request.stream,
+                    member=member,
+                    ready=ready,
+                    policy=policy,
+                    elevator=elevator,
+                    emit=emit,
+                    cancel=cancel,
+                )
+        # From here, since after a stop nothing that follows this work runs.
+        emit(result := FlashResult(flashed, member))
+        if batch:
+            labels = batch.remember([not card.error for card in flashed.cards], emit)
+            emit(result := FlashResult(flashed, member, labels))
+        return result
+
+    with contextlib.ExitStack() as stack:
+        if fit := worth_writing(drives, policy):
+            then = f"The image ({source.name}) is then written and read back."
+            situation = "\n\n".join(filter(None, (erase_warning(fit), then, who)))
+            check = stack.enter_context(checking_ahead(source, request.member))
+            question = f"Erase {plural(len(fit), 'card')}?"
+            await asker.confirm(Confirmation(situation, question, "Erase"))
+            check.cancel()
+        elif batch and batch.replaces_boards:
+            await asker.confirm(Confirmation(who, "Go ahead?", "Go ahead"))
+        elevator = stack.enter_context(one_password(asker))
+        result = await with_member(request.member, asker, write)
+    if error := result.flashed.error:
+        raise error
+    return result
+
+
+async def _ready_batch(request: FlashRequest, emit: Emit, asker: Asker) -> "ReadyBatch | None":
+    """Returns None for plain cards. Asks for the passwords once all else has been checked."""
+    given = (request.names, request.ips, request.show, request.wifi, request.mode)
+    if all(wish in (None, ()) for wish in given) and request.lockdown in (None, "off"):
+        return None
+    if request.stream:
+        message = "A ready card needs the whole image first, so leave out --stream."
+        raise Misuse("usage", message, "See 'dpudeck flash --help'.")
+    # A plain card needs nothing of the boards and demos, which take 0.1 s to load.
+    from demos.ready.batch import ReadyBatch
+    from demos.ready.cards import Wishes
+
+    wishes = Wishes(
+        names=request.names,
+        ips=request.ips,
+        show=request.show,
+        mode=request.mode,
+        wifi=request.wifi,
+        lockdown=request.lockdown != "off",
+    )
+    batch = await blocking(lambda: ReadyBatch(wishes, len(request.devices or request.files)))
+    await batch.check_clip_sizes(emit)
+    await batch.ask_secrets(asker, ask_root=request.lockdown == "ask")
+    return batch
