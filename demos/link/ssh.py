@@ -38,6 +38,7 @@ class SshLink(Link):
         self.pins = pins
         self.host_key = ""
         self._route = Route(address.place, address.port)
+        self._route_found = False
         self._user = address.user
         # Whether it was one of the user's own keys that logged in last.
         self._by_own_key = False
@@ -51,7 +52,10 @@ class SshLink(Link):
         """
         await self.close()
         try:
-            self._route = await asyncio.to_thread(find_route, self.where)
+            # That starts `ssh` twice, and a board that is away is tried again and again.
+            if not self._route_found:
+                self._route = await asyncio.to_thread(find_route, self.where)
+                self._route_found = True
         except DeckError as error:
             login.emit(Note(f"{error.message} Going on without it.", "warning"))
         self._user = login.user = self.where.user or self._route.user or login.user

@@ -141,3 +141,6 @@ async def test_what_ssh_takes_from_its_config_works_here_too(config, monkeypatch
         assert find_route(parse_address("ssh://lab")).user == "root"
         async with open_board("ssh://lab") as opened:
             assert await opened.link.run("id -un") == (0, "root\n")
+            with monkeypatch.context() as patch:
+                patch.setattr(subprocess, "run", lambda *_, **__: pytest.fail("ssh -G ran again"))
+                assert await opened.reconnect() is False
