@@ -20,7 +20,7 @@ from demos.link.address import FORMS, Address, parse_address
 from demos.link.base import Link, LinkDown
 from demos.link.candidates import is_gone
 from demos.link.credentials import public_key
-from demos.link.discovery import consoles, lasting_name
+from demos.link.discovery import lasting_name, serial_ports
 from demos.link.login import Login
 from demos.link.privilege import log_in
 from demos.link.saved import SavedBoard, book, check_name, saving_command
@@ -36,7 +36,7 @@ def default_address() -> str:
         return chosen
     if (last := book().load().last) and not is_gone(last):
         return last
-    found = [port.device for port in consoles() if port.role == "console"]
+    found = [port.device for port in serial_ports() if port.role == "console"]
     if len(found) == 1:
         return found[0]
     raise Misuse(

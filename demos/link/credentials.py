@@ -1,21 +1,18 @@
 """dpudeck's own SSH key and the root password that it makes, which a lock-down installs."""
 
+import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
 from assets.core.errors import DeckError
+from assets.core.events import Emit, Note
 from assets.files.paths import config_dir
-from assets.files.store import write_whole
+from assets.files.store import Store, Versioned, write_whole
 
 if TYPE_CHECKING:
     from asyncssh import SSHKey
-
-import secrets
-
-from msgspec import Struct
-
-from assets.core.events import Emit, Note
-from assets.files.store import Store, Versioned
 
 
 def key_file() -> Path:

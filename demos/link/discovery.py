@@ -38,10 +38,6 @@ def serial_ports() -> list[SerialPort]:
     return sorted(ports, key=lambda port: (order.index(port.role), port.device))
 
 
-def consoles() -> list[SerialPort]:
-    return [port for port in serial_ports() if port.role in ("console", "other")]
-
-
 def is_jtag(device: str) -> bool:
     port = _real_name(device)
     return any(p.role == "jtag" and _real_name(p.device) == port for p in serial_ports())

@@ -115,7 +115,7 @@ async def test_the_doctor_and_set_up_agree_on_a_wrong_number_of_cores():
 @pytest.mark.parametrize("link", ["serial", "ssh"])
 async def test_the_board_used_last_is_passed_over_once_it_has_gone(link, monkeypatch):
     plugged_in = [SerialPort("the console", "", (), "console")]
-    monkeypatch.setattr(connection, "consoles", lambda: plugged_in)
+    monkeypatch.setattr(connection, "serial_ports", lambda: plugged_in)
     async with simulated_board() as sim:
         assert (await command(sim, "status", link=link)).status == 0
         assert connection.default_address() == getattr(sim, link)

@@ -16,7 +16,7 @@ from demos.board.facts import parse_query
 from demos.board.network import supplicant_file
 from demos.doctor.bundle import redact
 from demos.link import discovery, frames
-from demos.link.address import parse_address
+from demos.link.address import Address, parse_address
 from demos.link.queries import Queries
 from demos.link.ssh_handshake import CIPHERS, HOST_KEYS, KEY_EXCHANGES, MACS
 from demos.link.ssh_sessions import AS_ACCOUNT, script_line
@@ -52,13 +52,28 @@ def test_a_wrong_address_is_refused_without_repeating_it(typed):
     assert "hunter2" not in error.value.message + error.value.fix
 
 
-@given(st.sampled_from(["", "ssh://", "socket://", "sim:", "root@"]), st.text())
-def test_any_address_is_refused_or_reads_back_the_same(scheme, rest):
+USERS = st.just("") | st.from_regex(r"[a-z][a-z0-9_.-]{0,8}", fullmatch=True)
+HOSTS = st.ip_addresses().map(str) | st.from_regex(r"[a-z0-9]{1,9}(\.[a-z]{1,9})?", fullmatch=True)
+DEVICES = st.from_regex(r"/dev/[\w:./-]{1,20}|COM[0-9]{1,3}", fullmatch=True)
+SOUND_ADDRESSES = st.one_of(
+    st.builds(Address, st.sampled_from(["ssh", "socket"]), HOSTS, st.integers(1, 65535), USERS),
+    st.builds(Address, st.just("ssh"), HOSTS, st.just(22), USERS),
+    st.builds(Address, st.just("device"), DEVICES, st.just(0), USERS),
+    st.sampled_from([Address("sim", "kv260"), Address("sim", "zcu102@2.5")]),
+)
+
+
+@given(SOUND_ADDRESSES, st.sampled_from(["", "ssh://", "socket://", "sim:", "root@"]), st.text())
+def test_any_address_is_refused_or_reads_back_the_same(sound, scheme, rest):
+    assert parse_address(str(sound)) == sound
     try:
         address = parse_address(scheme + rest)
     except Misuse:
         return
-    assert address is None or str(parse_address(str(address))) == str(address)
+    if address is None:
+        assert "://" not in scheme + rest and scheme != "sim:"
+    else:
+        assert parse_address(str(address)) == address
 
 
 def through_bash(*lines):
@@ -166,7 +181,8 @@ def test_the_console_is_found_and_the_jtag_port_is_never_chosen(tmp_path, monkey
     plugged = [port("a", pod, 0), port("b", pod, 1), port("c", cp2105, 0), port("d", cp2105, 1)]
     monkeypatch.setattr(serialx, "list_serial_ports", lambda: plugged)
     for model, ports in (("u96v2", ["b"]), ("uz3eg", ["d", "c"])):
-        assert [port.device[-1] for port in discovery.consoles() if model in port.models] == ports
+        tried = [port for port in discovery.serial_ports() if port.role in ("console", "other")]
+        assert [port.device[-1] for port in tried if model in port.models] == ports
 
 
 @pytest.mark.parametrize(
