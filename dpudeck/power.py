@@ -1,5 +1,7 @@
 """Shuts boards down, or reboots them."""
 
+from typing import Any
+
 from assets.core.asking import Asker
 from assets.core.events import Emit, Step
 from demos.board import fleet
@@ -14,7 +16,10 @@ class PoweroffRequest(Request, frozen=True):
 
 
 class PoweroffResult(Result, frozen=True):
-    boards: list[dict[str, object]]
+    outcomes: fleet.Outcomes
+
+    def fields(self) -> dict[str, Any]:
+        return {"boards": fleet.fields(self.outcomes)}
 
 
 async def poweroff(request: PoweroffRequest, emit: Emit, asker: Asker) -> PoweroffResult:
@@ -27,7 +32,7 @@ async def poweroff(request: PoweroffRequest, emit: Emit, asker: Asker) -> Powero
         emit(Step(address, "running"))
     outcomes = fleet.errors(await fleet.on_boards(addresses, halt, asker, emit))
     fleet.tell_failures(outcomes, emit)
-    result = PoweroffResult(fleet.fields(outcomes))
+    result = PoweroffResult(outcomes)
     if error := fleet.failure(outcomes):
         emit(result)
         raise error

@@ -11,6 +11,7 @@ from demos.link.candidates import candidates
 from demos.link.credentials import password_file
 from demos.link.saved import SavedBoard, book
 from demos.sim import simulated_board, system
+from tests.demos.board.test_amd_boards import FRESH_CARD, downloads  # noqa: F401
 from tests.demos.show.booth import programs
 from tests.pilot import screen_text, see
 from tests.support import until
@@ -155,6 +156,48 @@ async def test_one_board_is_looked_at_locked_down_and_opened_again(monkeypatch, 
         await see(app, "telnet")
 
 
+async def test_set_up_again_installs_the_clips_on_an_amd_board(downloads, monkeypatch):  # noqa: F811
+    async with on_board("boards", monkeypatch, FRESH_CARD, model="kv260") as (app, pilot, sim):
+        await see(app, "not set up yet")
+        await more(app, pilot, "Set up again")
+        await see(app, "Clips and pictures  installed")
+        assert list(sim.root.glob("home/root/Vitis-AI/examples/vai_runtime/*/video/adas.webm"))
+
+
+async def test_one_board_gets_a_file_runs_a_command_reboots_and_shuts_down(monkeypatch, tmp_path):
+    (tmp_path / "note").write_text("[b]hello\n")
+    with book().edit() as known:
+        known.boards = [SavedBoard("other", str(tmp_path / "unplugged"))]
+    async with on_board("boards", monkeypatch, model="uz7ev") as (app, pilot, sim):
+        await see(app, "not set up yet")
+        await more(app, pilot, "Copy a file or a folder to the board")
+        await answer(app, pilot, str(tmp_path / "note"))
+        await see(app, "Where?")
+        await pilot.press("enter")
+        await see(app, "Every saved board too")
+        await pilot.press("down", "enter")
+        await see(app, "That worked on 1 of 2 boards")
+        await more(app, pilot, "Run a command")
+        await answer(app, pilot, "cat note; exit 3")
+        await see(app, "Seconds to allow it")
+        await pilot.press("enter")
+        await see(app, "ended with status 3")
+        await see(app, "[b]hello")
+        await more(app, pilot, "Reboot")
+        await see(app, "Reboot?")
+        await pilot.press("y")
+        await see(app, "rebooted")
+        await more(app, pilot, "Ask what is running")
+        await see(app, "No demo is running.")
+        await more(app, pilot, "Shut down")
+        await see(app, "Shut down?")
+        await pilot.press("y")
+        await until(lambda: not app.session.board)
+        async with asyncio.timeout(60):
+            while await sim.state() != "off":
+                await pilot.pause(0.05)
+
+
 async def test_a_name_is_not_taken_from_another_board_unasked(monkeypatch):
     with book().edit() as known:
         known.boards = [SavedBoard("Left", "ssh://127.0.0.1:1")]
@@ -181,10 +224,12 @@ async def test_wifi_locks_the_board_down_with_the_first_answer(monkeypatch):
         app.screen.action_do("wifi")
         await see(app, "network's name")
         await answer(app, pilot, "Hall 4")
-        await see(app, "The password for Hall 4")
-        await answer(app, pilot, "correct horse")
         await see(app, "Anyone on Hall 4")
         await pilot.press("enter")
+        await see(app, "Password for Hall 4")
+        await answer(app, pilot, "correct horse")
+        await see(app, "takes the board's access point down")
+        await pilot.press("y")
         await see(app, "joined Hall 4")
         assert system.password_matches(sim.root, password_file().load().password)
 

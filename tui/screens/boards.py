@@ -1,25 +1,41 @@
 """Connecting to boards, and looking after the one that is connected."""
 
 from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from assets.core.errors import Cancelled, DeckError, Misuse
-from assets.core.events import Step
-from demos.board import fleet, lockdown, network, screenshot, transfer
+from assets.core.asking import Asker
+from assets.core.errors import Misuse, Refused
+from assets.core.events import Emit, Event, Line, Note, Step
 from demos.board.board import Board
-from demos.link import saved
-from demos.run.choice import check_mode
-from demos.show import recent
+from demos.board.lockdown import NOTHING_KNOWN
+from demos.board.network import require_wifi
+from demos.board.screenshot import picture_path
+from demos.link.saved import book
+from demos.show.recent import cost_of_forgetting
+from dpudeck.boards import ConnectRequest, ForgetRequest, connect, forget
+from dpudeck.lockdown import LockdownRequest, lock_down
+from dpudeck.look import LookRequest, look
 from dpudeck.power import PoweroffRequest, poweroff
+from dpudeck.setup import SetupRequest, setup
+from dpudeck.shell import TIMEOUT, ShellRequest, ShellResult, shell
+from dpudeck.status import StatusRequest, status
+from dpudeck.transfer import GetRequest, PutRequest, get, put
+from dpudeck.wifi import WifiRequest, wifi
 from tui.relay import relay
 from tui.screens.base import DeckScreen
 from tui.screens.screenshot import Glance
 from tui.widgets.activity import Activity
 from tui.widgets.board_picker import BoardPicker
+from tui.widgets.form import whole_number
 from tui.widgets.plain import Plain
 from tui.work import start, terminal
+
+Asked = TypeVar("Asked")
+Done = TypeVar("Done")
 
 BEFORE_JOINING = "Lock it down, then join", "Join, and leave its password and services as they are"
 
@@ -55,7 +71,10 @@ class BoardsScreen(DeckScreen):
         "forget_wifi": "Forget the Wi-Fi network",
         "put": "Copy a file or a folder to the board",
         "get": "Copy a file or a folder from the board",
+        "command": "Run a command",
+        "status": "Ask what is running",
         "look": "Take a picture of the monitor",
+        "look_as": "Take a picture, and choose its file",
         "exposure": "List what is open to visitors",
         "lock_down": "Lock down",
         "undo": "Undo the lock-down",
@@ -97,51 +116,55 @@ class BoardsScreen(DeckScreen):
         start(self, work(), on_error=self._activity.fail)
 
     def action_forget(self) -> None:
-        async def forget(name: str) -> None:
-            question = f"Forget {name} and its keys? {recent.cost_of_forgetting(name)}"
+        async def ask(name: str) -> None:
+            question = f"Forget {name} and its keys? {cost_of_forgetting(name)}"
             if await self.dialogs.agrees("Forget it?", question.strip(), "Forget"):
-                self._done("Forgot", saved.forget(name))
+                self._done("Forgot", (await self._call(forget, ForgetRequest(name=name))).forgotten)
 
         if chosen := self.query_one(BoardPicker).highlighted:
-            start(self, forget(chosen.address), on_error=self._activity.fail)
+            start(self, ask(chosen.address), on_error=self._activity.fail)
 
     def action_halt_all(self) -> None:
         async def halt() -> None:
-            if not (names := [board.name for board in saved.book().load().boards]):
+            if not (names := [board.name for board in book().load().boards]):
                 raise Misuse("no-board", "No board is saved.", "Connect to one, and press n.")
             if await self.dialogs.agrees("Shut down?", ", ".join(names), "Shut down", danger=True):
                 self._activity.clear()
                 await self.session.disconnect()
-                await poweroff(PoweroffRequest(all_boards=True), self._activity.emit, self.dialogs)
+                await self._call(poweroff, PoweroffRequest(all_boards=True))
 
         start(self, halt(), on_error=self._activity.fail)
+
+    async def _call(
+        self, verb: Callable[[Asked, Emit, Asker], Awaitable[Done]], request: Asked
+    ) -> Done:
+        return await verb(request, self._emit, self.dialogs)
+
+    def _emit(self, event: Event) -> None:
+        if isinstance(event, ShellResult):
+            for line in event.output.decode(errors="replace").splitlines():
+                self._activity.emit(Line(line))
+        else:
+            self._activity.emit(event)
 
     def _done(self, name: str, detail: str) -> None:
         self._activity.emit(Step(name, "done", detail))
 
     async def _do_describe(self, board: Board) -> None:
-        facts = board.facts
+        model = board.facts.model
         self._done(
-            facts.model.name if facts.model else facts.hostname, facts.id or "not set up yet"
+            model.name if model else board.facts.hostname, board.facts.id or "not set up yet"
         )
-        if board.link.serial and (found := await network.ssh_addresses(board)):
-            self._done(
-                "SSH", f"faster, at {', '.join(map(str, found.values()))}. More moves to it."
-            )
+        if board.link.serial:
+            about = await self._call(connect, ConnectRequest(board=board.name))
+            if places := ", ".join(about.ssh_addresses):
+                self._done("SSH", f"faster, at {places}. More moves to it.")
 
     async def _do_save(self, board: Board) -> None:
         name = await self.dialogs.text("Save", "A name for this board", board.connection.name)
-        if name is None:
-            return
-        try:
-            await board.connection.save(name)
-        except DeckError as error:
-            if error.kind != "name-taken":
-                raise
-            if not await self.dialogs.agrees("Replace it?", error.message, "Replace", danger=True):
-                return
-            await board.connection.save(name, replace_other=True)
-        self._done("Saved", f"as '{board.name}'")
+        if name is not None:
+            about = await self._call(connect, ConnectRequest(board=board.name, save=name))
+            self._done("Saved", f"as '{about.name}'")
 
     async def _do_shell(self, board: Board) -> None:
         with terminal(self.app):
@@ -151,87 +174,110 @@ class BoardsScreen(DeckScreen):
             await board.reconnect()
             self._done("Console", "taken back")
 
+    async def _do_command(self, board: Board) -> None:
+        if not (command := await self.dialogs.text("Run a command", "Which?")):
+            return
+        limit = await self.dialogs.text("Run a command", "Seconds to allow it", str(TIMEOUT))
+        if limit is not None:
+            timeout = whole_number(limit) or TIMEOUT
+            self._activity.emit(Step("Command", "running"))
+            await self._call(
+                shell, ShellRequest(command=command, board=board.name, timeout=timeout)
+            )
+            self._done("Command", "ended with status 0")
+
+    async def _do_status(self, board: Board) -> None:
+        (row,) = (await self._call(status, StatusRequest(boards=(board.name,)))).rows
+        self._done(row.result, " ".join(row.facts))
+        for text in row.trouble:
+            self._activity.emit(Note(text, "warning"))
+
     async def _do_setup(self, board: Board) -> None:
-        await board.setup(self._activity.emit, again=True)
+        await self._call(setup, SetupRequest(boards=(board.name,)))
 
     async def _do_mode(self, board: Board) -> None:
         if mode := await self.dialogs.text("Monitor", "Which mode?", "640x480"):
-            await board.setup(self._activity.emit, mode=check_mode(mode))
+            await self._call(setup, SetupRequest(boards=(board.name,), mode=mode, no_clips=True))
 
     async def _do_kernel(self, board: Board) -> None:
         choice = await self.dialogs.choose("Kernel messages on the serial console", ["Off", "On"])
         if choice is not None:
-            await board.setup(self._activity.emit, kernel_messages=bool(choice))
+            request = SetupRequest(boards=(board.name,), kernel_messages=choice == 1, no_clips=True)
+            await self._call(setup, request)
+
+    async def _do_no_resume(self, board: Board) -> None:
+        await self._call(setup, SetupRequest(boards=(board.name,), no_resume=True, no_clips=True))
+        self._done("Resume", "off")
 
     async def _do_ssh(self, board: Board) -> None:
         self._activity.emit(Step("SSH", "running"))
-        board.connection.login.asker = self.dialogs
-        await network.move_to_ssh(board)
-        self._done("SSH", f"connected at {board.link.address}")
+        about = await self._call(connect, ConnectRequest(board=board.name, ssh=True))
+        self._done("SSH", f"connected at {about.address}")
 
     async def _do_wifi(self, board: Board) -> None:
-        await network.require_wifi(board)
-        warning = "" if board.link.serial else f"{network.CUTS_LINK}\n\n"
-        if not (ssid := await self.dialogs.text("Wi-Fi", f"{warning}A 2.4 GHz network's name")):
-            return
-        password = await self.dialogs.password(f"The password for {ssid}, if it has one")
-        if password is None:
+        await require_wifi(board)
+        if not (ssid := await self.dialogs.text("Wi-Fi", "A 2.4 GHz network's name")):
             return
         choice = await self.dialogs.choose(f"Anyone on {ssid} can reach the board.", BEFORE_JOINING)
-        if choice is not None:
-            await network.join_wifi(board, ssid, password, self._activity.emit, lock=choice == 0)
+        if choice is None:
+            return
+        request = WifiRequest(network=ssid, board=board.name, lockdown=choice == 0)
+        try:
+            await self._call(wifi, request)
+        except Refused as error:
+            # Esc at the password is no failure.
+            if error.kind != "no-password":
+                raise
 
     async def _do_forget_wifi(self, board: Board) -> None:
-        self._done("Wi-Fi", await network.forget_wifi(board))
+        result = await self._call(wifi, WifiRequest(board=board.name, forget=True))
+        self._done("Wi-Fi", result.forgotten)
 
     async def _do_put(self, board: Board) -> None:
         if not (local := await self.dialogs.path("Copy to the board", "What?", folders=True)):
             return
-        if remote := await self.dialogs.text("Copy to the board", "Where?", "~/"):
-            emit = self._activity.emit
-            copied = await transfer.put(board.shell, local, remote, self._confirm_replacing, emit)
-            self._done("Copied", str(copied))
+        if not (remote := await self.dialogs.text("Copy to the board", "Where?", "~/")):
+            return
+        choice: int | None = 0
+        if any(saved.name != board.name for saved in book().load().boards):
+            choice = await self.dialogs.choose("To which?", [board.name, "Every saved board too"])
+        if choice is not None:
+            request = PutRequest(
+                local=local, remote=remote, boards=(board.name,), all_boards=choice == 1
+            )
+            await self._call(put, request)
 
     async def _do_get(self, board: Board) -> None:
         if not (remote := await self.dialogs.text("Copy from the board", "What?", "~/")):
             return
         if local := await self.dialogs.path("Copy from the board", "Where?", ".", folders=True):
-            emit = self._activity.emit
-            copied = await transfer.get(board.shell, remote, local, self._confirm_replacing, emit)
-            self._done("Copied", str(copied))
+            await self._call(get, GetRequest(remote=remote, local=local, board=board.name))
 
-    async def _confirm_replacing(self, question: str) -> None:
-        if not await self.dialogs.agrees("Copy it?", question, "Copy", danger=True):
-            raise Cancelled
+    async def _do_look(self, board: Board, output: Path | None = None) -> None:
+        result = await self._call(look, LookRequest(board=board.name, output=output))
+        await self.dialogs.show(Glance(board.name, result.picture, result.path))
 
-    async def _do_look(self, board: Board) -> None:
-        path = screenshot.picture_path()
-        await self.dialogs.show(Glance(board.name, await screenshot.look(board, path), path))
+    async def _do_look_as(self, board: Board) -> None:
+        if output := await self.dialogs.path("Picture", "Save it as", picture_path()):
+            await self._do_look(board, output)
 
     async def _do_exposure(self, board: Board) -> None:
-        exposed = ", ".join(await lockdown.open_doors(board))
-        self._done("Open to visitors", exposed or lockdown.NOTHING_KNOWN)
+        result = await self._call(lock_down, LockdownRequest(board=board.name, check=True))
+        self._done("Open to visitors", ", ".join(result.open) or NOTHING_KNOWN)
 
     async def _do_lock_down(self, board: Board) -> None:
-        if await self.dialogs.agrees("Lock it down?", lockdown.WHAT_IT_DOES, "Lock down"):
-            password = await lockdown.new_password(self.dialogs, self._activity.emit)
-            self._done(board.name, await lockdown.lock_down(board, password, self._activity.emit))
+        result = await self._call(lock_down, LockdownRequest(board=board.name, ask_password=True))
+        self._done("Lock-down", result.done)
 
     async def _do_undo(self, board: Board) -> None:
-        self._done("Lock-down", "undone" if await lockdown.undo(board) else "there was none")
-
-    async def _do_no_resume(self, board: Board) -> None:
-        await board.remove_resume()
-        self._done("Resume", "off")
+        result = await self._call(lock_down, LockdownRequest(board=board.name, undo=True))
+        self._done("Lock-down", result.done)
 
     async def _do_reboot(self, board: Board) -> None:
         if await self.dialogs.agrees("Reboot?", f"This stops the demo on {board.name}.", "Reboot"):
-            self._activity.emit(Step("Reboot", "running"))
-            await board.reboot()
-            self._done("Reboot", "the board is back")
+            await self._call(poweroff, PoweroffRequest(boards=(board.name,), reboot=True))
 
     async def _do_poweroff(self, board: Board) -> None:
         if await self.dialogs.agrees("Shut down?", f"Shut {board.name} down?", "Shut down"):
-            await board.poweroff()
+            await self._call(poweroff, PoweroffRequest(boards=(board.name,)))
             await self.session.disconnect()
-            self._done(board.name, fleet.SHUTTING_DOWN)

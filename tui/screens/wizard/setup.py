@@ -6,8 +6,8 @@ from textual.widgets import Button
 from assets.core.errors import DeckError
 from assets.core.events import Event, Step
 from demos.board.clips import STEP as CLIPS_STEP
-from demos.board.network import move_to_ssh
 from demos.board.setup import check_image
+from dpudeck.boards import ConnectRequest, connect
 from dpudeck.setup import SetupRequest, setup
 from tui.screens.wizard.step import WizardStep, jump
 from tui.widgets.activity import Activity
@@ -49,8 +49,10 @@ class SetupStep(WizardStep):
 
     async def _set_up_over_ssh(self) -> None:
         self.offer()
-        self.query_one(Activity).clear()
-        await move_to_ssh(await self.wizard.need_board())
+        activity, board = self.query_one(Activity), await self.wizard.need_board()
+        activity.clear()
+        request = ConnectRequest(board=board.name, ssh=True)
+        await connect(request, activity.emit, self.wizard.dialogs)
         await self._set_up()
 
     def _failed(self, error: DeckError) -> None:

@@ -1,0 +1,82 @@
+"""Copies a file or a folder to boards, or from one, and checks what arrived."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict, astuple, replace
+
+from assets.core.asking import Asker, Confirmation
+from assets.core.events import Emit, Event, Progress, Step
+from assets.core.running import blocking
+from demos.board import fleet, transfer
+from demos.board.board import Board
+from dpudeck.verb import Request, Result
+
+
+class PutRequest(Request, frozen=True):
+    local: Path
+    remote: str | None = None
+    boards: tuple[str, ...] = ()
+    all_boards: bool = False
+
+
+class PutResult(Result, frozen=True):
+    outcomes: fleet.Outcomes
+    copied: dict[str, transfer.Copied]
+    several: bool
+
+    def fields(self) -> dict[str, Any]:
+        copied = {name: asdict(each) for name, each in self.copied.items()}
+        if self.several:
+            return {"boards": fleet.fields(self.outcomes, copied)}
+        return next(iter(copied.values()), {})
+
+
+async def put(request: PutRequest, emit: Emit, asker: Asker) -> PutResult:
+    # A path that is wrong is told before any board is contacted.
+    await blocking(lambda: transfer.list_local(request.local))
+    addresses = fleet.chosen_boards(request.boards, request.all_boards)
+    several = request.all_boards or len(request.boards) > 1
+    copied: dict[str, transfer.Copied] = {}
+
+    async def send(address: str, board: Board) -> None:
+        def tell(event: Event) -> None:
+            named = several and isinstance(event, Progress)
+            emit(replace(event, subject=address) if named else event)
+
+        ask = partial(_confirm, asker)
+        copied[address] = await transfer.put(board.shell, request.local, request.remote, ask, tell)
+        emit(Step(address, "done", str(copied[address])))
+
+    outcomes = fleet.errors(await fleet.on_boards(addresses, send, asker, emit))
+    fleet.tell_failures(outcomes, emit)
+    result = PutResult(outcomes, copied, several)
+    if error := fleet.failure(outcomes):
+        emit(result)
+        raise error
+    return result
+
+
+class GetRequest(Request, frozen=True):
+    remote: str
+    local: Path | None = None
+    board: str | None = None
+
+
+class GetResult(Result, frozen=True):
+    path: str
+    files: int
+    bytes: int
+
+
+async def get(request: GetRequest, emit: Emit, asker: Asker) -> GetResult:
+    async with fleet.reach_board(request.board, asker, emit) as board:
+        ask = partial(_confirm, asker)
+        copied = await transfer.get(board.shell, request.remote, request.local, ask, emit)
+        emit(Step(board.name, "done", str(copied)))
+    return GetResult(*astuple(copied))
+
+
+async def _confirm(asker: Asker, situation_and_question: str) -> None:
+    await asker.confirm(Confirmation(situation_and_question, "", "Copy"))
