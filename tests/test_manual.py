@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[1]
-README, PAGES = CHECKOUT / "README.md", sorted(CHECKOUT.glob("docs/*.md"))
+README, PAGES = CHECKOUT / "README.md", sorted(CHECKOUT.glob("docs/**/*.md"))
+OTHERS = [CHECKOUT / "CHANGELOG.md", CHECKOUT / "CONTRIBUTING.md"]
 
 
 def links(page):
@@ -20,7 +21,7 @@ def anchors(page):
 def test_every_link_leads_to_a_file_and_a_heading():
     broken = [
         f"{page.name}: {target.name}#{anchor}"
-        for page in (README, *PAGES)
+        for page in (README, *OTHERS, *PAGES)
         for target, anchor in links(page)
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]
@@ -28,4 +29,4 @@ def test_every_link_leads_to_a_file_and_a_heading():
 
 
 def test_the_readme_lists_every_page():
-    assert {page.resolve() for page in PAGES} <= {target for target, _ in links(README)}
+    assert {page.resolve() for page in (*OTHERS, *PAGES)} <= {target for target, _ in links(README)}
