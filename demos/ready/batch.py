@@ -21,9 +21,9 @@ from demos.link.credentials import kept_password, public_key
 from demos.link.saved import Book, SavedBoard, book
 from demos.ready.cards import PlannedCard, Wishes, board_of, check_model, choose_cards
 from demos.ready.contents import CardMaker, Made
+from demos.ready.image import recognise
 from demos.ready.label import Label
 from demos.ready.playlist import own_clip
-from demos.ready.recognise import recognise
 from demos.run.choice import check_mode
 from demos.run.launch import check_local_clip
 from demos.show.file import check_clips, choices, load_show

@@ -19,13 +19,12 @@ from demos.board.identity import make_host_keys
 from demos.board.network import supplicant_file
 from demos.link.credentials import public_key
 from demos.link.saved import SavedBoard
-from demos.ready import hook, playlist
+from demos.ready import playlist
 from demos.ready.cards import PlannedCard, Wishes
 from demos.ready.earlier_board import EarlierBoard, uploads_used
-from demos.ready.image_inventory import demo_files, inventory_of
+from demos.ready.image import Recognised, demo_files, inventory_of
 from demos.ready.label import Label
-from demos.ready.payload import Payload, as_text
-from demos.ready.recognise import Recognised
+from demos.ready.payload import Payload, as_text, first_boot_program, hook_files
 from demos.run.choice import Choice, check_mode
 from demos.run.inventory import UPLOADS
 from demos.show.file import ShowFile, choices
@@ -53,7 +52,7 @@ class CardMaker:
         self._model, self._platform = recognised.model, platform_of(recognised.model)
         self._demo_files = demo_files(image, self._platform) if show else {}
         self._samples: list[playlist.Samples] = []
-        self._program = hook.program()
+        self._program = first_boot_program()
         self._earlier = EarlierBoard(image, recognised) if recognised.is_backup else None
         if self._earlier:
             emit(Note(self._earlier.note()))
@@ -92,7 +91,7 @@ class CardMaker:
         plays = [entry.demo for entry in plan.entries] if plan else []
         role = card.role.label if card.role else ""
         return Made(
-            CardFiles([*root, *hook.hook_files(self._platform)], payload.files, remove),
+            CardFiles([*root, *hook_files(self._platform)], payload.files, remove),
             Label(card.name, hostname, address if reachable else None, board_id, plays, later),
             SavedBoard(card.name, address, model.id, board_id, keys.fingerprints, is_guess, role),
         )

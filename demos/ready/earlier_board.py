@@ -12,7 +12,7 @@ from demos.agent import boot
 from demos.agent.init import INITS
 from demos.agent.protocol import CARD, HOOK, PLATFORM_FILE
 from demos.agent.tasks import first_boot, lockdown, wifi
-from demos.ready.recognise import Recognised
+from demos.ready.image import Recognised
 from demos.run.choice import Choice
 from demos.run.inventory import UPLOADS, local_file
 from demos.run.launch import upload_place

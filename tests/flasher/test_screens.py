@@ -7,8 +7,10 @@ import pytest
 from msgspec.structs import replace
 
 from assets.catalog.loading import catalog_files
+from assets.core.events import CancelFlag
 from assets.files.paths import config_dir
 from assets.net import cache
+from flasher.flash import write_cards
 from flasher.host import drives
 from flasher.host.drives import file_drive
 from tests.pilot import screen_text, see
@@ -162,6 +164,25 @@ async def test_stopping_asks_first_and_never_shows_success(reader, small_image, 
         await see(pilot.app, "That did not finish")
         await see(pilot.app, "Not finished")
         assert head(card) == bytes(512)
+
+
+async def test_a_stop_that_comes_too_late_shows_the_card_as_verified(
+    reader, small_image, monkeypatch
+):
+    def past_stopping(*arguments, cancel, **options):
+        flashed = write_cards(*arguments, cancel=CancelFlag(), **options)
+        assert cancel.wait(60)
+        return flashed
+
+    monkeypatch.setattr("dpudeck.flash.write_cards", past_stopping)
+    reader.insert("card")
+    async with DeckApp(first=CardsScreen(str(small_image.zip))).run_test() as pilot:
+        await answer(pilot, "[ ] card", "down", "w")
+        await answer(pilot, "Erase 1 card?", "y")
+        await answer(pilot, "Verified", "x")
+        await answer(pilot, "Stop it?", "y")
+        await answer(pilot, "Done", "s")
+        await see(pilot.app, "1 card verified, 0 failed")
 
 
 async def test_a_web_page_leads_to_the_browser_and_back(small_image, serve, downloads):

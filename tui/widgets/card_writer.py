@@ -1,7 +1,8 @@
-"""Work on cards: the confirmation, a bar for each, and a result for each."""
+"""Runs the verbs that open cards, with a bar and then a verdict for each card."""
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,12 +10,13 @@ from typing import TypeVar
 
 from textual.app import App, ComposeResult
 from textual.containers import VerticalScroll
+from textual.content import Content
 from textual.message import Message
 from textual.worker import Worker
 
 from assets.core.asking import Asker, Confirmation
 from assets.core.errors import Cancelled, DeckError
-from assets.core.events import Emit, Event, Step
+from assets.core.events import Emit, Event, Progress, Step
 from assets.files.error_log import as_deck_error
 from dpudeck.backup import BackupRequest, backup
 from dpudeck.cards import Device, one_password
@@ -25,10 +27,80 @@ from flasher.flash import EJECT_BY_HAND, CardResult, failure_of
 from flasher.host.drives import Drive
 from tui.screens.dialogs import Declined, Dialogs, ErrorDialog
 from tui.screens.sources import NamedImage
-from tui.widgets.activity import Activity
-from tui.widgets.card_bars import CardBars
+from tui.text.legend import MARKS
+from tui.text.meter import ProgressMeter, bar
+from tui.widgets.activity import STYLES, Activity, hanging
 from tui.widgets.drive_picker import DrivePicker
+from tui.widgets.plain import Plain, literal
 from tui.work import start
+
+# With more cards than this, each gets one line.
+ROOMY = 4
+
+
+@dataclass
+class _Row:
+    name: str
+    step: Step
+    meter: ProgressMeter | None = None
+
+
+class CardBars(Plain):
+    def __init__(self) -> None:
+        super().__init__()
+        self._rows: dict[str, _Row] = {}
+
+    def on_mount(self) -> None:
+        self.set_interval(0.2, self.repaint)
+
+    def follow(self, drives: Sequence[Drive]) -> None:
+        self._rows = {d.path: _Row(d.name, Step(d.path, "running", "Waiting.")) for d in drives}
+        self.repaint()
+
+    def take(self, event: Event) -> bool:
+        """Returns whether the event was about one of the cards. For any thread."""
+        if isinstance(event, Step) and (row := self._rows.get(event.name)):
+            row.step = event
+        elif isinstance(event, Progress) and (row := self._rows.get(event.subject)):
+            if row.meter and row.meter.latest.task == event.task:
+                row.meter.update(event, time.monotonic())
+            else:
+                row.meter = ProgressMeter(event, time.monotonic())
+        else:
+            return False
+        return True
+
+    def fail(self, path: str, error: DeckError) -> None:
+        self.take(Step(path, "failed", error.message, error.fix))
+
+    def abandon(self) -> None:
+        """Ends every card's bar, after the work as a whole has failed."""
+        for path, row in self._rows.items():
+            if row.step.state in ("running", "warning"):
+                row.step = Step(path, "failed", "Not finished.")
+
+    def repaint(self) -> None:
+        gap = "\n\n" if len(self._rows) <= ROOMY else "\n"
+        self.update(Content(gap).join(map(self._draw, self._rows.values())))
+
+    def _draw(self, row: _Row) -> Content:
+        step, meter, width = row.step, row.meter, self.content_size.width
+        mark = literal(MARKS[step.state], f"bold {STYLES[step.state]}")
+        name = literal(f"{row.name:{max(len(r.name) for r in self._rows.values())}}  ", "bold")
+        if step.state != "running" or not meter:
+            fix = literal(f"\n{step.fix}" if step.fix else "", STYLES[step.state])
+            detail = step.detail.removeprefix(f"{step.name} ")
+            return hanging(mark, name + literal(detail) + fix, width)
+        caption, roomy = meter.caption(time.monotonic()), len(self._rows) <= ROOMY
+        head = Content.assemble(mark, " ", name, f"{meter.latest.task:12} ")
+        tail = f" {int((meter.fraction or 0) * 100):3}%"
+        if not roomy:
+            tail += f"  {caption.partition(' · ')[2].rpartition(' · ')[2]:15}"
+        length = min(60, max(width - head.cell_length - len(tail), 5))
+        filled, empty = bar(meter.fraction or 0, length)
+        line = Content.assemble(head, (filled, "$primary"), (empty, "$foreground 30%"), tail)
+        return line + literal(f"\n  {caption}", "$text-muted") if roomy else line
+
 
 Asked = TypeVar("Asked", FlashRequest, VerifyRequest, BackupRequest)
 
@@ -75,7 +147,7 @@ class CardWriter(VerticalScroll, can_focus=False):
         self._bars = CardBars()
         self._activity = Activity()
         self._root = contextlib.ExitStack()
-        self._task_at_work: asyncio.Future[Result] | None = None
+        self._running_verb: asyncio.Future[Result] | None = None
         # Which image of each archive was chosen, so that a stack of cards asks once.
         self.members: dict[str, str] = {}
 
@@ -113,8 +185,8 @@ class CardWriter(VerticalScroll, can_focus=False):
 
     def stop(self) -> None:
         """Stops the work. `Finished` follows once the cards have been let go."""
-        if self._task_at_work:
-            self._task_at_work.cancel()
+        if self._running_verb:
+            self._running_verb.cancel()
 
     def _run(
         self,
@@ -141,9 +213,9 @@ class CardWriter(VerticalScroll, can_focus=False):
         async def follow() -> None:
             error: DeckError | None = None
             asker = _Questions(self.app, begin)
-            self._task_at_work = asyncio.ensure_future(verb(request, emit, asker))
+            self._running_verb = asyncio.ensure_future(verb(request, emit, asker))
             try:
-                await self._task_at_work
+                await self._running_verb
             except asyncio.CancelledError:
                 if worker.is_cancelled:
                     raise

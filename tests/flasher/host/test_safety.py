@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flasher.host.labels import read_labels
+from flasher.host.drives import read_labels
 from flasher.host.safety import Policy, admitting, refusal
 from flasher.host.sysfs import Sysfs
 from tests.flasher.host.machine import CARD, Computer

@@ -3,10 +3,10 @@
 from textual.app import ComposeResult
 
 from flasher.host.drives import WRITES_CARDS, wsl_advice
+from tui.screens.other_writer import OtherWriterPanel
 from tui.screens.wizard.step import WizardStep
 from tui.widgets.drive_picker import DrivePicker
 from tui.widgets.image_fetcher import ImageFetcher
-from tui.widgets.other_writer import OtherWriterPanel
 from tui.widgets.plain import Plain
 from tui.work import start
 
