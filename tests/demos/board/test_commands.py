@@ -66,10 +66,11 @@ async def test_a_detached_demo_runs_on_through_status_doctor_and_bundle(tmp_path
         assert "PRIVATE KEY" not in text
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
-async def test_an_interrupt_stops_a_foreground_demo(number):
+@pytest.mark.parametrize(("number", "link"), [(signal.SIGINT, "serial"), (signal.SIGHUP, "ssh")])
+async def test_an_interrupt_stops_a_foreground_demo(number, link, monkeypatch):
     async with simulated_board() as sim:
-        words = ["run", "facedetect", "--json", "--board", sim.serial]
+        monkeypatch.setenv("DPUDECK_PASSWORD", sim.password)
+        words = ["run", "facedetect", "--json", "--board", getattr(sim, link)]
         run = await asyncio.create_subprocess_exec(DPUDECK, *words, stdout=subprocess.PIPE)
         while json.loads(await run.stdout.readline())["event"] != "rate":
             pass
