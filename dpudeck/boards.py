@@ -10,8 +10,7 @@ from demos.board import network
 from demos.board.board import Board
 from demos.board.fleet import reach_board
 from demos.link import saved
-from demos.link.candidates import Candidate, candidates
-from demos.link.discovery import SerialPort, serial_ports
+from demos.link.discovery import Candidate, SerialPort, candidates, serial_ports
 from dpudeck.verb import Request, Result
 
 

@@ -18,9 +18,8 @@ from demos.board.facts import Facts, probe
 from demos.board.shell import CARD_UNWRITABLE, Shell
 from demos.link.address import FORMS, Address, parse_address
 from demos.link.base import Link, LinkDown
-from demos.link.candidates import is_gone
 from demos.link.credentials import public_key
-from demos.link.discovery import lasting_name, serial_ports
+from demos.link.discovery import is_gone, lasting_name, serial_ports
 from demos.link.login import Login
 from demos.link.privilege import log_in
 from demos.link.saved import SavedBoard, book, check_name, saving_command

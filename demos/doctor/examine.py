@@ -9,8 +9,7 @@ from assets.system import clock
 from demos.board.board import Board
 from demos.board.dpu_query import Query
 from demos.board.setup import current_limit
-from demos.doctor import proofs, verdicts
-from demos.doctor.first_boot import first_boot
+from demos.doctor import verdicts
 from demos.doctor.survey import TRIAL_TIME, survey
 from demos.run.choice import Choice, check_demo, menu_choices
 from demos.run.inventory import Inventory
@@ -46,8 +45,8 @@ async def examine(board: Board, emit: Emit) -> list[Step]:
     files = [choice for choice in tutorial if found.cameras or not check_demo(choice).takes_camera]
     tell(
         verdicts.dpu(query, facts.model),
-        proofs.progress(status, found) if status.running else proofs.inference(found),
-        proofs.video(found),
+        verdicts.progress(status, found) if status.running else verdicts.inference(found),
+        verdicts.video(found),
         verdicts.xclbin(found),
         verdicts.demo_files(
             found, {choice.demo: inventory.why_not(choice) for choice in files}, inventory
@@ -59,7 +58,7 @@ async def examine(board: Board, emit: Emit) -> list[Step]:
     )
     if limit := current_limit(facts):
         tell(limit)
-    if ready_card := await first_boot(board.shell):
+    if ready_card := await verdicts.first_boot(board.shell):
         tell(ready_card)
     if firmware := await board.firmware():
         tell(verdicts.firmware(firmware))
@@ -77,7 +76,7 @@ def no_go(checks: list[Step]) -> DeckError | None:
 
 
 def is_proved(checks: list[Step]) -> bool:
-    return any(check.name == proofs.INFERENCE and check.state == "done" for check in checks)
+    return any(check.name == verdicts.INFERENCE and check.state == "done" for check in checks)
 
 
 def verdict(checks: list[Step], simulated: bool = False) -> str:
@@ -96,7 +95,7 @@ async def _await_progress(runner: Runner) -> Status:
     deadline = clock.now() + TRIAL_TIME
     while True:
         status = await runner.status()
-        if not status.running or proofs.is_working(status) or clock.now() > deadline:
+        if not status.running or verdicts.is_working(status) or clock.now() > deadline:
             return status
         await asyncio.sleep(0.25)
 

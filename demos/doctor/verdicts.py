@@ -7,16 +7,28 @@ from pathlib import PurePosixPath
 from assets.catalog.advice import boot_from_card, connect_monitor, write_card
 from assets.catalog.boards import BoardModel
 from assets.core.events import Step
-from assets.core.text import sentences, size
+from assets.core.text import plural, sentences, size
+from assets.files.on_card import FOLDER
+from demos.agent.commands import TIMED_OUT
+from demos.agent.protocol import CARD
+from demos.agent.tasks.first_boot import LOG, WHOLE
 from demos.board import pmic
-from demos.board.dpu_query import Query
+from demos.board.dpu_query import Query, busy_error
 from demos.board.facts import Facts
 from demos.board.setup import DISPLAY_TROUBLE, OTHER_MODE, wrong_dpu
-from demos.doctor.survey import Survey
+from demos.board.shell import BoardPath, Shell
+from demos.doctor.survey import TRIAL_TIME, Inference, Survey
+from demos.results.live_faults import from_log
 from demos.run.inventory import Inventory
 from demos.run.status import COOL_IT, Status, judge_heat
 
 LOW_SPACE, NO_SPACE = 500e6, 50e6
+INFERENCE, VIDEO, READY_CARD = "Inference", "Video", "Ready card"
+_MOUNTS = "/media/sd-mmcblk{}p1", "/run/media/mmcblk{}p1", "/boot"
+# The agent's folder has a copy, for where the FAT partition is not mounted.
+_FIRST_BOOT_LOGS = dict.fromkeys(
+    [*(f"{mount.format(n)}/{FOLDER}/{LOG}" for mount in _MOUNTS for n in (0, 1)), f"{CARD}/{LOG}"]
+)
 
 
 def image(facts: Facts) -> Step:
@@ -162,3 +174,89 @@ def recent_trouble(status: Status) -> Step | None:
         detail = f"the last failure: {status.fault.message}"
         return Step("Demos", "warning", detail, status.fault.fix)
     return None
+
+
+def inference(found: Survey) -> Step:
+    if not found.xmodel:
+        fix = "Write the card again. 'dpudeck run facedetect' says how to add just a model."
+        return Step(INFERENCE, "failed", "there is no model to try", fix)
+    if not found.inferences:
+        return Step(INFERENCE, "skipped", "not tried, since the DPU did not answer")
+    model, last = PurePosixPath(found.xmodel).stem, found.inferences[-1]
+    if _worked(last):
+        return Step(INFERENCE, "done", f"{model} ran on the DPU")
+    what = f"{model} ran once and then failed" if len(found.inferences) > 1 else f"{model} failed"
+    if problem := from_log(last.text.splitlines()):
+        return Step(INFERENCE, "failed", f"{what}. {problem.message}", problem.fix)
+    if last.status == TIMED_OUT:
+        detail = f"{model} gave no result within {TRIAL_TIME:.0f} s"
+        return Step(INFERENCE, "failed", detail, "Check again. If it is the same, reboot.")
+    command = f"xdputil benchmark {found.xmodel} 1 -i {found.subgraph}"
+    fix = f"Reboot. If it fails again, try '{command}' in 'dpudeck shell'."
+    if last.status < 0:
+        return Step(INFERENCE, "failed", f"{what}: it crashed on signal {-last.status}", fix)
+    words = last.text.strip().rpartition("\n")[2] or "it printed nothing"
+    return Step(INFERENCE, "failed", f"{what} with status {last.status}: {words}", fix)
+
+
+def _worked(run: Inference) -> bool:
+    """Looks for frames, because xdputil's status is 0 after some failures too."""
+    counted = re.search(r"number_of_frames= *[1-9]", run.text)
+    return run.status == 0 and bool(counted) and "Test Failed" not in run.text
+
+
+def is_working(status: Status) -> bool:
+    rate = status.rate
+    is_fresh = rate is not None and rate.value > 0 and not rate.stale and not status.stale
+    return status.state == "running" and is_fresh
+
+
+def progress(status: Status, found: Survey) -> Step:
+    """Judges the DPU by the demo that is playing, which a trial would disturb."""
+    if is_working(status):
+        return Step(INFERENCE, "done", f"{status.demo} is playing, and the DPU is working")
+    if not status.fault:
+        detail = f"{status.demo} has shown no progress in {TRIAL_TIME:.0f} s, so I cannot tell"
+        return Step(INFERENCE, "warning", detail, "It may still be starting. Check again.")
+    if status.fault.kind == "dpu-busy":
+        busy = busy_error(found.holder)
+        return Step(INFERENCE, "failed", busy.message, busy.fix)
+    detail = f"{status.demo} is not working. {status.fault.message}"
+    return Step(INFERENCE, "failed", detail, status.fault.fix)
+
+
+def video(found: Survey) -> Step:
+    trial = found.decoding
+    if trial is None:
+        return Step(VIDEO, "skipped", "there is no clip to try")
+    if not trial.failed:
+        return Step(VIDEO, "done", f"decoded a frame of {plural(len(trial.decoded), 'clip')}")
+    if trial.status == TIMED_OUT or "No module named" in trial.text:
+        why = "it took too long" if trial.status == TIMED_OUT else "Python has no OpenCV"
+        return Step(VIDEO, "warning", f"not tried: {why}", "Run a demo that plays a clip.")
+    return Step(
+        VIDEO,
+        "warning" if trial.decoded else "failed",
+        f"no frame came from {', '.join(PurePosixPath(clip).name for clip in trial.failed)}",
+        "Copy the clip again, or use another format. AMD's images play only .webm.",
+    )
+
+
+async def first_boot(shell: Shell) -> Step | None:
+    """Sums up a ready card's log of its first boot. Returns None for a card written plain."""
+    log = await shell.output("tail", "-q", "-n", "200", *map(BoardPath, _FIRST_BOOT_LOGS))
+    # A step may be there twice, after a power cut. Its last line counts.
+    lines = re.findall(r"\b(running|done|failed) +([\w -]+): (.*?)\r?$", log, re.MULTILINE)
+    last = {name: (state, detail) for state, name, detail in lines}
+    if not last:
+        return None
+    failures = [f"{name}: {detail}" for name, (state, detail) in last.items() if state == "failed"]
+    if failures:
+        fix = "Do that part with 'dpudeck setup', 'lockdown' or 'wifi', or write the card again."
+        return Step(READY_CARD, "warning", f"its first boot failed at {'; '.join(failures)}", fix)
+    if last.get(WHOLE, ("running",))[0] == "running":
+        fix = "Wait a minute and check again. If nothing has changed, reboot the board."
+        return Step(READY_CARD, "warning", "its first boot has not finished", fix)
+    return Step(
+        READY_CARD, "done", "its first boot finished, and its secrets have left the FAT partition"
+    )

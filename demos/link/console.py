@@ -15,10 +15,8 @@ from demos.link.address import Address
 from demos.link.base import IF_SILENT, Link, LinkDown, Sink, Terminal, TooSlow, after_cancel
 from demos.link.console_login import INTERRUPT, KERNEL, LOADER, U_BOOT, Boot
 from demos.link.login import Login
-from demos.link.port import BURST, Port
-from demos.link.port_lock import PortLock
-from demos.link.prompts import shown_lines
-from demos.link.queries import Queries
+from demos.link.port import BURST, Port, PortLock
+from demos.link.prompts import Queries, shown_lines
 
 # The terminal echoes even while a command runs, so this much silence is a dead kernel.
 SILENT_AFTER = 8.0

@@ -15,8 +15,7 @@ from demos.link.base import IF_SILENT, LinkDown
 from demos.link.discovery import is_jtag
 from demos.link.login import NOT_YET, Login, other_account
 from demos.link.port import Port
-from demos.link.prompts import Prompts, last_words, question_in, shown_lines
-from demos.link.queries import CURSOR, Queries
+from demos.link.prompts import CURSOR, Prompts, Queries, last_words, question_in, shown_lines
 from demos.results.live_faults import from_log
 
 # U-Boot's countdown prints once a second, and any byte stops it. So listen for longer first.

@@ -3,10 +3,15 @@
 import asyncio
 import contextlib
 import errno
+import hashlib
+import os
 
 import serialx
+from filelock import FileLock, Timeout
 
 from assets.core.errors import DeckError
+from assets.core.events import Emit, Note
+from assets.files.paths import state_dir
 from assets.system import MACOS, WINDOWS, by_system, clock
 from demos.link.address import Address
 from demos.link.base import LinkDown
@@ -16,6 +21,10 @@ BYTES_A_SECOND = BAUD / 10
 KEPT = 1 << 16
 # With no flow control, a longer burst can overrun the board's receiver.
 BURST = 64
+# Long enough for a set-up. A show or the app holds its port for good.
+LOCK_PATIENCE = 60.0
+
+_held_here: set[str] = set()
 
 
 class Port(asyncio.Protocol):
@@ -130,3 +139,41 @@ class Port(asyncio.Protocol):
             f"Cannot open {self.address}: {cause.rstrip('.')}.",
             "Check the cable. 'dpudeck boards' lists the serial ports.",
         )
+
+
+class PortLock:
+    """Lets two dpudeck commands take turns on one serial port."""
+
+    def __init__(self, port: str) -> None:
+        self._port = port
+        device = os.path.realpath(port) if os.path.isabs(port) else port.upper()
+        self._name = hashlib.sha256(os.fsencode(device)).hexdigest()[:16]
+        self._lock = FileLock(state_dir() / "ports" / self._name, thread_local=False)
+
+    async def take(self, emit: Emit) -> None:
+        """Waits only for another process. Within this one, opening the port gives the error."""
+        if self._name in _held_here or self._try():
+            return
+        emit(Note(f"Another dpudeck is using {self._port}. Waiting for it."))
+        deadline = clock.now() + LOCK_PATIENCE
+        while not self._try():
+            if clock.now() > deadline:
+                fix = "End that command or close the app, and try again."
+                raise DeckError("port-busy", f"Another dpudeck is using {self._port}.", fix)
+            await asyncio.sleep(0.1)
+
+    def release(self) -> None:
+        if self._lock.is_locked:
+            _held_here.discard(self._name)
+            self._lock.release()
+
+    def _try(self) -> bool:
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            return False
+        except OSError:
+            # A read-only state folder must not keep anyone from a board.
+            return True
+        _held_here.add(self._name)
+        return True

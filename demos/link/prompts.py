@@ -1,4 +1,4 @@
-"""Answers the password questions of `login`, `passwd` and `sudo`, on either link."""
+"""Answers a board's questions on either link: for passwords, and about the terminal."""
 
 import asyncio
 import contextlib
@@ -29,6 +29,22 @@ _KERNEL_LINE = re.compile(r"(\[ *\d+\.\d+\]|\w{3} [ \d]\d [\d:]{8} \S+ kernel:).
 # sudo looks up the hostname first, which is slow on a network with no name server.
 PATIENCE = 60.0
 
+CURSOR = b"\x1b[50;200R"
+_ANSWERS = {
+    rb"\[6n": CURSOR,
+    rb"\[5n": b"\x1b[0n",
+    rb"\[0?c": b"\x1b[?1;2c",
+    rb"\[>0?c": b"\x1b[>0;0;0c",
+    rb"\[18t": b"\x1b[8;50;200t",
+    rb"\[19t": b"\x1b[9;50;200t",
+    rb"\]10;\?\x07": b"\x1b]10;rgb:ffff/ffff/ffff\x07",
+    rb"\]11;\?\x07": b"\x1b]11;rgb:0000/0000/0000\x07",
+    rb"\]10;\?\x1b\\": b"\x1b]10;rgb:ffff/ffff/ffff\x1b\\",
+    rb"\]11;\?\x1b\\": b"\x1b]11;rgb:0000/0000/0000\x1b\\",
+}
+_QUERY = re.compile(b"|".join(b"\x1b(%s)" % query for query in _ANSWERS))
+_LONGEST = 8
+
 
 def shown_lines(text: str) -> list[str]:
     """Returns what a person would read. The last line is the one that holds the cursor."""
@@ -46,9 +62,9 @@ def question_in(text: str) -> Question | None:
 
 
 class Prompts:
-    """One dialogue. `passwords` are tried in turn as the account's present one.
+    """One dialogue with `login`, `passwd` or `sudo`.
 
-    Without them, the account is taken to have logged in already.
+    `passwords` are tried in turn as the present one. Without them, the account has logged in.
     """
 
     def __init__(
@@ -146,3 +162,22 @@ async def converse(terminal: Terminal, prompts: Prompts, goal: str) -> str:
         else:
             break
     return text
+
+
+class Queries:
+    """Answers what a board's start-up files and prompt ask of a terminal.
+
+    One that gets no answer may wait for ever, or take a part of the next command for it.
+    """
+
+    def __init__(self) -> None:
+        self._rest = b""
+
+    def answers(self, data: bytes) -> bytes:
+        """Takes the next bytes of one stream, and returns what to send back."""
+        text, answers = self._rest + data, b""
+        while found := _QUERY.search(text):
+            answers += list(_ANSWERS.values())[(found.lastindex or 0) - 1]
+            text = text[found.end() :]
+        self._rest = text[-_LONGEST:]
+        return answers

@@ -17,8 +17,7 @@ from demos.link.address import Address
 from demos.link.base import LinkDown, PasswordExpired, Terminal, TooSlow, after_cancel
 from demos.link.ending import SHELL_ID
 from demos.link.login import other_account
-from demos.link.prompts import PATIENCE, last_words
-from demos.link.queries import Queries
+from demos.link.prompts import PATIENCE, Queries, last_words
 
 Process = asyncssh.SSHClientProcess[bytes]
 

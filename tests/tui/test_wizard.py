@@ -162,7 +162,7 @@ async def test_digits_in_the_address_are_not_step_numbers():
 
 @pytest.mark.parametrize("ports", [[], [SerialPort("/dev/ttyACM9", "A modem", (), "unknown")]])
 async def test_the_wait_for_a_port_tells_of_cables_that_only_charge(monkeypatch, ports):
-    monkeypatch.setattr("demos.link.candidates.serial_ports", lambda: ports)
+    monkeypatch.setattr("demos.link.discovery.serial_ports", lambda: ports)
     app = DeckApp()
     async with app.run_test(size=(80, 24)) as pilot:
         await see(app, "Which board do you have?")

@@ -8,7 +8,7 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from assets.core.errors import DeckError
-from demos.link.candidates import Candidate, saved_candidates
+from demos.link.discovery import Candidate, saved_candidates
 from tui.destinations import DESTINATIONS, TOOLBOX
 from tui.screens.base import DeckScreen
 from tui.widgets.plain import Plain, literal

@@ -14,8 +14,8 @@ from assets.catalog.boards import BoardModel
 from assets.core.errors import DeckError
 from assets.core.events import Event, Line, Step
 from assets.system import by_system
-from demos.link.candidates import Candidate, candidates, simulated_candidates
 from demos.link.console_login import ConsoleLine
+from demos.link.discovery import Candidate, candidates, simulated_candidates
 from tui.screens.dialogs import Dialog, Dialogs
 from tui.session import Session
 from tui.widgets.activity import Activity

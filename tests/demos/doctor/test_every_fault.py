@@ -12,7 +12,7 @@ from assets.core.events import ignore
 from demos.board.dpu_query import Query
 from demos.board.setup import check_image
 from demos.doctor import examine as examining
-from demos.doctor import proofs, survey
+from demos.doctor import survey, verdicts
 from demos.doctor.examine import examine, verdict
 from demos.run.choice import Choice
 from demos.run.runner import Runner
@@ -184,6 +184,6 @@ async def test_the_trial_is_of_the_dpu_and_compares_its_results(monkeypatch):
         model_file(sim.root, [OneOperator("CPU")], fingerprint, "cpu.xmodel")
         own = model_file(sim.root, SPLIT, fingerprint, "split.xmodel")
         found = await survey.survey(board.shell, ["/cpu.xmodel", "/split.xmodel"], [], try_dpu=True)
-        assert proofs.inference(found).detail.startswith("split failed")
+        assert verdicts.inference(found).detail.startswith("split failed")
         bench = await command(sim, "bench", own, "-s", 1)
         assert (bench.status, "Test Failed" in bench.out) == (1, True), bench.out

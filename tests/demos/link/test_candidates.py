@@ -7,8 +7,8 @@ import pytest
 
 from assets.core.errors import DeckError
 from demos.link.address import parse_address
-from demos.link.candidates import candidates
 from demos.link.console import SerialLink
+from demos.link.discovery import candidates
 from demos.link.login import Login
 from demos.link.port import Port
 from demos.link.saved import book

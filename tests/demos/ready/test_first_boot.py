@@ -9,7 +9,7 @@ from assets.catalog.boards import board_model, platform_of
 from assets.system.ssh_library import asyncssh
 from demos.board.board import open_board
 from demos.board.lockdown import exposure, open_doors
-from demos.doctor.first_boot import first_boot
+from demos.doctor.verdicts import first_boot
 from demos.link.saved import book
 from demos.sim.system.tree import Tree
 from tests.demos.ready.images import board_image, opened_card, read_json

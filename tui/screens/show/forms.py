@@ -12,7 +12,7 @@ from textual.widgets import Button, Input, OptionList
 from textual.widgets.option_list import Option
 
 from assets.core.errors import DeckError
-from demos.link.candidates import candidates, simulated_candidates
+from demos.link.discovery import candidates, simulated_candidates
 from demos.run.choice import Choice, check_demo, matches, menu_choices
 from demos.show.file import DEFAULT_DURATION, Role, Turn, check_role, check_turn, known_addresses
 from tui.screens.dialogs import Dialog, Dialogs, Search
