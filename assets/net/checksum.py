@@ -7,7 +7,6 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -19,7 +18,6 @@ from assets.files.names import PACKED, PART
 LARGEST = 1_000_000
 # In the order of preference. Forty digits on a web page are as often a commit as a SHA-1.
 _BY_LENGTH = {64: "SHA-256", 128: "SHA-512", 32: "MD5", 40: "SHA-1"}
-ALGORITHMS = tuple(_BY_LENGTH.values())
 # Older certutil puts a space between the bytes. A sum inside a file's name is not a sum.
 _SUM = re.compile(
     r"(?<![0-9a-z/])(?<![0-9a-f]{2} (?=[0-9a-f]{2} ))"
@@ -37,10 +35,7 @@ class Digest(Protocol):
 
 
 def algorithm_of(checksum: str) -> str:
-    """Returns the sum's algorithm.
-
-    With no sum that is MD5, which is what a download is known by.
-    """
+    """Returns the sum's algorithm. With no sum that is MD5, by which a download is known."""
     return _BY_LENGTH.get(len(checksum), "MD5")
 
 
@@ -59,33 +54,33 @@ def file_md5(path: Path, emit: Emit, cancel: CancelFlag) -> str:
     return digest.hexdigest()
 
 
-def read_checksum(given: str, name: str = "", algorithms: Sequence[str] = ALGORITHMS) -> str:
+def read_checksum(given: str, name: str = "") -> str:
     """Returns the sum for the file `name`.
 
     `given` is a checksum file's path, or its text. Among several sums, `name`'s is taken.
     """
     path = os.path.expanduser(given)
     if os.path.exists(path):
-        return parse_checksum(_text_of(path), name, algorithms, path)
-    return parse_checksum(given, name, algorithms, f"'{given[:80]}' is not a file, and")
+        return parse_checksum(_text_of(path), name, path)
+    return parse_checksum(given, name, f"'{given[:80]}' is not a file, and")
 
 
-def parse_checksum(
-    text: str, name: str = "", algorithms: Sequence[str] = ALGORITHMS, origin: str = "The text"
-) -> str:
+def parse_checksum(text: str, name: str, origin: str = "The text") -> str:
     listed = _Listed(text)
-    every = listed.of(algorithms)
-    if not every:
-        raise _no_sum(text, algorithms, origin)
-    if checksum := listed.named(name, algorithms):
-        return checksum
+    if not listed.sums:
+        digits = max(map(len, re.findall(r"\b[0-9a-fA-F]{20,}\b", text)), default=0)
+        length = f": the sum in it has {digits} digits" if digits else ""
+        message = f"{origin} holds no MD5, SHA-1, SHA-256 or SHA-512{length}."
+        raise Misuse("bad-checksum", message, _FIX)
+    for each in _names(name):
+        if checksum := _strongest(listed.near(re.escape(each))):
+            return checksum
     # One sum, or one of each kind, may be listed under a name that the file no longer has.
-    kinds = [listed.of([algorithm]) for algorithm in algorithms]
-    if all(len(sums) <= 1 for sums in kinds):
-        return next(checksum for sums in kinds for checksum in sums)
+    if len(set(map(len, listed.sums))) == len(listed.sums):
+        return _strongest(listed.sums)
     raise Misuse(
         "bad-checksum",
-        f"{origin} holds {len(every)} sums, and does not single one out for {name}.",
+        f"{origin} holds {len(listed.sums)} sums, and does not single one out for {name}.",
         "Give just the sum that belongs to this image.",
     )
 
@@ -113,8 +108,8 @@ def sum_beside(image: Path, *, own_name: bool = False) -> tuple[str, Path] | Non
             # A name with no ending is too common a word to look for in a text.
             sums = listed.near(re.escape(name)) if name == names[0] or "." in name else set()
             if _SUM_ENDING.sub("", file.name.lower()) == name and not listed.near(_ANY_FILE):
-                sums = listed.of(ALGORITHMS)
-            if checksum := listed.strongest(sums, ALGORITHMS):
+                sums = listed.sums
+            if checksum := _strongest(sums):
                 return checksum, file
     return None
 
@@ -141,19 +136,7 @@ class _Listed:
             for number, line in enumerate(self.lines)
             for match in _SUM.finditer(line)
         ]
-
-    def of(self, algorithms: Sequence[str]) -> set[str]:
-        return {each for each, _ in self._found if _BY_LENGTH.get(len(each)) in algorithms}
-
-    def named(self, file: str, algorithms: Sequence[str]) -> str:
-        """Returns the one sum that stands by the file's name, or ""."""
-        sums = (self.strongest(self.near(re.escape(name)), algorithms) for name in _names(file))
-        return next(filter(None, sums), "")
-
-    def strongest(self, sums: set[str], algorithms: Sequence[str]) -> str:
-        """Returns the sum of the first algorithm that has just one among these, or ""."""
-        kinds = (sums & self.of([algorithm]) for algorithm in algorithms)
-        return next((kind.pop() for kind in kinds if len(kind) == 1), "")
+        self.sums = {each for each, _ in self._found if len(each) in _BY_LENGTH}
 
     def near(self, name_pattern: str) -> set[str]:
         mention, lines = re.compile(rf"(?<![\w.-]){name_pattern}(?![\w-]|\.\w)"), self.lines
@@ -169,19 +152,15 @@ class _Listed:
         return sums
 
 
+def _strongest(sums: set[str]) -> str:
+    """Returns the sum of the first algorithm that has just one among these, or ""."""
+    kinds = ([each for each in sums if len(each) == length] for length in _BY_LENGTH)
+    return next((kind[0] for kind in kinds if len(kind) == 1), "")
+
+
 def _names(file: str) -> list[str]:
     """Returns the file's own name, then what the image inside it would be called."""
     name = " ".join(file.lower().split())
     whole = PART.sub(r"\1", name)
     stem = re.sub(r"(\.tar)?\.[^.]*$", "", whole)
     return [each for each in dict.fromkeys([name, whole, stem, f"{stem}.img"]) if each]
-
-
-def _no_sum(text: str, algorithms: Sequence[str], origin: str) -> Misuse:
-    wanted = algorithms[0] if len(algorithms) == 1 else "MD5, SHA-1, SHA-256 or SHA-512"
-    digits = max(map(len, re.findall(r"\b[0-9a-fA-F]{20,}\b", text)), default=0)
-    if digits in _BY_LENGTH and _BY_LENGTH[digits] not in algorithms:
-        message = f"{origin} holds no {wanted}, only a {_BY_LENGTH[digits]}."
-        return Misuse("bad-checksum", message, "Give it with --checksum in place of --md5.")
-    length = f": the sum in it has {digits} digits" if digits else ""
-    return Misuse("bad-checksum", f"{origin} holds no {wanted}{length}.", _FIX)

@@ -24,21 +24,16 @@ FORMS = [
     f"MD5 hash of card.zip:\n{SPACED}\nCertUtil: -hashfile command completed successfully.\n",
     f"Hash : {OTHER}\nPath : C:\\a.zip\n\nHash : {SUM.upper()}\nPath : C:\\card.zip\n",
     f"{SUM}  {OTHER}.zip\n",
-    f"SHA256 {OTHER * 2}\nMD5 {SUM}\n",
 ]
-
-
-def read_md5(given, name=""):
-    return read_checksum(given, name, ["MD5"])
 
 
 @pytest.mark.parametrize("text", FORMS)
 def test_a_sum_reads_the_same_pasted_or_saved(text, tmp_path):
-    assert read_md5(text, "card.zip") == SUM
+    assert read_checksum(text, "card.zip") == SUM
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         for ending in ("\n", "\r\n", "\r"):
             (tmp_path / "sums").write_bytes(text.replace("\n", ending).encode(encoding))
-            assert read_md5(str(tmp_path / "sums"), "card.zip") == SUM
+            assert read_checksum(str(tmp_path / "sums"), "card.zip") == SUM
 
 
 @pytest.mark.parametrize(
@@ -46,7 +41,6 @@ def test_a_sum_reads_the_same_pasted_or_saved(text, tmp_path):
     [
         (SUM[:-1], "31 digits"),
         (SUM + "0", "33 digits"),
-        (SUM * 2, "SHA-256"),
         ("", "holds no MD5"),
         ("missing.md5", "is not a file"),
         (f"{SUM}  a.zip\n{OTHER}  b.zip", "2 sums"),
@@ -55,11 +49,11 @@ def test_a_sum_reads_the_same_pasted_or_saved(text, tmp_path):
 )
 def test_anything_else_is_refused_with_the_cause(text, cause):
     with pytest.raises(Misuse, match=cause):
-        read_md5(text, "card.zip")
+        read_checksum(text, "card.zip")
 
 
 @pytest.mark.parametrize("digits", [32, 40, 64, 128])
-@pytest.mark.parametrize("text", FORMS[:-1])
+@pytest.mark.parametrize("text", FORMS)
 def test_every_algorithm_reads_alike(text, digits):
     ours, other = (SUM * 4)[:digits], (OTHER * 4)[:digits]
     spaced = " ".join(ours[at : at + 2] for at in range(0, digits, 2))
@@ -124,13 +118,15 @@ def test_a_bare_sum_that_may_be_the_archives_is_not_taken_for_the_unpacked_image
 def test_the_image_given_as_its_own_checksum_file_is_refused(tmp_path):
     (tmp_path / "card.zip").write_bytes(bytes(1_000_001))
     with pytest.raises(Misuse, match="too large"):
-        read_md5(str(tmp_path / "card.zip"))
+        read_checksum(str(tmp_path / "card.zip"))
 
 
 @given(st.lists(st.sampled_from([SUM, OTHER, "card.zip", " ", "\n", "a"]) | st.text(max_size=4)))
 def test_no_sum_is_invented(parts):
     try:
-        assert parse_checksum("".join(parts), "card.zip", ["MD5"]) in (SUM, OTHER)
+        found = parse_checksum(text := "".join(parts), "card.zip")
+        # Parts that touch can make a longer sum.
+        assert found in (SUM, OTHER) if len(found) == 32 else found in text.lower()
     except Misuse as error:
         assert error.kind == "bad-checksum"
 

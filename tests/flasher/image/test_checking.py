@@ -189,6 +189,5 @@ def test_stream_writes_the_image_in_a_tar(card):
 def test_checksum_on_the_command_line(tmp_path):
     path = saved(tmp_path / "x.img.gz", GZ)
     sums = saved(tmp_path / "SHA512SUMS", f"{hashlib.sha512(GZ).hexdigest()}  x.img.gz".encode())
-    assert dpudeck("fetch", path, "--checksum", sums, "--json").result["matched"] == "archive"
-    run = dpudeck("fetch", path, "--md5", sums, "--json")
-    assert (run.status, "--checksum" in run.result["error"]["fix"]) == (2, True)
+    for option in ("--checksum", "--md5"):
+        assert dpudeck("fetch", path, option, sums, "--json").result["matched"] == "archive"
