@@ -17,11 +17,10 @@ from assets.catalog.platforms import platforms
 from assets.core.errors import DeckError
 from assets.files.on_card import BEGINNING, FOLDER, ON_FAT, SECRETS, with_drafts
 from flasher.image.layout.ext4 import BlockGroup, Filesystem, is_ext4
-from flasher.image.layout.fat import LONG_NAME, geometry, is_fat
-from flasher.image.layout.reader import Span, Unsure, merged, number, require
+from flasher.image.layout.fat import LONG_NAME, SLOT, geometry, is_fat, long_name_in
+from flasher.image.layout.reader import Read, Span, Unsure, merged, number, require
 from flasher.image.layout.survey import ALIGN
 from flasher.image.layout.table import HEAD, PartitionTable, read_table
-from flasher.ready.blocks import Read
 from flasher.ready.ext4_files import ROOT_INODE, Inode, directory_entries, file_blocks, matches
 from flasher.writer_client import WriterClient
 
@@ -36,11 +35,8 @@ _JOURNAL_MAGIC, _DESCRIPTOR, _COMMIT = 0xC03B3998, 1, 2
 _WIDE_TAGS, _SUMS_V2, _SUMS_V3 = 0x2, 0x8, 0x10  # the journal's features
 _SAME_UUID, _LAST_TAG = 0x2, 0x8
 
-
-_SLOT = 32
 # Of a folder or of the secrets file. Past this, a chain is a loop or garbage.
 _MOST_BYTES = 256 * 1024
-
 
 # Bounds on one card's search, well above what a board's card needs. A read is ALIGN, a page _PIECE.
 _MOST_READS, _MOST_PAGES, _MOST_SPANS = 50_000, 4096, 1024
@@ -49,7 +45,7 @@ _MOST_PIECES = 2048
 
 
 class OldSecrets(NamedTuple):
-    """`unsure` means that a filesystem could not be searched to its end."""
+    """Where the secrets lie. If `unsure`, a filesystem could not be searched to its end."""
 
     spans: list[Span]
     unsure: bool
@@ -136,33 +132,30 @@ class _Search:
 
 def _on_fat(read: Read, volume: Span) -> Iterator[Span]:
     """Yields the secrets file of a ready card, also once it or its folder has been deleted."""
-    boot = read(volume.start, 512)
-    shape = geometry(boot)
+    shape = geometry(read(volume.start, 512))
     table = volume.start + shape.first_table
 
     def chain(cluster: int, length: int = _MOST_BYTES) -> Iterator[Span]:
         for _ in range(0, min(length, _MOST_BYTES), shape.cluster):
             if not 2 <= cluster < shape.clusters + 2:
                 return
-            start = volume.start + shape.data + (cluster - 2) * shape.cluster
+            start = volume.start + shape.offset(cluster)
             yield Span(start, start + shape.cluster)
             byte, shift = divmod(cluster * shape.bits, 8)
             following = number(read(table + byte, 4), 0, 4) >> shift
             # A deleted file has lost its chain. A ready card's files lie in one run as a rule.
-            cluster = following % (1 << min(shape.bits, 28)) or cluster + 1
+            cluster = following & shape.entry_mask or cluster + 1
 
     def entries(folder: Iterator[Span], name: str) -> Iterator[tuple[int, int]]:
         """Yields the first cluster and size. Deleting leaves those, and the long name, in place."""
         listings = (read(start, end - start) for start, end in folder)
-        slots = (data[at : at + _SLOT] for data in listings for at in range(0, len(data), _SLOT))
+        slots = (data[at : at + SLOT] for data in listings for at in range(0, len(data), SLOT))
         for before, slot in itertools.pairwise(itertools.takewhile(lambda slot: slot[0], slots)):
-            long_name = (before[1:11] + before[14:26] + before[28:]).decode("utf-16-le", "replace")
-            if before[11] == LONG_NAME and long_name.partition("\0")[0] == name:
-                high = number(slot, 20, 2) if shape.bits == 32 else 0
-                yield high << 16 | number(slot, 26, 2), number(slot, 28, 4)
+            if before[11] == LONG_NAME and long_name_in([before]) == name:
+                yield shape.first_cluster(slot), number(slot, 28, 4)
 
-    fixed_root = Span(table + shape.copies * shape.table_size, volume.start + shape.data)
-    root = chain(number(boot, 44, 4)) if shape.bits == 32 else iter([fixed_root])
+    fixed_root = Span(volume.start + shape.fixed_root.start, volume.start + shape.data)
+    root = chain(shape.root_cluster) if shape.bits == 32 else iter([fixed_root])
     for folder, _ in itertools.islice(entries(root, FOLDER), 16):
         for cluster, length in entries(chain(folder), ON_FAT):
             yield from chain(cluster, length)
@@ -173,16 +166,17 @@ class _OldRoot:
 
     def __init__(self, read: Read, volume: Span) -> None:
         self._read, self._volume = read, volume
-        self._header = read(volume.start + 1024, 1024)
-        self._system = Filesystem(volume, self._header, any_state=True)
+        self._system = Filesystem(volume, read(volume.start + 1024, 1024), any_state=True)
+        # From the superblock on the disk, not the journal's. With no mount, nothing was deleted.
+        self._last_mounted = number(self._system.header, 0x2C, 4)
         # For a block, where the journal holds its newer contents.
         self._newer: dict[int, int] = {}
         self._listing = functools.cache(self._list)
 
     def replay_journal(self) -> None:
         """Takes in the changes that had reached only the journal. Nothing is written."""
-        if number(self._header, 0x60, 4) & _NEEDS_REPLAY:
-            journal = self._inode(number(self._header, 0xE0, 4))
+        if self._system.features & _NEEDS_REPLAY:
+            journal = self._inode(self._system.journal_inode)
             require(journal.size <= _LARGEST_JOURNAL)
             self._newer = dict(self._committed(self._blocks(journal, journal.size)))
             header = self._part(0, 1024, 1024)
@@ -205,8 +199,7 @@ class _OldRoot:
         Reading all free space would take minutes. So this reads the gaps beside other files, and
         each wholly free run for as long as it looks like small files. `read_pieces` may stop early.
         """
-        # The time of its last mount. With none, no board has deleted anything.
-        if not number(self._header, 0x2C, 4):
+        if not self._last_mounted:
             return
         system, free = self._system, itertools.islice(self._free_runs(), _MOST_RUNS)
         runs = [(system.offset(at), system.offset(at + n), n < _SMALL_FILE_RUN) for at, n in free]
@@ -246,7 +239,7 @@ class _OldRoot:
         system = self._system
         require(0 <= index < system.groups)
         entry = self._part(system.first + 1, index * system.entry_size, system.entry_size)
-        return system.group_from(index, entry)
+        return system.group(index, entry)
 
     def _inode(self, inode: int) -> Inode:
         group, index = divmod(inode - 1, self._system.inodes)
@@ -257,7 +250,7 @@ class _OldRoot:
         folder = self._inode(inode)
         blocks = self._blocks(folder, _LARGEST_FOLDER) if stat.S_ISDIR(folder.mode) else []
         return {
-            entry.name.decode(errors="replace"): entry.inode
+            entry.text: entry.inode
             for block in blocks
             for entry in directory_entries(self._part(block, 0, self._system.block))
         }
@@ -277,7 +270,7 @@ class _OldRoot:
             ">I16x3I8xI", self._part(journal[0], 0, size)
         )
         require(magic == _JOURNAL_MAGIC)
-        step = 8 + 4 * bool(features & _WIDE_TAGS) + 2 * bool(features & _SUMS_V2)
+        step = (12 if features & _WIDE_TAGS else 8) + (2 if features & _SUMS_V2 else 0)
         step = 16 if features & _SUMS_V3 else step
         log = iter(journal[start:] + journal[first:start] if start else ())
         pending: list[tuple[int, int]] = []

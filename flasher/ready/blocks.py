@@ -3,10 +3,9 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 
-from flasher.image.layout.reader import Span, require
+from flasher.image.layout.reader import Read, Span, require
 
 PAGE = 4096
-Read = Callable[[int, int], bytes]
 Job = Callable[[Read], Iterable["Job"]]
 """Reads a little, and returns the jobs that follow from it. It may be run more than once."""
 

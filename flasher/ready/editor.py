@@ -128,7 +128,8 @@ class ImageEditor:
         own = volume.add_folder(FOLDER, {**boot, RECORD: bytes(record_size)})[RECORD]
         changes = [*root, *volume.patches()]
         changes += blanks(deleted, changes)
-        patches = sorted((patch for patch in changes if patch.span not in own), key=_place)
+        changes.sort(key=lambda patch: patch.span)
+        patches = [patch for patch in changes if patch.span not in own]
         spans = [patch.span for patch in patches]
         marks = MountMarks(lambda at, n: patched(patches, at, self._image.read(at, n)), self._spans)
         sums = record.checksum_of(patches), record.checksum_of(patches, marks.blanked)
@@ -139,7 +140,7 @@ class ImageEditor:
         for start, end in own:
             patches.append(Patch.of(start, text[: end - start]))
             text = text[end - start :]
-        return sorted(patches, key=_place)
+        return sorted(patches, key=lambda patch: patch.span)
 
     def _boot_volume(self) -> FatVolume:
         volume = FatVolume(self._image.read, self._spans[0])
@@ -158,7 +159,3 @@ class ImageEditor:
 
     def _refusal(self, reason: str, kind: ErrorKind = "unknown-image") -> Refused:
         return cannot_be_ready(self.name, reason, kind)
-
-
-def _place(patch: Patch) -> Span:
-    return patch.span

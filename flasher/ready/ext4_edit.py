@@ -7,9 +7,9 @@ import struct
 from collections.abc import Callable, Sequence
 
 from assets.files.on_card import RootFile
-from flasher.image.layout.ext4 import BlockGroup, crc16, crc32c
-from flasher.image.layout.reader import Span, number, require
-from flasher.ready.blocks import Job, Read
+from flasher.image.layout.ext4 import BLOCK_UNINIT, WIDE, BlockGroup, crc32c
+from flasher.image.layout.reader import Read, Span, number, require
+from flasher.ready.blocks import Job
 from flasher.ready.ext4_files import (
     BLOCK_MAP,
     ENTRY_HEADER,
@@ -26,9 +26,9 @@ from flasher.ready.ext4_files import (
 )
 from flasher.ready.patches import Draft, NoRoom, Patch, blanks, put
 
-_HAS_TYPES, _HAS_EXTENTS, _WIDE = 0x2, 0x40, 0x80  # incompatible features
+_HAS_TYPES, _HAS_EXTENTS = 0x2, 0x40  # incompatible features
 _QUOTA = 0x100  # a read-only feature: new files would have to be counted in hidden files
-_INODE_UNINIT, _BLOCK_UNINIT = 0x1, 0x2
+_INODE_UNINIT = 0x1
 _INDEXED_FLAG = 0x1000
 _REGULAR, _LINK = 1, 7  # types in a directory entry
 _TAIL_TYPE, _TAIL_SIZE = 0xDE, 12
@@ -65,8 +65,7 @@ def edit_files(
 class _Edit:
     def __init__(self, files: Ext4Files) -> None:
         self._files, self._system = files, files.system
-        require(self._system.block <= 4096 and not number(files.header, 0x64, 4) & _QUOTA)
-        self._features = number(files.header, 0x60, 4)
+        require(self._system.block <= 4096 and not number(self._system.header, 0x64, 4) & _QUOTA)
         self._draft = Draft(files.image.read, self._system.start, self._system.block)
         self._changed_groups: set[int] = set()
         self._freed: list[Span] = []
@@ -82,12 +81,10 @@ class _Edit:
             functools.partial(self._load, files.folders[folder], name) for folder, name in places
         )
         for folder, pattern in places:
-            for entry in self._listed(
-                self._inode(files.folders[folder]), pattern, self._draft.read
-            ):
-                path = posixpath.join(folder, entry.name.decode(errors="replace"))
-                self._removed[path] = self._inode(entry.inode)
-                self._unlink(files.folders[folder], entry)
+            parent = files.folders[folder]
+            for entry in self._listed(self._inode(parent), pattern, self._draft.read):
+                self._removed[posixpath.join(folder, entry.text)] = self._inode(entry.inode)
+                self._unlink(parent, entry)
 
     def _load(self, inode: int, pattern: str | None, read: Read) -> list[Job]:
         """Reads all that a removal will, in as few passes over the image as can be."""
@@ -106,7 +103,7 @@ class _Edit:
             for at in blocks
             for entry in directory_entries(read(at, self._system.block))
             if entry.name not in (b".", b"..")
-            if pattern is None or matches(entry.name.decode(errors="replace"), pattern)
+            if pattern is None or matches(entry.text, pattern)
         ]
 
     def _unlink(self, folder: int, entry: DirectoryEntry) -> None:
@@ -131,7 +128,7 @@ class _Edit:
         self._draft.edit(self._files.inode_at(at), system.inode_size)[:] = bytes(system.inode_size)
         group, index = divmod(at - 1, system.inodes)
         self._give_back(self._files.groups[group], index, 1, of_inodes=True)
-        self._count(self._files.groups[group], _FOLDERS, -is_folder)
+        self._count(self._files.groups[group], _FOLDERS, -1 if is_folder else 0)
         for entry in self._listed(inode, None, self._draft.read):
             self._release(entry.inode)
         for start, end in self._files.owned(inode, self._draft.read):
@@ -171,7 +168,8 @@ class _Edit:
                 raw[at : at + 2] = old.raw[at : at + 2]
         self._write_inode(inode, raw)
         kind = _LINK if file.is_link else _REGULAR
-        entry = DirectoryEntry(inode, name.encode(), kind if self._features & _HAS_TYPES else 0)
+        has_types = self._system.features & _HAS_TYPES
+        entry = DirectoryEntry(inode, name.encode(), kind if has_types else 0)
 
         def append(entries: list[DirectoryEntry]) -> None:
             if any(other.name == entry.name for other in entries):
@@ -183,11 +181,13 @@ class _Edit:
     def finish(self) -> list[Patch]:
         system, groups = self._system, self._files.groups
         for index in self._changed_groups:
-            self._seal_descriptor(groups[index])
+            descriptor = self._descriptor(groups[index])
+            if (checksum := system.descriptor_sum(index, bytes(descriptor))) is not None:
+                put(descriptor, _DESCRIPTOR_SUM, 2, checksum)
         header = self._draft.edit(system.start + 1024, 1024)
         free_blocks = sum(self._field(group, _FREE_BLOCKS) for group in groups)
         put(header, 0xC, 4, free_blocks)
-        if self._features & _WIDE:
+        if system.features & WIDE:
             put(header, 0x158, 4, free_blocks >> 32)
         put(header, 0x10, 4, sum(self._field(group, _FREE_INODES) for group in groups))
         if system.seed is not None:
@@ -201,7 +201,7 @@ class _Edit:
         put(raw, 4, 4, len(file.data))
         # The image's own time, since a board's clock starts there and not at today's date.
         for time_field in (0x8, 0xC, 0x10):
-            put(raw, time_field, 4, number(self._files.header, 0x30, 4))
+            put(raw, time_field, 4, number(self._system.header, 0x30, 4))
         put(raw, _LINKS, 2, 1)
         put(raw, SMALL_INODE, 2, _EXTRA_INODE_SIZE)
         map_size = len(raw[BLOCK_MAP])
@@ -210,7 +210,7 @@ class _Edit:
         else:
             blocks = self._store(file.data)
             put(raw, 0x1C, 4, len(blocks) * self._system.block // 512)
-            if self._features & _HAS_EXTENTS:
+            if self._system.features & _HAS_EXTENTS:
                 put(raw, 0x20, 4, EXTENTS_FLAG)
                 block_map = struct.pack("<4H4x", EXTENT_MAGIC, len(blocks), _EXTENTS_IN_INODE, 0)
                 for index, block in enumerate(blocks):
@@ -254,7 +254,7 @@ class _Edit:
     def _allocate_block(self) -> int:
         system = self._system
         group = self._group_with(_FREE_BLOCKS)
-        if self._initialise(group, _BLOCK_UNINIT):
+        if self._initialise(group, BLOCK_UNINIT):
             taken = system.implied_bitmap(group, system.tables(self._files.groups)[group.number])
             self._new_bitmap(group.bitmap, taken, system.length(group))
         index = self._take_bit(group, group.bitmap, system.per_group, _BLOCK_BITMAP_SUM)
@@ -312,7 +312,7 @@ class _Edit:
         self._changed_groups.add(group.number)
 
     def _descriptor_at(self, group: BlockGroup) -> int:
-        return self._files.descriptors_at + group.number * self._system.entry_size
+        return self._system.descriptors.start + group.number * self._system.entry_size
 
     def _descriptor(self, group: BlockGroup) -> memoryview:
         return self._draft.edit(self._descriptor_at(group), self._system.entry_size)
@@ -324,15 +324,6 @@ class _Edit:
     def _set_field(self, group: BlockGroup, halves: tuple[int, int], value: int) -> None:
         put(self._descriptor(group), halves[0], 2, value)
         put(self._descriptor(group), halves[1], 2, value >> 16)
-
-    def _seal_descriptor(self, group: BlockGroup) -> None:
-        system, descriptor = self._system, self._descriptor(group)
-        before = group.number.to_bytes(4, "little") + descriptor[:_DESCRIPTOR_SUM]
-        after = bytes(descriptor[_DESCRIPTOR_SUM + 2 :])
-        if system.seed is not None:
-            put(descriptor, _DESCRIPTOR_SUM, 2, crc32c(system.seed, before + bytes(2) + after))
-        elif system.group_sums:
-            put(descriptor, _DESCRIPTOR_SUM, 2, crc16(0xFFFF, system.uuid + before + after))
 
 
 def _take_block(entries: list[DirectoryEntry], room: int) -> bytes:

@@ -10,9 +10,9 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from assets.files.on_card import Found
-from flasher.image.layout.ext4 import Filesystem, crc32c
-from flasher.image.layout.reader import Span, merged, number, require
-from flasher.ready.blocks import Job, PackedImage, Read
+from flasher.image.layout.ext4 import Filesystem, crc32c, read_ext4
+from flasher.image.layout.reader import Read, Span, merged, number, require, run_reader
+from flasher.ready.blocks import Job, PackedImage
 from flasher.ready.patches import put
 
 ROOT_INODE = 2
@@ -32,6 +32,10 @@ class DirectoryEntry(NamedTuple):
     inode: int
     name: bytes
     kind: int
+
+    @property
+    def text(self) -> str:
+        return self.name.decode(errors="replace")
 
 
 class Inode(NamedTuple):
@@ -77,14 +81,34 @@ class _Search(NamedTuple):
         )
 
 
-class Ext4Files:
+class Ext4Volume:
+    """A cleanly unmounted filesystem's groups and inodes."""
+
+    def __init__(self, read: Read, volume: Span) -> None:
+        self.system = Filesystem(volume, read(volume.start + 1024, 1024))
+        self.groups = self.system.all_groups(read(*self.system.descriptors))
+
+    def inode_at(self, inode: int) -> int:
+        group, index = divmod(inode - 1, self.system.inodes)
+        require(0 <= group < len(self.groups))
+        return self.system.offset(self.groups[group].inode_table) + index * self.system.inode_size
+
+    def inode(self, inode: int, read: Read) -> Inode:
+        return Inode(inode, read(self.inode_at(inode), self.system.inode_size))
+
+    def journal_blocks(self, read: Read) -> Iterator[Span]:
+        """Yields where each block of the journal lies, if there is one. The first is its header."""
+        system = self.system
+        if system.journal_inode:
+            for block in file_blocks(system, self.inode(system.journal_inode, read), read):
+                yield Span(system.offset(block), system.offset(block + 1))
+
+
+class Ext4Files(Ext4Volume):
     def __init__(self, image: PackedImage, volume: Span) -> None:
-        self.image = image
-        self.header = image.read(volume.start + 1024, 1024)
-        self.system = system = Filesystem(volume, self.header)
-        self.descriptors_at = system.offset(system.first + 1)
-        descriptors = image.read(self.descriptors_at, system.groups * system.entry_size)
-        self.groups = [system.group(index, descriptors) for index in range(system.groups)]
+        super().__init__(image.read, volume)
+        self.image, self._volume = image, volume
+        system = self.system
         # Inodes are found through folders that lie further on, and an edit needs the bitmaps.
         for group in self.groups:
             # One block more holds the next free inode.
@@ -104,14 +128,6 @@ class Ext4Files:
         self.image.run(functools.partial(self._visit, found, ROOT_INODE, s) for s in searches)
         return found
 
-    def inode_at(self, inode: int) -> int:
-        group, index = divmod(inode - 1, self.system.inodes)
-        require(0 <= group < len(self.groups))
-        return self.system.offset(self.groups[group].inode_table) + index * self.system.inode_size
-
-    def inode(self, inode: int, read: Read) -> Inode:
-        return Inode(inode, read(self.inode_at(inode), self.system.inode_size))
-
     def blocks(self, inode: Inode, read: Read) -> list[int]:
         """Returns the image offset of each block of a folder or a small file, in order."""
         require(inode.size <= _LARGEST_READ)
@@ -128,28 +144,16 @@ class Ext4Files:
 
     def unused(self) -> Iterator[tuple[int, int]]:
         """Yields the bytes that may hold what was deleted: free space, and the journal's log."""
-        system, read = self.system, self.image.read
-        tables = system.tables(self.groups)
-        for group in self.groups:
-            if group.has_bitmap:
-                bitmap = read(system.offset(group.bitmap), system.per_group // 8)
-                yield from system.free(group, system.checked_bitmap(group, bitmap))
-            else:
-                yield from system.free(group, system.implied_bitmap(group, tables[group.number]))
-            table_end = group.inode_table + system.table_blocks
-            yield system.offset(table_end - group.idle_table_blocks), system.offset(table_end)
-        if journal := number(self.header, 0xE0, 4):
-            inode = self.inode(journal, read)
-            # The filesystem is clean, so only the journal's first block, its header, is needed.
-            for block in itertools.islice(file_blocks(system, inode, read), 1, None):
-                yield system.offset(block), system.offset(block + 1)
+        read = self.image.read
+        yield from run_reader(read_ext4(self._volume, read(self._volume.start, 2048)), read)
+        # The filesystem is clean, so only the journal's first block, its header, is needed.
+        yield from itertools.islice(self.journal_blocks(read), 1, None)
 
     def _data(self, inode: Inode, read: Read) -> bytes:
         if stat.S_ISLNK(inode.mode) and inode.size < len(inode.raw[BLOCK_MAP]):
             return inode.raw[BLOCK_MAP][: inode.size]
-        return b"".join(read(at, self.system.block) for at in self.blocks(inode, read))[
-            : inode.size
-        ]
+        blocks = (read(at, self.system.block) for at in self.blocks(inode, read))
+        return b"".join(blocks)[: inode.size]
 
     def _visit(self, found: dict[str, Found], at: int, search: _Search, read: Read) -> list[Job]:
         inode = self.inode(at, read)
@@ -173,9 +177,9 @@ class Ext4Files:
     def _list(self, found: dict[str, Found], block: int, search: _Search, read: Read) -> list[Job]:
         jobs: list[Job] = []
         for entry in directory_entries(read(block, self.system.block)):
-            name = entry.name.decode(errors="replace")
-            if matches(name, search.rest[0]):
-                jobs.append(functools.partial(self._visit, found, entry.inode, search.into(name)))
+            if matches(entry.text, search.rest[0]):
+                inside = search.into(entry.text)
+                jobs.append(functools.partial(self._visit, found, entry.inode, inside))
         return jobs
 
 
@@ -212,12 +216,13 @@ def _runs(system: Filesystem, inode: Inode, read: Read, *, with_maps: bool) -> I
         for at in range(12, 12 * count + 12, 12):
             if depth:
                 below = number(node, at + 4, 6)
-                yield from [Span(below, below + 1)] * with_maps
+                if with_maps:
+                    yield Span(below, below + 1)
                 yield from extents(read(system.offset(below), system.block), depth - 1)
             else:
                 first = number(node, at + 6, 2) << 32 | number(node, at + 8, 4)
                 length = number(node, at + 4, 2)
-                yield Span(first, first + length - _UNWRITTEN * (length > _UNWRITTEN))
+                yield Span(first, first + (length - _UNWRITTEN if length > _UNWRITTEN else length))
 
     def indirect(table: bytes, depths: Iterable[int]) -> Iterator[Span]:
         for (block,), depth in zip(struct.iter_unpack("<I", table), depths, strict=False):

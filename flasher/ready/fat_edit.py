@@ -9,12 +9,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from flasher.image.input import length_of
-from flasher.image.layout.fat import CLEAN_BITS, LONG_NAME, geometry, table_entries
-from flasher.image.layout.reader import Span, number, require
-from flasher.ready.blocks import Read
+from flasher.image.layout.fat import (
+    CLEAN_BITS,
+    LONG_NAME,
+    SLOT,
+    geometry,
+    long_name_in,
+    table_entries,
+)
+from flasher.image.layout.reader import Read, Span, number, require
+from flasher.image.layout.table import SECTOR
 from flasher.ready.patches import Draft, NoRoom, Patch, blanks, put
 
-_SECTOR, _SLOT = 512, 32
 _END, _DELETED = 0x00, 0xE5  # a slot's first byte
 _LABEL, _FOLDER, _FILE = 0x08, 0x10, 0x20  # attributes
 _LONG_NAME_BYTES, _LAST_PART = 26, 0x40
@@ -31,22 +37,21 @@ class _Entry(NamedTuple):
 
 
 class FatVolume:
-    """Changes go to a draft, never to the image. Offsets count from the image's start."""
+    """A volume whose changes go to a draft, not the image. Offsets are the image's."""
 
     def __init__(self, read: Read, volume: Span) -> None:
         self._read, self._start = read, volume.start
-        self._boot = read(volume.start, _SECTOR)
-        self._shape = shape = geometry(self._boot)
-        self._draft = Draft(read, volume.start, _SECTOR)
-        length = -(-(shape.clusters + 2) * shape.bits // 8)
-        self._table = read(volume.start + shape.first_table, length)
-        self._mask = (1 << min(shape.bits, 28)) - 1
+        self._boot = read(volume.start, SECTOR)
+        self.shape = shape = geometry(self._boot)
+        self._draft = Draft(read, volume.start, SECTOR)
+        self._table = read(volume.start + shape.first_table, shape.table_length)
+        self._mask = shape.entry_mask
         self._next = table_entries(self._table, shape.bits)[: shape.clusters + 2]
         # v++ makes a volume that is longer than its partition; the next partition owns the rest.
         self._end = 2 + min(
             shape.clusters, (volume.end - volume.start - shape.data) // shape.cluster
         )
-        self._root = number(self._boot, 44, 4) if shape.bits == 32 else 0
+        self._root = shape.root_cluster
         self._contents: list[Patch] = []
         self._freed: list[Span] = []
 
@@ -55,7 +60,7 @@ class FatVolume:
 
         Linux never clears a flag that it found set, so the flag may be long out of date.
         """
-        shape, clean = self._shape, CLEAN_BITS[self._shape.bits]
+        shape, clean = self.shape, CLEAN_BITS[self.shape.bits]
         if not self._boot[shape.dirty_flag] & 1 and self._next[1] & clean == clean:
             return
         for table in shape.tables[1:]:
@@ -74,14 +79,11 @@ class FatVolume:
         """Returns where FAT32 notes its free count: in one sector, a copy of it, or nowhere."""
         first, size = number(self._boot, 48, 2), number(self._boot, 11, 2)
         sectors = {first, first + number(self._boot, 50, 2)} if self._root else set()
-        places = [self._start + n * size for n in sectors if n * size < self._shape.first_table]
-        return [at for at in places if re.match(_INFO_MARKS, self._read(at, _SECTOR))]
+        places = [self._start + n * size for n in sectors if n * size < self.shape.first_table]
+        return [at for at in places if re.match(_INFO_MARKS, self._read(at, SECTOR))]
 
     def read_file(self, folder: str, name: str, most: int) -> bytes | None:
-        """Returns the first `most` bytes of a file in a folder of the root.
-
-        None if there is none.
-        """
+        """Returns the first `most` bytes of a file in a folder of the root, if it is there."""
         parent = self._entry(self._root, folder)
         entry = self._entry(parent.cluster, name) if parent and parent.is_folder else None
         if not entry:
@@ -102,7 +104,7 @@ class FatVolume:
         Returns where each file's bytes lie.
         """
         slots = 2 + sum(1 + len(_long_name(file, b"")) for file in files)
-        clusters = self._allocate(slots * _SLOT)
+        clusters = self._allocate(slots * SLOT)
         listing = _short_slot(b".", _FOLDER, clusters[0], 0) + _short_slot(b"..", _FOLDER, 0, 0)
         places = {}
         for index, (file, content) in enumerate(files.items()):
@@ -113,7 +115,7 @@ class FatVolume:
             short = b"FILE~%d" % (index + 1)
             listing += b"".join(_long_name(file, short))
             listing += _short_slot(short, _FILE, chain[0] if chain else 0, length)
-        whole = len(clusters) * self._shape.cluster
+        whole = len(clusters) * self.shape.cluster
         self._fill(self._spans(clusters, whole), listing.ljust(whole, b"\0"))
         short = name.upper().encode()
         self._add_to_root([*_long_name(name, short), _short_slot(short, _FOLDER, clusters[0], 0)])
@@ -129,21 +131,21 @@ class FatVolume:
         return self._whole([cluster for cluster in range(2, self._end) if not self._next[cluster]])
 
     def _whole(self, clusters: list[int]) -> list[Span]:
-        return self._spans(clusters, len(clusters) * self._shape.cluster)
+        return self._spans(clusters, len(clusters) * self.shape.cluster)
 
     def _table_patches(self) -> list[Patch]:
         """Returns a patch for each copy of the table, from its first changed sector to its last."""
-        shape, old = self._shape, self._table
+        shape, old = self.shape, self._table
         if shape.bits == 12:
             packed = sum(entry << 12 * index for index, entry in enumerate(self._next))
             new = packed.to_bytes(len(old), "little")
         else:
             new = self._next.tobytes()
-        starts = range(0, len(old), _SECTOR)
-        changed = [at for at in starts if new[at : at + _SECTOR] != old[at : at + _SECTOR]]
+        starts = range(0, len(old), SECTOR)
+        changed = [at for at in starts if new[at : at + SECTOR] != old[at : at + SECTOR]]
         if not changed:
             return []
-        data = new[changed[0] : changed[-1] + _SECTOR]
+        data = new[changed[0] : changed[-1] + SECTOR]
         return [Patch.of(self._start + table + changed[0], data) for table in shape.tables]
 
     def _chain(self, cluster: int) -> list[int]:
@@ -157,9 +159,9 @@ class FatVolume:
     def _spans(self, clusters: list[int], length: int) -> list[Span]:
         """Returns the first `length` bytes of these clusters, with neighbours joined."""
         spans: list[Span] = []
-        size = self._shape.cluster
+        size = self.shape.cluster
         for cluster, done in zip(clusters, range(0, length, size), strict=False):
-            start = self._start + self._shape.data + (cluster - 2) * size
+            start = self._start + self.shape.offset(cluster)
             end = start + min(size, length - done)
             if spans and spans[-1].end == start:
                 start = spans.pop().start
@@ -167,15 +169,13 @@ class FatVolume:
         return spans
 
     def _listing(self, folder: int) -> list[Span]:
-        shape = self._shape
         if folder:
             return self._whole(self._chain(folder))
-        # FAT12 and FAT16 have a root of fixed size after their tables.
-        start = self._start + shape.first_table + shape.copies * shape.table_size
-        return [Span(start, start + number(self._boot, 17, 2) * _SLOT)]
+        start, end = self.shape.fixed_root
+        return [Span(self._start + start, self._start + end)]
 
     def _slots(self, folder: int) -> list[int]:
-        return [slot for start, end in self._listing(folder) for slot in range(start, end, _SLOT)]
+        return [slot for start, end in self._listing(folder) for slot in range(start, end, SLOT)]
 
     def _walk(self) -> Iterator[tuple[_Entry, list[int]]]:
         """Yields the root and all that is in it, each with clusters that no other has."""
@@ -190,22 +190,21 @@ class FatVolume:
                 entries += self._entries(entry.cluster)
 
     def _entries(self, folder: int) -> Iterator[_Entry]:
-        long_name, slots = b"", []
+        name_parts, slots = [], []
         for at in self._slots(folder):
-            slot = self._draft.read(at, _SLOT)
+            slot = self._draft.read(at, SLOT)
             if slot[0] == _END:
                 return
             slots.append(at)
             if slot[0] != _DELETED and slot[11] == LONG_NAME:
-                long_name = slot[1:11] + slot[14:26] + slot[28:] + long_name
+                name_parts.append(slot)
                 continue
             if slot[0] not in (_DELETED, ord(".")) and not slot[11] & _LABEL:
                 short = (slot[:8].rstrip() + b"." + slot[8:11]).rstrip(b". ").decode("latin-1")
-                name = long_name.decode("utf-16-le", "replace").partition("\0")[0] or short
-                high = number(slot, 20, 2) if self._shape.bits == 32 else 0
-                cluster = high << 16 | number(slot, 26, 2)
+                name = long_name_in(name_parts) or short
+                cluster = self.shape.first_cluster(slot)
                 yield _Entry(name, bool(slot[11] & _FOLDER), cluster, number(slot, 28, 4), slots)
-            long_name, slots = b"", []
+            name_parts, slots = [], []
 
     def _entry(self, folder: int, name: str) -> _Entry | None:
         return next((e for e in self._entries(folder) if e.name.lower() == name.lower()), None)
@@ -221,7 +220,7 @@ class FatVolume:
             self._free(child)
 
     def _allocate(self, length: int) -> list[int]:
-        count = -(-length // self._shape.cluster)
+        count = -(-length // self.shape.cluster)
         free = (cluster for cluster in range(2, self._end) if not self._next[cluster])
         clusters = list(itertools.islice(free, count))
         if len(clusters) < count or length > _LARGEST_FILE:
@@ -249,14 +248,14 @@ class FatVolume:
         if len(slots) - end < len(new):
             if not self._root:
                 raise NoRoom
-            more = self._allocate(self._shape.cluster)
+            more = self._allocate(self.shape.cluster)
             self._next[self._chain(self._root)[-1]] = more[0]
-            for at in range(*self._spans(more, self._shape.cluster)[0], _SECTOR):
+            for at in range(*self._spans(more, self.shape.cluster)[0], SECTOR):
                 self._draft.replace(at, b"")
             slots = self._slots(self._root)
         # What follows the end mark may be anything, so the mark moves along.
-        for at, slot in zip(slots[end:], [*new, bytes(_SLOT)], strict=False):
-            self._draft.edit(at, _SLOT)[:] = slot
+        for at, slot in zip(slots[end:], [*new, bytes(SLOT)], strict=False):
+            self._draft.edit(at, SLOT)[:] = slot
 
 
 def _short_slot(name: bytes, attribute: int, cluster: int, size: int) -> bytes:

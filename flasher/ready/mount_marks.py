@@ -5,11 +5,10 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from flasher.image.layout.ext4 import Filesystem, crc32c, is_ext4
-from flasher.image.layout.fat import CLEAN_BITS, LONG_NAME, geometry, is_fat
-from flasher.image.layout.reader import Span, Unsure, merged, number, require
-from flasher.ready.blocks import Read
-from flasher.ready.ext4_files import SMALL_INODE, Inode, file_blocks, sealed
+from flasher.image.layout.ext4 import crc32c, is_ext4
+from flasher.image.layout.fat import CLEAN_BITS, LONG_NAME, SLOT, is_fat
+from flasher.image.layout.reader import Read, Span, Unsure, merged, number
+from flasher.ready.ext4_files import SMALL_INODE, Ext4Volume, Inode, sealed
 from flasher.ready.fat_edit import FatVolume
 
 Fields = Sequence[tuple[int, int]]
@@ -37,7 +36,7 @@ _JOURNAL_HEADER = [*_whole((0x18, 4), (0x50, 1), (0x54, 8), (0xFC, 4)), (0x2B, 0
 
 
 class _Records(NamedTuple):
-    """`fields` gives those of the nth record that may change, and none if its checksum is wrong."""
+    """A row of records. `fields` gives what may change in the nth: nothing if its sum is wrong."""
 
     span: Span
     size: int
@@ -58,9 +57,9 @@ class MountMarks:
             with contextlib.suppress(Unsure):
                 start = read(volume.start, 2048)
                 if is_fat(start):
-                    self._records += list(_of_fat(read, volume, start))
+                    self._records += list(_of_fat(read, volume))
                 elif is_ext4(start):
-                    self._add_ext4(read, volume, start[1024:])
+                    self._add_ext4(read, volume)
 
     def touch(self, span: Span) -> bool:
         places = [*self._logs, *(records.span for records in self._records)]
@@ -90,12 +89,10 @@ class MountMarks:
         blanked = functools.partial(self.blanked, start, is_mounted=self.is_mounted)
         return blanked(found), blanked(wanted)
 
-    def _add_ext4(self, read: Read, volume: Span, header: bytes) -> None:
+    def _add_ext4(self, read: Read, volume: Span) -> None:
         # This passes only one that is cleanly unmounted, so its journal's log means nothing.
-        system = Filesystem(volume, header)
-        table = system.offset(system.first + 1)
-        descriptors = read(table, system.groups * system.entry_size)
-        groups = [system.group(index, descriptors) for index in range(system.groups)]
+        ext4 = Ext4Volume(read, volume)
+        system = ext4.system
 
         def of_inode(first: int, index: int, raw: bytes) -> Fields:
             if not any(raw[:2]) or sealed(system, Inode(first + index, raw)) != raw:
@@ -105,20 +102,19 @@ class MountMarks:
         own = Span(volume.start + 1024, volume.start + 2048)
         self._superblocks.append(own)
         self._records.append(_Records(own, 1024, lambda *_: _SUPERBLOCK))
-        span = Span(table, table + len(descriptors))
+        table, length = system.descriptors
+        span = Span(table, table + length)
         self._records.append(_Records(span, system.entry_size, lambda *_: _DESCRIPTOR, True))
-        for group in groups:
+        for group in ext4.groups:
             at = system.offset(group.inode_table)
             span = Span(at, at + system.inodes * system.inode_size)
             fields = functools.partial(of_inode, group.number * system.inodes + 1)
             self._records.append(_Records(span, system.inode_size, fields, True))
-        if journal := number(header, 0xE0, 4):
-            require(journal <= system.inodes)
-            at = system.offset(groups[0].inode_table) + (journal - 1) * system.inode_size
-            blocks = file_blocks(system, Inode(journal, read(at, system.inode_size)), read)
-            at = system.offset(next(blocks, 0))
-            self._records.append(_Records(Span(at, at + 1024), 1024, _of_journal, True))
-            self._logs += merged((system.offset(n), system.offset(n + 1)) for n in blocks)
+        blocks = ext4.journal_blocks(read)
+        if header := next(blocks, None):
+            span = Span(header.start, header.start + 1024)
+            self._records.append(_Records(span, 1024, _of_journal, True))
+            self._logs += merged(blocks)
 
 
 def _of_journal(_: int, header: bytes) -> Fields:
@@ -127,8 +123,9 @@ def _of_journal(_: int, header: bytes) -> Fields:
     return [] if has_sum and right != int.from_bytes(header[0xFC:0x100]) else _JOURNAL_HEADER
 
 
-def _of_fat(read: Read, volume: Span, boot: bytes) -> Iterator[_Records]:
-    shape, files = geometry(boot), FatVolume(read, volume)
+def _of_fat(read: Read, volume: Span) -> Iterator[_Records]:
+    files = FatVolume(read, volume)
+    shape = files.shape
 
     def once(at: int, size: int, fields: Fields) -> _Records:
         return _Records(Span(at, at + size), size, lambda *_: fields)
@@ -139,9 +136,9 @@ def _of_fat(read: Read, volume: Span, boot: bytes) -> Iterator[_Records]:
     for at in files.info_sectors():
         yield once(at, 512, _whole((488, 8)))  # the free count, and where to look for room next
     for span in files.listings():
-        yield _Records(span, 32, _of_slot)
+        yield _Records(span, SLOT, _of_slot)
 
 
 def _of_slot(_: int, slot: bytes) -> Fields:
-    """Reading a file sets the day of its last reading, and Linux tidies its time of creation."""
+    """Returns the day of a file's last reading, and its time of creation, which Linux tidies."""
     return _whole((13, 7)) if slot[0] and slot[11] != LONG_NAME else []

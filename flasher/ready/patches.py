@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from assets.core.errors import Refused
 from flasher.image.input import opened
-from flasher.image.layout.reader import Span, merged, parts_within
-from flasher.ready.blocks import Read
+from flasher.image.layout.reader import Read, Span, merged, parts_within
 
 
 class NoRoom(Exception):

@@ -12,9 +12,9 @@ from assets.core.errors import DeckError
 from assets.files.on_card import FOLDER, RECORD
 from flasher.image.input import CHUNK
 from flasher.image.layout.fat import is_fat
-from flasher.image.layout.reader import Span, Unsure, merged, require
+from flasher.image.layout.reader import Read, Span, Unsure, merged, require
 from flasher.image.layout.table import HEAD, read_table
-from flasher.ready.blocks import PAGE, Read
+from flasher.ready.blocks import PAGE
 from flasher.ready.fat_edit import FatVolume
 from flasher.ready.mount_marks import MountMarks
 from flasher.ready.patches import Patch

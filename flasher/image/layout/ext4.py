@@ -32,9 +32,9 @@ _COMPAT = 0x1E3F
 _INCOMPAT = 0x3E7C2
 _RO_COMPAT = 0xB57B
 
-_WIDE, _OWN_SEED = 0x80, 0x2000  # incompatible features
+WIDE, _OWN_SEED = 0x80, 0x2000  # incompatible features
 _GROUP_SUMS, _METADATA_SUMS = 0x10, 0x400  # read-only features
-_BLOCK_UNINIT, _TABLE_ZEROED = 0x2, 0x4  # group flags
+BLOCK_UNINIT, _TABLE_ZEROED = 0x2, 0x4  # group flags
 _CLEAN = 1
 _MOST_GROUPS = 1 << 15  # 4 TiB at the usual block size
 
@@ -56,14 +56,13 @@ def is_ext4(start: bytes) -> bool:
 
 def ext4_length(start: bytes) -> int:
     header = start[1024:2048]
-    high = number(header, 0x150, 4) if number(header, 0x60, 4) & _WIDE else 0
+    high = number(header, 0x150, 4) if number(header, 0x60, 4) & WIDE else 0
     return (high << 32 | number(header, 4, 4)) * 1024 << min(number(header, 0x18, 4), 6)
 
 
 def read_ext4(volume: Span, start: bytes) -> Reader:
     system = Filesystem(volume, start[1024:2048])
-    descriptors = yield Want(system.offset(system.first + 1), system.groups * system.entry_size)
-    groups = [system.group(index, descriptors) for index in range(system.groups)]
+    groups = system.all_groups((yield system.descriptors))
     tables = system.tables(groups)
     yield Spare(sum(group.free + group.idle_table_blocks for group in groups) * system.block)
     for group in groups:
@@ -95,11 +94,12 @@ class Filesystem:
             require(not (compat & ~_COMPAT or incompat & ~_INCOMPAT or read_only & ~_RO_COMPAT))
             require(number(header, 0x3A, 2) == _CLEAN and not number(header, 0xE8, 4))  # no orphans
         require(number(header, 0x18, 4) <= 6 and number(header, 0x4C, 4) <= 1)
-        self.start = volume.start
+        self.start, self.header, self.features = volume.start, header, incompat
+        self.journal_inode = number(header, 0xE0, 4)
         self.block = 1024 << number(header, 0x18, 4)
         self.blocks = number(header, 4, 4)
         self.entry_size = 32
-        if incompat & _WIDE:
+        if incompat & WIDE:
             self.blocks |= number(header, 0x150, 4) << 32
             self.entry_size = number(header, 0xFE, 2)
             require(self.entry_size in (64, 128))
@@ -115,7 +115,8 @@ class Filesystem:
         self.inode_size = number(header, 0x58, 2) if number(header, 0x4C, 4) else 128
         self.table_blocks = -(-self.inodes * self.inode_size // self.block)
         require(0 < self.table_blocks <= self.per_group)
-        descriptor_blocks = -(-self.groups * self.entry_size // self.block)
+        self.descriptors = Want(self.offset(self.first + 1), self.groups * self.entry_size)
+        descriptor_blocks = -(-self.descriptors.length // self.block)
         self.header_blocks = 1 + descriptor_blocks + number(header, 0xCE, 2)
         require(self.header_blocks <= self.per_group)
 
@@ -133,17 +134,19 @@ class Filesystem:
     def length(self, group: BlockGroup) -> int:
         return min(self.per_group, self.blocks - self.first - group.number * self.per_group)
 
-    def group(self, index: int, descriptors: bytes) -> BlockGroup:
-        at = index * self.entry_size
-        return self.group_from(index, descriptors[at : at + self.entry_size])
+    def all_groups(self, descriptors: bytes) -> list[BlockGroup]:
+        size = self.entry_size
+        return [self.group(n, descriptors[n * size : (n + 1) * size]) for n in range(self.groups)]
 
-    def group_from(self, index: int, entry: bytes) -> BlockGroup:
-        covered = index.to_bytes(4, "little") + entry[:0x1E]
+    def descriptor_sum(self, index: int, entry: bytes) -> int | None:
+        """Returns the checksum that a group's descriptor should have, if they have any."""
+        before, after = index.to_bytes(4, "little") + entry[:0x1E], entry[0x20:]
         if self.seed is not None:
-            expected = crc32c(self.seed, covered + bytes(2) + entry[0x20:]) & 0xFFFF
-            require(expected == number(entry, 0x1E, 2))
-        elif self.group_sums:
-            require(crc16(0xFFFF, self.uuid + covered + entry[0x20:]) == number(entry, 0x1E, 2))
+            return crc32c(self.seed, before + bytes(2) + after) & 0xFFFF
+        return crc16(0xFFFF, self.uuid + before + after) if self.group_sums else None
+
+    def group(self, index: int, entry: bytes) -> BlockGroup:
+        require(self.descriptor_sum(index, entry) in (None, number(entry, 0x1E, 2)))
 
         def field(low: int, high: int, width: int) -> int:
             return number(entry, low, width) | number(entry, high, width) << width * 8
@@ -158,7 +161,7 @@ class Filesystem:
             inode_bitmap=field(4, 0x24, 4),
             inode_table=field(8, 0x28, 4),
             free=field(0xC, 0x2C, 2),
-            has_bitmap=not (self.group_sums and flags & _BLOCK_UNINIT),
+            has_bitmap=not (self.group_sums and flags & BLOCK_UNINIT),
             bitmap_sum=field(0x18, 0x38, 2),
             idle_table_blocks=idle_inodes * self.inode_size // self.block,
         )

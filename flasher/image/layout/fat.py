@@ -15,6 +15,7 @@ _UNKNOWN = 0xFFFFFFFF
 CLEAN_BITS = {12: 0, 16: 0xC000, 32: 0x0C000000}
 # The attributes of a folder's entry that holds a part of a long name.
 LONG_NAME = 0x0F
+SLOT = 32  # the size of a folder's entry
 
 
 class Geometry(NamedTuple):
@@ -27,6 +28,18 @@ class Geometry(NamedTuple):
     data: int
     cluster: int
     clusters: int
+    # FAT12 and FAT16 have a root of fixed size after their tables, and FAT32 a chain of clusters.
+    fixed_root: Span
+    root_cluster: int
+
+    @property
+    def table_length(self) -> int:
+        """The part of a table that has entries."""
+        return -(-(self.clusters + 2) * self.bits // 8)
+
+    @property
+    def entry_mask(self) -> int:
+        return (1 << min(self.bits, 28)) - 1
 
     @property
     def tables(self) -> list[int]:
@@ -37,6 +50,13 @@ class Geometry(NamedTuple):
     def dirty_flag(self) -> int:
         """Where the lowest bit is set while the volume is mounted, and stays after a power cut."""
         return 65 if self.bits == 32 else 37
+
+    def offset(self, cluster: int) -> int:
+        return self.data + (cluster - 2) * self.cluster
+
+    def first_cluster(self, slot: bytes) -> int:
+        high = number(slot, 20, 2) if self.bits == 32 else 0
+        return high << 16 | number(slot, 26, 2)
 
 
 def is_fat(boot: bytes) -> bool:
@@ -70,10 +90,9 @@ def read_fat(volume: Span, boot: bytes) -> Reader:
 
     runs: list[Span] = []
     sums = [0] * shape.copies
-    length = -(-(shape.clusters + 2) * shape.bits // 8)
     for index, table in enumerate(shape.tables):
-        for at in range(0, length, _PIECE):
-            piece = yield Want(volume.start + table + at, min(_PIECE, length - at))
+        for at in range(0, shape.table_length, _PIECE):
+            piece = yield Want(volume.start + table + at, min(_PIECE, shape.table_length - at))
             sums[index] = zlib.crc32(piece, sums[index])
             if index == 0:
                 runs += _free_runs(piece, at * 8 // shape.bits, shape, media=boot[21])
@@ -82,37 +101,43 @@ def read_fat(volume: Span, boot: bytes) -> Reader:
     require(len(set(sums)) == 1 and stated_free in (_UNKNOWN, free))
 
     yield Spare(min(free * shape.cluster, volume.end - volume.start))
-    base = volume.start + shape.data - 2 * shape.cluster
     for run in runs:
         # v++ makes a volume that is longer than its partition; the next partition owns the rest.
-        start, end = (min(base + cluster * shape.cluster, volume.end) for cluster in run)
+        start, end = (min(volume.start + shape.offset(cluster), volume.end) for cluster in run)
         yield Free(start, end)
-    yield Outside(base + (shape.clusters + 2) * shape.cluster, volume.end)
+    yield Outside(volume.start + shape.offset(shape.clusters + 2), volume.end)
 
 
 def geometry(boot: bytes) -> Geometry:
     sector, short_table = number(boot, 11, 2), number(boot, 22, 2)
     first_table, cluster = number(boot, 14, 2) * sector, boot[13] * sector
     table_size = (short_table or number(boot, 36, 4)) * sector
-    root = -(-number(boot, 17, 2) * 32 // sector) * sector
-    data = first_table + boot[16] * table_size + root
+    root_start, root_size = first_table + boot[16] * table_size, number(boot, 17, 2) * SLOT
+    data = root_start + -(-root_size // sector) * sector
     clusters = (fat_length(boot) - data) // cluster
     # Linux, like mkfs.vfat, tells FAT32 by its header and not by the number of clusters.
     bits = (12 if clusters < 4085 else 16) if short_table else 32
     require(clusters > 0 and (clusters + 2) * bits <= table_size * 8)
-    require(bool(root) == (bits != 32))
+    require(bool(root_size) == (bits != 32))
     require(bits != 32 or number(boot, 40, 4) == 0)  # the copies mirror each other; version 0
-    return Geometry(bits, first_table, table_size, boot[16], data, cluster, clusters)
+    root = Span(root_start, root_start + root_size), number(boot, 44, 4) if bits == 32 else 0
+    return Geometry(bits, first_table, table_size, boot[16], data, cluster, clusters, *root)
 
 
 def _free_runs(piece: bytes, first: int, shape: Geometry, media: int) -> list[Span]:
-    """Runs of cluster numbers, in a piece of the table that starts at entry `first`."""
+    """Returns runs of cluster numbers, in a piece of the table that starts at entry `first`."""
     entries = table_entries(piece, shape.bits)[: shape.clusters + 2 - first]
     if first == 0:
         clean = CLEAN_BITS[shape.bits]
         require(entries[0] & 0xFF == media >= 0xF0 and entries[1] and entries[1] & clean == clean)
     taken = bytes(map(bool, entries))
     return [Span(first + run.start(), first + run.end()) for run in re.finditer(b"\0+", taken)]
+
+
+def long_name_in(slots: list[bytes]) -> str:
+    """Returns the name that these entries hold, which come last part first."""
+    parts = (slot[1:11] + slot[14:26] + slot[28:] for slot in reversed(slots))
+    return b"".join(parts).decode("utf-16-le", "replace").partition("\0")[0]
 
 
 def table_entries(piece: bytes, bits: int) -> "array[int]":

@@ -5,7 +5,8 @@ stream, where offsets must rise, and a card, which can be read anywhere.
 """
 
 import bisect
-from collections.abc import Generator, Iterable, Sequence
+import contextlib
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 
@@ -40,6 +41,8 @@ class Spare(NamedTuple):
 
 
 Reader = Generator[Want | Free | Outside | Spare, bytes, None]
+Read = Callable[[int, int], bytes]
+"""Returns the bytes at an offset, given that and their number."""
 
 
 class Unsure(Exception):
@@ -49,6 +52,16 @@ class Unsure(Exception):
 def require(condition: object) -> None:
     if not condition:
         raise Unsure
+
+
+def run_reader(reader: Reader, read: Read) -> Iterator[Free]:
+    """Yields what a reader finds free, where the bytes can be read in any order."""
+    with contextlib.suppress(StopIteration):
+        item = next(reader)
+        while True:
+            if isinstance(item, Free):
+                yield item
+            item = reader.send(read(*item) if isinstance(item, Want) else b"")
 
 
 def number(data: bytes, at: int, width: int) -> int:

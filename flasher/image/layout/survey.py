@@ -2,11 +2,22 @@
 
 import contextlib
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from flasher.image.layout.ext4 import ext4_length, is_ext4, read_ext4
 from flasher.image.layout.fat import fat_length, is_fat, read_fat
-from flasher.image.layout.reader import Free, Outside, Reader, Span, Spare, Unsure, Want, number
+from flasher.image.layout.reader import (
+    Free,
+    Outside,
+    Read,
+    Reader,
+    Span,
+    Spare,
+    Unsure,
+    Want,
+    number,
+    run_reader,
+)
 from flasher.image.layout.table import has_boot_mark, logical_partition, read_table
 
 ALIGN = 4096
@@ -99,15 +110,11 @@ class LayoutSurvey:
             self._waiting[reader] = item, bytearray()
 
 
-def free_spans(head: bytes, size: int, read: Callable[[int, int], bytes]) -> Iterator[Free]:
+def free_spans(head: bytes, size: int, read: Read) -> Iterator[Free]:
     """Yields every free span, however short, where `read(start, length)` can seek."""
     for reader in _readers(head, size):
-        with contextlib.suppress(StopIteration, Unsure):
-            item = next(reader)
-            while True:
-                if isinstance(item, Free):
-                    yield item
-                item = reader.send(read(*item) if isinstance(item, Want) else b"")
+        with contextlib.suppress(Unsure):
+            yield from run_reader(reader, read)
 
 
 def _readers(head: bytes, size: int) -> list[Reader]:
