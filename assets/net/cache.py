@@ -24,7 +24,7 @@ RECORD = ".entry.json"
 
 
 class CacheEntry(Versioned):
-    """`file` is a name in the entry's folder, or the full path of a file that the user saved."""
+    """A download's record. `file` is a name in its folder, or the path where the user saved it."""
 
     url: str = ""
     file: str = ""

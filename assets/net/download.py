@@ -110,7 +110,7 @@ class Download:
         try:
             self.part.parent.mkdir(parents=True, exist_ok=True)
             with self.part.open("a+b") as file:
-                self._persevere(file)
+                self._retry_until_whole(file)
                 os.fsync(file.fileno())
             self._record.unlink(missing_ok=True)
         except OSError as error:
@@ -122,7 +122,7 @@ class Download:
         self._emit(Progress("Download", self.sound, self.sound, subject=self._subject))
         return self._digest.hexdigest()
 
-    def _persevere(self, file: BinaryIO) -> None:
+    def _retry_until_whole(self, file: BinaryIO) -> None:
         from assets.net.web import Dropped, Site
 
         failures = furthest = 0

@@ -37,7 +37,7 @@ class Dropped(Exception):
 
 
 class WebReply(NamedTuple):
-    """`start` is where in the file the body begins, or None if the range was not served."""
+    """A reply's head. `start` is where in the file its body begins, or None for no range."""
 
     start: int | None
     total: int | None
@@ -200,7 +200,7 @@ def _is_page(response: requests.Response, first: bytes) -> bool:
 
 
 def _direct_forms(page: requests.Response) -> list[str]:
-    """Returns sharePoint's ways to the file behind a sharing link or a library page."""
+    """Returns SharePoint's ways to the file behind a sharing link or a library page."""
     forms = []
     for hop in (*page.history, page):
         parts = urlsplit(hop.url)

@@ -9,9 +9,11 @@ from assets.core.error_kinds import ErrorKind
 from assets.core.errors import Misuse, Refused
 from assets.files.names import PART
 from flasher.image import formats
+from flasher.image.archives import Member
+from flasher.image.archives.zip import zip_members
 from flasher.image.compression import unwrapped
-from flasher.image.formats import archive_of, listing, loose_files, no_image, not_an_image
-from flasher.image.input import FileInput, Input, Member
+from flasher.image.formats import BadImage, archive_of, is_packed
+from flasher.image.input import FileInput, Input
 from flasher.image.layout.survey import is_whole_card, looks_like_image
 from flasher.image.layout.table import HEAD
 
@@ -50,7 +52,7 @@ class ImageCandidate(NamedTuple):
 
     @property
     def is_image(self) -> bool:
-        return looks_like_image(self.head) and not formats.is_packed(self.head)
+        return looks_like_image(self.head) and not is_packed(self.head)
 
     @property
     def is_card(self) -> bool:
@@ -58,9 +60,8 @@ class ImageCandidate(NamedTuple):
 
     @property
     def rank(self) -> tuple[bool, bool, bool, bool]:
-        """A partition table counts for more than a name, and that for more than a filesystem."""
-        is_packed = formats.is_packed(self.head)
-        return self.is_card, _has_image_name(self.name), self.is_image, is_packed
+        """Puts a partition table before a name, and that before a filesystem."""
+        return self.is_card, _has_image_name(self.name), self.is_image, is_packed(self.head)
 
 
 class Contents:
@@ -89,7 +90,7 @@ class Contents:
         """Returns the image, once the pass has ended."""
         archive, found = self._source.name, self._candidates
         if self._wanted and not found:
-            fix = f"Choose from what it holds: {listing(self.names)}."
+            fix = f"Choose from what it holds: {formats.listing(self.names)}."
             raise Misuse("unknown-member", f"{archive} has no file '{self._wanted}'.", fix)
         if not self._wanted or not any(self._is_named(each.name) for each in found):
             found = self._likeliest(found)
@@ -101,17 +102,17 @@ class Contents:
             raise self.refusal(found[0])
         return found[0]
 
-    def refusal(self, candidate: ImageCandidate) -> Refused:
+    def refusal(self, candidate: ImageCandidate) -> BadImage:
         if self.was_packed(candidate):
-            return not_an_image(candidate.name, candidate.head, self._source.name)
-        return not_an_image(self._source.name, candidate.head)
+            return formats.not_an_image(candidate.name, candidate.head, self._source.name)
+        return formats.not_an_image(self._source.name, candidate.head)
 
     def was_packed(self, candidate: ImageCandidate) -> bool:
         return candidate.head != self._source.at(0).peek(HEAD)
 
     @contextlib.contextmanager
     def forgiving(self, name: str, *, matters: bool = False) -> Iterator[None]:
-        """A readme that is broken, or cannot be unpacked, does not spoil the image beside it."""
+        """Keeps a readme that is broken, or cannot be unpacked, from spoiling the image."""
         try:
             yield
         except Refused as error:
@@ -124,12 +125,12 @@ class Contents:
     def _likeliest(self, found: Sequence[ImageCandidate]) -> list[ImageCandidate]:
         archive = self._source.name
         best = max((candidate.rank for candidate in found), default=())
-        if not any(best[:1]) and (refusal := loose_files(archive, self.names)):
+        if not any(best[:1]) and (refusal := formats.loose_files(archive, self.names)):
             raise refusal
         if self._forgiven and not any(best[:2]):
             raise self._forgiven[0]  # that may have been the image
         if not found or (not any(best) and len(self.names) > 1):
-            raise no_image(archive, self.names)
+            raise formats.no_image(archive, self.names)
         return [candidate for candidate in found if candidate.rank == best]
 
     def _within(
@@ -191,8 +192,6 @@ def _members(source: Input) -> Iterator[Member]:
     """Yields nothing for what is no archive, or one that cannot be read from the front."""
     kind = archive_of(source.peek(HEAD))
     if kind == "zip":
-        from flasher.image.archives.zip import zip_members
-
         yield from zip_members(source)
     elif kind == "tar":
         from flasher.image.archives.tar import tar_members

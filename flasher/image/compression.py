@@ -9,16 +9,8 @@ import zlib
 from collections.abc import Callable, Generator, Iterator
 
 from flasher.image.decoders import one_stream, window_of
-from flasher.image.input import (
-    ZEROS,
-    Bytes,
-    FileInput,
-    Input,
-    damaged,
-    incomplete,
-    unsupported,
-    zeros,
-)
+from flasher.image.formats import damaged, incomplete, unsupported
+from flasher.image.input import ZEROS, Bytes, FileInput, Input, zeros
 from flasher.image.parallel import Part, in_order, read_ahead
 
 _MAGIC = {

@@ -7,7 +7,8 @@ from typing import Any, Protocol, cast
 
 from assets.core.errors import DeckError, Refused
 from assets.core.text import size
-from flasher.image.input import CHUNK, Bytes, Input, damaged, incomplete, unsupported
+from flasher.image.formats import damaged, incomplete, unsupported
+from flasher.image.input import CHUNK, Bytes, Input
 
 _SMALL_WINDOW = 16 << 20
 _INPUT = 256 * 1024

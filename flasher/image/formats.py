@@ -1,30 +1,56 @@
-"""Names the files that are not a card image as they stand, and says how to get one."""
+"""Why a file gives no card image as it stands, and how to get one."""
 
 import re
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
+from assets.core.error_kinds import ErrorKind
 from assets.core.errors import Refused
 from assets.files.names import PART
-from flasher.image.input import AGAIN, ALL_PARTS, SEVEN_ZIP
 
-_CHOOSE = "Choose the .img or .wic file, or the archive that holds it."
-_WHOLE_CARD = (
+
+class Advice(NamedTuple):
+    """What to do about a file. The text of a "command" calls the file FILE."""
+
+    text: str
+    remedy: Literal["new copy", "command", "all parts", "other"] = "other"
+
+
+AGAIN = Advice(
+    "Download or copy it again, and compare its checksum with the publisher's.", "new copy"
+)
+SEVEN_ZIP = Advice("Unpack it with 7-Zip ('7z x FILE'), then choose the image itself.", "command")
+ALL_PARTS = Advice(
+    "Save all the parts in one folder, under their own names, and choose the first.", "all parts"
+)
+_CHOOSE = Advice("Choose the .img or .wic file, or the archive that holds it.")
+_WHOLE_CARD = Advice(
     "Look for the publisher's whole-card image, with a name such as sd_card.img or"
     " petalinux-sdimage.wic. 'petalinux-package --wic' makes one from such files."
 )
-_BROWSER = "Open the link in a browser and save the image from there."
-_LFS = "Fetch it with 'git lfs pull', or with the Download button on the file's web page."
-_UNRAR = "Run 'unrar x FILE' on it, or on its first part if it has several. Then choose the image."
-_VENDOR = "Only its maker's tool writes that. Look for the publisher's raw image for SD cards."
-_DECRYPT = "Decrypt it as its publisher says, then choose the image."
+_BROWSER = Advice("Open the link in a browser and save the image from there.")
+_LFS = Advice("Fetch it with 'git lfs pull', or with the Download button on the file's web page.")
+_UNRAR = Advice(
+    "Run 'unrar x FILE' on it, or on its first part if it has several. Then choose the image.",
+    "command",
+)
+_VENDOR = Advice(
+    "Only its maker's tool writes that. Look for the publisher's raw image for SD cards."
+)
+_DECRYPT = Advice("Decrypt it as its publisher says, then choose the image.")
+_TORRENT = Advice("Open it in a BitTorrent client.")
+_NO_MAP = Advice("Choose the image beside it. No map is needed.")
+_ITS_IMAGE = Advice("Choose the image that it belongs to.")
 
 
-def _undo(command: str) -> str:
-    return f"Run '{command}', then choose raw.img."
+def _undo(command: str, more: str = "") -> Advice:
+    return Advice(f"Run '{command}', then choose raw.img.{more}", "command")
 
 
-_QEMU = _undo("qemu-img convert -O raw FILE raw.img")
-DMG = "an Apple DMG", f"{_QEMU} On a Mac, 'hdiutil convert FILE -format UDTO -o raw' does it too."
+_CONVERT = "qemu-img convert -O raw FILE raw.img"
+_QEMU = _undo(_CONVERT)
+_ON_A_MAC = " On a Mac, 'hdiutil convert FILE -format UDTO -o raw' does it too."
+DMG = "an Apple DMG", _undo(_CONVERT, _ON_A_MAC)
 
 # The archives that are read, by their first bytes. The oldest tars have a sum, but no "ustar".
 _ARCHIVES = {
@@ -67,10 +93,10 @@ _KNOWN = [
     (0, rb"MZ|\x7fELF", "a program, perhaps a self-extracting archive", SEVEN_ZIP),
     (0, rb"%PDF", "a PDF document", _CHOOSE),
     (0, rb"version https://git-lfs", "a Git LFS pointer to one", _LFS),
-    (0, rb"d\d+:(announce|comment|created)", "a torrent", "Open it in a BitTorrent client."),
-    (0, rb"(?s)<\?xml.*<bmap", "a block map", "Choose the image beside it. No map is needed."),
+    (0, rb"d\d+:(announce|comment|created)", "a torrent", _TORRENT),
+    (0, rb"(?s)<\?xml.*<bmap", "a block map", _NO_MAP),
     (0, rb"(\xef\xbb\xbf)?\s*<[!?a-zA-Z][ -~]{3}", "a web page", _BROWSER),
-    (0, rb"[0-9a-fA-F]{32,128}\b", "a checksum file", "Choose the image that it belongs to."),
+    (0, rb"[0-9a-fA-F]{32,128}\b", "a checksum file", _ITS_IMAGE),
     (0, rb"\Z", "empty", _CHOOSE),
     (0, rb"[\t-\r -~]+\Z", "a text, such as a server's error message", _BROWSER),
     (0, rb"\x78[\x01\x5e\x9c\xda]", "packed with zlib", _undo("pigz -dz < FILE > raw.img")),
@@ -89,6 +115,33 @@ _BOOT_FILE = re.compile(r"(?i)(^|/)(boot\.bin|image\.ub|boot\.scr|[uz]?image|[^/
 _ROOT_FILE = re.compile(r"(^|/)etc/(passwd|fstab|inittab|os-release)$")
 
 
+class BadImage(Refused):
+    """A file that gives no whole image. Whoever knows where it came from may improve the advice."""
+
+    def __init__(self, kind: ErrorKind, message: str, advice: Advice) -> None:
+        super().__init__(kind, message, advice.text)
+        self.remedy = advice.remedy
+
+
+def incomplete(name: str, why: str = "it ends too early", advice: Advice = AGAIN) -> BadImage:
+    if PART.search(name):
+        return lacks_part(name, "a later part is missing or cut short")
+    return BadImage("incomplete-image", f"{name} is incomplete: {why}.", advice)
+
+
+def lacks_part(name: str, why: str) -> BadImage:
+    message = f"{name} is one part of a split file, and {why}."
+    return BadImage("incomplete-image", message, ALL_PARTS)
+
+
+def damaged(name: str, why: object) -> BadImage:
+    return BadImage("damaged-image", f"{name} is damaged: {why}.", AGAIN)
+
+
+def unsupported(name: str, trouble: str) -> BadImage:
+    return BadImage("unsupported-archive", f"{name} {trouble}.", SEVEN_ZIP)
+
+
 def archive_of(head: bytes) -> str:
     """Returns the kind of archive, or "" for none."""
     return next((kind for kind, start in _ARCHIVES.items() if re.match(start, head)), "")
@@ -104,8 +157,11 @@ def is_dmg(tail: bytes) -> bool:
     return tail.startswith(b"koly\0\0\0\4") and stored != sectors * 512
 
 
-def not_an_image(name: str, head: bytes, inside: str = "") -> Refused:
-    """`inside` is the file that had to be unpacked to find this one, which may have no `name`."""
+def not_an_image(name: str, head: bytes, inside: str = "") -> BadImage:
+    """Returns the refusal that says what the file is instead.
+
+    `inside` is the file that had to be unpacked to find this one, which may have no `name`.
+    """
     by_name = [(what, fix) for end, what, fix in _KNOWN_BY_NAME if re.search(end, name.lower())]
     found = [(what, fix) for at, pattern, what, fix in _KNOWN if re.match(pattern, head[at:])]
     # A part may start with anything, and a DMG starts as zlib does.
@@ -114,18 +170,18 @@ def not_an_image(name: str, head: bytes, inside: str = "") -> Refused:
     shown = f"{name} in {inside}" if name and inside else name or f"What {inside} holds"
     if not found:
         why = "it starts with neither a partition table nor a filesystem"
-        return Refused("not-an-image", f"{shown} is not a card image: {why}.", _CHOOSE)
-    what, fix = found[0]
-    if inside and ("FILE" in fix or fix == ALL_PARTS):
-        fix = f"First take it out of {inside}, with 7-Zip or the like. {fix}"
-    return named_file(shown, what, fix)
+        return BadImage("not-an-image", f"{shown} is not a card image: {why}.", _CHOOSE)
+    what, (text, remedy) = found[0]
+    if inside and remedy in ("command", "all parts"):
+        text = f"First take it out of {inside}, with 7-Zip or the like. {text}"
+    return named_file(shown, what, Advice(text, remedy))
 
 
-def named_file(name: str, what: str, fix: str) -> Refused:
-    return Refused("not-an-image", f"{name} is not a card image: it is {what}.", fix)
+def named_file(name: str, what: str, advice: Advice) -> BadImage:
+    return BadImage("not-an-image", f"{name} is not a card image: it is {what}.", advice)
 
 
-def loose_files(archive: str, names: Sequence[str]) -> Refused | None:
+def loose_files(archive: str, names: Sequence[str]) -> BadImage | None:
     """Returns the refusal for an archive of what goes onto a card's partitions, if it is one."""
     if any(map(_ROOT_FILE.search, names)):
         what = "the files of a root filesystem"
@@ -133,12 +189,12 @@ def loose_files(archive: str, names: Sequence[str]) -> Refused | None:
         what = f"boot files ({', '.join(list(dict.fromkeys(boot_files))[:4])})"
     else:
         return None
-    return Refused("no-image-in-zip", f"{archive} holds {what}, not a card image.", _WHOLE_CARD)
+    return BadImage("no-image-in-zip", f"{archive} holds {what}, not a card image.", _WHOLE_CARD)
 
 
-def no_image(archive: str, names: Sequence[str]) -> Refused:
+def no_image(archive: str, names: Sequence[str]) -> BadImage:
     message = f"{archive} holds no card image. It holds {listing(names)}."
-    return Refused("no-image-in-zip", message, _CHOOSE)
+    return BadImage("no-image-in-zip", message, _CHOOSE)
 
 
 def listing(names: Sequence[str]) -> str:

@@ -1,38 +1,17 @@
-"""Bytes that are read in order: a stretch of a file, an archive's member, or what is unpacked."""
+"""Bytes that are read in order: a stretch of a file, or what a decompressor gives."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from assets.core.errors import Refused
-from assets.files.names import PART
+from flasher.image.formats import incomplete
 
 CHUNK = 1 << 20
 ZEROS = bytes(CHUNK)
-AGAIN = "Download or copy it again, and compare its checksum with the publisher's."
-SEVEN_ZIP = "Unpack it with 7-Zip ('7z x FILE'), then choose the image itself."
-ALL_PARTS = "Save all the parts in one folder, under their own names, and choose the first."
 
 Bytes = bytes | memoryview
-
-
-def incomplete(name: str, why: str = "it ends too early") -> Refused:
-    if PART.search(name):
-        return lacks_part(name, "a later part is missing or cut short")
-    return Refused("incomplete-image", f"{name} is incomplete: {why}.", AGAIN)
-
-
-def lacks_part(name: str, why: str) -> Refused:
-    return Refused("incomplete-image", f"{name} is one part of a split file, and {why}.", ALL_PARTS)
-
-
-def damaged(name: str, why: object) -> Refused:
-    return Refused("damaged-image", f"{name} is damaged: {why}.", AGAIN)
-
-
-def unsupported(name: str, trouble: str) -> Refused:
-    return Refused("unsupported-archive", f"{name} {trouble}.", SEVEN_ZIP)
 
 
 @contextlib.contextmanager
@@ -166,41 +145,3 @@ def in_chunks(pieces: Iterable[Bytes]) -> Iterator[bytes]:
             room -= len(piece)
     if parts:
         yield b"".join(parts)
-
-
-# A zip with no zip64 states sizes and places modulo this.
-WRAP = 1 << 32
-
-
-class Member(NamedTuple):
-    """A file in an archive. `pieces` can be read until the next member is asked for.
-
-    `size` is None where the archive has to be unpacked anyway to get past the file, or to be
-    sure of its size.
-    """
-
-    name: str
-    size: int | None
-    pieces: Iterator[Bytes]
-
-
-class Checked:
-    """Passes a member's bytes on, to compare them with what its archive states."""
-
-    def __init__(self, archive: str, member: str) -> None:
-        self._archive, self._member = archive, member
-        self._crc = 0
-
-    def pieces(self, pieces: Iterable[Bytes], size: int | None) -> Iterator[Bytes]:
-        from isal.isal_zlib import crc32
-
-        done = 0
-        for piece in pieces:
-            done, self._crc = done + len(piece), crc32(piece, self._crc)
-            yield piece
-        if size is not None and (done - size) % WRAP:
-            raise damaged(self._archive, f"{self._member} is not the {size:,} bytes that it states")
-
-    def require_crc(self, stated: int | None) -> None:
-        if stated not in (None, self._crc):
-            raise damaged(self._archive, f"{self._member} fails its CRC check")

@@ -11,21 +11,30 @@ from assets.files.names import PART
 from assets.net.checksum import Digest, algorithm_of, new_digest
 from flasher.image.archive import Contents, ImageCandidate, Passing, SeveralImages, as_it_is, is_in
 from flasher.image.compression import compression_of
-from flasher.image.formats import DMG, is_dmg, is_packed, named_file
-from flasher.image.input import AGAIN, ZEROS, Bytes, Input, in_chunks, incomplete, lacks_part
+from flasher.image.formats import (
+    AGAIN,
+    DMG,
+    Advice,
+    incomplete,
+    is_dmg,
+    is_packed,
+    lacks_part,
+    named_file,
+)
+from flasher.image.input import ZEROS, Bytes, Input, in_chunks
 from flasher.image.layout.reader import Span, zeroed
 from flasher.image.layout.survey import LayoutSurvey, extent_of
 from flasher.image.layout.table import HEAD, PartitionTable, read_table
 from flasher.image.pinned import CHECKING, PinnedFile, StoredFile, WholeImage
 
-_CUT_BEFORE_PACKING = (
+_CUT_BEFORE_PACKING = Advice(
     "It unpacks without a fault, so the image was cut before it was packed. If it has other parts,"
     " unpack each and join them in order. Otherwise tell its publisher."
 )
 
 
 class CardImage(Struct, frozen=True):
-    """`extent` is where its partitions end, or 0 if that is unknown."""
+    """A checked image. `extent` is where its partitions end, or 0 if that is unknown."""
 
     file: StoredFile
     member: str
@@ -203,10 +212,8 @@ class Trial:
         name, image = chosen.name, self.measured[chosen.name]
         if name in self._cut_short:
             why = f"it has {image.size:,} bytes, but its partitions reach {image.extent:,}"
-            error = incomplete(name if PART.search(name) else self._file.name, why)
-            if error.fix == AGAIN and self.contents.was_packed(chosen):
-                error.fix = _CUT_BEFORE_PACKING
-            raise error
+            advice = _CUT_BEFORE_PACKING if self.contents.was_packed(chosen) else AGAIN
+            raise incomplete(name if PART.search(name) else self._file.name, why, advice)
         self._remember(self._member, name)
         self._remember(name, name)
         return image

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from assets.core.errors import Refused
 from assets.files.names import PART
+from flasher.image.archives.zip import end_record
 from flasher.image.compression import unwrapped
 from flasher.image.formats import archive_of
 from flasher.image.input import CHUNK, Input, opened
@@ -20,7 +21,7 @@ _LONGEST_GAP = 20
 
 
 class Parts(NamedTuple):
-    """`missing` names a part that is known to belong. A lost last one shows only in unpacking."""
+    """The files of a set, and any known to be `missing`. A lost last one shows in unpacking."""
 
     files: list[Path]
     missing: str = ""
@@ -49,8 +50,8 @@ def _numbered(path: Path) -> Iterator[Path]:
         stem, width = path.name[: digits.start()], len(digits[0])
         if os.path.isfile(path.with_name(f"{stem}1")):  # 9 is followed by 10
             width = 1
-        counters = [f"{number:0{width}}" for number in range(1000)]
-        counters = counters[not os.path.isfile(path.with_name(stem + counters[0])) :]
+        first_number = 0 if os.path.isfile(path.with_name(stem + "0" * width)) else 1
+        counters = [f"{number:0{width}}" for number in range(first_number, 1000)]
     else:
         stem = path.name[:-2]
         counters = [first + second for first in ascii_lowercase for second in ascii_lowercase]
@@ -63,7 +64,7 @@ def _numbered(path: Path) -> Iterator[Path]:
 
 
 def _zip_parts(path: Path) -> Parts:
-    """Those are NAME.z01 and so on, and then NAME.zip, whose end says how many came before."""
+    """Returns NAME.z01 and so on, and then NAME.zip, whose end says how many came before."""
     letter = path.suffix[1]
     ending = ".zip" if letter == "z" else ".ZIP"
     last = path if path.suffix.lower() == ".zip" else path.with_suffix(ending)
@@ -72,12 +73,8 @@ def _zip_parts(path: Path) -> Parts:
     with opened(last) as file:
         is_joined = file.read(4) == b"PK\x07\x08"
         file.seek(max(0, file.seek(0, os.SEEK_END) - 1024))
-        before, found, end = file.read().rpartition(b"PK\x05\x06")
-    # The record's last field is the length of the comment after it.
-    is_end = found and len(end) - 18 == int.from_bytes(end[16:18], "little")
-    count = int.from_bytes(end[:2], "little") if is_end and not is_joined else 0
-    if count == 0xFFFF:  # The zip64 record just before it ends with the number of all parts.
-        count = int.from_bytes(before[-4:], "little") - 1
+        end = end_record(file.read())
+    count = end.earlier_parts if end.ends_file and not is_joined else 0
     files = [*(last.with_suffix(f".{letter}{n + 1:02}") for n in range(count)), last]
     if missing := next((file.name for file in files if not os.path.isfile(file)), ""):
         return Parts([path], missing)

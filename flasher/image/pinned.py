@@ -38,7 +38,7 @@ class WholeImage(msgspec.Struct):
 
 
 class FileFindings(Versioned):
-    """`sums` are the file's own, by algorithm. `images` are by the name that asks for each."""
+    """What is known of a file: its own sums by algorithm, and images by the name asked for."""
 
     stamp: tuple[int, ...] = ()
     pins: dict[int, int] = msgspec.field(default_factory=dict)
@@ -47,7 +47,7 @@ class FileFindings(Versioned):
 
 
 class PinnedFile:
-    """`read(offset, count)` gives its bytes. `size` is None while it downloads."""
+    """A file whose bytes `read(offset, count)` gives. `size` is None while it downloads."""
 
     def __init__(self, name: str, read: Callable[[int, int], bytes]) -> None:
         self.name = name

@@ -71,7 +71,7 @@ class Growing:
 
 
 class Arriving:
-    """`trial` reads the file as it comes. The caller holds `exclusive(slot.folder)`."""
+    """A download that `trial` reads as it comes. The caller holds `exclusive(slot.folder)`."""
 
     def __init__(
         self, source: Source, slot: Slot, member: str, emit: Emit, cancel: CancelFlag

@@ -16,7 +16,7 @@ from assets.net.cache import CacheEntry, Slot, images_dir, stamp
 from assets.net.checksum import algorithm_of, sum_beside
 from assets.net.download import exclusive
 from assets.system.awake import awake
-from flasher.image.input import AGAIN
+from flasher.image.formats import AGAIN, BadImage
 from flasher.image.inspect import CardImage, inner_sums, inspect
 from flasher.image.pinned import StoredFile
 from flasher.source import licence_form
@@ -26,20 +26,7 @@ from flasher.source.naming import Source
 
 Matched = Literal["archive", "image", ""]
 
-ENDINGS = (
-    ".zip",
-    ".img",
-    ".gz",
-    ".xz",
-    ".zst",
-    ".bz2",
-    ".wic",
-    ".raw",
-    ".iso",
-    ".7z",
-    ".tar",
-    ".tgz",
-)
+_RAW_ENDINGS = (".img", ".wic", ".raw", ".iso")
 MOST_SEARCHED = 20
 # Failures that a browser may get past.
 UNREACHABLE: set[ErrorKind] = {"web-page", "download-failed", licence_form.KIND}
@@ -77,7 +64,7 @@ class Mismatch(Refused):
 
 
 class Fetched(Struct, frozen=True):
-    """`md5` is the file's own, if known. `matched` says what `checksum` belongs to.
+    """A checked file. `md5` is its own, if known. `matched` says what `checksum` belongs to.
 
     `members` are the images in the file that have that sum.
     """
@@ -103,13 +90,13 @@ class Fetched(Struct, frozen=True):
         sound = self.matched == "archive"
         try:
             image = inspect(self.file, member=member, sound=sound, emit=emit, cancel=cancel)
-        except Refused as error:
-            if error.fix == AGAIN and sound:
+        except BadImage as error:
+            if error.remedy == "new copy" and sound:
                 error.fix = _AS_PUBLISHED
             # With no sum, and a server that states no length, only this shows a cut download.
-            if error.fix == AGAIN and not self.matched:
+            if error.remedy == "new copy" and not self.matched:
                 distrust(self.path)
-            if "FILE" in error.fix and self.path.is_relative_to(images_dir()):
+            if error.remedy == "command" and self.path.is_relative_to(images_dir()):
                 error.fix += f" The download is {self.path}"
             raise
         if self.matched == "image" and image.member not in self.members:
@@ -132,6 +119,7 @@ def fetch(source: Source, *, emit: Emit = ignore, cancel: CancelFlag) -> Fetched
 
 
 def announced(source: Source, fetched: Fetched, emit: Emit) -> Fetched:
+    """Reports what the check of the sum has shown, and passes the file on."""
     if len(parts := fetched.file.parts.files) > 1:
         emit(Note(f"Reading {len(parts)} parts as one file: {parts[0].name} to {parts[-1].name}."))
     if fetched.matched:
@@ -158,7 +146,11 @@ def adopt(source: Source, saved: Path, *, emit: Emit = ignore, cancel: CancelFla
 
 def search_downloads(source: Source, *, emit: Emit = ignore, cancel: CancelFlag) -> Fetched | None:
     """Adopts the file in the Downloads folder that has the source's checksum, if one has."""
-    files = [f for f in downloads_dir().glob("*") if f.suffix.lower() in ENDINGS and f.is_file()]
+    files = [
+        file
+        for file in downloads_dir().glob("*")
+        if (PACKED.search(file.name) or file.suffix.lower() in _RAW_ENDINGS) and file.is_file()
+    ]
     newest = sorted(files, key=lambda file: stamp(file)[1:], reverse=True)[:MOST_SEARCHED]
     for file in newest if source.checksum else ():
         with contextlib.suppress(Refused, OSError):
@@ -303,7 +295,7 @@ def _checked(
         found += f", and the image inside has {other}"
     else:
         listed, _ = sum_beside(file.path, own_name=True) or ("", None)
-        fix = AGAIN if listed == wanted and not PACKED.search(file.name) else _UNPACKED
+        fix = AGAIN.text if listed == wanted and not PACKED.search(file.name) else _UNPACKED
     fix = _CHANGED_SINCE.format(sum_file.name, fix) if sum_file else fix
     raise Mismatch(wanted, f"{found}.", sum_file, fix)
 
@@ -317,7 +309,7 @@ def _checked_by_part(
     listed = {part: found for part, found in listed.items() if len(found[0]) == len(wanted)}
     for part, (checksum, origin) in listed.items():
         if checksum != sums[part]:
-            raise Mismatch(checksum, f"{part.name} has {sums[part]}.", origin, AGAIN)
+            raise Mismatch(checksum, f"{part.name} has {sums[part]}.", origin, AGAIN.text)
     if wanted not in sums.values():
         return None
     return Fetched(file, "", wanted, "archive" if len(listed) == len(sums) else "", (), sum_file)

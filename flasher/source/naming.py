@@ -15,7 +15,7 @@ from assets.net.checksum import read_checksum, sum_beside
 
 
 class Source(Struct, frozen=True):
-    """Has either a `url` or a `path`. An empty `checksum` means that none is known."""
+    """An image at a `url` or a `path`. An empty `checksum` means that none is known."""
 
     name: str
     url: str = ""

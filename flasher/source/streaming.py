@@ -7,7 +7,6 @@ from assets.core.errors import DeckError
 from assets.core.events import CancelFlag, Emit
 from assets.files.names import PART
 from assets.net.download import exclusive
-from flasher.image.input import AGAIN
 from flasher.source.arriving import Arriving
 from flasher.source.cached import cached, slot_for
 from flasher.source.fetch import Fetched, announced, judge_download
@@ -17,18 +16,17 @@ from flasher.source.naming import Source
 class Streamed:
     def __init__(self, source: Source, member: str, emit: Emit, cancel: CancelFlag) -> None:
         self._source, self._member, self._emit, self._cancel = source, member, emit, cancel
-        self._download = contextlib.ExitStack()
 
-    def begin(self) -> bool:
+    def begin(self, until_done: contextlib.ExitStack) -> bool:
         """Returns False if the image cannot be had this way, but perhaps from the whole file."""
         if self._source.form_file or PART.search(self._source.name):
             return False
         self._slot, emit, cancel = slot_for(self._source), self._emit, self._cancel
-        self._download.enter_context(exclusive(self._slot.folder, emit, cancel))
+        until_done.enter_context(exclusive(self._slot.folder, emit, cancel))
         if cached(self._source):  # another copy of the app has just finished it
             return False
         self._arriving = Arriving(self._source, self._slot, self._member, emit, cancel)
-        self._download.callback(self._arriving.close)
+        until_done.callback(self._arriving.close)
         try:
             if self._find_image():
                 return True
@@ -58,7 +56,7 @@ class Streamed:
             self._name, _, self.head = candidate
             if not (self._name or candidate.is_image):
                 # Only its end tells the last part of a split zip from a damaged one.
-                if (refusal := trial.contents.refusal(candidate)).fix == AGAIN:
+                if (refusal := trial.contents.refusal(candidate)).remedy == "new copy":
                     return False
                 raise refusal
             is_only_choice = bool(self._member) or not self._name
@@ -67,16 +65,15 @@ class Streamed:
             trial.measure(*found)
         return False
 
-    def close(self) -> None:
-        self._download.close()
-
 
 @contextlib.contextmanager
 def streamed(
     source: Source, member: str, emit: Emit, cancel: CancelFlag
 ) -> Iterator[Streamed | None]:
-    with contextlib.closing(Streamed(source, member, emit, cancel)) as download:
-        if download.begin():
+    """Yields the image as it begins to arrive, or None if it has to be fetched whole first."""
+    download = Streamed(source, member, emit, cancel)
+    with contextlib.ExitStack() as until_done:
+        if download.begin(until_done):
             yield download
             return
     yield None

@@ -136,7 +136,7 @@ class Card:
             self._misses += 1
             return [Span(0, len(data))]
         changes = list(_differences(self.disk.read(start, len(data)), data))
-        self._misses = int(sum(end - at for at, end in changes) > len(data) * 3 / 4)
+        self._misses = 1 if sum(end - at for at, end in changes) > len(data) * 3 / 4 else 0
         return changes
 
     def _sample_matches(self, start: int, data: bytes) -> bool:

@@ -36,10 +36,7 @@ def main(*, elevated: bool) -> None:
 
 
 def _widen_pipes() -> None:
-    """Enlarges the pipes.
-
-    With room for a whole order, the two processes need not take turns every 64 KiB.
-    """
+    """Makes room for a whole order, so that the two processes need not take turns every 64 KiB."""
     if sys.platform == "linux":
         import fcntl
 
@@ -110,15 +107,8 @@ class _Worker:
 
     def _fail(self, error: DeckError) -> None:
         self._dropped = True
-        _reply(
-            m.Failed(
-                self._tally.card,
-                error.kind,
-                error.message,
-                error.fix,
-                refused=isinstance(error, Refused),
-            )
-        )
+        refused = isinstance(error, Refused)
+        _reply(m.Failed(self._tally.card, error.kind, error.message, error.fix, refused))
 
     def _beat(self) -> None:
         """Follows every read and write, so a dropped card that wakes up goes no further."""

@@ -6,17 +6,10 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from flasher.image.archives import Checked, Member
 from flasher.image.decoders import bare_lzma, deflate64, one_stream
-from flasher.image.input import (
-    Bytes,
-    Checked,
-    FileInput,
-    Input,
-    Member,
-    damaged,
-    incomplete,
-    unsupported,
-)
+from flasher.image.formats import damaged, incomplete, unsupported
+from flasher.image.input import Bytes, FileInput, Input
 from flasher.image.parallel import read_ahead
 
 _START_HEADER = 32

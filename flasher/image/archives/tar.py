@@ -5,7 +5,9 @@ import tarfile
 from collections.abc import Iterator
 from typing import cast
 
-from flasher.image.input import CHUNK, Bytes, Input, Member, damaged, incomplete, zeros
+from flasher.image.archives import Member
+from flasher.image.formats import damaged, incomplete
+from flasher.image.input import CHUNK, Bytes, Input, zeros
 
 
 def tar_members(source: Input) -> Iterator[Member]:

@@ -6,19 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from assets.core.errors import Refused
+from flasher.image.archives import WRAP, Checked, Member
 from flasher.image.decoders import bare_lzma, deflate64, one_stream
-from flasher.image.input import (
-    CHUNK,
-    WRAP,
-    Bytes,
-    Checked,
-    FileInput,
-    Input,
-    Member,
-    damaged,
-    incomplete,
-    unsupported,
-)
+from flasher.image.formats import damaged, incomplete, unsupported
+from flasher.image.input import CHUNK, Bytes, FileInput, Input
 from flasher.image.layout.reader import number
 from flasher.image.parallel import read_ahead
 
@@ -37,7 +28,7 @@ _QUICKLY_UNPACKED = 64 << 20
 
 
 class _Header(NamedTuple):
-    """Read from the front, a file's sizes and CRC may be unknown."""
+    """A file's header. Read from the front, its sizes and CRC may be unknown."""
 
     name: str
     flags: int
@@ -50,9 +41,9 @@ class _Header(NamedTuple):
 
     @property
     def sure_size(self) -> int | None:
-        """Packers that lack zip64, as macOS's long did, state a size modulo 4 GiB.
+        """The size, unless it may be stated modulo 4 GiB, as by macOS's packer before zip64.
 
-        They are those that put sizes after the data. Other large files are spared a trial.
+        Such packers put sizes after the data. Other large files are spared a trial.
         """
         packed = self.packed or 0
         may_wrap = self.method == _DEFLATE and packed * _BEST_DEFLATE_RATIO > WRAP
@@ -68,25 +59,41 @@ def zip_members(source: Input) -> Iterator[Member]:
         yield Member(header.name, header.sure_size, read_ahead(_listed_bytes(source, header)))
 
 
+class EndRecord(NamedTuple):
+    """What follows the directory. `at` counts from the tail's start, and is -1 for none."""
+
+    at: int
+    earlier_parts: int
+    directory_length: int
+    directory_offset: int
+    ends_file: bool
+
+
+def end_record(tail: bytes) -> EndRecord:
+    """Reads the last such record in a file's tail, or the zip64 one that stands in for it."""
+    at = tail.rfind(_END_MAGIC, 0, max(0, len(tail) - 18))
+    # Its last field is the length of the comment after it.
+    ends_file = at >= 0 and at + 22 + number(tail, at + 20, 2) == len(tail)
+    parts = number(tail, at + 4, 2)
+    if at < 20 or not tail.startswith(_LOCATOR_MAGIC, at - 20):
+        return EndRecord(at, parts, number(tail, at + 12, 4), number(tail, at + 16, 4), ends_file)
+    if parts == 0xFFFF:  # The zip64 locator ends with the number of all parts.
+        parts = min(parts, number(tail, at - 4, 4) - 1)
+    at = tail.rfind(_END64_MAGIC, 0, at)
+    return EndRecord(at, parts, number(tail, at + 40, 8), number(tail, at + 48, 8), ends_file)
+
+
 def _directory(source: FileInput, size: int) -> list[_Header]:
     base = max(0, size - CHUNK)
-    tail = source.at(base).peek(CHUNK)
-    end = tail.rfind(_END_MAGIC, 0, max(0, len(tail) - 18))
-    part, length, stated = (
-        number(tail, end + 4, 2),
-        number(tail, end + 12, 4),
-        number(tail, end + 16, 4),
-    )
-    if end >= 20 and tail.startswith(_LOCATOR_MAGIC, end - 20):
-        end = tail.rfind(_END64_MAGIC, 0, end)
-        length, stated = number(tail, end + 40, 8), number(tail, end + 48, 8)
-    start = base + end - length
-    if end < 0 or start < 0:
+    end = end_record(source.at(base).peek(CHUNK))
+    start = base + end.at - end.directory_length
+    if end.at < 0 or start < 0:
         raise incomplete(source.name, "the list of files at its end is missing")
     listing, headers = source.at(start), []
-    while listing.position < start + length:
+    while listing.position < base + end.at:
         headers.append(_listed_header(listing))
-    return headers if stated == start and not part else list(_placed(source, headers, start))
+    is_in_place = end.directory_offset == start and not end.earlier_parts
+    return headers if is_in_place else list(_placed(source, headers, start))
 
 
 def _placed(source: FileInput, headers: list[_Header], end: int) -> Iterator[_Header]:

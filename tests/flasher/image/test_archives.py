@@ -297,11 +297,14 @@ def test_sizes_past_4_gib_are_not_wrapped(tmp_path, monkeypatch):
     with (
         zipfile.ZipFile(tmp_path / "x.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         archive.open("x.img", "w", force_zip64=True) as inner,
-        igzip.open(tmp_path / "x.gz", "wb", 1) as gz,
     ):
         for chunk in [start, *[zeros] * 4096]:
             inner.write(chunk)
-            gz.write(chunk)
+    # The gzip takes the zip's packed bytes, which lie just before its directory.
+    (info,) = archive.infolist()
+    packed = (tmp_path / "x.zip").read_bytes()[: archive.start_dir][-info.compress_size :]
+    trailer = struct.pack("<II", info.CRC, size % 2**32)
+    (tmp_path / "x.gz").write_bytes(b"\x1f\x8b\x08" + bytes(7) + packed + trailer)
     card = file_card(tmp_path / "card")
     for name in ("x.zip", "x.gz"):
         error = write(tmp_path / name, card).error
