@@ -56,9 +56,10 @@ def run(program: Command, emit: Emit, cancel: CancelFlag, log: Path | None = Non
         raise Cancelled
     tail: deque[str] = deque(maxlen=200)
     lines: queue.Queue[bytes] = queue.Queue(1000)
-    with _open_log(log) as file:
-        child = _spawn(program)
-        try:
+    log = log or Path(os.devnull)
+    try:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("ab", buffering=0) as file, _started(program) as child:
             threading.Thread(target=_pump, args=(child.stdout, lines), daemon=True).start()
             file.write(os.fsencode(f"$ {program}\n"))
             while data := _next_line(lines, child, cancel):
@@ -70,11 +71,8 @@ def run(program: Command, emit: Emit, cancel: CancelFlag, log: Path | None = Non
                 if cancel.wait(0.02):
                     raise Cancelled
             return Exit(child.returncode, tuple(tail))
-        except OSError as error:
-            raise unwritable(log or Path(os.devnull), error) from error
-        finally:
-            if child.poll() is None:
-                _stop(child)
+    except OSError as error:
+        raise unwritable(log, error) from error
 
 
 @contextlib.contextmanager
@@ -97,19 +95,10 @@ def alone_in(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _open_log(log: Path | None) -> IO[bytes]:
-    if not log:
-        return open(os.devnull, "wb")
+@contextlib.contextmanager
+def _started(program: Command) -> Iterator["subprocess.Popen[bytes]"]:
     try:
-        log.parent.mkdir(parents=True, exist_ok=True)
-        return log.open("ab", buffering=0)
-    except OSError as error:
-        raise unwritable(log, error) from error
-
-
-def _spawn(program: Command) -> "subprocess.Popen[bytes]":
-    try:
-        return subprocess.Popen(
+        child = subprocess.Popen(
             program.words,
             cwd=program.folder,
             # Flags of a make that started dpudeck, such as -j, are not meant for this program.
@@ -126,6 +115,11 @@ def _spawn(program: Command) -> "subprocess.Popen[bytes]":
             f"Cannot run {program.words[0]}: {error.strerror}{what}.",
             f"Install {program.words[0]}, and check that it is on the PATH.",
         ) from error
+    try:
+        yield child
+    finally:
+        if child.poll() is None:
+            _stop(child)
 
 
 def _pump(output: IO[bytes], lines: queue.Queue[bytes]) -> None:

@@ -10,7 +10,7 @@ from assets.core.errors import DeckError, Misuse
 from assets.core.events import CancelFlag, Emit, Step
 from assets.core.text import duration, suggestion
 from assets.files.store import Store, Versioned
-from toolbox.programs import alone_in, run
+from toolbox.programs import Command, alone_in, run
 from toolbox.rebuild.steps import RebuildStep, SourceTree
 
 CLONE_GIGABYTES = 3
@@ -46,18 +46,15 @@ class Rebuild:
     def _find_steps_left(self) -> None:
         self._clones = [clone for clone in self._tree.clones() if not clone.present]
         self._stale = {*self._store.load().stale}
-        self._left: list[RebuildStep] = []
-        for stage in self._stages:
-            missing = stage.missing_output()
-            if self._left or missing or stage.name in (self._redo, *self._stale):
-                self._left.append(stage)
-                if not missing or stage.outputs[0].exists():
-                    self._stale.add(stage.name)
+        self._left: dict[str, RebuildStep] = {}
         self._outcomes = {"clone": StepOutcome("clone", "pending" if self._clones else "skipped")}
         for stage in self._stages:
-            self._outcomes[stage.name] = StepOutcome(
-                stage.name, "pending" if stage in self._left else "skipped"
-            )
+            name, missing = stage.name, stage.missing_output()
+            if self._left or missing or name in (self._redo, *self._stale):
+                self._left[name] = stage
+                if not missing or stage.outputs[0].exists():
+                    self._stale.add(name)
+            self._outcomes[name] = StepOutcome(name, "pending" if name in self._left else "skipped")
 
     @property
     def finished(self) -> bool:
@@ -71,16 +68,15 @@ class Rebuild:
         lines = ["# clone" if self._clones else "# clone: done already"]
         lines += [str(each) for clone in self._clones for each in clone.commands()]
         for stage in self._stages:
-            if stage in self._left:
-                reset = stage.reset if stage.name in self._stale else []
-                lines += [f"# {stage.name}: {stage.summary}", *map(str, reset + stage.commands)]
+            if stage.name in self._left:
+                lines += [f"# {stage.name}: {stage.summary}", *map(str, self._commands(stage))]
             else:
                 lines.append(f"# {stage.name}: done already")
         return lines
 
     def gigabytes(self) -> float:
         """Estimates the room that is needed. A step that broke off has taken much of its own."""
-        fresh = (stage.gigabytes for stage in self._left if stage.name not in self._stale)
+        fresh = (stage.gigabytes for name, stage in self._left.items() if name not in self._stale)
         return sum(fresh) + (CLONE_GIGABYTES if self._clones else 0)
 
     def run(self, emit: Emit, cancel: CancelFlag) -> None:
@@ -102,9 +98,7 @@ class Rebuild:
                 for clone in self._clones:
                     clone.fetch(emit, cancel, log)
             else:
-                self._build(
-                    next(each for each in self._left if each.name == name), log, emit, cancel
-                )
+                self._build(self._left[name], log, emit, cancel)
             state = "done"
         finally:
             seconds = round(time.monotonic() - began, 1)
@@ -112,9 +106,9 @@ class Rebuild:
             emit(Step(name, state, f"{summary}, {duration(seconds)}"))
 
     def _build(self, stage: RebuildStep, log: Path, emit: Emit, cancel: CancelFlag) -> None:
-        reset = stage.reset if stage.name in self._stale else []
+        commands = self._commands(stage)
         self._remember(self._stale | {stage.name})
-        for program in reset + stage.commands:
+        for program in commands:
             if (ended := run(program, emit, cancel, log)).status:
                 problem = f"{program.words[0]} ended with status {ended.status}"
                 break
@@ -128,6 +122,9 @@ class Rebuild:
             f"The {stage.name} step failed: {problem}.\n  {ended.complaint}",
             f"Read {log}. The next run starts at this step.",
         )
+
+    def _commands(self, stage: RebuildStep) -> list[Command]:
+        return stage.reset + stage.commands if stage.name in self._stale else stage.commands
 
     def _remember(self, stale: set[str]) -> None:
         self._stale = stale

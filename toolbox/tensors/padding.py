@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from assets.core.errors import Refused
-from toolbox.tensors.column import COMMA_FIX, Array
+from toolbox.tensors.files import COMMA_FIX, Array
 from toolbox.tensors.layout import Layout
 
 
