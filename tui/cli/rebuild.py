@@ -45,9 +45,11 @@ async def rebuild(out: Output, request: verbs.RebuildRequest) -> None:
 
 
 async def _offer_to_flash(out: Output, image: Path) -> None:
+    # Few runs end here, and the card writer is slow to load.
+    from dpudeck.flash import FlashRequest
     from flasher.host.drives import list_drives
     from flasher.host.safety import Policy, refusal
-    from tui.cli.flash import flash
+    from tui.cli.flash import flash_and_report
 
     with out.stand_aside():
         if not click.confirm("Write it to a card now? Put the card in first.", err=True):
@@ -58,5 +60,4 @@ async def _offer_to_flash(out: Output, image: Path) -> None:
     if not cards:
         out.say("There is no card that can take it. 'dpudeck cards' says why.")
     elif (n := await out.choose("Which card?", names)) is not None:
-        context = click.get_current_context()
-        context.invoke(flash, source=str(image), devices=(cards[n].path,))
+        await flash_and_report(out, FlashRequest(source=str(image), devices=(cards[n],)))

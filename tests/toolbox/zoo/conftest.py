@@ -46,3 +46,13 @@ def sources(hub, lab, tmp_path):
     refs = {"tags/v2.0": {**common, recipe: "internal"}, "2.0": {**common, recipe: "public"}}
     repository(hub / "Xilinx/Vitis-AI", {**refs, "master": {}})
     return tmp_path / "avnet"
+
+
+@pytest.fixture
+def card_image(tmp_path, monkeypatch):
+    """Makes a rebuild end with an image that a card can take."""
+    image = tmp_path / "made.img"
+    table = bytes([0, 0, 0, 0, 0x83, 0, 0, 0, 1, 0, 0, 0, 255, 7, 0, 0]).ljust(64, b"\0")
+    image.write_bytes(bytes(446) + table + b"\x55\xaa" + b"new root" * (2047 * 64))
+    monkeypatch.setenv("CARD_IMAGE", str(image))
+    return image

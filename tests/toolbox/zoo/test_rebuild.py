@@ -3,6 +3,7 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -151,14 +152,25 @@ def test_the_dry_run_is_a_script_that_does_the_same(sources, lab):
     assert set(states(rebuild(sources), "steps").values()) == {"skipped"}
 
 
-def test_on_a_terminal_it_offers_to_write_a_card(sources):
-    keyboard, terminal = pty.openpty()
-    try:
-        os.write(keyboard, b"n\n")
-        done = subprocess.run(
-            [DPUDECK, *words(sources)], stdin=terminal, capture_output=True, text=True
-        )
-    finally:
-        os.close(keyboard)
-        os.close(terminal)
+def test_on_a_terminal_it_offers_to_write_a_card(sources, card_image, tmp_path):
+    (card := tmp_path / "card").write_bytes(blank := bytes(2 << 20))
+    with_one_card = (
+        "from flasher.host import drives; from tui.cli.main import main;"
+        f"drives.list_drives = lambda **_: [drives.file_drive({str(card)!r})]; main()"
+    )
+
+    def answering(keys):
+        keyboard, terminal = pty.openpty()
+        try:
+            os.write(keyboard, keys)
+            command = [sys.executable, "-c", with_one_card, *words(sources)]
+            return subprocess.run(command, stdin=terminal, capture_output=True, text=True)
+        finally:
+            os.close(keyboard)
+            os.close(terminal)
+
+    done = answering(b"n\n")
     assert (done.returncode, "Write it to a card now?" in done.stderr) == (0, True)
+    assert (answering(b"y\n1\nn\n").returncode, card.read_bytes()) == (3, blank)
+    assert "1 card written and verified" in answering(b"y\n1\ny\n").stdout
+    assert card.read_bytes().startswith(card_image.read_bytes())

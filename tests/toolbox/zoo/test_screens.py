@@ -134,11 +134,7 @@ async def test_install_a_folder_on_the_sessions_board(tmp_path, monkeypatch):
         assert (sim.root / default_platform().models.lstrip("/") / "mine/mine.xmodel").exists()
 
 
-async def test_rebuild_fails_resumes_and_writes_the_card(sources, lab, tmp_path, monkeypatch):
-    image = tmp_path / "made.img"
-    table = bytes([0, 0, 0, 0, 0x83, 0, 0, 0, 1, 0, 0, 0, 255, 7, 0, 0]).ljust(64, b"\0")
-    image.write_bytes(bytes(446) + table + b"\x55\xaa" + b"new root" * (2047 * 64))
-    monkeypatch.setenv("CARD_IMAGE", str(image))
+async def test_rebuild_fails_resumes_and_writes_the_card(sources, lab, card_image):
     lab.flag("fault-pfm")
     session = Session(simulated=True)
     async with opened("rebuild", session) as (app, pilot):
@@ -164,4 +160,4 @@ async def test_rebuild_fails_resumes_and_writes_the_card(sources, lab, tmp_path,
         await pilot.press("y")
         await see(app, "The card is written and verified")
         with card.open("rb") as file:
-            assert file.read(1 << 20) == image.read_bytes()
+            assert file.read(1 << 20) == card_image.read_bytes()
