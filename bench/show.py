@@ -18,7 +18,8 @@ from bench.booth import booth, live, newest_run, report_delays, until, verdict, 
 from bench.soak import soak
 from bench.startup import DPUDECK
 from demos.show.controller import Show
-from demos.show.file import Role, ShowFile, save_show
+from demos.show.file import Role, ShowFile
+from demos.show.saving import save_show
 
 # One of each kind, since each ends differently: a Library, a VART and a Python sample.
 DEMOS = ("facedetect", "adas_detection", "resnet50_mt_py")

@@ -16,7 +16,9 @@ import psutil
 from assets.system import clock
 from bench.booth import booth, live, newest_run, until, verdict
 from demos.show.board_keeper import BoardKeeper
-from demos.show.file import Role, ShowFile, Turn, save_show
+from demos.show.controller import open_show
+from demos.show.file import Role, ShowFile, Turn
+from demos.show.saving import save_show
 from demos.show.tile import BoardSnapshot, summarise
 from demos.sim import SimulatedBoard
 from demos.sim.system.programs.board import FLAGS
@@ -129,10 +131,11 @@ async def soak(minutes: float, seed: int) -> bool:
         save_show(path, plan := ShowFile(boards=tuple(roles)))
         screen = ShowScreen(plan, path)
         async with DeckApp(first=screen).run_test(size=(160, 48)):
-            await until(lambda: all(map(live, screen.show.boards())))
+            await until(lambda: screen.snapshot.boards and all(map(live, screen.snapshot.boards)))
+            show = await open_show(path)
             work = asyncio.gather(
                 *(
-                    Stand(sim, screen.show.keepers[n], tally).inject_faults(
+                    Stand(sim, show.keepers[n], tally).inject_faults(
                         STANDS[n][2], 60 * minutes, seed + n
                     )
                     for n, sim in enumerate(sims)

@@ -6,8 +6,8 @@ from typing import Any
 from assets.core.asking import Asker, Confirmation
 from assets.core.errors import Misuse
 from assets.core.events import Emit
-from assets.core.running import blocking
 from demos.board import fleet, lockdown
+from demos.board.board import Board
 from dpudeck.verb import Request, Result
 
 
@@ -54,15 +54,21 @@ async def _lock_show(
     path: Path, request: LockdownRequest, emit: Emit, asker: Asker
 ) -> LockdownResult:
     # The Boards screen has no other use for all that plays a show.
-    from demos.show.controller import Show
-    from demos.show.file import load_show
+    from demos.show.controller import open_show
 
-    show = Show(await blocking(lambda: load_show(path)), path, emit)
+    async def change(board: Board) -> str:
+        if password:
+            return await lockdown.lock_down(board, password)
+        await lockdown.undo(board)
+        return "as it was before the lock-down"
+
+    show = await open_show(path)
     password = await _agreed_password(request, emit, asker)
-    try:
-        await show.lock_down(password)
-    finally:
-        emit(result := LockdownResult(outcomes=show.outcomes))
+    emit(LockdownResult(outcomes={}))
+    outcomes = await show.on_each_board(change, emit)
+    emit(result := LockdownResult(outcomes=outcomes))
+    if failure := fleet.failure(outcomes):
+        raise failure
     return result
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Note
-from assets.core.text import plural, size
+from assets.core.text import size
 from assets.files.store import Versioned, draft_folder, unreadable, unwritable, write_whole
 from assets.system.files import replace_file
 from demos.link.address import parse_address
@@ -24,7 +24,7 @@ from demos.link.saved import Book, SavedBoard, book, check_name
 from demos.ready.cards import board_of
 from demos.run.inventory import local_file
 from demos.show import recent
-from demos.show.file import Role, ShowFile, check_clips, check_turn, load_show, save_show
+from demos.show.file import Role, ShowFile, check_clips, check_turn, load_show
 
 INDEX, SHOW_FOLDER = "handover.json", "show"
 _KEY_LEFT_OUT = (
@@ -48,15 +48,6 @@ class Handover(Versioned):
     @property
     def with_key(self) -> bool:
         return bool(self.private_keys or self.passwords)
-
-    @property
-    def summary(self) -> str:
-        clips, boards = plural(len(self.clips), "clip"), plural(len(self.boards), "saved board")
-        return f"{self.show}, {clips} and {boards}{', with the key' if self.with_key else ''}"
-
-    def fields(self) -> dict[str, object]:
-        boards = [{"name": board.name, "address": board.address} for board in self.boards]
-        return {"clips": self.clips, "boards": boards, "with_key": self.with_key}
 
 
 def hand_over(show_path: Path, target: Path, *, with_key: bool) -> tuple[Handover, list[Note]]:
@@ -89,7 +80,10 @@ def hand_over(show_path: Path, target: Path, *, with_key: bool) -> tuple[Handove
             draft = folder / "draft"
             draft.touch(0o600)
             if portable != show:
-                save_show(show_path := folder / "show", portable)
+                from demos.show.saving import save_show
+
+                original = show_path.read_bytes()
+                save_show(show_path := folder / "show", portable, original)
             with zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
                 archive.writestr(INDEX, msgspec.json.format(msgspec.json.encode(index)))
                 for name, path in {index.show: show_path, **clips}.items():
@@ -158,7 +152,7 @@ def _without_key() -> str:
 def _with_clips_inside(show: ShowFile, folder: Path) -> tuple[ShowFile, dict[str, Path]]:
     """Returns the show with every clip below its folder, and those clips.
 
-    A clip below the show's folder keeps its path, so that the file keeps its comments.
+    A clip below the show's folder keeps its path, so that the file need not change.
     """
     clips: dict[str, Path] = {}
     for index, role in enumerate(show.boards):
@@ -201,8 +195,7 @@ def read_handover(path: Path) -> Handover:
     return index
 
 
-def replacing_question(index: Handover) -> str | None:
-    """Returns what to ask first, if a board that is saved here would be changed."""
+def changes_to_saved_boards(index: Handover) -> list[str]:
     known, changes = book().load(), []
     for theirs in index.boards:
         named, same = known.find(theirs.name), known.with_id(theirs.id)
@@ -213,7 +206,7 @@ def replacing_question(index: Handover) -> str | None:
             changes.append(recent.cost_of_forgetting(same.name))
         elif same and same.address != theirs.address and not same.address_is_guess:
             changes.append(f"'{same.name}' would move from {same.address} to {theirs.address}.")
-    return "\n".join([*filter(None, changes), "Go ahead?"]) if changes else None
+    return list(filter(None, changes))
 
 
 def take_over(path: Path, folder: Path) -> Path:

@@ -5,47 +5,55 @@ import contextlib
 import time
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from assets.core.errors import DeckError, Refused
-from assets.core.events import Emit, Note
+from assets.core.events import Emit, Note, ignore
 from assets.core.text import plural
 from assets.files.error_log import log_error
 from assets.system import clock
-from demos.board import lockdown
+from demos.board import fleet, lockdown
 from demos.board.board import Board, open_board
+from demos.run import launch
+from demos.run.choice import Choice, check_demo, title
+from demos.run.inventory import Inventory
 from demos.run.runner import Runner
 from demos.run.watch import watch
-from demos.show import lineup
-from demos.show.file import Role, ShowFile
+from demos.show.file import Role, ShowFile, Turn, choices
 from demos.show.logbook import Logbook
-from demos.show.tile import Chosen, Joined, Report, ShutDown, Tile, fold, playing
+from demos.show.tile import Caption, Chosen, Joined, Lineup, Report, ShutDown, Tile, fold, playing
 
 RETRY_AFTER = 2.0
 # A visitor's choice is sent once no other has followed it for this long.
 SETTLE = 0.5
 # How long a choice that was sent may take to appear in the board's reports.
 CONFIRM_WITHIN = 5.0
+# Seconds that one clip on a serial line may hold up the other demos.
+BRIEF_UPLOAD = 3.0
 # Bytes of a clip between two polls: half a second of a serial line.
 BACKGROUND_PIECE = 4096
 
 
 class BoardKeeper:
-    def __init__(
-        self, role: Role, show: ShowFile, folder: Path, emit: Emit, logbook: Logbook
-    ) -> None:
+    def __init__(self, role: Role, show: ShowFile, folder: Path, logbook: Logbook) -> None:
         self.role = role
         self.show = show
-        self.tile = Tile(clock.now(), lineup=lineup.planned(role))
+        # The lineup as the file has it, until the board has answered.
+        planned = (self._caption(turn, Choice(turn.demo), None) for turn in role.turns)
+        self.tile = Tile(clock.now(), lineup=Lineup(tuple(planned)))
         self.board: Board | None = None
         # What visitors could get in by.
         self.exposed: list[str] = []
         # The board's `access` when that was found out.
         self._access: str | None = None
-        self._folder, self._emit, self._logbook = folder, emit, logbook
+        self._folder, self._logbook = folder, logbook
+        self._emit: Emit = ignore
         # The boot that a person shut down. It still takes logins for a while.
         self._last_boot: str | None = None
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
-    def start(self) -> None:
+    def start(self, emit: Emit) -> None:
+        self._emit = emit
         self._tasks["hold"] = asyncio.create_task(self._hold())
 
     async def release(self) -> None:
@@ -69,16 +77,67 @@ class BoardKeeper:
         A `visitor` waits for any run of the staff's, and restarts no demo that is playing already.
         """
         board, status = self.connected(), self.tile.status
-        if index >= len(self.tile.lineup.captions):
+        if not 0 <= index < len(self.tile.lineup.captions):
             demos = plural(len(self.tile.lineup.captions), "demo")
             raise Refused("no-such-turn", f"{self.role.label} has {demos}.", "Try a lower number.")
         if not (status and ((status.running and status.playlist) or (visitor and status.paused))):
-            await self._begin(board, wait=visitor)
+            await self.begin(board, wait=visitor)
         await Runner(board).jump(index, restart=not visitor)
 
-    async def _begin(self, board: Board, *, wait: bool) -> None:
+    async def begin(self, board: Board, *, wait: bool = False) -> None:
+        """Starts at once, without the demos whose clips are slow to send, if there are others.
+
+        With `wait`, a demo that staff are running on the board may end first.
+        """
+        await board.get_ready(ignore)
         runner = Runner(board)
-        self._report(await lineup.begin(runner, self.role, self.show, self._folder, wait=wait))
+        playlist, lineup = await self._prepare(runner, BRIEF_UPLOAD)
+        if lineup.waits_for_clips and not playlist:
+            playlist, lineup = await self._prepare(runner, launch.SERIAL_PATIENCE)
+        await self._play(runner, playlist, lineup, wait=wait)
+
+    async def _prepare(self, runner: Runner, patience: float) -> tuple[list[Choice], Lineup]:
+        """Sends the clips, and leaves out the demos that this board cannot play."""
+        inventory = await runner.inventory()
+        playlist, captions, reasons, slow = [], [], [], False
+        for turn, choice in zip(self.role.turns, choices(self.role, self._folder), strict=True):
+            if reason := inventory.why_not(choice):
+                reasons.append(f"{choice.demo} is left out: {reason}.")
+                continue
+            try:
+                await launch.resolve(choice, runner.board.shell, inventory, patience=patience)
+            except Refused as error:
+                slow = slow or error.kind == "too-slow"
+                reasons.append(f"{choice.demo} is left out: {error.message} {error.fix}")
+            else:
+                playlist.append(choice)
+                captions.append(self._caption(turn, choice, inventory))
+        waits = slow and patience < launch.SERIAL_PATIENCE
+        return playlist, Lineup(tuple(captions), tuple(reasons), waits)
+
+    async def _play(
+        self, runner: Runner, playlist: list[Choice], lineup: Lineup, *, wait: bool
+    ) -> None:
+        if not playlist:
+            fix = "Choose other demos for this board."
+            raise DeckError("nothing-to-play", " ".join(lineup.skipped), fix)
+        show = self.show
+        error = await runner.play(playlist, watchdog=show.watchdog, resume=show.resume, wait=wait)
+        self._report(replace(lineup, cannot_resume=error))
+
+    def _caption(self, turn: Turn, choice: Choice, inventory: Inventory | None) -> Caption:
+        demo = check_demo(choice)
+        model = inventory.model_for(choice) if inventory else choice.model
+        pools_on_cpu = inventory is not None and model in inventory.split
+        # The model's name is only for telling two turns of one demo apart.
+        variants = {other.demo for other in self.role.turns if Choice(other.demo).id == choice.id}
+        return Caption(
+            title(choice) if len(variants) > 1 else demo.title,
+            turn.talk or demo.talking_point,
+            choice.demo,
+            tuple(filter(None, (model, *demo.needs))),
+            2 if pools_on_cpu and demo.frames else demo.jobs_per_frame,
+        )
 
     def choose(self, index: int) -> None:
         """Takes a visitor's choice, which the tile shows at once. Of several, the last counts."""
@@ -100,11 +159,12 @@ class BoardKeeper:
                     await asyncio.sleep(0.1)
         self._report(Chosen(None))
 
-    async def shut_down(self) -> None:
-        board = self.connected()
+    async def shut_down(self, board: Board) -> str:
+        self.stop_sending_clips()
         await board.poweroff()
         self._last_boot = board.facts.boot_id
         self._report(ShutDown())
+        return fleet.SHUTTING_DOWN
 
     def stop_sending_clips(self) -> None:
         """Cancels the upload of clips.
@@ -150,7 +210,7 @@ class BoardKeeper:
         self._report(Joined(board.facts.model, board.facts.simulated))
         self.board = board
         # Only starting the show is the staff's own wish to have the board back.
-        await self._begin(board, wait=self.tile.status is not None)
+        await self.begin(board, wait=self.tile.status is not None)
         if self.tile.lineup.waits_for_clips:
             self._tasks["clips"] = asyncio.create_task(self._send_clips(board))
 
@@ -163,11 +223,12 @@ class BoardKeeper:
                 self._emit(Note(f"{text} 'dpudeck lockdown' closes it.", "warning"))
 
     async def _send_clips(self, board: Board) -> None:
+        """Sends every clip that can be sent, and starts again. The board plays on meanwhile."""
         board.link.piece = BACKGROUND_PIECE
         while self.tile.lineup.waits_for_clips:
             try:
-                self._report(
-                    await lineup.begin_with_clips(Runner(board), self.role, self.show, self._folder)
-                )
+                runner = Runner(board)
+                playlist, lineup = await self._prepare(runner, launch.SERIAL_PATIENCE)
+                await self._play(runner, playlist, lineup, wait=True)
             except DeckError:
                 await asyncio.sleep(30)

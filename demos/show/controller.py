@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +14,7 @@ from assets.core.errors import DeckError, Misuse
 from assets.core.events import Emit, Note, Step, ignore
 from assets.core.running import blocking
 from assets.core.text import plural
-from assets.report.export import check_export_name, export
+from assets.report.export import export
 from assets.report.page import is_page
 from assets.system import clock
 from assets.system.awake import awake
@@ -25,11 +24,12 @@ from demos.board.facts import probe
 from demos.board.journal import JournalEntry
 from demos.link.credentials import given_keys_folder, key_file
 from demos.run.runner import Runner
-from demos.show import lineup, report, tile
+from demos.show import report, tile
 from demos.show.board_keeper import BoardKeeper
-from demos.show.file import Role, ShowFile, amend, check_show, load_show
+from demos.show.file import Role, ShowFile, check_plan, load_show
 from demos.show.logbook import Logbook
 from demos.show.report_page import save_report
+from demos.show.snapshot import Face, ShowSnapshot, stage
 
 Result = TypeVar("Result")
 # Returns a few words on how it went.
@@ -41,18 +41,7 @@ LAST_JOURNAL_PATIENCE = 5.0
 # How long each board gets to say whether it is locked down.
 LOCKED_PATIENCE = 15.0
 WATCHDOG_LIMIT = "The watchdog reboots after a kernel panic. A silent freeze needs a power cycle."
-
-
-def check_exports(summary: Path | None, history: Path | None) -> None:
-    if summary and not is_page(summary) and summary.suffix.lower() not in (".csv", ".json"):
-        message = f"Cannot tell the format of {summary}."
-        raise Misuse("unknown-format", message, "End the name in .html, .csv or .json.")
-    if history:
-        check_export_name(history)
-    if summary and history and summary.resolve() == history.resolve():
-        raise Misuse("usage", "--export and --journal name the same file.", "Give each its own.")
-
-
+# The shows that this process is playing, by their files.
 _playing: dict[Path, "Show"] = {}
 
 
@@ -64,70 +53,76 @@ async def open_show(path: Path) -> "Show":
 class Show:
     """Outside `playing`, an action connects to each board for as long as it takes."""
 
-    def __init__(self, plan: ShowFile, path: Path, emit: Emit = ignore) -> None:
+    def __init__(self, plan: ShowFile, path: Path) -> None:
         self.plan = plan
         self.path = path
-        self.emit = emit
+        self.is_playing = False
+        # Gets what comes up while the show plays.
+        self._emit: Emit = ignore
         self._logbook = Logbook(path)
-        self.keepers = [self._keeper(role, plan) for role in plan.boards]
-        # Of the latest action on all boards.
-        self.outcomes: fleet.Outcomes = {}
-        self._playing = False
-
-    @property
-    def title(self) -> str:
-        return " ".join(self.plan.title.split()) or self.path.stem
+        self.keepers = [BoardKeeper(role, plan, path.parent, self._logbook) for role in plan.boards]
 
     @property
     def preparing(self) -> bool:
         """Whether letting go now would leave a board that has answered without its playlist."""
         return any(keeper.tile.preparing for keeper in self.keepers)
 
-    def _keeper(self, role: Role, plan: ShowFile) -> BoardKeeper:
-        return BoardKeeper(role, plan, self.path.parent, self.emit, self._logbook)
-
     @contextlib.asynccontextmanager
-    async def playing(self) -> AsyncIterator[None]:
-        """Plays the show. Leaving lets go of the boards, which play on."""
-        self._playing = True
+    async def playing(self, emit: Emit = ignore) -> AsyncIterator[None]:
+        """Plays the show, unless it is playing. Leaving lets go of the boards, which play on."""
+        if self.is_playing:
+            yield
+            return
+        self.is_playing, self._emit = True, emit
         _playing[place := self.path.resolve()] = self
         for keeper in self.keepers:
-            keeper.start()
+            keeper.start(emit)
         if self.plan.watchdog:
-            self.emit(Note(WATCHDOG_LIMIT))
+            emit(Note(WATCHDOG_LIMIT))
         logging = asyncio.create_task(self._keep_logbook())
         try:
             with awake(screen=True):
                 yield
         finally:
-            self._playing = False
+            self.is_playing = False
             _playing.pop(place, None)
             logging.cancel()
             await asyncio.gather(*(keeper.release() for keeper in self.keepers))
-            self._look()
-            await self._save_logbook()
+            self.look()
+            await self._save_logbook(emit)
 
     async def _keep_logbook(self) -> None:
         saved = clock.now()
         while True:
-            self._look()
+            self.look()
             if clock.now() - saved > SAVE_EVERY:
                 saved = clock.now()
-                await self._save_logbook()
+                await self._save_logbook(self._emit)
             await asyncio.sleep(LOOK_EVERY)
 
-    def _look(self, now: float | None = None) -> None:
-        now = now or time.time()
+    def look(self) -> float:
+        """Notes what each board is doing. Returns the time."""
+        now = time.time()
         for keeper in self.keepers:
             state = tile.logged_state(keeper.tile, clock.now())
             self._logbook.note_state(keeper.role.label, state, now)
+        return now
 
-    async def _save_logbook(self) -> None:
+    async def _save_logbook(self, emit: Emit) -> None:
         try:
             await asyncio.to_thread(self._logbook.save)
         except DeckError as error:
             # A full disk must not stop the show. The report will say that it has no record.
-            self.emit(Note(f"The day report will have a gap. {error.message}", "warning"))
+            emit(Note(f"The day report will have a gap. {error.message}", "warning"))
+
+    def keeper(self, number: int) -> BoardKeeper:
+        """Returns a board of the playing show. `number` counts from 1."""
+        if not self.is_playing:
+            raise DeckError("not-connected", f"{self.path} is not playing here.", "Run the show.")
+        if not 1 <= number <= len(self.keepers):
+            message = f"The show has {plural(len(self.keepers), 'board')}."
+            raise Misuse("unknown-role", message, "Try a lower number.")
+        return self.keepers[number - 1]
 
     def boards(self) -> list[tile.BoardSnapshot]:
         now = clock.now()
@@ -156,15 +151,27 @@ class Show:
         doors = list(dict.fromkeys(door for keeper in keepers for door in keeper.exposed))
         return lockdown.warning(who, doors) if doors else ""
 
-    async def swap(self, index: int, address: str, asker: Asker) -> None:
+    def snapshot(self, *, is_last: bool = False) -> ShowSnapshot:
+        faces, stages = [], []
+        for number, (keeper, board) in enumerate(zip(self.keepers, self.boards(), strict=True), 1):
+            faces.append(Face.of(board, keeper.tile))
+            stages.append(stage(number, keeper.role, board, keeper.tile))
+        return ShowSnapshot(self.plan, tuple(faces), tuple(stages), self.warning(), is_last)
+
+    async def swap(self, name: str, address: str, emit: Emit, asker: Asker) -> None:
         """Gives a role to another board, locked down if the booth is.
 
         The file changes only once that board has answered.
         """
-        old = self.keepers[index]
-        role = replace(old.role, address=address.strip())
-        plan = self.plan.with_role(index, role)
-        check_show(plan, self.path.parent)
+
+        def with_spare(plan: ShowFile) -> ShowFile:
+            index = plan.find(name)
+            return plan.with_role(index, replace(plan.boards[index], address=address.strip()))
+
+        index, plan = self.plan.find(name), with_spare(self.plan)
+        check_plan(plan, self.path.parent)
+        old, role = self.keepers[index], plan.boards[index]
+        spare = BoardKeeper(role, plan, self.path.parent, self._logbook)
         with contextlib.suppress(DeckError, TimeoutError):
             async with asyncio.timeout(LAST_JOURNAL_PATIENCE):
                 await self._on_board(old, self._read_journal)
@@ -172,22 +179,20 @@ class Show:
         # The spare may be on the cable that the old board had.
         await old.release()
         try:
-            async with open_board(role.address, asker=asker, emit=self.emit) as board:
+            async with open_board(role.address, asker=asker, emit=emit) as board:
                 if locked:
-                    outcome = await lockdown.lock_down_unasked(board, self.emit)
-                    self.emit(Note(f"The spare joins a locked booth, so it is {outcome}."))
-                started = await lineup.begin(Runner(board), role, plan, self.path.parent)
+                    outcome = await lockdown.lock_down_unasked(board, emit)
+                    emit(Note(f"The spare joins a locked booth, so it is {outcome}."))
+                await spare.begin(board)
                 await self._note_board(role, board)
-            self._adopt(plan, "address", role.address)
-            self.keepers[index] = self._keeper(role, plan)
+            await self._adopt(with_spare)
+            self.keepers[index] = spare
         finally:
-            if self._playing:
-                self.keepers[index].start()
-        await self._save_logbook()
-        self.emit(Step(old.role.label, "done", f"now played by {role.address}"))
-        self._tell_left_out(role, started)
-        if started.cannot_resume:
-            raise started.cannot_resume
+            if self.is_playing:
+                self.keepers[index].start(self._emit)
+        await self._save_logbook(emit)
+        emit(Step(old.role.label, "done", f"now played by {role.address}"))
+        _check_lineup(spare, emit)
 
     async def _is_locked(self) -> bool:
         """Whether any board is locked down. If none answers, whether this computer has a key."""
@@ -201,97 +206,45 @@ class Show:
         answers = set(await asyncio.gather(*map(ask, self.keepers))) - {None}
         return any(answers) if answers else key_file().exists() or given_keys_folder().exists()
 
-    def _tell_left_out(self, role: Role, started: tile.Lineup) -> None:
-        for reason in started.skipped:
-            self.emit(Note(f"{role.label}: {reason}", "warning"))
-        if started.waits_for_clips:
-            self.emit(Note("A clip of up to 5 MB is sent while this computer runs the show."))
-
-    async def set_resume(self, resume: bool) -> None:
+    async def set_resume(self, resume: bool, emit: Emit) -> None:
         """Sets `resume` on the boards, and in the file, or the next start would undo it."""
 
         async def switch(keeper: BoardKeeper, board: Board) -> str:
             if not resume:
                 await board.remove_resume()
                 return "does not resume after a power cut"
-            started = await lineup.begin(Runner(board), keeper.role, self.plan, self.path.parent)
-            self._tell_left_out(keeper.role, started)
+            await keeper.begin(board)
             await self._note_board(keeper.role, board)
-            await self._save_logbook()
-            if started.cannot_resume:
-                raise started.cannot_resume
+            await self._save_logbook(emit)
+            _check_lineup(keeper, emit)
             if board.facts.model and board.facts.model.power_button:
                 return "resumes after a power cut, once its power button is pressed"
             return "resumes after a power cut"
 
         if resume != self.plan.resume:
-            self._adopt(replace(self.plan, resume=resume), "resume", resume)
-        await self._each(switch)
+            await self._adopt(lambda plan: replace(plan, resume=resume))
+        _check(await self._each(switch, self.keepers, emit))
 
-    async def stop(self) -> None:
+    async def stop(self, emit: Emit) -> None:
         async def stop(keeper: BoardKeeper, board: Board) -> str:
             keeper.stop_sending_clips()
             await Runner(board).stop(end_show=True)
             return "stopped"
 
-        await self._each(stop)
+        _check(await self._each(stop, self.keepers, emit))
 
-    async def shut_down(self) -> None:
-        async def shut_down(keeper: BoardKeeper, board: Board) -> str:
-            keeper.stop_sending_clips()
-            await (keeper.shut_down() if self._playing else board.poweroff())
-            return fleet.SHUTTING_DOWN
-
-        await self._each(shut_down, [keeper for keeper in self.keepers if not keeper.tile.off])
+    async def shut_down(self, emit: Emit) -> None:
+        keepers = [keeper for keeper in self.keepers if not keeper.tile.off]
+        _check(await self._each(BoardKeeper.shut_down, keepers, emit))
 
     async def on_each_board(
         self, action: Callable[[Board], Awaitable[str]], emit: Emit
     ) -> fleet.Outcomes:
         """Emits a step for each board's action, which returns a few words on how it went."""
-        work = {
-            keeper.role.label: self._on_board(keeper, lambda _, board: action(board))
-            for keeper in self.keepers
-        }
-        return await fleet.for_each_board(work, emit)
+        return await self._each(lambda _, board: action(board), self.keepers, emit)
 
-    async def lock_down(self, password: str | None) -> None:
-        """Locks every board down, or with no password undoes that."""
-
-        async def change(keeper: BoardKeeper, board: Board) -> str:
-            if password is not None:
-                return await lockdown.lock_down(board, password)
-            await lockdown.undo(board)
-            return "as it was before the lock-down"
-
-        await self._each(change)
-
-    async def end_day(
-        self, summary: Path | None, history: Path | None, *, stop: bool, poweroff: bool
-    ) -> None:
-        """Does each part whatever became of the one before, and then raises the first error.
-
-        A shutdown stops the demos itself, and keeps the show for the morning.
-        """
-        parts = (
-            (summary or history, partial(self.export, summary, history)),
-            (stop and not poweroff, self.stop),
-            (poweroff, self.shut_down),
-        )
-        errors = []
-        for wanted, part in parts:
-            try:
-                if wanted:
-                    await part()
-            except DeckError as error:
-                errors.append(error)
-        if errors:
-            raise errors[0]
-
-    async def export(self, summary: Path | None, history: Path | None) -> None:
-        """Saves the reports.
-
-        A board that does not answer is an error, after the others have been saved.
-        """
+    async def read_journals(self, emit: Emit) -> tuple[list[report.Row], fleet.Outcomes]:
+        """Brings the logbook up to date. Returns the rows of the boards that have answered."""
         journals: dict[BoardKeeper, list[report.Row]] = {}
 
         async def read(keeper: BoardKeeper, board: Board) -> str:
@@ -300,26 +253,15 @@ class Show:
             journals[keeper] = report.history_rows(label, simulated, entries)
             return f"{plural(sum(entry.restarts for entry in entries), 'restart')} on record"
 
-        now = time.time()
-        if self._playing:
-            self._look(now)
-        failure = await self._try_each(read, self.keepers)
-        if history and journals:
-            rows = [row for keeper in self.keepers for row in journals.get(keeper, [])]
-            export(history, report.HISTORY, rows)
-            self.emit(Step("Saved", "done", str(history)))
-        if summary:
-            away = [keeper.role.label for keeper in self.keepers if keeper not in journals]
-            await asyncio.to_thread(self._save_summary, summary, away, now)
-            self.emit(Step("Saved", "done", str(summary)))
-        if failure:
-            raise failure
+        outcomes = await self._each(read, self.keepers, emit)
+        return [row for keeper in self.keepers for row in journals.get(keeper, [])], outcomes
 
-    def _save_summary(self, path: Path, away: list[str], now: float) -> None:
-        log, labels = self._logbook.save(), [keeper.role.label for keeper in self.keepers]
+    def save_report(self, path: Path, away: list[str], now: float) -> None:
+        """`away` are the boards whose journals could not be read just now."""
+        log, labels = self._logbook.save(), [role.label for role in self.plan.boards]
         days = report.days(log, labels, now)
         if is_page(path):
-            save_report(path, self.title, log, labels, days, away)
+            save_report(path, self.plan.heading(self.path.stem), log, labels, days, away)
         else:
             export(path, report.SUMMARY, report.summary_rows(log, labels, days))
 
@@ -333,25 +275,38 @@ class Show:
         self._logbook.note_journal(keeper.role.label, board.facts.id, entries, time.time())
         return entries
 
-    def _adopt(self, plan: ShowFile, key: str, value: str | bool) -> None:
-        amend(self.path, plan, key, value)
-        self.plan = plan
+    async def _adopt(self, change: Callable[[ShowFile], ShowFile]) -> None:
+        from demos.show.saving import save_change
+
+        await blocking(lambda: save_change(self.path, self.plan, change))
+        self.plan = change(self.plan)
         for keeper in self.keepers:
-            keeper.show = plan
+            keeper.show = self.plan
 
-    async def _each(self, action: Action, keepers: list[BoardKeeper] | None = None) -> None:
-        if failure := await self._try_each(action, self.keepers if keepers is None else keepers):
-            raise failure
-
-    async def _try_each(self, action: Action, keepers: list[BoardKeeper]) -> DeckError | None:
+    async def _each(self, action: Action, keepers: list[BoardKeeper], emit: Emit) -> fleet.Outcomes:
         work = {keeper.role.label: self._on_board(keeper, action) for keeper in keepers}
-        self.outcomes = await fleet.for_each_board(work, self.emit)
-        return fleet.failure(self.outcomes)
+        return await fleet.for_each_board(work, emit)
 
     async def _on_board(
         self, keeper: BoardKeeper, action: Callable[[BoardKeeper, Board], Awaitable[Result]]
     ) -> Result:
-        if self._playing:
+        if self.is_playing:
             return await action(keeper, keeper.connected())
         async with open_board(keeper.role.address) as board:
             return await action(keeper, board)
+
+
+def _check(outcomes: fleet.Outcomes) -> None:
+    if failure := fleet.failure(outcomes):
+        raise failure
+
+
+def _check_lineup(keeper: BoardKeeper, emit: Emit) -> None:
+    """Tells what a board has left out, and raises if it would not resume."""
+    lineup = keeper.tile.lineup
+    for reason in lineup.skipped:
+        emit(Note(f"{keeper.role.label}: {reason}", "warning"))
+    if lineup.waits_for_clips:
+        emit(Note("A clip of up to 5 MB is sent while this computer runs the show."))
+    if lineup.cannot_resume:
+        raise lineup.cannot_resume

@@ -3,12 +3,10 @@
 import contextlib
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import msgspec
-import tomli_w
+from msgspec import Struct
 from msgspec.structs import replace
 
 from assets.catalog.advice import FLASH_TARGET
@@ -17,8 +15,8 @@ from assets.catalog.demos import Threads
 from assets.core.durations import parse_duration
 from assets.core.errors import DeckError, Misuse
 from assets.core.text import suggestion
-from assets.files.store import unreadable, write_whole
-from assets.files.tomlfile import BACKSLASHES, Place, Table, mistake, read_toml, value_spans
+from assets.files.store import unreadable
+from assets.files.tomlfile import BACKSLASHES, Place, Table, mistake, read_toml
 from demos.link.address import parse_address
 from demos.link.saved import book, check_name
 from demos.run.choice import Choice, canonical, check_mode
@@ -29,6 +27,8 @@ MOST_DEMOS = 50
 # Bytes. The most that a QR code holds and still fits a terminal of 80x24.
 LONGEST_LINK = 78
 DEFAULT_DURATION = "5 min"
+# No clip on a board is named like this.
+ON_THIS_COMPUTER = re.compile(r"\.\.?/|[A-Za-z]:/|.*\\")
 
 
 class Turn(Table, frozen=True, kw_only=True, omit_defaults=True):
@@ -75,10 +75,13 @@ class ShowFile(Table, frozen=True, kw_only=True, omit_defaults=True):
     watchdog: bool = False
     boards: tuple[Role, ...] = ()
 
+    def heading(self, otherwise: str) -> str:
+        return " ".join(self.title.split()) or otherwise
+
     def find(self, name: str) -> int:
         labels = [role.label for role in self.boards]
         for index, label in enumerate(labels):
-            if label.casefold() == name.strip().casefold():
+            if label.strip().casefold() == name.strip().casefold():
                 return index
         fix = f"{suggestion(name, labels)}Its boards are: {', '.join(labels)}."
         raise Misuse("unknown-role", f"The show has no board '{name}'.", fix)
@@ -97,6 +100,19 @@ class ShowFile(Table, frozen=True, kw_only=True, omit_defaults=True):
         return replace(self, boards=tuple(roles))
 
 
+class Origin(Struct, frozen=True):
+    """Where a board or a demo stood in its file's list, so that its comments can follow it."""
+
+    # None for one that is new.
+    index: int | None = None
+    demos: tuple["Origin", ...] = ()
+
+
+def unmoved(show: ShowFile) -> tuple[Origin, ...]:
+    counts = (len(role.demos) for role in show.boards)
+    return tuple(Origin(n, tuple(map(Origin, range(count)))) for n, count in enumerate(counts))
+
+
 class Mistake(Misuse):
     def __init__(self, place: Place, message: str, fix: str) -> None:
         super().__init__("bad-show", message, fix)
@@ -110,16 +126,19 @@ def load_show(path: Path, *, new_names: bool = False) -> ShowFile:
     """
     show = read_toml(path, ShowFile)
     try:
-        check_show(show, path.parent, new_names=new_names)
+        check_plan(show, path.parent, new_names=new_names)
     except Mistake as error:
         problem = error.message[0].lower() + error.message[1:].rstrip(".")
         raise mistake(path, error.place, problem, error.fix) from error
     return show
 
 
-def check_show(show: ShowFile, folder: Path, *, new_names: bool = False) -> None:
+def check_plan(show: ShowFile, folder: Path, *, new_names: bool = False) -> None:
     """Finds every kind of mistake that can be found with no board at hand."""
-    check_branding(show)
+    accent_colour(show)
+    if len(show.link.strip().encode()) > LONGEST_LINK:
+        message = f"The link is over {LONGEST_LINK} characters, so its QR code would not fit."
+        raise Mistake(("link",), message, "Use a shorter link.")
     if not 1 <= len(show.boards) <= MOST_BOARDS:
         fix = "Each board is a [[boards]] table with an address and its demos."
         raise Mistake((), f"A show has 1 to {MOST_BOARDS} boards, not {len(show.boards)}.", fix)
@@ -133,13 +152,6 @@ def check_show(show: ShowFile, folder: Path, *, new_names: bool = False) -> None
             message = f"Two boards are called '{role.label}'."
             raise Mistake(place, message, "Give each board a name of its own.")
         choices(role, folder, place)
-
-
-def check_branding(show: ShowFile) -> None:
-    accent_colour(show)
-    if len(show.link.strip().encode()) > LONGEST_LINK:
-        message = f"The link is over {LONGEST_LINK} characters, so its QR code would not fit."
-        raise Mistake(("link",), message, "Use a shorter link.")
 
 
 def accent_colour(show: ShowFile) -> str | None:
@@ -227,36 +239,6 @@ def _at(*place: str | int) -> Iterator[None]:
         yield
     except DeckError as error:
         raise Mistake(place, error.message, error.fix) from error
-
-
-def save_show(path: Path, show: ShowFile) -> None:
-    # `resume` is always written: release 0.2.0 reads a file without it as false.
-    tree = {"format": 1, **msgspec.to_builtins(show), "resume": show.resume}
-    write_whole(path, tomli_w.dumps(tree).encode())
-
-
-def amend(path: Path, show: ShowFile, key: str, value: str | bool) -> None:
-    """Saves the one value that `show` has changed: one of its own, or a role's address.
-
-    The rest of the file stays as it is, with its comments and any edit made since it was read.
-    """
-    line = tomli_w.dumps({key: value})
-    index = [role.address for role in show.boards].index(str(value)) if key == "address" else 0
-    with contextlib.suppress(OSError, ValueError, IndexError):
-        text = path.read_bytes().decode("utf-8-sig")
-        if spans := value_spans(text, key):
-            start, end = spans[index]
-            draft = text[:start] + line.partition(" = ")[2].strip() + text[end:]
-        else:
-            draft = line + text
-        saved = msgspec.convert(tomllib.loads(re.sub(r"\r\n?", "\n", draft)), ShowFile)
-        if key != "address" or saved.boards[index] == show.boards[index]:
-            return write_whole(path, draft.encode())
-    return save_show(path, show)
-
-
-# No clip on a board is named like this.
-ON_THIS_COMPUTER = re.compile(r"\.\.?/|[A-Za-z]:/|.*\\")
 
 
 def check_clips(show: ShowFile, folder: Path) -> list[str]:

@@ -25,6 +25,12 @@ from demos.show import timeline
 from demos.show.file import Role
 from demos.show.timeline import State, TimeSpan
 
+KEPT_FOR = 14 * 86400
+# Two looks further apart than this, as when the lid was closed, say nothing of the time between.
+LONGEST_GAP = 5.0
+# The most seconds from sending a board its playlist to noting that board here.
+LONGEST_JOIN = 120.0
+
 
 class DemoFigures(Struct, frozen=True):
     demo: str | None = None
@@ -64,13 +70,6 @@ def _mean(readings: Sequence[tuple[float | None, float]]) -> float | None:
     if not known:
         return None
     return round(sum(value * seconds for value, seconds in known) / sum(s for _, s in known), 2)
-
-
-KEPT_FOR = 14 * 86400
-# Two looks further apart than this, as when the lid was closed, say nothing of the time between.
-LONGEST_GAP = 5.0
-# The most seconds from sending a board its playlist to noting that board here.
-LONGEST_JOIN = 120.0
 
 
 class RoleHolder(Struct):

@@ -5,30 +5,33 @@ from pathlib import Path
 
 from assets.core.errors import DeckError
 from assets.files.paths import state_dir
-from assets.files.store import Store, Versioned
+from assets.files.store import Store, Versioned, write_whole
 from assets.files.tomlfile import read_toml
 from demos.link.saved import book, saving_command
-from demos.show.file import Role, ShowFile, save_show
+from demos.show.file import ShowFile
 
 MOST_RECENT = 12
-REHEARSAL = ShowFile(
-    title="Rehearsal",
-    boards=(
-        Role(name="Left", address="sim:u96v2", duration="1 min", demos=("facedetect", "ppdemo")),
-        Role(
-            name="Middle",
-            address="sim:uz7ev",
-            duration="1 min",
-            demos=("adas_detection", "segmentation", "video_analysis"),
-        ),
-        Role(
-            name="Right",
-            address="sim:uz3eg",
-            duration="1 min",
-            demos=("pose_detection", "facedetect:densebox_320_320"),
-        ),
-    ),
-)
+REHEARSAL = """\
+title = "Rehearsal"
+
+[[boards]]
+name = "Left"
+address = "sim:u96v2"
+duration = "1 min"
+demos = ["facedetect", "ppdemo"]
+
+[[boards]]
+name = "Middle"
+address = "sim:uz7ev"
+duration = "1 min"
+demos = ["adas_detection", "segmentation", "video_analysis"]
+
+[[boards]]
+name = "Right"
+address = "sim:uz3eg"
+duration = "1 min"
+demos = ["pose_detection", "facedetect:densebox_320_320"]
+"""
 
 
 class RecentShows(Versioned):
@@ -74,5 +77,5 @@ def rehearsal() -> Path:
     """Returns a show of three simulated boards. The user's changes to it are kept."""
     path = state_dir() / "rehearsal.toml"
     if not path.exists():
-        save_show(path, REHEARSAL)
+        write_whole(path, REHEARSAL.encode())
     return path

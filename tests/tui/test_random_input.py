@@ -19,6 +19,7 @@ from assets.core.asking import NOBODY
 from assets.core.events import ignore
 from assets.files import error_log
 from demos.show.file import Role, ShowFile
+from demos.show.saving import save_show
 from flasher.host import drives
 from tests.pilot import see
 from tests.support import until
@@ -96,10 +97,11 @@ def throw(app, chance):
 async def test_no_screen_crashes(seed, own_folder, tmp_path, monkeypatch):
     role = Role(address=str(tmp_path / "unplugged"), demos=("facedetect", "resnet50"))
     plan, path = ShowFile(link="https://example.com", boards=(role,)), tmp_path / "show.toml"
+    original = save_show(path, plan)
     screens = {
         "home": HomeScreen,
         **{name: place.build for name, place in DESTINATIONS.items()},
-        "editor": lambda: ShowEditorScreen(plan, path),
+        "editor": lambda: ShowEditorScreen(plan, path, original),
         "ready cards": lambda: ReadyCardsScreen("", path),
         "staff": lambda: ShowScreen(plan, path),
         "visitors": lambda: ShowScreen(plan, path, kiosk=True),

@@ -168,14 +168,14 @@ async def booth(show):
     view = ShowScreen(load_show(Path(show)), Path(show))
     app = DeckApp(first=view)
     async with app.run_test(size=(80, 24)) as pilot:
-        await until(app, lambda: all(board.rate for board in view.show.boards()))
+        await until(app, lambda: {bool(board.rate) for board in view.snapshot.boards} == {True})
         await see(app, "Left")
         await pilot.press("k")
         await fill_in(pilot, "Lock", "1234")
         await fill_in(pilot, "The same again", "1234")
         await see(app, "Zürich")
         await pilot.press("2")
-        await until(app, lambda: view.show.boards()[0].demo == "facedetect")
+        await until(app, lambda: view.snapshot.boards[0].demo == "facedetect")
         print(text(app))
 
 

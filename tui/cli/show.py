@@ -1,21 +1,23 @@
 """`dpudeck show`."""
 
-import asyncio
 import sys
 import time
-from pathlib import Path
-from typing import TYPE_CHECKING
+from functools import partial
 
 import click
 
 from assets.core.errors import Misuse
+from assets.core.events import Event
+from assets.core.running import ONE_COMMAND, run_loop
+from assets.core.text import plural
+from demos.run.status import rate_words
+from demos.show.file import load_show
+from demos.show.snapshot import ShowSnapshot
+from demos.show.tile import BoardSnapshot
+from dpudeck import show as verbs
 from tui.cli.command import reporting
 from tui.cli.options import FILE, replace_option, seconds_option
 from tui.cli.output import Output
-
-if TYPE_CHECKING:
-    from demos.show.controller import Show
-    from demos.show.tile import BoardSnapshot
 
 # Seconds between two reports of a board on which nothing but the figures has changed.
 JSON_PERIOD, TEXT_PERIOD = 1, 30
@@ -28,7 +30,12 @@ JSON_PERIOD, TEXT_PERIOD = 1, 30
 @seconds_option("Watch headless for this long.")
 @click.option("--kiosk", is_flag=True, help="Open the visitor's menu, locked with a code.")
 @replace_option
-@click.option("--swap", metavar="NAME=ADDRESS", help="Give a board's role to a spare.")
+@click.option(
+    "--swap",
+    metavar="NAME=ADDRESS",
+    callback=lambda _, __, text: text.partition("=")[::2] if text else None,
+    help="Give a board's role to a spare.",
+)
 @click.option("--resume/--no-resume", default=None, help="Play on after a power cut, or not.")
 @click.option("--export", type=FILE, help="Save the day report, as .html, .csv or .json.")
 @click.option("--journal", type=FILE, help="Save the boards' journals, as .csv or .json.")
@@ -36,109 +43,53 @@ JSON_PERIOD, TEXT_PERIOD = 1, 30
 @click.option("--poweroff", is_flag=True, help="Shut all boards down. They keep the show.")
 @reporting
 def show(
-    out: Output,
-    file: Path,
-    check: bool,
-    headless: bool,
-    seconds: float | None,
-    kiosk: bool,
-    yes: bool,
-    swap: str | None,
-    resume: bool | None,
-    export: Path | None,
-    journal: Path | None,
-    stop: bool,
-    poweroff: bool,
+    out: Output, request: verbs.ManageShowRequest, check: bool, headless: bool, kiosk: bool
 ) -> None:
     """Run a playlist on one or more boards. They play on when this ends.
 
     The options from --swap down do their job and exit. With --seconds, the last four come after
     the watch.
     """
-    from assets.core import running as loop
-    from assets.core.events import Note
-    from assets.core.text import plural
-    from demos.show.controller import WATCHDOG_LIMIT, Show, check_exports
-    from demos.show.file import check_clips, load_show
-    from demos.show.recent import remember
-
-    plan = load_show(file)
-    remember(file)
-    check_exports(export, journal)
-    if check:
-        doubts = check_clips(plan, file.parent)
-        for doubt in doubts:
-            out.emit(Note(doubt, "warning"))
-        if plan.watchdog:
-            out.emit(Note(WATCHDOG_LIMIT))
-        boards = plural(len(plan.boards), "board")
-        if doubts:
-            out.say(f"{file} is a show for {boards}, with {plural(len(doubts), 'clip')} not found.")
-        else:
-            out.say(f"{file} is a good show for {boards}.")
-        out.result(boards=[{"name": role.label, "address": role.address} for role in plan.boards])
-        return
-    one_job = bool(swap or resume is not None or export or journal or stop or poweroff)
+    file, seconds = request.file, request.seconds
+    only_play = request == verbs.ManageShowRequest(file=file, seconds=seconds)
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    if terminal and not (headless or seconds or one_job or out.as_json):
+    emit = partial(_draw, out, {})
+    if check:
+        out.say(run_loop(out.call(verbs.check_show, verbs.CheckShowRequest(file=file))).verdict)
+    elif only_play and terminal and not (headless or seconds or out.as_json):
         from tui.launch import launch
         from tui.screens.show.view import ShowScreen
 
-        launch(first=ShowScreen(plan, file, kiosk=kiosk))
-        return
-    if kiosk:
+        # The app's blocking work belongs on threads.
+        ONE_COMMAND.set(False)
+        launch(first=ShowScreen(load_show(file), file, kiosk=kiosk))
+    elif kiosk:
         fix = "Run it on a terminal, with no other option."
         raise Misuse("usage", "--kiosk needs the full-screen view.", fix)
-    for path in filter(None, (export, journal)):
-        out.confirm_replacing(path, yes)
-    running = Show(plan, file, out.emit)
-
-    async def run() -> None:
-        if swap:
-            name, _, address = swap.partition("=")
-            if not address:
-                raise Misuse("usage", "--swap needs NAME=ADDRESS.", "Such as --swap Left=spare.")
-            await running.swap(plan.find(name), address, out)
-        if resume is not None:
-            await running.set_resume(resume)
-        if one_job and not seconds:
-            await running.end_day(export, journal, stop=stop, poweroff=poweroff)
-            return
-        async with running.playing():
-            await _watch(out, running, seconds)
-            trouble = running.not_playing()
-            await running.end_day(export, journal, stop=stop, poweroff=poweroff)
-        if trouble:
-            raise trouble
-
-    loop.run_loop(run())
+    elif only_play:
+        playing = verbs.PlayShowRequest(file=file, seconds=seconds)
+        emit(run_loop(verbs.play_show(playing, emit, out)))
+    else:
+        emit(run_loop(verbs.manage_show(request, emit, out)))
 
 
-async def _watch(out: Output, running: "Show", seconds: float | None) -> None:
-    period = JSON_PERIOD if out.as_json else TEXT_PERIOD
-    began = time.monotonic()
-    told: dict[str, tuple[object, float]] = {}
-    while True:
-        boards, now = running.boards(), time.monotonic()
-        out.result(boards=boards)
-        over = seconds is not None and now - began >= seconds and not running.preparing
-        for board in boards:
-            trouble = board.stale, board.restarts, board.needs_person, board.notes
-            news = board.state, board.demo, board.rate is None, trouble
-            before, then = told.get(board.name, (None, now))
-            if news != before or now - then >= period or over:
-                told[board.name] = news, now
-                out.emit(board)
-                out.say(f"{time.strftime('%H:%M:%S')}  {_describe(board)}")
-        if over:
-            return
-        await asyncio.sleep(0.25)
+def _draw(out: Output, told: dict[str, tuple[object, float]], event: Event) -> None:
+    """Prints the boards that have news. `told` has what was last told of each, and when."""
+    if not isinstance(event, ShowSnapshot):
+        out.emit(event)
+        return
+    now, period = time.monotonic(), JSON_PERIOD if out.as_json else TEXT_PERIOD
+    for board in event.boards:
+        trouble = board.stale, board.restarts, board.needs_person, board.notes
+        news = board.state, board.demo, board.rate is None, trouble
+        before, then = told.get(board.name, (None, now))
+        if news != before or now - then >= period or event.is_last:
+            told[board.name] = news, now
+            out.emit(board)
+            out.say(f"{time.strftime('%H:%M:%S')}  {_describe(board)}")
 
 
-def _describe(board: "BoardSnapshot") -> str:
-    from assets.core.text import plural
-    from demos.run.status import rate_words
-
+def _describe(board: BoardSnapshot) -> str:
     rate = ""
     if board.rate is not None and board.unit and board.source:
         rate = rate_words(board.rate, board.unit, board.source, board.stale)

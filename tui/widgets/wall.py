@@ -5,7 +5,6 @@ One widget draws them all: a tree of widgets for each costs too much.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
@@ -16,30 +15,12 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from assets.core.text import plain, plural
-from demos.show.tile import BoardSnapshot, Caption, Tile, playing
+from demos.show.snapshot import Face
+from demos.show.tile import BoardSnapshot
 from tui.widgets.canvas import BLANK, Row, padded, paragraph, wrap
 from tui.widgets.pixels import big_figure, rate_figure, sparkline
 
 STATES = {"lost": "link lost", "hung": "not answering", "off": "shut down"}
-
-
-class Face(NamedTuple):
-    """Everything that a tile shows."""
-
-    board: BoardSnapshot
-    title: str
-    talk: str
-    recent: tuple[float, ...]
-    playlist: tuple[str, ...]
-    playing: int | None
-
-    @classmethod
-    def of(cls, board: BoardSnapshot, tile: Tile) -> "Face":
-        captions, index = tile.lineup.captions, playing(tile)
-        caption = Caption(board.demo or "") if index is None else captions[index]
-        recent = tile.status.recent if tile.status and not tile.off else ()
-        titles = tuple(each.title for each in captions)
-        return cls(board, caption.title, caption.talk, recent, titles, index)
 
 
 def fit(text: str, width: int) -> str:
@@ -225,12 +206,12 @@ class Wall(Widget):
         self._faces, self._flash = faces, flash
         self._redraw()
 
-    def select(self, index: int) -> None:
-        self.selected = index % self._count
+    def _select(self, index: int) -> None:
+        self.selected = index
         self._redraw()
 
     def move(self, across: int, down: int) -> None:
-        self.select(min(max(self.selected + across + down * self._columns, 0), self._count - 1))
+        self._select(min(max(self.selected + across + down * self._columns, 0), self._count - 1))
 
     def on_resize(self) -> None:
         width, height = self.size
@@ -247,7 +228,7 @@ class Wall(Widget):
     def on_click(self, event: events.Click) -> None:
         for index, place in enumerate(self._places):
             if place.contains(event.x, event.y):
-                self.select(index)
+                self._select(index)
 
     def notify_style_update(self) -> None:
         super().notify_style_update()

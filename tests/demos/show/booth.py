@@ -5,7 +5,8 @@ import contextlib
 
 from demos.agent import journal
 from demos.show.controller import Show
-from demos.show.file import Role, ShowFile, Turn, load_show, save_show
+from demos.show.file import Role, ShowFile, Turn, load_show
+from demos.show.saving import save_show
 from demos.sim import simulated_board, system
 from tests.support import dpudeck, until
 

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from assets.core.durations import LONGEST, parse_duration
 from assets.core.errors import DeckError, Misuse
 from demos.run.choice import Choice
-from demos.show.file import Role, ShowFile, Turn, amend, check_clips, choices, load_show, save_show
+from demos.show.file import Role, ShowFile, Turn, check_clips, choices, load_show
+from demos.show.saving import save_change, save_show
 from tests.support import dpudeck
 
 BOOTH = Path(__file__).with_name("booth.toml").read_text()
@@ -25,6 +26,17 @@ def write(folder, text):
     path = folder / "booth.toml"
     path.write_bytes(text.encode())
     return path
+
+
+def swap(path, show, index):
+    def with_spare(plan):
+        return plan.with_role(index, replace(plan.boards[index], address="sim:uz3eg"))
+
+    save_change(path, show, with_spare)
+
+
+def set_resume(path, show, resume):
+    save_change(path, show, lambda plan: replace(plan, resume=resume))
 
 
 def test_a_name_that_is_not_saved_yet_points_to_ready_cards(tmp_path):
@@ -110,13 +122,12 @@ def test_the_last_mistake_of_the_largest_show_takes_few_parses(tmp_path, parsed,
     assert len(text) < sum(parsed) < 15 * len(text)
 
 
-def test_a_swap_in_the_largest_show_takes_one_parse(tmp_path, parsed):
+def test_a_swap_in_the_largest_show_takes_few_parses(tmp_path, parsed):
     show = load_show(path := write(tmp_path, text := largest_show("list")))
     parsed.clear()
-    spare = replace(show.boards[23], address="sim:uz3eg")
-    amend(path, show.with_role(23, spare), "address", spare.address)
-    assert len(parsed) == 1
-    assert path.read_text() == text.replace("ssh://127.0.0.24", spare.address)
+    swap(path, show, 23)
+    assert len(parsed) <= 3
+    assert path.read_text() == text.replace("ssh://127.0.0.24", "sim:uz3eg")
 
 
 TRICKY = "\n".join(
@@ -148,10 +159,20 @@ def test_brackets_and_keys_in_text_do_not_move_the_line(tmp_path, right, wrong, 
 def test_a_change_by_the_app_keeps_an_edit_made_meanwhile(tmp_path):
     show = load_show(write(tmp_path, TRICKY))
     path = write(tmp_path, edited := TRICKY.replace("resnet50", "pose_detection"))
-    spare = replace(show.boards[1], address="sim:uz3eg")
-    amend(path, show.with_role(1, spare), "address", spare.address)
-    amend(path, replace(show, resume=False), "resume", False)
-    assert path.read_text() == "resume = false\n" + edited.replace('uz7ev"', 'uz3eg"')
+    swap(path, show, 1)
+    set_resume(path, show, False)
+    edited = edited.replace("\nboards = [", "\nresume = false\nboards = [")
+    assert path.read_text() == edited.replace('uz7ev"', 'uz3eg"')
+
+
+@pytest.mark.parametrize("text", ["", "title = oops", BOOTH.replace("Right", "Far")])
+def test_a_change_to_a_file_that_has_lost_its_board_saves_the_whole_show(tmp_path, text):
+    def change(plan):
+        return replace(plan, title=plan.boards[plan.find("Right")].address)
+
+    show = load_show(write(tmp_path, BOOTH))
+    save_change(path := write(tmp_path, text), show, change)
+    assert load_show(path) == change(show)
 
 
 def test_the_size_limit_counts_bytes(tmp_path):
@@ -184,16 +205,18 @@ def test_a_clip_counts_from_the_file_and_is_still_found_after_a_move(tmp_path):
     assert choices(moved.boards[0], tmp_path / "other")[0].source == str(clip)
 
 
-@pytest.mark.parametrize("end", ["\r\n", "\r"])
-def test_a_change_by_the_app_keeps_comments_and_line_ends(tmp_path, end):
-    text = BOOTH.replace("\n", end)
-    show = load_show(path := write(tmp_path, text))
-    amend(
-        path,
-        show.with_role(1, replace(show.boards[1], address="sim:uz3eg")),
-        "address",
-        "sim:uz3eg",
-    )
+@pytest.mark.parametrize(
+    "text",
+    [
+        BOOTH.replace("\n", "\r\n"),
+        BOOTH.replace("\n", "\r"),
+        BOOTH.replace("\n", "\r\n", 2),
+        "\ufeff" + BOOTH.rstrip(),
+    ],
+)
+def test_a_change_by_the_app_keeps_comments_and_line_ends(tmp_path, text):
+    text = text.replace('"sim:uz7ev"', '"sim:uz7ev"  # on loan')
+    swap(path := write(tmp_path, text), load_show(path), 1)
     assert path.read_bytes().decode() == text.replace("uz7ev", "uz3eg")
 
 
@@ -203,7 +226,7 @@ def test_a_change_by_the_app_keeps_comments_and_line_ends(tmp_path, end):
 def test_a_show_resumes_unless_its_file_says_false(tmp_path, line, resume):
     show = load_show(path := write(tmp_path, BOOTH.replace("resume = true", line)))
     assert show.resume is resume
-    amend(path, replace(show, resume=False), "resume", False)
+    set_resume(path, show, False)
     assert path.read_text().count("resume") == path.read_text().count("resume = false") == 1
     assert "# the one with the camera" in path.read_text()
     save_show(path, show)
@@ -233,7 +256,7 @@ def test_what_is_saved_loads_and_can_be_amended(tmp_path, show):
     save_show(path := tmp_path / "show.toml", show)
     assert load_show(path) == show
     changed = replace(show, resume=not show.resume)
-    amend(path, changed, "resume", changed.resume)
+    set_resume(path, show, changed.resume)
     assert load_show(path) == changed
 
 

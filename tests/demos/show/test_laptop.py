@@ -7,11 +7,12 @@ from subprocess import PIPE
 
 import pytest
 
+from assets.core.events import ignore
 from assets.files.error_log import log_path
 from demos.results.live_faults import Problem
 from demos.run.status import Status
-from demos.show import lineup
 from demos.show import tile as tiles
+from demos.show.board_keeper import BoardKeeper
 from demos.show.controller import Show
 from demos.show.file import load_show
 from demos.show.tile import Tile, fold, has_only_failed
@@ -93,7 +94,7 @@ async def test_headless_says_where_a_rate_comes_from(booth):
 
 
 async def test_an_unexpected_error_on_a_board_is_kept_in_the_log(booth, monkeypatch):
-    monkeypatch.setattr(lineup, "begin", lambda *_, wait: 1 / 0)
+    monkeypatch.setattr(BoardKeeper, "begin", lambda *_, wait: 1 / 0)
     booth.write(("sim:uz3eg", "facedetect"))
     show = Show(load_show(booth.path), booth.path)
     async with show.playing():
@@ -142,6 +143,7 @@ async def test_the_days_end_exports_and_shuts_down_though_one_board_is_dead(boot
     summary, history = tmp_path / "day.csv", tmp_path / "day.json"
     run = await booth.command("--export", summary, "--journal", history, "--stop", "--poweroff")
     assert run.status == 1 and "not on Right" in run.result["error"]["message"]
+    assert (run.result["path"], run.result["journal"]) == (str(summary), str(history))
     row, dead = csv.DictReader(summary.read_text().splitlines())
     assert [row[key] for key in ("board", "simulated", "demo", "unit", "restarts", "boots")] == [
         *("Left", "True", "facedetect", "fps", "1", "1")
@@ -167,7 +169,7 @@ async def test_a_board_that_was_shut_down_is_picked_up_in_the_morning(booth):
     sim = await booth.board()
     booth.write((sim.ssh, "facedetect"))
     async with booth.laptop() as show:
-        await show.shut_down()
+        await show.shut_down(ignore)
         await powered_off(sim)
         assert show.boards()[0].state == "off"
         await sim.power_on()

@@ -78,7 +78,7 @@ async def test_a_file_with_a_mistake_says_where_and_can_be_mended(tmp_path):
     path = tmp_path / "a.toml"
     path.write_text('# Ours\n[[boards]]\naddress = "sim:uz3eg"\ndemos = ["ppdmo", "ppdemo"]\n')
     app = DeckApp(first=ShowStartScreen())
-    async with app.run_test(size=(80, 24)) as pilot:
+    async with app.run_test(size=(80, 24), notifications=True) as pilot:
         await pilot.press("o")
         await answer(pilot, "Where is the show file?", "a.toml")
         await answer(pilot, "Did you mean 'ppdemo'?")
@@ -87,11 +87,81 @@ async def test_a_file_with_a_mistake_says_where_and_can_be_mended(tmp_path):
         await see(app, "1 ppdmo")
         await pilot.press("tab", "delete", "ctrl+s")
         await answer(pilot, "Save it as")
+        await see(app, "Saved")
+        await pilot.press("escape")
+        await see(app, "1 board")
+        await pilot.press("c")
+        await see(app, "good show")
+    assert path.read_text() == '# Ours\n[[boards]]\naddress = "sim:uz3eg"\ndemos = ["ppdemo"]\n'
+
+
+LEFT = """
+# By the door
+[[boards]]  # the small one
+address = "sim:u96v2"
+demos = [
+%s]
+"""
+FACES, POSE = '  # Draws a crowd\n  "facedetect",\n', '  "pose_detection",  # wave\n'
+RIGHT = """
+# By the bar
+[[boards]]
+address = "sim:uz7ev"  # on loan
+%s
+# Slow to start
+[[boards.demos]]
+demo = "segmentation"  # streets
+"""
+GONE = '\n# Broken\n[[boards.demos]]\ndemo = "resnet50"\n'
+
+
+async def test_the_editor_keeps_comments_with_their_boards_and_demos(tmp_path):
+    def encoded(*parts):
+        return "".join(("# Stand 4B\n", *parts)).replace("\n", "\r\n").encode("utf-8-sig")
+
+    (path := tmp_path / "a.toml").write_bytes(encoded(LEFT % (FACES + POSE), RIGHT % GONE))
+    recent.remember(path)
+    app = DeckApp(first=ShowStartScreen())
+    async with app.run_test(size=(80, 24), notifications=True) as pilot:
+        await see(app, "2 boards")
+        await pilot.press("e")
+        await see(app, "2 pose_detection")
+        await pilot.press("tab", "down", "u", "down", "down", "enter")
+        await answer(pilot, "Type to search", "adas")
+        await see(app, "3 adas_detection")
+        await pilot.press("shift+tab", "down")
+        await see(app, "1 resnet50")
+        await pilot.press("u", "tab", "delete", "ctrl+s")
+        await answer(pilot, "Save it as")
+        await see(app, "Saved")
+        left = LEFT % (POSE + FACES + '  "adas_detection",\n')
+        assert path.read_bytes() == encoded(RIGHT % "", left)
+
+        # An edit that was made elsewhere is replaced only after a yes.
+        path.write_text("# Another's")
+        await pilot.press("shift+tab", "delete", "ctrl+s")
+        await answer(pilot, "Save it as")
         await see(app, "Replace it?")
-        assert "ppdmo" in path.read_text()
+        assert path.read_text() == "# Another's"
         await pilot.press("y")
-        await until(lambda: "ppdmo" not in path.read_text())
-    assert load_show(path).boards[0].demos == ("ppdemo",)
+        await until(lambda: path.read_bytes() == encoded(left))
+
+
+async def test_a_booth_is_handed_over_and_taken_over(booth, tmp_path):
+    booth.write(("sim:uz3eg", "facedetect"))
+    recent.remember(booth.path)
+    app = DeckApp(first=ShowStartScreen())
+    async with app.run_test(size=(80, 24), notifications=True) as pilot:
+        await see(app, "1 board")
+        await pilot.press("h")
+        await answer(pilot, "Without the key")
+        await answer(pilot, "Save as")
+        await answer(pilot, "It holds no key")
+        await pilot.press("end", "up", "enter")
+        await answer(pilot, "Where is the zip?", "booth.zip")
+        await answer(pilot, "Unpack it as")
+        await see(app, "Took over booth.toml")
+    assert (tmp_path / "booth/booth.toml").read_bytes() == booth.path.read_bytes()
 
 
 def test_the_rehearsal_is_a_good_show():
@@ -194,6 +264,11 @@ async def test_look_swap_lock_down_export_and_shut_down(booth, tmp_path):
         await errand(pilot, "Save the day report")
         await answer(pilot, "Save as .html", "day.csv")
         await done()
+
+        await errand(pilot, "Save the day report")
+        await answer(pilot, "Save as .html", "day.csv")
+        await answer(pilot, "Replace it?")
+        await until(lambda: not isinstance(app.screen, ModalScreen))
 
         await errand(pilot, "Shut all boards down")
         await see(app, "stays off")

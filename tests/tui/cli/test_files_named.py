@@ -7,7 +7,8 @@ import pytest
 
 from assets.files.error_log import as_deck_error
 from assets.files.paths import state_dir
-from demos.show.file import ShowFile, save_show
+from demos.show.file import ShowFile
+from demos.show.saving import save_show
 from tests.demos.bench.figures import keep
 from tests.support import dpudeck
 
@@ -54,7 +55,8 @@ def test_a_file_is_replaced_only_after_a_yes(words, tmp_path):
     assert target.read_bytes() == b"precious"
     agreed = dpudeck(*words.split(), "--yes", "--json", cwd=tmp_path)
     assert (agreed.status, target.read_bytes() != b"precious") == (0, True)
-    assert words.startswith("show") or agreed.result["path"] == target.name
+    assert agreed.result["path"] == target.name
+    assert agreed.result.get("journal") == (target.name if "--journal" in words else None)
 
 
 def test_only_an_ordinary_file_is_ever_replaced(tmp_path):

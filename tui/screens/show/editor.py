@@ -10,9 +10,9 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Checkbox, Input, OptionList
 
-from assets.files.store import would_replace
-from demos.show import recent
-from demos.show.file import Role, ShowFile, Turn, check_show, save_show
+from assets.core.events import ignore
+from demos.show.file import Origin, Role, ShowFile, Turn, check_plan, load_show, unmoved
+from dpudeck.show import SaveShowRequest, save_show
 from tui.screens.base import DeckScreen
 from tui.screens.show.forms import RoleForm, TurnForm, demo_search
 from tui.screens.show.view import ShowScreen
@@ -42,10 +42,10 @@ class ShowEditorScreen(DeckScreen):
     ShowEditorScreen #demos { width: 3fr; }
     """
 
-    def __init__(self, plan: ShowFile, path: Path | None) -> None:
+    def __init__(self, plan: ShowFile, path: Path | None, original: bytes = b"") -> None:
+        """`original` is the file that `plan` was read from, whose comments are kept."""
         super().__init__()
-        self._saved, self._path = plan, path
-        self._roles = list(plan.boards)
+        self._begin_from(plan, path, original)
         self._name_box = Input(plan.title, placeholder="Shown above the boards")
         self._subtitle = Input(plan.subtitle, placeholder="Under the title, for visitors")
         self._accent = Input(plan.accent, placeholder="The stand's colour, such as #e4002b")
@@ -55,6 +55,10 @@ class ShowEditorScreen(DeckScreen):
             "Reboot after a kernel panic (not after a silent freeze)", plan.watchdog
         )
         self._boards, self._demos = OptionList(id="boards"), OptionList(id="demos")
+
+    def _begin_from(self, plan: ShowFile, path: Path | None, original: bytes) -> None:
+        self._saved, self._path, self._original = plan, path, original
+        self._roles, self._origins = list(plan.boards), list(unmoved(plan))
 
     def body(self) -> ComposeResult:
         yield Field("Title", self._name_box, id="title")
@@ -117,6 +121,17 @@ class ShowEditorScreen(DeckScreen):
         self._roles[self._place] = role.with_turns(turns)
         self._list_demos(place)
 
+    def _arrange_demos(self, role: Role, order: list[int], place: int) -> None:
+        """`order` has the present places of the demos that stay."""
+        origin = self._origins[self._place]
+        self._origins[self._place] = replace(origin, demos=tuple(origin.demos[n] for n in order))
+        self._set_turns(role, [role.turns[n] for n in order], place)
+
+    def _arrange_boards(self, order: list[int], place: int) -> None:
+        self._roles = [self._roles[n] for n in order]
+        self._origins = [self._origins[n] for n in order]
+        self._list_boards(place)
+
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         if event.option_list is self._boards and not self._demos.has_focus:
             self._list_demos(0)
@@ -130,6 +145,8 @@ class ShowEditorScreen(DeckScreen):
     async def _edit_role(self, place: int) -> None:
         form = RoleForm(self._role or Role(address="", demos=()))
         if role := await self.dialogs.show(form):
+            if place == len(self._roles):
+                self._origins.append(Origin())
             self._roles[place : place + 1] = [role]
             self._list_boards(place)
             if not role.demos:
@@ -140,6 +157,8 @@ class ShowEditorScreen(DeckScreen):
         turns = role.turns
         if place == len(turns):
             if choice := await self.dialogs.show(demo_search()):
+                origin = self._origins[self._place]
+                self._origins[self._place] = replace(origin, demos=(*origin.demos, Origin()))
                 self._set_turns(role, [*turns, Turn(demo=choice.demo)], place + 1)
         elif turn := await self.dialogs.show(TurnForm(turns[place], role, self._folder)):
             turns[place] = turn
@@ -148,53 +167,55 @@ class ShowEditorScreen(DeckScreen):
     def action_remove(self) -> None:
         role, place = self._role, self._demos.highlighted or 0
         if role and self._demos.has_focus:
-            self._set_turns(role, [turn for n, turn in enumerate(role.turns) if n != place], place)
+            self._arrange_demos(role, _without(place, len(role.demos)), place)
         elif role and self._boards.has_focus:
-            del self._roles[self._place]
-            self._list_boards(self._place)
+            self._arrange_boards(_without(self._place, len(self._roles)), self._place)
 
     def action_raise(self) -> None:
         role, place = self._role, self._demos.highlighted or 0
         if role and self._demos.has_focus and 0 < place < len(role.demos):
-            turns = role.turns
-            turns.insert(place - 1, turns.pop(place))
-            self._set_turns(role, turns, place - 1)
+            self._arrange_demos(role, _raised(place, len(role.demos)), place - 1)
         elif role and self._boards.has_focus and self._place:
-            self._roles.insert(self._place - 1, self._roles.pop(self._place))
-            self._list_boards(self._place - 1)
+            self._arrange_boards(_raised(self._place, len(self._roles)), self._place - 1)
 
     def action_save(self, run: bool = False) -> None:
         start(self, self._save(run))
 
     async def _save(self, run: bool) -> None:
-        plan = self._plan
-        await asyncio.to_thread(check_show, plan, self._folder)
-        if plan != self._saved or not self._path:
-            if not (path := await self._destination()):
+        plan, path = self._plan, self._path
+        # A mistake is told before a name is asked for.
+        await asyncio.to_thread(check_plan, plan, self._folder)
+        if plan != self._saved or tuple(self._origins) != unmoved(plan) or not path:
+            usual = path or self._folder / "show.toml"
+            path = await self.dialogs.path("Save the show", "Save it as", usual, suffixes=[".toml"])
+            if not path:
                 return
-            plan = plan.moved(self._folder, path.parent)
-            await asyncio.to_thread(save_show, path, plan)
-            await asyncio.to_thread(recent.remember, path)
-            self._saved, self._path, self._roles = plan, path, list(plan.boards)
+            request = SaveShowRequest(
+                file=path,
+                plan=plan,
+                folder=self._folder,
+                original=self._original,
+                origins=tuple(self._origins),
+            )
+            saved = await save_show(request, ignore, self.dialogs)
+            self._begin_from(saved.plan, path, saved.contents)
         if run:
-            self.app.switch_screen(ShowScreen(self._saved, self._path))
+            self.app.switch_screen(ShowScreen(await asyncio.to_thread(load_show, path), path))
         else:
-            self.notify(f"Saved {self._path}", markup=False)
-
-    async def _destination(self) -> Path | None:
-        usual = self._path or self._folder / "show.toml"
-        path = await self.dialogs.path("Save the show", "Save it as", usual, suffixes=[".toml"])
-        if not (path and would_replace(path)):
-            return path
-        if path == self._path and "#" not in path.read_text("utf-8", "replace"):
-            return path
-        loss = "Any comments in it will be lost." if path == self._path else ""
-        return path if await self.dialogs.may_write(path, loss) else None
+            self.notify(f"Saved {path}", markup=False)
 
     async def may_stop_work(self) -> bool:
         return self._plan == replace(self._saved, title=self._saved.title.strip()) or (
             await self.dialogs.agrees("Leave?", "The show is not saved.", "Discard", danger=True)
         )
+
+
+def _without(place: int, count: int) -> list[int]:
+    return [n for n in range(count) if n != place]
+
+
+def _raised(place: int, count: int) -> list[int]:
+    return [*range(place - 1), place, place - 1, *range(place + 1, count)]
 
 
 def _row(name: str, *details: object) -> Content:

@@ -9,11 +9,14 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from assets.core.errors import DeckError
+from assets.core.events import Event, Note, ignore
 from assets.core.text import plural
 from assets.files.tomlfile import read_toml
 from demos.show import recent
 from demos.show.file import ShowFile, load_show
+from dpudeck.show import CheckShowRequest, check_show
 from tui.screens.base import DeckScreen
+from tui.screens.dialogs import Dialog
 from tui.screens.show.editor import ShowEditorScreen
 from tui.screens.show.view import ShowScreen
 from tui.widgets.plain import Plain, literal
@@ -26,6 +29,10 @@ STANDING = {
     "take_over": ("Take over a booth", "From the zip that a colleague handed over"),
     "rehearse": ("Rehearse", "Three simulated boards; needs no hardware"),
 }
+KEY_CHOICES = (
+    "Without the key: the colleague needs root's password",
+    "With dpudeck's private key, and the password it made",
+)
 
 
 class ShowStartScreen(DeckScreen):
@@ -34,6 +41,7 @@ class ShowStartScreen(DeckScreen):
     The boards restart and rotate their demos by themselves, and play on when the laptop goes."""
     BINDINGS = [
         Binding("e", "edit", "Edit", id="edit", tooltip="Change the highlighted show"),
+        Binding("c", "check", "Check", id="check", tooltip="Check the file and its clips"),
         Binding("n", "new", "New", id="new", tooltip="Build a new show"),
         Binding("o", "open", "Open", id="open", tooltip="Open a show file"),
         Binding("w", "write", "Cards", id="write", tooltip="Write the show's cards"),
@@ -79,7 +87,7 @@ class ShowStartScreen(DeckScreen):
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return action not in ("edit", "hand_over") or bool(self._highlighted) or None
+        return action not in ("edit", "check", "hand_over") or bool(self._highlighted) or None
 
     @property
     def _highlighted(self) -> Path | None:
@@ -99,7 +107,8 @@ class ShowStartScreen(DeckScreen):
         async def edit(path: Path) -> None:
             # Not checked, since the editor is where a wrong name gets mended.
             plan = await asyncio.to_thread(read_toml, path, ShowFile)
-            self.app.push_screen(ShowEditorScreen(plan, path))
+            original = await asyncio.to_thread(path.read_bytes)
+            self.app.push_screen(ShowEditorScreen(plan, path, original))
 
         start(self, edit(self._files[self._menu.highlighted or 0]))
 
@@ -121,16 +130,51 @@ class ShowStartScreen(DeckScreen):
         else:
             self.app.push_screen(ReadyCardsScreen(self.session.settings.model, self._highlighted))
 
-    def action_hand_over(self) -> None:
-        from tui.screens.show.handover import give
+    def action_check(self) -> None:
+        async def check(path: Path) -> None:
+            events: list[Event] = []
+            result = await check_show(CheckShowRequest(file=path), events.append, self.dialogs)
+            await self._tell("Checked", result.verdict, events)
 
         if path := self._highlighted:
-            start(self, give(self, path))
+            start(self, check(path))
+
+    def action_hand_over(self) -> None:
+        if path := self._highlighted:
+            start(self, self._hand_over(path))
+
+    async def _hand_over(self, show: Path) -> None:
+        from dpudeck.handover import ExportBoothRequest, export_booth
+
+        dialogs, usual = self.dialogs, show.with_suffix(".zip")
+        choice = await dialogs.choose("Pack the show, its clips and the saved boards.", KEY_CHOICES)
+        if choice is None:
+            return
+        if target := await dialogs.path("Hand over", "Save as", usual, suffixes=[".zip"]):
+            request = ExportBoothRequest(show=show, output=target, with_key=bool(choice))
+            events: list[Event] = []
+            packed = await export_booth(request, events.append, dialogs)
+            await self._tell("Packed", f"{target} holds {packed.summary}.", events)
+
+    async def _tell(self, heading: str, outcome: str, events: list[Event]) -> None:
+        notes = (event.text for event in events if isinstance(event, Note))
+        await self.dialogs.show(Dialog(heading, "\n\n".join((outcome, *notes))))
 
     def action_take_over(self) -> None:
-        from tui.screens.show.handover import take
+        start(self, self._take_over())
 
-        start(self, take(self, then=self._list))
+    async def _take_over(self) -> None:
+        from dpudeck.handover import ImportBoothRequest, import_booth
+
+        dialogs, heading = self.dialogs, "Take over a booth"
+        if not (file := await dialogs.path(heading, "Where is the zip?", suffixes=[".zip"])):
+            return
+        usual = file.with_suffix("")
+        if folder := await dialogs.path(heading, "Unpack it as this new folder", usual):
+            request = ImportBoothRequest(file=file, folder=folder)
+            taken = await import_booth(request, ignore, dialogs)
+            self.notify(f"Took over {taken.summary}.", markup=False)
+            await self._list()
 
     def action_rehearse(self) -> None:
         async def rehearse() -> None:

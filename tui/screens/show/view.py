@@ -1,30 +1,142 @@
-"""The staff view: every board of a running show on one screen."""
+"""The staff view: every board of a playing show on one screen, and what staff do to it."""
 
 import asyncio
-import contextlib
 import math
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from assets.core.errors import DeckError
+from assets.core.asking import NOBODY, Asker
+from assets.core.errors import Cancelled, DeckError
+from assets.core.events import Emit, Event, ignore
 from assets.core.text import plain
 from assets.system import clock
-from demos.board import screenshot
-from demos.show import recent
-from demos.show.controller import Show
 from demos.show.file import ShowFile
+from demos.show.snapshot import ShowSnapshot
+from dpudeck.lockdown import LockdownRequest, lock_down
+from dpudeck.show import (
+    ChooseDemoRequest,
+    LookAtShowRequest,
+    ManageShowRequest,
+    PlayShowRequest,
+    choose_demo,
+    look_at_show,
+    manage_show,
+    play_show,
+)
 from tui.screens.base import DeckScreen, TopBar
+from tui.screens.dialogs import Dialog, Dialogs
 from tui.screens.screenshot import Glance
-from tui.screens.show.actions import Actions
+from tui.screens.show.forms import PickAddress
 from tui.screens.show.visitor import VisitorScreen
+from tui.widgets.activity import Activity
 from tui.widgets.plain import Plain
-from tui.widgets.wall import Face, Wall
+from tui.widgets.wall import Wall
 from tui.work import start
 
-REPAINT = 0.5
 BELL_EVERY = 30.0
+RESUME = "Each board gets a boot script that redoes its set-up and plays on."
+
+
+class ActionProgress(Dialog[None]):
+    """Shows how the work goes on each board. Closing it early cancels the work."""
+
+    AUTO_FOCUS = "Button"
+    DEFAULT_CSS = "ActionProgress #dialog Activity { height: 12; }"
+
+    def __init__(self, heading: str, work: Callable[[Emit, Asker], Awaitable[object]]) -> None:
+        super().__init__(heading, "Working…")
+        self._work = work
+        self._activity = Activity()
+
+    def controls(self) -> ComposeResult:
+        yield self._activity
+        yield from super().controls()
+
+    def on_mount(self) -> None:
+        self.query_one("Button").disabled = True
+        start(self, self._run(), guard="The boards are being changed.", on_error=self._failed)
+
+    async def _run(self) -> None:
+        try:
+            await self._work(self._activity.emit, Dialogs(self.app))
+        except Cancelled:
+            self.dismiss()
+        else:
+            self._end("Done.")
+
+    def _failed(self, error: DeckError) -> None:
+        self._activity.fail(error)
+        self._end("That did not all work.")
+
+    def _end(self, words: str) -> None:
+        self.query(Plain).first().update(words)
+        button = self.query_one("Button")
+        button.disabled = False
+        button.focus()
+
+
+class Actions:
+    """What a person does to a playing show now and then."""
+
+    def __init__(self, file: Path, plan: ShowFile, dialogs: Dialogs) -> None:
+        self._file, self._plan, self._dialogs = file, plan, dialogs
+
+    async def menu(self, selected: int) -> None:
+        name = self._plan.boards[selected].label
+        resume = "Stop resuming" if self._plan.resume else "Resume"
+        end = ManageShowRequest(file=self._file, stop=True)
+        actions: dict[str, Callable[[], Awaitable[None]]] = {
+            f"Swap a spare in for {name}": partial(self._swap, name),
+            "Save the day report": partial(self._export, "report"),
+            "Export the boards' journals": partial(self._export, "journals"),
+            "Lock the boards down": partial(self._lock_down, "Lock down", undo=False),
+            "Undo the lock-down": partial(self._lock_down, "Undo", undo=True),
+            f"{resume} after a power cut": self._switch_resume,
+            "End the show": partial(self._manage, "End the show", end),
+            "Shut all boards down": self._shut_down,
+        }
+        chosen = await self._dialogs.choose("What would you like to do?", list(actions))
+        if chosen is not None:
+            await list(actions.values())[chosen]()
+
+    async def _manage(self, heading: str, request: ManageShowRequest) -> None:
+        await self._dialogs.show(ActionProgress(heading, partial(manage_show, request)))
+
+    async def _swap(self, name: str) -> None:
+        heading, taken = "Swap in a spare", [role.address for role in self._plan.boards]
+        question = PickAddress(heading, f"Which board takes over from {name}?", taken)
+        if address := await self._dialogs.show(question):
+            await self._manage(heading, ManageShowRequest(file=self._file, swap=(name, address)))
+
+    async def _export(self, kind: str) -> None:
+        file = self._file
+        suffixes = [".html", ".csv", ".json"] if kind == "report" else [".csv", ".json"]
+        name = f"{file.stem}-{kind}-{time.strftime('%F')}{suffixes[0]}"
+        usual, question = file.absolute().with_name(name), f"Save as {', '.join(suffixes)}"
+        if path := await self._dialogs.path("Export", question, usual, suffixes=suffixes):
+            export, journal = (path, None) if kind == "report" else (None, path)
+            request = ManageShowRequest(file=file, export=export, journal=journal)
+            await self._manage("Export", request)
+
+    async def _lock_down(self, heading: str, *, undo: bool) -> None:
+        request = LockdownRequest(show=self._file, undo=undo, ask_password=True)
+        await self._dialogs.show(ActionProgress(heading, partial(lock_down, request)))
+
+    async def _switch_resume(self) -> None:
+        wanted = not self._plan.resume
+        if not wanted or await self._dialogs.agrees("Resume after a power cut?", RESUME, "Resume"):
+            request = ManageShowRequest(file=self._file, resume=wanted)
+            await self._manage("After a power cut", request)
+
+    async def _shut_down(self) -> None:
+        text = "Each one keeps its playlist, and stays off until someone powers it on again."
+        if await self._dialogs.agrees("Shut all boards down?", text, "Shut down", danger=True):
+            await self._manage("Shut down", ManageShowRequest(file=self._file, poweroff=True))
 
 
 class ShowScreen(DeckScreen):
@@ -49,49 +161,57 @@ class ShowScreen(DeckScreen):
 
     def __init__(self, plan: ShowFile, path: Path, *, kiosk: bool = False) -> None:
         super().__init__()
-        self.show = Show(plan, path)
-        self.title = self.show.title
-        self._kiosk = kiosk
+        self.snapshot = ShowSnapshot(plan)
+        self.title = plan.heading(path.stem)
+        self._path, self._kiosk = path, kiosk
         self._code = ""
         self._wall = Wall(len(plan.boards))
         self._exposed = Plain(id="exposed", classes="warning")
         self._flash = False
         self._calling: set[str] = set()
         self._rang = -math.inf
-        self._held = contextlib.AsyncExitStack()
+        self._playing: asyncio.Task[object] | None = None
 
     def body(self) -> ComposeResult:
         yield self._wall
         yield self._exposed
 
     def on_mount(self) -> None:
-        self._repaint()
-        self.set_interval(REPAINT, self._repaint)
         start(self, self._play(), group="play")
         if self._kiosk:
             self.action_lock()
 
     async def on_unmount(self) -> None:
-        await self._held.aclose()
+        if self._playing:
+            self._playing.cancel()
+            await asyncio.gather(self._playing, return_exceptions=True)
 
     async def _play(self) -> None:
         # The show may need the serial port that the app's own board is on.
         await self.session.disconnect()
-        await self._held.enter_async_context(self.show.playing())
-        await asyncio.to_thread(recent.remember, self.show.path)
+        request = PlayShowRequest(file=self._path)
+        # A task of its own, since Textual may cancel a worker again while it winds up.
+        self._playing = asyncio.create_task(play_show(request, self._draw, NOBODY))
+        await asyncio.shield(self._playing)
+
+    def _draw(self, event: Event) -> None:
+        if isinstance(event, ShowSnapshot):
+            self.snapshot = event
+            self._ring({board.name for board in event.boards if board.needs_person})
+            self._repaint()
+            for screen in self.app.screen_stack:
+                if isinstance(screen, VisitorScreen):
+                    screen.draw(event)
 
     def _repaint(self) -> None:
-        boards, keepers = self.show.boards(), self.show.keepers
-        self._ring({board.name for board in boards if board.needs_person})
         if not self.is_current:
             return
         self._flash = not self._flash
-        faces = [Face.of(board, keeper.tile) for board, keeper in zip(boards, keepers, strict=True)]
-        self._wall.show(faces, self._flash)
-        simulated = any(board.simulated for board in boards)
+        self._wall.show(self.snapshot.faces, self._flash)
+        simulated = any(board.simulated for board in self.snapshot.boards)
         if simulated != self.query_one(TopBar).simulated:
             self.mark_simulated(simulated)
-        warning = self.show.warning()
+        warning = self.snapshot.warning
         self._exposed.update(f"! {warning} Press m to lock down." if warning else "")
         self._exposed.display = bool(warning)
 
@@ -109,9 +229,10 @@ class ShowScreen(DeckScreen):
         self._wall.move(across, down)
 
     def action_jump(self, index: int) -> None:
-        place = self._wall.selected
-        work = self.show.keepers[place].jump(index)
-        start(self, work, group=f"jump-{place}", on_error=self._mention)
+        board = self._wall.selected + 1
+        request = ChooseDemoRequest(file=self._path, board=board, demo=index + 1)
+        work = choose_demo(request, ignore, NOBODY)
+        start(self, work, group=f"jump-{board}", on_error=self._mention)
 
     def _mention(self, error: DeckError) -> None:
         """Shows the error in passing, as a dialog would hide the wall until someone closed it."""
@@ -120,16 +241,18 @@ class ShowScreen(DeckScreen):
 
     def action_look(self) -> None:
         async def glance() -> None:
-            keeper, path = self.show.keepers[self._wall.selected], screenshot.picture_path()
-            picture = await screenshot.look(keeper.connected(), path)
+            place = self._wall.selected
+            request = LookAtShowRequest(file=self._path, board=place + 1)
+            result = await look_at_show(request, ignore, NOBODY)
             if self.is_active:
-                await self.dialogs.show(Glance(keeper.role.label, picture, path))
+                name = self.snapshot.plan.boards[place].label
+                await self.dialogs.show(Glance(name, result.picture, result.path))
 
         self.notify("Taking a picture…", timeout=2)
         start(self, glance(), group="look")
 
     def action_menu(self) -> None:
-        start(self, Actions(self.show, self.dialogs).menu(self._wall.selected))
+        start(self, Actions(self._path, self.snapshot.plan, self.dialogs).menu(self._wall.selected))
 
     def action_lock(self) -> None:
         def keep(code: str) -> None:
@@ -138,4 +261,4 @@ class ShowScreen(DeckScreen):
         # Their errors would open over the visitor's menu.
         self.workers.cancel_group(self, "look")
         self.app.clear_notifications()
-        self.app.push_screen(VisitorScreen(self.show, self._code, keep))
+        self.app.push_screen(VisitorScreen(self._path, self.snapshot, self._code, keep))

@@ -3,21 +3,24 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from pathlib import Path
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from assets.core.asking import NOBODY
+from assets.core.errors import DeckError
+from assets.core.events import Event
 from assets.system import clock
-from demos.show.controller import Show
 from demos.show.file import accent_colour
-from demos.show.visitor import stage
+from demos.show.snapshot import ShowSnapshot
+from dpudeck.show import ChooseDemoRequest, choose_demo
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Ask
 from tui.widgets.visitor_menu import Menu, VisitorMenu
 from tui.work import start
 
-REPAINT = 0.5
 # Seconds. A visitor may walk away from the question, or from the QR code, which hide the demos.
 CODE_PATIENCE, LINK_PATIENCE = 15.0, 30.0
 NEW_CODE = "Choose a code for staff. Visitors can switch demos, and do nothing else."
@@ -50,12 +53,14 @@ class VisitorScreen(DeckScreen):
     # Messages are for staff.
     DEFAULT_CSS = "VisitorScreen ToastRack { visibility: hidden; opacity: 0; }"
 
-    def __init__(self, show: Show, code: str, on_code: Callable[[str], object]) -> None:
+    def __init__(
+        self, path: Path, snapshot: ShowSnapshot, code: str, on_code: Callable[[str], object]
+    ) -> None:
         super().__init__()
-        self.title = " ".join(show.plan.title.split()) or "Live AI demos"
+        self.title = snapshot.plan.heading("Live AI demos")
         self.locked = bool(code)
-        self._show, self._code, self._on_code = show, code, on_code
-        self._menu = VisitorMenu(accent_colour(show.plan))
+        self._path, self._snapshot, self._code, self._on_code = path, snapshot, code, on_code
+        self._menu = VisitorMenu(accent_colour(snapshot.plan))
         self._selected = 0
         self._link_until = 0.0
 
@@ -64,18 +69,23 @@ class VisitorScreen(DeckScreen):
 
     def on_mount(self) -> None:
         self._repaint()
-        self.set_interval(REPAINT, self._repaint)
         if not self._code:
             start(self, self._choose_code())
 
+    def draw(self, event: Event) -> None:
+        if isinstance(event, ShowSnapshot):
+            self._snapshot = event
+            self._repaint()
+
     def _repaint(self) -> None:
-        plan, boards = self._show.plan, self._show.boards()
-        pairs = enumerate(zip(self._show.keepers, boards, strict=True), 1)
+        plan, boards = self._snapshot.plan, self._snapshot.boards
+        if not boards:
+            return
         menu = Menu(
             title=self.title or "",
             subtitle=plan.subtitle,
             link=plan.link.strip(),
-            stages=[stage(n, keeper.role, board, keeper.tile) for n, (keeper, board) in pairs],
+            stages=self._snapshot.stages,
             selected=self._selected,
             simulated=any(board.simulated for board in boards),
             needs_staff=any(board.needs_person for board in boards),
@@ -83,30 +93,33 @@ class VisitorScreen(DeckScreen):
         )
         self._menu.show(menu)
 
-    def on_visitor_menu_pressed(self, event: VisitorMenu.Pressed) -> None:
+    async def on_visitor_menu_pressed(self, event: VisitorMenu.Pressed) -> None:
         match event.target:
             case "board", index:
                 self.action_board(index - self._selected)
             case "demo", index:
-                self.action_choose(index)
+                await self.action_choose(index)
             case "link", _:
                 self.action_link()
             case "staff", _:
                 self.action_staff()
 
-    def action_choose(self, index: int) -> None:
-        self._show.keepers[self._selected].choose(index)
+    async def action_choose(self, index: int) -> None:
         self._link_until = 0
-        self._repaint()
+        request = ChooseDemoRequest(
+            file=self._path, board=self._selected + 1, demo=index + 1, visitor=True
+        )
+        # A visitor's choice waits for no board, so it needs no worker. Errors are for staff.
+        with contextlib.suppress(DeckError):
+            await choose_demo(request, self.draw, NOBODY)
 
-    def action_step(self, step: int) -> None:
-        tile = self._show.keepers[self._selected].tile
-        current = tile.status.index if tile.status else 0
-        current = current if tile.chosen is None else tile.chosen
-        self.action_choose((current + step) % len(tile.lineup.captions))
+    async def action_step(self, step: int) -> None:
+        if stages := self._snapshot.stages:
+            stage = stages[self._selected]
+            await self.action_choose(((stage.place or 0) + step) % len(stage.demos))
 
     def action_board(self, step: int) -> None:
-        self._selected = (self._selected + step) % len(self._show.keepers)
+        self._selected = (self._selected + step) % len(self._snapshot.plan.boards)
         self._link_until = 0
         self._repaint()
 

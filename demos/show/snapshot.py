@@ -1,17 +1,41 @@
-"""What a visitor is told of a board. Nothing here is meant for staff."""
+"""A playing show at one moment: all that staff and visitors are shown of it."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from assets.catalog.demos import all_demos
+from assets.core.events import Event
 from demos.run.choice import Choice, title
 from demos.run.status import Status
-from demos.show.file import Role
+from demos.show.file import Role, ShowFile
 from demos.show.tile import BoardSnapshot, Caption, Tile, playing
 
 Phase = Literal["playing", "starting", "idle", "away"]
 
 
-class Stage(NamedTuple):
+class Face(Struct, frozen=True):
+    """What staff see of a board, on its tile."""
+
+    board: BoardSnapshot
+    title: str
+    talk: str
+    recent: tuple[float, ...]
+    playlist: tuple[str, ...]
+    playing: int | None
+
+    @classmethod
+    def of(cls, board: BoardSnapshot, tile: Tile) -> "Face":
+        captions, index = tile.lineup.captions, playing(tile)
+        caption = Caption(board.demo or "") if index is None else captions[index]
+        recent = tile.status.recent if tile.status and not tile.off else ()
+        titles = tuple(each.title for each in captions)
+        return cls(board, caption.title, caption.talk, recent, titles, index)
+
+
+class Stage(Struct, frozen=True):
+    """What visitors see of a board. Nothing here is meant for staff."""
+
     name: str
     phase: Phase
     demos: tuple[Caption, ...]
@@ -22,11 +46,24 @@ class Stage(NamedTuple):
     sentence: str = ""
 
 
-def stage(number: int, role: Role, board: BoardSnapshot, tile: Tile) -> Stage:
-    """Returns what visitors see of a board.
+class ShowSnapshot(Event, frozen=True):
+    EVENT = "show"
 
-    `number` names a board that has no name, since its address is not for visitors.
-    """
+    plan: ShowFile
+    faces: tuple[Face, ...] = ()
+    stages: tuple[Stage, ...] = ()
+    # What visitors could get in by, if anything.
+    warning: str = ""
+    # The watch ends with this one.
+    is_last: bool = False
+
+    @property
+    def boards(self) -> tuple[BoardSnapshot, ...]:
+        return tuple(face.board for face in self.faces)
+
+
+def stage(number: int, role: Role, board: BoardSnapshot, tile: Tile) -> Stage:
+    """`number` names a board that has no name, since its address is not for visitors."""
     name, demos = role.name.strip() or f"Board {number}", tile.lineup.captions
     status, phase = tile.status or Status(), _phase(board, tile)
     if phase == "away" or (phase == "idle" and tile.chosen is None):

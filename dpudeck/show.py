@@ -1,0 +1,251 @@
+"""Checks, plays, manages and saves a show.
+
+A show that this process is playing is acted on live, over the connections that it holds.
+"""
+
+import asyncio
+import time
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from assets.core.asking import Asker
+from assets.core.errors import DeckError, Misuse
+from assets.core.events import Emit, Note, Step
+from assets.core.running import blocking
+from assets.core.text import plural
+from assets.files.store import would_replace
+from assets.report.export import check_export_name, export
+from assets.report.page import is_page
+from demos.board import fleet, screenshot
+from demos.show import recent, report
+from demos.show.controller import WATCHDOG_LIMIT, Show, open_show
+from demos.show.file import Origin, ShowFile, check_clips, check_plan
+from demos.show.tile import BoardSnapshot
+from dpudeck.look import LookResult
+from dpudeck.verb import Request, Result, confirm_replacing
+
+SNAPSHOT_EVERY = 0.5
+
+
+class CheckShowRequest(Request, frozen=True):
+    file: Path
+
+
+class CheckShowResult(Result, frozen=True):
+    boards: list[dict[str, str]]
+    verdict: str
+
+    def fields(self) -> dict[str, Any]:
+        return {"boards": self.boards}
+
+
+class PlayShowRequest(Request, frozen=True):
+    file: Path
+    # Without it, the show is watched until the verb is cancelled.
+    seconds: float | None = None
+
+
+class ManageShowRequest(Request, frozen=True):
+    """What to do to a show, in this order."""
+
+    file: Path
+    # A role's name, and the address of its spare.
+    swap: tuple[str, str] | None = None
+    resume: bool | None = None
+    # How long to play and watch it.
+    seconds: float | None = None
+    export: Path | None = None
+    journal: Path | None = None
+    stop: bool = False
+    poweroff: bool = False
+
+
+class ChooseDemoRequest(Request, frozen=True):
+    file: Path
+    # Both count from 1. Visitors are not told a board's address, which may be its only name.
+    board: int
+    demo: int
+    visitor: bool = False
+
+
+class LookAtShowRequest(Request, frozen=True):
+    file: Path
+    board: int
+
+
+class ShowResult(Result, frozen=True):
+    boards: tuple[BoardSnapshot, ...] = ()
+    # The day report, or the journals if only they were asked for.
+    path: Path | None = None
+    journal: Path | None = None
+
+
+class SaveShowRequest(Request, frozen=True):
+    file: Path
+    plan: ShowFile
+    # The folder that the names of its clips count from.
+    folder: Path
+    # The file as it was opened, and where the plan's boards and demos stood in it.
+    original: bytes = b""
+    origins: tuple[Origin, ...] = ()
+
+
+class SaveShowResult(Result, frozen=True):
+    plan: ShowFile
+    contents: bytes
+
+
+async def check_show(request: CheckShowRequest, emit: Emit, asker: Asker) -> CheckShowResult:
+    plan = (await _open(request.file)).plan
+    doubts = await blocking(lambda: check_clips(plan, request.file.parent))
+    for doubt in doubts:
+        emit(Note(doubt, "warning"))
+    if plan.watchdog:
+        emit(Note(WATCHDOG_LIMIT))
+    boards = [{"name": role.label, "address": role.address} for role in plan.boards]
+    count, missing = plural(len(boards), "board"), plural(len(doubts), "clip")
+    what = f"show for {count}, with {missing} not found" if doubts else f"good show for {count}"
+    return CheckShowResult(boards, f"{request.file} is a {what}.")
+
+
+async def play_show(request: PlayShowRequest, emit: Emit, asker: Asker) -> ShowResult:
+    """Emits a `ShowSnapshot` twice a second. The boards play on when it ends."""
+    show = await _open(request.file)
+    async with show.playing(emit):
+        result = await _watch(show, request.seconds, emit)
+        if trouble := show.not_playing():
+            raise trouble
+    return result
+
+
+async def manage_show(request: ManageShowRequest, emit: Emit, asker: Asker) -> ShowResult:
+    show = await _open(request.file)
+    _check_options(request)
+    await confirm_replacing(request.export, asker)
+    await confirm_replacing(request.journal, asker)
+    if request.swap:
+        await show.swap(*request.swap, emit, asker)
+    if request.resume is not None:
+        await show.set_resume(request.resume, emit)
+    if not request.seconds:
+        return await _end_day(show, request, emit)
+    async with show.playing(emit):
+        watched = await _watch(show, request.seconds, emit)
+        trouble = show.not_playing()
+        result = await _end_day(show, request, emit)
+    if trouble:
+        raise trouble
+    return replace(result, boards=watched.boards)
+
+
+async def choose_demo(request: ChooseDemoRequest, emit: Emit, asker: Asker) -> ShowResult:
+    """Switches one board of a playing show, and emits a `ShowSnapshot`.
+
+    A visitor's choice is in that snapshot at once, and goes to the board later.
+    """
+    show = await open_show(request.file)
+    keeper = show.keeper(request.board)
+    if request.visitor:
+        keeper.choose(request.demo - 1)
+    else:
+        await keeper.jump(request.demo - 1)
+    emit(snapshot := show.snapshot())
+    return ShowResult(snapshot.boards)
+
+
+async def look_at_show(request: LookAtShowRequest, emit: Emit, asker: Asker) -> LookResult:
+    """Takes a picture of the monitor of one board of a playing show."""
+    board = (await open_show(request.file)).keeper(request.board).connected()
+    path = screenshot.picture_path()
+    return LookResult(path, await screenshot.look(board, path), board.facts.simulated)
+
+
+async def save_show(request: SaveShowRequest, emit: Emit, asker: Asker) -> SaveShowResult:
+    """Asks before it replaces anything but the file as it was opened."""
+    from demos.show import saving
+
+    path, original = request.file, request.original
+    await blocking(lambda: check_plan(request.plan, request.folder))
+    if await blocking(lambda: not _holds(path, original)):
+        await confirm_replacing(path, asker)
+    plan = request.plan.moved(request.folder, path.parent)
+    contents = await blocking(lambda: saving.save_show(path, plan, original, request.origins))
+    await blocking(lambda: recent.remember(path))
+    return SaveShowResult(plan, contents)
+
+
+def _holds(path: Path, contents: bytes) -> bool:
+    is_same_size = would_replace(path) and path.stat().st_size == len(contents)
+    return is_same_size and path.read_bytes() == contents
+
+
+async def _open(path: Path) -> Show:
+    show = await open_show(path)
+    await blocking(lambda: recent.remember(path))
+    return show
+
+
+def _check_options(request: ManageShowRequest) -> None:
+    summary, journal = request.export, request.journal
+    if summary and not is_page(summary) and summary.suffix.lower() not in (".csv", ".json"):
+        message = f"Cannot tell the format of {summary}."
+        raise Misuse("unknown-format", message, "End the name in .html, .csv or .json.")
+    if journal:
+        check_export_name(journal)
+    if summary and journal and summary.resolve() == journal.resolve():
+        raise Misuse("usage", "--export and --journal name the same file.", "Give each its own.")
+    if request.swap and not request.swap[1]:
+        raise Misuse("usage", "--swap needs NAME=ADDRESS.", "Such as --swap Left=spare.")
+
+
+async def _watch(show: Show, seconds: float | None, emit: Emit) -> ShowResult:
+    began = time.monotonic()
+    while True:
+        over = seconds is not None and time.monotonic() - began >= seconds and not show.preparing
+        emit(snapshot := show.snapshot(is_last=over))
+        emit(result := ShowResult(snapshot.boards))
+        if over:
+            return result
+        await asyncio.sleep(SNAPSHOT_EVERY)
+
+
+async def _end_day(show: Show, request: ManageShowRequest, emit: Emit) -> ShowResult:
+    """Does each part whatever became of the one before, and then raises the first error."""
+    result, errors = ShowResult(), []
+    try:
+        if request.export or request.journal:
+            result = await _export(show, request, emit)
+    except DeckError as error:
+        errors.append(error)
+    try:
+        # A shutdown stops the demos itself, and keeps the show for the morning.
+        if request.poweroff:
+            await show.shut_down(emit)
+        elif request.stop:
+            await show.stop(emit)
+    except DeckError as error:
+        errors.append(error)
+    if errors:
+        raise errors[0]
+    return result
+
+
+async def _export(show: Show, request: ManageShowRequest, emit: Emit) -> ShowResult:
+    """Saves the reports. A board that does not answer is an error, once the others are saved."""
+    summary, journal, result = request.export, request.journal, ShowResult()
+    now = show.look() if show.is_playing else time.time()
+    rows, outcomes = await show.read_journals(emit)
+    away = [name for name, error in outcomes.items() if error]
+    if journal and len(away) < len(outcomes):
+        await blocking(lambda: export(journal, report.HISTORY, rows))
+        emit(Step("Saved", "done", str(journal)))
+        emit(result := ShowResult(path=None if summary else journal, journal=journal))
+    if summary:
+        await blocking(lambda: show.save_report(summary, away, now))
+        emit(Step("Saved", "done", str(summary)))
+        emit(result := replace(result, path=summary))
+    if failure := fleet.failure(outcomes):
+        raise failure
+    return result
