@@ -12,12 +12,10 @@ from assets.core.running import blocking
 from assets.core.text import plural
 from assets.system.awake import awake
 from demos.bench import plan, records, report
-from demos.bench.measure import Recorder, measure
 from demos.bench.records import Measurement
 from demos.board import fleet
 from demos.board.board import Board
 from demos.run.launch import BENCHMARK_SECONDS
-from demos.run.runner import Runner
 from dpudeck.verb import Request, Result, confirm_replacing
 
 
@@ -64,6 +62,10 @@ class ExportResult(Result, frozen=True):
 
 async def bench(request: BenchRequest, emit: Emit, asker: Asker) -> BenchResult:
     """Emits its result once the figures are in, and again with `path` once they are saved."""
+    # Late, since reading the history needs no serial library.
+    from demos.bench.measure import Recorder, measure
+    from demos.run.runner import Runner
+
     if output := request.output:
         report.check_report_name(output)
         await confirm_replacing(output, asker)

@@ -1,4 +1,4 @@
-"""`dpudeck run`, `status` and `stop`."""
+"""`dpudeck run`."""
 
 import click
 
@@ -6,9 +6,8 @@ from assets.core.events import Event, Line
 from demos.run.status import Status, status_words
 from dpudeck import run as verbs
 from tui.cli.command import reporting
-from tui.cli.options import board_option, boards_option, seconds_option
+from tui.cli.options import board_option, seconds_option
 from tui.cli.output import Output
-from tui.cli.overview import report_boards
 
 
 @click.command()
@@ -68,26 +67,3 @@ async def run(
         out.say(f"{name} {value:g}{unit}{mark}")
     then = "The show plays again after it." if last.paused else "'dpudeck stop' ends it."
     out.say(f"{result.demo} runs on. {then}" if last.running else "Finished.")
-
-
-@click.command()
-@boards_option
-@reporting
-async def status(out: Output, addresses: tuple[str, ...], everything: bool) -> None:
-    """Ask what is running. Changes nothing on the board."""
-    from demos.doctor import overview
-
-    await report_boards(out, addresses, everything, overview.status)
-
-
-@click.command()
-@boards_option
-@reporting
-async def stop(out: Output, addresses: tuple[str, ...], everything: bool) -> None:
-    """Stop the demo, or end the show, and wait until none of its processes is left.
-
-    A demo that has paused a show is stopped alone, and the show plays on.
-    """
-    from demos.doctor import overview
-
-    await report_boards(out, addresses, everything, overview.stop)

@@ -12,10 +12,10 @@ from demos.board.board import Board
 from demos.run.choice import Choice, check_demo
 from demos.run.inventory import Inventory
 from demos.run.launch import endless
-from demos.run.runner import Runner
 from demos.run.status import Status
 from dpudeck.demos import DemosRequest, demos
 from dpudeck.run import FollowRequest, RunRequest, follow, run
+from dpudeck.status import StopRequest, stop
 from tui.screens.base import DeckScreen
 from tui.screens.demo_options import DemoOptions
 from tui.screens.dialogs import ErrorDialog
@@ -231,7 +231,7 @@ class DemoMenuScreen(DeckScreen):
             if not await self.dialogs.agrees("End the show?", text, "End it", danger=True):
                 return
         self._busy("stopping")
-        await Runner(board).stop()
+        await stop(StopRequest(boards=(board.name,)), self._tell, self.dialogs)
 
     async def _worth_the_risk(self, board: Board, choice: Choice) -> bool:
         if not (check_demo(choice).heavy and (firmware := await board.old_firmware())):

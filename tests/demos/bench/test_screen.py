@@ -5,6 +5,7 @@ import os
 
 from demos.bench.records import by_run, history
 from demos.board.board import open_board
+from demos.link.saved import SavedBoard, book
 from demos.run.runner import Runner
 from tests.demos.bench.figures import EV, keep
 from tests.demos.run.models import SPLIT, model_file
@@ -46,6 +47,8 @@ async def test_history_comparison_and_export(tmp_path):
 
 
 async def test_measuring_and_stopping(tmp_path):
+    with book().edit() as known:
+        known.boards = [SavedBoard("away", str(tmp_path / "unplugged"))]
     session = Session()
     app = DeckApp(session, BenchScreen())
     opening = open_board("sim:u96v2", shared=True)
@@ -71,7 +74,11 @@ async def test_measuring_and_stopping(tmp_path):
         app.screen.query_one("Input").value = str(model_file(tmp_path, SPLIT))
         await pilot.press("enter")
         await see(app, "2 DPU subgraphs")
+        app.screen.query_one("Checkbox").value = True
         await pilot.press("tab", "1", "enter")
+        await see(app, "That worked on 1 of 2 boards")
+        assert app.screen.error.fix.startswith("away: ")
+        await pilot.press("escape")
         await see(app, "Why: xdputil:mine")
         await see(app, "jobs/s simulated")
     assert [(each.model, each.simulated) for each in by_run(history())[1]] == [

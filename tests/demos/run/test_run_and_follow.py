@@ -11,7 +11,11 @@ from dpudeck.demos import DemosRequest, demos
 from dpudeck.run import FollowRequest, RunRequest, follow, run
 from dpudeck.verb import to_plain
 from tests.demos.rig import command, connected, demo_processes, working
+from tests.pilot import see
 from tests.support import until
+from tui.app import DeckApp
+from tui.screens.demo_menu import DemoMenuScreen
+from tui.session import Session
 
 
 async def test_a_start_needs_no_second_probe_and_following_stops_nothing(monkeypatch):
@@ -31,3 +35,16 @@ async def test_a_start_needs_no_second_probe_and_following_stops_nothing(monkeyp
     kinds = {json.loads(line)["event"] for line in done.out.splitlines()}
     assert kinds - {"step", "note"} == {"rate", "result"}
     assert set(done.result) == {"event", "ok", "demo", "simulated", "running", "results"}
+
+
+async def test_the_menu_starts_a_demo_and_stops_it(monkeypatch):
+    session = Session()
+    async with connected(monkeypatch, shared=True) as (sim, session.board):
+        app = DeckApp(session, DemoMenuScreen())
+        async with app.run_test(size=(80, 24)) as pilot:
+            await until(lambda: app.screen._inventory)
+            await pilot.press("enter")
+            await see(app, "· running")
+            await pilot.press("s")
+            await see(app, "Enter starts a demo")
+            assert not await demo_processes(sim)
