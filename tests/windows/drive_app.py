@@ -10,13 +10,13 @@ from pathlib import Path
 
 import psutil
 
-from assets.core.running import run
+from assets.core.running import run_loop
 from assets.files.error_log import log_path
 from demos.show.file import load_show
-from flasher.source.naming import Source
 from tui.app import DeckApp
 from tui.destinations import DESTINATIONS
 from tui.screens.show.view import ShowScreen
+from tui.screens.sources import named_image
 from tui.screens.wizard import image
 
 RECORDER = """
@@ -86,7 +86,7 @@ async def press(app, label):
 
 
 def app_with_image(url, md5, folder):
-    image.board_source = lambda model: Source(model.name, url, checksum=md5)
+    image.named_image = lambda session, _: named_image(session, url, md5)
     os.environ["LOCALAPPDATA"] = folder
     return DeckApp()
 
@@ -182,5 +182,5 @@ async def booth(show):
 # Wine lacks the call that names a process.
 psutil.Process.name = lambda process: os.path.basename(process.cmdline()[0])
 sys.stdout.reconfigure(encoding="utf-8")
-run(globals()[sys.argv[1]](*sys.argv[2:]))
+run_loop(globals()[sys.argv[1]](*sys.argv[2:]))
 assert not log_path().exists(), log_path().read_text("utf-8")
