@@ -28,7 +28,6 @@ from demos.show import report, tile
 from demos.show.board_keeper import BoardKeeper
 from demos.show.file import Role, ShowFile, check_plan, load_show
 from demos.show.logbook import Logbook
-from demos.show.report_page import save_report
 from demos.show.snapshot import Face, ShowSnapshot, stage
 
 Result = TypeVar("Result")
@@ -261,7 +260,7 @@ class Show:
         log, labels = self._logbook.save(), [role.label for role in self.plan.boards]
         days = report.days(log, labels, now)
         if is_page(path):
-            save_report(path, self.plan.heading(self.path.stem), log, labels, days, away)
+            report.save_report(path, self.plan.heading(self.path.stem), log, labels, days, away)
         else:
             export(path, report.SUMMARY, report.summary_rows(log, labels, days))
 

@@ -1,15 +1,32 @@
-"""The day report: each role's days, worked out from the logbook, and its rows for a table."""
+"""The day report: each role's days, worked out from the logbook, as a table or as a page."""
 
 import datetime
 import itertools
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
+from xml.etree.ElementTree import Element
 
 from msgspec.structs import asdict
 
+from assets.catalog.demos import all_demos
+from assets.core.text import duration, plural
+from assets.report.page import (
+    Node,
+    bars,
+    figures,
+    note,
+    save_page,
+    section,
+    simulated_badge,
+    table,
+    tag,
+)
 from demos.board.journal import JournalEntry
+from demos.run.choice import Choice, title
 from demos.show import timeline
 from demos.show.logbook import KEPT_FOR, DemoFigures, Log, RoleHolder, RoleLog
 from demos.show.timeline import TimeSpan
@@ -26,6 +43,22 @@ UNDATED = (
 )
 NO_RECORD = "This computer has no record of it for at least one day of the show."
 BREAKS_OFF = "Its record breaks off while it was playing, so nothing tells how that day went on."
+STATES = {
+    "playing": "Playing",
+    "down": "Down",
+    "stopped": "Stopped by staff",
+    "unknown": "No record",
+}
+# Shorter outages are on the timeline, and are not listed.
+NOTABLE = 30.0
+METHOD = (
+    "A day runs from its first demo or outage to its last. An outage that lasts over midnight is "
+    "taken as the night. Availability is the time that a board played, changes of demo included, "
+    "over the time that staff had not stopped it. Time with no record counts against it. One-off "
+    "runs and benchmarks count as stopped.",
+    "The figures come from the boards' journals, and from what this computer saw while it ran the "
+    "show. A rate is in jobs/s where one DPU job is not one frame.",
+)
 
 
 class RoleDay(NamedTuple):
@@ -177,3 +210,165 @@ def summary_rows(log: Log, labels: Sequence[str], report: Sequence[Day]) -> list
 def history_rows(name: str, simulated: bool, entries: Sequence[JournalEntry]) -> list[Row]:
     board = {"board": name, "simulated": simulated}
     return [board | asdict(e) | {"demo": e.demo or None, "unit": e.unit or None} for e in entries]
+
+
+def save_report(
+    path: Path, heading: str, log: Log, labels: Sequence[str], days: Sequence[Day], away: list[str]
+) -> None:
+    """Writes the page. `away` are the boards whose journals could not be read just now."""
+    holders = [(label, holder) for label in labels for holder in log.of(label).holders]
+    warnings = [f"{label} did not answer, so its journal could not be read." for label in away]
+    warnings += [
+        f"{label} restarted while this computer was away, so some of its times are estimates."
+        for label, holder in holders
+        if holder.estimated
+    ]
+    now = time.time()
+    undated = [label for label in labels if is_undated(log.of(label), now - KEPT_FOR, now)]
+    no_day = [note(f"{label}: {UNDATED}") for label in undated] or [note("Run the show.")]
+    save_page(
+        path,
+        heading,
+        f"Show report, made on {_date(now)} at {_clock(now)}",
+        *(tag("p", text, class_="caution") for text in warnings),
+        *([_day(day) for day in days] or [section("No day is on record", *no_day)]),
+        section("Demos on each board", *(_demos(log, label, each) for label, each in holders)),
+        section("Method", *map(note, METHOD)),
+        simulated=any(holder.simulated for _, holder in holders),
+    )
+
+
+def _clock(moment: float, seconds: bool = False) -> str:
+    return time.strftime("%H:%M:%S" if seconds else "%H:%M", time.localtime(moment))
+
+
+def _date(moment: float) -> str:
+    return time.strftime("%A %d %B %Y", time.localtime(moment))
+
+
+def _availability(*roles: RoleDay) -> str:
+    """Rounds down, so that a day with an outage never reads as 100%."""
+    spans = [span for role in roles for span in role.spans]
+    if any(role.why_unknown for role in roles):
+        return "unknown"
+    if (share := timeline.availability(spans)) is None:
+        return "–"
+    return f"{_at_least(roles)}{math.floor(round(share * 1000, 6)) / 10:g}%"
+
+
+def _at_least(roles: Sequence[RoleDay]) -> str:
+    unknown = sum(timeline.seconds_in(role.spans, "unknown") for role in roles)
+    return "at least " if unknown >= NOTABLE or any(role.why_unknown for role in roles) else ""
+
+
+def _day(day: Day) -> Element:
+    spans = [span for role in day.roles for span in role.spans]
+    choices = sum((role.choices for role in day.roles), Counter[str]())
+    down, bound = timeline.seconds_in(spans, "down"), _at_least(day.roles)
+    down_words = bound + duration(down).replace(" ", "\N{NO-BREAK SPACE}")
+    headline = {
+        "Availability": _availability(*day.roles),
+        "Down, summed over the boards": "unknown" if bound and down < 1 else down_words,
+        "Boards swapped": str(sum(len(role.spares) for role in day.roles)),
+        "Choices by visitors": str(choices.total()),
+    }
+    key = [tag("span", tag("i", class_=state), words) for state, words in STATES.items()]
+    key.append(tag("span", tag("i", class_="swap"), "Swapped"))
+    body: list[Node] = [
+        figures(headline),
+        *(
+            tag("p", f"{role.name}'s availability is unknown. {role.why_unknown}", class_="caution")
+            for role in day.roles
+            if role.why_unknown
+        ),
+        tag("div", *(_lane(day, role) for role in day.roles), _axis(day), class_="timeline"),
+        tag("p", *key, class_="key"),
+    ]
+    if events := sorted(event for role in day.roles for event in _events(role)):
+        rows = [(_clock(moment), name, words) for moment, name, words in events]
+        body += [tag("h3", "Outages and swaps"), table(["Time", "Board", "What"], rows, 3)]
+    if choices:
+        ranking = [(_title(demo), count, str(count)) for demo, count in choices.most_common()]
+        body += [tag("h3", "What visitors chose"), bars(ranking)]
+    return section(f"{_date(day.start)}, {_clock(day.start)} to {_clock(day.end)}", *body)
+
+
+def _title(demo: str) -> str:
+    """Returns the demo's title. A demo of the user's own may have left the catalogue since."""
+    return title(Choice(demo)) if Choice(demo).id in all_demos() else demo
+
+
+def _lane(day: Day, role: RoleDay) -> Element:
+    def share(seconds: float) -> str:
+        return f"{seconds / (day.end - day.start):.3%}"
+
+    marks = [
+        tag(
+            "i",
+            class_=span.state,
+            style=f"left:{share(span.start - day.start)};width:{share(span.seconds)}",
+            title=f"{STATES[span.state]} from {_clock(span.start)}, for {duration(span.seconds)}",
+        )
+        for span in role.spans
+    ]
+    marks += [
+        tag("i", class_="swap", style=f"left:{share(spare.since - day.start)}", title="Swapped")
+        for spare in role.spares
+    ]
+    played = _availability(role)
+    return tag("div", tag("span", role.name), tag("span", *marks, class_="lane"), tag("b", played))
+
+
+def _axis(day: Day) -> Element:
+    length = day.end - day.start
+    times = (tag("span", _clock(day.start + length * n / 2, length < 600)) for n in range(3))
+    return tag("div", tag("span"), tag("span", *times, class_="axis"), tag("span"))
+
+
+def _events(role: RoleDay) -> list[tuple[float, str, str]]:
+    outages = [
+        (span.start, role.name, f"{STATES[span.state]} for {duration(span.seconds)}")
+        for span in role.spans
+        if span.state in ("down", "unknown") and span.seconds >= NOTABLE
+    ]
+    swaps = [
+        (spare.since, role.name, f"Swapped for the {spare.model} at {spare.address}")
+        for spare in role.spares
+    ]
+    return outages + swaps
+
+
+def _demos(log: Log, label: str, holder: RoleHolder) -> Element:
+    swapped = "" if holder is log.of(label).holders[-1] else ", swapped out"
+    badge = simulated_badge() if holder.simulated else None
+    heading = tag("h3", f"{label}: {holder.model}{swapped} ", badge)
+    if not holder.demos:
+        return tag("div", heading, note("Its journal has not been read, so it has no figures."))
+
+    def reading(value: float | None, unit: str | None) -> str:
+        return "–" if value is None else f"{value:.1f} {'FPS' if unit == 'fps' else unit}"
+
+    columns = [
+        "Demo",
+        "Played",
+        "Mean rate",
+        "Slowest 5 min",
+        "Restarts",
+        "Hottest 5 min",
+        "Mean power",
+    ]
+    rows = [
+        (
+            each.demo,
+            duration(each.running_s),
+            reading(each.mean_rate, each.unit),
+            reading(each.lowest_rate, each.unit),
+            str(each.restarts),
+            reading(each.hottest_c, "°C"),
+            reading(each.mean_power_w, "W"),
+        )
+        for each in holder.demos
+    ]
+    boots = f"Up for {duration(sum(holder.uptimes))} in {plural(len(holder.uptimes), 'boot')}."
+    rail = f" Power is that of its {holder.power_label}." if holder.power_label else ""
+    return tag("div", heading, table(columns, rows), note(boots + rail))

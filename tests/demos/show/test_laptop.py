@@ -7,6 +7,8 @@ from subprocess import PIPE
 
 import pytest
 
+from assets.core.asking import NOBODY
+from assets.core.errors import DeckError
 from assets.core.events import ignore
 from assets.files.error_log import log_path
 from demos.results.live_faults import Problem
@@ -17,6 +19,14 @@ from demos.show.controller import Show
 from demos.show.file import load_show
 from demos.show.tile import Tile, fold, has_only_failed
 from demos.sim import system
+from dpudeck.show import (
+    ChooseDemoRequest,
+    ManageShowRequest,
+    PlayShowRequest,
+    choose_demo,
+    manage_show,
+    play_show,
+)
 from tests.demos.show.booth import live, powered_off, programs, rows, tile, turn
 from tests.support import DPUDECK, until
 
@@ -101,6 +111,28 @@ async def test_an_unexpected_error_on_a_board_is_kept_in_the_log(booth, monkeypa
         error = await until(lambda: show.keepers[0].tile.error)
     assert str(log_path()) in error.fix
     assert "ZeroDivisionError" in log_path().read_text()
+
+
+async def test_verbs_act_on_the_show_that_is_playing_under_any_name_of_its_file(booth):
+    # A second connection to sim:MODEL would reach a new board, which has played nothing.
+    booth.write(("sim:uz3eg", "facedetect", "pose_detection"))
+    (alias := booth.path.with_name("alias.toml")).symlink_to(booth.path)
+
+    async def choose(board, demo):
+        await choose_demo(ChooseDemoRequest(alias, board, demo), ignore, NOBODY)
+
+    with pytest.raises(DeckError, match="not playing here"):
+        await choose(1, 1)
+    async with booth.laptop() as show:
+        for board, demo in (0, 1), (2, 1), (1, 0), (1, 3):
+            with pytest.raises(DeckError, match=r"has (1 board|2 demos)"):
+                await choose(board, demo)
+        await choose(1, 2)
+        await tile(show, lambda board: live(board) and board.demo == "pose_detection")
+        watched = await play_show(PlayShowRequest(alias, seconds=0), ignore, NOBODY)
+        assert watched.boards[0].demo == "pose_detection" and show.is_playing
+        await manage_show(ManageShowRequest(alias, stop=True), ignore, NOBODY)
+        await tile(show, lambda board: board.state == "stopped")
 
 
 async def test_a_spare_takes_over_only_if_it_answers(booth):

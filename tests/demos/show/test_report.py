@@ -11,7 +11,7 @@ from demos.board.journal import JournalEntry
 from demos.show import report
 from demos.show.file import Role
 from demos.show.logbook import Logbook
-from demos.show.report_page import save_report
+from demos.show.report import save_report
 from tests.browser import browse
 
 YESTERDAY = datetime.date.today() - datetime.timedelta(days=1)
