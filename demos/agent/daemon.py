@@ -12,7 +12,7 @@ import traceback
 
 from .commands import add_sbin_to_path
 from .machine import Machine, read, remove, replace
-from .process import try_lock
+from .process import is_locked, try_lock
 from .protocol import unseal
 from .run import Rules
 from .service import Service
@@ -28,13 +28,13 @@ def _wait_for_turn(ram: str) -> int:
     sys.exit("another agent is still starting")
 
 
-def _is_running(ram: str, build: str) -> bool:
-    lock = try_lock(f"{ram}/lock")
-    if lock is not None:
-        os.close(lock)
+def _may_stay(ram: str, build: str, flags: list[str]) -> bool:
+    """Returns whether an agent is running that the flags ask to leave in place."""
+    if not is_locked(f"{ram}/lock"):
         return False
     detail = unseal(read(f"{ram}/detail"))
-    return isinstance(detail, dict) and detail.get("build") == build
+    is_own = isinstance(detail, dict) and detail.get("build") == build
+    return "keep-any" in flags or ("keep-own" in flags and is_own)
 
 
 def _take_over(ram: str) -> int:
@@ -109,7 +109,8 @@ def _supervise(machine: Machine, rules: Rules, build: str, at_boot: bool) -> Non
 def main(build: str, fatal: list[str], reboot: list[str]) -> None:
     """Runs the agent. The arguments are the board's path prefix, then flags.
 
-    `resume` is given at boot. With `unless-running`, an agent of this build is left in place.
+    `resume` is given at boot. A running agent is replaced, except with `keep-any`, or with
+    `keep-own` if it is of this build.
     """
     prefix, *flags = sys.argv[1:]
     add_sbin_to_path(prefix)
@@ -118,7 +119,7 @@ def main(build: str, fatal: list[str], reboot: list[str]) -> None:
         os.makedirs(folder, mode=0o700, exist_ok=True)
     rules = Rules([re.compile(rule) for rule in fatal], [re.compile(rule) for rule in reboot])
     turn = _wait_for_turn(machine.ram)
-    if "unless-running" in flags and _is_running(machine.ram, build):
+    if _may_stay(machine.ram, build, flags):
         return
     _take_over(machine.ram)
     for name in ("pid", "status", "detail", "requests", "crash"):

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import itertools
 import threading
-from typing import Callable, Literal
+from typing import Callable
 
 from . import boot
 from .commands import call
 from .journal import Journal, Row, last_hour, show_flags
 from .machine import Machine
 from .playlist import Playlist, since_plan
-from .protocol import Entry, Plan, RunEnd, State
+from .protocol import Entry, Plan, PlayerState, RunEnd
 from .run import Rules, Run
 from .source import VideoSource
 
@@ -24,6 +24,12 @@ UNDER_WAY = 2.0
 
 
 class Player:
+    """Holds one `state`, which only the methods named `_to_...` change.
+
+    A request leads to "starting", or by way of "stopping" to "idle". A run leads to "running", and
+    its end to "starting", "waiting", "rebooting", "finished" or "failed".
+    """
+
     def __init__(
         self,
         machine: Machine,
@@ -32,8 +38,9 @@ class Player:
         log: Callable[[str], None],
         starting: Callable[[Entry], None],
     ) -> None:
+        self.state: PlayerState = "idle"
         self.playlist: Playlist | None = None
-        self.run: Run | None = None
+        self.current: Run | None = None
         self.source = VideoSource(machine)
         self.outcome: RunEnd | None = None
         self.fault: RunEnd | None = None
@@ -42,26 +49,12 @@ class Player:
         self.out_of_reboots = False
         self._machine, self._journal, self._rules = machine, journal, rules
         self._log, self._starting = log, starting
-        self._ended = True
-        self._switching = False
-        self._due = 0.0
-        self._rebooting: float | None = None
+        # A run that is being stopped, to make room for another or for none.
+        self._outgoing: Run | None = None
+        # The uptime at which "waiting" or "rebooting" ends.
+        self._deadline = 0.0
         self._on_record = ""
         self._good_since: float | None = None
-
-    @property
-    def state(self) -> State | Literal["stopping"]:
-        if self._rebooting is not None:
-            return "rebooting"
-        if self.run and self._switching:
-            return "stopping" if self._ended else "starting"
-        if self.run:
-            return "running" if self.run.under_way(self._machine.uptime()) else "starting"
-        if not self._ended:
-            return "waiting" if self._due > self._machine.uptime() else "starting"
-        if self.playlist and self.outcome:
-            return "failed" if self.outcome.failed else "finished"
-        return "idle"
 
     @property
     def busy(self) -> bool:
@@ -69,9 +62,32 @@ class Player:
         return self.state not in ("idle", "finished", "failed")
 
     @property
-    def current(self) -> Run | None:
-        """The run, unless it is being stopped to make room for another."""
-        return None if self._switching else self.run
+    def run(self) -> Run | None:
+        """The run that has the DPU, even one that is being stopped."""
+        return self.current or self._outgoing
+
+    def _to_next_run(self) -> None:
+        """Stops any run, and heads for the playlist's entry or, with no playlist, for idle."""
+        if self.current:
+            self._outgoing, self.current = self.current, None
+            self._outgoing.stop(self._machine.uptime())
+        if self.playlist:
+            self.state = "starting"
+        else:
+            self.state = "stopping" if self._outgoing else "idle"
+
+    def _to_running(self) -> None:
+        self.state = "running"
+
+    def _to_waiting(self, until: float) -> None:
+        self.state, self._deadline = "waiting", until
+
+    def _to_rebooting(self, now: float) -> None:
+        self.state, self._deadline = "rebooting", now + REBOOT_PATIENCE
+        reboot_soon()
+
+    def _to_ended(self, outcome: RunEnd) -> None:
+        self.state = "failed" if outcome.failed else "finished"
 
     def play(self, plan: Plan) -> None:
         self._journal.add("plan" if plan.keep else "once")
@@ -99,7 +115,7 @@ class Player:
         self.restarts = sum(row.kind in ("fault", "reset") for row in rows)
 
     def _begin(self, playlist: Playlist) -> None:
-        self.playlist, self._ended = playlist, False
+        self.playlist = playlist
         self.outcome = self.fault = None
         self.restarts = 0
         self.out_of_reboots = False
@@ -109,26 +125,21 @@ class Player:
         if not self.playlist:
             return
         self.playlist.jump(index)
-        self._ended = False
         if not restart and self.current and self.current.entry == self.playlist.entry:
             self.turn_ends = None
         else:
             self._switch()
 
     def stop(self) -> None:
-        self.playlist, self._ended = None, True
-        self.outcome = self.fault = None
+        self.playlist = self.outcome = self.fault = None
         self._switch()
 
     def _switch(self) -> None:
-        self.turn_ends, self._due = None, 0.0
+        self.turn_ends = None
         self.source.forgive()
-        self._interrupt()
-
-    def _interrupt(self) -> None:
-        if self.run:
-            self._switching = True
-            self.run.stop(self._machine.uptime())
+        # No request calls a reboot off.
+        if self.state != "rebooting":
+            self._to_next_run()
 
     def notice_reset(self) -> None:
         """Finds a reset in the journal, as a demo of the last boot that never stopped."""
@@ -147,25 +158,24 @@ class Player:
     def step(self, now: float, may_start: bool) -> None:
         if self.run:
             self._watch_over(self.run, now)
-        if self._rebooting is not None and now - self._rebooting > REBOOT_PATIENCE:
-            self._rebooting, self.out_of_reboots = None, True
-        if self.run or self._rebooting is not None:
-            return
-        if self._ended:
+        if self.state in ("waiting", "rebooting") and now >= self._deadline:
+            self.out_of_reboots |= self.state == "rebooting"
+            self._to_next_run()
+        if not self.busy:
             self._record("")
-        elif self.playlist and may_start and now >= self._due:
+        elif self.state == "starting" and self.playlist and may_start and not self.run:
             self._start(self.playlist, now)
 
     def check_source(self) -> None:
         run = self.current
         if run and self.playlist and self.playlist.plan.keep and self.source.outdated(run.entry):
-            self._interrupt()
+            self._to_next_run()
 
     def _start(self, playlist: Playlist, now: float) -> None:
         entry = playlist.entry
         try:
             source = self.source.pick(entry)
-            self.run = Run(self._machine, entry, source, self._rules, self._log_current)
+            self.current = Run(self._machine, entry, source, self._rules, self._log_current)
         except Exception as error:
             words = _why_not_started(entry, error)
             outcome = RunEnd(entry.demo, "cannot-start", lines=(words,), summary=words)
@@ -177,7 +187,7 @@ class Player:
 
     def _log_current(self, line: str) -> None:
         """Drops what a replaced demo prints as it ends, which would pass for the next one's."""
-        if not self._switching:
+        if not self._outgoing:
             self._log(line)
 
     def _record(self, demo: str, **details: object) -> None:
@@ -189,13 +199,20 @@ class Player:
         if self.playlist and self.current and run.first_work is not None:
             self._credit(self.playlist, run, now)
         outcome = run.outcome(now)
-        if outcome:
-            switching, self.run, self._switching = self._switching, None, False
-            if self.playlist and (outcome.cause == "unkillable" or not switching):
-                self._ran(self.playlist, outcome, now)
-            elif outcome.cause == "unkillable":
-                # Whoever asked for the stop must not be told that it worked.
-                self.fault = outcome
+        if not outcome:
+            if self.current and run.under_way(now):
+                self._to_running()
+            return
+        was_replaced = run is self._outgoing
+        self.current = self._outgoing = None
+        stuck = outcome.cause == "unkillable"
+        if self.playlist and (stuck or not was_replaced):
+            self._ran(self.playlist, outcome, now)
+            return
+        if stuck:
+            # Whoever asked for the stop must not be told that it worked.
+            self.fault = outcome
+        self._to_next_run()
 
     def _credit(self, playlist: Playlist, run: Run, now: float) -> None:
         # A turn is counted from the first job, so that a slow starter gets all of its time.
@@ -215,7 +232,7 @@ class Player:
             playlist.went_well()
             self._next_turn(playlist)
             if playlist.entry != run.entry:
-                self._interrupt()
+                self._to_next_run()
 
     def _next_turn(self, playlist: Playlist) -> None:
         playlist.advance()
@@ -228,15 +245,18 @@ class Player:
             self._failed(playlist, outcome, now)
         elif playlist.plan.keep:
             playlist.went_well()
+            self._to_next_run()
+        elif outcome.cause == "done" and playlist.entry.loops and self.turn_ends:
+            self._to_next_run()
         else:
-            self._ended = not (outcome.cause == "done" and playlist.entry.loops and self.turn_ends)
+            self._to_ended(outcome)
 
     def _failed(self, playlist: Playlist, outcome: RunEnd, now: float) -> None:
         worked = 0 if self._good_since is None else now - outcome.seconds - self._good_since
         self.fault, self._good_since = outcome, None
         self._journal.add("fault", outcome.demo, text=outcome.summary, seconds=outcome.seconds)
         if not playlist.plan.keep:
-            self._ended = True
+            self._to_ended(outcome)
             return
         self.restarts += 1
         if outcome.reboot and self._reboot(outcome.demo, now):
@@ -245,7 +265,7 @@ class Player:
         spent = playlist.failed(after_working=worked >= UNDER_WAY)
         if spent and len(playlist.plan.entries) > 1:
             self._next_turn(playlist)
-        self._due = now + playlist.wait(same_demo=not spent)
+        self._to_waiting(until=now + playlist.wait(same_demo=not spent))
 
     def _reboot(self, demo: str, now: float) -> bool:
         """Returns whether a reboot is on its way. After a timeout the DPU needs one."""
@@ -261,8 +281,7 @@ class Player:
             return False
         if not boot.has_hook(self._machine):
             boot.install_hook(self._machine, boot.ONCE)
-        self._rebooting = now
-        reboot_soon()
+        self._to_rebooting(now)
         return True
 
 

@@ -29,6 +29,13 @@ def try_lock(path: str) -> int | None:
     return descriptor
 
 
+def is_locked(path: str) -> bool:
+    lock = try_lock(path)
+    if lock is not None:
+        os.close(lock)
+    return lock is None
+
+
 def _signal_group(group: int, number: int) -> None:
     with contextlib.suppress(OSError):
         os.killpg(group, number)
@@ -39,10 +46,7 @@ def _anything_left(ram: str) -> bool:
 
     A demo's processes inherit a lock, so it is free only when they are all gone.
     """
-    lock = try_lock(f"{ram}/demo.lock")
-    if lock is not None:
-        os.close(lock)
-    return lock is None
+    return is_locked(f"{ram}/demo.lock")
 
 
 def end_leftovers(ram: str) -> None:

@@ -3,8 +3,8 @@
 The laptop writes a request as one line into a FIFO, and reads the agent's reports with `cat`.
 Every line carries its own checksum, since a serial console can lose or add bytes.
 
-Agents of earlier builds are still on boards, so only add here, and give each new field a default
-that never changes. docs/internals/protocol.md has the whole rule.
+Both ends are always of one build, so requests and reports may change freely. `Plan`, `Entry` and
+`StoredPlatform` also lie on cards: give a new field of theirs a default, and never change one.
 """
 
 from __future__ import annotations
@@ -16,10 +16,11 @@ from typing import Any, ClassVar, Literal, TypeVar, Union, get_args
 
 FORMAT = 1
 BOOT_ID_LENGTH = 8  # reports and journals keep only the start of the kernel's boot id
+LOG_LINES = 200
 
 HOME = "/home/root"
-# Every version keeps these two folders, and in RAM the files `lock` and `pid`. That is all
-# that one agent needs to take over from another.
+# Every build keeps these two folders, and in RAM the files `lock`, `pid` and `playing`. That is
+# all that one agent needs to take over from another.
 RAM = "/run/dpudeck"
 CARD = f"{HOME}/.dpudeck"
 PLATFORM_FILE = f"{CARD}/platform"
@@ -34,6 +35,10 @@ MODE = "640x480"
 SOURCE = "{source}"
 
 State = Literal["idle", "starting", "running", "waiting", "finished", "failed", "rebooting"]
+PlayerState = Literal[State, "stopping"]
+FailureKind = Literal[
+    "bad-demo", "card-unwritable", "request-failed", "setup-busy", "unknown-request"
+]
 Message = TypeVar("Message")
 
 
@@ -171,7 +176,7 @@ Request = Union[Prepare, Play, EndInterlude, Resume, InstallHook, Jump, Stop]
 class RequestError(Exception):
     """A request cannot be carried out. It reaches the laptop as a `Failure`."""
 
-    def __init__(self, kind: str, message: str) -> None:
+    def __init__(self, kind: FailureKind, message: str) -> None:
         super().__init__(message)
         self.kind = kind
 
@@ -179,7 +184,7 @@ class RequestError(Exception):
 @dataclass
 class Failure:
     request: str  # its id
-    kind: str
+    kind: FailureKind
     message: str
 
 
@@ -199,13 +204,16 @@ class Detail:
     build: str
     boot: str
     done: list[str]  # ids of the latest requests, the failed ones too
-    state: State | Literal["stopping"]
+    state: PlayerState
     resume: bool
-    failed: list[Failure] = field(default_factory=list)
-    earlier_lines: int = 0  # of the log, from before this plan
+    failed: list[Failure]
+    earlier_lines: int  # of the log, from before this plan
+    stored: bool  # False while the card refuses the playlist
+    paused: tuple[str, ...]  # the playlist of a show that waits for a single run to end
+    access: str  # changes when a password is set, or a network service opens or closes
+    # The rest describes the plan, if there is one.
     plan: str = ""
     keep: bool = False
-    stored: bool = True  # False while the card refuses the playlist
     playlist: tuple[str, ...] = ()
     index: int = 0
     demo: str | None = None
@@ -218,8 +226,6 @@ class Detail:
     hopeless: bool = False
     out_of_reboots: bool = False
     watchdog: bool | None = None  # whether a panic reboots the board; None unless asked for
-    paused: tuple[str, ...] = ()  # the playlist of a show that waits for a single run to end
-    access: str = ""  # changes when a password is set, or a network service opens or closes
 
 
 @dataclass
@@ -250,10 +256,7 @@ class Reports:
 
 
 def to_wire(value: Any) -> Any:
-    """Returns plain JSON data.
-
-    A field at its default is left out, so adding one changes no message.
-    """
+    """Returns plain JSON data. A field at its default is left out, as a serial line is slow."""
     if isinstance(value, list):
         return [to_wire(item) for item in value]
     if not is_dataclass(value):
@@ -267,7 +270,7 @@ def _default(of: Field[Any]) -> Any:
 
 
 def from_wire(kind: type[Message], wire: dict[str, Any]) -> Message:
-    """Passes over the fields that a later build has added."""
+    """Passes over unknown fields, such as those that a later build has stored."""
     assert is_dataclass(kind)
     return kind(**{each.name: wire[each.name] for each in fields(kind) if each.name in wire})
 

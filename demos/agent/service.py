@@ -21,6 +21,7 @@ from .prepare import Preparation
 from .process import end_leftovers
 from .protocol import (
     FORMAT,
+    LOG_LINES,
     Detail,
     EndInterlude,
     Entry,
@@ -42,8 +43,6 @@ from .protocol import (
     unseal,
 )
 from .run import Rules
-
-LOG_LINES = 200
 
 
 class ReportFiles:

@@ -1,20 +1,32 @@
 """Talks to the agent with shell built-ins and `cat`, which cost the board next to nothing."""
 
 import asyncio
+import functools
 import secrets
 import shlex
 from collections import deque
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 
-from assets.core.error_kinds import ErrorKind
 from assets.core.errors import DeckError
+from assets.core.events import Emit, Note, Step, ignore
 from assets.core.text import duration, plain
 from assets.system import clock
-from demos.agent.protocol import FORMAT, RAM, Reports, Request, checksum, request_line, unseal
+from demos.agent.protocol import (
+    FORMAT,
+    LOG_LINES,
+    RAM,
+    FailureKind,
+    Reports,
+    Request,
+    checksum,
+    request_line,
+    unseal,
+)
 from demos.board.connection import Connection
+from demos.board.deploy import Keep, archive, deploy
 
 # The agent reports four times a second. A slow card can hold it up for a few seconds.
 SILENT_AFTER = 20.0
@@ -23,11 +35,13 @@ RESEND_AFTER = 3.0
 # An agent that has just started first ends what a killed one left behind.
 FIRST_REPORT_TIMEOUT = 5.0
 NO_AGENT = 3
-LOG_LINES = 200
+# Times in one boot that a build replaces another's agent without a set-up. It ends the contest
+# between two laptops that keep connecting anew.
+MOST_TAKEOVERS = 3
 # Bytes of log for one poll. On a serial line that is a tenth of what half a second carries.
 LOG_BUDGET, SERIAL_LOG_BUDGET = 20_000, 300
 
-FIXES = {
+FIXES: dict[FailureKind, str] = {
     "bad-demo": "Correct that demo in demos.toml in your config folder.",
     "card-unwritable": "Check that the card is not mounted read-only, or the show may come back.",
     "setup-busy": "Run the command again when it has ended.",
@@ -49,7 +63,16 @@ class AgentUnreadable(DeckError):
         super().__init__(
             "agent-unreadable",
             f"An agent runs on the board, and may be playing a demo, but {reason}.",
-            "'dpudeck setup' replaces it. If a newer dpudeck put it there, use that one.",
+            "'dpudeck setup' replaces it.",
+        )
+
+
+class OtherAgent(DeckError):
+    def __init__(self) -> None:
+        super().__init__(
+            "agent-failed",
+            "Another version of dpudeck has put its own agent on the board.",
+            "Use one version at a time. 'dpudeck setup' takes the board back.",
         )
 
 
@@ -63,18 +86,80 @@ class AgentClient:
         self._there = f"cd {shlex.quote(connection.facts.path(RAM))}"
         # The whole group, since the agent plays on if only its supervisor is killed.
         self._alive = f"{self._there} && read p <pid && kill -0 -$p"
+        # Whether this build's agent has ever answered, and whether it gave the latest answer.
+        self._has_seen_own = self._is_own = False
+        self._polling = asyncio.Lock()
+        # Held while an agent is started, which a new login must not interrupt.
+        self.starting = asyncio.Lock()
+        self._forget_reports()
+
+    def _forget_reports(self) -> None:
+        self.log.clear()
         self._fetched: dict[str, tuple[str, Any]] = {}
         self._line = 0
         self._pulse = (-1.0, clock.now())
-        self._polling = asyncio.Lock()
+
+    @functools.cached_property
+    def _build(self) -> str:
+        return archive().build
 
     @property
     def quiet(self) -> float:
         """Seconds since the agent's clock was last seen to move."""
         return clock.now() - self._pulse[1]
 
-    async def poll(self) -> Reports | None:
-        """Returns None when no agent is running. Raises `AgentUnreadable` for a strange one."""
+    async def start(self, emit: Emit = ignore, *, replace_other: bool = True) -> None:
+        """Starts this build's agent, unless it is running and in good health.
+
+        It resumes the playlist of the agent that it replaces.
+        """
+        async with self.starting:
+            keep: Keep
+            try:
+                reports = await self._read_reports()
+                if reports and self.quiet <= SILENT_AFTER:
+                    return
+                # An agent that seems missing may be giving way to another laptop's.
+                keep = "none" if reports else "any"
+            except AgentUnreadable:
+                keep = "none"
+            except OtherAgent:
+                if not replace_other:
+                    raise
+                keep = "own"
+            emit(Step("Agent", "running"))
+            await deploy(self._connection.shell, keep=keep)
+            async with self._polling:
+                self._forget_reports()
+            if not await self._read_reports():
+                raise AgentGone
+            emit(Step("Agent", "done", "running"))
+
+    async def poll(self, *, take_back: bool = False) -> Reports | None:
+        """Returns None when no agent is running. Raises `AgentUnreadable` for a broken one.
+
+        Another build's agent is replaced. If it has itself replaced ours, a second laptop is at
+        work, and without `take_back` this raises `OtherAgent`.
+        """
+        try:
+            return await self._read_reports()
+        except OtherAgent:
+            if self._has_seen_own and not take_back:
+                raise
+            if await self._count_takeover() > MOST_TAKEOVERS:
+                raise
+        text = "Replacing another version's agent. A show plays on, but a single run ends."
+        self._connection.login.emit(Note(text))
+        await self.start()
+        return await self._read_reports()
+
+    async def _count_takeover(self) -> int:
+        """Returns how many agents this build has come to replace in this boot, with this one."""
+        mark = f"replaced-by-{self._build}"
+        answer = await self._connection.link.run(f"{self._alive} && : >{mark}-$p && echo {mark}-*")
+        return answer.output.count(mark)
+
+    async def _read_reports(self) -> Reports | None:
         # To another account, an agent that is running looks like none.
         self._connection.link.require_root()
         async with self._polling:
@@ -89,6 +174,7 @@ class AgentClient:
                 if len(sound) != len(names):
                     continue
                 self._fetched.update(zip(names, sound, strict=True))
+                self._is_own = False
                 sums = self._checksums()
                 wanted = [name for name in sums if self._fetched.get(name, "-")[0] != sums[name]]
                 if not wanted:
@@ -114,15 +200,22 @@ class AgentClient:
 
     def _checksums(self) -> dict[str, str]:
         match self._fetched["status"][1]:
-            case {"format": version, "sums": dict(sums)} if version == FORMAT:
+            case {"format": version} if version != FORMAT:
+                raise OtherAgent
+            case {"sums": dict(sums)}:
                 return sums
         raise AgentUnreadable("its reports are of another format")
 
     def _assemble(self, names: list[str]) -> Reports:
+        files = {name: self._fetched[name][1] for name in names}
+        match files:
+            case {"detail": {"build": build}} if build != self._build:
+                raise OtherAgent
         try:
-            reports = msgspec.convert({name: self._fetched[name][1] for name in names}, Reports)
+            reports = msgspec.convert(files, Reports)
         except msgspec.ValidationError as error:
             raise AgentUnreadable(f"its reports make no sense ({error})") from error
+        self._has_seen_own = self._is_own = True
         if reports.status.up != self._pulse[0]:
             self._pulse = reports.status.up, clock.now()
         return reports
@@ -160,6 +253,9 @@ class AgentClient:
 
     async def ask(self, request: Request, *, timeout: float = ANSWER_TIMEOUT) -> Reports:
         """Returns the first reports made after the agent carried the request out."""
+        # No request goes to an agent that the last poll did not find to be ours.
+        if not self._is_own:
+            await self.poll()
         name = secrets.token_hex(3)
         line = request_line(name, request).encode()
         # Opened for reading too, a FIFO never makes its writer wait.
@@ -174,7 +270,7 @@ class AgentClient:
             for failure in reports.detail.failed:
                 if failure.request == name:
                     fix = FIXES.get(failure.kind, USUAL_FIX)
-                    raise DeckError(cast(ErrorKind, failure.kind), plain(failure.message), fix)
+                    raise DeckError(failure.kind, plain(failure.message), fix)
             return reports
         raise _too_slow(f"answer '{request.ACTION}'", timeout)
 

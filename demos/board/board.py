@@ -13,9 +13,8 @@ from assets.system import clock
 from demos.agent.journal import FILES, Row, parse
 from demos.agent.protocol import CARD, HOOK, RAM, Reports, Resume, unseal
 from demos.board import journal, pmic, setup
-from demos.board.agent_client import SILENT_AFTER, AgentClient, AgentGone, AgentUnreadable
+from demos.board.agent_client import AgentClient, AgentGone, AgentUnreadable, OtherAgent
 from demos.board.connection import Connection, default_address
-from demos.board.deploy import archive, deploy
 from demos.board.facts import DpuFacts, Facts, parse_query
 from demos.board.shell import BoardPath, OnFailure, Shell
 from demos.link.base import Link, LinkDown
@@ -75,7 +74,6 @@ class Board:
         self._halted = False
         # Outlasts a link that drops between the agent's restart and the request to resume.
         self._resume_owed = False
-        self._mending = asyncio.Lock()
 
     @property
     def link(self) -> Link:
@@ -108,12 +106,12 @@ class Board:
         given = {"mode": mode, "kernel_messages": kernel_messages}
         settings = {name: value for name, value in given.items() if value is not None}
         await self.connection.identify(emit)
-        await self._start_agent(emit)
+        await self.agent.start(emit)
         try:
             trouble = await setup.prepare(self.agent, self.facts, emit, settings, again=again)
         except AgentGone:
             # It has hung, or another has just taken over from it.
-            await self._start_agent(emit)
+            await self.agent.start(emit)
             trouble = await setup.prepare(self.agent, self.facts, emit, settings, again=again)
         if trouble:
             raise trouble
@@ -121,43 +119,21 @@ class Board:
         if firmware := await self.old_firmware():
             emit(Step("PMIC firmware", "warning", firmware.detail, pmic.UPDATE))
 
-    async def _start_agent(self, emit: Emit = ignore) -> None:
-        """Starts this build's agent, unless it is running and in good health."""
-        async with self._mending:
-            try:
-                reports = await self.agent.poll()
-                broken = reports is not None and self.agent.quiet > SILENT_AFTER
-            except AgentUnreadable:
-                reports, broken = None, True
-            if _is_this_build(reports) and not broken:
-                return
-            emit(Step("Agent", "running"))
-            await deploy(self.shell, replace=broken)
-            self.agent = AgentClient(self.connection)
-            if not _is_this_build(await self.agent.until(bool, "report")):
-                message = "Another version of dpudeck has just put its own agent on the board."
-                raise DeckError("agent-failed", message, "Use one version at a time.")
-            emit(Step("Agent", "done", "running"))
-
     async def get_ready(self, emit: Emit) -> None:
         """Sets the board up, unless this boot is known to be set up."""
-        reports = await self._readable_reports()
-        if not (self._ready and _is_this_build(reports)):
+        reports = None
+        with contextlib.suppress(AgentUnreadable):
+            reports = await self.agent.poll(take_back=True)
+        if not (self._ready and reports):
             # A board that is set up already has nothing to tell.
             await self.setup(ignore if reports and setup.prepared(reports) else emit)
-
-    async def _readable_reports(self) -> Reports | None:
-        try:
-            return await self.agent.poll()
-        except AgentUnreadable:
-            return None
 
     async def reports(self, *, mend: bool = False) -> Reports | None:
         """Polls the agent. With `mend`, a board that has lost its agent gets it back."""
         reports = await self.agent.poll()
         if mend and self._tended and not self._halted and (self._resume_owed or not reports):
             self._resume_owed = True
-            await self._start_agent()
+            await self.agent.start(replace_other=False)
             reports = await self.agent.ask(Resume())
             self._resume_owed = False
         if reports:
@@ -196,7 +172,7 @@ class Board:
     async def reconnect(self, emit: Emit = ignore) -> bool:
         """Returns whether the board has rebooted since the last connection."""
         boot = self.facts.boot_id
-        async with self._mending:
+        async with self.agent.starting:
             await self.connection.reopen(emit)
         if rebooted := self.facts.boot_id != boot:
             self.agent = AgentClient(self.connection)
@@ -204,9 +180,12 @@ class Board:
         return rebooted
 
     async def history(self) -> list[journal.JournalEntry]:
+        reports = None
+        # First, since an agent that is replaced writes its last rows as it ends.
+        with contextlib.suppress(AgentUnreadable, OtherAgent):
+            reports = await self.agent.poll()
         text = await self.shell.output("cat", *map(self.on_card, FILES), timeout=120)
         rows = list(parse(text.split("\n")))
-        reports = await self._readable_reports()
         if reports and (pending := unseal(await self.agent.read("pending"))):
             now = reports.detail.boot, int(reports.status.up)
             rows.append(Row(*now, "total", *pending))
@@ -227,11 +206,8 @@ class Board:
         raise DeckError("no-reboot", f"{self.name} has not come back.", "Power-cycle it.")
 
     async def _halt(self, command: str) -> None:
-        self.link.require_root()
         # The command runs detached, where its refusal of another user would go unseen.
-        if not await self.shell.test("test", "-O", BoardPath("/etc")):
-            message = f"Only root may run '{command}', so the board is still running."
-            raise DeckError("no-shutdown", message, "Connect as root.")
+        self.link.require_root()
         # The agent ends first, or its journal would tell of a reset. Its playlist stays.
         pid = quote(f"{self.facts.path(RAM)}/pid")
         ended = f"for n in $(seq 100); do [ -e {pid} ] || break; sleep 0.1; done"
@@ -247,7 +223,3 @@ class Board:
 
     def on_card(self, name: str) -> BoardPath:
         return BoardPath(f"{CARD}/{name}")
-
-
-def _is_this_build(reports: Reports | None) -> bool:
-    return reports is not None and reports.detail.build == archive().build

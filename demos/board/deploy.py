@@ -5,12 +5,15 @@ import hashlib
 import io
 import zipfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal
 
 from demos.agent.protocol import CARD, PLATFORM_FILE
 from demos.board.facts import stored_platform
 from demos.board.shell import BoardPath, OnFailure, Shell
 from demos.results.live_faults import agent_rules
+
+# Which running agent may stay: any, one of this build, or none.
+Keep = Literal["any", "own", "none"]
 
 CANNOT_START = OnFailure(
     "agent-failed",
@@ -19,26 +22,28 @@ CANNOT_START = OnFailure(
 )
 
 
-class AgentArchive(NamedTuple):
-    data: bytes
-    sha256: str
-    # How a running agent names its code. The file's own sum depends on the laptop's zlib.
-    build: str
+class AgentArchive:
+    """The agent's code, with the known faults' patterns inside."""
+
+    def __init__(self, rules: str) -> None:
+        sources = sorted(Path(__file__).parents[1].joinpath("agent").glob("*.py"))
+        self._members = {f"agent/{path.name}": path.read_text("utf-8") for path in sources}
+        self._rules = rules
+        # How a running agent names its code. The file's own sum depends on the laptop's zlib.
+        self.build = hashlib.sha256(ascii((self._members, rules)).encode()).hexdigest()[:12]
+
+    @functools.cached_property
+    def data(self) -> bytes:
+        main = f"from agent.daemon import main\n\nmain({self.build!a}, {self._rules})\n"
+        return zip_program(self._members, main)
+
+
+_archive_with = functools.cache(AgentArchive)
 
 
 def archive() -> AgentArchive:
-    """Returns the agent's zip. The known faults' patterns go inside, so the hash covers them."""
     fatal, reboot = agent_rules()
-    return _zip(f"{fatal!a}, {reboot!a}")
-
-
-@functools.cache
-def _zip(rules: str) -> AgentArchive:
-    sources = sorted(Path(__file__).parents[1].joinpath("agent").glob("*.py"))
-    members = {f"agent/{path.name}": path.read_text("utf-8") for path in sources}
-    build = hashlib.sha256(ascii((members, rules)).encode()).hexdigest()[:12]
-    data = zip_program(members, f"from agent.daemon import main\n\nmain({build!a}, {rules})\n")
-    return AgentArchive(data, hashlib.sha256(data).hexdigest(), build)
+    return _archive_with(f"{fatal!a}, {reboot!a}")
 
 
 def zip_program(members: dict[str, str], main: str) -> bytes:
@@ -53,14 +58,13 @@ def zip_program(members: dict[str, str], main: str) -> bytes:
     return buffer.getvalue()
 
 
-async def deploy(shell: Shell, *, replace: bool) -> None:
-    """Starts this build's agent, in place of any other. `replace` restarts this build's too."""
-    agent, path = archive(), BoardPath(f"{CARD}/agent.pyz")
-    if agent.sha256 not in await shell.output("sha256sum", path):
-        await shell.link.put(agent.data, shell.facts.path(path))
+async def deploy(shell: Shell, *, keep: Keep) -> None:
+    """Starts this build's agent, in place of a running one that is not to be kept."""
+    data, path = archive().data, BoardPath(f"{CARD}/agent.pyz")
+    if hashlib.sha256(data).hexdigest() not in await shell.output("sha256sum", path):
+        await shell.link.put(data, shell.facts.path(path))
     await _store_platform(shell)
-    flags = [] if replace else ["unless-running"]
-    command = [*await _own_scope(shell), "python3", path, shell.facts.prefix, *flags]
+    command = [*await _own_scope(shell), "python3", path, shell.facts.prefix, f"keep-{keep}"]
     await shell.run(*command, error=CANNOT_START, timeout=150)
 
 

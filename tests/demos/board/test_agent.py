@@ -5,6 +5,7 @@ import os
 import signal
 import zipfile
 from dataclasses import dataclass
+from unittest import mock
 
 import psutil
 import pytest
@@ -88,7 +89,10 @@ async def test_a_log_holds_its_own_run_and_a_broken_agent_is_told_of_and_replace
         assert await Runner(board).stop() == "facedetect"
 
         os.killpg(supervisor, signal.SIGSTOP)
-        with pytest.raises(DeckError, match="did not answer 'jump'"):
+        with (
+            mock.patch.object(agent_client, "RESEND_AFTER", 0.1),
+            pytest.raises(DeckError, match="did not answer 'jump'"),
+        ):
             await board.agent.ask(Jump(0), timeout=0.1)
         monkeypatch.setattr(agent_client, "FIRST_REPORT_TIMEOUT", 0)
         for status in ("garbage", seal([1]), seal({"format": 1, "sums": {}}), None):
@@ -104,8 +108,63 @@ async def test_a_log_holds_its_own_run_and_a_broken_agent_is_told_of_and_replace
 
 def test_a_laptop_with_another_zlib_has_the_same_build(monkeypatch):
     """Windows Python has zlib-ng from 3.14 on. Taking over a booth must restart no agent."""
-    ours, compressor = deploy.archive(), zipfile._get_compressor
+    ours, theirs = deploy.AgentArchive("[], []"), deploy.AgentArchive("[], []")
+    data, compressor = ours.data, zipfile._get_compressor
     monkeypatch.setattr(zipfile, "_get_compressor", lambda kind, _: compressor(kind, 1))
-    monkeypatch.setattr(deploy, "_zip", deploy._zip.__wrapped__)
-    theirs = deploy.archive()
-    assert theirs.sha256 != ours.sha256 and theirs.build == ours.build
+    assert theirs.data != data and theirs.build == ours.build
+
+
+async def test_a_user_who_is_not_root_cannot_shut_the_board_down(monkeypatch):
+    async with connected(monkeypatch) as (sim, board):
+        board.link.no_root = DeckError("needs-root", "sudo refused.", "")
+        with pytest.raises(DeckError, match="sudo refused"):
+            await board.poweroff()
+        assert await sim.state() == "up"
+
+
+def as_another_build(board):
+    """Makes that connection a laptop's whose list of known faults, and so whose build, differs."""
+    theirs = deploy.AgentArchive("['unheard of'], []")
+    board.agent._build = theirs.build
+    return mock.patch.object(deploy, "archive", lambda: theirs)
+
+
+async def test_two_builds_do_not_keep_replacing_each_others_agent(monkeypatch):
+    monkeypatch.setattr(agent_client, "MOST_TAKEOVERS", 1)
+    async with connected(monkeypatch) as (sim, board):
+        pid = sim.root / "run/dpudeck/pid"
+
+        async def other_laptop_sets_up():
+            async with open_board(sim.ssh) as other:
+                with as_another_build(other):
+                    await other.setup()
+                await watch_until(other, working)
+            return pid.read_text()
+
+        await Runner(board).play([Choice("facedetect")])
+        theirs = await other_laptop_sets_up()
+        for attempt in (watch_until(board, working), Runner(board).stop(), Runner(board).jump(0)):
+            with pytest.raises(agent_client.OtherAgent):
+                await attempt
+        assert (pid.read_text(), bool(await board.history())) == (theirs, True)
+
+        await board.get_ready(ignore)
+        assert pid.read_text() != theirs
+
+        theirs = await other_laptop_sets_up()
+        async with open_board(sim.ssh) as anew:
+            with pytest.raises(agent_client.OtherAgent):
+                await Runner(anew).status()
+        assert pid.read_text() == theirs
+        await board.setup()
+        assert (await watch_until(board, working)).demo == "facedetect"
+        assert rows(sim, "fault") == rows(sim, "reset") == []
+
+
+async def test_a_missing_agent_is_not_started_over_one_that_has_come_meanwhile(monkeypatch):
+    async with connected(monkeypatch) as (sim, board):
+        with as_another_build(board):
+            await board.agent.start()
+        theirs = (pid := sim.root / "run/dpudeck/pid").read_text()
+        await deploy.deploy(board.shell, keep="any")
+        assert pid.read_text() == theirs

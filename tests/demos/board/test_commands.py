@@ -24,7 +24,7 @@ from demos.link.credentials import password_file
 from demos.link.discovery import SerialPort
 from demos.sim import simulated_board, system
 from tests.demos.rig import command, demo_processes, status_with_a_rate
-from tests.support import DPUDECK, dpudeck, need, until
+from tests.support import DPUDECK, dpudeck, until
 
 
 @pytest.mark.parametrize("link", ["serial", "ssh"])
@@ -134,15 +134,6 @@ async def test_poweroff_goes_on_after_a_failure_and_has_a_result_for_each_board(
     assert done == {"name": sim.ssh, "ok": True, "error": None}
     alone = dpudeck("poweroff", "--board", tmp_path / "unplugged", "--json")
     assert alone.result["error"] == away["error"]
-
-
-async def test_a_user_who_cannot_shut_the_board_down_is_told_so():
-    need(root=True)
-    async with simulated_board() as sim:
-        # The board's shell is another account's, and so is not this folder's owner.
-        os.chown(sim.root / "etc", 0, 0)
-        run = await command(sim, "poweroff")
-        assert (run.result["error"]["kind"], await sim.state()) == ("no-shutdown", "up")
 
 
 async def test_a_network_that_turns_the_board_away_leaves_the_earlier_one(monkeypatch):

@@ -130,7 +130,7 @@ async def test_a_python_sample_is_not_given_the_time_that_others_get_to_tidy_up(
     ],
 )
 def test_what_xdputil_calls_fps_is_jobs_a_second(demo, line, unit):
-    detail = Detail("", "", [], "finished", resume=False, demo=demo)
+    detail = Detail("", "", [], "finished", False, [], 0, True, (), "", demo=demo)
     reports = Reports(Pulse(1, None, (None, None), 0), detail, {}, RunEnd(demo, "done", 0, (line,)))
     rate = describe(reports, False, None).rate
     assert (rate.value, rate.unit) == (40, unit)
