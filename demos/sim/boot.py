@@ -82,7 +82,7 @@ async def _count_down(
 ) -> bool:
     """Returns whether it ran out undisturbed."""
     slow = bool(faults & {"slow-countdown", "slow-boot"})
-    ticks, seconds = (4, 1.0) if slow else (2, 0.1)
+    ticks, seconds = (4, 1.0) if slow else (2, 0.01)
     stopped = "stuck-uboot" in faults
     faults.discard("stuck-uboot")
     console.forget_keys()

@@ -22,6 +22,7 @@ from assets.catalog.boards import BoardModel, board_model
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Emit, Step
 from assets.system import WINDOWS
+from demos.sim.faults import check_faults
 
 
 class StartOrder(Struct, frozen=True):
@@ -111,14 +112,10 @@ class SimulatedBoard:
 
     async def inject(self, fault: str) -> None:
         """Returns once the fault has struck, not once it has passed."""
-        from demos.sim.faults import check_faults
-
         await self._channel.ask("inject", *check_faults([fault]))
 
     async def clear(self, fault: str) -> None:
         """Ends a fault that lasts. What it has already done stays done."""
-        from demos.sim.faults import check_faults
-
         await self._channel.ask("clear", *check_faults([fault]))
 
     async def power_cut(self) -> None:
@@ -191,8 +188,6 @@ async def simulated_board(
     boots only while that file holds the kit's image.
     """
     check_host()
-    from demos.sim.faults import check_faults
-
     chosen = board_model(model) if isinstance(model, str) else model
     order = StartOrder(chosen, check_faults(faults), str(card.absolute()) if card else None, seed)
     with tempfile.TemporaryFile() as log:

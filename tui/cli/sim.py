@@ -8,6 +8,8 @@ from collections.abc import Sequence
 import click
 
 from assets.core.events import Event
+from demos.sim.faults import all_faults
+from demos.sim.handle import obey, simulated_board
 from tui.cli.command import reporting
 from tui.cli.output import Output
 
@@ -40,11 +42,10 @@ async def sim(
     in @2.0 or @2.5. The board answers on a serial port and over SSH. Ctrl+C ends it, with
     all its processes and files.
     """
-    from demos.sim import simulated_board
-    from demos.sim.handle import obey
-
     if list_faults:
-        _list_faults(out)
+        effects = all_faults()
+        out.table(("FAULT", "EFFECT"), list(effects.items()))
+        out.result(faults=[{"name": name, "effect": effect} for name, effect in effects.items()])
         return
     async with simulated_board(model, faults, seed=seed) as board:
         # Ctrl+C is how this command is meant to end.
@@ -61,11 +62,3 @@ async def sim(
             if control:
                 await obey(board, sys.stdin.fileno(), out.emit)
             await board.serve()
-
-
-def _list_faults(out: Output) -> None:
-    from demos.sim.faults import all_faults
-
-    faults = all_faults()
-    out.table(("FAULT", "EFFECT"), list(faults.items()))
-    out.result(faults=[{"name": name, "effect": effect} for name, effect in faults.items()])

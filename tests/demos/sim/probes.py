@@ -20,9 +20,8 @@ PROMPT = rb"root@[\w-]+:~# "
 class Wire:
     """A terminal program on the serial port."""
 
-    def __init__(self, path, answers_resize=True):
+    def __init__(self, path):
         self.port = Descriptor(os.open(path, os.O_RDWR | os.O_NOCTTY))
-        self.answers_resize = answers_resize
         self.unread = b""
 
     async def send(self, data):
@@ -38,7 +37,7 @@ class Wire:
             if not data:
                 raise EOFError
             self.unread += data
-            if self.answers_resize and self.unread.endswith(SIZE_QUERY):
+            if self.unread.endswith(SIZE_QUERY):
                 await self.send("\x1b[50;500R")
         seen, self.unread = self.unread[: found.end()], self.unread[found.end() :]
         return seen
@@ -66,19 +65,13 @@ async def board(*faults, model="uz3eg", **options):
 
 
 @contextlib.asynccontextmanager
-async def wired(*faults, model="uz3eg"):
+async def at_prompt(*faults):
     """The port is open before the power comes on."""
-    async with board("unpowered", *faults, model=model) as sim:
+    async with board("unpowered", *faults) as sim:
         with contextlib.closing(Wire(sim.serial)) as wire:
             await sim.power_on()
+            await wire.expect(rb"prevent fork\r\n")
             yield sim, wire
-
-
-@contextlib.asynccontextmanager
-async def at_prompt(*faults):
-    async with wired(*faults) as (sim, wire):
-        await wire.expect(rb"prevent fork\r\n")
-        yield sim, wire
 
 
 def ssh(sim, **options):

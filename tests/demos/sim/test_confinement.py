@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import psutil
 
+from demos.sim import system
 from tests.demos.sim.probes import ssh
 from tests.support import DPUDECK, dpudeck, need, until
 
@@ -83,17 +84,17 @@ async def test_setup_and_a_show_write_nothing_outside_the_boards_folder(tmp_path
         for words in (["setup", "--board", ready["serial"]], ["show", show, "--seconds", "6"]):
             done = dpudeck(*words)
             assert done.status == 0, done.err
+        boot_id = root / "proc/sys/kernel/random/boot_id"
+        first_boot = boot_id.read_text()
 
-        def demos_started():
-            return sum(
-                bool(re.search(r'execve\("[^"]*/adas_detection".* = 0', trace.read_text()))
-                for trace in traces.iterdir()
-            )
+        def plays_again():
+            with contextlib.suppress(OSError, ValueError):
+                return boot_id.read_text() not in ("", first_boot) and system.runs(root)
 
-        before = await until(demos_started)
+        await until(lambda: system.runs(root))
         control.write(b"reset\n")
         control.flush()
-        await until(lambda: demos_started() > before)
+        await until(plays_again)
         assert any(root.glob("etc/rc5.d/S*dpudeck*"))
         assert not outside(traces, root)
 
