@@ -48,10 +48,6 @@ class ProcessorClock:
         return cycles / (self.mhz * 1000 * self.cores) if self.mhz else None
 
 
-def _per_second(ms: float | None) -> float | None:
-    return 1000 / ms if ms else None
-
-
 def _number(text: str) -> int:
     return int(text) if text.isdigit() else round(float(re.sub("[\n,]", "", text)))
 
@@ -75,7 +71,7 @@ class TidlReader:
             run.cycles = self._cycles / run.frames
             run.fewest_cycles, run.most_cycles = self._fewest, self._most
             run.ms = self._clock.ms(run.cycles)
-            run.fps = _per_second(run.ms)
+            run.fps = 1000 / run.ms if run.ms else None
             if self._cycles_with_busy:
                 run.vector_percent = 100 * self._busy / self._cycles_with_busy
         if run and self._findings.has_room("run"):
@@ -121,7 +117,7 @@ class TidlReader:
                     kind="frame",
                     source="tidl",
                     ms=ms,
-                    fps=_per_second(ms),
+                    fps=1000 / ms if ms else None,
                     cycles=cycles,
                     vector_percent=percent,
                 )

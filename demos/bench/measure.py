@@ -30,10 +30,6 @@ from demos.run.watch import BoardLost, DemoReplaced, run_demo
 SENSOR_DELAY = 1.0
 
 
-class Abandoned(DeckError):
-    """The board is no longer ours to measure, so the rest of the run is off too."""
-
-
 class Recorder:
     """Saves measurements as they come, from any board, under one run number."""
 
@@ -103,18 +99,47 @@ async def _possible(runner: Runner, trials: Sequence[Choice]) -> list[Choice]:
 async def _attempt(
     runner: Runner, trial: Choice, measurement: Measurement, name: str, emit: Emit
 ) -> Measurement:
+    """Returns `measurement` with its figures, or with why it has none. `name` is its step's."""
+    mark = ", simulated" if measurement.simulated else ""
+    bar = _TrialProgress(trial, measurement.threads, emit)
+    working: list[Status] = []
+
+    def show(event: Event) -> None:
+        if not isinstance(event, Status):
+            if not isinstance(event, Line):
+                emit(event)
+        elif event.link != "up" or event.stale:
+            emit(Step(name, "running", "waiting for the board"))
+        elif event.state == "running":
+            working.append(event)
+            rate = event.rate
+            emit(Step(name, "running", f"{rate.value:.1f} {rate.unit}{mark}" if rate else ""))
+            bar.show(event.elapsed - working[0].elapsed, rate)
+
     emit(Step(name, "running", "loading"))
     try:
         await runner.check_fits(trial)
-        measurement = await _run_trial(runner, trial, measurement, name, emit)
-    except (Abandoned, LinkDown, Cancelled):
+        program = _xdputil(trial, runner.board.facts) if trial.id == XDPUTIL else trial
+        try:
+            last = await run_demo(runner, program, show)
+        finally:
+            bar.finish()
+        _check_result(last)
+    # After these the board is no longer ours to measure, so the rest of the run is off too.
+    except DemoReplaced as error:
+        fix = "Run it again once nobody else is using the board."
+        raise DeckError("bench-replaced", "The benchmark was stopped on the board.", fix) from error
+    except BoardLost as error:
+        fix = "Check its power and cable, then run the benchmark again."
+        raise DeckError("link-lost", "The board went away during a benchmark.", fix) from error
+    except (LinkDown, Cancelled):
         raise
     except DeckError as error:
         emit(Step(name, "failed", error.message, error.fix))
         return replace(measurement, reason=error.message, fix=error.fix)
-    mark = ", simulated" if measurement.simulated else ""
-    emit(Step(name, "done", rate_words(measurement) + mark))
-    return measurement
+    measured = _with_figures(measurement, trial, last, working)
+    emit(Step(name, "done", rate_words(measured) + mark))
+    return measured
 
 
 async def _remove(board: Board, folder: str, emit: Emit) -> None:
@@ -193,39 +218,6 @@ class _TrialProgress:
         self._emit(Progress("Measuring", self._spent + 0.1, self._spent + 0.1, "seconds"))
 
 
-async def _run_trial(
-    runner: Runner, trial: Choice, measurement: Measurement, name: str, emit: Emit
-) -> Measurement:
-    """Returns `measurement` with its figures. `name` is that of the step to report under."""
-    bar = _TrialProgress(trial, measurement.threads, emit)
-    working: list[Status] = []
-
-    def show(event: Event) -> None:
-        if not isinstance(event, Status):
-            if not isinstance(event, Line):
-                emit(event)
-        elif event.link != "up" or event.stale:
-            emit(Step(name, "running", "waiting for the board"))
-        elif event.state == "running":
-            working.append(event)
-            emit(Step(name, "running", _live(event.rate)))
-            bar.show(event.elapsed - working[0].elapsed, event.rate)
-
-    program = _xdputil(trial, runner.board.facts) if trial.id == XDPUTIL else trial
-    try:
-        last = await run_demo(runner, program, show)
-    except DemoReplaced as error:
-        fix = "Run it again once nobody else is using the board."
-        raise Abandoned("bench-replaced", "The benchmark was stopped on the board.", fix) from error
-    except BoardLost as error:
-        fix = "Check its power and cable, then run the benchmark again."
-        raise Abandoned("link-lost", "The board went away during a benchmark.", fix) from error
-    finally:
-        bar.finish()
-    _check_result(last)
-    return _with_figures(measurement, trial, last, working)
-
-
 def _xdputil(trial: Choice, facts: Facts) -> Entry:
     """Returns xdputil's command. It names the subgraph, as the default may be the CPU's."""
     model = trial.own
@@ -241,12 +233,6 @@ def _xdputil(trial: Choice, facts: Facts) -> Entry:
         pause=30,
         frames=not model.caveat,
     )
-
-
-def _live(rate: Rate | None) -> str:
-    if rate is None:
-        return ""
-    return f"{rate.value:.1f} {rate.unit}" + (", simulated" if rate.simulated else "")
 
 
 def _check_result(last: Status) -> None:

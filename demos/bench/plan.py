@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from assets.catalog.boards import board_model
-from assets.catalog.demos import MOST_THREADS, Published, all_demos, find_demo
+from assets.catalog.demos import MOST_THREADS, Demo, Published, all_demos, find_demo
 from assets.catalog.platforms import DEFAULT_PLATFORM
 from assets.core.durations import CLOCK_STEP
 from assets.core.errors import Misuse
@@ -28,16 +28,6 @@ def parse_threads(text: str) -> list[int]:
         fix = f"Give numbers from 1 to {MOST_THREADS}, such as 1,2,4."
         raise Misuse("bad-threads", f"'{text}' is not a list of thread counts.", fix)
     return list(dict.fromkeys(map(int, words)))
-
-
-def _check_seconds(seconds: float) -> None:
-    if seconds % CLOCK_STEP or not 0 < seconds <= LONGEST:
-        raise Misuse(
-            "bad-duration",
-            f"Cannot measure for {seconds:g} s. The programs' clock runs on to the next "
-            f"{CLOCK_STEP} s, so other times read too low.",
-            f"Choose a multiple of {CLOCK_STEP}, up to {LONGEST}.",
-        )
 
 
 def _check_names(models: Iterable[OwnModel]) -> None:
@@ -106,8 +96,14 @@ class BenchOrder(Struct, frozen=True):
     def __post_init__(self) -> None:
         # xdputil keeps to any time that it is given.
         exact = self.wanted and all(choice.id == XDPUTIL for choice in self.wanted)
-        if not (exact and 1 <= self.seconds <= LONGEST):
-            _check_seconds(self.seconds)
+        in_steps = self.seconds % CLOCK_STEP == 0
+        if not (1 <= self.seconds <= LONGEST and (exact or in_steps)):
+            raise Misuse(
+                "bad-duration",
+                f"Cannot measure for {self.seconds:g} s. The programs' clock runs on to the next "
+                f"{CLOCK_STEP} s, so other times read too low.",
+                f"Choose a multiple of {CLOCK_STEP}, up to {LONGEST}.",
+            )
         _check_names(choice.own for choice in self.wanted if choice.own)
 
     @property
@@ -140,6 +136,9 @@ def published(demo_id: str, model: str, threads: int) -> list[Published]:
     demo = all_demos().get(demo_id)
     if demo is None:
         return []
-    default = next(iter(demo.models), "")
-    figures = [figure for figure in demo.published if (figure.model or default) == model]
+    figures = [figure for figure in demo.published if model_of(demo, figure) == model]
     return sorted(figures, key=lambda figure: figure.threads != threads)
+
+
+def model_of(demo: Demo, figure: Published) -> str:
+    return figure.model or next(iter(demo.models), "")

@@ -6,13 +6,14 @@ from pathlib import Path
 from msgspec.structs import asdict
 
 from assets.catalog.boards import board_model
-from assets.catalog.demos import Demo, Published, all_demos
+from assets.catalog.demos import all_demos
 from assets.core.errors import Misuse
 from assets.core.text import duration
 from assets.report import page
 from assets.report.export import export
 from assets.report.page import Node, note, section, table, tag
 from demos.bench import chart
+from demos.bench.plan import model_of
 from demos.bench.records import Measurement, any_simulated, peak_operations, rate_words, unit_words
 from demos.run.choice import XDPUTIL
 
@@ -152,14 +153,14 @@ def _boards(measurements: Sequence[Measurement], failures: Mapping[str, str]) ->
 def _published(measurements: Sequence[Measurement]) -> Node:
     """Lists those of the models that ran or, if they have none, a few from the same boards."""
     figures = [(demo, figure) for demo in all_demos().values() for figure in demo.published]
-    ran = {(each.demo, each.model) for each in measurements if not each.own_model}
+    ran = {(each.demo, each.model or "") for each in measurements if not each.own_model}
     boards = {each.board_model for each in measurements}
-    same_model = [(demo, each) for demo, each in figures if (demo.id, _model(demo, each)) in ran]
+    same_model = [(demo, each) for demo, each in figures if (demo.id, model_of(demo, each)) in ran]
     same_board = [(demo, each) for demo, each in figures if each.board in boards]
     shown = same_model or (same_board or figures)[:FOR_SCALE]
     rows = [
         (
-            _over(_model(demo, each) or demo.id, board_model(each.board).title),
+            _over(model_of(demo, each) or demo.id, board_model(each.board).title),
             str(each.threads),
             f"{each.fps:.2f}",
         )
@@ -171,10 +172,6 @@ def _published(measurements: Sequence[Measurement]) -> Node:
         table(("Model and board", "Threads", "FPS"), rows),
         note(f"From {'; '.join(dict.fromkeys(each.source for _, each in shown))}."),
     )
-
-
-def _model(demo: Demo, figure: Published) -> str | None:
-    return figure.model or next(iter(demo.models), None)
 
 
 def _over(first: Node, second: str) -> Node:

@@ -10,7 +10,7 @@ from typing import Literal
 from demos.agent.protocol import CARD, PLATFORM_FILE
 from demos.board.facts import stored_platform
 from demos.board.shell import BoardPath, OnFailure, Shell
-from demos.results.live_faults import agent_rules
+from demos.results.scan import agent_rules
 
 # Which running agent may stay: any, one of this build, or none.
 Keep = Literal["any", "own", "none"]

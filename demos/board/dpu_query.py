@@ -7,7 +7,7 @@ from assets.catalog.boards import BoardModel
 from assets.core.errors import DeckError
 from assets.core.text import sentences
 from demos.board.facts import DpuFacts, parse_query
-from demos.results.live_faults import from_log
+from demos.results.scan import from_log
 
 
 class DpuHolder(Struct, frozen=True):

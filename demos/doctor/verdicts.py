@@ -18,7 +18,7 @@ from demos.board.facts import Facts
 from demos.board.setup import DISPLAY_TROUBLE, OTHER_MODE, wrong_dpu
 from demos.board.shell import BoardPath, Shell
 from demos.doctor.survey import TRIAL_TIME, Inference, Survey
-from demos.results.live_faults import from_log
+from demos.results.scan import from_log
 from demos.run.inventory import Inventory
 from demos.run.status import COOL_IT, Status, judge_heat
 

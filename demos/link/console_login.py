@@ -16,7 +16,7 @@ from demos.link.discovery import is_jtag
 from demos.link.login import NOT_YET, Login, other_account
 from demos.link.port import Port
 from demos.link.prompts import CURSOR, Prompts, Queries, last_words, question_in, shown_lines
-from demos.results.live_faults import from_log
+from demos.results.scan import from_log
 
 # U-Boot's countdown prints once a second, and any byte stops it. So listen for longer first.
 LISTEN = 1.3

@@ -190,8 +190,8 @@ class VitisReader:
             phrase("FPS:", self._live_fps, NUMBER),
             phrase("XRT_RUN :", self._job, NUMBER + r"\s*u"),
             phrase("waiting for", self._timing, timing),
-            phrase("writing report to", self._next_program),
-            phrase("BYEBYE", self._next_program),
+            phrase("writing report to", lambda *_: self.finish()),
+            phrase("BYEBYE", lambda *_: self.finish()),
             *self._others.signs(),
         ]
 
@@ -296,6 +296,3 @@ class VitisReader:
                 f"{timed} s, so its FPS is {seconds / timed:.0%} of the true rate. "
                 f"Give -s a multiple of {CLOCK_STEP}."
             )
-
-    def _next_program(self, window: Window, match: Match) -> None:
-        self.finish()

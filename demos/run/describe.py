@@ -10,8 +10,7 @@ from assets.core.text import duration, plain
 from demos.agent.protocol import Detail, Reports, RunEnd
 from demos.board import pmic
 from demos.board.setup import DISPLAY_TROUBLE
-from demos.results.live_faults import Problem, from_log
-from demos.results.scan import final_results
+from demos.results.scan import Problem, final_results, from_log
 from demos.run.choice import XDPUTIL, Choice
 from demos.run.status import Rate, Status, Unit
 
@@ -65,7 +64,9 @@ def explain(outcome: RunEnd, firmware: pmic.Firmware | None) -> Problem:
         fix = "Check that the clip plays on this computer, or try another, best a .webm."
         return Problem("no-frames", message, fix, "")
     words, fix = CAUSES.get(outcome.cause, ("failed", SEE_DOCTOR))
-    words = words.format(silence=duration(outcome.seconds), ending=_ending(outcome.status or 0))
+    status = outcome.status or 0
+    ending = SIGNALS.get(status - 128, f"status {status}")
+    words = words.format(silence=duration(outcome.seconds), ending=ending)
     return Problem(outcome.cause, f"{outcome.demo} {words}.", fix, _last_clue(lines))
 
 
@@ -76,10 +77,6 @@ def _last_clue(lines: list[str]) -> str:
         if not ROUTINE_LINE.match(line) and not any(text in line for text in harmless):
             return line
     return ""
-
-
-def _ending(status: int) -> str:
-    return SIGNALS.get(status - 128, f"status {status}")
 
 
 def _reset(demo: str, firmware: pmic.Firmware | None) -> Problem:

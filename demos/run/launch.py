@@ -4,8 +4,8 @@ import asyncio
 import dataclasses
 import hashlib
 import math
+from collections.abc import Sequence
 from pathlib import Path, PurePath, PurePosixPath
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -23,7 +23,7 @@ from demos.board.facts import Facts
 from demos.board.shell import CARD_UNWRITABLE, BoardPath, Shell
 from demos.link.base import SERIAL_SPEED
 from demos.link.outgoing import source_changed
-from demos.results.live_faults import Problem
+from demos.results.scan import Problem
 from demos.run.choice import Choice, canonical
 from demos.run.inventory import UPLOADS, Inventory, cannot_run, local_file, no_clip
 from demos.run.own_model import OwnModel
@@ -228,23 +228,14 @@ def use_model(entry: Entry, choice: Choice, facts: Facts) -> Entry:
     )
 
 
-class Size(NamedTuple):
-    width: int
-    height: int
-
-    def __str__(self) -> str:
-        return f"{self.width}x{self.height}"
-
-
 async def check_local_clip(demo: Demo, file: Path, emit: Emit) -> None:
     if demo.clip_size:
-        found = await asyncio.to_thread(clip_size.main, "", str(file))
-        _judge_size(demo, file, Size(*found), emit)
+        _judge_size(demo, file, await asyncio.to_thread(clip_size.main, "", str(file)), emit)
 
 
 async def _check_board_clip(demo: Demo, path: str, shell: Shell, emit: Emit) -> None:
     if demo.clip_size:
-        found = await shell.task("clip_size", {"path": path}, reply=Size)
+        found = await shell.task("clip_size", {"path": path}, reply=tuple[int, int])
         _judge_size(demo, PurePath(PurePosixPath(path).name), found, emit)
 
 
@@ -258,7 +249,7 @@ def _conversion_command(demo: Demo, clip: PurePath) -> str:
     return command_line(*words)
 
 
-def _judge_size(demo: Demo, clip: PurePath, found: Size, emit: Emit) -> None:
+def _judge_size(demo: Demo, clip: PurePath, found: Sequence[int], emit: Emit) -> None:
     """Refuses a clip that is too small, and warns of another size.
 
     The demo copies its overlay into each frame byte by byte, and so overruns a smaller one.
@@ -266,14 +257,14 @@ def _judge_size(demo: Demo, clip: PurePath, found: Size, emit: Emit) -> None:
     assert demo.clip_size
     width, height = demo.clip_size
     needs = f"{demo.id} needs a {width}x{height} clip"
+    has = "{} is {}x{}".format(clip.name, *found)
     fix = f"Make one with: {_conversion_command(demo, clip)}"
     if 0 in found:
         emit(Note(f"{needs}, and the size of {clip.name} could not be read."))
-    elif found.width * found.height < width * height:
-        message = f"{needs}. {clip.name} is {found}, and would crash it."
-        raise Refused("cannot-run", message, fix)
-    elif found != demo.clip_size:
-        emit(Note(f"{needs}. {clip.name} is {found}, so its colours will smear. {fix}"))
+    elif math.prod(found) < width * height:
+        raise Refused("cannot-run", f"{needs}. {has}, and would crash it.", fix)
+    elif tuple(found) != demo.clip_size:
+        emit(Note(f"{needs}. {has}, so its colours will smear. {fix}"))
 
 
 def with_conversion(fault: Problem, choice: Choice) -> Problem:

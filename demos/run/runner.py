@@ -10,17 +10,7 @@ from msgspec.structs import replace
 
 from assets.core.errors import DeckError
 from assets.core.events import Emit, Note, ignore
-from demos.agent.protocol import (
-    RAM,
-    EndInterlude,
-    Entry,
-    InstallHook,
-    Jump,
-    Plan,
-    Play,
-    Stop,
-    unseal,
-)
+from demos.agent.protocol import RAM, EndInterlude, Entry, InstallHook, Jump, Plan, Play, Stop
 from demos.board import pmic
 from demos.board.agent_client import SILENT_AFTER
 from demos.board.board import Board
@@ -201,8 +191,7 @@ class Runner:
         silent = self.board.agent.quiet > SILENT_AFTER
         status = describe(reports, self.board.facts.simulated, firmware)
         if status.fault and self._choice and reports.detail.plan == self.started:
-            fault = launch.with_conversion(status.fault, self._choice)
-            status = replace(status, fault=fault)
+            status = replace(status, fault=launch.with_conversion(status.fault, self._choice))
         model = self.board.facts.model
         heat, words = judge_heat(status.temperature, model)
         advice = f"The board is {words}. {COOL_IT}"
@@ -217,10 +206,6 @@ class Runner:
             log=tuple(self.board.agent.log),
             logged=self.board.agent.logged,
         )
-
-    async def recent_rates(self) -> list[float]:
-        """Returns the rates of the last minute, as the board kept them."""
-        return list(unseal(await self.board.agent.read("recent")) or [])
 
 
 @functools.lru_cache(maxsize=8)

@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 from assets.catalog.boards import BoardModel
 from assets.core.events import Event
 from demos.agent.protocol import State
-from demos.results.live_faults import Problem
+from demos.results.scan import Problem
 
 # Seconds. Boards report twice a second.
 STALE_AFTER = 3.0

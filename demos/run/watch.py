@@ -15,7 +15,7 @@ from assets.core.errors import DeckError
 from assets.core.events import Emit, Event, Line, Note
 from assets.core.text import duration, sentences
 from assets.system import clock
-from demos.agent.protocol import Entry
+from demos.agent.protocol import Entry, unseal
 from demos.link.base import LinkDown
 from demos.link.console_login import ConsoleLine
 from demos.run.choice import Choice
@@ -62,15 +62,12 @@ class _Watch:
 
     async def follow(self) -> AsyncGenerator[Status, None]:
         polling = asyncio.ensure_future(self._poll())
+        polling.add_done_callback(lambda _: self._news.set())
         try:
             while True:
-                waiting = asyncio.ensure_future(self._news.wait())
-                try:
-                    await asyncio.wait(
-                        [polling, waiting], timeout=2 * PERIOD, return_when="FIRST_COMPLETED"
-                    )
-                finally:
-                    waiting.cancel()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(2 * PERIOD):
+                        await self._news.wait()
                 if polling.done():
                     polling.result()
                 self._news.clear()
@@ -106,7 +103,8 @@ class _Watch:
 
     async def _take(self, status: Status) -> None:
         if not self._status:
-            self._recent.extend(await self._runner.recent_rates())
+            # The board keeps the rates of the last minute.
+            self._recent.extend(unseal(await self._runner.board.agent.read("recent")) or [])
         elif status.demo != self._status.demo:
             self._recent.clear()
         if status.state == "running" and status.rate and not status.rate.stale:

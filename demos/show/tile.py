@@ -10,7 +10,7 @@ from assets.catalog.boards import BoardModel
 from assets.core.errors import DeckError
 from assets.core.events import Event
 from demos.link.base import IF_SILENT
-from demos.results.live_faults import Problem
+from demos.results.scan import Problem
 from demos.run.status import STALE_AFTER, Status
 from demos.show.timeline import State
 

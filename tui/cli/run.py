@@ -14,7 +14,13 @@ from tui.cli.output import Output
 @click.argument("demo")
 @board_option
 @seconds_option("Stop after this, 30 days at most.")
-@click.option("--detach", is_flag=True, help="Leave it running, and return once it works.")
+@click.option(
+    "--detach",
+    "until",
+    flag_value="working",
+    default="ended",
+    help="Leave it running, and return once it works.",
+)
 @click.option(
     "--source", metavar="SOURCE", help="camera, a clip on the board, or a file to upload."
 )
@@ -22,17 +28,7 @@ from tui.cli.output import Output
 @click.option("--mode", metavar="WxH", help="The monitor's mode for this demo.")
 @click.option("--log", is_flag=True, help="Print the demo's own output too.")
 @reporting
-async def run(
-    out: Output,
-    demo: str,
-    board: str | None,
-    seconds: float | None,
-    detach: bool,
-    source: str | None,
-    threads: int | None,
-    mode: str | None,
-    log: bool,
-) -> None:
+async def run(out: Output, request: verbs.RunRequest, log: bool) -> None:
     """Start a DEMO and watch its rate. Ctrl+C stops it.
 
     DEMO is a name from 'dpudeck demos', with an optional model: facedetect:densebox_320_320.
@@ -48,15 +44,6 @@ async def run(
         elif log or not isinstance(event, Line):
             out.emit(event)
 
-    request = verbs.RunRequest(
-        demo=demo,
-        board=board,
-        source=source,
-        threads=threads,
-        mode=mode,
-        seconds=seconds,
-        until="working" if detach else "ended",
-    )
     result = await verbs.run(request, emit, out)
     out.emit(result)
     last = result.last

@@ -150,9 +150,6 @@ class DemoMenuScreen(DeckScreen):
     def on_input_changed(self) -> None:
         self._draw()
 
-    def on_input_submitted(self) -> None:
-        self._list.focus()
-
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.action_toggle_demo()
 
@@ -162,6 +159,8 @@ class DemoMenuScreen(DeckScreen):
 
     def action_to_list(self) -> None:
         self._list.focus()
+
+    on_input_submitted = action_to_list
 
     def action_back(self) -> None:
         if not self.has_class("-searching"):

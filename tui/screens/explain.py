@@ -7,7 +7,6 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Input
 
-from assets.core.errors import DeckError
 from assets.core.text import plural
 from dpudeck.explain import ExplainRequest, explain
 from toolbox.explain import Explanation
@@ -135,10 +134,7 @@ give the published figure with its unit, and the clock and cores that it was mea
         answer.scroll_relative(y=pages * (answer.size.height - 1), animate=False)
 
     def action_explain(self) -> None:
-        start(self, self._explain(), on_error=self._fail)
-
-    def _fail(self, error: DeckError) -> None:
-        self.query_one(Activity).fail(error)
+        start(self, self._explain(), on_error=self.query_one(Activity).fail)
 
     async def _explain(self) -> None:
         activity, verdict = self.query_one(Activity), self.query_one(Verdict)

@@ -23,7 +23,7 @@ class DemoList(OptionList):
         if self._roomy != (roomy := self.size.width >= 100):
             self._roomy = roomy
             if self._drawn:
-                self._fill(*self._drawn, self.chosen)
+                self._fill(self.chosen)
 
     @property
     def chosen(self) -> Choice | None:
@@ -45,16 +45,11 @@ class DemoList(OptionList):
         searched = not self._drawn or self._drawn[0] != search
         self._drawn = search, inventory, playing
         # A demo's own name leads to it, though others mention the word.
-        before = self.line_of(search.strip().lower()) if searched else self.chosen
-        self._fill(search, inventory, playing, before)
+        self._fill(self.line_of(search.strip().lower()) if searched else self.chosen)
 
-    def _fill(
-        self,
-        search: str,
-        inventory: Inventory | None,
-        playing: Choice | None,
-        before: Choice | None,
-    ) -> None:
+    def _fill(self, before: Choice | None) -> None:
+        assert self._drawn
+        search, inventory, playing = self._drawn
         options, group = [], ""
         shown = []
         for choice in self._choices.values():

@@ -1,7 +1,5 @@
 """The running demo: its rate in large digits, the board's vital signs, and any trouble."""
 
-from collections.abc import Sequence
-
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
@@ -24,13 +22,19 @@ class RateView(Widget):
         self._history: tuple[float, ...] = ()
         self._stale = True
 
-    def show(
-        self, value: float | None, unit: str, source: str, history: Sequence[float], stale: bool
-    ) -> None:
-        self.figure, self._history = rate_figure(value), tuple(history)
-        self._stale = stale or value is None
-        origin = " · ".join(filter(None, ("STALE" if stale else "", source)))
-        self._label = literal(f"{unit}  " if unit else "", "bold") + literal(origin, "$text-muted")
+    def show(self, status: Status) -> None:
+        rate = status.rate
+        self.figure = rate_figure(rate.value if rate else None)
+        self._history = status.recent if rate else ()
+        self._stale = not rate or rate.stale or status.stale
+        if rate:
+            unit = literal("FPS  " if rate.unit == "fps" else "DPU jobs/s  ", "bold")
+            origin = "the demo's own figure" if rate.source == "demo" else rate.source
+            mark = "STALE · " if self._stale else ""
+            self._label = unit + literal(mark + origin, "$text-muted")
+        else:
+            hint = "waiting for the first frames" if status.running else "Enter starts a demo"
+            self._label = literal(hint, "$text-muted")
         self.refresh()
 
     def render(self) -> Content:
@@ -70,14 +74,7 @@ class LivePanel(Vertical):
         title = f"{status.demo} · {status.state}" if status.demo else "No demo is running"
         self.border_title = literal(title, "bold $foreground")
         self.border_subtitle = literal(doing or status.source)
-        rate = status.rate
-        if rate:
-            unit = "FPS" if rate.unit == "fps" else "DPU jobs/s"
-            origin = "the demo's own figure" if rate.source == "demo" else rate.source
-            self.rate.show(rate.value, unit, origin, status.recent, rate.stale or status.stale)
-        else:
-            hint = "waiting for the first frames" if status.running else "Enter starts a demo"
-            self.rate.show(None, "", hint, (), False)
+        self.rate.show(status)
         self._vitals.update(_vitals(status), layout=False)
         self._vitals.set_class(status.stale, "muted")
         trouble = _trouble(status)

@@ -6,7 +6,7 @@ import pytest
 from assets.catalog.faults import fault_catalog
 from assets.core.errors import Refused
 from assets.files.paths import config_dir
-from demos.results.live_faults import agent_rules, from_log
+from demos.results.scan import agent_rules, from_log
 from tests.demos.results.logs import (
     BENCHMARK,
     GLOG_WARNING,

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from assets.files.paths import config_dir
-from demos.results.live_faults import agent_rules, from_log
+from demos.results.scan import agent_rules, from_log
 from tests.demos.results.logs import PROMPT, glog, read
 from tests.demos.results.test_faults import BANNER, KERNEL, agent_matches
 

@@ -11,7 +11,7 @@ from assets.core.asking import NOBODY
 from assets.core.errors import DeckError
 from assets.core.events import ignore
 from assets.files.error_log import log_path
-from demos.results.live_faults import Problem
+from demos.results.scan import Problem
 from demos.run.status import Status
 from demos.show import tile as tiles
 from demos.show.board_keeper import BoardKeeper
