@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from assets.core.asking import NOBODY
 from assets.core.errors import Refused
 from assets.core.events import ignore
 from demos.board.board import open_board
@@ -15,6 +16,7 @@ from demos.board.shell import Shell
 from demos.link.base import LinkDown
 from demos.link.saved import book, forget
 from demos.sim import simulated_board, swap_cables
+from dpudeck.status import StatusRequest, status
 from tests.demos.rig import Person, connected
 from tests.support import dpudeck
 
@@ -90,6 +92,16 @@ async def test_a_saved_board_with_a_new_card_is_a_question(link, monkeypatch):
         assert await prefix_at("left", asker=person)
         assert len(person.asked) == 1
         assert await prefix_at("left")
+
+
+async def test_a_shared_connection_never_passes_to_another_board():
+    async with simulated_board() as sim, open_board(sim.serial, shared=True) as board:
+        await board.connection.save("left")
+        await sim.inject("reflashed")
+        await sim.settled()
+        for _ in range(2):
+            with pytest.raises(Refused, match="is not 'left'"):
+                await status(StatusRequest(boards=("left",)), ignore, NOBODY)
 
 
 async def test_the_advice_for_a_new_card_keeps_the_name(monkeypatch):
