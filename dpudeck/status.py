@@ -8,7 +8,7 @@ from assets.core.asking import Asker
 from assets.core.events import Emit, Note
 from assets.core.text import duration
 from demos.board.board import Board
-from demos.board.dpu_query import Query, busy_error
+from demos.board.facts import Query, busy_error
 from demos.run.runner import Runner
 from demos.run.status import Status, status_words
 from dpudeck.each_board import BoardRow, BoardsResult, fill_rows

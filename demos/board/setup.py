@@ -13,8 +13,7 @@ from assets.core.text import plural, sentences, size
 from assets.system import clock
 from demos.agent.protocol import Prepare, Reports
 from demos.board.agent_client import AgentClient
-from demos.board.dpu_query import Query
-from demos.board.facts import DpuFacts, Facts
+from demos.board.facts import DpuFacts, Facts, Query
 
 Report = dict[str, Any]
 

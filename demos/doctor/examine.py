@@ -7,7 +7,7 @@ from assets.core.events import Emit, Step
 from assets.core.text import plural
 from assets.system import clock
 from demos.board.board import Board
-from demos.board.dpu_query import Query
+from demos.board.facts import Query
 from demos.board.setup import current_limit
 from demos.doctor import verdicts
 from demos.doctor.survey import TRIAL_TIME, survey

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from demos.board.dpu_query import DpuHolder, Query
+from demos.board.facts import DpuHolder, Query
 from demos.board.shell import Shell
 
 # Seconds for the query, the inferences and the decoding together.

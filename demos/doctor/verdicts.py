@@ -13,8 +13,7 @@ from demos.agent.commands import TIMED_OUT
 from demos.agent.protocol import CARD
 from demos.agent.tasks.first_boot import LOG, WHOLE
 from demos.board import pmic
-from demos.board.dpu_query import Query, busy_error
-from demos.board.facts import Facts
+from demos.board.facts import Facts, Query, busy_error
 from demos.board.setup import DISPLAY_TROUBLE, OTHER_MODE, wrong_dpu
 from demos.board.shell import BoardPath, Shell
 from demos.doctor.survey import TRIAL_TIME, Inference, Survey

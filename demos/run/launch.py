@@ -21,8 +21,7 @@ from demos.agent.tasks import clip_size
 from demos.board import transfer
 from demos.board.facts import Facts
 from demos.board.shell import CARD_UNWRITABLE, BoardPath, Shell
-from demos.link.base import SERIAL_SPEED
-from demos.link.outgoing import source_changed
+from demos.link.base import SERIAL_SPEED, source_changed
 from demos.results.scan import Problem
 from demos.run.choice import Choice, canonical
 from demos.run.inventory import UPLOADS, Inventory, cannot_run, local_file, no_clip

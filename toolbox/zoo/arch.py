@@ -11,7 +11,7 @@ from assets.catalog.boards import all_releases, board_models, find_model
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.text import decode_text, suggestion
 from demos.board.board import Board
-from demos.board.dpu_query import Query
+from demos.board.facts import Query
 from toolbox.zoo.model import NAME
 
 LARGEST = 10_000

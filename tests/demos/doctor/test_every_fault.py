@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from assets.core.errors import DeckError
 from assets.core.events import ignore
-from demos.board.dpu_query import Query
+from demos.board.facts import Query
 from demos.board.setup import check_image
 from demos.doctor import examine as examining
 from demos.doctor import survey, verdicts
