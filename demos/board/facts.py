@@ -240,6 +240,8 @@ class DpuHolder(Struct, frozen=True):
 
 
 class Query(Struct, frozen=True):
+    """The answer of the board's `dpu.query`, and what it means when it names no DPU."""
+
     status: int
     text: str = ""
     busy: bool = False
