@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from assets.core.errors import DeckError
-from assets.core.events import Line, Progress
+from assets.core.events import Line, Progress, ignore
 from assets.files.paths import config_dir
 from demos.agent.protocol import Jump, seal
 from demos.board import agent_client, deploy
