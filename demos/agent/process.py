@@ -42,10 +42,7 @@ def _signal_group(group: int, number: int) -> None:
 
 
 def _anything_left(ram: str) -> bool:
-    """Returns whether any process of a demo is left.
-
-    A demo's processes inherit a lock, so it is free only when they are all gone.
-    """
+    """Returns whether any process of a demo is left, each of which inherits this lock."""
     return is_locked(f"{ram}/demo.lock")
 
 

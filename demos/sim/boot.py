@@ -1,10 +1,18 @@
-"""What the console shows between power-on and init, and U-Boot's prompt."""
+"""What the console shows from power-on to a shell: the loaders, U-Boot's prompt, and getty."""
 
 import asyncio
+import contextlib
+import os
+import re
+import signal
 from collections.abc import Callable
 
-from assets.catalog.boards import BoardModel
+from assets.catalog.boards import BoardModel, platform_of
+from demos.sim.card import BASH, SHELL, SimulatedCard
 from demos.sim.console import BoardConsole
+from demos.sim.host import Processes
+from demos.sim.system.linux import console_device
+from demos.sim.terminal import BoardTty
 
 # By the release of Vitis-AI.
 VERSIONS = {
@@ -115,3 +123,168 @@ async def _prompt(console: BoardConsole) -> bool:
                     console.write(" ".join(words) + "\n")
                 case [name, *_]:
                     console.write(f"Unknown command '{name}' - try 'help'\n")
+
+
+NEEDS_LOGIN = {"password-login", "changed-password", "expired-password", "scrambled-username"}
+SIZE_QUERY = b"\x1b7\x1b[r\x1b[999;999H\x1b[6n"
+SIZE_ANSWER = re.compile(rb"\x1b\[(\d{1,5});(\d{1,5})R$")
+X_NOISE = """The XKEYBOARD keymap compiler (xkbcomp) reports:
+> Warning:          Unsupported high keycode 372 for name <I372> ignored
+>                   X11 cannot support keycodes above 255.
+Errors from xkbcomp are not fatal to the X server
+matchbox: Cant find a keycode for keysym 269025056
+[settings daemon] Forking. run with -n to prevent fork
+"""
+LATE_MESSAGES = ("random: crng init done", "IPv6: ADDRCONF(NETDEV_CHANGE): link becomes ready")
+DASHBOARD_UPTIME, DASHBOARD = 135, "kria-dashboard.sh[1397]: Cant find IP addr"
+LEFT_TYPED = {
+    "half-typed": b"echo 'half a comm\r",
+    "busy-console": b"sleep 86400\r",
+    "xoff": b"\x13",
+}
+
+
+class Getty:
+    """Goes from the banner to a shell again and again, as init respawns getty. One for each boot.
+
+    `on_prompt` is called once the console waits for its user.
+    """
+
+    def __init__(
+        self,
+        console: BoardConsole,
+        card: SimulatedCard,
+        processes: Processes,
+        faults: set[str],
+        on_prompt: Callable[[], None],
+    ) -> None:
+        self._console, self._card, self._processes = console, card, processes
+        self._faults, self._on_prompt = faults, on_prompt
+        self._prompted = asyncio.Event()
+        self._scrambled = False
+        self._systemd = platform_of(card.model).init == "systemd"
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._after_first_prompt())
+            while True:
+                await self._session()
+                await asyncio.sleep(0.1)
+
+    def leave_typed(self, fault: str) -> None:
+        """Leaves text typed at the prompt: at once if a shell runs, or else in the next one."""
+        if self._console.terminal and self._console.shell_spoke.is_set():
+            self._faults.discard(fault)
+            self._console.terminal.write_now(LEFT_TYPED[fault])
+
+    def kill_shell(self) -> None:
+        if self._console.terminal:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._console.terminal.pid, signal.SIGKILL)
+
+    async def _after_first_prompt(self) -> None:
+        await self._prompted.wait()
+        late = "late-x-noise" in self._faults
+        await self._console.say("" if late or self._systemd else X_NOISE)
+        if "buried-prompt" in self._faults:
+            await self._console.say("".join(map(self._console.stamped, LATE_MESSAGES)))
+        self._on_prompt()
+        if late:
+            await asyncio.sleep(2)
+            await self._console.say(X_NOISE)
+        if self._card.model.dpu_app:
+            await asyncio.sleep(DASHBOARD_UPTIME - self._card.uptime())
+            await self._console.say(self._console.stamped(DASHBOARD))
+
+    async def _session(self) -> None:
+        console, hostname = self._console, self._card.hostname
+        console.forget_keys()
+        if "press-enter" in self._faults:
+            self._prompted.set()
+            await console.ask("\nPlease press Enter to activate this console. ", echo=False)
+        system = boot_text("PetaLinux {petalinux}", self._card.model)
+        console.write(f"\n{system} {hostname} {console_device(self._card.model)}\n\n")
+        if self._faults & NEEDS_LOGIN:
+            self._prompted.set()
+            while not await self._log_in(hostname):
+                console.write("\n")
+        elif self._systemd:
+            await console.say(f"{hostname} login: ")
+            await console.say("root (automatic login)\n\n")
+        await self._shell(await self._size())
+
+    async def _log_in(self, hostname: str) -> bool:
+        console = self._console
+        user = await console.ask(f"{hostname} login: ")
+        if not user:
+            return False
+        if "scrambled-username" in self._faults and not self._scrambled:
+            self._scrambled, user = True, user[1:]
+        password = await console.ask("Password: ", echo=False)
+        if password is None:
+            return False
+        if user != self._card.model.user or not self._card.accepts(password, over_network=False):
+            await asyncio.sleep(0.3)
+            console.forget_keys()
+            console.write("\nLogin incorrect")
+            return False
+        return "expired-password" not in self._faults or await self._renew_password()
+
+    async def _renew_password(self) -> bool:
+        console = self._console
+        console.write(
+            "You are required to change your password immediately (administrator enforced)\n"
+        )
+        password = await console.ask("New password: ", echo=False)
+        if not password or password != await console.ask("Retype new password: ", echo=False):
+            console.write("Sorry, passwords do not match.\nAuthentication token manipulation error")
+            return False
+        self._card.set_password(password)
+        self._faults.discard("expired-password")
+        self._faults.add("password-login")
+        return True
+
+    async def _size(self) -> tuple[int, int]:
+        """Asks the terminal's size, as the profile's `resize` does.
+
+        Other input meanwhile is lost.
+        """
+        if "zero-rows" in self._faults:
+            return 0, 0
+        size = 24, 80
+        if "narrow-terminal" in self._faults:
+            return size
+        patience = 1 if self._console.port.is_open() else 0
+        if "slow-resize" in self._faults:
+            patience = 3
+            self._on_prompt()
+        await self._console.say(SIZE_QUERY)
+        heard = b""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                while not (found := SIZE_ANSWER.search(heard)):
+                    heard = heard[-16:] + bytes([await self._console.key()])
+                size = int(found[1]), int(found[2])
+        self._console.write(b"\x1b8")
+        return size
+
+    async def _shell(self, size: tuple[int, int]) -> None:
+        console, pasting = self._console, "bracketed-paste" in self._faults
+        environment = self._card.login_environment("vt102", bracketed_paste=pasting)
+        console.shell_spoke.clear()
+        greeting = asyncio.create_task(self._once_shell_speaks())
+        with contextlib.closing(BoardTty(*size)) as terminal:
+            try:
+                ended = terminal.start(self._processes, SHELL, environment, program=BASH)
+                console.terminal = terminal
+                await terminal.pour_until(ended, console.from_shell, 256)
+            finally:
+                greeting.cancel()
+                console.terminal = None
+
+    async def _once_shell_speaks(self) -> None:
+        await self._console.shell_spoke.wait()
+        for fault in LEFT_TYPED:
+            if fault in self._faults:
+                self.leave_typed(fault)
+        self._prompted.set()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from assets.catalog.boards import BoardModel, platform_of
 from demos.sim import system
-from demos.sim.folder import board_python, hand_over, remove_tree, write_file
+from demos.sim.host import board_python, hand_over, remove_tree, write_file
 
 BASH = shutil.which("bash") or "bash"
 # The host's profile would put the host's programs ahead of the stand-ins.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from assets.core.errors import Misuse
 from assets.core.text import suggestion
-from demos.sim import system
+from demos.sim.system.faults import FAULTS
 
 # These hold until they are cleared. Those of the boot and the login act at the next one.
 CONDITIONS = {
@@ -65,7 +65,7 @@ MACHINE_FAULTS = {**CONDITIONS, **LEFTOVERS, **EVENTS}
 
 
 def all_faults() -> dict[str, str]:
-    return {**MACHINE_FAULTS, **system.FAULTS}
+    return {**MACHINE_FAULTS, **FAULTS}
 
 
 def check_faults(names: Iterable[str]) -> list[str]:

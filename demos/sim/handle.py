@@ -211,7 +211,7 @@ async def simulated_board(
             assert process.stdin
             process.stdin.close()
             if await process.wait() and board:
-                from demos.sim.processes import clear_up_after
+                from demos.sim.host import clear_up_after
 
                 clear_up_after(board.root.parent)
 

@@ -13,11 +13,10 @@ from demos.sim import boot
 from demos.sim.cable import CablePort, Noise
 from demos.sim.card import BASH, SimulatedCard
 from demos.sim.console import BoardConsole
-from demos.sim.faults import CONDITIONS, LEFTOVERS, MACHINE_FAULTS
-from demos.sim.getty import Getty
+from demos.sim.faults import CONDITIONS, LEFTOVERS
 from demos.sim.handle import StartOrder
+from demos.sim.host import Processes
 from demos.sim.image import holds_image
-from demos.sim.processes import Processes
 from demos.sim.sessions import BoardSessions
 from demos.sim.sshd import Sshd
 from demos.sim.terminal import BoardTty, Descriptor
@@ -28,9 +27,7 @@ Work = Coroutine[Any, Any, None]
 class SimulatedMachine:
     def __init__(self, folder: Path, order: StartOrder) -> None:
         self.faults = {name for name in order.faults if name in CONDITIONS or name in LEFTOVERS}
-        self.card = SimulatedCard(
-            folder, order.model, (f for f in order.faults if f not in MACHINE_FAULTS)
-        )
+        self.card = SimulatedCard(folder, order.model, order.faults)
         self.processes = Processes(folder)
         noise = Noise(self.faults, order.seed)
         self.console = BoardConsole(folder / "ttyUSB1", self.card, noise, self._on_use)
@@ -38,7 +35,7 @@ class SimulatedMachine:
         self.sshd = Sshd(
             self.card, BoardSessions(self.card, self.processes, self.faults, self._on_use).serve
         )
-        self.getty: Getty | None = None
+        self.getty: boot.Getty | None = None
         self.state, self.boots = "off", 0
         self.used = asyncio.Event()
         self._image = Path(order.card) if order.card else None
@@ -153,7 +150,7 @@ class SimulatedMachine:
         elif not await self._run_sysvinit():
             self._enter("hung")
             return
-        self.getty = Getty(console, self.card, self.processes, self.faults, self._prompted)
+        self.getty = boot.Getty(console, self.card, self.processes, self.faults, self._prompted)
         self._run(self.getty.run())
         if not self._sshd_runs and "late-sshd" in self.faults:
             await asyncio.sleep(5)

@@ -15,8 +15,8 @@ import msgspec
 
 from demos.sim.console import KERNEL_CHATTER
 from demos.sim.faults import CONDITIONS, EVENTS, LEFTOVERS, MACHINE_FAULTS
-from demos.sim.folder import make_folder, remove_tree
 from demos.sim.handle import Addresses, BoardReply, Counters, Request, StartOrder
+from demos.sim.host import make_folder, remove_tree
 from demos.sim.machine import SimulatedMachine
 
 FIRST_STRIKE, UNPLUGGED_FOR, POWER_OUT_FOR = 3, 2, 1

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from assets.system.ssh_library import asyncssh
 from demos.sim.card import BASH, SHELL, SimulatedCard
-from demos.sim.processes import Processes
+from demos.sim.host import Processes
 from demos.sim.terminal import BoardTty, Descriptor, Sink
 
 Client = asyncssh.SSHServerProcess[bytes]
@@ -87,8 +87,8 @@ class BoardSessions:
                 pid, ended = self._processes.start(command, environment, executable=BASH, **streams)
             ours.callback(asyncio.create_task(self._feed(client, stdin, pid)).cancel)
             async with asyncio.TaskGroup() as group:
-                group.create_task(_relay(stdout, client.stdout))
-                group.create_task(_relay(stderr, client.stderr))
+                group.create_task(stdout.pour(_into(client.stdout)))
+                group.create_task(stderr.pour(_into(client.stderr)))
             return await ended
 
     async def _feed(self, client: Client, target: Descriptor, pid: int) -> None:
@@ -112,10 +112,6 @@ class BoardSessions:
                 await target.write(data)
         if not isinstance(target, BoardTty):
             target.close()
-
-
-async def _relay(source: Descriptor, writer: asyncssh.SSHWriter[bytes]) -> None:
-    await source.pour(_into(writer))
 
 
 def _into(writer: asyncssh.SSHWriter[bytes]) -> Sink:

@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from assets.catalog.boards import platform_of
 from assets.system.ssh_library import asyncssh
 from demos.sim.card import SimulatedCard
-from demos.sim.folder import write_file
+from demos.sim.host import write_file
 
 ALGORITHMS = {"ed25519": "ssh-ed25519", "ecdsa": "ecdsa-sha2-nistp256", "rsa": "ssh-rsa"}
 CLONED_PRIMES = (3 << 1022) + 1037, (7 << 1021) + 309

@@ -8,8 +8,7 @@ import struct
 import termios
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
-from demos.sim.folder import hand_over
-from demos.sim.processes import Processes
+from demos.sim.host import Processes, hand_over
 
 Sink = Callable[[bytes], Awaitable[None]]
 

@@ -83,17 +83,3 @@ def password_matches(root: Path, text: str) -> bool:
 
 def set_password(root: Path, text: str) -> None:
     shadow.store(str(root), shadow.crypt(text))
-
-
-__all__ = [
-    "FAULTS",
-    "boot",
-    "build",
-    "environment",
-    "inject",
-    "mend",
-    "password_matches",
-    "runs",
-    "set_password",
-    "tune",
-]

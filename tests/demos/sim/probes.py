@@ -11,7 +11,7 @@ import asyncssh
 import psutil
 
 from demos.sim import simulated_board
-from demos.sim.getty import SIZE_QUERY
+from demos.sim.boot import SIZE_QUERY
 from demos.sim.terminal import Descriptor
 
 PROMPT = rb"root@[\w-]+:~# "

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from assets.core.errors import DeckError
-from demos.sim import folder, simulated_board
+from demos.sim import host, simulated_board
 from demos.sim.faults import MACHINE_FAULTS
 from tests.demos.sim.probes import board, gone, reaches, run
 from tests.support import need, until
@@ -27,10 +27,10 @@ BOOT_ID = "cat ../../proc/sys/kernel/random/boot_id"
 
 async def test_a_power_cut_kills_this_boards_processes_and_no_others():
     async with board(model="u96v2") as sim, board() as other:
-        doomed, spared = int(await run(sim, DETACH)), int(await run(other, DETACH))
-        assert doomed in await sim.processes()
+        ours, theirs = int(await run(sim, DETACH)), int(await run(other, DETACH))
+        assert ours in await sim.processes()
         await sim.inject("power-cut")
-        assert gone(doomed) and not gone(spared)
+        assert gone(ours) and not gone(theirs)
         assert await sim.processes() == {}
 
         await other.inject("power-cut")
@@ -124,14 +124,14 @@ async def test_under_root_a_private_temporary_folder_is_no_obstacle(tmp_path, mo
 
 def test_under_root_a_copy_of_python_serves_where_none_can_be_run():
     need(root=True)
-    scratch = folder.make_folder()
+    scratch = host.make_folder()
     try:
-        python = folder.copy_python(scratch / "python")
+        python = host.copy_python(scratch / "python")
         code = "import hashlib, json, zlib; print(json.__file__)"
-        found = subprocess.check_output([python, "-c", code], cwd="/", env={}, **folder.ACCOUNT)
+        found = subprocess.check_output([python, "-c", code], cwd="/", env={}, **host.ACCOUNT)
         assert found.decode().startswith(str(scratch))
     finally:
-        folder.remove_tree(scratch)
+        host.remove_tree(scratch)
 
 
 async def test_any_run_of_faults_leaves_a_board_that_a_power_cycle_mends():

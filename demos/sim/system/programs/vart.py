@@ -96,7 +96,7 @@ def _quit(crashing: bool) -> None:
 
     adas_detection exits while its workers still use the queues that exit destroys.
     """
-    os.unlink(f"{board.ROOT}{board.FLAGS}/press-q")
+    board.remove(f"{board.FLAGS}/press-q")
     press_q()
     if crashing:
         complain(
