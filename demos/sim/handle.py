@@ -42,7 +42,7 @@ class Addresses(Struct, frozen=True):
     root: str
 
 
-class Request(Struct, frozen=True):
+class ControlRequest(Struct, frozen=True):
     number: int
     action: str
     arguments: list[Any]
@@ -76,9 +76,9 @@ class _Channel:
 
     async def ask(self, action: str, *arguments: object) -> Any:
         number = next(self._numbers)
-        return await self.exchange(number, Request(number, action, list(arguments)))
+        return await self.exchange(number, ControlRequest(number, action, list(arguments)))
 
-    async def exchange(self, number: int, message: StartOrder | Request) -> Any:
+    async def exchange(self, number: int, message: StartOrder | ControlRequest) -> Any:
         reply = self._waiting[number] = asyncio.get_running_loop().create_future()
         try:
             self._input.write(msgspec.json.encode(message) + b"\n")

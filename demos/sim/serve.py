@@ -15,7 +15,7 @@ import msgspec
 
 from demos.sim.console import KERNEL_CHATTER
 from demos.sim.faults import CONDITIONS, EVENTS, LEFTOVERS, MACHINE_FAULTS
-from demos.sim.handle import Addresses, BoardReply, Counters, Request, StartOrder
+from demos.sim.handle import Addresses, BoardReply, ControlRequest, Counters, StartOrder
 from demos.sim.host import make_folder, remove_tree
 from demos.sim.machine import SimulatedMachine
 
@@ -23,7 +23,7 @@ FIRST_STRIKE, UNPLUGGED_FOR, POWER_OUT_FOR = 3, 2, 1
 
 
 class Controls:
-    """The board's switches, cables and faults. A `Request` names one of the public methods."""
+    """The board's switches, cables and faults. A `ControlRequest` names a public method."""
 
     def __init__(self, machine: SimulatedMachine, faults: Sequence[str]) -> None:
         self._machine, self._faults = machine, machine.faults
@@ -171,7 +171,7 @@ def _send(reply: BoardReply) -> None:
         os.write(sys.stdout.fileno(), msgspec.json.encode(reply) + b"\n")
 
 
-async def _answer(controls: Controls, request: Request) -> None:
+async def _answer(controls: Controls, request: ControlRequest) -> None:
     try:
         value = getattr(controls, request.action)(*request.arguments)
         _send(BoardReply(request.number, await value if inspect.isawaitable(value) else value))
@@ -202,7 +202,9 @@ async def _serve() -> None:
         _send(BoardReply(0, Addresses(*ports, ssh, card.password, str(card.root))))
         answers = set()
         async for line in lines:
-            answer = loop.create_task(_answer(controls, msgspec.json.decode(line, type=Request)))
+            answer = loop.create_task(
+                _answer(controls, msgspec.json.decode(line, type=ControlRequest))
+            )
             answers.add(answer)
             answer.add_done_callback(answers.discard)
 
