@@ -47,7 +47,7 @@ DESTINATIONS = {
     "show": Destination(
         "Show",
         "Playlists for a booth, and a menu for visitors",
-        "show.ShowStartScreen",
+        "show.start.ShowStartScreen",
         TASKS,
         lists_demos=True,
     ),

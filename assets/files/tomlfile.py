@@ -158,9 +158,3 @@ def _cuts(text: str) -> Iterator[tuple[int, str]]:
             closers = ("]" if token[0] == "[" else "}") + closers
         elif token[0] in ("]", "}"):
             closers = closers[1:]
-
-
-def value_spans(text: str, key: str) -> list[tuple[int, int]]:
-    """Returns where each text or truth value of `key` stands, in any table, in the file's order."""
-    pair = rf"""(?:\b{key}|"{key}"|'{key}')[ \t]*=[ \t]*({_STRING}|true|false)"""
-    return [found.span(1) for found in re.finditer(f"{pair}|{_TEXT}", text, re.DOTALL) if found[1]]

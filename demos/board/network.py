@@ -2,9 +2,11 @@
 
 import asyncio
 import hashlib
+import os
 import re
 
 from assets.catalog.advice import connect_network
+from assets.core.asking import Asker
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Emit, Step
 from assets.system.clock import now
@@ -18,6 +20,7 @@ from demos.link.base import LinkDown
 JOIN_TIME = 45
 # For starting the access point again, after a join that failed.
 RECOVERY_TIME = 30
+WIFI_VARIABLE = "DPUDECK_WIFI_PASSWORD"
 CUTS_LINK = "Joining takes the board's access point down, and any SSH link through it."
 BACK_TO_EARLIER = "The board goes back to its earlier network, or else to its access point."
 BACK_TO_ACCESS_POINT = "The board goes back to its access point."
@@ -133,3 +136,13 @@ async def forget_wifi(board: Board) -> str:
         return f"{board.name} has no Wi-Fi script, so nothing was changed."
     await _store_network(board, None)
     return "The board's access point is back after a reboot."
+
+
+async def wifi_password(network: str, asker: Asker) -> str:
+    password = os.environ.get(WIFI_VARIABLE)
+    if password is None:
+        password = await asker.password(f"Password for {network}")
+    if password is None:
+        fix = f"Run this in a terminal, or set {WIFI_VARIABLE}."
+        raise Refused("no-password", "There is no Wi-Fi password.", fix)
+    return password

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,7 +14,7 @@ from assets.core.errors import Refused
 from assets.core.events import CancelFlag, Emit, Note
 from assets.files.on_card import CardFiles, Fill, ImageContents
 from demos.board.lockdown import given_password
-from demos.board.network import supplicant_file
+from demos.board.network import supplicant_file, wifi_password
 from demos.link.address import parse_address
 from demos.link.credentials import kept_password, public_key
 from demos.link.saved import Book, SavedBoard, book
@@ -28,7 +27,6 @@ from demos.run.choice import check_mode
 from demos.run.launch import check_local_clip
 from demos.show.file import check_clips, choices, load_show
 
-WIFI_VARIABLE = "DPUDECK_WIFI_PASSWORD"
 _ACCESS_POINT_STAYS = (
     "With no Wi-Fi network to join, the Ultra96 keeps its access point as the way in. "
     "'dpudeck lockdown' over a cable closes it."
@@ -180,13 +178,3 @@ class ReadyBatch:
             f"Until its first boot, a ready card holds secrets that any computer can read: "
             f"{', '.join(held)}. An image file holds them until you delete it."
         )
-
-
-async def wifi_password(network: str, asker: Asker) -> str:
-    password = os.environ.get(WIFI_VARIABLE)
-    if password is None:
-        password = await asker.password(f"Password for {network}")
-    if password is None:
-        fix = f"Run this in a terminal, or set {WIFI_VARIABLE}."
-        raise Refused("no-password", "There is no Wi-Fi password.", fix)
-    return password

@@ -2,8 +2,7 @@
 
 import contextlib
 import functools
-import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 import click
@@ -14,7 +13,7 @@ from assets.files.error_log import as_deck_error
 from tui.cli.output import Output
 
 
-def reporting(action: Callable[..., Any]) -> Callable[..., None]:
+def reporting(action: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., None]:
     """Goes under the click decorators. `action` gets an `Output` first.
 
     Its `request` is made from the options that are named as the request's fields. `--yes` and
@@ -29,19 +28,9 @@ def reporting(action: Callable[..., Any]) -> Callable[..., None]:
         if request_type:
             fields = {name: given.pop(name) for name in request_type.__struct_fields__}
             given["request"] = request_type(**fields)
-        # UNCONVERTED
-        wanted = inspect.signature(action).parameters
-        for new, old in ("board", "address"), ("boards", "addresses"), ("all_boards", "everything"):
-            if old in wanted and new in given:
-                given[old] = given.pop(new)
-        if "yes" in wanted:
-            given["yes"] = yes
         try:
             ONE_COMMAND.set(True)
-            if inspect.iscoroutinefunction(action):
-                run_loop(action(out, **given))
-            else:
-                action(out, **given)
+            run_loop(action(out, **given))
         except (click.exceptions.Exit, BrokenPipeError):
             raise
         except (Exception, KeyboardInterrupt) as error:

@@ -18,7 +18,6 @@ from assets.core.running import on_interrupt
 from assets.core.text import plain
 from dpudeck.verb import Request, Result, to_plain
 from tui.cli.bars import Bars
-from tui.cli.unconverted import Unconverted
 from tui.text.legend import MARKS
 
 COLOURS = {"done": "green", "warning": "yellow", "failed": "red"}
@@ -27,7 +26,7 @@ Asked = TypeVar("Asked", bound=Request)
 Done = TypeVar("Done", bound=Result)
 
 
-class Output(Unconverted):
+class Output:
     """Results go to stdout. Progress, questions and errors go to stderr. Also an `Asker`."""
 
     def __init__(self, as_json: bool, yes: bool = False, accept_licence: bool = False) -> None:

@@ -16,7 +16,6 @@ from textual.widgets import Button, Input, OptionList
 
 from assets.core.asking import Confirmation
 from assets.core.errors import Cancelled, DeckError
-from assets.files.store import would_replace
 from tui.widgets.file_browser import FileBrowser
 from tui.widgets.lists import move_highlight
 from tui.widgets.plain import Plain, literal
@@ -215,10 +214,3 @@ class Dialogs:
         """Asks for a path, typed or picked. `suffixes` narrow the list, and not what is typed."""
         browser = FileBrowser(str(value), suffixes, folders)
         return await self.show(PickFile(heading, question, browser))
-
-    async def may_write(self, path: Path, loss: str = "") -> bool:
-        """Asks only if that would replace a file."""
-        text = f"{path} already exists.\n{loss}".strip()
-        return not would_replace(path) or await self.agrees(
-            "Replace it?", text, "Replace", danger=True
-        )

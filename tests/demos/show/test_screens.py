@@ -16,7 +16,7 @@ from tests.demos.show.booth import powered_off, programs, turn
 from tests.pilot import screen_text, see
 from tests.support import until
 from tui.app import DeckApp
-from tui.screens.show import ShowStartScreen
+from tui.screens.show.start import ShowStartScreen
 from tui.screens.show.view import ShowScreen
 from tui.widgets.visitor_menu import VisitorMenu
 
