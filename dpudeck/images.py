@@ -13,7 +13,7 @@ from assets.core.running import blocking, stoppable
 from assets.core.text import size
 from assets.net import cache
 from dpudeck.verb import Request, Result
-from flasher.source.cached import Shelved, named, shelf
+from flasher.source.cached import ListedImage, listed_images, named
 from flasher.source.naming import parse_source, typed_file
 
 
@@ -22,7 +22,7 @@ class ImagesRequest(Request, frozen=True):
 
 
 class ImagesResult(Result, frozen=True):
-    images: list[Shelved]
+    images: list[ListedImage]
     cache: Path
 
     def fields(self) -> dict[str, Any]:
@@ -42,7 +42,7 @@ class ImagesResult(Result, frozen=True):
 
 
 async def images(request: ImagesRequest, emit: Emit, asker: Asker) -> ImagesResult:
-    return ImagesResult(await blocking(lambda: shelf(all_releases())), cache.images_dir())
+    return ImagesResult(await blocking(lambda: listed_images(all_releases())), cache.images_dir())
 
 
 class FetchRequest(Request, frozen=True):

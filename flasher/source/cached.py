@@ -13,7 +13,7 @@ from assets.net.cache import Item, Slot, images_dir, listing, slots, stamp
 from flasher.source.naming import Source, board_source
 
 
-class Shelved(msgspec.Struct, frozen=True):
+class ListedImage(msgspec.Struct, frozen=True):
     """An image that can be had. `board` is a model's id, if it is one's."""
 
     board: str
@@ -73,15 +73,15 @@ def items_for(source: Source) -> list[Item]:
     return sorted(items, key=lambda item: item.state != "ready")
 
 
-def shelf(models: Sequence[BoardModel]) -> list[Shelved]:
+def listed_images(models: Sequence[BoardModel]) -> list[ListedImage]:
     """Returns each board's image, cached or not, then whatever else the cache holds."""
     rows = []
     for model in models:
         source = board_source(model)
-        rows.append(Shelved(model.id, source, next(iter(items_for(source)), None)))
+        rows.append(ListedImage(model.id, source, next(iter(items_for(source)), None)))
     for item in listing():
         if not any(row.item == item for row in rows):
-            rows.append(Shelved("", Source(item.name, item.url), item))
+            rows.append(ListedImage("", Source(item.name, item.url), item))
     return rows
 
 

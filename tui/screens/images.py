@@ -15,7 +15,7 @@ from assets.core.text import size
 from assets.net import cache
 from dpudeck.images import CleanRequest, ImagesRequest, clean, images, removal
 from flasher.host.drives import WRITES_CARDS
-from flasher.source.cached import Shelved, shelf
+from flasher.source.cached import ListedImage, listed_images
 from tui.screens.base import DeckScreen
 from tui.screens.sources import NamedImage, SourceFields
 from tui.widgets.image_fetcher import ImageFetcher
@@ -23,7 +23,7 @@ from tui.widgets.plain import Plain, literal
 from tui.work import start
 
 
-def _named(row: Shelved) -> NamedImage:
+def _named(row: ListedImage) -> NamedImage:
     # A simulated board has a link of its own, which its name would not lead to.
     source, model = row.source, row.board and find_model(row.board)
     if model and model.image.url == source.url:
@@ -60,7 +60,7 @@ class ImagesScreen(DeckScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self._rows: list[Shelved] = []
+        self._rows: list[ListedImage] = []
         self._list = OptionList()
         self._where = Plain(id="where", classes="muted")
         self._fetcher = ImageFetcher()
@@ -149,7 +149,7 @@ class ImagesScreen(DeckScreen):
         self._reload()
 
     @property
-    def _row(self) -> Shelved | None:
+    def _row(self) -> ListedImage | None:
         return None if self._list.highlighted is None else self._rows[self._list.highlighted]
 
     def _reload(self) -> None:
@@ -167,11 +167,13 @@ class ImagesScreen(DeckScreen):
 
         start(self, load(), group="list")
 
-    async def _listed(self) -> list[Shelved]:
+    async def _listed(self) -> list[ListedImage]:
         if not self.session.simulated:
             return (await images(ImagesRequest(), ignore, self.dialogs)).images
         kit = await self.session.kit()
-        return await asyncio.to_thread(shelf, [kit.model(model.id) for model in board_models()])
+        return await asyncio.to_thread(
+            listed_images, [kit.model(model.id) for model in board_models()]
+        )
 
     def _locate(self) -> None:
         if row := self._row:
