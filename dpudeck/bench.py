@@ -1,7 +1,6 @@
 """Measures demos and models on boards, reads earlier runs, and exports the figures."""
 
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -16,14 +15,13 @@ from demos.bench.records import Measurement
 from demos.board import fleet
 from demos.board.board import Board
 from demos.run.launch import BENCHMARK_SECONDS
+from dpudeck.each_board import BoardsRequest
 from dpudeck.verb import Request, Result, confirm_replacing
 
 
-class BenchRequest(Request, frozen=True):
+class BenchRequest(BoardsRequest, frozen=True):
     # Demos, xmodels or folders. With none, each board gets those with a published figure.
     names: tuple[str, ...] = ()
-    boards: tuple[str, ...] = ()
-    all_boards: bool = False
     threads: str = ""
     seconds: float | None = None
     all_models: bool = False
@@ -43,9 +41,7 @@ class BenchResult(Result, frozen=True):
     path: Path | None = None
     # Why a board was not measured in full, by its name.
     failures: dict[str, str] = {}
-
-    def fields(self) -> dict[str, Any]:
-        return {name: value for name, value in super().fields().items() if name != "failures"}
+    NOT_IN_JSON = ("failures",)
 
 
 class ExportRequest(Request, frozen=True):
@@ -61,7 +57,6 @@ class ExportResult(Result, frozen=True):
 
 
 async def bench(request: BenchRequest, emit: Emit, asker: Asker) -> BenchResult:
-    """Emits its result once the figures are in, and again with `path` once they are saved."""
     # Late, since reading the history needs no serial library.
     from demos.bench.measure import Recorder, measure
     from demos.run.runner import Runner
@@ -70,7 +65,7 @@ async def bench(request: BenchRequest, emit: Emit, asker: Asker) -> BenchResult:
         report.check_report_name(output)
         await confirm_replacing(output, asker)
     order = await blocking(lambda: _order(request))
-    addresses = fleet.chosen_boards(request.boards, request.all_boards)
+    addresses = request.addresses()
     several, recorder, simulated = len(addresses) > 1, Recorder(), []
 
     async def visit(address: str, board: Board) -> None:

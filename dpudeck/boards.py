@@ -95,9 +95,7 @@ class ForgetRequest(Request, frozen=True):
 class ForgetResult(Result, frozen=True):
     # In words.
     forgotten: str
-
-    def fields(self) -> dict[str, Any]:
-        return {}
+    NOT_IN_JSON = ("forgotten",)
 
 
 async def forget(request: ForgetRequest, emit: Emit, asker: Asker) -> ForgetResult:

@@ -13,13 +13,12 @@ from demos.board.board import Board
 from demos.board.fleet import reach_board
 from demos.doctor.bundle import save_bundle
 from demos.doctor.examine import examine, is_proved, no_go, verdict
-from dpudeck.each_board import BoardRow, BoardsResult, fill_rows
+from dpudeck.each_board import BoardRow, BoardsRequest, BoardsResult, fill_rows
 from dpudeck.verb import Request, Result, confirm_replacing
 
 
-class DoctorRequest(Request, frozen=True):
-    boards: tuple[str, ...] = ()
-    all_boards: bool = False
+class DoctorRequest(BoardsRequest, frozen=True):
+    pass
 
 
 class CheckedBoard(Struct, frozen=True):
@@ -41,7 +40,7 @@ async def doctor(request: DoctorRequest, emit: Emit, asker: Asker) -> DoctorResu
         if error := no_go(checks):
             raise error
 
-    return await fill_rows(DoctorResult, request.boards, request.all_boards, check, emit, asker)
+    return await fill_rows(DoctorResult, request, check, emit, asker)
 
 
 class BundleRequest(Request, frozen=True):

@@ -1,4 +1,4 @@
-"""What `setup`, `doctor`, `status` and `stop` share: each gives one row for a board."""
+"""What the verbs for several boards share."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, Generic, Literal, TypeVar
@@ -15,6 +15,18 @@ from dpudeck.verb import Request, Result, to_plain
 Asked = TypeVar("Asked", bound=Request)
 Found = TypeVar("Found")
 Done = TypeVar("Done", bound="BoardsResult[Any]")
+
+
+class BoardsRequest(Request, frozen=True, kw_only=True):
+    boards: tuple[str, ...] = ()
+    all_boards: bool = False
+
+    @property
+    def several(self) -> bool:
+        return self.all_boards or len(self.boards) > 1
+
+    def addresses(self) -> list[str]:
+        return fleet.chosen_boards(self.boards, self.all_boards)
 
 
 class BoardRow(Struct, Generic[Found]):
@@ -76,15 +88,14 @@ BoardsVerb = Callable[[Asked, Emit, Asker], Awaitable[BoardsResult[Any]]]
 
 async def fill_rows(
     result_type: type[Done],
-    boards: tuple[str, ...],
-    all_boards: bool,
+    request: BoardsRequest,
     action: Callable[[Board, BoardRow[Found], Emit], Awaitable[None]],
     emit: Emit,
     asker: Asker,
 ) -> Done:
     """Works on every board at once. One board's events are passed on, and several's summed up."""
-    rows = {name: BoardRow[Found](name) for name in fleet.chosen_boards(boards, all_boards)}
-    several = all_boards or len(boards) > 1
+    rows = {name: BoardRow[Found](name) for name in request.addresses()}
+    several = request.several
     so_far = result_type([*rows.values()], several)
     result = result_type(so_far.rows, several, finished=True)
 
@@ -104,8 +115,9 @@ async def fill_rows(
             emit(Step(name, "running"))
     outcomes = fleet.errors(await fleet.on_boards([*rows], fill, asker, emit))
     for name, error in outcomes.items():
-        if error and several:
+        if error:
             rows[name].fail(error)
+        if error and several:
             emit(Step(name, "failed", rows[name].result))
     if error := fleet.failure(outcomes):
         emit(result)

@@ -1,7 +1,6 @@
 """Packs a booth for a colleague's laptop, and takes one over."""
 
 from pathlib import Path
-from typing import Any
 
 from assets.core.asking import Asker, Confirmation
 from assets.core.events import Emit
@@ -31,9 +30,7 @@ class BoothResult(Result, frozen=True):
     # The zip that was written, or the show that was unpacked.
     path: Path | None = None
     show: Path | None = None
-
-    def fields(self) -> dict[str, Any]:
-        return {name: value for name, value in super().fields().items() if name != "summary"}
+    NOT_IN_JSON = ("summary",)
 
 
 async def export_booth(request: ExportBoothRequest, emit: Emit, asker: Asker) -> BoothResult:

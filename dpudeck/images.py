@@ -123,9 +123,7 @@ class CleanResult(Result, frozen=True):
     removed: list[str]
     freed: int
     kept: int
-
-    def fields(self) -> dict[str, Any]:
-        return {"removed": self.removed, "freed": self.freed}
+    NOT_IN_JSON = ("kept",)
 
 
 async def clean(request: CleanRequest, emit: Emit, asker: Asker) -> CleanResult:

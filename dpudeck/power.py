@@ -6,12 +6,11 @@ from assets.core.asking import Asker
 from assets.core.events import Emit, Step
 from demos.board import fleet
 from demos.board.board import Board
-from dpudeck.verb import Request, Result
+from dpudeck.each_board import BoardsRequest
+from dpudeck.verb import Result
 
 
-class PoweroffRequest(Request, frozen=True):
-    boards: tuple[str, ...] = ()
-    all_boards: bool = False
+class PoweroffRequest(BoardsRequest, frozen=True):
     reboot: bool = False
 
 
@@ -27,7 +26,7 @@ async def poweroff(request: PoweroffRequest, emit: Emit, asker: Asker) -> Powero
         await (board.reboot() if request.reboot else board.poweroff())
         emit(Step(address, "done", "rebooted" if request.reboot else fleet.SHUTTING_DOWN))
 
-    addresses = fleet.chosen_boards(request.boards, request.all_boards)
+    addresses = request.addresses()
     for address in addresses:
         emit(Step(address, "running"))
     outcomes = fleet.errors(await fleet.on_boards(addresses, halt, asker, emit))

@@ -9,13 +9,10 @@ from demos.board import clips
 from demos.board.board import Board
 from demos.board.network import ssh_addresses
 from demos.run.choice import check_mode
-from dpudeck.each_board import BoardRow, BoardsResult, fill_rows
-from dpudeck.verb import Request
+from dpudeck.each_board import BoardRow, BoardsRequest, BoardsResult, fill_rows
 
 
-class SetupRequest(Request, frozen=True):
-    boards: tuple[str, ...] = ()
-    all_boards: bool = False
+class SetupRequest(BoardsRequest, frozen=True):
     # None leaves these as the board has them.
     mode: str | None = None
     kernel_messages: bool | None = None
@@ -52,4 +49,4 @@ async def setup(request: SetupRequest, emit: Emit, asker: Asker) -> SetupResult:
         name = f"{board.name} (SIMULATED)" if row.simulated else board.name
         row.result = f"{name} is set up. 'dpudeck run DEMO' starts a demo."
 
-    return await fill_rows(SetupResult, request.boards, request.all_boards, set_up, emit, asker)
+    return await fill_rows(SetupResult, request, set_up, emit, asker)

@@ -6,7 +6,6 @@ A show that this process is playing is acted on live, over the connections that 
 import asyncio
 import time
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -36,9 +35,7 @@ class CheckShowRequest(Request, frozen=True):
 class CheckShowResult(Result, frozen=True):
     boards: list[dict[str, str]]
     verdict: str
-
-    def fields(self) -> dict[str, Any]:
-        return {"boards": self.boards}
+    NOT_IN_JSON = ("verdict",)
 
 
 class PlayShowRequest(Request, frozen=True):

@@ -11,8 +11,8 @@ from demos.board.board import Board
 from demos.board.facts import Query, busy_error
 from demos.run.runner import Runner
 from demos.run.status import Status, status_words
-from dpudeck.each_board import BoardRow, BoardsResult, fill_rows
-from dpudeck.verb import Request, to_plain
+from dpudeck.each_board import BoardRow, BoardsRequest, BoardsResult, fill_rows
+from dpudeck.verb import to_plain
 
 _STATUS_FIELDS = (
     *("running", "demo", "state", "playlist", "results", "temperature", "power", "restarts"),
@@ -20,9 +20,8 @@ _STATUS_FIELDS = (
 )
 
 
-class StatusRequest(Request, frozen=True):
-    boards: tuple[str, ...] = ()
-    all_boards: bool = False
+class StatusRequest(BoardsRequest, frozen=True):
+    pass
 
 
 class BoardStatus(Struct, frozen=True):
@@ -45,7 +44,7 @@ class StatusResult(BoardsResult[BoardStatus], frozen=True):
 
 
 async def status(request: StatusRequest, emit: Emit, asker: Asker) -> StatusResult:
-    return await fill_rows(StatusResult, request.boards, request.all_boards, _ask, emit, asker)
+    return await fill_rows(StatusResult, request, _ask, emit, asker)
 
 
 async def _ask(board: Board, row: BoardRow[BoardStatus], emit: Emit) -> None:
@@ -66,9 +65,8 @@ async def _ask(board: Board, row: BoardRow[BoardStatus], emit: Emit) -> None:
         row.trouble.append(f"{now.fault.message} {now.fault.fix}")
 
 
-class StopRequest(Request, frozen=True):
-    boards: tuple[str, ...] = ()
-    all_boards: bool = False
+class StopRequest(BoardsRequest, frozen=True):
+    pass
 
 
 class StoppedBoard(Struct, frozen=True):
@@ -82,7 +80,7 @@ class StopResult(BoardsResult[StoppedBoard], frozen=True):
 
 async def stop(request: StopRequest, emit: Emit, asker: Asker) -> StopResult:
     """Ends a demo or a show. A demo that has paused a show ends alone, and the show plays on."""
-    return await fill_rows(StopResult, request.boards, request.all_boards, _stop, emit, asker)
+    return await fill_rows(StopResult, request, _stop, emit, asker)
 
 
 async def _stop(board: Board, row: BoardRow[StoppedBoard], emit: Emit) -> None:

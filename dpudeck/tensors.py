@@ -13,11 +13,11 @@ from toolbox.tensors.layout import RAW, parse_layout
 class TensorRequest(Request, frozen=True):
     """`kind` is the values' type. `column_major` is the order of a flat tensor to be padded."""
 
-    pad: bool
     file: Path
     output: Path
     shape: str
     threads: int
+    pad: bool = False
     frames: int = 1
     kind: str | None = None
     column_major: bool = False

@@ -11,14 +11,13 @@ from assets.core.events import Emit, Event, Progress, Step
 from assets.core.running import blocking
 from demos.board import fleet, transfer
 from demos.board.board import Board
+from dpudeck.each_board import BoardsRequest
 from dpudeck.verb import Request, Result
 
 
-class PutRequest(Request, frozen=True):
+class PutRequest(BoardsRequest, frozen=True):
     local: Path
     remote: str | None = None
-    boards: tuple[str, ...] = ()
-    all_boards: bool = False
 
 
 class PutResult(Result, frozen=True):
@@ -36,13 +35,12 @@ class PutResult(Result, frozen=True):
 async def put(request: PutRequest, emit: Emit, asker: Asker) -> PutResult:
     # A path that is wrong is told before any board is contacted.
     await blocking(lambda: transfer.list_local(request.local))
-    addresses = fleet.chosen_boards(request.boards, request.all_boards)
-    several = request.all_boards or len(request.boards) > 1
+    addresses = request.addresses()
     copied: dict[str, transfer.Copied] = {}
 
     async def send(address: str, board: Board) -> None:
         def tell(event: Event) -> None:
-            named = several and isinstance(event, Progress)
+            named = request.several and isinstance(event, Progress)
             emit(replace(event, subject=address) if named else event)
 
         ask = partial(_confirm, asker)
@@ -51,7 +49,7 @@ async def put(request: PutRequest, emit: Emit, asker: Asker) -> PutResult:
 
     outcomes = fleet.errors(await fleet.on_boards(addresses, send, asker, emit))
     fleet.tell_failures(outcomes, emit)
-    result = PutResult(outcomes, copied, several)
+    result = PutResult(outcomes, copied, request.several)
     if error := fleet.failure(outcomes):
         emit(result)
         raise error

@@ -7,7 +7,7 @@ raises `DeckError`. What it knows before a failure, it emits as an early result.
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 
@@ -25,9 +25,11 @@ class Result(Event, frozen=True, omit_defaults=True):
     """The fields of a command's closing JSON line. One that has its default is left out."""
 
     EVENT = "result"
+    # Those that are there only to be drawn.
+    NOT_IN_JSON: ClassVar[tuple[str, ...]] = ()
 
     def fields(self) -> dict[str, Any]:
-        return dict(to_plain(self))
+        return {name: it for name, it in to_plain(self).items() if name not in self.NOT_IN_JSON}
 
 
 def to_plain(value: object) -> Any:

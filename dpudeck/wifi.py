@@ -1,7 +1,5 @@
 """Joins an Ultra96 to a Wi-Fi network, or has it forget the network."""
 
-from typing import Any
-
 from assets.core.asking import Asker, Confirmation
 from assets.core.errors import Misuse
 from assets.core.events import Emit
@@ -21,15 +19,10 @@ class WifiResult(Result, frozen=True):
     # After joining: where SSH answers. After forgetting: what follows, in words.
     ssh: str = ""
     forgotten: str = ""
-
-    def fields(self) -> dict[str, Any]:
-        return {"ssh": self.ssh} if self.ssh else {}
+    NOT_IN_JSON = ("forgotten",)
 
 
 async def wifi(request: WifiRequest, emit: Emit, asker: Asker) -> WifiResult:
-    # It brings all that a ready card needs.
-    from demos.ready.batch import wifi_password
-
     ssid = request.network
     if request.forget == (ssid is not None):
         raise Misuse("usage", "Give a network's name, or --forget.", "See 'dpudeck wifi --help'.")
@@ -37,7 +30,7 @@ async def wifi(request: WifiRequest, emit: Emit, asker: Asker) -> WifiResult:
         if ssid is None:
             return WifiResult(forgotten=await network.forget_wifi(board))
         await network.require_wifi(board)
-        password = await wifi_password(ssid, asker)
+        password = await network.wifi_password(ssid, asker)
         if not board.link.serial:
             await asker.confirm(Confirmation(network.CUTS_LINK, "Go ahead?", "Join", danger=False))
         address = await network.join_wifi(board, ssid, password, emit, lock=request.lockdown)

@@ -77,9 +77,7 @@ class ZooBuildResult(Result, frozen=True):
     summary: str = ""
     dry_run: bool = False
     script: list[str] = []
-
-    def fields(self) -> dict[str, Any]:
-        return {name: value for name, value in super().fields().items() if name != "summary"}
+    NOT_IN_JSON = ("summary",)
 
 
 async def build_models(request: ZooBuildRequest, emit: Emit, asker: Asker) -> ZooBuildResult:
@@ -110,16 +108,12 @@ async def build_models(request: ZooBuildRequest, emit: Emit, asker: Asker) -> Zo
         await asker.confirm(container.licence_question(terms))
         emit(Note(f"Accepting the licence terms of {container.image}: {terms}"))
         await blocking(container.accept)
-
-    def so_far() -> ZooBuildResult:
-        return replace(result, models=list(builds.outcomes.values()), summary=builds.summary())
-
     try:
         await stoppable(lambda cancel: builds.run(emit, cancel))
-    except BaseException:
-        emit(so_far())
-        raise
-    return so_far()
+    finally:
+        result = replace(result, models=list(builds.outcomes.values()), summary=builds.summary())
+        emit(result)
+    return result
 
 
 class ZooInstallRequest(Request, frozen=True):
@@ -135,9 +129,7 @@ class ZooInstallResult(Result, frozen=True):
     models: list[Installed]
     dry_run: bool = False
     script: list[str] = []
-
-    def fields(self) -> dict[str, Any]:
-        return {name: value for name, value in super().fields().items() if name != "board"}
+    NOT_IN_JSON = ("board",)
 
 
 async def install_models(request: ZooInstallRequest, emit: Emit, asker: Asker) -> ZooInstallResult:

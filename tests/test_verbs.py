@@ -5,6 +5,7 @@ import importlib
 import inspect
 import json
 import pkgutil
+import re
 import typing
 from pathlib import Path
 
@@ -23,7 +24,13 @@ MODULES = [
     importlib.import_module(found.name)
     for found in pkgutil.walk_packages(dpudeck.__path__, "dpudeck.")
 ]
-REQUESTS = {kind.__name__: kind for kind in Request.__subclasses__()}
+
+
+def descendants(kind):
+    return [each for child in kind.__subclasses__() for each in (child, *descendants(child))]
+
+
+REQUESTS = {kind.__name__: kind for kind in descendants(Request) if not kind.__subclasses__()}
 VERBS = {
     function.__annotations__["request"].__name__: function
     for module in MODULES
@@ -33,8 +40,29 @@ VERBS = {
     and list(function.__annotations__)[:1] == ["request"]
 }
 # What a front end leaves out on purpose, and why.
-NOT_IN_THE_APP = {}
-NOT_ON_THE_COMMAND_LINE = {}
+NOT_IN_THE_APP = {
+    "CardsRequest": "the picker watches the drives as they come and go",
+    "ListBoardsRequest": "the picker watches the ports as they come and go",
+    "DemosRequest.words": "the menu filters as one types",
+    "BenchRequest.all_models": "each model has a tick of its own",
+    "BenchRequest.output": "the figures are exported once they are seen",
+    "PlayShowRequest.seconds": "the staff view watches until it is left",
+    "ManageShowRequest.seconds": "the staff view watches until it is left",
+    "ShellRequest.stream": "there is no pipe",
+    "ZooListRequest.dry_run": "the list is fetched only when the user asks",
+}
+NOT_ON_THE_COMMAND_LINE = {
+    "FetchRequest.search": "a download that fails searches Downloads by itself",
+    "PrepareFileRequest": "a script gives --to-file",
+    "OpenWriterRequest": "a script gives --to-file",
+    "DiscardCopyRequest": "a script gives --to-file",
+    "BundleRequest.no_board": "a command falls back on the board used last",
+    "ExplainRequest.text": "pasted text comes on standard input",
+    "FollowRequest": "run follows its own demo",
+    "ChooseDemoRequest": "it acts on the show that this process plays",
+    "LookAtShowRequest": "it acts on the show that this process plays",
+    "SaveShowRequest": "a text editor saves a show file",
+}
 
 
 def given_by_name(files):
@@ -50,15 +78,14 @@ def given_by_name(files):
 
 
 def given_by_options(command):
-    """For each request that `reporting` makes, the options and arguments of its command."""
-    given = {}
+    """Yields each request that `reporting` makes, with the options and arguments of its command."""
     if request := command.callback.__annotations__.get("request"):
-        given[request.__name__] = {param.name for param in command.params}
+        worked_out = re.findall(r"replace\(request, (\w+)=", inspect.getsource(command.callback))
+        yield request.__name__, {*(param.name for param in command.params), *worked_out}
     if isinstance(command, click.Group):
         context = click.Context(command)
         for name in command.list_commands(context):
-            given |= given_by_options(command.get_command(context, name))
-    return given
+            yield from given_by_options(command.get_command(context, name))
 
 
 def not_reached(given):
@@ -72,7 +99,9 @@ def not_reached(given):
 
 
 def test_the_command_line_reaches_every_field():
-    given = given_by_name(TUI.glob("cli/*.py")) | given_by_options(root_command)
+    given = given_by_name(TUI.glob("cli/*.py"))
+    for name, fields in given_by_options(root_command):
+        given.setdefault(name, set()).update(fields)
     assert not_reached(given) == set(NOT_ON_THE_COMMAND_LINE)
 
 
@@ -88,11 +117,7 @@ def test_each_request_has_one_verb_of_the_usual_form(name):
     assert hints == {"request": REQUESTS[name], "emit": Emit, "asker": Asker}
 
 
-def events(kind=Event):
-    return [each for child in kind.__subclasses__() for each in (child, *events(child))]
-
-
-@pytest.mark.parametrize("kind", [*REQUESTS.values(), *events()], ids=lambda kind: kind.__name__)
+@pytest.mark.parametrize("kind", [*REQUESTS.values(), *descendants(Event)], ids=repr)
 def test_requests_results_and_events_are_plain_data(kind):
     def as_text_or_table(custom):
         assert custom is object or custom.__name__ in ("Path", "DeckError"), custom

@@ -8,7 +8,7 @@ import signal
 import sys
 
 from assets.core.errors import Cancelled, Misuse
-from assets.core.running import run_loop
+from assets.core.running import ONE_COMMAND
 from tui.app import DeckApp
 from tui.screens.base import DeckScreen
 from tui.session import Session
@@ -36,7 +36,7 @@ class _Terminal(io.TextIOWrapper):
         os.kill(os.getpid(), signal.SIGINT)
 
 
-def launch(*, simulated: bool = False, first: DeckScreen | None = None) -> None:
+async def launch(*, simulated: bool = False, first: DeckScreen | None = None) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Misuse(
             "no-terminal",
@@ -46,7 +46,8 @@ def launch(*, simulated: bool = False, first: DeckScreen | None = None) -> None:
     # Where Textual draws.
     drawn_on = _Terminal(sys.stderr.buffer, sys.stderr.encoding, sys.stderr.errors)
     sys.__stderr__ = drawn_on  # type: ignore[misc]
-    run_loop(_run(DeckApp(Session(simulated), first)))
+    ONE_COMMAND.set(False)
+    await _run(DeckApp(Session(simulated), first))
 
 
 def _collect_from_now_on() -> None:

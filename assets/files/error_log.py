@@ -8,7 +8,6 @@ from pathlib import Path
 from assets.core.errors import DeckError
 from assets.core.links import hide_secrets
 from assets.files.paths import state_dir
-from assets.files.store import not_utf8
 
 LOG_LIMIT = 1_000_000
 
@@ -42,6 +41,9 @@ def as_deck_error(error: BaseException) -> DeckError:
     if isinstance(error, DeckError):
         return error
     if isinstance(error, UnicodeEncodeError) and error.encoding == "utf-8":
+        # Late, since the card writer logs errors too, and runs as root.
+        from assets.files.store import not_utf8
+
         return not_utf8(error)
     log = log_error(error)
     if isinstance(error, OSError):

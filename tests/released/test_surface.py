@@ -17,6 +17,12 @@ from tests.support import dpudeck
 
 STORED = Path(__file__).with_name("stored")
 RELEASED = json.loads(Path(__file__).with_name("surface.json").read_text("utf-8"))
+# They did nothing. CHANGELOG.md has the upgrade step.
+WITHDRAWN = {
+    "verify": ["--allow-fixed", "--allow-large", "--yes", "-y"],
+    "backup": ["--allow-fixed", "--allow-large"],
+    "zoo install": ["--repo"],
+}
 READERS = {
     "benchmarks.json": "demos.bench.records:_History",
     "boards.json": "demos.link.saved:Book",
@@ -52,7 +58,8 @@ def test_a_loss_is_told_from_an_addition():
 
 
 def test_commands_and_flags():
-    assert lost(RELEASED["commands"], surface.commands()) == []
+    gone = [f"/dpudeck {name}/{flag} is gone" for name in WITHDRAWN for flag in WITHDRAWN[name]]
+    assert sorted(lost(RELEASED["commands"], surface.commands())) == sorted(gone)
 
 
 def test_events_and_their_fields():

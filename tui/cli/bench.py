@@ -6,7 +6,6 @@ import textwrap
 import click
 
 from assets.core.errors import Misuse
-from assets.core.events import Event
 from demos.bench.chart import boards_of, chart, contents, heading, local_time
 from demos.bench.records import Measurement, any_simulated, by_run
 from dpudeck import bench as verbs
@@ -38,20 +37,12 @@ async def bench(
     WHAT is DEMO[:MODEL], an .xmodel file, a model's folder, or DEMO:FOLDER. With none, those with
     a published figure are run. A show on the board is paused, and plays again afterwards.
     """
-
-    def emit(event: Event) -> None:
-        out.emit(event)
-        if isinstance(event, verbs.BenchResult) and event.path:
-            out.say(f"Saved {event.path}.")
-        elif isinstance(event, verbs.BenchResult) and event.measurements:
-            _draw(out, event.measurements)
-
     measuring = request != verbs.BenchRequest(output=request.output)
     if [measuring, history, compare is not None].count(True) > 1:
         message = "--history and --compare each stand alone: they read earlier runs."
         raise Misuse("usage", message, "Give them no other option but --output and --yes.")
     if not history and compare is None:
-        await verbs.bench(request, emit, out)
+        await out.call(verbs.bench, request, _report)
         return
     earlier = await out.call(verbs.history, verbs.HistoryRequest(compare=compare))
     found, output = earlier.measurements, request.output
@@ -66,6 +57,13 @@ async def bench(
         _draw(out, found)
     if output:
         out.say(f"Saved {output}.")
+
+
+def _report(out: Output, result: verbs.BenchResult) -> None:
+    if result.measurements:
+        _draw(out, result.measurements)
+    if result.path:
+        out.say(f"Saved {result.path}.")
 
 
 def _row(run: list[Measurement]) -> tuple[object, ...]:

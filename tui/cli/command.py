@@ -26,8 +26,8 @@ def reporting(action: Callable[..., Coroutine[Any, Any, None]]) -> Callable[...,
     def run(as_json: bool, yes: bool = False, accept_licence: bool = False, **given: Any) -> None:
         out = Output(as_json, yes, accept_licence)
         if request_type:
-            fields = {name: given.pop(name) for name in request_type.__struct_fields__}
-            given["request"] = request_type(**fields)
+            names = given.keys() & request_type.__struct_fields__
+            given["request"] = request_type(**{name: given.pop(name) for name in names})
         try:
             ONE_COMMAND.set(True)
             run_loop(action(out, **given))

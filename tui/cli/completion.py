@@ -12,7 +12,7 @@ SHELLS = ("bash", "zsh", "fish", "powershell")
 @click.command()
 @click.argument("shell", type=click.Choice(SHELLS, case_sensitive=False))
 @reporting
-def completion(out: Output, shell: str) -> None:
+async def completion(out: Output, shell: str) -> None:
     """Print the tab-completion script for a shell.
 
     \b

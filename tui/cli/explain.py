@@ -22,28 +22,12 @@ from tui.text.legend import MARKS
 @click.option("--published-mhz", type=float, metavar="F", help="That figure's clock.")
 @click.option("--published-cores", type=int, metavar="N", help="That figure's cores.")
 @reporting
-async def explain(
-    out: Output,
-    log: str,
-    clock_mhz: float | None,
-    cores: int,
-    published: str | None,
-    published_mhz: float | None,
-    published_cores: int | None,
-) -> None:
+async def explain(out: Output, request: verbs.ExplainRequest) -> None:
     """Read results and faults out of a saved log, or with - from standard input.
 
     Reads boot logs, the output of programs, and TI's TIDL profile logs. TIDL counts cycles, so its
     times need --clock-mhz. The exit status is 0 even if the log holds faults.
     """
-    request = verbs.ExplainRequest(
-        log=log,
-        clock_mhz=clock_mhz,
-        cores=cores,
-        published=published,
-        published_mhz=published_mhz,
-        published_cores=published_cores,
-    )
     explanation = (await out.call(verbs.explain, request)).explanation
     if rows := wording.rows(explanation):
         out.table(wording.HEADER, rows)

@@ -1,16 +1,17 @@
-"""`dpudeck flash`."""
+"""`dpudeck flash`, `verify` and `backup`."""
 
 import sys
+from functools import partial
 
 import click
 
-from assets.core.events import Event
+import dpudeck.backup
+import dpudeck.flash
+import dpudeck.verify
 from assets.core.text import plural
-from dpudeck import flash as verbs
-from tui.cli.cards import allow_fixed_option, allow_large_option
 from tui.cli.command import reporting
-from tui.cli.images import checksum_option, member_option
-from tui.cli.options import FILE, yes_option
+from tui.cli.images import allow_fixed_option, allow_large_option, checksum_option, member_option
+from tui.cli.options import FILE, replace_option, yes_option
 from tui.cli.output import Output
 
 
@@ -74,7 +75,7 @@ def _lockdown(_: click.Context, __: click.Parameter, wanted: bool | None) -> str
 )
 @click.option("--mode", metavar="WxH", help="The display mode, where a show gives none.")
 @reporting
-async def flash(out: Output, request: verbs.FlashRequest) -> None:
+async def flash(out: Output, request: dpudeck.flash.FlashRequest) -> None:
     """Erase cards, write an image to them, and read it back.
 
     SOURCE is a board, a URL or a file: raw, gz, xz, zst or bz2, or in a zip, tar or 7z.
@@ -82,29 +83,47 @@ async def flash(out: Output, request: verbs.FlashRequest) -> None:
     The options from --name down make ready cards: each board then comes up under its own name,
     set up, with no laptop and no cable.
     """
-    await flash_and_report(out, request)
+    await out.call(
+        dpudeck.flash.flash, request, partial(report_cards, as_files=bool(request.files))
+    )
 
 
-async def flash_and_report(out: Output, request: verbs.FlashRequest) -> None:
-    """Runs the verb, and lists the good cards even if others failed."""
-    results: list[verbs.FlashResult] = []
-
-    def emit(event: Event) -> None:
-        out.emit(event)
-        if isinstance(event, verbs.FlashResult):
-            results.append(event)
-
-    try:
-        await verbs.flash(request, emit, out)
-    finally:
-        if results:
-            _report(out, results[-1], "file" if request.files else "card")
-
-
-def _report(out: Output, result: verbs.FlashResult, noun: str) -> None:
+def report_cards(out: Output, result: dpudeck.flash.FlashResult, as_files: bool = False) -> None:
+    noun = "file" if as_files else "card"
     if good := [card.device for card in result.cards if not card.error]:
         out.say(f"{plural(len(good), noun)} written and verified: {', '.join(good)}.")
     pairs = zip(result.cards, result.labels, strict=False)
     if rows := [(card.device, *label.row()) for card, label in pairs if label]:
         out.say("\nFor the labels:")
         out.table((noun.title(), "Name", "Hostname", "Address", "Plays"), rows)
+
+
+@click.command()
+@click.argument("source")
+@click.argument("devices", metavar="DEVICE", callback=lambda _, __, device: (device,))
+@checksum_option
+@click.option("--exact", is_flag=True, help="Compare every byte, free space too.")
+@member_option
+@reporting
+async def verify(out: Output, request: dpudeck.verify.VerifyRequest) -> None:
+    """Compare a card with an image. The card is unmounted, and nothing is written.
+
+    SOURCE is a board, a URL or a file. A card that has booted differs from its image. One
+    that was only mounted passes, and is reported as such.
+    """
+    (card,) = (await out.call(dpudeck.verify.verify, request)).verified
+    out.say(f"{card.device} matches {card.holds}.")
+
+
+@click.command()
+@click.argument("device")
+@click.argument("file")
+@click.option("--exact", is_flag=True, help="Save every byte of the card, free space too.")
+@replace_option
+@reporting
+async def backup(out: Output, request: dpudeck.backup.BackupRequest) -> None:
+    """Save a card as an image that 'dpudeck flash' writes back.
+
+    FILE's ending picks the format: .gz, .zst, .xz, .bz2, .zip, or .img for none.
+    """
+    out.say((await out.call(dpudeck.backup.backup, request)).path)

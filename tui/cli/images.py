@@ -1,11 +1,14 @@
-"""`dpudeck images`, `fetch` and `clean`, and the options that name an image."""
+"""`dpudeck images`, `fetch`, `clean` and `cards`, and the options for an image and a drive."""
 
 import click
 
+import dpudeck.cards
+import dpudeck.images
 from assets.catalog.boards import board_model
 from assets.core.events import Note
 from assets.core.text import plural, size
-from dpudeck import images as verbs
+from flasher.host.drives import wsl_advice
+from flasher.host.safety import OVERRULABLE
 from tui.cli.command import reporting
 from tui.cli.options import yes_option
 from tui.cli.output import Output
@@ -25,9 +28,9 @@ member_option = click.option(
 
 @click.command()
 @reporting
-async def images(out: Output, request: verbs.ImagesRequest) -> None:
+async def images(out: Output, request: dpudeck.images.ImagesRequest) -> None:
     """List each board's card image, and whatever else is in the cache."""
-    result = await out.call(verbs.images, request)
+    result = await out.call(dpudeck.images.images, request)
     cells = zip(result.images, result.fields()["images"], strict=True)
     out.table(
         ["Board", "Image", "State", "MD5"],
@@ -42,20 +45,17 @@ async def images(out: Output, request: verbs.ImagesRequest) -> None:
 @click.option("--saved", metavar="FILE", help="Take this file, from a browser, as the download.")
 @click.option("--clips", is_flag=True, help="Get the board's sample clips, in place of its image.")
 @reporting
-async def fetch(
-    out: Output, source: str, checksum: str | None, saved: str | None, clips: bool
-) -> None:
+async def fetch(out: Output, request: dpudeck.images.FetchRequest) -> None:
     """Download an image into the cache, check it, and print its path.
 
     SOURCE is a board, a URL or a file. A download that was cut short resumes. An image
     behind a licence form is taken from the Downloads folder, once a browser has saved it there.
     """
-    request = verbs.FetchRequest(source=source, checksum=checksum, saved=saved, clips=clips)
-    result = await out.call(verbs.fetch, request)
+    result = await out.call(dpudeck.images.fetch, request)
     if error := result.not_writable:
         out.emit(Note(f"{error.message} {error.fix}", "warning"))
     paths = "\n".join(map(str, [result.path] if result.path else result.clips))
-    out.say(paths or f"The {board_model(source).title} image has its clips already.")
+    out.say(paths or f"The {board_model(request.source).title} image has its clips already.")
 
 
 @click.command()
@@ -63,13 +63,41 @@ async def fetch(
 @click.option("--all", "all_images", is_flag=True, help="Remove the good images too.")
 @yes_option
 @reporting
-async def clean(out: Output, request: verbs.CleanRequest) -> None:
+async def clean(out: Output, request: dpudeck.images.CleanRequest) -> None:
     """Remove downloads from the cache.
 
     NAME is a board, a URL, or a name that 'dpudeck images' lists. With none, only unfinished
     downloads and files that failed a check go. A file that you saved elsewhere is never deleted.
     """
-    result = await out.call(verbs.clean, request)
+    result = await out.call(dpudeck.images.clean, request)
     out.say(f"Removed {plural(len(result.removed), 'download')}, {size(result.freed)}.")
     if result.kept:
         out.say(f"Kept {plural(result.kept, 'good image')}: name one, or add --all, to remove it.")
+
+
+allow_fixed_option = click.option(
+    "--allow-fixed",
+    is_flag=True,
+    help="Admit a loop device, or an external drive that does not call itself removable.",
+)
+
+allow_large_option = click.option("--allow-large", is_flag=True, help="Admit a drive over 256 GB.")
+
+
+@click.command()
+@allow_fixed_option
+@allow_large_option
+@reporting
+async def cards(out: Output, request: dpudeck.cards.CardsRequest) -> None:
+    """List the drives: which can be written, and why each of the others is refused."""
+    listed = (await out.call(dpudeck.cards.cards, request)).cards
+    rows = []
+    for card in listed:
+        drive, verdict = card.drive, f"no: it {card.reason}" if card.refusal else "yes"
+        if card.refusal and card.refusal.kind in OVERRULABLE:
+            verdict += f" (see --allow-{card.refusal.kind})"
+        rows.append([drive.path, size(drive.size), drive.model, ", ".join(drive.labels), verdict])
+    out.table(["Device", "Size", "Model", "Labels", "Can be written"], rows)
+    if all(card.refusal for card in listed):
+        fix = wsl_advice(card.drive for card in listed) or "Put one in and run this again."
+        out.say(f"\nThere is no card to write. {fix}")

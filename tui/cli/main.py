@@ -21,21 +21,21 @@ SECTIONS = {
         "images": ("images", "List the card images and the cache."),
         "fetch": ("images", "Download an image and check its checksum."),
         "clean": ("images", "Remove downloads from the cache."),
-        "cards": ("cards", "List drives, with the reason for each one refused."),
+        "cards": ("images", "List drives, with the reason for each one refused."),
         "flash": ("flash", "Write an image to cards and verify them."),
-        "verify": ("verify", "Compare a card with an image."),
-        "backup": ("backup", "Save a card as a compressed image."),
+        "verify": ("flash", "Compare a card with an image."),
+        "backup": ("flash", "Save a card as a compressed image."),
     },
     "Boards": {
         "boards": ("boards", "Find, save and forget boards."),
         "setup": ("setup", "Do the first-boot and per-boot steps."),
-        "doctor": ("doctor", "Run the go/no-go checks."),
+        "doctor": ("setup", "Run the go/no-go checks."),
         "shell": ("shell", "Open a terminal on the board."),
-        "put": ("transfer", "Copy a file or a folder to boards."),
-        "get": ("transfer", "Copy a file or a folder from a board."),
-        "wifi": ("wifi", "Join an Ultra96 to a Wi-Fi network."),
-        "poweroff": ("poweroff", "Shut boards down cleanly."),
-        "bundle": ("doctor", "Save a support bundle with no secrets in it."),
+        "put": ("boards", "Copy a file or a folder to boards."),
+        "get": ("boards", "Copy a file or a folder from a board."),
+        "wifi": ("boards", "Join an Ultra96 to a Wi-Fi network."),
+        "poweroff": ("boards", "Shut boards down cleanly."),
+        "bundle": ("setup", "Save a support bundle with no secrets in it."),
         "sim": ("sim", "Serve a simulated board until stopped."),
     },
     "Demos": {
@@ -45,8 +45,8 @@ SECTIONS = {
         "stop": ("setup", "Stop the demo."),
         "show": ("show", "Run a playlist on one or more boards."),
         "handover": ("handover", "Give a booth to another laptop, or take one over."),
-        "lockdown": ("lockdown", "Close a board to visitors, or undo that."),
-        "look": ("look", "Take a picture of the board's monitor."),
+        "lockdown": ("boards", "Close a board to visitors, or undo that."),
+        "look": ("boards", "Take a picture of the board's monitor."),
     },
     "Numbers": {
         "bench": ("bench", "Measure demos, or a model of your own."),
@@ -56,7 +56,7 @@ SECTIONS = {
     },
     "Building": {
         "zoo": ("zoo", "List, compile and install Model Zoo models."),
-        "rebuild": ("rebuild", "Rebuild a board's platform from source."),
+        "rebuild": ("zoo", "Rebuild a board's platform from source."),
     },
     "Shell": {
         "completion": ("completion", "Print the tab-completion script for a shell."),
@@ -119,9 +119,10 @@ def dpudeck(ctx: click.Context, sim: bool) -> None:
 
             check_host()
         gc.disable()  # Until `launch` has the first screen up.
+        from assets.core.running import run_loop
         from tui.launch import launch
 
-        launch(simulated=sim)
+        run_loop(launch(simulated=sim))
     elif sim:
         ctx.fail("--sim opens the app. To give a command a simulated board, use --board sim:u96v2.")
 

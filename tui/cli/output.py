@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import click
 import msgspec
@@ -32,18 +32,30 @@ class Output:
     def __init__(self, as_json: bool, yes: bool = False, accept_licence: bool = False) -> None:
         self.as_json, self.yes, self._accept_licence = as_json, yes, accept_licence
         self._result: dict[str, object] = {}
+        self._latest: Result | None = None
         self._bars = Bars()
         self._lock = threading.RLock()
         self._last_told = ""
         self._last_progress: dict[tuple[str, str], float] = {}
 
     async def call(
-        self, verb: Callable[[Asked, Emit, Asker], Awaitable[Done]], request: Asked
+        self,
+        verb: Callable[[Asked, Emit, Asker], Awaitable[Done]],
+        request: Asked,
+        report: Callable[["Output", Done], None] | None = None,
+        emit: Emit | None = None,
     ) -> Done:
-        """Runs a verb, and keeps its result for the closing JSON line."""
-        result = await verb(request, self.emit, self)
-        self.emit(result)
-        return result
+        """Runs a verb, and keeps its result for the closing JSON line.
+
+        `report` prints the result, or after a failure the last early one. `emit` is for a command
+        that draws events of its own.
+        """
+        try:
+            self.emit(result := await verb(request, emit or self.emit, self))
+            return result
+        finally:
+            if report and self._latest:
+                report(self, cast(Done, self._latest))
 
     def emit(self, event: Event) -> None:
         """Draws the shared events. Others appear only as JSON: their command draws them."""
@@ -51,6 +63,7 @@ class Output:
             if isinstance(event, Progress) and self._too_soon(event):
                 return
             if isinstance(event, Result):
+                self._latest = event
                 self._result.update(event.fields())
             elif self.as_json:
                 self._print_json({"event": event.EVENT, **msgspec.structs.asdict(event)})

@@ -44,8 +44,7 @@ async def run(out: Output, request: verbs.RunRequest, log: bool) -> None:
         elif log or not isinstance(event, Line):
             out.emit(event)
 
-    result = await verbs.run(request, emit, out)
-    out.emit(result)
+    result = await out.call(verbs.run, request, emit=emit)
     last = result.last
     assert last
     mark = " (SIMULATED)" if last.simulated else ""

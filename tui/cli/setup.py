@@ -1,32 +1,28 @@
-"""`dpudeck setup`, `status` and `stop`."""
+"""`dpudeck setup`, `status`, `stop`, `doctor` and `bundle`."""
+
+from typing import Any
 
 import click
 
+import dpudeck.doctor
 import dpudeck.setup
 import dpudeck.status
-from assets.core.events import Event
-from dpudeck.each_board import Asked, BoardsResult, BoardsVerb
+from dpudeck.each_board import BoardsResult
 from tui.cli.command import reporting
-from tui.cli.options import boards_option
+from tui.cli.options import board_option, boards_option, output_option
 from tui.cli.output import Output
 from tui.text.legend import MARKS
 
 
-async def report_boards(out: Output, verb: BoardsVerb[Asked], request: Asked) -> None:
-    """Runs the verb, and prints one board's result or the table of several."""
-
-    def emit(event: Event) -> None:
-        out.emit(event)
-        if isinstance(event, BoardsResult) and event.several and event.finished:
-            cells = [(MARKS[r.state], r.name, r.model or "-", r.result) for r in event.rows]
-            out.table(("", "BOARD", "MODEL", "RESULT"), cells)
-            for row in event.rows:
-                for line in row.trouble:
-                    out.say(f"{row.name}: {line}")
-
-    emit(result := await verb(request, emit, out))
-    if not result.several:
-        (row,) = result.rows
+def report_boards(out: Output, result: BoardsResult[Any]) -> None:
+    """Prints the table of several boards, or the lines of one that has not failed."""
+    if result.several and result.finished:
+        cells = [(MARKS[r.state], r.name, r.model or "-", r.result) for r in result.rows]
+        out.table(("", "BOARD", "MODEL", "RESULT"), cells)
+        for row in result.rows:
+            for line in row.trouble:
+                out.say(f"{row.name}: {line}")
+    elif result.finished and not (row := result.rows[0]).error:
         for line in (row.result, *row.trouble, *row.facts):
             out.say(line)
 
@@ -44,15 +40,15 @@ async def report_boards(out: Output, verb: BoardsVerb[Asked], request: Asked) ->
 @reporting
 async def setup(out: Output, request: dpudeck.setup.SetupRequest) -> None:
     """Do the first-boot and per-boot steps. Starting a demo does them too, when they are due."""
-    await report_boards(out, dpudeck.setup.setup, request)
+    await out.call(dpudeck.setup.setup, request, report_boards)
 
 
 @click.command()
 @boards_option
 @reporting
 async def status(out: Output, request: dpudeck.status.StatusRequest) -> None:
-    """Ask what is running. Changes nothing on the board."""
-    await report_boards(out, dpudeck.status.status, request)
+    """Ask what is running. Changes nothing, unless another version's agent must be replaced."""
+    await out.call(dpudeck.status.status, request, report_boards)
 
 
 @click.command()
@@ -63,4 +59,21 @@ async def stop(out: Output, request: dpudeck.status.StopRequest) -> None:
 
     A demo that has paused a show is stopped alone, and the show plays on.
     """
-    await report_boards(out, dpudeck.status.stop, request)
+    await out.call(dpudeck.status.stop, request, report_boards)
+
+
+@click.command()
+@boards_option
+@reporting
+async def doctor(out: Output, request: dpudeck.doctor.DoctorRequest) -> None:
+    """Run the go/no-go checks. A demo of this version's carries on."""
+    await out.call(dpudeck.doctor.doctor, request, report_boards)
+
+
+@click.command()
+@board_option
+@output_option("The zip to write. Default: dpudeck-support-DATE-TIME.zip here.")
+@reporting
+async def bundle(out: Output, request: dpudeck.doctor.BundleRequest) -> None:
+    """Save a support bundle: checks, logs and versions, with no password, key or Wi-Fi setting."""
+    await out.call(dpudeck.doctor.bundle, request)

@@ -8,7 +8,6 @@ import click
 
 from assets.core.errors import Misuse
 from assets.core.events import Event
-from assets.core.running import ONE_COMMAND, run_loop
 from assets.core.text import plural
 from demos.run.status import rate_words
 from demos.show.file import load_show
@@ -42,7 +41,7 @@ JSON_PERIOD, TEXT_PERIOD = 1, 30
 @click.option("--stop", is_flag=True, help="End the show on all boards.")
 @click.option("--poweroff", is_flag=True, help="Shut all boards down. They keep the show.")
 @reporting
-def show(
+async def show(
     out: Output, request: verbs.ManageShowRequest, check: bool, headless: bool, kiosk: bool
 ) -> None:
     """Run a playlist on one or more boards. They play on when this ends.
@@ -55,22 +54,21 @@ def show(
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
     emit = partial(_draw, out, {})
     if check:
-        out.say(run_loop(out.call(verbs.check_show, verbs.CheckShowRequest(file=file))).verdict)
+        out.say((await out.call(verbs.check_show, verbs.CheckShowRequest(file=file))).verdict)
     elif only_play and terminal and not (headless or seconds or out.as_json):
         from tui.launch import launch
         from tui.screens.show.view import ShowScreen
 
-        # The app's blocking work belongs on threads.
-        ONE_COMMAND.set(False)
-        launch(first=ShowScreen(load_show(file), file, kiosk=kiosk))
+        await launch(first=ShowScreen(load_show(file), file, kiosk=kiosk))
     elif kiosk:
         fix = "Run it on a terminal, with no other option."
         raise Misuse("usage", "--kiosk needs the full-screen view.", fix)
     elif only_play:
-        playing = verbs.PlayShowRequest(file=file, seconds=seconds)
-        emit(run_loop(verbs.play_show(playing, emit, out)))
+        await out.call(
+            verbs.play_show, verbs.PlayShowRequest(file=file, seconds=seconds), emit=emit
+        )
     else:
-        emit(run_loop(verbs.manage_show(request, emit, out)))
+        await out.call(verbs.manage_show, request, emit=emit)
 
 
 def _draw(out: Output, told: dict[str, tuple[object, float]], event: Event) -> None:

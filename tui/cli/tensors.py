@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from assets.core.events import Note
-from dpudeck.tensors import TensorRequest, convert_tensor
+from dpudeck.tensors import TensorRequest, TensorResult, convert_tensor
 from toolbox.tensors.layout import TYPES, TYPES_IN_MATLAB
 from tui.cli.command import reporting
 from tui.cli.options import output_option
@@ -37,18 +37,7 @@ def _tensor_options(action: Callable[..., None]) -> Callable[..., None]:
     return action
 
 
-async def _convert(out: Output, given: dict[str, Any], *, pad: bool) -> None:
-    request = TensorRequest(
-        pad=pad,
-        file=given["file"],
-        output=given["output"],
-        shape=given["shape"],
-        threads=given["threads"],
-        frames=given["frames"],
-        kind=given["kind"],
-        column_major=given.get("column_major", False),
-    )
-    result = await out.call(convert_tensor, request)
+def _report(out: Output, result: TensorResult) -> None:
     out.say(result.summary)
     for note in result.notes:
         out.emit(Note(note))
@@ -57,22 +46,22 @@ async def _convert(out: Output, given: dict[str, Any], *, pad: bool) -> None:
 @click.command()
 @_tensor_options
 @reporting
-async def unpad(out: Output, **given: Any) -> None:
+async def unpad(out: Output, request: TensorRequest) -> None:
     """Turn a deep-learning processor's padded memory vector into the real tensor.
 
     FILE is .npy, a text column, or raw binary with --type. The result is X by Y by Z, with
     frames first if there are several.
     """
-    await _convert(out, given, pad=False)
+    await out.call(convert_tensor, request, _report)
 
 
 @click.command()
 @_tensor_options
 @click.option("--column-major", is_flag=True, help="A flat FILE has x fastest, as MATLAB's A(:).")
 @reporting
-async def pad(out: Output, **given: Any) -> None:
+async def pad(out: Output, request: TensorRequest) -> None:
     """Turn a tensor into a deep-learning processor's padded memory vector.
 
     FILE is .npy, a text column, a table with a column for each z, or raw binary with --type.
     """
-    await _convert(out, given, pad=True)
+    await out.call(convert_tensor, replace(request, pad=True), _report)

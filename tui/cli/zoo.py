@@ -1,13 +1,15 @@
-"""`dpudeck zoo`: list, build, install and clean."""
+"""`dpudeck zoo` and `rebuild`."""
 
+import sys
 from pathlib import Path
 from textwrap import shorten
 
 import click
 
-from assets.core.events import Event
+import dpudeck.rebuild
+import dpudeck.zoo
 from assets.core.text import plural, size
-from dpudeck import zoo as verbs
+from assets.system import command_line
 from toolbox.zoo.container import ENGINES
 from toolbox.zoo.model import ZooModel
 from tui.cli.command import reporting
@@ -42,9 +44,9 @@ def zoo() -> None:
 @click.option("--buildable", is_flag=True, help="Only those that can be built for these boards.")
 @dry_run_option
 @reporting
-async def list_models(out: Output, request: verbs.ZooListRequest) -> None:
+async def list_models(out: Output, request: dpudeck.zoo.ZooListRequest) -> None:
     """List the models, or those whose name, task or description has all the WORDS."""
-    result = await out.call(verbs.list_models, request)
+    result = await out.call(dpudeck.zoo.list_models, request)
     if not result.zoo:
         out.say("\n".join(result.script))
         return
@@ -85,19 +87,17 @@ async def list_models(out: Output, request: verbs.ZooListRequest) -> None:
 @click.option("--again", is_flag=True, help="Also rebuild what is up to date.")
 @dry_run_option
 @reporting
-async def build(out: Output, request: verbs.ZooBuildRequest) -> None:
+async def build(out: Output, request: dpudeck.zoo.ZooBuildRequest) -> None:
     """Download models and compile them for one DPU.
 
     MODEL is a name from 'zoo list', the start of one, or the name of an xmodel.
     """
+    await out.call(dpudeck.zoo.build_models, request, _report_builds)
 
-    def draw(event: Event) -> None:
-        out.emit(event)
-        # A build that fails or is stopped has a summary too.
-        if isinstance(event, verbs.ZooBuildResult) and (event.summary or event.script):
-            out.say(event.summary or "\n".join(event.script))
 
-    draw(await verbs.build_models(request, draw, out))
+def _report_builds(out: Output, result: dpudeck.zoo.ZooBuildResult) -> None:
+    if result.summary or result.script:
+        out.say(result.summary or "\n".join(result.script))
 
 
 @zoo.command()
@@ -106,12 +106,12 @@ async def build(out: Output, request: verbs.ZooBuildRequest) -> None:
 @click.option("--from", "folder", type=FOLDER, help="The --output folder of the build.")
 @dry_run_option
 @reporting
-async def install(out: Output, request: verbs.ZooInstallRequest) -> None:
+async def install(out: Output, request: dpudeck.zoo.ZooInstallRequest) -> None:
     """Copy compiled models to a board, which keeps the ones that they replace.
 
     MODEL is one that 'zoo build' made, or the path of a folder NAME that holds NAME.xmodel.
     """
-    result = await out.call(verbs.install_models, request)
+    result = await out.call(dpudeck.zoo.install_models, request)
     if result.dry_run:
         out.say("\n".join(result.script))
     else:
@@ -121,9 +121,9 @@ async def install(out: Output, request: verbs.ZooInstallRequest) -> None:
 
 @zoo.command()
 @reporting
-async def clean(out: Output, request: verbs.ZooCleanRequest) -> None:
+async def clean(out: Output, request: dpudeck.zoo.ZooCleanRequest) -> None:
     """Remove the downloaded archives. Compiled models stay."""
-    result = await out.call(verbs.clean_downloads, request)
+    result = await out.call(dpudeck.zoo.clean_downloads, request)
     out.say(f"Freed {size(result.freed)}.")
 
 
@@ -131,3 +131,55 @@ def _mark(model: ZooModel) -> str:
     if model.why_not:
         return "x"
     return "!" if model.caution else ""
+
+
+@click.command()
+@click.argument("model", metavar="BOARD")
+@click.option(
+    "--dir",
+    "folder",
+    type=FOLDER,
+    help="Where to clone and build. Default: ~/avnet-2021.2.",
+)
+@click.option("--redo", default="", metavar="STEP", help="Run this step again, and those after it.")
+@click.option(
+    "--min-free",
+    type=click.FloatRange(0),
+    metavar="GB",
+    help="The free space to insist on. Default: an estimate for the steps that are left.",
+)
+@click.option("--check", "only_check", is_flag=True, help="Only check the tools and the disk.")
+@dry_run_option
+@reporting
+async def rebuild(out: Output, request: dpudeck.rebuild.RebuildRequest) -> None:
+    """Build BOARD's platform and card image from source, with the 2021.2 Xilinx tools.
+
+    The steps are clone, xsa, plnx, recipes, sysroot, pfm, dpu and zoo. Run it again to resume.
+    """
+    result = await out.call(dpudeck.rebuild.rebuild, request)
+    if result.dry_run:
+        out.say("\n".join(result.script))
+    elif result.image:
+        out.say("\n".join([f"The image is {result.image}", "", *result.next_steps, ""]))
+        out.say(f"To write it: dpudeck flash {command_line(result.image)} --to DEVICE")
+        if sys.stdin.isatty() and not out.as_json:
+            await _offer_to_flash(out, result.image)
+
+
+async def _offer_to_flash(out: Output, image: Path) -> None:
+    # Few runs end here, and the card writer is slow to load.
+    from dpudeck.flash import FlashRequest, flash
+    from flasher.host.drives import list_drives
+    from flasher.host.safety import Policy, refusal
+    from tui.cli.flash import report_cards
+
+    with out.stand_aside():
+        if not click.confirm("Write it to a card now? Put the card in first.", err=True):
+            return
+    policy = Policy().keeping(image)
+    cards = [drive for drive in list_drives() if not refusal(drive, policy, image.stat().st_size)]
+    names = [f"{card.path}: {card.summary}" for card in cards]
+    if not cards:
+        out.say("There is no card that can take it. 'dpudeck cards' says why.")
+    elif (n := await out.choose("Which card?", names)) is not None:
+        await out.call(flash, FlashRequest(source=str(image), devices=(cards[n],)), report_cards)
