@@ -8,7 +8,7 @@ from assets.core.events import CancelFlag, Emit
 from assets.core.running import blocking
 from dpudeck.verb import Request, Result, to_plain
 from toolbox import explain as logs
-from toolbox.tidl import ProcessorClock
+from toolbox.explain import ProcessorClock
 
 
 class ExplainRequest(Request, frozen=True):

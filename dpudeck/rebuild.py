@@ -9,9 +9,7 @@ from assets.core.asking import Asker
 from assets.core.events import Emit
 from assets.core.running import blocking, stoppable
 from dpudeck.verb import Request, Result
-from toolbox.rebuild.checks import check_computer
-from toolbox.rebuild.run import Rebuild, StepOutcome
-from toolbox.rebuild.steps import SourceTree, next_steps
+from toolbox.rebuild import Rebuild, SourceTree, StepOutcome, check_computer, next_steps
 
 
 class RebuildRequest(Request, frozen=True):

@@ -49,20 +49,20 @@ async def convert_tensor(request: TensorRequest, emit: Emit, asker: Asker) -> Te
 
     def convert(cancel: CancelFlag) -> TensorResult:
         # NumPy is slow to load.
-        from toolbox.tensors import files, padding
+        from toolbox.tensors import arrays
 
-        values, shaped = files.read_values(
+        values, shaped = arrays.read_values(
             source, request.kind, layout.values(padded=not request.pad), cancel
         )
         if request.pad:
-            tensor, notes = padding.as_tensor(source, values, shaped, layout, request.column_major)
-            result = padding.pad(tensor, layout)
+            tensor, notes = arrays.as_tensor(source, values, shaped, layout, request.column_major)
+            result = arrays.pad(tensor, layout)
         else:
-            padding.check_vector(source, values, shaped, layout)
-            result, notes = padding.unpad(values, layout), []
+            arrays.check_vector(source, values, shaped, layout)
+            result, notes = arrays.unpad(values, layout), []
         if layout.caveat:
             notes.insert(0, layout.caveat)
-        files.write_values(target, result, cancel)
+        arrays.write_values(target, result, cancel)
         return TensorResult(target, result.shape, result.size, result.dtype.name, notes)
 
     return await stoppable(convert)

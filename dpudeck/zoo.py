@@ -16,8 +16,7 @@ from toolbox.zoo.archives import remove_downloads
 from toolbox.zoo.build import ModelBuilds, ModelOutcome
 from toolbox.zoo.container import Container
 from toolbox.zoo.install import Installation, Installed
-from toolbox.zoo.listing import Zoo, open_zoo, own_clone
-from toolbox.zoo.model import ZooModel
+from toolbox.zoo.listing import Zoo, ZooModel, open_zoo, own_clone
 from toolbox.zoo.model_store import editions
 
 BUILD_HELP = "See 'dpudeck zoo build --help'."

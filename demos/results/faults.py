@@ -12,18 +12,20 @@ from functools import partial
 from assets.catalog.faults import SYSTEM_LAYERS, FaultCatalog, Harmless, KnownFault
 from assets.core.text import plural
 from demos.results.findings import Fault, Findings
-from demos.results.signs import (
+from demos.results.text import (
     GLOG,
+    KERNEL_STAMP,
     LONGEST_LINE,
+    REACH,
     Match,
     Sign,
+    Window,
     exact,
     line_around,
     message_end,
     phrase,
     quote,
 )
-from demos.results.text import KERNEL_STAMP, REACH, Window
 
 # Signs of one fault that lie closer than this, in characters, are one incident.
 INCIDENT = 600

@@ -9,8 +9,7 @@ from assets.catalog.faults import spellings
 from assets.core.durations import CLOCK_STEP
 from demos.results.faults import FaultFinder
 from demos.results.findings import Findings, Reading, Source
-from demos.results.signs import NUMBER, Match, Sign, exact, loose, phrase
-from demos.results.text import Window
+from demos.results.text import NUMBER, Match, Sign, Window, exact, loose, phrase
 
 # Figures with more different labels than this in one run are left out, to bound the memory.
 MOST_LABELS = 12

@@ -12,9 +12,8 @@ from assets.core.errors import DeckError
 from demos.results.faults import FaultFinder
 from demos.results.findings import Findings
 from demos.results.rates import VitisReader
-from demos.results.signs import Sign
 from demos.results.stages import StageReader
-from demos.results.text import windows
+from demos.results.text import Sign, windows
 
 
 class LogReader(Protocol):

@@ -10,8 +10,17 @@ from typing import Literal
 
 from demos.results.faults import FaultFinder
 from demos.results.findings import Findings
-from demos.results.signs import GLOG, Match, Sign, exact, line_around, phrase, quote
-from demos.results.text import KERNEL_STAMP, Window
+from demos.results.text import (
+    GLOG,
+    KERNEL_STAMP,
+    Match,
+    Sign,
+    Window,
+    exact,
+    line_around,
+    phrase,
+    quote,
+)
 
 Stage = Literal["unknown", "boot loader", "kernel", "shell"]
 

@@ -28,7 +28,7 @@ from demos.show import report, tile
 from demos.show.board_keeper import BoardKeeper
 from demos.show.file import Role, ShowFile, check_plan, load_show
 from demos.show.logbook import Logbook
-from demos.show.snapshot import Face, ShowSnapshot, stage
+from demos.show.tile import Face, ShowSnapshot, stage
 
 Result = TypeVar("Result")
 # Returns a few words on how it went.

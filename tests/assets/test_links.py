@@ -15,7 +15,7 @@ from assets.net import cache
 from tests.assets.server import Server
 from tests.support import dpudeck
 from toolbox.zoo import archives
-from toolbox.zoo.model import ModelArchive
+from toolbox.zoo.listing import ModelArchive
 
 QUERY = "?sv=1&sig=TOKEN"
 

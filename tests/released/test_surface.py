@@ -30,7 +30,7 @@ READERS = {
     "entry.json": "assets.net.cache:CacheEntry",
     "licences.json": "toolbox.zoo.container:_Accepted",
     "partial.json": "assets.net.download:Partial",
-    "progress.json": "toolbox.rebuild.run:_Record",
+    "progress.json": "toolbox.rebuild:_Record",
     "seen-models.json": "demos.run.choice:_SeenModels",
     "settings.json": "tui.session:Settings",
     "shows.json": "demos.show.recent:RecentShows",

@@ -12,7 +12,7 @@ from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.text import decode_text, suggestion
 from demos.board.board import Board
 from demos.board.facts import Query
-from toolbox.zoo.model import NAME
+from toolbox.zoo.listing import NAME
 
 LARGEST = 10_000
 # The top byte of a fingerprint, on every Zynq UltraScale+.

@@ -18,7 +18,7 @@ from assets.core.text import size
 from assets.files.paths import cache_dir, config_dir
 from assets.files.store import unwritable
 from assets.net.download import download
-from toolbox.zoo.model import NAME, ModelArchive
+from toolbox.zoo.listing import NAME, ModelArchive
 
 LARGEST_PROTOTXT = 10_000_000
 

@@ -25,7 +25,7 @@ from toolbox.programs import Command, alone_in, run
 from toolbox.zoo import archives
 from toolbox.zoo.arch import Arch
 from toolbox.zoo.container import Container
-from toolbox.zoo.model import ModelArchive, Network, ZooModel
+from toolbox.zoo.listing import ModelArchive, Network, ZooModel
 from toolbox.zoo.model_store import ModelStore
 
 # The compiler also leaves NAME_org.xmodel, which is large and of no use on a board.

@@ -15,8 +15,7 @@ from assets.files.paths import state_dir
 from assets.files.store import Store, Versioned
 from demos.run.own_model import is_path
 from toolbox.zoo.arch import Arch
-from toolbox.zoo.listing import named
-from toolbox.zoo.model import NAME
+from toolbox.zoo.listing import NAME, named
 
 MODELS = "vitis_ai_library/models"
 

@@ -11,8 +11,7 @@ from assets.core.events import Event
 from assets.core.text import plural
 from demos.run.status import rate_words
 from demos.show.file import load_show
-from demos.show.snapshot import ShowSnapshot
-from demos.show.tile import BoardSnapshot
+from demos.show.tile import BoardSnapshot, ShowSnapshot
 from dpudeck import show as verbs
 from tui.cli.command import reporting
 from tui.cli.options import FILE, replace_option, seconds_option

@@ -11,7 +11,7 @@ import dpudeck.zoo
 from assets.core.text import plural, size
 from assets.system import command_line
 from toolbox.zoo.container import ENGINES
-from toolbox.zoo.model import ZooModel
+from toolbox.zoo.listing import ZooModel
 from tui.cli.command import reporting
 from tui.cli.options import board_option, one_board_option
 from tui.cli.output import Output

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from assets.core.text import plural
 from demos.results.findings import Fault, Reading
-from toolbox.explain import Comparison, Explanation
-from toolbox.tidl import TidlRun
+from toolbox.explain import Comparison, Explanation, TidlRun
 
 HEADER = ("Reading", "ms", "FPS", "Detail")
 NO_FAULT = "No fault that dpudeck knows is in this log."

@@ -16,7 +16,7 @@ from textual.strip import Strip
 from textual.theme import Theme
 from textual.widget import Widget
 
-from demos.show.snapshot import Stage
+from demos.show.tile import Stage
 from tui.widgets.canvas import BLANK, Canvas, Row, padded, paragraph
 from tui.widgets.pixels import big_figure, big_words, half_blocks, rate_figure
 

@@ -15,8 +15,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from assets.core.text import plain, plural
-from demos.show.snapshot import Face
-from demos.show.tile import BoardSnapshot
+from demos.show.tile import BoardSnapshot, Face
 from tui.widgets.canvas import BLANK, Row, padded, paragraph, wrap
 from tui.widgets.pixels import big_figure, rate_figure, sparkline
 

@@ -3,8 +3,7 @@
 import html
 import textwrap
 
-from toolbox.explain import explain
-from toolbox.tidl import ProcessorClock
+from toolbox.explain import ProcessorClock, explain
 
 
 def record(stage, cycles, busy=0):

@@ -29,8 +29,7 @@ from tests.demos.results.logs import (
     read,
     record,
 )
-from toolbox.explain import CHUNK, explain, published_figure
-from toolbox.tidl import ProcessorClock
+from toolbox.explain import CHUNK, ProcessorClock, explain, published_figure
 
 JOBS = "".join(glog("I", f"XRT_RUN : {us}us", "xrt_cu.cpp:222") for us in (6000, 7000))
 EVERYTHING = PROMPT.join([BENCHMARK, RESNET, "\n" + INCEPTION, XDPUTIL, LIVE, JOBS, "\n" + TIDL])

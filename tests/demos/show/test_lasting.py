@@ -8,7 +8,7 @@ from subprocess import PIPE
 from demos.board.board import open_board
 from demos.run.choice import Choice
 from demos.run.runner import Runner
-from demos.show.snapshot import stage
+from demos.show.tile import stage
 from demos.sim import system
 from tests.demos.rig import command
 from tests.demos.run.models import model_file

@@ -7,8 +7,7 @@ from msgspec.structs import replace
 from assets.catalog.boards import board_model
 from assets.core.errors import DeckError
 from demos.run.status import Rate, Status
-from demos.show.snapshot import Face
-from demos.show.tile import Caption, Joined, Lineup, ShutDown, Tile, fold, summarise
+from demos.show.tile import Caption, Face, Joined, Lineup, ShutDown, Tile, fold, summarise
 from tui.widgets.wall import body, grid
 
 RUNNING = Status(

@@ -9,8 +9,7 @@ from textual.geometry import Size
 from assets.core.errors import DeckError
 from demos.run.status import Rate
 from demos.show.file import LONGEST_LINK, Role
-from demos.show.snapshot import Stage, stage
-from demos.show.tile import Caption, Chosen, Lineup, summarise
+from demos.show.tile import Caption, Chosen, Lineup, Stage, stage, summarise
 from tests.demos.show.test_tiles import RUNNING, tile_after
 from tui.widgets.visitor_menu import Menu, draw, qr_code
 

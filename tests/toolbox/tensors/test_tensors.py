@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from assets.core.errors import DeckError
 from assets.core.events import ignore
 from dpudeck.tensors import TensorRequest, convert_tensor
+from toolbox.tensors.arrays import pad, unpad
 from toolbox.tensors.layout import Layout, parse_layout
-from toolbox.tensors.padding import pad, unpad
 from tui.cli.output import Output
 
 SMALL = Layout(2, 2, 3, threads=4)

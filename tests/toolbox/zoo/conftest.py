@@ -2,7 +2,7 @@ import pytest
 
 from tests.support import need
 from tests.toolbox.zoo.lab import REAL, STANDINS, Lab, Site, repository
-from toolbox.rebuild.steps import RECIPES
+from toolbox.rebuild import RECIPES
 
 
 @pytest.fixture(autouse=True)

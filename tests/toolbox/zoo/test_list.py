@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from assets.files.paths import cache_dir, config_dir
 from tests.support import dpudeck
 from tests.toolbox.zoo.lab import FACES, repository
-from toolbox.zoo.listing import MODEL_LIST
-from toolbox.zoo.model import Recipes, parse_gops, read_model
+from toolbox.zoo.listing import MODEL_LIST, Recipes, parse_gops, read_model
 
 
 def listed(site, *words):

@@ -16,7 +16,7 @@ from assets.core.events import Emit, Event, ignore
 from assets.core.text import plain
 from assets.system import clock
 from demos.show.file import ShowFile
-from demos.show.snapshot import ShowSnapshot
+from demos.show.tile import ShowSnapshot
 from dpudeck.lockdown import LockdownRequest, lock_down
 from dpudeck.show import (
     ChooseDemoRequest,

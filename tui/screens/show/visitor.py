@@ -14,7 +14,7 @@ from assets.core.errors import DeckError
 from assets.core.events import Event
 from assets.system import clock
 from demos.show.file import accent_colour
-from demos.show.snapshot import ShowSnapshot
+from demos.show.tile import ShowSnapshot
 from dpudeck.show import ChooseDemoRequest, choose_demo
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Ask

@@ -11,7 +11,7 @@ from assets.core.errors import DeckError
 from assets.core.events import Emit, ignore
 from dpudeck.rebuild import RebuildRequest, RebuildResult, rebuild
 from flasher.host.drives import WRITES_CARDS
-from toolbox.rebuild.steps import DEFAULT_FOLDER, SourceTree
+from toolbox.rebuild import DEFAULT_FOLDER, SourceTree
 from tui.screens.base import DeckScreen
 from tui.screens.toolbox.running import RunScreen, ScriptScreen
 from tui.screens.write_image import WriteImageScreen

@@ -17,8 +17,7 @@ from assets.files.paths import config_dir
 from assets.files.store import Store, Versioned
 from dpudeck.zoo import ZooCleanRequest, ZooListRequest, clean_downloads, list_models
 from toolbox.zoo.archives import downloads_size
-from toolbox.zoo.listing import Zoo, own_clone
-from toolbox.zoo.model import ZooModel
+from toolbox.zoo.listing import Zoo, ZooModel, own_clone
 from toolbox.zoo.model_store import ModelStore
 from tui.screens.base import DeckScreen
 from tui.screens.toolbox.zoo_forms import BuildScreen, InstallScreen

@@ -15,7 +15,7 @@ from assets.core.events import Emit, Event, ignore
 from assets.core.text import plural
 from dpudeck import zoo
 from toolbox.zoo import container as engines
-from toolbox.zoo.model import ZooModel
+from toolbox.zoo.listing import ZooModel
 from tui.screens.base import DeckScreen
 from tui.screens.toolbox.running import RunScreen, ScriptScreen
 from tui.widgets.file_field import FileField

@@ -1,1 +1,0 @@
-"""Rebuilds a board's platform and card image from Avnet's sources."""
