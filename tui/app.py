@@ -6,10 +6,11 @@ from textual.screen import ModalScreen
 from assets.core.errors import DeckError
 from tui.destinations import DESTINATIONS
 from tui.screens.base import DeckScreen
+from tui.screens.home import HomeScreen, saved_boards
 from tui.session import Session
 from tui.textual_fixes import FixedApp
 from tui.theme import DARK, LIGHT
-from tui.work import guards, start
+from tui.work import as_work, guards
 
 
 class DeckApp(FixedApp):
@@ -39,10 +40,8 @@ class DeckApp(FixedApp):
         self.call_later(self._open_first)
 
     def _open_first(self) -> None:
-        from tui.screens.home import saved_boards
-
         if self._first or self.session.settings.introduced or saved_boards():
-            self.push_screen(self._first or self._home())
+            self.push_screen(self._first or HomeScreen())
         else:
             self.action_go("wizard")
         if trouble := self.session.trouble:
@@ -56,7 +55,7 @@ class DeckApp(FixedApp):
         if len(self.screen_stack) > 2:
             self.pop_screen()
         else:
-            self.switch_screen(self._home())
+            self.switch_screen(HomeScreen())
 
     def action_go(self, name: str, instead: bool = False) -> None:
         """Opens a screen; with `instead`, in place of the one that is open."""
@@ -66,7 +65,7 @@ class DeckApp(FixedApp):
             from tui.screens.dialogs import ErrorDialog
 
             if len(self.screen_stack) == 1:
-                self.push_screen(self._home())
+                self.push_screen(HomeScreen())
             self.push_screen(ErrorDialog(error))
         else:
             (self.switch_screen if instead else self.push_screen)(screen)
@@ -76,17 +75,23 @@ class DeckApp(FixedApp):
 
         self.push_screen(Help(self.screen))
 
-    def action_command_palette(self) -> None:
+    @as_work("palette")
+    async def action_command_palette(self) -> None:
         from tui.screens.palette import open_palette
 
-        start(self, open_palette(self), group="palette")
+        await open_palette(self)
 
     def action_toggle_theme(self) -> None:
         self.theme = LIGHT.name if self.current_theme.dark else DARK.name
         self.session.remember(theme=self.theme)
 
+    @as_work("quit")
     async def action_quit(self) -> None:
-        start(self, self._quit(), group="quit")
+        from tui.screens.dialogs import Dialogs
+
+        busy = " ".join(guards(self))
+        if not busy or await Dialogs(self).agrees("Quit?", busy, "Stop and quit", danger=True):
+            self.exit()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("quit", "help", "command_palette", "go"):
@@ -96,15 +101,3 @@ class DeckApp(FixedApp):
                 return False
             return action == "quit" or not isinstance(self.screen, ModalScreen)
         return True
-
-    def _home(self) -> DeckScreen:
-        from tui.screens.home import HomeScreen
-
-        return HomeScreen()
-
-    async def _quit(self) -> None:
-        from tui.screens.dialogs import Dialogs
-
-        busy = " ".join(guards(self))
-        if not busy or await Dialogs(self).agrees("Quit?", busy, "Stop and quit", danger=True):
-            self.exit()

@@ -14,14 +14,13 @@ from textual.widget import Widget
 from assets.core.asking import Asker
 from assets.core.errors import DeckError
 from assets.core.events import Emit
+from assets.files.paths import config_dir
+from assets.files.store import Store, Versioned
 
 if TYPE_CHECKING:
     from assets.catalog.boards import BoardModel
     from demos.board.board import Board
     from demos.sim.kit import Kit
-
-from assets.files.paths import config_dir
-from assets.files.store import Store, Versioned
 
 
 class Settings(Versioned):

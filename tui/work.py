@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import signal
 import weakref
 from collections.abc import Callable, Coroutine, Iterator
@@ -59,6 +60,19 @@ def start(
     # Work that is replaced before it starts is never awaited.
     weakref.finalize(run, work.close)
     return node.run_worker(run, name, group, description=guard, exclusive=True)
+
+
+def as_work(group: str = "work") -> Callable[[Callable[..., Any]], Callable[..., None]]:
+    """Makes an async method a plain one that `start`s it."""
+
+    def decorate(method: Callable[..., Any]) -> Callable[..., None]:
+        @functools.wraps(method)
+        def begin(node: DOMNode, *arguments: object) -> None:
+            start(node, method(node, *arguments), group=group)
+
+        return begin
+
+    return decorate
 
 
 def guards(app: App[Any], within: DOMNode | None = None) -> list[str]:

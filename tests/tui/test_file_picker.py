@@ -3,8 +3,8 @@
 from tests.pilot import screen_text, see
 from tests.support import until
 from tui.app import DeckApp
+from tui.screens.dialogs import listing
 from tui.screens.toolbox.tensors import TensorsScreen
-from tui.widgets.file_browser import listing
 
 
 def test_the_list_narrows_to_the_suffixes_and_to_what_is_typed(tmp_path):

@@ -1,10 +1,11 @@
 """The frame that every screen stands in: top bar, body, footer, and Esc for back."""
 
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
+from textual.content import Content
 from textual.geometry import Offset
 from textual.screen import Screen
 from textual.widget import Widget
@@ -13,25 +14,13 @@ from textual.widgets import Footer
 from assets.core.errors import Cancelled
 from tui.session import Session
 from tui.textual_fixes import being_removed
-from tui.work import guards, start, stop
-
-if TYPE_CHECKING:
-    from demos.board.board import Board
-    from tui.screens.dialogs import Dialogs
-
-from typing import TYPE_CHECKING
-
-from textual.content import Content
-
 from tui.widgets.plain import literal
+from tui.work import as_work, guards, stop
 
 if TYPE_CHECKING:
     from demos.board.board import Board
-
-
-def _short(board: "Board") -> str:
-    model = board.facts.model
-    return f"{model.name if model else board.facts.hostname} · {board.name.rpartition('/')[2]}"
+    from tui.app import DeckApp
+    from tui.screens.dialogs import Dialogs
 
 
 class TopBar(Widget):
@@ -48,8 +37,12 @@ class TopBar(Widget):
     def render(self) -> Content:
         board = self._session.board
         simulated = self.simulated or self._session.simulated or (board and board.facts.simulated)
+        name = ""
+        if board:
+            model = board.facts.model.name if board.facts.model else board.facts.hostname
+            name = f"{model} · {board.name.rpartition('/')[2]}"
         right = Content.assemble(
-            literal(_short(board) if board else "", "$text-muted").truncate(40, ellipsis=True),
+            literal(name, "$text-muted").truncate(40, ellipsis=True),
             " ",
             (" SIMULATED ", "bold reverse $warning") if simulated else "",
         )
@@ -59,31 +52,18 @@ class TopBar(Widget):
         return left.truncate(self.size.width - right.cell_length, ellipsis=True, pad=True) + right
 
 
-class Deck(Protocol):
-    """What a screen needs from the app."""
-
-    session: Session
-
-    def action_go(self, name: str, instead: bool = False) -> None: ...
-
-    def leave_screen(self) -> None: ...
-
-
 class DeckScreen(Screen[None]):
     """A subclass sets TITLE and HELP, and yields its widgets from `body`."""
 
     BINDINGS = [Binding("escape", "back", "Back", id="back", tooltip="Go back one step")]
 
+    app: "DeckApp"
     # While set, the app cannot be quit and has no palette or help: the kiosk lock.
     locked = False
 
     @property
-    def deck(self) -> Deck:
-        return cast(Deck, self.app)
-
-    @property
     def session(self) -> Session:
-        return self.deck.session
+        return self.app.session
 
     @property
     def dialogs(self) -> "Dialogs":
@@ -132,14 +112,12 @@ class DeckScreen(Screen[None]):
             raise Cancelled
         return self.session.board
 
-    def action_back(self) -> None:
-        start(self, self._leave(), group="leave")
-
     async def may_stop_work(self) -> bool:
         busy = " ".join(guards(self.app, self))
         return not busy or await self.dialogs.agrees("Stop it?", busy, "Stop", danger=True)
 
-    async def _leave(self) -> None:
+    @as_work("leave")
+    async def action_back(self) -> None:
         if not self.locked and await self.may_stop_work():
             await stop(self)
-            self.deck.leave_screen()
+            self.app.leave_screen()

@@ -20,7 +20,7 @@ from tui.screens.dialogs import Declined
 from tui.text.bench_rows import rows
 from tui.widgets.activity import Activity, hanging
 from tui.widgets.plain import Plain, literal
-from tui.work import start
+from tui.work import as_work, start
 
 EMPTY = """Nothing has been measured yet.
 
@@ -134,9 +134,6 @@ class BenchScreen(DeckScreen):
         self._list.highlighted = highlighted
         self._explain()
 
-    def on_option_list_option_highlighted(self) -> None:
-        self._explain()
-
     def _explain(self) -> None:
         if self._groups:
             group = self._groups[self._list.highlighted or 0]
@@ -144,28 +141,26 @@ class BenchScreen(DeckScreen):
             self.query_one("#reasons", Plain).update(Content("\n").join(said))
             self.query_one("#why").border_title = literal(f"Why: {group.title}")
 
-    def action_measure(self) -> None:
-        async def choose() -> None:
+    on_option_list_option_highlighted = _explain
+
+    @as_work()
+    async def action_measure(self) -> None:
+        board = await self.need_board()
+        found = await demos(DemosRequest(board=board.name, check=True), ignore, self.dialogs)
+        assert found.inventory
+        self._begin(await self.dialogs.show(PickTrials(found.inventory)))
+
+    @as_work()
+    async def action_own_model(self) -> None:
+        question = "Which compiled model? Give its .xmodel, or its folder."
+        path = await self.dialogs.path(
+            "Your model", question, "", suffixes=[".xmodel"], folders=True
+        )
+        if path:
+            name = str(path.absolute())
+            choice = await blocking(lambda: plan.benchmark_for(name))
             board = await self.need_board()
-            found = await demos(DemosRequest(board=board.name, check=True), ignore, self.dialogs)
-            assert found.inventory
-            self._begin(await self.dialogs.show(PickTrials(found.inventory)))
-
-        start(self, choose())
-
-    def action_own_model(self) -> None:
-        async def choose() -> None:
-            question = "Which compiled model? Give its .xmodel, or its folder."
-            path = await self.dialogs.path(
-                "Your model", question, "", suffixes=[".xmodel"], folders=True
-            )
-            if path:
-                name = str(path.absolute())
-                choice = await blocking(lambda: plan.benchmark_for(name))
-                board = await self.need_board()
-                self._begin(await self.dialogs.show(PickModelRun(name, choice, board.name)))
-
-        start(self, choose())
+            self._begin(await self.dialogs.show(PickModelRun(name, choice, board.name)))
 
     def _begin(self, request: verbs.BenchRequest | None) -> None:
         if request:
@@ -204,23 +199,19 @@ class BenchScreen(DeckScreen):
     def action_stop(self) -> None:
         self.workers.cancel_group(self, "measure")
 
-    def action_history(self) -> None:
-        async def choose() -> None:
-            runs = by_run(await self._earlier())
-            if not runs:
-                self.notify("There are no runs yet.")
-            elif numbers := await self.dialogs.show(PickRuns(runs)):
-                await self._compare(",".join(map(str, numbers)))
-
-        start(self, choose())
+    @as_work()
+    async def action_history(self) -> None:
+        runs = by_run(await self._earlier())
+        if not runs:
+            self.notify("There are no runs yet.")
+        elif numbers := await self.dialogs.show(PickRuns(runs)):
+            await self._compare(",".join(map(str, numbers)))
 
     def action_boards(self) -> None:
         start(self, self._compare("boards"), group="history")
 
-    def action_export(self) -> None:
-        start(self, self._export())
-
-    async def _export(self) -> None:
+    @as_work()
+    async def action_export(self) -> None:
         question, name = "Save as an .html page, or a .csv or .json file.", "benchmarks.html"
         while path := await self.dialogs.path("Export", question, name):
             name = str(path)

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container
-from textual.widgets import Button, Checkbox, Input, OptionList, SelectionList
+from textual.widgets import Checkbox, Input, OptionList, SelectionList
 
-from assets.core.errors import DeckError, Misuse
+from assets.core.errors import Misuse
 from demos.bench import plan
 from demos.bench.chart import boards_of, contents, local_time
 from demos.bench.records import Measurement, any_simulated, operations_words
@@ -16,88 +15,70 @@ from demos.run.choice import Choice, matches
 from demos.run.inventory import Inventory
 from demos.run.launch import BENCHMARK_SECONDS
 from dpudeck.bench import BenchRequest
-from tui.screens.dialogs import Dialog
-from tui.widgets.form import Field, whole_number
-from tui.widgets.plain import Plain, literal
+from tui.screens.dialogs import Dialog, buttons
+from tui.widgets.form import Field, Form, text_in, whole_number_in
+from tui.widgets.plain import literal
 
 
 class Ticks(SelectionList[int]):
     """Space ticks a line, which leaves Enter free to accept the dialog."""
 
     BINDINGS = [Binding("enter", "screen.accept", "Accept")]
-    DEFAULT_CSS = "Ticks { text-wrap: nowrap; text-overflow: ellipsis; }"
+    DEFAULT_CLASSES = "one-line"
 
 
-class _OrderDialog(Dialog[BenchRequest]):
+class OrderForm(Form[BenchRequest]):
     """Asks for the threads, the time and the boards, whatever is to be measured."""
 
-    DEFAULT_CSS = """
-    _OrderDialog #dialog Field { margin-bottom: 0; }
-    _OrderDialog #dialog Input, _OrderDialog #dialog Checkbox { margin-top: 0; }
-    """
+    BUTTONS = {"Start": "accept"}
 
     def __init__(self, heading: str, text: str, usual_threads: str, board: str) -> None:
         super().__init__(heading, text)
-        self._board = board
+        self._usual_threads, self._board = usual_threads, board
         self._others = [saved.name for saved in book().load().boards if saved.name != board]
-        self._threads = Input(placeholder=f"{usual_threads}, or such as 1,2,4")
-        self._seconds = Input(str(BENCHMARK_SECONDS), type="integer", max_length=4)
         self._everywhere = Checkbox(literal(", ".join(self._others)))
-        self._mistake = Plain(classes="bad")
 
     def wanted(self) -> dict[str, Choice]:
         """Returns what is to be measured, by the name that a request gives it."""
         raise NotImplementedError
 
     def fields(self) -> ComposeResult:
-        yield Field("Threads", self._threads)
-        yield Field("Seconds each", self._seconds)
+        hint = f"{self._usual_threads}, or such as 1,2,4"
+        yield Field("Threads", Input(placeholder=hint, id="threads"))
+        seconds = Input(str(BENCHMARK_SECONDS), type="integer", max_length=4, id="seconds")
+        yield Field("Seconds each", seconds)
         if self._others:
             yield Field("Also on", self._everywhere)
-        yield self._mistake
 
-    def action_accept(self) -> None:
-        try:
-            wanted, seconds = self.wanted(), whole_number(self._seconds.value) or 0
-            # Checked here too, so that a mistake is shown beside its field.
-            plan.BenchOrder([*wanted.values()], plan.parse_threads(self._threads.value), seconds)
-        except DeckError as error:
-            self._mistake.update(f"{error.message} {error.fix}")
-            return
-        request = BenchRequest(
+    def read(self) -> BenchRequest:
+        wanted, seconds = self.wanted(), whole_number_in(self, "seconds", 0)
+        threads = text_in(self, "threads")
+        # Checked here too, so that a mistake is shown beside its field.
+        plan.BenchOrder([*wanted.values()], plan.parse_threads(threads), seconds)
+        return BenchRequest(
             names=tuple(wanted),
             boards=(self._board,),
             all_boards=self._everywhere.value,
-            threads=self._threads.value,
+            threads=threads,
             seconds=seconds,
         )
-        self.dismiss(request)
 
 
-class PickModelRun(_OrderDialog):
-    AUTO_FOCUS = "Input"
-
+class PickModelRun(OrderForm):
     def __init__(self, path: str, choice: Choice, board: str) -> None:
         assert choice.own
         work = f"A frame takes {operations_words(choice.own.total_operations)} in the DPU."
         super().__init__(f"Measure {choice.model}", f"{work} {choice.own.caveat}", "1", board)
         self._wanted = {path: choice}
 
-    def controls(self) -> ComposeResult:
-        yield from self.fields()
-        with Container(classes="buttons"):
-            yield Button("Start", "primary", action="screen.accept")
-
     def wanted(self) -> dict[str, Choice]:
         return self._wanted
 
-    def on_input_submitted(self) -> None:
-        self.action_accept()
 
-
-class PickTrials(_OrderDialog):
+class PickTrials(OrderForm):
     AUTO_FOCUS = "Ticks"
     BINDINGS = [Binding("slash", "search", "Search")]
+    BUTTONS = {"Start": "accept", "Untick all": "untick"}
     DEFAULT_CSS = "PickTrials #dialog Ticks { height: 9; margin-top: 0; }"
 
     def __init__(self, inventory: Inventory) -> None:
@@ -108,13 +89,10 @@ class PickTrials(_OrderDialog):
         self._ticked = {n for n, choice in enumerate(self._offered) if choice in usual}
         self._list = Ticks()
 
-    def controls(self) -> ComposeResult:
+    def fields(self) -> ComposeResult:
         yield Field("Search", Input(placeholder="demo, model or task", id="search"))
         yield self._list
-        yield from self.fields()
-        with Container(classes="buttons"):
-            yield Button("Start", "primary", action="screen.accept")
-            yield Button("Untick all", action="screen.untick")
+        yield from super().fields()
 
     def on_mount(self) -> None:
         self._fill("")
@@ -147,9 +125,8 @@ class PickTrials(_OrderDialog):
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         if event.input.id == "search":
+            event.prevent_default()
             self._list.focus()
-        else:
-            self.action_accept()
 
     def action_search(self) -> None:
         self.set_focus(self.query_one("#search"))
@@ -180,8 +157,7 @@ class PickRuns(Dialog[list[int]]):
 
     def controls(self) -> ComposeResult:
         yield self._list
-        with Container(classes="buttons"):
-            yield Button("Show", "primary", action="screen.accept")
+        yield buttons({"Show": "accept"})
 
     def action_accept(self) -> None:
         under_cursor = self._list.get_option_at_index(self._list.highlighted or 0).value

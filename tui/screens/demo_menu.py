@@ -2,8 +2,8 @@
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container, Vertical
-from textual.widgets import Input, OptionList
+from textual.containers import Vertical
+from textual.widgets import Input
 
 from assets.core.errors import Cancelled, DeckError
 from assets.core.events import Event, Line, Note, Progress, Step
@@ -59,8 +59,6 @@ class DemoMenuScreen(DeckScreen):
         Binding("down", "to_list", "To the list", show=False),
     ]
     DEFAULT_CSS = """
-    DemoMenuScreen #live { height: auto; }
-    DemoMenuScreen #menu { height: 1fr; }
     DemoMenuScreen #search, DemoMenuScreen Log { display: none; }
     DemoMenuScreen #about { height: 2; padding: 0 1; }
     DemoMenuScreen #about.-lack { height: auto; min-height: 2; }
@@ -85,8 +83,8 @@ class DemoMenuScreen(DeckScreen):
         self._doing = ""
 
     def body(self) -> ComposeResult:
-        yield Container(self._panel, id="live")
-        yield Vertical(self._search, self._list, self._about, self._output, id="menu")
+        yield self._panel
+        yield Vertical(self._search, self._list, self._about, self._output)
 
     def on_mount(self) -> None:
         self._draw()
@@ -136,6 +134,8 @@ class DemoMenuScreen(DeckScreen):
         self._list.draw(self._search.value, self._inventory, self._status.running)
         self.on_option_list_option_highlighted()
 
+    on_input_changed = _draw
+
     def on_option_list_option_highlighted(self) -> None:
         choice = self._list.chosen
         lack = self._inventory.lack(choice) if choice and self._inventory else None
@@ -146,12 +146,6 @@ class DemoMenuScreen(DeckScreen):
             talk = check_demo(choice).talking_point if choice else ""
             term = literal(f"\nThe DPU is {TERMS['DPU']}.", "$text-muted")
             self._about.update(literal(talk) + term)
-
-    def on_input_changed(self) -> None:
-        self._draw()
-
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.action_toggle_demo()
 
     def action_search(self) -> None:
         self.add_class("-searching")
@@ -185,6 +179,8 @@ class DemoMenuScreen(DeckScreen):
         if choice := self._list.chosen:
             running = choice == self._list.line_of(self._status.running)
             start(self, self._change(None if running else choice))
+
+    on_option_list_option_selected = action_toggle_demo
 
     def action_stop(self) -> None:
         start(self, self._change(None))

@@ -1,10 +1,11 @@
 """Questions and errors, shown over the current screen."""
 
 import asyncio
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from textual.app import App, ComposeResult
 from textual.await_complete import AwaitComplete
@@ -16,16 +17,23 @@ from textual.widgets import Button, Input, OptionList
 
 from assets.core.asking import Confirmation
 from assets.core.errors import Cancelled, DeckError
-from tui.widgets.file_browser import FileBrowser
-from tui.widgets.lists import move_highlight
+from assets.files.names import typed_path
 from tui.widgets.plain import Plain, literal
-from tui.work import lent_terminal
+from tui.work import lent_terminal, start
 
 Answer = TypeVar("Answer")
+MOST_FILES = 300
 
 
 class Declined(Cancelled):
     """The user has said no, and nothing was changed."""
+
+
+def buttons(actions: Mapping[str, str]) -> Container:
+    """Returns a row of buttons, from labels and the screen's actions. The first stands out."""
+    row = [Button(label, action=f"screen.{action}") for label, action in actions.items()]
+    row[0].variant = "primary"
+    return Container(*row, classes="buttons")
 
 
 class Dialog(ModalScreen[Answer | None]):
@@ -56,8 +64,7 @@ class Dialog(ModalScreen[Answer | None]):
             yield from self.controls()
 
     def controls(self) -> ComposeResult:
-        with Container(classes="buttons"):
-            yield Button("OK", variant="primary", action="screen.dismiss")
+        yield buttons({"OK": "dismiss"})
 
 
 class ErrorDialog(Dialog[None]):
@@ -95,48 +102,6 @@ class Choose(Dialog[int]):
         self.dismiss(event.option_index)
 
 
-class Search(Dialog[Answer]):
-    """Lists the answers for which `matches(answer, typed)` holds, each by its row."""
-
-    BINDINGS = [("up", "move(-1)"), ("down", "move(1)")]
-    DEFAULT_CSS = "Search OptionList { text-wrap: nowrap; text-overflow: ellipsis; }"
-
-    def __init__(
-        self, heading: str, rows: Mapping[Answer, Content], matches: Callable[[Answer, str], bool]
-    ) -> None:
-        super().__init__(heading, "Type to search. ↑ and ↓ move, and Enter chooses.")
-        self._rows, self._matches = rows, matches
-        self._shown: list[Answer] = []
-        self._list = OptionList()
-        self._list.can_focus = False
-
-    def controls(self) -> ComposeResult:
-        self._search("")
-        yield Input(placeholder="Search")
-        yield self._list
-
-    def _search(self, typed: str) -> None:
-        self._shown = [answer for answer in self._rows if self._matches(answer, typed)]
-        self._list.set_options(self._rows[answer] for answer in self._shown)
-        self._list.action_first()
-
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self._search(event.value)
-
-    def action_move(self, step: int) -> None:
-        move_highlight(self._list, step)
-
-    def on_input_submitted(self) -> None:
-        self._answer(self._list.highlighted)
-
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self._answer(event.option_index)
-
-    def _answer(self, index: int | None) -> None:
-        if index is not None and index < len(self._shown):
-            self.dismiss(self._shown[index])
-
-
 class Ask(Dialog[str]):
     def __init__(self, heading: str, text: str, value: str = "", *, secret: bool = False) -> None:
         super().__init__(heading, text)
@@ -149,16 +114,139 @@ class Ask(Dialog[str]):
         self.dismiss(event.value)
 
 
-class PickFile(Dialog[Path]):
-    def __init__(self, heading: str, text: str, browser: FileBrowser) -> None:
+class TypeOrPick(Dialog[Answer]):
+    """A text box that keeps the focus, and steers the list under it."""
+
+    BINDINGS = [("up", "up"), ("down", "down")]
+
+    def __init__(self, heading: str, text: str, box: Input) -> None:
         super().__init__(heading, text)
-        self._browser = browser
+        self.box = box
+        self.list = OptionList(classes="one-line")
+        self.list.can_focus = False
+
+    def picked(self, index: int) -> None:
+        raise NotImplementedError
+
+    def entered(self, typed: str) -> None:
+        """Takes Enter while no row is highlighted."""
 
     def controls(self) -> ComposeResult:
-        yield self._browser
+        yield self.box
+        yield self.list
 
-    def on_file_browser_chosen(self, event: FileBrowser.Chosen) -> None:
-        self.dismiss(event.path)
+    def action_up(self) -> None:
+        self.list.action_cursor_up()
+
+    def action_down(self) -> None:
+        self.list.action_cursor_down()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if self.list.highlighted is None:
+            self.entered(event.value)
+        else:
+            self.picked(self.list.highlighted)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        if event.option_index < self.list.option_count:
+            self.picked(event.option_index)
+
+
+class Search(TypeOrPick[Answer]):
+    """Lists the answers for which `matches(answer, typed)` holds, each by its row."""
+
+    def __init__(
+        self, heading: str, rows: Mapping[Answer, Content], matches: Callable[[Answer, str], bool]
+    ) -> None:
+        text = "Type to search. ↑ and ↓ move, and Enter chooses."
+        super().__init__(heading, text, Input(placeholder="Search"))
+        self._rows, self._matches = rows, matches
+
+    def _search(self) -> None:
+        self._shown = [answer for answer in self._rows if self._matches(answer, self.box.value)]
+        self.list.set_options(self._rows[answer] for answer in self._shown)
+        self.list.action_first()
+
+    on_mount = on_input_changed = _search
+
+    def picked(self, index: int) -> None:
+        self.dismiss(self._shown[index])
+
+
+class FileRow(NamedTuple):
+    label: str
+    path: Path
+    # Choosing it lists that folder, and does not answer the question.
+    opens: bool
+
+
+def listing(typed: str, suffixes: Sequence[str], folders: bool) -> tuple[Path, list[FileRow]]:
+    """Returns the folder of a typed path and its rows, narrowed to a name that has been begun."""
+    path = Path(os.path.normpath(typed_path(typed)))
+    folder, begun = (path, "") if os.path.isdir(path) else (path.parent, path.name.casefold())
+    try:
+        with os.scandir(folder) as entries:
+            found = [(entry.name, os.path.isdir(entry)) for entry in entries]
+    except (OSError, ValueError):
+        found = []
+    rows = [
+        FileRow(name + os.sep if is_folder else name, folder / name, is_folder)
+        for name, is_folder in found
+        if (is_folder or not suffixes or name.lower().endswith(tuple(suffixes)))
+        and (begun.startswith(".") or not name.startswith("."))
+    ]
+    rows.sort(key=lambda row: (not row.opens, row.label.casefold()))
+    if begun and (matching := [row for row in rows if row.label.casefold().startswith(begun)]):
+        return folder, matching[:MOST_FILES]
+    if folder.parent != folder:
+        rows.insert(0, FileRow(f"..{os.sep}", folder.parent, True))
+    if folders:
+        rows.insert(0, FileRow("Use this folder", folder, False))
+    return folder, rows[:MOST_FILES]
+
+
+class PickFile(TypeOrPick[Path]):
+    """Lists the files that end in one of `suffixes`, or all. With `folders`, one may be chosen."""
+
+    def __init__(
+        self, heading: str, text: str, value: str, suffixes: Sequence[str], folders: bool
+    ) -> None:
+        box = Input(value, "Type a path, or choose below with ↓ or a click")
+        super().__init__(heading, text, box)
+        self._suffixes, self._folders = suffixes, folders
+        # A name that is offered for a new file follows the user from folder to folder.
+        self._new_name = "" if os.path.lexists(value) else os.path.basename(value)
+
+    def _relist(self) -> None:
+        self.list.highlighted = None
+        start(self, self._fill())
+
+    on_mount = on_input_changed = _relist
+
+    async def _fill(self) -> None:
+        wanted = self.box.value, self._suffixes, self._folders
+        folder, self._rows = await asyncio.to_thread(listing, *wanted)
+        self.list.border_title = literal(folder.name or str(folder))
+        self.list.set_options(literal(row.label, "bold" if row.opens else "") for row in self._rows)
+
+    def entered(self, typed: str) -> None:
+        if not typed.strip():
+            self.dismiss()
+        elif self._folders or not os.path.isdir(typed_path(typed)):
+            self.dismiss(typed_path(typed))
+        else:
+            self._open(typed_path(typed))
+
+    def picked(self, index: int) -> None:
+        row = self._rows[index]
+        if row.opens:
+            self._open(row.path)
+        else:
+            self.dismiss(row.path)
+
+    def _open(self, folder: Path) -> None:
+        self.box.value = os.path.join(folder, self._new_name)
+        self.box.action_end()
 
 
 class Dialogs:
@@ -212,5 +300,4 @@ class Dialogs:
         folders: bool = False,
     ) -> Path | None:
         """Asks for a path, typed or picked. `suffixes` narrow the list, and not what is typed."""
-        browser = FileBrowser(str(value), suffixes, folders)
-        return await self.show(PickFile(heading, question, browser))
+        return await self.show(PickFile(heading, question, str(value), suffixes, folders))

@@ -15,7 +15,7 @@ from tui.text import explanation as wording
 from tui.text.legend import MARKS
 from tui.widgets.activity import STYLES, Activity, hanging
 from tui.widgets.file_field import FileField
-from tui.widgets.form import Field, number_in, path_in, whole_number_in
+from tui.widgets.form import Field, number_in, path_in, text_in, whole_number_in
 from tui.widgets.plain import Plain, literal
 from tui.work import start
 
@@ -147,7 +147,7 @@ give the published figure with its unit, and the clock and cores that it was mea
             text=self._pasted,
             clock_mhz=number_in(self, "mhz"),
             cores=whole_number_in(self, "cores", 1),
-            published=self.query_one("#published", Input).value,
+            published=text_in(self, "published"),
             published_mhz=number_in(self, "published-mhz"),
             published_cores=whole_number_in(self, "published-cores", None),
         )

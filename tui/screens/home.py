@@ -16,10 +16,7 @@ from tui.work import start
 
 
 def saved_boards() -> list[Candidate]:
-    """Returns the saved boards.
-
-    A file that cannot be read is reported by the screens that need it.
-    """
+    """A file that cannot be read is reported by the screens that need it."""
     with contextlib.suppress(DeckError):
         return saved_candidates()
     return []
@@ -30,14 +27,12 @@ class MenuScreen(DeckScreen):
 
     DEFAULT_CSS = """
     MenuScreen.-short OptionList { height: 1fr; }
-    MenuScreen OptionList {
-        height: auto; max-height: 1fr; max-width: 90; text-wrap: nowrap; text-overflow: ellipsis;
-    }
+    MenuScreen OptionList { height: auto; max-height: 1fr; max-width: 90; }
     """
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if event.option_id in DESTINATIONS:
-            self.deck.action_go(event.option_id)
+            self.app.action_go(event.option_id)
 
 
 class ToolboxScreen(MenuScreen):
@@ -46,7 +41,7 @@ class ToolboxScreen(MenuScreen):
 
     def body(self) -> ComposeResult:
         yield Plain("Which tool do you need?", classes="question")
-        yield OptionList(*_groups()[TOOLBOX])
+        yield OptionList(*_groups()[TOOLBOX], classes="one-line")
 
 
 class HomeScreen(MenuScreen):
@@ -60,7 +55,7 @@ class HomeScreen(MenuScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self._menu = OptionList()
+        self._menu = OptionList(classes="one-line")
         self._boards: list[Candidate] | None = None
 
     def body(self) -> ComposeResult:
@@ -92,7 +87,7 @@ class HomeScreen(MenuScreen):
 
         connected = self.session.board and self.session.board.name == name
         if connected or await self.dialogs.show(ConnectDialog(self.session, name)):
-            self.deck.action_go("demos")
+            self.app.action_go("demos")
 
     def action_back(self) -> None:
         """There is nowhere further back."""

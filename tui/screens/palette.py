@@ -10,7 +10,7 @@ from textual.dom import DOMNode
 
 from tui.destinations import DESTINATIONS
 from tui.screens.dialogs import Dialogs, Search
-from tui.widgets.lists import named_rows
+from tui.widgets.plain import named_rows
 
 
 class PaletteEntry(NamedTuple):

@@ -20,8 +20,7 @@ from tui.screens.dialogs import Dialog, Dialogs
 from tui.session import Session
 from tui.widgets.activity import Activity
 from tui.widgets.form import Field
-from tui.widgets.lists import named_rows
-from tui.widgets.plain import literal
+from tui.widgets.plain import literal, named_rows
 from tui.work import start
 
 NOTHING = "No serial port yet. Plug in the board's USB cable."

@@ -10,10 +10,10 @@ from tui.widgets.plain import literal
 
 
 class DemoList(OptionList):
-    DEFAULT_CSS = "DemoList { height: 1fr; text-wrap: nowrap; text-overflow: ellipsis; }"
+    DEFAULT_CSS = "DemoList { height: 1fr; }"
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(classes="one-line")
         self._choices = {choice.demo: choice for choice in menu_choices()}
         self._drawn: tuple[str, Inventory | None, Choice | None] | None = None
         self._roomy = False

@@ -8,7 +8,7 @@ from textual.widgets import Button, Input
 
 from tui.screens.dialogs import Dialogs
 from tui.widgets.form import Field
-from tui.work import start
+from tui.work import as_work
 
 CLIPS = (".avi", ".mp4", ".webm", ".mkv", ".mov", ".m4v", ".mpg", ".mpeg", ".h264")
 
@@ -33,10 +33,8 @@ class PickerField(Field):
         event.stop()
         self.action_browse()
 
-    def action_browse(self) -> None:
-        start(self, self._browse())
-
-    async def _browse(self) -> None:
+    @as_work()
+    async def action_browse(self) -> None:
         if picked := await self.pick(self._box.value):
             self._box.value = picked
             self._box.focus()

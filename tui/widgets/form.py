@@ -1,33 +1,41 @@
-"""A row of a form, and what the user typed in it as a value."""
+"""Forms: their rows, what the user typed as a value, and the dialog that holds one."""
 
 import re
 from pathlib import Path
 from typing import TypeVar
 
-from textual.containers import Horizontal
+from textual.app import ComposeResult
+from textual.containers import Container, Horizontal
 from textual.dom import DOMNode
 from textual.widget import Widget
-from textual.widgets import Input
+from textual.widgets import Input, Select
 
-from assets.core.errors import Misuse
+from assets.core.errors import DeckError, Misuse
 from assets.files.names import typed_path
+from tui.screens.dialogs import Answer, Dialog, buttons
 from tui.widgets.plain import Plain
 
 Default = TypeVar("Default")
 
 
+def text_in(form: DOMNode, id: str) -> str:
+    """Returns what a box or a drop-down holds, or nothing if the form has none with that id."""
+    controls = (each for each in form.query(f"#{id}") if isinstance(each, Input | Select))
+    return next((str(control.value).strip() for control in controls), "")
+
+
 def path_in(form: DOMNode, id: str) -> Path | None:
-    text = form.query_one(f"#{id}", Input).value.strip()
+    text = text_in(form, id)
     return typed_path(text) if text else None
 
 
 def number_in(form: DOMNode, id: str) -> float | None:
-    text = _digits(form.query_one(f"#{id}", Input).value, r"[0-9]{1,12}(\.[0-9]*)?", "a number")
+    text = _digits(text_in(form, id), r"[0-9]{1,12}(\.[0-9]*)?", "a number")
     return float(text) if text else None
 
 
 def whole_number_in(form: DOMNode, id: str, default: Default) -> int | Default:
-    number = whole_number(form.query_one(f"#{id}", Input).value)
+    number = whole_number(text_in(form, id))
     return default if number is None else number
 
 
@@ -61,3 +69,28 @@ class Field(Horizontal):
         self.set_class(self.has_focus_within, "-current")
 
     on_descendant_blur = on_descendant_focus
+
+
+class Form(Dialog[Answer]):
+    """Enter accepts what `read` makes of the `fields`. A mistake shows in place."""
+
+    BUTTONS = {"OK (Enter)": "accept"}
+
+    def fields(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def read(self) -> Answer:
+        raise NotImplementedError
+
+    def controls(self) -> ComposeResult:
+        yield Container(*self.fields(), id="fields")
+        yield Plain(id="mistake", classes="bad")
+        yield buttons(self.BUTTONS)
+
+    def action_accept(self) -> None:
+        try:
+            self.dismiss(self.read())
+        except DeckError as error:
+            self.query_one("#mistake", Plain).update(f"{error.message} {error.fix}")
+
+    on_input_submitted = action_accept

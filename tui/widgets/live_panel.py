@@ -67,10 +67,7 @@ class LivePanel(Vertical):
         yield self._trouble
 
     def show(self, status: Status, doing: str = "") -> None:
-        """Draws the status.
-
-        `doing` is what the app is busy with, which the board cannot report yet.
-        """
+        """`doing` is what the app is busy with, which the board cannot report yet."""
         title = f"{status.demo} · {status.state}" if status.demo else "No demo is running"
         self.border_title = literal(title, "bold $foreground")
         self.border_subtitle = literal(doing or status.source)

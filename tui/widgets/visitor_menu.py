@@ -3,15 +3,13 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.style import Style
 from textual import events
 from textual.color import BLACK, WHITE, Color
 from textual.geometry import Region, Size
-from textual.message import Message
 from textual.strip import Strip
 from textual.theme import Theme
 from textual.widget import Widget
@@ -20,8 +18,8 @@ from demos.show.tile import Stage
 from tui.widgets.canvas import BLANK, Canvas, Row, padded, paragraph
 from tui.widgets.pixels import big_figure, big_words, half_blocks, rate_figure
 
-# What a click does, and with which board or demo.
-Target = tuple[Literal["board", "demo", "link", "staff"], int]
+# The screen's action for a press at each place.
+Targets = dict[Region, str]
 PHASES = {"playing": "Live", "starting": "Starting", "idle": "Ready", "away": "Back shortly"}
 # The light margin that a QR code needs, in modules. Two are enough for a phone.
 QUIET_ZONE = 2
@@ -39,8 +37,8 @@ class Menu(NamedTuple):
     link_open: bool
 
 
-def draw(menu: Menu, size: Size) -> tuple[Canvas, dict[Target, Region]]:
-    canvas, targets = Canvas(size), dict[Target, Region]()
+def draw(menu: Menu, size: Size) -> tuple[Canvas, Targets]:
+    canvas, targets = Canvas(size), Targets()
     roomy = size.width >= 120 and size.height >= 36
     margin = 3 if roomy else 1
     top = _header(canvas, menu, margin, roomy)
@@ -50,7 +48,7 @@ def draw(menu: Menu, size: Size) -> tuple[Canvas, dict[Target, Region]]:
     _footer(canvas, targets, menu, margin, offer_link=bool(code) and not link_beside)
     if menu.link_open and code and not link_beside:
         _link(canvas, menu.link, rest)
-        targets["link", 1] = rest
+        targets[rest] = "link"
         return canvas, targets
     if len(menu.stages) > 1:
         rest = rest.shrink((_boards(canvas, targets, menu, rest, roomy), 0, 0, 0))
@@ -84,9 +82,7 @@ def _header(canvas: Canvas, menu: Menu, margin: int, roomy: bool) -> int:
     return height
 
 
-def _boards(
-    canvas: Canvas, targets: dict[Target, Region], menu: Menu, area: Region, roomy: bool
-) -> int:
+def _boards(canvas: Canvas, targets: Targets, menu: Menu, area: Region, roomy: bool) -> int:
     """Draws a button for each board. Returns the height that they take."""
     count = len(menu.stages)
     lines = math.ceil(count / max(1, (area.width + 1) // (13 if count <= 12 else 9)))
@@ -96,9 +92,11 @@ def _boards(
     for index, stage in enumerate(menu.stages):
         left, right = ((area.width + gap) * (index % columns + n) // columns for n in (0, 1))
         place = Region(area.x + left, area.y + index // columns * tall, right - left - gap, tall)
-        targets["board", index] = place
+        targets[place] = f"board({index - menu.selected})"
         chosen = index == menu.selected
-        inside = _button(canvas, place, "text" if chosen else "button")
+        ground = "text" if chosen else "button"
+        inside = canvas.panel(place, ground) if tall >= 3 else place
+        canvas.fill(inside, ground)
         doing = stage.caption.title if stage.caption else PHASES[stage.phase]
         name = f"▸ {stage.name}" if chosen else stage.name
         rows = paragraph(name, inside.width, 1, "on-text" if chosen else "title")
@@ -107,14 +105,7 @@ def _boards(
     return lines * tall
 
 
-def _button(canvas: Canvas, place: Region, ground: str) -> Region:
-    if place.height >= 3:
-        return canvas.panel(place, ground)
-    canvas.fill(place, ground)
-    return place
-
-
-def _demos(canvas: Canvas, targets: dict[Target, Region], stage: Stage, area: Region) -> None:
+def _demos(canvas: Canvas, targets: Targets, stage: Stage, area: Region) -> None:
     count = len(stage.demos)
     columns = math.ceil(count / max(1, area.height))
     lines = math.ceil(count / columns)
@@ -123,7 +114,7 @@ def _demos(canvas: Canvas, targets: dict[Target, Region], stage: Stage, area: Re
     for index in range(count):
         column, line = divmod(index, lines)
         place = Region(area.x + column * wide, top + line * tall, wide - 1, tall)
-        targets["demo", index] = place
+        targets[place] = f"choose({index})"
         current = index == stage.place
         ground = "accent" if current else "button"
         if tall >= 5:
@@ -225,9 +216,7 @@ def _link(canvas: Canvas, link: str, area: Region) -> None:
     canvas.lines(Region(area.x, top, area.width, len(rows)), rows, centred=True)
 
 
-def _footer(
-    canvas: Canvas, targets: dict[Target, Region], menu: Menu, margin: int, *, offer_link: bool
-) -> None:
+def _footer(canvas: Canvas, targets: Targets, menu: Menu, margin: int, *, offer_link: bool) -> None:
     width, y = canvas.size.width, canvas.size.height - 1
     hint = "Tap a demo, or press its number."
     if len(menu.stages) > 1:
@@ -236,10 +225,10 @@ def _footer(
     if offer_link:
         label = " Q  Back to the demo " if menu.link_open else " Q  Scan to learn more "
         place = Region(width - margin - cell_len(label) - 4, y, cell_len(label), 1)
-        targets["link", 0] = place
+        targets[place] = "link"
         canvas.fill(place, "button")
         canvas.write(place.x, y, label, "title")
-    targets["staff", 0] = Region(width - margin - 3, y, margin + 3, 1)
+    targets[Region(width - margin - 3, y, margin + 3, 1)] = "staff"
     mark = ("●", "badge") if menu.needs_staff else ("·", "muted")
     canvas.write(width - margin - 2, y, *mark)
 
@@ -299,13 +288,9 @@ class VisitorMenu(Widget):
     ALLOW_SELECT = False
     DEFAULT_CSS = "VisitorMenu { height: 1fr; }"
 
-    @dataclass
-    class Pressed(Message):
-        target: Target
-
     def __init__(self, accent: str | None) -> None:
         super().__init__()
-        self.targets: dict[Target, Region] = {}
+        self.targets: Targets = {}
         self._accent = accent
         self._menu: Menu | None = None
         self._canvas: Canvas | None = None
@@ -321,9 +306,6 @@ class VisitorMenu(Widget):
             self._menu = menu
             self._redraw()
 
-    def on_resize(self) -> None:
-        self._redraw()
-
     def _redraw(self) -> None:
         if not (self._menu and self.size):
             return
@@ -333,17 +315,16 @@ class VisitorMenu(Widget):
             if not before or before.size != self.size or before.row(y) != self._canvas.row(y):
                 self.refresh(Region(0, y, self.size.width, 1))
 
+    on_resize = _redraw
+
     def render_line(self, y: int) -> Strip:
         if not self._canvas or y >= self._canvas.size.height:
             return Strip.blank(self.size.width, self.rich_style)
         return self._canvas.strip(y, self._palette).adjust_cell_length(self.size.width)
 
-    def on_mouse_down(self, event: events.MouseDown) -> None:
-        """Takes a press as a choice.
-
-        A finger may slide before it lifts, so the press counts and not the click.
-        """
-        for target, place in self.targets.items():
+    async def on_mouse_down(self, event: events.MouseDown) -> None:
+        """A finger may slide before it lifts, so the press counts and not the click."""
+        for place, action in self.targets.items():
             if place.contains(event.x, event.y):
-                self.post_message(self.Pressed(target))
+                await self.run_action(f"screen.{action}")
                 return

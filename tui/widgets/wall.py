@@ -68,10 +68,7 @@ def _small(face: Face, width: int, height: int) -> list[Row]:
 
 
 def _large(face: Face, width: int, height: int) -> list[Row]:
-    """Lays out a large tile.
-
-    The figure gets its room first, then trouble, words, the sparkline and the playlist.
-    """
+    """The figure gets its room first, then trouble, words, the sparkline and the playlist."""
     board = face.board
     digits = big_figure(rate_figure(board.rate), width, max(3, (height - 3) // 2))
     figure = [(row, _ink(board, "figure")) for row in digits or [rate_figure(board.rate)]]

@@ -75,10 +75,13 @@ def test_every_board_and_demo_has_a_button_of_its_own_in_sight(boards, demos, si
     canvas, targets = draw(menu(stages, words, "https://example.com"), size := Size(*size))
     assert {len(row) for row in canvas.characters} == {size.width}
     if size.width >= 80 and size.height >= 24:
-        assert sum(kind == "demo" for kind, _ in targets) == demos
-        for place in targets.values():
+        assert sum(action.startswith("choose") for action in targets.values()) == demos
+        assert sum(action.startswith("board") for action in targets.values()) == boards * (
+            boards > 1
+        )
+        for place in targets:
             assert place.area and size.region.contains_region(place)
-            assert sum(place.overlaps(other) for other in targets.values()) == 1
+            assert sum(place.overlaps(other) for other in targets) == 1
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])

@@ -18,7 +18,7 @@ from tui.screens.show.forms import RoleForm, TurnForm, demo_search
 from tui.screens.show.view import ShowScreen
 from tui.widgets.form import Field
 from tui.widgets.plain import literal
-from tui.work import start
+from tui.work import as_work, start
 
 
 class ShowEditorScreen(DeckScreen):
@@ -35,9 +35,7 @@ class ShowEditorScreen(DeckScreen):
     DEFAULT_CSS = """
     ShowEditorScreen.-short #title { margin-top: 1; }
     ShowEditorScreen #lists { height: 1fr; margin-top: 1; }
-    ShowEditorScreen OptionList {
-        height: 100%; max-height: 100%; text-wrap: nowrap; text-overflow: ellipsis;
-    }
+    ShowEditorScreen OptionList { height: 100%; max-height: 100%; }
     ShowEditorScreen #boards { width: 2fr; }
     ShowEditorScreen #demos { width: 3fr; }
     """
@@ -54,7 +52,8 @@ class ShowEditorScreen(DeckScreen):
         self._watchdog = Checkbox(
             "Reboot after a kernel panic (not after a silent freeze)", plan.watchdog
         )
-        self._boards, self._demos = OptionList(id="boards"), OptionList(id="demos")
+        self._boards = OptionList(id="boards", classes="one-line")
+        self._demos = OptionList(id="demos", classes="one-line")
 
     def _begin_from(self, plan: ShowFile, path: Path | None, original: bytes) -> None:
         self._saved, self._path, self._original = plan, path, original
@@ -178,10 +177,8 @@ class ShowEditorScreen(DeckScreen):
         elif role and self._boards.has_focus and self._place:
             self._arrange_boards(_raised(self._place, len(self._roles)), self._place - 1)
 
-    def action_save(self, run: bool = False) -> None:
-        start(self, self._save(run))
-
-    async def _save(self, run: bool) -> None:
+    @as_work()
+    async def action_save(self, run: bool = False) -> None:
         plan, path = self._plan, self._path
         # A mistake is told before a name is asked for.
         await asyncio.to_thread(check_plan, plan, self._folder)

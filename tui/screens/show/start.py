@@ -15,12 +15,12 @@ from assets.files.tomlfile import read_toml
 from demos.show import recent
 from demos.show.file import ShowFile, load_show
 from dpudeck.show import CheckShowRequest, check_show
-from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Dialog
+from tui.screens.home import MenuScreen
 from tui.screens.show.editor import ShowEditorScreen
 from tui.screens.show.view import ShowScreen
 from tui.widgets.plain import Plain, literal
-from tui.work import start
+from tui.work import as_work, start
 
 STANDING = {
     "new": ("Build a new show", "Choose boards, and what each one plays"),
@@ -35,7 +35,7 @@ KEY_CHOICES = (
 )
 
 
-class ShowStartScreen(DeckScreen):
+class ShowStartScreen(MenuScreen):
     TITLE = "Show"
     HELP = """A show is a small file that names boards and the demos that each one plays in turn.
     The boards restart and rotate their demos by themselves, and play on when the laptop goes."""
@@ -47,17 +47,12 @@ class ShowStartScreen(DeckScreen):
         Binding("w", "write", "Cards", id="write", tooltip="Write the show's cards"),
         Binding("h", "hand_over", "Hand over", id="hand-over", tooltip="Pack it for a colleague"),
     ]
-    DEFAULT_CSS = """
-    ShowStartScreen.-short OptionList { height: 1fr; }
-    ShowStartScreen OptionList {
-        height: auto; max-height: 1fr; max-width: 110; text-wrap: nowrap; text-overflow: ellipsis;
-    }
-    """
+    DEFAULT_CSS = "ShowStartScreen #body OptionList { max-width: 110; }"
 
     def __init__(self) -> None:
         super().__init__()
         self._files: list[Path] = []
-        self._menu = OptionList()
+        self._menu = OptionList(classes="one-line")
 
     def body(self) -> ComposeResult:
         yield Plain("Which show?", classes="question")
@@ -103,24 +98,21 @@ class ShowStartScreen(DeckScreen):
     def action_new(self) -> None:
         self.app.push_screen(ShowEditorScreen(ShowFile(), None))
 
-    def action_edit(self) -> None:
-        async def edit(path: Path) -> None:
+    @as_work()
+    async def action_edit(self) -> None:
+        if path := self._highlighted:
             # Not checked, since the editor is where a wrong name gets mended.
             plan = await asyncio.to_thread(read_toml, path, ShowFile)
             original = await asyncio.to_thread(path.read_bytes)
             self.app.push_screen(ShowEditorScreen(plan, path, original))
 
-        start(self, edit(self._files[self._menu.highlighted or 0]))
-
-    def action_open(self) -> None:
-        async def ask() -> None:
-            question = "Where is the show file?"
-            if path := await self.dialogs.path("Open a show", question, suffixes=[".toml"]):
-                if path.is_file():
-                    await asyncio.to_thread(recent.remember, path)
-                await self._run(path)
-
-        start(self, ask())
+    @as_work()
+    async def action_open(self) -> None:
+        question = "Where is the show file?"
+        if path := await self.dialogs.path("Open a show", question, suffixes=[".toml"]):
+            if path.is_file():
+                await asyncio.to_thread(recent.remember, path)
+            await self._run(path)
 
     def action_write(self) -> None:
         from tui.screens.ready import ReadyCardsScreen
@@ -130,14 +122,12 @@ class ShowStartScreen(DeckScreen):
         else:
             self.app.push_screen(ReadyCardsScreen(self.session.settings.model, self._highlighted))
 
-    def action_check(self) -> None:
-        async def check(path: Path) -> None:
+    @as_work()
+    async def action_check(self) -> None:
+        if path := self._highlighted:
             events: list[Event] = []
             result = await check_show(CheckShowRequest(file=path), events.append, self.dialogs)
             await self._tell("Checked", result.verdict, events)
-
-        if path := self._highlighted:
-            start(self, check(path))
 
     def action_hand_over(self) -> None:
         if path := self._highlighted:
@@ -160,10 +150,8 @@ class ShowStartScreen(DeckScreen):
         notes = (event.text for event in events if isinstance(event, Note))
         await self.dialogs.show(Dialog(heading, "\n\n".join((outcome, *notes))))
 
-    def action_take_over(self) -> None:
-        start(self, self._take_over())
-
-    async def _take_over(self) -> None:
+    @as_work()
+    async def action_take_over(self) -> None:
         from dpudeck.handover import ImportBoothRequest, import_booth
 
         dialogs, heading = self.dialogs, "Take over a booth"
@@ -176,11 +164,9 @@ class ShowStartScreen(DeckScreen):
             self.notify(f"Took over {taken.summary}.", markup=False)
             await self._list()
 
-    def action_rehearse(self) -> None:
-        async def rehearse() -> None:
-            await self._run(await asyncio.to_thread(recent.rehearsal))
-
-        start(self, rehearse())
+    @as_work()
+    async def action_rehearse(self) -> None:
+        await self._run(await asyncio.to_thread(recent.rehearsal))
 
     async def _run(self, path: Path) -> None:
         self.app.push_screen(ShowScreen(await asyncio.to_thread(load_show, path), path))

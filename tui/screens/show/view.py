@@ -3,18 +3,20 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.widgets import Input
 
 from assets.core.asking import NOBODY, Asker
 from assets.core.errors import Cancelled, DeckError
 from assets.core.events import Emit, Event, ignore
 from assets.core.text import plain
 from assets.system import clock
+from demos.link.discovery import candidates, simulated_candidates
 from demos.show.file import ShowFile
 from demos.show.tile import ShowSnapshot
 from dpudeck.lockdown import LockdownRequest, lock_down
@@ -29,14 +31,13 @@ from dpudeck.show import (
     play_show,
 )
 from tui.screens.base import DeckScreen, TopBar
-from tui.screens.dialogs import Dialog, Dialogs
+from tui.screens.dialogs import Dialog, Dialogs, TypeOrPick
 from tui.screens.screenshot import Glance
-from tui.screens.show.forms import PickAddress
 from tui.screens.show.visitor import VisitorScreen
 from tui.widgets.activity import Activity
-from tui.widgets.plain import Plain
+from tui.widgets.plain import Plain, named_rows
 from tui.widgets.wall import Wall
-from tui.work import start
+from tui.work import as_work, start
 
 BELL_EVERY = 30.0
 RESUME = "Each board gets a boot script that redoes its set-up and plays on."
@@ -78,6 +79,30 @@ class ActionProgress(Dialog[None]):
         button = self.query_one("Button")
         button.disabled = False
         button.focus()
+
+
+class PickAddress(TypeOrPick[str]):
+    """Offers the boards that this computer knows of, less those `taken`. It connects to none."""
+
+    def __init__(self, heading: str, text: str, taken: Sequence[str] = ()) -> None:
+        hint = "A saved name, a serial port or ssh://host; or choose with ↓"
+        super().__init__(heading, text, Input(placeholder=hint))
+        self._taken = taken
+
+    @as_work()
+    async def on_mount(self) -> None:
+        found = [*await asyncio.to_thread(candidates), *simulated_candidates()]
+        self._free = [c for c in found if c.address not in self._taken or c.kind == "sim"]
+        self.list.set_options(named_rows([(c.address, c.about) for c in self._free]))
+
+    def on_input_changed(self) -> None:
+        self.list.highlighted = None
+
+    def entered(self, typed: str) -> None:
+        self.dismiss(typed.strip())
+
+    def picked(self, index: int) -> None:
+        self.dismiss(self._free[index].address)
 
 
 class Actions:
@@ -215,8 +240,7 @@ class ShowScreen(DeckScreen):
         self._exposed.update(f"! {warning} Press m to lock down." if warning else "")
         self._exposed.display = bool(warning)
 
-    def on_screen_resume(self) -> None:
-        self._repaint()
+    on_screen_resume = _repaint
 
     def _ring(self, calling: set[str]) -> None:
         now = clock.now()
@@ -239,17 +263,15 @@ class ShowScreen(DeckScreen):
         self.app.clear_notifications()
         self.notify(plain(f"{error.message} {error.fix}"), severity="warning", markup=False)
 
-    def action_look(self) -> None:
-        async def glance() -> None:
-            place = self._wall.selected
-            request = LookAtShowRequest(file=self._path, board=place + 1)
-            result = await look_at_show(request, ignore, NOBODY)
-            if self.is_active:
-                name = self.snapshot.plan.boards[place].label
-                await self.dialogs.show(Glance(name, result.picture, result.path))
-
+    @as_work("look")
+    async def action_look(self) -> None:
         self.notify("Taking a picture…", timeout=2)
-        start(self, glance(), group="look")
+        place = self._wall.selected
+        request = LookAtShowRequest(file=self._path, board=place + 1)
+        result = await look_at_show(request, ignore, NOBODY)
+        if self.is_active:
+            name = self.snapshot.plan.boards[place].label
+            await self.dialogs.show(Glance(name, result.picture, result.path))
 
     def action_menu(self) -> None:
         start(self, Actions(self._path, self.snapshot.plan, self.dialogs).menu(self._wall.selected))

@@ -19,7 +19,7 @@ from dpudeck.show import ChooseDemoRequest, choose_demo
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Ask
 from tui.widgets.visitor_menu import Menu, VisitorMenu
-from tui.work import start
+from tui.work import as_work, start
 
 # Seconds. A visitor may walk away from the question, or from the QR code, which hide the demos.
 CODE_PATIENCE, LINK_PATIENCE = 15.0, 30.0
@@ -93,17 +93,6 @@ class VisitorScreen(DeckScreen):
         )
         self._menu.show(menu)
 
-    async def on_visitor_menu_pressed(self, event: VisitorMenu.Pressed) -> None:
-        match event.target:
-            case "board", index:
-                self.action_board(index - self._selected)
-            case "demo", index:
-                await self.action_choose(index)
-            case "link", _:
-                self.action_link()
-            case "staff", _:
-                self.action_staff()
-
     async def action_choose(self, index: int) -> None:
         self._link_until = 0
         request = ChooseDemoRequest(
@@ -128,9 +117,6 @@ class VisitorScreen(DeckScreen):
         self._link_until = 0 if now < self._link_until else now + LINK_PATIENCE
         self._repaint()
 
-    def action_staff(self) -> None:
-        start(self, self._unlock())
-
     async def _choose_code(self) -> None:
         question = NEW_CODE
         while code := await self.dialogs.show(Ask("Lock", question, secret=True)):
@@ -140,7 +126,8 @@ class VisitorScreen(DeckScreen):
                 return
             question = f"The two codes differ. {NEW_CODE}"
 
-    async def _unlock(self) -> None:
+    @as_work()
+    async def action_staff(self) -> None:
         code: str | None = ""
         question = "The code"
         with contextlib.suppress(TimeoutError):

@@ -2,9 +2,8 @@
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container
 from textual.content import Content
-from textual.widgets import Button, Input, Select
+from textual.widgets import Input, Select
 
 from assets.catalog.boards import board_model, board_models
 from assets.core.errors import DeckError
@@ -13,13 +12,14 @@ from dpudeck.rebuild import RebuildRequest, RebuildResult, rebuild
 from flasher.host.drives import WRITES_CARDS
 from toolbox.rebuild import DEFAULT_FOLDER, SourceTree
 from tui.screens.base import DeckScreen
+from tui.screens.dialogs import buttons
 from tui.screens.toolbox.running import RunScreen, ScriptScreen
 from tui.screens.write_image import WriteImageScreen
 from tui.text.legend import MARKS
 from tui.widgets.file_field import FileField
-from tui.widgets.form import Field, number_in, path_in
+from tui.widgets.form import Field, number_in, path_in, text_in
 from tui.widgets.plain import Plain, literal
-from tui.work import start
+from tui.work import as_work, start
 
 
 class RebuildScreen(DeckScreen):
@@ -41,21 +41,16 @@ class RebuildScreen(DeckScreen):
         names = [(literal(model.name), model.id) for model in models]
         self._summaries = SourceTree(models[0]).summaries()
         steps = [(name, name) for name in self._summaries if name != "clone"]
-        self._board = Select(names, allow_blank=False, id="board")
-        self._folder = Input(str(DEFAULT_FOLDER), id="folder")
-        self._redo = Select([("only what is left", ""), *steps], allow_blank=False, id="redo")
-        self._free = Input(placeholder="an estimate for the steps that are left", id="free")
+        redo = Select([("only what is left", ""), *steps], allow_blank=False, id="redo")
+        free = Input(placeholder="an estimate for the steps that are left", id="free")
         self._steps = Plain(id="steps", classes="panel")
         self._steps.border_title = "Steps"
         yield Plain("Build a board's platform and card image from source", classes="question")
-        yield Field("Board", self._board)
-        yield FileField("Folder", self._folder, folders=True)
-        yield Field("Redo from", self._redo)
-        yield Field("Min. free GB", self._free)
-        with Container(classes="buttons"):
-            yield Button("Build", "primary", action="screen.build")
-            yield Button("Dry run", action="screen.dry_run")
-            yield Button("Check tools", action="screen.check")
+        yield Field("Board", Select(names, allow_blank=False, id="board"))
+        yield FileField("Folder", Input(str(DEFAULT_FOLDER), id="folder"), folders=True)
+        yield Field("Redo from", redo)
+        yield Field("Min. free GB", free)
+        yield buttons({"Build": "build", "Dry run": "dry_run", "Check tools": "check"})
         yield self._steps
 
     def on_screen_resume(self) -> None:
@@ -63,18 +58,14 @@ class RebuildScreen(DeckScreen):
 
     on_select_changed = on_input_changed = on_screen_resume
 
-    def action_build(self) -> None:
-        async def build() -> None:
-            self.app.push_screen(RebuildRunScreen(self._request()))
+    @as_work()
+    async def action_build(self) -> None:
+        self.app.push_screen(RebuildRunScreen(self._request()))
 
-        start(self, build())
-
-    def action_dry_run(self) -> None:
-        async def show() -> None:
-            plan = await rebuild(self._request(dry_run=True), ignore, self.dialogs)
-            self.app.push_screen(ScriptScreen("Dry run", plan.script))
-
-        start(self, show())
+    @as_work()
+    async def action_dry_run(self) -> None:
+        plan = await rebuild(self._request(dry_run=True), ignore, self.dialogs)
+        self.app.push_screen(ScriptScreen("Dry run", plan.script))
 
     def action_check(self) -> None:
         async def check(emit: Emit) -> str:
@@ -85,9 +76,9 @@ class RebuildScreen(DeckScreen):
 
     def _request(self, *, only_check: bool = False, dry_run: bool = False) -> RebuildRequest:
         return RebuildRequest(
-            model=str(self._board.value),
+            model=text_in(self, "board"),
             folder=path_in(self, "folder"),
-            redo=str(self._redo.value),
+            redo=text_in(self, "redo"),
             min_free=number_in(self, "free"),
             only_check=only_check,
             dry_run=dry_run,

@@ -51,7 +51,7 @@ class RunScreen(DeckScreen):
         except Declined:
             self._outcome.update("Nothing was changed.")
             if self.is_active:
-                self.deck.leave_screen()
+                self.app.leave_screen()
         else:
             self._outcome.add_class("good")
 

@@ -2,18 +2,17 @@
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container
-from textual.widgets import Button, Checkbox, Input, Select
+from textual.widgets import Checkbox, Input, Select
 
 from assets.core.errors import DeckError, Misuse
 from assets.core.events import Note, Step
 from dpudeck.tensors import TensorRequest, convert_tensor
 from toolbox.tensors.layout import TYPES, parse_layout
 from tui.screens.base import DeckScreen
-from tui.screens.dialogs import Declined
+from tui.screens.dialogs import Declined, buttons
 from tui.widgets.activity import Activity
 from tui.widgets.file_field import FileField
-from tui.widgets.form import Field, path_in, whole_number_in
+from tui.widgets.form import Field, path_in, text_in, whole_number_in
 from tui.widgets.plain import Plain
 from tui.work import start
 
@@ -32,9 +31,7 @@ The input is .npy, a column of text, or raw little-endian binary of the stated t
         Binding("f6", "convert(True)", "Pad", id="pad", tooltip="Add the padding"),
         Binding("tab", "app.focus_next", "Next field", priority=True),
     ]
-    DEFAULT_CSS = """
-    TensorsScreen #sizes, TensorsScreen Activity { margin-top: 1; }
-    """
+    DEFAULT_CSS = "TensorsScreen #sizes, TensorsScreen Activity { margin-top: 1; }"
 
     def body(self) -> ComposeResult:
         yield Plain("Convert between a padded vector and the real tensor", classes="question")
@@ -48,14 +45,12 @@ The input is .npy, a column of text, or raw little-endian binary of the stated t
         yield Field("Order", Checkbox("The file to pad has x fastest, as MATLAB's A(:)"))
         yield FileField("Save as", Input(placeholder="A .npy, .csv or .bin file", id="target"))
         yield Plain(HINT, id="sizes", classes="muted")
-        with Container(classes="buttons"):
-            yield Button("Unpad", "primary", action="screen.convert(False)")
-            yield Button("Pad", action="screen.convert(True)")
+        yield buttons({"Unpad": "convert(False)", "Pad": "convert(True)"})
         yield Activity()
 
     def on_input_changed(self) -> None:
         try:
-            layout = parse_layout(self.query_one("#shape", Input).value, *self._counts())
+            layout = parse_layout(text_in(self, "shape"), *self._counts())
             text = f"{layout.describe(True)}: {layout.values(False)} values, "
             text += f"{layout.values(True)} in memory."
         except DeckError:
@@ -83,7 +78,7 @@ The input is .npy, a column of text, or raw little-endian binary of the stated t
             pad=pad,
             file=source,
             output=target,
-            shape=self.query_one("#shape", Input).value,
+            shape=text_in(self, "shape"),
             threads=threads,
             frames=frames,
             kind=self.query_one(Select).selection,

@@ -22,7 +22,7 @@ from toolbox.zoo.model_store import ModelStore
 from tui.screens.base import DeckScreen
 from tui.screens.toolbox.zoo_forms import BuildScreen, InstallScreen
 from tui.widgets.plain import Plain, literal
-from tui.work import start
+from tui.work import as_work, start
 
 NO_LIST = "Press o to fetch the list from Xilinx's repository,\nor to open a copy of your own."
 ONLY_BUILDABLE = "Hide or show the models that cannot be built"
@@ -131,35 +131,30 @@ class ZooScreen(DeckScreen):
             self._ticked ^= {model.name}
             self._draw()
 
+    on_data_table_row_selected = action_tick
+
     def action_tick_all(self) -> None:
         names = {model.name for model in self._shown if model.build}
         self._ticked = self._ticked - names if names <= self._ticked else self._ticked | names
         self._draw()
 
-    def action_build(self) -> None:
-        async def choose() -> None:
-            if self._zoo and (names := self._chosen()):
-                self.app.push_screen(BuildScreen(self._zoo.choose(names), self._zoo.folder))
-
-        start(self, choose(), group="choose")
+    @as_work("choose")
+    async def action_build(self) -> None:
+        if self._zoo and (names := self._chosen()):
+            self.app.push_screen(BuildScreen(self._zoo.choose(names), self._zoo.folder))
 
     def action_install(self) -> None:
         self.app.push_screen(InstallScreen(self._chosen()))
 
-    def action_clean(self) -> None:
-        async def clean() -> None:
-            text = f"They take {size(downloads_size())}. Compiled models stay."
-            if await self.dialogs.agrees("Remove the downloads?", text, "Remove", danger=True):
-                result = await clean_downloads(ZooCleanRequest(), ignore, self.dialogs)
-                self.notify(f"Freed {size(result.freed)}.")
-
-        start(self, clean(), group="choose")
+    @as_work("choose")
+    async def action_clean(self) -> None:
+        text = f"They take {size(downloads_size())}. Compiled models stay."
+        if await self.dialogs.agrees("Remove the downloads?", text, "Remove", danger=True):
+            result = await clean_downloads(ZooCleanRequest(), ignore, self.dialogs)
+            self.notify(f"Freed {size(result.freed)}.")
 
     def on_input_submitted(self) -> None:
         self._table.focus()
-
-    def on_data_table_row_selected(self) -> None:
-        self.action_tick()
 
     def on_data_table_row_highlighted(self) -> None:
         if model := self._current():

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container
-from textual.widgets import Button, Checkbox, Input, Select
+from textual.widgets import Checkbox, Input, Select
 
 from assets.catalog.boards import all_releases
 from assets.catalog.platforms import ZOO_RELEASE
@@ -17,20 +16,14 @@ from dpudeck import zoo
 from toolbox.zoo import container as engines
 from toolbox.zoo.listing import ZooModel
 from tui.screens.base import DeckScreen
+from tui.screens.dialogs import buttons
 from tui.screens.toolbox.running import RunScreen, ScriptScreen
 from tui.widgets.file_field import FileField
-from tui.widgets.form import Field, path_in
+from tui.widgets.form import Field, path_in, text_in
 from tui.widgets.plain import Plain, literal
-from tui.work import start
+from tui.work import as_work
 
 DRY_RUN = Binding("f6", "go(True)", "Dry run", id="dry-run", tooltip="Show the commands")
-
-
-def buttons(verb: str) -> Container:
-    go = Button(verb, "primary", action="screen.go(False)")
-    return Container(go, Button("Dry run", action="screen.go(True)"), classes="buttons")
-
-
 CONNECTED, FILE = ":board", ":file"
 
 
@@ -52,38 +45,35 @@ class BuildScreen(DeckScreen):
         others = [(literal("The connected board"), CONNECTED), (literal("An arch.json"), FILE)]
         first = CONNECTED if self.session.board else [*boards, *others][0][1]
         self._dpu = Select([*boards, *others], allow_blank=False, value=first, id="dpu")
-        self._file = Input(placeholder="its path", id="file")
-        self._output = Input(placeholder="a folder for this DPU, kept by dpudeck", id="output")
+        arch = Input(placeholder="its path", id="file")
+        output = Input(placeholder="a folder for this DPU, kept by dpudeck", id="output")
         engine = engines.Container.choose().engine
         self._engine = Select.from_values(engines.ENGINES, allow_blank=False, value=engine)
-        self._image = Input(engines.IMAGE, id="image")
         self._again = Checkbox("Also rebuild what is up to date")
         self._all = Checkbox("Instead, build every model that can be built", id="all")
         count = len(self._models)
         what = plural(count, "model") if count > 1 else self._models[0].name
         yield Plain(f"Build {what}", classes="question")
         yield Field("For", self._dpu)
-        yield FileField("arch.json", self._file, [".json"], id="file-field")
-        yield FileField("Output", self._output, folders=True)
+        yield FileField("arch.json", arch, [".json"], id="file-field")
+        yield FileField("Output", output, folders=True)
         yield Field("Engine", self._engine)
-        yield Field("Image", self._image)
+        yield Field("Image", Input(engines.IMAGE, id="image"))
         yield Field("", self._again)
         yield Field("", self._all)
-        yield buttons("Build")
+        yield buttons({"Build": "go(False)", "Dry run": "go(True)"})
 
     def on_select_changed(self) -> None:
         self.query_one("#file-field").display = self._dpu.value == FILE
 
-    def action_go(self, dry_run: bool) -> None:
-        start(self, self._go(dry_run))
-
-    async def _go(self, dry_run: bool) -> None:
+    @as_work()
+    async def action_go(self, dry_run: bool) -> None:
         arch = board = None
         if self._dpu.value == CONNECTED:
             board = (await self.need_board()).name
         elif self._dpu.value != FILE:
             arch = str(self._dpu.value)
-        elif not (arch := self._file.value.strip()):
+        elif not (arch := text_in(self, "file")):
             raise Misuse("no-file", "A file name is missing.", "Fill in 'arch.json'.")
         request = zoo.ZooBuildRequest(
             names=() if self._all.value else tuple(model.name for model in self._models),
@@ -93,7 +83,7 @@ class BuildScreen(DeckScreen):
             board=board,
             output=path_in(self, "output"),
             engine=str(self._engine.value),
-            image=self._image.value.strip(),
+            image=text_in(self, "image"),
             again=self._again.value,
             dry_run=dry_run,
         )
@@ -132,15 +122,13 @@ class InstallScreen(DeckScreen):
         yield Plain("Copy compiled models to the board", classes="question")
         yield Field("Models", self._names)
         yield FileField("From", self._from, folders=True)
-        yield buttons("Install")
+        yield buttons({"Install": "go(False)", "Dry run": "go(True)"})
 
     def on_input_submitted(self) -> None:
         self.action_go(False)
 
-    def action_go(self, dry_run: bool) -> None:
-        start(self, self._go(dry_run))
-
-    async def _go(self, dry_run: bool) -> None:
+    @as_work()
+    async def action_go(self, dry_run: bool) -> None:
         names = tuple(name.strip() for name in self._names.value.split(",") if name.strip())
         # With no model named, the verb refuses before it needs a board.
         board = (await self.need_board()).name if names else None

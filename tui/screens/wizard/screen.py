@@ -146,7 +146,7 @@ class WizardScreen(DeckScreen):
         step = self._needed_before(wanted)
         if step == "demos":
             self.session.remember(step="board", introduced=True)
-            self.deck.action_go("demos", instead=True)
+            self.app.action_go("demos", instead=True)
             return
         if self.step:
             model = self.journey.model
