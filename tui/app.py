@@ -1,7 +1,8 @@
-"""The full-screen app. It only wires screens together."""
+"""The full-screen app and its themes. It only wires screens together."""
 
 from textual.binding import Binding
 from textual.screen import ModalScreen
+from textual.theme import Theme
 
 from assets.core.errors import DeckError
 from tui.destinations import DESTINATIONS
@@ -9,8 +10,47 @@ from tui.screens.base import DeckScreen
 from tui.screens.home import HomeScreen, saved_boards
 from tui.session import Session
 from tui.textual_fixes import FixedApp
-from tui.theme import DARK, LIGHT
 from tui.work import as_work, guards
+
+# Stylesheets use the themes' variables and no colours of their own.
+DARK = Theme(
+    name="deck-dark",
+    primary="#3fb8af",
+    secondary="#6c8ebf",
+    accent="#3fb8af",
+    warning="#f2b84b",
+    error="#ef5f6b",
+    success="#5fd38d",
+    foreground="#dfe6ee",
+    background="#10151c",
+    surface="#1a222d",
+    panel="#263140",
+    variables={
+        "block-cursor-foreground": "#10151c",
+        "footer-background": "#1a222d",
+        "text-muted": "#8d99a8",
+    },
+)
+
+LIGHT = Theme(
+    name="deck-light",
+    primary="#0b7a75",
+    secondary="#3d5f94",
+    accent="#0b7a75",
+    warning="#b36b00",
+    error="#c22f3d",
+    success="#1d8348",
+    foreground="#1c2530",
+    background="#fafbfc",
+    surface="#eceff3",
+    panel="#d9dfe7",
+    dark=False,
+    variables={
+        "block-cursor-foreground": "#fafbfc",
+        "footer-background": "#eceff3",
+        "text-muted": "#5c6875",
+    },
+)
 
 
 class DeckApp(FixedApp):
@@ -77,7 +117,7 @@ class DeckApp(FixedApp):
 
     @as_work("palette")
     async def action_command_palette(self) -> None:
-        from tui.screens.palette import open_palette
+        from tui.screens.help import open_palette
 
         await open_palette(self)
 

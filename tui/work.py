@@ -62,7 +62,7 @@ def start(
     return node.run_worker(run, name, group, description=guard, exclusive=True)
 
 
-def as_work(group: str = "work") -> Callable[[Callable[..., Any]], Callable[..., None]]:
+def as_work(group: str = "work") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Makes an async method a plain one that `start`s it."""
 
     def decorate(method: Callable[..., Any]) -> Callable[..., None]:

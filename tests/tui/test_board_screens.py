@@ -18,7 +18,7 @@ from tests.support import until
 from tui.app import DeckApp
 from tui.destinations import DESTINATIONS
 from tui.screens.boards import BoardsScreen
-from tui.screens.palette import commands
+from tui.screens.help import commands
 from tui.session import Session
 
 

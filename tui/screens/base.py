@@ -7,6 +7,7 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.geometry import Offset
+from textual.reactive import reactive
 from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Footer
@@ -15,7 +16,7 @@ from assets.core.errors import Cancelled
 from tui.session import Session
 from tui.textual_fixes import being_removed
 from tui.widgets.plain import literal
-from tui.work import as_work, guards, stop
+from tui.work import guards, start, stop
 
 if TYPE_CHECKING:
     from demos.board.board import Board
@@ -25,11 +26,11 @@ if TYPE_CHECKING:
 
 class TopBar(Widget):
     DEFAULT_CSS = "TopBar { dock: top; height: 1; padding: 0 1; background: $surface; }"
+    simulated = reactive(False)
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.simulated = False
 
     def on_mount(self) -> None:
         self._session.views.add(self)
@@ -98,9 +99,7 @@ class DeckScreen(Screen[None]):
 
     def mark_simulated(self, simulated: bool = True) -> None:
         """Shows the badge for something on this screen other than the session's board."""
-        top = self.query_one(TopBar)
-        top.simulated = simulated
-        top.refresh()
+        self.query_one(TopBar).simulated = simulated
 
     async def need_board(self) -> "Board":
         """Returns the session's board. With none, asks for one; backing out raises `Cancelled`."""
@@ -112,12 +111,14 @@ class DeckScreen(Screen[None]):
             raise Cancelled
         return self.session.board
 
+    def action_back(self) -> None:
+        start(self, self._leave(), group="leave")
+
     async def may_stop_work(self) -> bool:
         busy = " ".join(guards(self.app, self))
         return not busy or await self.dialogs.agrees("Stop it?", busy, "Stop", danger=True)
 
-    @as_work("leave")
-    async def action_back(self) -> None:
+    async def _leave(self) -> None:
         if not self.locked and await self.may_stop_work():
             await stop(self)
             self.app.leave_screen()

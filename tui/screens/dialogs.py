@@ -11,14 +11,13 @@ from textual.app import App, ComposeResult
 from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.containers import Container, VerticalScroll
-from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, OptionList
 
 from assets.core.asking import Confirmation
 from assets.core.errors import Cancelled, DeckError
 from assets.files.names import typed_path
-from tui.widgets.plain import Plain, literal
+from tui.widgets.plain import Plain, literal, named_rows
 from tui.work import lent_terminal, start
 
 Answer = TypeVar("Answer")
@@ -153,14 +152,18 @@ class TypeOrPick(Dialog[Answer]):
 
 
 class Search(TypeOrPick[Answer]):
-    """Lists the answers for which `matches(answer, typed)` holds, each by its row."""
+    """Lists the answers for which `matches(answer, typed)` holds, each by its name and words."""
 
     def __init__(
-        self, heading: str, rows: Mapping[Answer, Content], matches: Callable[[Answer, str], bool]
+        self,
+        heading: str,
+        names: Mapping[Answer, tuple[str, str]],
+        matches: Callable[[Answer, str], bool],
     ) -> None:
         text = "Type to search. ↑ and ↓ move, and Enter chooses."
         super().__init__(heading, text, Input(placeholder="Search"))
-        self._rows, self._matches = rows, matches
+        self._rows = dict(zip(names, named_rows([*names.values()]), strict=True))
+        self._matches = matches
 
     def _search(self) -> None:
         self._shown = [answer for answer in self._rows if self._matches(answer, self.box.value)]

@@ -14,8 +14,7 @@ from tui.screens.base import DeckScreen
 from tui.text import explanation as wording
 from tui.text.legend import MARKS
 from tui.widgets.activity import STYLES, Activity, hanging
-from tui.widgets.file_field import FileField
-from tui.widgets.form import Field, number_in, path_in, text_in, whole_number_in
+from tui.widgets.form import Field, FileField, number_in, path_in, text_in, whole_number_in
 from tui.widgets.plain import Plain, literal
 from tui.work import start
 

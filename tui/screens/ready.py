@@ -21,8 +21,7 @@ from tui.screens.other_writer import OtherWriterScreen
 from tui.screens.sources import NamedImage
 from tui.widgets.card_writer import CardWriter
 from tui.widgets.drive_picker import DrivePicker
-from tui.widgets.file_field import FileField
-from tui.widgets.form import Field, path_in
+from tui.widgets.form import Field, FileField, path_in
 from tui.widgets.plain import Plain
 from tui.work import start
 

@@ -11,7 +11,7 @@ from assets.catalog.boards import board_models, find_model
 from assets.core.errors import Misuse
 from flasher.source.naming import Source, parse_source
 from tui.session import Session
-from tui.widgets.file_field import FileField
+from tui.widgets.form import FileField
 
 
 class NamedImage(NamedTuple):

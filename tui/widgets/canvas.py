@@ -1,7 +1,8 @@
-"""A grid of cells to draw a whole screen on, where a widget for each part would cost too much."""
+"""Drawing in cells: a grid for a whole screen, and large figures and words in half blocks."""
 
 import functools
 import itertools
+import textwrap
 from collections.abc import Iterable, Mapping
 
 from rich.cells import cell_len, split_graphemes
@@ -41,7 +42,7 @@ def padded(rows: list[Row], height: int, filler: Row = BLANK) -> list[Row]:
 
 
 class Canvas:
-    """Each cell has a character, and the names of its ink and its ground."""
+    """Each cell has a character, an ink and a ground. Widgets would cost too much."""
 
     def __init__(self, size: Size) -> None:
         self.size = size
@@ -88,3 +89,136 @@ class Canvas:
         """Returns one line of the picture. `styles` are by ink and ground."""
         runs = itertools.groupby(zip(*self.row(y), strict=True), lambda cell: cell[1:])
         return Strip(Segment("".join(cell[0] for cell in run), styles[key]) for key, run in runs)
+
+
+# Each glyph is its rows, top down, with a 1 for a lit pixel.
+_SMALL = {
+    "0": "111 101 101 101 111",
+    "1": "010 110 010 010 111",
+    "2": "111 001 111 100 111",
+    "3": "111 001 011 001 111",
+    "4": "101 101 111 001 001",
+    "5": "111 100 111 001 111",
+    "6": "111 100 111 101 111",
+    "7": "111 001 001 001 001",
+    "8": "111 101 111 101 111",
+    "9": "111 101 111 001 111",
+    "-": "000 000 111 000 000",
+    ".": "0 0 0 0 1",
+    "!": "1 1 1 0 1",
+    "A": "0110 1001 1111 1001 1001",
+    "B": "1110 1001 1110 1001 1110",
+    "C": "0111 1000 1000 1000 0111",
+    "D": "1110 1001 1001 1001 1110",
+    "E": "1111 1000 1110 1000 1111",
+    "F": "1111 1000 1110 1000 1000",
+    "G": "0111 1000 1011 1001 0111",
+    "H": "1001 1001 1111 1001 1001",
+    "I": "111 010 010 010 111",
+    "J": "0001 0001 0001 1001 0110",
+    "K": "1001 1010 1100 1010 1001",
+    "L": "1000 1000 1000 1000 1111",
+    "M": "10001 11011 10101 10001 10001",
+    "N": "10001 11001 10101 10011 10001",
+    "O": "0110 1001 1001 1001 0110",
+    "P": "1110 1001 1110 1000 1000",
+    "Q": "0110 1001 1001 1011 0111",
+    "R": "1110 1001 1110 1010 1001",
+    "S": "0111 1000 0110 0001 1110",
+    "T": "11111 00100 00100 00100 00100",
+    "U": "1001 1001 1001 1001 0110",
+    "V": "10001 10001 10001 01010 00100",
+    "W": "10001 10001 10101 11011 10001",
+    "X": "10001 01010 00100 01010 10001",
+    "Y": "10001 01010 00100 00100 00100",
+    "Z": "1111 0001 0110 1000 1111",
+    " ": "00 00 00 00 00",
+    ":": "0 1 0 1 0",
+    "'": "1 1 0 0 0",
+    ",": "00 00 00 01 10",
+}
+_LARGE = {
+    "0": "011110 110011 110011 110011 110011 110011 110011 011110",
+    "1": "001100 011100 111100 001100 001100 001100 001100 111111",
+    "2": "011110 110011 000011 000110 001100 011000 110000 111111",
+    "3": "011110 110011 000011 001110 000011 000011 110011 011110",
+    "4": "000111 001111 011011 110011 110011 111111 000011 000011",
+    "5": "111111 110000 110000 111110 000011 000011 110011 011110",
+    "6": "011110 110011 110000 111110 110011 110011 110011 011110",
+    "7": "111111 000011 000011 000110 000110 001100 001100 001100",
+    "8": "011110 110011 110011 011110 110011 110011 110011 011110",
+    "9": "011110 110011 110011 110011 011111 000011 110011 011110",
+    "-": "000000 000000 000000 000000 111111 000000 000000 000000",
+    ".": "00 00 00 00 00 00 11 11",
+    "!": "11 11 11 11 11 00 11 11",
+}
+# Largest first.
+_FIGURE_SIZES = [*(("large", scale) for scale in (5, 4, 3, 2, 1)), ("small", 1)]
+_FONTS = {"small": _SMALL, "large": _LARGE}
+_BLOCKS = {"00": " ", "10": "▀", "01": "▄", "11": "█"}
+_BARS = " ▁▂▃▄▅▆▇█"
+
+
+def half_blocks(rows: list[str]) -> list[str]:
+    """Draws rows of 0 and 1, two to a line."""
+    if len(rows) % 2:
+        rows = ["0" * len(rows[0]), *rows]
+    return [
+        "".join(_BLOCKS[above + below] for above, below in zip(top, bottom, strict=True))
+        for top, bottom in zip(rows[::2], rows[1::2], strict=True)
+    ]
+
+
+@functools.cache
+def _glyph(character: str, font: str, scale: int) -> list[str]:
+    rows = ["".join(bit * scale for bit in f"{row}0") for row in _FONTS[font][character].split()]
+    return half_blocks([row for row in rows for _ in range(scale)])
+
+
+def _draw(text: str, font: str, scale: int) -> list[str]:
+    glyphs = (_glyph(character, font, scale) for character in text)
+    return ["".join(row)[:-scale] for row in zip(*glyphs, strict=True)]
+
+
+def rate_figure(rate: float | None) -> str:
+    if rate is None:
+        return "--"
+    return f"{rate:.0f}" if rate >= 99.95 else f"{rate:.1f}"
+
+
+def big_figure(figure: str, width: int, height: int) -> list[str]:
+    """Returns rows of equal length, or none if the smallest font is too large."""
+    # Sized for a common figure, so that the digits keep their size as the rate moves.
+    widest = max(figure, "88.8", key=len)
+    for size in _FIGURE_SIZES:
+        sample = _draw(widest, *size)
+        if len(sample) <= height and len(sample[0]) <= width:
+            return _draw(figure, *size)
+    return []
+
+
+@functools.lru_cache(256)
+def big_words(text: str, width: int, height: int, largest: int = 3) -> list[str]:
+    """Draws capitals, as large and on as few lines as fit. Returns no rows if none do."""
+    text = text.upper()
+    if not text.strip() or set(text) - _SMALL.keys():
+        return []
+    for scale in range(largest, 0, -1):
+        # No letter takes under two columns.
+        for letters in range(min(len(text), width // 2), 0, -1):
+            lines = textwrap.wrap(text, letters, break_long_words=False)
+            rows = [row for line in lines for row in _draw(line, "small", scale)]
+            if len(rows) <= height and max(map(len, rows)) <= width:
+                return rows
+    return []
+
+
+def sparkline(values: tuple[float, ...], width: int, height: int) -> list[str]:
+    """Grows to the right, and counts from zero, so that small jitter looks small."""
+    values = values[-width:]
+    scale = (8 * height - 2) / (max(values, default=0) or 1)
+    levels = [max(1, round(value * scale)) for value in values]
+    return [
+        "".join(_BARS[min(8, max(0, level - 8 * row))] for level in levels).ljust(width)
+        for row in reversed(range(height))
+    ]

@@ -1,21 +1,26 @@
 """Forms: their rows, what the user typed as a value, and the dialog that holds one."""
 
+import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Container, Horizontal
 from textual.dom import DOMNode
 from textual.widget import Widget
-from textual.widgets import Input, Select
+from textual.widgets import Button, Input, Select
 
 from assets.core.errors import DeckError, Misuse
 from assets.files.names import typed_path
-from tui.screens.dialogs import Answer, Dialog, buttons
+from tui.screens.dialogs import Answer, Dialog, Dialogs, buttons
 from tui.widgets.plain import Plain
+from tui.work import as_work
 
 Default = TypeVar("Default")
+CLIPS = (".avi", ".mp4", ".webm", ".mkv", ".mov", ".m4v", ".mpg", ".mpeg", ".h264")
 
 
 def text_in(form: DOMNode, id: str) -> str:
@@ -93,4 +98,55 @@ class Form(Dialog[Answer]):
         except DeckError as error:
             self.query_one("#mistake", Plain).update(f"{error.message} {error.fix}")
 
-    on_input_submitted = action_accept
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.action_accept()
+
+
+class PickerField(Field):
+    """A subclass says how to `pick` what goes in the box."""
+
+    BINDINGS = [Binding("ctrl+o", "browse", "Browse", tooltip="Pick it from a list")]
+    DEFAULT_CSS = "PickerField > Button { margin-left: 1; }"
+
+    def __init__(self, label: str, box: Input, *, id: str | None = None) -> None:
+        button = Button("Browse ^o")
+        # Tab goes from field to field.
+        button.can_focus = False
+        super().__init__(label, box, button, id=id)
+        self._box = box
+
+    async def pick(self, typed: str) -> str | None:
+        raise NotImplementedError
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        event.stop()
+        self.action_browse()
+
+    @as_work()
+    async def action_browse(self) -> None:
+        if picked := await self.pick(self._box.value):
+            self._box.value = picked
+            self._box.focus()
+
+
+class FileField(PickerField):
+    """Offers the files that end in one of `suffixes`, or all. With `folders`, folders too."""
+
+    def __init__(
+        self,
+        label: str,
+        box: Input,
+        suffixes: Sequence[str] = (),
+        *,
+        folders: bool = False,
+        id: str | None = None,
+    ) -> None:
+        super().__init__(label, box, id=id)
+        self._label, self._suffixes, self._folders = label, suffixes, folders
+
+    async def pick(self, typed: str) -> str | None:
+        known = typed if os.path.exists(typed) else ""
+        path = await Dialogs(self.app).path(
+            self._label, "Which one?", known, suffixes=self._suffixes, folders=self._folders
+        )
+        return str(path) if path else None

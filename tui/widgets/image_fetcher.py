@@ -23,7 +23,7 @@ from flasher.source.naming import Source
 from tui.screens.sources import NamedImage
 from tui.text.meter import ProgressMeter
 from tui.widgets.activity import Activity
-from tui.widgets.file_field import FileField
+from tui.widgets.form import FileField
 from tui.widgets.plain import Plain
 from tui.work import start
 

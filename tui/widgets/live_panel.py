@@ -8,7 +8,7 @@ from textual.widget import Widget
 from assets.core.text import duration, plural
 from demos.run.status import Status
 from demos.run.watch import LINK_TROUBLE
-from tui.widgets.pixels import big_figure, rate_figure, sparkline
+from tui.widgets.canvas import big_figure, rate_figure, sparkline
 from tui.widgets.plain import Plain, literal
 
 

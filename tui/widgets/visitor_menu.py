@@ -15,8 +15,17 @@ from textual.theme import Theme
 from textual.widget import Widget
 
 from demos.show.tile import Stage
-from tui.widgets.canvas import BLANK, Canvas, Row, padded, paragraph
-from tui.widgets.pixels import big_figure, big_words, half_blocks, rate_figure
+from tui.widgets.canvas import (
+    BLANK,
+    Canvas,
+    Row,
+    big_figure,
+    big_words,
+    half_blocks,
+    padded,
+    paragraph,
+    rate_figure,
+)
 
 # The screen's action for a press at each place.
 Targets = dict[Region, str]

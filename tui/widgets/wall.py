@@ -16,8 +16,16 @@ from textual.widget import Widget
 
 from assets.core.text import plain, plural
 from demos.show.tile import BoardSnapshot, Face
-from tui.widgets.canvas import BLANK, Row, padded, paragraph, wrap
-from tui.widgets.pixels import big_figure, rate_figure, sparkline
+from tui.widgets.canvas import (
+    BLANK,
+    Row,
+    big_figure,
+    padded,
+    paragraph,
+    rate_figure,
+    sparkline,
+    wrap,
+)
 
 STATES = {"lost": "link lost", "hung": "not answering", "off": "shut down"}
 

@@ -76,9 +76,8 @@ def test_every_board_and_demo_has_a_button_of_its_own_in_sight(boards, demos, si
     assert {len(row) for row in canvas.characters} == {size.width}
     if size.width >= 80 and size.height >= 24:
         assert sum(action.startswith("choose") for action in targets.values()) == demos
-        assert sum(action.startswith("board") for action in targets.values()) == boards * (
-            boards > 1
-        )
+        buttons = sum(action.startswith("board") for action in targets.values())
+        assert buttons == (boards if boards > 1 else 0)
         for place in targets:
             assert place.area and size.region.contains_region(place)
             assert sum(place.overlaps(other) for other in targets) == 1

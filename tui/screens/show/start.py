@@ -89,9 +89,9 @@ class ShowStartScreen(MenuScreen):
         place = self._menu.highlighted or 0
         return self._files[place] if place < len(self._files) else None
 
-    async def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if event.option_id:
-            await self.run_action(event.option_id)
+            self.call_next(self.run_action, event.option_id)
         else:
             start(self, self._run(self._files[event.option_index]))
 

@@ -30,7 +30,7 @@ from dpudeck.show import (
     manage_show,
     play_show,
 )
-from tui.screens.base import DeckScreen, TopBar
+from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Dialog, Dialogs, TypeOrPick
 from tui.screens.screenshot import Glance
 from tui.screens.show.visitor import VisitorScreen
@@ -233,9 +233,7 @@ class ShowScreen(DeckScreen):
             return
         self._flash = not self._flash
         self._wall.show(self.snapshot.faces, self._flash)
-        simulated = any(board.simulated for board in self.snapshot.boards)
-        if simulated != self.query_one(TopBar).simulated:
-            self.mark_simulated(simulated)
+        self.mark_simulated(any(board.simulated for board in self.snapshot.boards))
         warning = self.snapshot.warning
         self._exposed.update(f"! {warning} Press m to lock down." if warning else "")
         self._exposed.display = bool(warning)

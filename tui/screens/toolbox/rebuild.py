@@ -16,8 +16,7 @@ from tui.screens.dialogs import buttons
 from tui.screens.toolbox.running import RunScreen, ScriptScreen
 from tui.screens.write_image import WriteImageScreen
 from tui.text.legend import MARKS
-from tui.widgets.file_field import FileField
-from tui.widgets.form import Field, number_in, path_in, text_in
+from tui.widgets.form import Field, FileField, number_in, path_in, text_in
 from tui.widgets.plain import Plain, literal
 from tui.work import as_work, start
 

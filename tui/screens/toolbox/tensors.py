@@ -11,8 +11,7 @@ from toolbox.tensors.layout import TYPES, parse_layout
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Declined, buttons
 from tui.widgets.activity import Activity
-from tui.widgets.file_field import FileField
-from tui.widgets.form import Field, path_in, text_in, whole_number_in
+from tui.widgets.form import Field, FileField, path_in, text_in, whole_number_in
 from tui.widgets.plain import Plain
 from tui.work import start
 
