@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from bench.booth import verdict
-from demos.link.credentials import key_file, public_key
+from demos.link.login import key_file, public_key
 from tests.demos.link.real_server import USER, real_server
 from tests.support import DPUDECK
 

@@ -1,12 +1,19 @@
-"""Talks to the agent with shell built-ins and `cat`, which cost the board next to nothing."""
+"""Makes the agent into one file, starts it on the board, and talks to it.
+
+The talk is by shell built-ins and `cat`, which cost the board next to nothing.
+"""
 
 import asyncio
 import functools
+import hashlib
+import io
 import secrets
 import shlex
+import zipfile
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
 import msgspec
 
@@ -15,8 +22,10 @@ from assets.core.events import Emit, Note, Step, ignore
 from assets.core.text import duration, plain
 from assets.system import clock
 from demos.agent.protocol import (
+    CARD,
     FORMAT,
     LOG_LINES,
+    PLATFORM_FILE,
     RAM,
     FailureKind,
     Reports,
@@ -26,7 +35,18 @@ from demos.agent.protocol import (
     unseal,
 )
 from demos.board.connection import Connection
-from demos.board.deploy import Keep, archive, deploy
+from demos.board.facts import stored_platform
+from demos.board.shell import BoardPath, OnFailure, Shell
+from demos.results.scan import agent_rules
+
+# Which running agent may stay: any, one of this build, or none.
+Keep = Literal["any", "own", "none"]
+
+CANNOT_START = OnFailure(
+    "agent-failed",
+    "The agent would not start on the board",
+    "It needs Python 3.8 or later and the root user, as on the Vitis-AI images.",
+)
 
 # The agent reports four times a second. A slow card can hold it up for a few seconds.
 SILENT_AFTER = 20.0
@@ -47,6 +67,60 @@ FIXES: dict[FailureKind, str] = {
     "setup-busy": "Run the command again when it has ended.",
 }
 USUAL_FIX = "Run 'dpudeck setup', then try again. 'dpudeck bundle' gathers the details."
+
+
+class AgentArchive:
+    """The agent's code, with the known faults' patterns inside."""
+
+    def __init__(self, rules: str) -> None:
+        sources = sorted(Path(__file__).parents[1].joinpath("agent").glob("*.py"))
+        self._members = {f"agent/{path.name}": path.read_text("utf-8") for path in sources}
+        self._rules = rules
+        # How a running agent names its code. The file's own sum depends on the laptop's zlib.
+        self.build = hashlib.sha256(ascii((self._members, rules)).encode()).hexdigest()[:12]
+
+    @functools.cached_property
+    def data(self) -> bytes:
+        main = f"from agent.daemon import main\n\nmain({self.build!a}, {self._rules})\n"
+        return zip_program(self._members, main)
+
+
+_archive_with = functools.cache(AgentArchive)
+
+
+def archive() -> AgentArchive:
+    fatal, reboot = agent_rules()
+    return _archive_with(f"{fatal!a}, {reboot!a}")
+
+
+def zip_program(members: dict[str, str], main: str) -> bytes:
+    """Returns a file that Python can run."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as file:
+        for name, text in {**members, "__main__.py": main}.items():
+            # With no date and no host system in it, laptops with the same zlib make one file.
+            member = zipfile.ZipInfo(name)
+            member.create_system = 3
+            file.writestr(member, text, zipfile.ZIP_DEFLATED, 9)
+    return buffer.getvalue()
+
+
+async def deploy(shell: Shell, *, keep: Keep) -> None:
+    """Starts this build's agent, in place of a running one that is not to be kept."""
+    path = BoardPath(f"{CARD}/agent.pyz")
+    platform = stored_platform(shell.facts.model, shell.facts.platform)
+    for place, data in ((path, archive().data), (BoardPath(PLATFORM_FILE), platform)):
+        if hashlib.sha256(data).hexdigest() not in await shell.output("sha256sum", place):
+            await shell.link.put(data, shell.facts.path(place))
+    command = [*await _own_scope(shell), "python3", path, shell.facts.prefix, f"keep-{keep}"]
+    await shell.run(*command, error=CANNOT_START, timeout=150)
+
+
+async def _own_scope(shell: Shell) -> list[str]:
+    """Returns words to put before a command, as systemd may end all that a login started."""
+    scope = ["systemd-run", "--scope", "--quiet"]
+    works = shell.facts.platform.init == "systemd" and await shell.test(*scope, "true")
+    return scope if works else []
 
 
 class AgentGone(DeckError):

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from shlex import quote
+
+import msgspec
 
 from assets.catalog.boards import BoardModel
 from assets.core.asking import NOBODY, Asker
@@ -12,7 +14,7 @@ from assets.core.events import Emit, Step, ignore
 from assets.system import clock
 from demos.agent.journal import FILES, Row, parse
 from demos.agent.protocol import CARD, HOOK, RAM, Reports, Resume, unseal
-from demos.board import journal, pmic, setup
+from demos.board import pmic, setup
 from demos.board.agent_client import AgentClient, AgentGone, AgentUnreadable, OtherAgent
 from demos.board.connection import Connection, default_address
 from demos.board.facts import DpuFacts, Facts, parse_query
@@ -26,6 +28,40 @@ CANNOT_REMOVE_HOOK = OnFailure(
 )
 
 _shared: set["Board"] = set()
+
+
+class JournalEntry(msgspec.Struct, frozen=True):
+    """A row of the journal that a board keeps on its card.
+
+    `kind` is boot, plan, once, resume, start, stop, total, fault, reset, reboot or aside.
+    A total covers up to five minutes of one demo. Its figures are means over `seconds`.
+    A fault's `seconds` are those of the silence before it. From `once` to the next `plan` or
+    `resume`, the rows are those of a one-off run.
+    """
+
+    boot: str
+    uptime: int
+    kind: str
+    demo: str
+    seconds: float = 0
+    rate: float | None = None
+    unit: str = ""
+    restarts: int = 0
+    temperature: float | None = None
+    power: float | None = None
+    text: str = ""
+
+
+def _entries(rows: Iterable[Row]) -> list[JournalEntry]:
+    """Converts the rows, oldest first. Each fault and each reset counts as one restart."""
+    found = []
+    for row in rows:
+        fields = {**row.details, **row._asdict(), "restarts": int(row.kind in ("fault", "reset"))}
+        if counted := row.details.get("unit"):
+            fields["unit"] = "jobs/s" if counted == "jobs" else "fps"
+        with contextlib.suppress(msgspec.ValidationError):
+            found.append(msgspec.convert(fields, JournalEntry))
+    return found
 
 
 @contextlib.asynccontextmanager
@@ -179,7 +215,7 @@ class Board:
             self._ready = self._halted = False
         return rebooted
 
-    async def history(self) -> list[journal.JournalEntry]:
+    async def history(self) -> list[JournalEntry]:
         reports = None
         # First, since an agent that is replaced writes its last rows as it ends.
         with contextlib.suppress(AgentUnreadable, OtherAgent):
@@ -189,7 +225,7 @@ class Board:
         if reports and (pending := unseal(await self.agent.read("pending"))):
             now = reports.detail.boot, int(reports.status.up)
             rows.append(Row(*now, "total", *pending))
-        return journal.entries(rows)
+        return _entries(rows)
 
     async def poweroff(self) -> None:
         await self._halt("poweroff")

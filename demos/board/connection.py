@@ -18,12 +18,10 @@ from demos.board.facts import Facts, probe
 from demos.board.shell import CARD_UNWRITABLE, Shell
 from demos.link.address import FORMS, Address, parse_address
 from demos.link.base import Link, LinkDown
-from demos.link.credentials import public_key
 from demos.link.discovery import is_gone, lasting_name, serial_ports
-from demos.link.login import Login
+from demos.link.login import Login, public_key
 from demos.link.privilege import log_in
-from demos.link.saved import SavedBoard, book, check_name, saving_command
-from demos.link.trust import Pins
+from demos.link.saved import Pins, SavedBoard, book, check_name, saving_command
 
 BOARD_VARIABLE = "DPUDECK_BOARD"
 

@@ -11,7 +11,7 @@ from demos.agent.tasks import wifi
 from demos.agent.tasks.lockdown import ACCESS_POINT
 from demos.board.board import Board
 from demos.board.shell import BoardPath, OnFailure
-from demos.link.credentials import (
+from demos.link.login import (
     NEW_PASSWORD_VARIABLE,
     kept_password,
     key_file,

@@ -21,8 +21,8 @@ from assets.files.store import write_whole
 from demos.agent.protocol import CARD, RAM
 from demos.board.board import Board
 from demos.doctor.examine import examine
-from demos.link.credentials import password_file
 from demos.link.discovery import serial_ports
+from demos.link.login import password_file
 
 FROM_BOARD = {
     "system.txt": "uname -a; cat $p/proc/cmdline $p/proc/uptime $p/etc/vart.conf; df -k ~",

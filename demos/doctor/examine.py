@@ -10,7 +10,7 @@ from demos.board.board import Board
 from demos.board.facts import Query
 from demos.board.setup import current_limit
 from demos.doctor import verdicts
-from demos.doctor.survey import TRIAL_TIME, survey
+from demos.doctor.verdicts import TRIAL_TIME, survey
 from demos.run.choice import Choice, check_demo, menu_choices
 from demos.run.inventory import Inventory
 from demos.run.runner import Runner

@@ -1,8 +1,13 @@
-"""What each finding means, and its fix. A warning still allows some demos; a failure does not."""
+"""What the board's survey task found, what each finding means, and its fix.
+
+A warning still allows some demos; a failure does not.
+"""
 
 import re
 from collections.abc import Mapping
 from pathlib import PurePosixPath
+
+from msgspec import Struct
 
 from assets.catalog.advice import boot_from_card, connect_monitor, write_card
 from assets.catalog.boards import BoardModel
@@ -13,14 +18,15 @@ from demos.agent.commands import TIMED_OUT
 from demos.agent.protocol import CARD
 from demos.agent.tasks.first_boot import LOG, WHOLE
 from demos.board import pmic
-from demos.board.facts import Facts, Query, busy_error
+from demos.board.facts import DpuHolder, Facts, Query, busy_error
 from demos.board.setup import DISPLAY_TROUBLE, OTHER_MODE, wrong_dpu
 from demos.board.shell import BoardPath, Shell
-from demos.doctor.survey import TRIAL_TIME, Inference, Survey
 from demos.results.scan import from_log
 from demos.run.inventory import Inventory
 from demos.run.status import COOL_IT, Status, judge_heat
 
+# Seconds for the query, the inferences and the decoding together.
+TRIAL_TIME = 15.0
 LOW_SPACE, NO_SPACE = 500e6, 50e6
 INFERENCE, VIDEO, READY_CARD = "Inference", "Video", "Ready card"
 _MOUNTS = "/media/sd-mmcblk{}p1", "/run/media/mmcblk{}p1", "/boot"
@@ -28,6 +34,52 @@ _MOUNTS = "/media/sd-mmcblk{}p1", "/run/media/mmcblk{}p1", "/boot"
 _FIRST_BOOT_LOGS = dict.fromkeys(
     [*(f"{mount.format(n)}/{FOLDER}/{LOG}" for mount in _MOUNTS for n in (0, 1)), f"{CARD}/{LOG}"]
 )
+
+
+class Camera(Struct, frozen=True):
+    name: str
+    usb3: bool
+
+
+class Inference(Struct, frozen=True):
+    """How one short `xdputil benchmark` ended."""
+
+    status: int
+    text: str
+
+
+class Decoding(Struct, frozen=True):
+    status: int
+    text: str
+    decoded: list[str]
+    failed: list[str]
+
+
+class Survey(Struct, frozen=True):
+    # None if the DPU was left alone.
+    query: Query | None
+    holder: DpuHolder | None
+    # The model that the inferences ran, and which part of it.
+    xmodel: str
+    subgraph: int
+    empty_xmodels: list[str]
+    inferences: list[Inference]
+    # None if there was no clip to try.
+    decoding: Decoding | None
+    xclbin: str
+    xclbin_exists: bool
+    other_xclbin: str
+    xrandr: str
+    has_xset: bool
+    mode: str
+    cameras: list[Camera]
+    free: int | None
+    temperature: float | None
+
+
+async def survey(shell: Shell, xmodels: list[str], clips: list[str], *, try_dpu: bool) -> Survey:
+    request = {"xmodels": xmodels, "clips": clips, "try_dpu": try_dpu, "seconds": TRIAL_TIME}
+    return await shell.task("survey", request, reply=Survey, timeout=90)
 
 
 def image(facts: Facts) -> Step:

@@ -75,7 +75,7 @@ class Boot:
     def __init__(self, port: Port, login: Login) -> None:
         self._port, self._login = port, login
         self._address = port.address
-        self._prompts = Prompts(login, port.address, login.passwords(port.address, rounds=2))
+        self._prompts = Prompts(login, port.address, login.passwords(port.address))
         self._queries = Queries()
         # All that came since the last password, and whether a name was the last thing typed.
         self._said, self._named = "", False

@@ -1,17 +1,26 @@
-"""Who logs in, with which passwords, and who is asked when none works."""
+"""Who logs in, with which key and passwords, and who is asked when none works."""
 
 import os
 import re
+import secrets
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from assets.catalog.boards import BoardModel
 from assets.core.asking import NOBODY, Asker
 from assets.core.errors import DeckError
 from assets.core.events import Emit, Note, ignore
 from assets.core.text import plain
+from assets.files.paths import config_dir
+from assets.files.store import Store, Versioned, write_whole
 from demos.link.address import Address
-from demos.link.credentials import NEW_PASSWORD_VARIABLE, password_file
+
+if TYPE_CHECKING:
+    from asyncssh import SSHKey
 
 PASSWORD_VARIABLE = "DPUDECK_PASSWORD"
 PROMPTS = 3
@@ -19,6 +28,74 @@ PROMPTS = 3
 BARRED = re.compile(r"(?i).*account (has |is )?(currently )?(expired|locked|not available).*")
 # What systemd has PAM say to every account but root, for a part of each boot and shutdown.
 NOT_YET = re.compile(r"System is (booting up|going down)")
+NEW_PASSWORD_VARIABLE = "DPUDECK_NEW_PASSWORD"
+# Nothing that looks like another character, or needs Shift.
+_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
+
+
+def key_file() -> Path:
+    """dpudeck's own SSH key, which a lock-down installs."""
+    return config_dir() / "id_ed25519"
+
+
+def given_keys_folder() -> Path:
+    """Holds the keys that came with a booth from another laptop."""
+    return config_dir() / "keys"
+
+
+def public_key() -> str:
+    """Returns a line for authorized_keys. Makes the key on first use."""
+    from assets.system.ssh_library import asyncssh
+
+    if not key_file().exists():
+        new = asyncssh.generate_private_key("ssh-ed25519", "dpudeck")
+        write_whole(key_file(), new.export_private_key(), private=True)
+    return private_key().export_public_key().decode().strip()
+
+
+def private_key() -> "SSHKey":
+    from assets.system.ssh_library import asyncssh
+
+    try:
+        return asyncssh.read_private_key(key_file())
+    except (OSError, asyncssh.KeyImportError) as error:
+        raise DeckError(
+            "damaged-file",
+            f"Cannot read {key_file()}: {error}.",
+            "Restore it from a backup, or move it away to get a new key.",
+        ) from error
+
+
+class Given(Struct):
+    """What a handover brought for these boards. `keys` are file names in `given_keys_folder`."""
+
+    board_ids: list[str]
+    keys: list[str]
+    passwords: list[str]
+
+
+class Passwords(Versioned):
+    password: str = ""
+    given: list[Given] = []
+
+    def every(self) -> list[str]:
+        given = (password for each in self.given for password in each.passwords)
+        return [password for password in dict.fromkeys([self.password, *given]) if password]
+
+
+def password_file() -> Store[Passwords]:
+    return Store(config_dir() / "passwords.json", Passwords)
+
+
+def kept_password(emit: Emit) -> str:
+    """Makes it on first use, and says where it is. It is on the disk before a board can get it."""
+    file = password_file()
+    if not (password := file.load().password):
+        groups = ("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(4))
+        with file.edit() as kept:
+            password = kept.password = kept.password or "-".join(groups)
+    emit(Note(f"Root's new password is kept in {file.path}, which only you can read."))
+    return password
 
 
 @dataclass
@@ -38,8 +115,8 @@ class Login:
         found = dict.fromkeys((self.known, os.environ.get(PASSWORD_VARIABLE), self.default))
         return [password for password in found if password is not None]
 
-    async def passwords(self, address: Address, rounds: int) -> AsyncIterator[str]:
-        """Yields the passwords for a console `rounds` times, as it can lose a byte, then asks.
+    async def passwords(self, address: Address) -> AsyncIterator[str]:
+        """Yields the passwords for a console twice, as it can lose a byte, then asks.
 
         Only a console gets those that a lock-down sets. Over SSH dpudeck's key does their job, and
         the host may be anyone's.
@@ -49,7 +126,7 @@ class Login:
             yield password
         ours = os.environ.get(NEW_PASSWORD_VARIABLE), *self._kept()
         kept = [password for password in ours if password and password not in stored]
-        for password in kept + (stored + kept) * (rounds - 1):
+        for password in kept + stored + kept:
             yield password
         async for password in self.typed(address):
             yield password

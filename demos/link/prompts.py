@@ -12,8 +12,7 @@ from assets.core.events import Note
 from assets.core.text import plain
 from demos.link.address import Address
 from demos.link.base import Terminal
-from demos.link.credentials import NEW_PASSWORD_VARIABLE
-from demos.link.login import BARRED, PASSWORD_VARIABLE, PROMPTS, Login
+from demos.link.login import BARRED, NEW_PASSWORD_VARIABLE, PASSWORD_VARIABLE, PROMPTS, Login
 
 Question = Literal["login", "current", "new", "again"]
 

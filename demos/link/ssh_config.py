@@ -20,7 +20,7 @@ from assets.system import WINDOWS
 from assets.system.ssh_library import asyncssh
 from demos.link.address import Address
 from demos.link.base import LinkDown
-from demos.link.credentials import given_keys_folder
+from demos.link.login import given_keys_folder
 from demos.link.prompts import last_words
 
 # Only a `Host *` section applies to this name.

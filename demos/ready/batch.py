@@ -16,13 +16,12 @@ from assets.files.on_card import CardFiles, Fill, ImageContents
 from demos.board.lockdown import given_password
 from demos.board.network import supplicant_file, wifi_password
 from demos.link.address import parse_address
-from demos.link.credentials import kept_password, public_key
+from demos.link.login import kept_password, public_key
 from demos.link.saved import Book, SavedBoard, book
 from demos.ready.cards import PlannedCard, Wishes, board_of, check_model, choose_cards
-from demos.ready.contents import CardMaker, Made
+from demos.ready.contents import CardMaker, Made, own_clip
 from demos.ready.image import recognise
 from demos.ready.label import Label
-from demos.ready.playlist import own_clip
 from demos.run.choice import check_mode
 from demos.run.launch import check_local_clip
 from demos.show.file import check_clips, choices, load_show

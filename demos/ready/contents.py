@@ -1,32 +1,36 @@
-"""What goes on each ready card of one image."""
+"""What goes on each ready card of one image, worked out with no board at hand."""
 
 import base64
 import secrets
+import tarfile
 from pathlib import Path
+from posixpath import normpath
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from assets.catalog.boards import platform_of
-from assets.core.errors import Refused
+from assets.catalog.platforms import ClipArchive
+from assets.core.errors import Cancelled, DeckError, Refused
 from assets.core.events import CancelFlag, Emit, Note
 from assets.core.text import size
-from assets.files.on_card import RECORD, CardFiles, ImageContents
-from demos.agent.protocol import CARD, MODE, PLATFORM_FILE, Plan, to_wire
+from assets.files.on_card import RECORD, CardFiles, Found, ImageContents
+from demos.agent.protocol import CARD, MODE, PLATFORM_FILE, Entry, Plan, to_wire
 from demos.agent.tasks.first_boot import PROGRAM, SECRETS, SETTINGS
 from demos.board import clips
-from demos.board.deploy import archive
+from demos.board.agent_client import archive
 from demos.board.facts import IDENTITY, Facts, stored_platform
 from demos.board.identity import make_host_keys
 from demos.board.network import supplicant_file
-from demos.link.credentials import public_key
+from demos.link.login import public_key
 from demos.link.saved import SavedBoard
-from demos.ready import playlist
 from demos.ready.cards import PlannedCard, Wishes
-from demos.ready.earlier_board import EarlierBoard, uploads_used
-from demos.ready.image import Recognised, demo_files, inventory_of
+from demos.ready.image import EarlierBoard, Recognised, demo_files, inventory_of, uploads_used
 from demos.ready.label import Label
 from demos.ready.payload import Payload, as_text, first_boot_program, hook_files
-from demos.run.choice import Choice, check_mode
-from demos.run.inventory import UPLOADS
+from demos.run import launch
+from demos.run.choice import Choice, canonical, check_mode
+from demos.run.inventory import UPLOADS, Inventory, local_file
 from demos.show.file import ShowFile, choices
 
 PLAYLIST_FILE = f"{CARD}/playlist"
@@ -36,6 +40,15 @@ class Made(NamedTuple):
     files: CardFiles
     label: Label
     saved: SavedBoard
+
+
+class Samples(NamedTuple):
+    """One of AMD's archives of clips and pictures, repacked for the board."""
+
+    archive: ClipArchive
+    parcel: Path
+    # What it adds, by the paths on the board.
+    files: dict[str, Found]
 
 
 class CardMaker:
@@ -51,20 +64,32 @@ class CardMaker:
         self._emit = emit
         self._model, self._platform = recognised.model, platform_of(recognised.model)
         self._demo_files = demo_files(image, self._platform) if show else {}
-        self._samples: list[playlist.Samples] = []
+        self._samples: list[Samples] = []
         self._program = first_boot_program()
         self._earlier = EarlierBoard(image, recognised) if recognised.is_backup else None
         if self._earlier:
             emit(Note(self._earlier.note()))
 
     def fetch_samples(self, folder: Path, cancel: CancelFlag) -> None:
-        """Gets the sample clips and pictures that the image lacks."""
-        platform = self._platform
-        for wanted in platform.clips:
-            if self._image.find([f"{platform.expand(wanted.folder)}/{wanted.holds}"]):
+        """Gets the sample clips and pictures that the image lacks. A card is of use without."""
+        for wanted in self._platform.clips:
+            top = self._platform.expand(wanted.folder)
+            if self._image.find([f"{top}/{wanted.holds}"]):
                 continue
-            if samples := playlist.fetch_samples(wanted, platform, folder, self._emit, cancel):
-                self._samples.append(samples)
+            parcel = folder / wanted.name.removesuffix(".gz")
+            try:
+                file = clips.download(wanted, self._emit, cancel)
+                clips.repack(wanted, file, self._platform, parcel, None, cancel)
+            except Cancelled:
+                raise
+            except DeckError as error:
+                left_out = f"{wanted.name} will not be on the cards: {error.message}"
+                later = "'dpudeck setup' installs it later, over SSH."
+                self._emit(Note(f"{left_out} {later}", "warning"))
+                continue
+            with tarfile.open(parcel) as packed:
+                files = {normpath(f"{top}/{m.name}"): Found(False, m.size) for m in packed}
+            self._samples.append(Samples(wanted, parcel, files))
 
     def make(self, card: PlannedCard) -> Made:
         model, board_id = self._model, secrets.token_hex(4)
@@ -101,7 +126,7 @@ class CardMaker:
     ) -> tuple[Plan | None, list[str]]:
         """Adds the playlist and its clips. Returns it, and the names of what found no room."""
         show = self._show
-        places = playlist.add_clips(wanted, payload)
+        places = add_clips(wanted, payload)
         later = [file for file, place in places.items() if not place]
         for file in later:
             then = (
@@ -129,7 +154,7 @@ class CardMaker:
 
         facts = Facts(self._model, "", "", False, "", 0, "", platform=self._platform)
         inventory = inventory_of(files, self._platform, self._image.root_room)
-        plan, reasons = playlist.make_plan(wanted, places, facts, inventory, show.watchdog)
+        plan, reasons = make_plan(wanted, places, facts, inventory, show.watchdog)
         if not (plan or later):
             raise Refused(
                 "nothing-to-play",
@@ -190,3 +215,49 @@ def hash_password(password: str, salt: str | None = None) -> str:
     from passlib.hash import sha512_crypt
 
     return str(sha512_crypt.using(rounds=5000, salt=salt).hash(password))
+
+
+def add_clips(choices: list[Choice], payload: Payload) -> dict[Path, str | None]:
+    """Returns the place on the board of each clip of this computer's, or None if it has no room."""
+    places: dict[Path, str | None] = {}
+    for file in map(own_clip, choices):
+        if file and file not in places:
+            place, length = launch.upload_place(file)
+            # Numbered, since the board may mount FAT with a character set that lacks the name.
+            name = f"clip-{len(places) + 1}{file.suffix if file.suffix[1:].isalnum() else ''}"
+            fits = payload.add_if_room(name.encode("ascii", "ignore").decode(), file, place, length)
+            places[file] = place if fits else None
+    return places
+
+
+def make_plan(
+    choices: list[Choice],
+    places: dict[Path, str | None],
+    facts: Facts,
+    inventory: Inventory,
+    watchdog: bool,
+) -> tuple[Plan | None, list[str]]:
+    """Returns the playlist, and why each demo that is not in it is left out."""
+    entries: list[Entry] = []
+    reasons = []
+    for choice in choices:
+        file = own_clip(choice)
+        if file and not places[file]:
+            # Until its clip is sent, the demo plays its usual one.
+            choice, file = replace(choice, source=None), None
+        if reason := inventory.why_not(choice):
+            reasons.append(f"{choice.demo} is left out: {reason}.")
+            continue
+        clip = None
+        if file and (clip := places[file]):
+            inventory.clips.append(clip)
+        elif choice.source and not choice.camera:
+            clip = inventory.find_clip(choice.source)
+        choice = canonical(choice, inventory.own_models)
+        entries.append(launch.entry_for(choice, facts, inventory, clip, keep=True))
+    plan = Plan.playlist(entries, watchdog, launch.spare(facts, inventory)) if entries else None
+    return plan, reasons
+
+
+def own_clip(choice: Choice) -> Path | None:
+    return local_file(choice.source) if choice.source and not choice.camera else None

@@ -18,8 +18,8 @@ from assets.core.text import size
 from assets.files.store import Versioned, draft_folder, unreadable, unwritable, write_whole
 from assets.system.files import replace_file
 from demos.link.address import parse_address
-from demos.link.credentials import Given, given_keys_folder, key_file, password_file
 from demos.link.discovery import lasting_name
+from demos.link.login import Given, given_keys_folder, key_file, password_file
 from demos.link.saved import Book, SavedBoard, book, check_name
 from demos.ready.cards import board_of
 from demos.run.inventory import local_file

@@ -1,12 +1,13 @@
-"""What an image tells of its board: the model, its SSH server and network, and its inventory."""
+"""What an image tells of its board, and what a ready card leaves out if it is a backup of one."""
 
 import contextlib
 import fnmatch
 import glob
 import json
 import posixpath
+import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -14,18 +15,26 @@ import msgspec
 from assets.catalog.boards import BoardModel, find_model, platform_of
 from assets.catalog.platforms import Platform
 from assets.core.errors import Refused
-from assets.files.on_card import Found, ImageContents, cannot_be_ready
-from demos.agent.init import UNITS
+from assets.files import on_card
+from assets.files.on_card import Found, ImageContents, RootFile, cannot_be_ready
+from demos.agent import boot
+from demos.agent.init import INITS, UNITS
 from demos.agent.protocol import CARD, HOOK, PLATFORM_FILE
+from demos.agent.tasks import first_boot, lockdown, wifi
 from demos.agent.tasks.host_keys import DROPBEAR_KEY
 from demos.agent.tasks.inventory import Files, take
 from demos.board.facts import signs_of_vitis_ai
 from demos.board.identity import KEY_FILES
-from demos.run.inventory import Inventory, request
+from demos.run.choice import Choice
+from demos.run.inventory import UPLOADS, Inventory, local_file, request
+from demos.run.launch import upload_place
 
 _HOSTNAME, _OPENSSH, _DROPBEAR = "/etc/hostname", "/etc/ssh/sshd_config", "/etc/dropbear"
 _AVAHI = "/etc/avahi/avahi-daemon.conf"
 _OWN_FILES = (CARD, f"/etc/init.d/{HOOK}*", f"{UNITS}/{HOOK}*")
+_HOOKS = (HOOK, boot.ONCE, wifi.HOOK, first_boot.HOOK, first_boot.ADDRESS_HOOK)
+_SHADOW, _HOSTS = "/etc/shadow", "/etc/hosts"
+_APPLIED = f"{CARD}/{first_boot.APPLIED}"
 
 
 class Recognised(NamedTuple):
@@ -41,11 +50,11 @@ def recognise(image: ImageContents) -> Recognised:
     """Refuses an image that is no board's in the catalogue."""
     signs = signs_of_vitis_ai()
     stock = [_OPENSSH, _DROPBEAR, _AVAHI, *signs]
-    found = image.find([*stock, *_OWN_FILES], read=[_HOSTNAME])
+    found = image.find([*stock, *_OWN_FILES], read=[_HOSTNAME, PLATFORM_FILE])
     hostname = found[_HOSTNAME].data.decode(errors="replace").strip() if _HOSTNAME in found else ""
     model = find_model(hostname)
     if not (model and model.hostname.lower() == hostname.lower()):
-        model = _stored_model(image)
+        model = _stored_model(found)
     if not model:
         reason = f"its hostname '{hostname[:64]}' belongs to no image in the catalogue"
         raise cannot_be_ready(image.name, reason)
@@ -65,9 +74,8 @@ def recognise(image: ImageContents) -> Recognised:
     return Recognised(model, keys, _AVAHI in found, is_backup)
 
 
-def _stored_model(image: ImageContents) -> BoardModel | None:
+def _stored_model(found: Mapping[str, Found]) -> BoardModel | None:
     """Returns the model recorded in a backup of a board that was given a name of its own."""
-    found = image.find([], read=[PLATFORM_FILE])
     with contextlib.suppress(KeyError, TypeError, ValueError):
         return find_model(str(json.loads(found[PLATFORM_FILE].data)["model"]))
     return None
@@ -118,3 +126,71 @@ class _ListedFiles(Files):
 
     def text(self, path: str) -> str | None:
         return self._files[path].data.decode(errors="replace") if path in self._files else None
+
+
+def uploads_used(choices: Iterable[Choice], paths: Iterable[str]) -> list[str]:
+    """Returns those of `paths` that are clips sent to the earlier board, which the choices name."""
+    uploads = [path for path in paths if path.startswith(f"{UPLOADS}/")]
+    sources = [choice.source for choice in choices if choice.source and not choice.camera]
+    endings = tuple(
+        (upload_place(file)[0] if (file := local_file(text)) else f"/{text.lstrip('~/')}").lower()
+        for text in (sources if uploads else ())
+    )
+    return [path for path in uploads if path.lower().endswith(endings)]
+
+
+class EarlierBoard:
+    def __init__(self, image: ImageContents, recognised: Recognised) -> None:
+        self._name, self._model = image.name, recognised.model
+        platform = platform_of(self._model)
+        self._kept = f"{platform.home}/{lockdown.KEPT}"
+        private = [platform.expand(p) for p in (*on_card.SECRETS, *on_card.LOGIN_KEYS)]
+        hooks = [
+            path for init in INITS.values() for name in _HOOKS for path in init("").hook_files(name)
+        ]
+        self._patterns = on_card.with_drafts([*private, *hooks, "/etc/ssh/ssh_host_*_key.pub"])
+        self._found = image.find(
+            [*self._patterns, f"{CARD}/*", f"{CARD}/.*.new", f"{UPLOADS}/*"],
+            read=[*private, _HOSTNAME, _HOSTS],
+        )
+
+    def note(self) -> str:
+        return (
+            f"{self._name} is a backup of a board. Its Wi-Fi network, host keys, root's "
+            "authorized_keys, lock-down, playlist, journal, and uploads are left out."
+        )
+
+    def changes(
+        self, host_keys: Mapping[str, bytes], clips: Collection[str]
+    ) -> tuple[list[RootFile], list[str]]:
+        """Returns the files to write and the patterns to remove. `clips` are uploads to keep."""
+        texts = {**self._names(), wifi.SYSTEM_COPY: wifi.NO_NETWORK, _SHADOW: self._shadow()}
+        # The card's own host keys go in at once, since not every image makes missing ones.
+        contents = {path: text.encode("latin-1") for path, text in texts.items()} | dict(host_keys)
+        files = [
+            RootFile(path, data, 0o600) for path, data in contents.items() if path in self._found
+        ]
+        # The first boot needs the lock-down's list of services, to keep them off or start them.
+        # The platform's file names the model of a board that its owner has renamed.
+        stay = {self._kept, PLATFORM_FILE, UPLOADS, *map(posixpath.dirname, clips)}
+        own = [p for p in self._found if posixpath.dirname(p) in (CARD, UPLOADS) and p not in stay]
+        return files, [*self._patterns, *map(glob.escape, (*own, *(file.path for file in files)))]
+
+    def _text(self, path: str) -> str:
+        """Latin-1 gives every byte back as it was."""
+        return self._found[path].data.decode("latin-1") if path in self._found else ""
+
+    def _shadow(self) -> str:
+        """Returns it with the password that root had before the lock-down."""
+        text, earlier = self._text(_SHADOW), f"{self._kept}/hash"
+        if earlier not in self._found:
+            return text
+        return re.sub("(?m)^root:[^:]*", lambda _: f"root:{self._text(earlier)}", text)
+
+    def _names(self) -> dict[str, str]:
+        """Takes back the name that a ready card's first boot gave."""
+        lines, own = self._text(_HOSTS).splitlines(True), f"127.0.0.1 {self._text(_HOSTNAME)}"
+        if _APPLIED not in self._found or own not in lines:
+            return {}
+        hosts = "".join(line for line in lines if line != own)
+        return {_HOSTNAME: f"{self._model.hostname}\n", _HOSTS: hosts}

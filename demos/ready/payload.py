@@ -8,7 +8,7 @@ from assets.catalog.platforms import Platform
 from assets.files.on_card import FOLDER, ImageContents, RootFile
 from demos.agent.init import INITS, Hook
 from demos.agent.tasks.first_boot import FORMAT, HOOK, LOG, PROGRAM, WHOLE
-from demos.board.deploy import zip_program
+from demos.board.agent_client import zip_program
 from demos.board.shell import sources
 from demos.run.launch import KEEP_FREE
 

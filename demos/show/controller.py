@@ -19,10 +19,9 @@ from assets.report.page import is_page
 from assets.system import clock
 from assets.system.awake import awake
 from demos.board import fleet, lockdown
-from demos.board.board import Board, open_board
+from demos.board.board import Board, JournalEntry, open_board
 from demos.board.facts import probe
-from demos.board.journal import JournalEntry
-from demos.link.credentials import given_keys_folder, key_file
+from demos.link.login import given_keys_folder, key_file
 from demos.run.runner import Runner
 from demos.show import report, tile
 from demos.show.board_keeper import BoardKeeper

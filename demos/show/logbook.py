@@ -19,8 +19,8 @@ from assets.files.paths import state_dir
 from assets.files.store import Store, Versioned
 from demos.agent.journal import show_flags
 from demos.agent.protocol import BOOT_ID_LENGTH
+from demos.board.board import JournalEntry
 from demos.board.facts import Facts
-from demos.board.journal import JournalEntry
 from demos.show import timeline
 from demos.show.file import Role
 from demos.show.timeline import State, TimeSpan

@@ -25,7 +25,7 @@ from assets.report.page import (
     table,
     tag,
 )
-from demos.board.journal import JournalEntry
+from demos.board.board import JournalEntry
 from demos.run.choice import Choice, title
 from demos.show import timeline
 from demos.show.logbook import KEPT_FOR, DemoFigures, Log, RoleHolder, RoleLog

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Literal, NamedTuple
 
-from demos.board.journal import JournalEntry
+from demos.board.board import JournalEntry
 
 # "stopped" is a person's doing: a stop, a shutdown or a one-off run. "unknown" has no record.
 State = Literal["playing", "down", "stopped", "unknown"]

@@ -11,7 +11,7 @@ import pytest
 
 from demos.agent.protocol import InstallHook, Jump, Plan, request_line, to_wire, unseal
 from demos.board import lockdown
-from demos.board.deploy import archive
+from demos.board.agent_client import archive
 from demos.run.choice import Choice
 from demos.run.runner import Runner
 from tests.demos.rig import command, connected, demo_processes, watch_until, working

@@ -7,8 +7,8 @@ import zipfile
 import pytest
 
 from assets.files.paths import config_dir
-from demos.link.credentials import password_file
 from demos.link.discovery import candidates
+from demos.link.login import password_file
 from demos.link.saved import SavedBoard, book
 from demos.sim import simulated_board, system
 from tests.demos.board.test_amd_boards import FRESH_CARD, downloads  # noqa: F401

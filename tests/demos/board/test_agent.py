@@ -14,7 +14,7 @@ from assets.core.errors import DeckError
 from assets.core.events import Line, Progress, ignore
 from assets.files.paths import config_dir
 from demos.agent.protocol import Jump, seal
-from demos.board import agent_client, deploy
+from demos.board import agent_client
 from demos.board.board import open_board
 from demos.run.choice import Choice
 from demos.run.runner import Runner
@@ -108,7 +108,7 @@ async def test_a_log_holds_its_own_run_and_a_broken_agent_is_told_of_and_replace
 
 def test_a_laptop_with_another_zlib_has_the_same_build(monkeypatch):
     """Windows Python has zlib-ng from 3.14 on. Taking over a booth must restart no agent."""
-    ours, theirs = deploy.AgentArchive("[], []"), deploy.AgentArchive("[], []")
+    ours, theirs = agent_client.AgentArchive("[], []"), agent_client.AgentArchive("[], []")
     data, compressor = ours.data, zipfile._get_compressor
     monkeypatch.setattr(zipfile, "_get_compressor", lambda kind, _: compressor(kind, 1))
     assert theirs.data != data and theirs.build == ours.build
@@ -124,9 +124,9 @@ async def test_a_user_who_is_not_root_cannot_shut_the_board_down(monkeypatch):
 
 def as_another_build(board):
     """Makes that connection a laptop's whose list of known faults, and so whose build, differs."""
-    theirs = deploy.AgentArchive("['unheard of'], []")
+    theirs = agent_client.AgentArchive("['unheard of'], []")
     board.agent._build = theirs.build
-    return mock.patch.object(deploy, "archive", lambda: theirs)
+    return mock.patch.object(agent_client, "archive", lambda: theirs)
 
 
 async def test_two_builds_do_not_keep_replacing_each_others_agent(monkeypatch):
@@ -166,5 +166,5 @@ async def test_a_missing_agent_is_not_started_over_one_that_has_come_meanwhile(m
         with as_another_build(board):
             await board.agent.start()
         theirs = (pid := sim.root / "run/dpudeck/pid").read_text()
-        await deploy.deploy(board.shell, keep="any")
+        await agent_client.deploy(board.shell, keep="any")
         assert pid.read_text() == theirs

@@ -20,8 +20,8 @@ from demos.board import connection, network
 from demos.board.board import open_board
 from demos.board.lockdown import lock_down, open_doors
 from demos.board.network import forget_wifi, join_wifi, supplicant_file
-from demos.link.credentials import password_file
 from demos.link.discovery import SerialPort
+from demos.link.login import password_file
 from demos.sim import simulated_board, system
 from tests.demos.rig import command, demo_processes, status_with_a_rate
 from tests.support import DPUDECK, dpudeck, until

@@ -12,7 +12,7 @@ from assets.core.events import ignore
 from demos.board.facts import Query
 from demos.board.setup import check_image
 from demos.doctor import examine as examining
-from demos.doctor import survey, verdicts
+from demos.doctor import verdicts
 from demos.doctor.examine import examine, verdict
 from demos.run.choice import Choice
 from demos.run.runner import Runner
@@ -91,7 +91,7 @@ NOT_WALKED = {
 
 @pytest.fixture(autouse=True)
 def time_for_a_busy_computer(monkeypatch):
-    monkeypatch.setattr(survey, "TRIAL_TIME", 80)
+    monkeypatch.setattr(verdicts, "TRIAL_TIME", 80)
 
 
 def names(table):
@@ -183,7 +183,9 @@ async def test_the_trial_is_of_the_dpu_and_compares_its_results(monkeypatch):
         fingerprint = sim.model.dpu.fingerprint
         model_file(sim.root, [OneOperator("CPU")], fingerprint, "cpu.xmodel")
         own = model_file(sim.root, SPLIT, fingerprint, "split.xmodel")
-        found = await survey.survey(board.shell, ["/cpu.xmodel", "/split.xmodel"], [], try_dpu=True)
+        found = await verdicts.survey(
+            board.shell, ["/cpu.xmodel", "/split.xmodel"], [], try_dpu=True
+        )
         assert verdicts.inference(found).detail.startswith("split failed")
         bench = await command(sim, "bench", own, "-s", 1)
         assert (bench.status, "Test Failed" in bench.out) == (1, True), bench.out

@@ -10,7 +10,7 @@ from assets.core.errors import DeckError
 from assets.core.events import Note, ignore
 from demos.board.board import open_board
 from demos.board.lockdown import lock_down
-from demos.link.credentials import public_key
+from demos.link.login import public_key
 from demos.link.piping import run_piped
 from tests.demos.link.real_logins import OWNERS, ROOTS, real_board
 from tests.demos.rig import Person

@@ -18,7 +18,7 @@ from demos.doctor.bundle import redact
 from demos.link import discovery, frames
 from demos.link.address import Address, parse_address
 from demos.link.prompts import Queries
-from demos.link.ssh_handshake import CIPHERS, HOST_KEYS, KEY_EXCHANGES, MACS
+from demos.link.ssh import CIPHERS, HOST_KEYS, KEY_EXCHANGES, MACS
 from demos.link.ssh_sessions import AS_ACCOUNT, script_line
 
 

@@ -12,7 +12,7 @@ from assets.core.errors import DeckError
 from assets.core.events import ignore
 from demos.board.board import open_board
 from demos.link.address import parse_address
-from demos.link.credentials import public_key
+from demos.link.login import public_key
 from demos.link.piping import run_piped
 from demos.link.ssh_config import find_route
 from demos.run.choice import Choice

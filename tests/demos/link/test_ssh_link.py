@@ -7,12 +7,11 @@ import pytest
 
 from assets.core.errors import DeckError, Misuse
 from demos.board.board import open_board
-from demos.link import ssh, ssh_handshake
+from demos.link import ssh
 from demos.link.address import parse_address
 from demos.link.base import LinkDown
-from demos.link.credentials import key_file
-from demos.link.login import Login
-from demos.link.trust import Pins
+from demos.link.login import Login, key_file
+from demos.link.saved import Pins
 from demos.sim import simulated_board
 from tests.demos.rig import Person, connected
 
@@ -32,7 +31,7 @@ async def test_a_password_may_be_typed_after_the_server_has_lost_patience():
 
 async def test_a_board_that_hangs_between_commands_is_told_from_a_closed_link(monkeypatch):
     async with connected(monkeypatch) as (sim, board):
-        board.link._connection.set_keepalive(0.05, ssh_handshake.MISSED_KEEPALIVES)
+        board.link._connection.set_keepalive(0.05, ssh.MISSED_KEEPALIVES)
         await sim.inject("kernel-hang")
         for _ in range(2):
             with pytest.raises(LinkDown) as down:

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from demos.board.lockdown import exposure
-from demos.link.credentials import public_key
+from demos.link.login import public_key
 from demos.run.runner import Runner
 from demos.sim import system
 from tests.demos.ready.images import BOOT_MIB, board_image, opened_card, read_json

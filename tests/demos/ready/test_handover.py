@@ -9,7 +9,7 @@ from assets.core.errors import DeckError
 from assets.core.events import ignore
 from demos.board.board import open_board
 from demos.board.lockdown import lock_down
-from demos.link.credentials import (
+from demos.link.login import (
     given_keys_folder,
     kept_password,
     key_file,

@@ -12,7 +12,7 @@ from assets.catalog.boards import board_model, platform_of
 from assets.core.errors import Cancelled, DeckError
 from assets.core.events import CancelFlag, Note
 from demos.agent.tasks import inventory as task
-from demos.link.credentials import password_file
+from demos.link.login import password_file
 from demos.link.saved import SavedBoard, book
 from demos.ready.batch import ReadyBatch
 from demos.ready.cards import Wishes

@@ -8,7 +8,7 @@ import pytest
 from assets.core.errors import DeckError
 from assets.core.events import Note, Step
 from demos.agent.protocol import RAM
-from demos.link import ssh_handshake
+from demos.link import ssh
 from demos.run.choice import Choice
 from demos.run.runner import Runner
 from demos.run.watch import watch
@@ -66,7 +66,7 @@ async def test_old_firmware_is_warned_of_and_then_blamed(monkeypatch):
     ("link", "fault"), [("serial", "unplug"), ("ssh", "ssh-drop"), ("ssh", "ssh-stall")]
 )
 async def test_a_lost_link_comes_back_to_the_same_run(link, fault, monkeypatch):
-    monkeypatch.setattr(ssh_handshake, "MISSED_KEEPALIVES", 1)
+    monkeypatch.setattr(ssh, "MISSED_KEEPALIVES", 1)
     async with connected(monkeypatch, link) as (sim, board):
         await Runner(board).start(FACES)
         await watch_until(board, working)

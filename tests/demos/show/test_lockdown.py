@@ -17,7 +17,7 @@ from assets.files.store import write_whole
 from demos.board.board import open_board
 from demos.board.lockdown import exposure, is_locked, lock_down, lock_down_unasked
 from demos.board.screenshot import MARK, Picture, read_frame
-from demos.link.credentials import kept_password, key_file, password_file
+from demos.link.login import kept_password, key_file, password_file
 from demos.sim import system
 from tests.support import advised, dpudeck
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from assets.files.paths import state_dir
-from demos.board.journal import JournalEntry
+from demos.board.board import JournalEntry
 from demos.show import report
 from demos.show.file import Role
 from demos.show.logbook import Logbook
