@@ -135,10 +135,7 @@ class Board:
         kernel_messages: bool | None = None,
         again: bool = False,
     ) -> None:
-        """Sets the board up.
-
-        What is not given stays as the board has it. The slow steps repeat only with `again`.
-        """
+        """What is not given stays as the board has it. The slow steps repeat only with `again`."""
         given = {"mode": mode, "kernel_messages": kernel_messages}
         settings = {name: value for name, value in given.items() if value is not None}
         await self.connection.identify(emit)
@@ -179,7 +176,8 @@ class Board:
     async def firmware(self) -> pmic.Firmware | None:
         """Reads the PMIC firmware's date code. Returns None for a model with no PMIC check."""
         if self._firmware is None and self.facts.model and self.facts.model.pmic_check:
-            self._firmware = await pmic.read_firmware(self.shell)
+            output = await self.shell.task("pmic", {"tool": self.facts.home + pmic.TOOL}, reply=str)
+            self._firmware = pmic.judge(output)
         return self._firmware
 
     async def old_firmware(self) -> pmic.Firmware | None:

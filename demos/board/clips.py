@@ -109,10 +109,7 @@ async def _install(shell: Shell, archive: ClipArchive, emit: Emit) -> None:
 
 @contextlib.contextmanager
 def _opened(archive: ClipArchive, file: Path) -> Iterator[tarfile.TarFile]:
-    """Opens the archive.
-
-    A download that proves damaged leaves the cache, so that the next try gets it anew.
-    """
+    """A download that proves damaged leaves the cache, so that the next try gets it anew."""
     try:
         with gzip.open(file) as stream, tarfile.open(fileobj=stream, mode="r:") as source:
             yield source

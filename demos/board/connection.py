@@ -226,12 +226,15 @@ class Connection:
         cloned = self.facts.cloned
         paths = await identity.keys_to_renew(self.shell) if self.facts.model else []
         new = identity.make_host_keys(paths)
+        pins, old_key = self.link.pins, self.link.host_key
         # Expected first, so that a link lost half way does not leave the board a stranger.
-        self.link.expect_host_keys(new.fingerprints)
+        if pins:
+            pins.pin([old_key, *new.fingerprints])
         board_id = await identity.give_id(self.shell, new)
         self.facts = msgspec.structs.replace(self.facts, id=board_id, cloned=False)
         keys = await identity.host_keys(self.shell)
-        await self.link.settle_host_keys(keys, new.fingerprints)
+        if pins and await self.link.presented_key() in keys:
+            pins.pin(keys, instead_of=[old_key, *new.fingerprints])
         if self.name:
             with book().edit() as known:
                 saved = known.named(self.name)
@@ -297,12 +300,10 @@ class Connection:
 
     async def move_to(self, address: Address) -> None:
         """Moves from serial to SSH. The host keys are read over the cable, not taken on trust."""
-        from demos.link.ssh import SshLink
-
         address = address._replace(user=self.link.account)
-        pins = Pins(address, self.name, stored=self._stored)
-        pins.pin(await identity.host_keys(self.shell), instead_of=[])
-        link = SshLink(address, pins)
+        link = self._link_to(address)
+        assert link.pins
+        link.pins.pin(await identity.host_keys(self.shell))
         try:
             await self._log_in_for_good(link)
             if (await probe(link)).boot_id != self.facts.boot_id:

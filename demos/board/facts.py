@@ -16,7 +16,7 @@ from assets.catalog.platforms import Platform, default_platform, platforms
 from assets.core.errors import DeckError
 from assets.core.text import sentences
 from demos.agent.init import INITS
-from demos.agent.protocol import CARD, FORMAT, PLATFORM_FILE, StoredPlatform
+from demos.agent.protocol import CARD, FORMAT, HOME, PLATFORM_FILE, StoredPlatform
 from demos.link.base import Link
 from demos.results.scan import from_log
 
@@ -79,6 +79,12 @@ class _Answer(NamedTuple):
     # Those of the paths asked about that exist, between spaces.
     existing: str
 
+    def has(self, path: str) -> bool:
+        return f" {path} " in self.existing
+
+    def has_samples(self, platform: Platform) -> bool:
+        return self.has(platform.expand(platform.vart))
+
 
 _FILES = (
     *("/etc/hostname", "/proc/sys/kernel/random/boot_id", "/proc/uptime", "/proc/cmdline"),
@@ -97,7 +103,7 @@ def signs_of_vitis_ai() -> list[str]:
 def _script() -> str:
     paths = " ".join(map(quote, [_SIMULATED, _SYSTEMD, *signs_of_vitis_ai()]))
     return (
-        'case $HOME in */home/root) p=${HOME%/home/root};; *) p=;; esac; echo "=$p"; '
+        f'case $HOME in *{HOME}) p=${{HOME%{HOME}}};; *) p=;; esac; echo "=$p"; '
         f'for f in {" ".join(_FILES)}; do v=; read -r v 2>/dev/null <"$p$f"; echo "=$v"; done; '
         'echo =$(grep -s " / " "$p/proc/mounts"); echo =$(grep -s ^127.0.1.1 "$p/etc/hosts"); '
         f'v=; for f in {paths}; do [ -e "$p$f" ] && v="$v $f"; done; echo "=$v "'
@@ -124,7 +130,7 @@ async def probe(link: Link) -> Facts:
         model,
         answer.hostname,
         answer.prefix,
-        _exists(answer, _SIMULATED),
+        answer.has(_SIMULATED),
         answer.boot_id,
         float(seconds[0]) if seconds else 0,
         root_device,
@@ -148,14 +154,6 @@ def stored_platform(model: BoardModel | None, platform: Platform) -> bytes:
     return f"{json.dumps({**dataclasses.asdict(stored), 'format': FORMAT})}\n".encode()
 
 
-def _exists(answer: _Answer, path: str) -> bool:
-    return f" {path} " in answer.existing
-
-
-def _has_samples(answer: _Answer, platform: Platform) -> bool:
-    return _exists(answer, platform.expand(platform.vart))
-
-
 def _json_field(line: str, key: str) -> Any:
     with contextlib.suppress(ValueError, AttributeError):
         return json.loads(line).get(key)
@@ -164,7 +162,7 @@ def _json_field(line: str, key: str) -> Any:
 
 def _model(answer: _Answer) -> BoardModel | None:
     """Goes by the image's own hostname, or else by what outlasts a change of hostname."""
-    if not any(_exists(answer, path) for path in signs_of_vitis_ai()):
+    if not any(answer.has(path) for path in signs_of_vitis_ai()):
         return None
     named = find_model(answer.hostname)
     if named and named.hostname.lower() == answer.hostname.lower():
@@ -175,7 +173,7 @@ def _model(answer: _Answer) -> BoardModel | None:
     rail = _json_field(answer.settings, "rail")
     for model in all_releases():
         if model.device_tree:
-            if model.device_tree in answer.device_tree and _has_samples(answer, platform_of(model)):
+            if model.device_tree in answer.device_tree and answer.has_samples(platform_of(model)):
                 return model
         elif (rail and rail == model.core_rail) or model.hostname in answer.first_hostname.split():
             return model
@@ -185,16 +183,13 @@ def _model(answer: _Answer) -> BoardModel | None:
 def _platform(answer: _Answer, model: BoardModel | None) -> Platform:
     """Returns the model's platform, unless the samples lie where another platform has them."""
     expected = platform_of(model) if model else default_platform()
-    found = (each for each in (expected, *platforms().values()) if _has_samples(answer, each))
-    systemd = _exists(answer, _SYSTEMD)
+    found = (each for each in (expected, *platforms().values()) if answer.has_samples(each))
+    systemd = answer.has(_SYSTEMD)
     return replace(next(found, expected), init="systemd" if systemd else "sysvinit")
 
 
 def _root_device(answer: _Answer) -> str:
-    """Finds the card's device.
-
-    The kernel line does not tell after an initramfs, and the mounts may say /dev/root.
-    """
+    """The kernel line does not tell after an initramfs, and the mounts may say /dev/root."""
     if mounted := re.search(r"(/dev/(?!root)\S+) / ext", answer.root_mounts):
         return mounted[1]
     given = re.search(r"\broot=(\S+)", answer.cmdline)

@@ -7,6 +7,7 @@ from msgspec import Struct
 from assets.core.asking import Asker
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Emit, Step, ignore
+from demos.agent.protocol import HOME
 from demos.agent.tasks import wifi
 from demos.agent.tasks.lockdown import ACCESS_POINT
 from demos.board.board import Board
@@ -166,7 +167,7 @@ async def _install_key(board: Board, emit: Emit, *, again: bool) -> None:
         raise Refused(
             "key-refused",
             "The board did not accept a login with dpudeck's key, so nothing was changed.",
-            "Check that its sshd_config allows keys, and that only root can write /home/root.",
+            f"Check that its sshd_config allows keys, and that only root can write {HOME}.",
         )
 
 

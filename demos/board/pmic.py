@@ -4,7 +4,6 @@ import re
 from typing import Literal, NamedTuple
 
 from demos.agent.tasks.pmic import CHIPS
-from demos.board.shell import Shell
 
 TOOL = "/pmic-prog/pmic_prog"
 # The code is a day and a month in BCD with no year, so only known releases can be ranked.
@@ -19,10 +18,6 @@ UPDATE = (
 class Firmware(NamedTuple):
     state: Literal["current", "old", "unknown"]
     detail: str
-
-
-async def read_firmware(shell: Shell) -> Firmware:
-    return judge(await shell.task("pmic", {"tool": shell.facts.home + TOOL}, reply=str))
 
 
 def judge(output: str) -> Firmware:

@@ -154,14 +154,11 @@ def _display(report: Report, facts: Facts) -> Step:
 def _dpu(report: Report, output: str, facts: Facts) -> tuple[Step, DeckError | None]:
     query = msgspec.convert({**report, "text": output}, Query)
     dpu = query.dpu
-    trouble = wrong_dpu(dpu, facts.model) if dpu else query.error(facts.model)
-    if trouble or not dpu:
-        return Step(NAMES["dpu"], "failed", _words(dpu) if dpu else "no answer"), trouble
-    return Step(NAMES["dpu"], "done", _words(dpu)), None
-
-
-def _words(dpu: DpuFacts) -> str:
-    return f"{dpu.arch}, {plural(dpu.cores, 'core')} at {dpu.mhz} MHz"
+    if not dpu:
+        return Step(NAMES["dpu"], "failed", "no answer"), query.error(facts.model)
+    trouble = wrong_dpu(dpu, facts.model)
+    detail = f"{dpu.arch}, {plural(dpu.cores, 'core')} at {dpu.mhz} MHz"
+    return Step(NAMES["dpu"], "failed" if trouble else "done", detail), trouble
 
 
 def wrong_dpu(dpu: DpuFacts, model: BoardModel | None) -> DeckError | None:

@@ -44,10 +44,6 @@ class Listing(msgspec.Struct):
     others: list[str]
 
     @property
-    def exists(self) -> bool:
-        return bool(self.folders or self.files or self.others)
-
-    @property
     def names(self) -> list[str]:
         return [folder.name for folder in self.folders] + [file.name for file in self.files]
 
@@ -96,7 +92,11 @@ async def put(
     there = await shell.task("occupants", request, reply=dict[str, Occupant], error=CANNOT_LIST)
     if question := _question(source, there, top, " on the board", shell.facts.prefix):
         await confirm(question)
-    await _check_room(shell, top, source.size)
+    free = await shell.task("free_space", {"path": top}, reply=int)
+    if source.size > free:
+        message = f"That is {size(source.size)}, and the board has {size(free)} free there."
+        fix = "Run 'dpudeck setup' to grow the partition, or delete something."
+        raise Refused("board-full", message, fix)
     _announce(source, shell, emit)
     for folder in source.folders:
         if there[folder.name].kind == "nothing":
@@ -118,8 +118,8 @@ async def get(
 ) -> Copied:
     """Copies from the board. As with cp, `remote` goes inside `local` if that is a folder."""
     top = _on_board(shell, remote)
-    source = await _list_remote(shell, top)
-    if not source.exists:
+    source = await shell.task("listing", {"path": top}, reply=Listing, error=CANNOT_LIST)
+    if not (source.names or source.others):
         fix = "Check the name. A path with no leading / counts from the board's home."
         raise Misuse("no-such-file", f"There is no {top} on the board.", fix)
     _refuse_special(source, top)
@@ -169,18 +169,6 @@ def _mode(file: File, place: Occupant) -> int:
         return file.mode
     may_run = (place.mode & 0o044) >> 2
     return file.mode & (0o700 | place.mode | may_run)
-
-
-async def _list_remote(shell: Shell, path: str) -> Listing:
-    return await shell.task("listing", {"path": path}, reply=Listing, error=CANNOT_LIST)
-
-
-async def _check_room(shell: Shell, top: str, needed: int) -> None:
-    free = await shell.task("free_space", {"path": top}, reply=int)
-    if needed > free:
-        message = f"That is {size(needed)}, and the board has {size(free)} free there."
-        fix = "Run 'dpudeck setup' to grow the partition, or delete something."
-        raise Refused("board-full", message, fix)
 
 
 def _on_board(shell: Shell, typed: str) -> str:

@@ -43,13 +43,15 @@ def parse_address(text: str) -> Address | None:
 
 
 def _url(text: str) -> Address:
+    # The text is not repeated, as a mistyped one may hold a password.
+    malformed = Misuse("bad-address", "That is not a board's address.", f"Give {FORMS}.")
     try:
         url = urlsplit(text)
         host, port = url.hostname, url.port
         # As the resolver will, which raises no OSError for an empty or overlong label.
         (host or "").encode("idna")
     except ValueError:
-        raise _malformed() from None
+        raise malformed from None
     if url.password is not None:
         raise Misuse(
             "password-in-address",
@@ -61,9 +63,4 @@ def _url(text: str) -> Address:
             return Address("ssh", host, port or 22, url.username or "")
         if url.scheme == "socket" and port:
             return Address("socket", host, port, url.username or "")
-    raise _malformed()
-
-
-def _malformed() -> Misuse:
-    # The text is not repeated, as a mistyped one may hold a password.
-    return Misuse("bad-address", "That is not a board's address.", f"Give {FORMS}.")
+    raise malformed

@@ -22,6 +22,7 @@ from assets.core.events import Emit, Progress, ignore
 from assets.core.text import duration
 from demos.link.address import Address
 from demos.link.login import Login
+from demos.link.saved import Pins
 
 Outage = Literal["lost", "rebooting", "hung"]
 Sink = Callable[[bytes], None]
@@ -137,6 +138,9 @@ class Link(ABC):
     piece: int
     # What takes this link's commands, once `privilege` has started it as root.
     root_program: str
+    # Over SSH: the host keys that are accepted, and the one that this connection met.
+    pins: Pins | None = None
+    host_key = ""
 
     def __init__(self, where: Address) -> None:
         self.where, self.address = where, str(where)
@@ -179,12 +183,6 @@ class Link(ABC):
     async def presented_key(self) -> str:
         """Returns the host key that a new connection would meet, if the link has one."""
         return ""
-
-    def expect_host_keys(self, keys: list[str]) -> None:  # noqa: B027
-        """Accepts these too from now on, as they are about to be installed."""
-
-    async def settle_host_keys(self, keys: list[str], expected: list[str]) -> None:  # noqa: B027
-        """Accepts only the `keys` that the board now has, if its server presents one of them."""
 
     async def run(self, script: str, *, stdin: bytes = b"", timeout: float = 20) -> Answer:
         """Runs a script. Anyone on the board can see its text, so a secret goes in `stdin`."""

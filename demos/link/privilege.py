@@ -9,13 +9,14 @@ from shlex import quote
 
 from assets.core.errors import DeckError, Refused
 from assets.core.events import Note
+from demos.agent.protocol import HOME
 from demos.link.base import Link, PasswordExpired
 from demos.link.login import PASSWORD_VARIABLE, Login
 from demos.link.prompts import Prompts, converse, last_words
 
 # Prints the account that logged in, unless it is root. A simulated root is known by its home.
 _WHO = (
-    'case $HOME in */home/root) ;; *) [ "$(id -u)" = 0 ] || { echo =$(id -un); exit 1; };; esac; '
+    f'case $HOME in *{HOME}) ;; *) [ "$(id -u)" = 0 ] || {{ echo =$(id -un); exit 1; }};; esac; '
     "echo =$SUDO_USER"
 )
 _BEGAN, _ENDED = "sudo-began-0", r"sudo-ended-\d"

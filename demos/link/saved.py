@@ -1,6 +1,7 @@
 """Saved boards, pinned host keys, and the board used last."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -118,7 +119,7 @@ class Pins:
         board = known.find(self._name)
         return (board and board.host_keys) or known.host_keys.get(self._address.endpoint, [])
 
-    def pin(self, keys: list[str], *, instead_of: list[str]) -> None:
+    def pin(self, keys: list[str], *, instead_of: Sequence[str] = ()) -> None:
         if self._unstored is not None:
             self._unstored = keys
             return
@@ -144,10 +145,10 @@ class Pins:
         awaited = (board for board in book().load().boards if board.address_is_guess)
         if not self._name and any(key in board.host_keys for board in awaited):
             # This laptop made the key, for a ready card.
-            self.pin([key], instead_of=[])
+            self.pin([key])
             return
         if not expected:
-            self.pin([key], instead_of=[])
+            self.pin([key])
             if self._unstored is None:
                 login.emit(Note(f"First contact with {self._address}: pinned its key, {key}."))
             return

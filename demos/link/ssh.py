@@ -136,12 +136,12 @@ class SshLink(Link):
     serial = False
     piece = 1 << 20
     root_program = ROOT_PROGRAM
+    pins: Pins
     _sessions: Sessions
 
     def __init__(self, address: Address, pins: Pins) -> None:
         super().__init__(address)
         self.pins = pins
-        self.host_key = ""
         self._route = Route(address.place, address.port)
         self._route_found = False
         self._user = address.user
@@ -251,13 +251,6 @@ class SshLink(Link):
         with contextlib.suppress(asyncssh.HostKeyNotVerifiable):
             await self._open(client, HANDSHAKE)
         return client.key
-
-    def expect_host_keys(self, keys: list[str]) -> None:
-        self.pins.pin([self.host_key, *keys], instead_of=[])
-
-    async def settle_host_keys(self, keys: list[str], expected: list[str]) -> None:
-        if await self.presented_key() in keys:
-            self.pins.pin(keys, instead_of=[self.host_key, *expected])
 
     async def _open(
         self, client: Client, patience: float, keys: Keys = ()

@@ -96,10 +96,7 @@ class ReadyBatch:
 
     @contextlib.contextmanager
     def filling(self, emit: Emit, cancel: CancelFlag) -> Iterator[Fill]:
-        """Yields what fills the cards.
-
-        The files that the `Fill` names last until the block ends.
-        """
+        """The files that the `Fill` names last until the block ends."""
         with tempfile.TemporaryDirectory(prefix="dpudeck-", ignore_cleanup_errors=True) as folder:
             yield functools.partial(self._fill, Path(folder), emit, cancel)
 

@@ -155,10 +155,7 @@ def _name_for(role: Role, known: Book) -> str | None:
 
 
 def _ip_for(role: Role | None, given: str | None) -> str:
-    """Returns the card's fixed address.
-
-    A role that is sought at an IP address gets that address.
-    """
+    """A role that is sought at an IP address gets that as its card's fixed address."""
     address = parse_address(role.address) if role else None
     sought = ""
     built_in = address and address.place in BUILT_IN_ADDRESSES

@@ -106,27 +106,28 @@ class CardMaker:
         wanted = choices(card.role, show_file.parent) if card.role and show_file else []
         uploads = uploads_used(wanted, self._demo_files)
         root, remove = self._earlier.changes(keys.files, uploads) if self._earlier else ([], [])
-        plan, later = self._add_playlist(card, wanted, uploads, payload)
+        entries, later = self._add_playlist(card, wanted, uploads, payload)
         payload.add(SETTINGS, self._settings(card, board_id, payload))
 
         hostname = card.hostname(model)
         address = card.address(model)
         is_guess = not (card.ip or card.has_own_address)
         reachable = self._recognised.announces_name or not is_guess
-        plays = [entry.demo for entry in plan.entries] if plan else []
+        plays = [entry.demo for entry in entries]
+        left = [file.name for file in later]
         role = card.role.label if card.role else ""
         return Made(
             CardFiles([*root, *hook_files(self._platform)], payload.files, remove),
-            Label(card.name, hostname, address if reachable else None, board_id, plays, later),
+            Label(card.name, hostname, address if reachable else None, board_id, plays, left),
             SavedBoard(card.name, address, model.id, board_id, keys.fingerprints, is_guess, role),
         )
 
     def _add_playlist(
         self, card: PlannedCard, wanted: list[Choice], uploads: list[str], payload: Payload
-    ) -> tuple[Plan | None, list[str]]:
-        """Adds the playlist and its clips. Returns it, and the names of what found no room."""
+    ) -> tuple[list[Entry], list[Path]]:
+        """Adds the playlist and its clips. Returns its entries, and the files with no room."""
         show = self._show
-        places = add_clips(wanted, payload)
+        places = _add_clips(wanted, payload)
         later = [file for file, place in places.items() if not place]
         for file in later:
             then = (
@@ -148,14 +149,13 @@ class CardMaker:
                 later.append(parcel)
                 then = "Once the board is up, run 'dpudeck setup' over SSH to install it."
                 self._no_room(parcel, card, then)
-        names = [file.name for file in later]
         if not show:
-            return None, names
+            return [], later
 
         facts = Facts(self._model, "", "", False, "", 0, "", platform=self._platform)
         inventory = inventory_of(files, self._platform, self._image.root_room)
-        plan, reasons = make_plan(wanted, places, facts, inventory, show.watchdog)
-        if not (plan or later):
+        entries, reasons = _entries(wanted, places, facts, inventory)
+        if not (entries or later):
             raise Refused(
                 "nothing-to-play",
                 f"{card.name} would have nothing to play. {' '.join(reasons)} No card was touched.",
@@ -163,9 +163,10 @@ class CardMaker:
             )
         for reason in reasons:
             self._emit(Note(f"{card.name}: {reason}", "warning"))
-        if plan:
+        if entries:
+            plan = Plan.playlist(entries, show.watchdog, launch.spare(facts, inventory))
             payload.add("playlist.json", as_text(to_wire(plan)), PLAYLIST_FILE)
-        return plan, names
+        return entries, later
 
     def _no_room(self, file: Path, card: PlannedCard, then: str) -> None:
         what = f"{file.name} ({size(file.stat().st_size)})"
@@ -217,7 +218,7 @@ def hash_password(password: str, salt: str | None = None) -> str:
     return str(sha512_crypt.using(rounds=5000, salt=salt).hash(password))
 
 
-def add_clips(choices: list[Choice], payload: Payload) -> dict[Path, str | None]:
+def _add_clips(choices: list[Choice], payload: Payload) -> dict[Path, str | None]:
     """Returns the place on the board of each clip of this computer's, or None if it has no room."""
     places: dict[Path, str | None] = {}
     for file in map(own_clip, choices):
@@ -230,14 +231,10 @@ def add_clips(choices: list[Choice], payload: Payload) -> dict[Path, str | None]
     return places
 
 
-def make_plan(
-    choices: list[Choice],
-    places: dict[Path, str | None],
-    facts: Facts,
-    inventory: Inventory,
-    watchdog: bool,
-) -> tuple[Plan | None, list[str]]:
-    """Returns the playlist, and why each demo that is not in it is left out."""
+def _entries(
+    choices: list[Choice], places: dict[Path, str | None], facts: Facts, inventory: Inventory
+) -> tuple[list[Entry], list[str]]:
+    """Returns the playlist's entries, and why each demo that has none is left out."""
     entries: list[Entry] = []
     reasons = []
     for choice in choices:
@@ -255,8 +252,7 @@ def make_plan(
             clip = inventory.find_clip(choice.source)
         choice = canonical(choice, inventory.own_models)
         entries.append(launch.entry_for(choice, facts, inventory, clip, keep=True))
-    plan = Plan.playlist(entries, watchdog, launch.spare(facts, inventory)) if entries else None
-    return plan, reasons
+    return entries, reasons
 
 
 def own_clip(choice: Choice) -> Path | None:

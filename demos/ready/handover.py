@@ -74,7 +74,10 @@ def hand_over(show_path: Path, target: Path, *, with_key: bool) -> tuple[Handove
         notes.append(Note(f"Left out, having come with another booth: {', '.join(left_out)}."))
     notes += _add_secrets(index, came, all_saved=all(playing)) if with_key else []
     if not index.with_key:
-        notes.append(Note(_without_key()))
+        kept = password_file()
+        text = "It holds no key, so your colleague needs root's password for a locked board."
+        where = f" The one that dpudeck made is in {kept.path}." if kept.load().password else ""
+        notes.append(Note(text + where))
     try:
         with draft_folder(target) as folder:
             draft = folder / "draft"
@@ -141,12 +144,6 @@ def _add_secrets(index: Handover, came: list[Given], *, all_saved: bool) -> list
     if here.keys() - passed - placed:
         notes.append(Note(_KEY_LEFT_OUT, "warning"))
     return notes
-
-
-def _without_key() -> str:
-    kept = password_file()
-    where = f" The one that dpudeck made is in {kept.path}." if kept.load().password else ""
-    return f"It holds no key, so your colleague needs root's password for a locked board.{where}"
 
 
 def _with_clips_inside(show: ShowFile, folder: Path) -> tuple[ShowFile, dict[str, Path]]:
