@@ -173,14 +173,14 @@ class _Write:
             if table.need(card.drive.size):
                 self._emit(Note(_REFITTED.format(card.drive.path)))
             self._emit(Step(card.drive.path, "running", "Writing."))
-        with _once_erasing():
+        try:
             writer.order(m.Erase(covered, {card: old.spans for card, old in self._old.items()}))
             for pieces in plan.chunks():
                 writer.check_cancel()
                 if not writer.working:
                     return Flashed(self._name, _results(writer, self._old))
                 for piece in pieces:
-                    writer.order(m.Put(piece.start, piece.data, piece.is_table, piece.card))
+                    writer.order(piece)
             writer.order(m.ReadBack())
             fetched = check_source()
             # Waiting here keeps the table out of the writer's queue, should the user cancel.
@@ -190,6 +190,11 @@ class _Write:
             self._last_orders = {card.tally.card: card.orders + 1 for card in writer.cards}
             writer.order(m.Finish())
             writer.wait(cancellable=False)
+        except Cancelled as error:
+            raise Cancelled(f"Interrupted. {_UNFINISHED}", "Write it again before use.") from error
+        except DeckError as error:
+            # A refusal becomes a failure, since it would promise that the cards are unchanged.
+            raise DeckError(error.kind, f"{error.message} {_UNFINISHED}", error.fix) from error
         cards = _results(writer, self._old)
         return Flashed(self._name, cards, plan.size, plan.used, fetched.md5, fetched.matched)
 
@@ -216,17 +221,6 @@ class _Write:
                 self._emit(Step(path, "warning", f"{detail} Not ejected: {why}.", EJECT_BY_HAND))
             else:
                 self._emit(Step(path, "done", f"{detail} Safe to remove."))
-
-
-@contextlib.contextmanager
-def _once_erasing() -> Iterator[None]:
-    """Turns refusals into failures, since a refusal promises that the cards are unchanged."""
-    try:
-        yield
-    except Cancelled as error:
-        raise Cancelled(f"Interrupted. {_UNFINISHED}", "Write it again before use.") from error
-    except DeckError as error:
-        raise DeckError(error.kind, f"{error.message} {_UNFINISHED}", error.fix) from error
 
 
 def _about_old_data(old: OldSecrets, tally: m.Tally) -> str:

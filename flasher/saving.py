@@ -20,7 +20,7 @@ from flasher.image.pinned import StoredFile
 ENDINGS = (".gz", ".zst", ".xz", ".bz2", ".zip", ".img")
 
 
-def check_target(target: Path, overwrite: bool = False) -> None:
+def check_target(target: Path, overwrite: bool) -> None:
     if target.suffix.lower() not in ENDINGS:
         fix = f"End the name with one of {', '.join(ENDINGS)}; for example {target.stem}.img.gz."
         raise Misuse("unknown-format", f"The name {target.name} does not say which format.", fix)

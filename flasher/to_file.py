@@ -29,10 +29,7 @@ ONE_CARD_A_FILE = (
 
 
 def check_targets(targets: Sequence[Path], source: Path | None) -> None:
-    """Refuses targets that cannot be written.
-
-    Whether a file that exists may be replaced is for the caller to ask.
-    """
+    """Leaves it to the caller to ask whether a file that exists may be replaced."""
     if len({target.resolve() for target in targets}) < len(targets):
         raise Misuse("same-card", "The same file is named twice.", "Name each file once.")
     for target in targets:

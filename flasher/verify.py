@@ -1,19 +1,28 @@
 """Whether a card holds an image. Nothing is written."""
 
+import contextlib
+import functools
+
 from msgspec import Struct
 
 from assets.core.errors import DeckError
 from assets.core.events import Emit, Progress, Step
 from assets.core.text import size
+from assets.files.on_card import FOLDER, RECORD
 from flasher.host.safety import too_small
+from flasher.image.input import CHUNK
 from flasher.image.inspect import CardImage
-from flasher.image.layout.reader import Span
+from flasher.image.layout.fat import is_fat
+from flasher.image.layout.reader import Read, Span, Unsure, merged, require
 from flasher.image.layout.table import HEAD, read_table
+from flasher.ready.blocks import PAGE
+from flasher.ready.fat_edit import FatVolume
 from flasher.ready.mount_marks import MountMarks
-from flasher.ready.record import card_reader, recorded_changes
+from flasher.ready.patches import Patch
+from flasher.ready.record import LARGEST, checksum_of, parse_record
 from flasher.write_plan import WritePlan
 from flasher.writer import messages as m
-from flasher.writer.card import require_same
+from flasher.writer.card import WRITE_AGAIN, require_same
 from flasher.writer_client import WriterClient
 
 _MOUNT_MARKS = "the times, counters and journal that mounting it has changed"
@@ -48,8 +57,8 @@ def compare(writer: WriterClient, name: str, image: CardImage, exact: bool, emit
         raise DeckError("card-differs", unfit.message, "Check that it is the right card.")
 
     writer.open()
-    marks = MountMarks(card_reader(writer), table.partitions or [Span(0, image.need)])
-    changes = recorded_changes(writer, image.size, marks)
+    marks = MountMarks(_card_reader(writer), table.partitions or [Span(0, image.need)])
+    changes = _recorded_changes(writer, image.size, marks)
     mounted, done_here = marks.is_mounted, 0
     # A card that another program wrote from our file has its GPT refitted to that file.
     stated = read_table(b"".join(writer.read([Span(0, HEAD)]))).disk_size
@@ -58,7 +67,8 @@ def compare(writer: WriterClient, name: str, image: CardImage, exact: bool, emit
     for pieces in plan.chunks():
         writer.check_cancel()
         writer.check_card()
-        for start, data, *_ in pieces:
+        for piece in pieces:
+            start, data = piece.start, piece.data
             if not marks.touch(span := Span(start, start + len(data))):
                 writer.order(m.Compare(start, data))
                 continue
@@ -78,3 +88,48 @@ def compare(writer: WriterClient, name: str, image: CardImage, exact: bool, emit
     emit(Progress("Compare", compared, compared, subject=drive.path))
     emit(Step(drive.path, "done", f"Holds {verified.holds}: {size(compared)} compared."))
     return verified
+
+
+def _card_reader(writer: WriterClient) -> Read:
+    """Returns a function that reads from the writer's only card."""
+
+    def read(start: int, length: int) -> bytes:
+        first, last = start // PAGE * PAGE, -(-(start + length) // PAGE) * PAGE
+        require(last <= writer.cards[0].drive.size)
+        spans = [Span(at, min(at + CHUNK, last)) for at in range(first, last, CHUNK)]
+        return b"".join(writer.read(spans))[start - first :][:length]
+
+    return read
+
+
+def _recorded_changes(writer: WriterClient, image_size: int, marks: MountMarks) -> list[Patch]:
+    """Returns patches that read from the card, of which a plain one has none.
+
+    `marks` learns whether they have changed by a mount.
+    """
+    read = _card_reader(writer)
+
+    def patch(span: Span) -> Patch:
+        require(span.start < span.end <= image_size)
+        return Patch(span, lambda at, length: read(span.start + at, length))
+
+    # Whatever cannot be read as a record is compared with the plain image, and differs from it.
+    with contextlib.suppress(Unsure):
+        partitions = read_table(read(0, HEAD)).partitions
+        require(partitions and is_fat(read(partitions[0].start, 512)))
+        volume = FatVolume(functools.cache(read), partitions[0])
+        text = volume.read_file(FOLDER, RECORD, LARGEST) or b""
+        if found := parse_record(text):
+            patches, own = list(map(patch, found.spans)), list(map(patch, merged(found.own)))
+            whole = found.text().ljust(len(text)) == text
+            marks.is_mounted = checksum_of(patches) != found.checksum
+            if marks.is_mounted:
+                whole &= checksum_of(patches, marks.blanked) == found.mounted_checksum
+            if not whole:
+                raise DeckError(
+                    "card-differs",
+                    f"{writer.cards[0].drive.path} is a ready card whose own files have changed.",
+                    WRITE_AGAIN,
+                )
+            return patches + own
+    return []

@@ -3,20 +3,12 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from flasher.image.layout.reader import Span, merged
 from flasher.image.layout.survey import ALIGN, LayoutSurvey
 from flasher.image.layout.table import HEAD, read_table, refitted_gpt
 from flasher.ready.patches import Patch, overlaps, patched
-
-
-class Piece(NamedTuple):
-    start: int
-    data: bytes
-    is_table: bool
-    # The one card that it is for, by its place in the list. None for all.
-    card: int | None = None
+from flasher.writer.messages import Put
 
 
 class WritePlan:
@@ -59,7 +51,7 @@ class WritePlan:
         spare = self._survey.spare if self._survey else 0
         return self.used if self._ended else max(self.used, self.size - spare)
 
-    def chunks(self) -> Iterator[list[Piece]]:
+    def chunks(self) -> Iterator[list[Put]]:
         """Yields a list for each chunk, even a free one, so that a long gap can be cancelled."""
         at = 0
         for chunk in self._chunks:
@@ -69,10 +61,10 @@ class WritePlan:
             at += len(chunk)
         backups = {card: refit[-1] for card, refit in enumerate(self._refits) if refit}
         self.added.update({card: len(data) for card, (_, data) in backups.items()})
-        yield [Piece(start, data, True, card) for card, (start, data) in backups.items()]
+        yield [Put(start, data, True, card) for card, (start, data) in backups.items()]
         self.size, self._ended = at, True
 
-    def _for_each_card(self, at: int, chunk: bytes, used: list[Span]) -> Iterator[Piece]:
+    def _for_each_card(self, at: int, chunk: bytes, used: list[Span]) -> Iterator[Put]:
         within = Span(at, at + len(chunk))
         changed = [[span for _, span in overlaps(own, within)] for own in self._patches]
         if not any(changed):
@@ -83,9 +75,9 @@ class WritePlan:
             self.added[card] += _length(spans) - _length(used)
             yield from self._pieces(at, patched(own, at, chunk), spans, card)
 
-    def _pieces(self, at: int, chunk: bytes, spans: list[Span], card: int | None) -> list[Piece]:
+    def _pieces(self, at: int, chunk: bytes, spans: list[Span], card: int | None) -> list[Put]:
         return [
-            Piece(start, chunk[start - at : end - at], self._is_table(start), card)
+            Put(start, chunk[start - at : end - at], self._is_table(start), card)
             for span in spans
             for start, end in self._cut_at_tables(span)
         ]

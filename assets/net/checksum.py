@@ -61,11 +61,9 @@ def read_checksum(given: str, name: str = "") -> str:
     """
     path = os.path.expanduser(given)
     if os.path.exists(path):
-        return parse_checksum(_text_of(path), name, path)
-    return parse_checksum(given, name, f"'{given[:80]}' is not a file, and")
-
-
-def parse_checksum(text: str, name: str, origin: str = "The text") -> str:
+        text, origin = _text_of(path), path
+    else:
+        text, origin = given, f"'{given[:80]}' is not a file, and"
     listed = _Listed(text)
     if not listed.sums:
         digits = max(map(len, re.findall(r"\b[0-9a-fA-F]{20,}\b", text)), default=0)

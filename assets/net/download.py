@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -13,14 +12,14 @@ import msgspec
 
 from assets.core.errors import Cancelled, DeckError, Misuse
 from assets.core.events import CancelFlag, Emit, Note, Progress, ignore
-from assets.core.links import is_hidden, without_secrets
+from assets.core.links import is_hidden
 from assets.core.text import duration, size
 from assets.files.store import Versioned, unwritable, write_whole
-from assets.net.checksum import file_md5
+from assets.net.checksum import file_md5, new_digest
 from assets.system.files import replace_file
 
 if TYPE_CHECKING:
-    from assets.net.web import Site
+    from assets.net.web import Site, WebReply
 
 # Between attempts that bring nothing new. A server that never answered gets only the first two.
 PAUSES = (0.2, 1, 2, 4, 8, 8)
@@ -36,19 +35,8 @@ class Partial(Versioned):
     version: str = ""
     total: int | None = None
 
-    def continues(self, earlier: "Partial | None") -> bool:
-        """Returns whether this reply is of the same file as the earlier one.
 
-        A chunked reply gives no length, where a range of the same file does.
-        """
-        if not earlier or earlier.version != self.version:
-            return False
-        return earlier.total in (None, self.total)
-
-
-def download(
-    url: str, path: Path, *, emit: Emit = ignore, cancel: CancelFlag, subject: str = ""
-) -> str:
+def download(url: str, path: Path, emit: Emit, cancel: CancelFlag, subject: str) -> str:
     """Returns the MD5 of the whole file at `path`. A file that is already there is kept."""
     with exclusive(path, emit, cancel):
         if path.exists():
@@ -100,7 +88,7 @@ class Download:
         self._cancel = cancel
         self._subject = subject
         self._record = part.with_name(f"{part.name}.json")
-        self._digest = hashlib.md5(usedforsecurity=False)
+        self._digest = new_digest("MD5")
 
     def run(self) -> str:
         if is_hidden(self._url):
@@ -139,7 +127,7 @@ class Download:
                     failures = 0 if self.sound > furthest else failures + 1
                     furthest = max(furthest, self.sound)
                     if failures >= (len(PAUSES) if furthest else 3):
-                        raise self._gave_up(drop, _length(file)) from drop
+                        raise site.failed(str(drop), _resuming(_length(file))) from drop
                     pause = max(PAUSES[failures], min(drop.retry_after, LONGEST_PAUSE))
                     again = f"Trying again in {duration(pause)}" if pause >= 1 else "Trying again"
                     self._emit(Note(f"The download stopped: {drop}. {again}.", "warning"))
@@ -151,8 +139,8 @@ class Download:
 
         reply, have = next(items), _length(file)
         assert isinstance(reply, WebReply)
-        edition, at = Partial(reply.version, reply.total), reply.start
-        if at is None or at > have or (at and not edition.continues(self._stored_edition())):
+        at = reply.start
+        if at is None or at > have or (at and not self._continues(reply)):
             return False
         self.name, self.total, self._open_ended = reply.name, reply.total, reply.open_ended
         self._check_room(have)
@@ -169,6 +157,7 @@ class Download:
                 known = b""
             if len(known) < len(chunk):
                 if not recorded:
+                    edition = Partial(reply.version, reply.total)
                     write_whole(self._record, msgspec.json.encode(edition))
                     recorded = True
                 file.write(chunk[len(known) :])
@@ -201,7 +190,7 @@ class Download:
     def _cut(self, file: BinaryIO, length: int) -> None:
         if length < self.sound:
             self.rewritten, self.sound = True, 0
-            self._digest = hashlib.md5(usedforsecurity=False)
+            self._digest = new_digest("MD5")
         file.truncate(length)
         file.seek(length)
         self._hash_up_to(file, length)
@@ -214,28 +203,28 @@ class Download:
             self._digest.update(block)
             self.sound += len(block)
 
-    def _stored_edition(self) -> Partial | None:
+    def _continues(self, reply: "WebReply") -> bool:
+        """Returns whether this reply is of the same edition as the bytes on disk."""
         try:
-            return msgspec.json.decode(self._record.read_bytes(), type=Partial)
+            stored = msgspec.json.decode(self._record.read_bytes(), type=Partial)
         except (OSError, msgspec.DecodeError):
-            return None
+            return False
+        # A chunked reply gives no length, where a range of the same file does.
+        return stored.version == reply.version and stored.total in (None, reply.total)
 
     def _check_room(self, have: int) -> None:
         needed, free = (self.total or 0) - have, shutil.disk_usage(self.part.parent).free
         if needed > free:
             raise _full(self.part.parent, f"has {size(free)} free, and {size(needed)} is to come")
 
-    def _gave_up(self, reason: Exception, have: int) -> DeckError:
-        kept = f" The {size(have)} so far is kept, and it resumes from there." if have else ""
-        return DeckError(
-            "download-failed",
-            f"Cannot download {without_secrets(self._url)}: {reason}.",
-            f"Check the network and try again.{kept}",
-        )
-
 
 def _length(file: BinaryIO) -> int:
     return os.fstat(file.fileno()).st_size
+
+
+def _resuming(have: int) -> str:
+    kept = f" The {size(have)} so far is kept, and it resumes from there." if have else ""
+    return f"Check the network and try again.{kept}"
 
 
 def _full(folder: Path, state: str) -> DeckError:

@@ -138,7 +138,7 @@ class Site:
                     yield from body
                     return
                 elif link == self._url:
-                    raise self._failed(f"the server answered {status} {response.reason}")
+                    raise self.failed(f"the server answered {status} {response.reason}")
         shown = without_secrets(self._url)
         raise DeckError(
             "web-page",
@@ -154,11 +154,11 @@ class Site:
         reason = hide_secrets(getattr(cause, "strerror", None) or str(cause))
         if self._redirected_to and isinstance(error, ValueError):
             target = without_secrets(self._redirected_to)[:200]
-            return self._failed(f"the server redirects to a malformed address, {target!r}")
+            return self.failed(f"the server redirects to a malformed address, {target!r}")
         if refusal := _PROXY_REFUSAL.search(reason):
             return self._proxy_refused(refusal[1] or refusal[2])
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return self._failed(
+            return self.failed(
                 f"the server's certificate is not trusted ({cause.verify_message})",
                 "Check this computer's date. If your company inspects TLS, add its root "
                 "certificate to the system, or name the file in REQUESTS_CA_BUNDLE.",
@@ -170,16 +170,16 @@ class Site:
             return Dropped(f"no connection through the proxy ({reason})")
         if isinstance(error, passing) and not isinstance(error, requests.exceptions.SSLError):
             return Dropped(reason)
-        return self._failed(reason) if isinstance(error, requests.RequestException) else error
+        return self.failed(reason) if isinstance(error, requests.RequestException) else error
 
     def _proxy_refused(self, answer: str) -> DeckError:
-        return self._failed(
+        return self.failed(
             f"the proxy refused it ({answer})",
             "If the proxy wants a login, set https_proxy and http_proxy to its address with "
             "USER:PASSWORD@ before the host. Or save the file with a browser, and name that.",
         )
 
-    def _failed(self, reason: str, fix: str = "Check the link in a browser.") -> DeckError:
+    def failed(self, reason: str, fix: str = "Check the link in a browser.") -> DeckError:
         message = f"Cannot download {without_secrets(self._url)}: {reason.rstrip('. ')}."
         return DeckError("download-failed", message, fix)
 

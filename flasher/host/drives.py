@@ -53,7 +53,6 @@ def _label(head: bytes) -> bytes:
 
 
 Kind = Literal["sd", "removable", "external", "loop", "internal", "emmc", "virtual", "file"]
-DriveSource = Callable[[], list["Drive"]]
 
 WRITES_CARDS = sys.platform == "linux"
 POLL_SECONDS = 1.0
@@ -153,7 +152,7 @@ def wsl_advice(drives: Iterable[Drive], source: str = "SOURCE") -> str:
 
 
 def watch_drives(
-    source: DriveSource, changed: Callable[[list[Drive]], None], stop: CancelFlag
+    source: Callable[[], list[Drive]], changed: Callable[[list[Drive]], None], stop: CancelFlag
 ) -> None:
     """Reports the list at once and after each change, until `stop` is set."""
     wait = _udev_waiter(stop) or stop.wait
@@ -219,7 +218,7 @@ def _describe(machine: Sysfs, usage: Usage, disk: Path, loop_labels: bool) -> Dr
         labels=tuple(map(_one_line, labels)),
         mounts=usage.mounts(disk),
         locked=attribute(disk / "ro") == "1",
-        use=usage.purpose(disk),
+        use=next(usage.purposes(disk), ""),
         backing_file=backing_file,
     )
 

@@ -16,7 +16,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO
 
 from assets.core.errors import Cancelled, Refused
 from assets.core.events import CancelFlag
@@ -32,30 +32,15 @@ _PROMPT = "dpudeck needs root to open the card. Password for %p: "
 _WRITER = str(Path(__file__).parents[1] / "writer" / "__main__.py")
 
 
-class _Process(Protocol):
-    """The part of `Popen` that root's process has too."""
-
-    @property
-    def stdin(self) -> IO[bytes] | None: ...
-
-    @property
-    def stdout(self) -> IO[bytes] | None: ...
-
-    def wait(self, timeout: float) -> object: ...
-
-
 class Child:
     """A running writer."""
 
-    def __init__(self, process: _Process, errors: IO[str]) -> None:
+    def __init__(self, process: "subprocess.Popen[bytes] | _RootProcess", errors: IO[str]) -> None:
         self.stdin, self.stdout = process.stdin, process.stdout
         self._process, self._errors = process, errors
 
     def wait(self, timeout: float) -> None:
-        """Waits for the writer, once.
-
-        It logs its tracebacks, so root never opens the user's log.
-        """
+        """Call it once. It logs the writer's tracebacks, so root never opens the user's log."""
         with self._errors:
             try:
                 self._process.wait(timeout)
@@ -229,10 +214,7 @@ class _RootProcess:
                 raise subprocess.TimeoutExpired("writer", timeout)
 
     def _keep_alive(self, launcher: socket.socket) -> None:
-        """Keeps the writer from ending as idle.
-
-        A writer gets no orders during a download, which may take hours.
-        """
+        """A writer gets no orders during a download, which may take hours, yet is not idle."""
         with contextlib.suppress(OSError):
             while not self._finished.wait(IDLE_SECONDS / 10):
                 self._life.send(b"+")

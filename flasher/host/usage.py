@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 from flasher.host.sysfs import Sysfs, attribute, children
 
@@ -16,20 +15,12 @@ _SYSTEM = re.compile(
 )
 
 
-class Mount(NamedTuple):
-    number: str
-    point: str
-    source: str
-
-
 class Usage:
     """One look at the mounts, swap areas and loop devices."""
 
     def __init__(self, machine: Sysfs) -> None:
         self._machine = machine
-        self._mounts = [
-            Mount(row[2], row[4], row[-2]) for row in machine.table("proc/self/mountinfo")
-        ]
+        self._mounts = machine.table("proc/self/mountinfo")
         self._swaps = [row[0] for row in machine.table("proc/swaps")[1:]]
         self._at_boot = {
             row[1].rstrip("/")
@@ -45,19 +36,13 @@ class Usage:
         numbers, paths = {attribute(node / "dev") for node in nodes}, _device_paths(nodes)
         # btrfs and FUSE mounts have a made-up device number, so the source counts too.
         return tuple(
-            mount.point
-            for mount in self._mounts
-            if mount.number in numbers or self._device(mount.source) in paths
+            point
+            for _, _, number, _, point, *_, source, _ in self._mounts
+            if number in numbers or self._device(source) in paths
         )
 
-    def purpose(self, disk: Path) -> str:
-        """Returns why the disk cannot be spared, to follow "it".
-
-        Empty if unmounting would free it.
-        """
-        return next(self._purposes(disk), "")
-
-    def _purposes(self, disk: Path) -> Iterator[str]:
+    def purposes(self, disk: Path) -> Iterator[str]:
+        """Yields why the disk cannot be spared, to follow "it". Nothing if unmounting frees it."""
         nodes, points = list(self._stack(disk)), self.mounts(disk)
         paths = _device_paths(nodes)
 

@@ -117,10 +117,7 @@ def split_zst(source: FileInput) -> Splitting:
 
 
 def split_xz(source: FileInput) -> Splitting:
-    """Splits an xz file into its blocks.
-
-    Each block is wrapped as a stream of its own, so that liblzma checks all of it.
-    """
+    """Wraps each block as a stream of its own, so that liblzma checks all of it."""
     start, header = source.position, source.take(_XZ_HEADER)
     flags = header[6:8]
     check_size = 4 << ((flags[1] & 0xF) - 1) // 3 if flags[1] & 0xF else 0
@@ -148,10 +145,7 @@ def split_xz(source: FileInput) -> Splitting:
 
 
 def _perhaps_blank(stream: Input, size: int, blank_blocks: set[bytes]) -> Iterator[Bytes]:
-    """Unpacks a block.
-
-    Free space packs into the same few bytes block after block, so it is unpacked only once.
-    """
+    """Free space packs into the same few bytes block after block, so it is unpacked only once."""
     packed = stream.peek(2 * _LONGEST_BLANK)
     if packed in blank_blocks:
         yield from zeros(size)

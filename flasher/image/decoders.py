@@ -147,15 +147,12 @@ def memory_at_hand() -> int:
 
 
 def require_memory(name: str, window: int) -> None:
-    """Refuses a window larger than the free memory.
-
-    Linux grants more memory than it has, and kills the process later, so ask first.
-    """
+    """Asks first, as Linux grants more memory than it has, and kills the process later."""
     if window > _SMALL_WINDOW and window > memory_at_hand():
         raise out_of_memory(name, window)
 
 
-def out_of_memory(name: str, window: int = 0) -> Refused:
+def out_of_memory(name: str, window: int) -> Refused:
     needs = f"a window of {size(window)}" if window else "a large window"
     return Refused(
         "out-of-memory",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct, structs
 
 from assets.core.errors import Cancelled, Refused
-from assets.core.events import CancelFlag, Emit, Note, Progress, ignore
+from assets.core.events import CancelFlag, Emit, Note, Progress
 from assets.files.names import PART
 from assets.net.checksum import Digest, algorithm_of, new_digest
 from flasher.image.archive import Contents, ImageCandidate, Passing, SeveralImages, as_it_is, is_in
@@ -81,12 +81,7 @@ class CardImage(Struct, frozen=True):
 
 
 def inspect(
-    file: StoredFile,
-    *,
-    member: str = "",
-    sound: bool = False,
-    emit: Emit = ignore,
-    cancel: CancelFlag,
+    file: StoredFile, member: str, emit: Emit, cancel: CancelFlag, *, sound: bool = False
 ) -> CardImage:
     """Unpacks the file once as a trial, unless an earlier one is remembered.
 

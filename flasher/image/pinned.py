@@ -78,18 +78,16 @@ class PinnedFile:
             return b""
         data = self._read(index * CHUNK, CHUNK)
         pin = xxh3_64_intdigest(data)
-        if index not in self.findings.pins:
-            self.require_same_stamp()
+        if index not in self.findings.pins and self._stamp() != self.findings.stamp:
+            raise self.changed()
         if self.findings.pins.setdefault(index, pin) != pin:
             raise self.changed()
         self.last_read = index * CHUNK + len(data)
         return data
 
-    def require_same_stamp(self) -> None:
-        """Raises if the file has changed.
-
-        A download has no stamp yet. It notices by itself if the server's file changes.
-        """
+    def _stamp(self) -> tuple[int, ...]:
+        """A download has no stamp yet. It notices by itself if the server's file changes."""
+        return ()
 
     def changed(self) -> Refused:
         message = f"{self.name} has changed since dpudeck began to read it."
@@ -146,10 +144,6 @@ class StoredFile(PinnedFile):
         self.findings = msgspec.structs.replace(download.findings, stamp=self.findings.stamp)
         self._save()
 
-    def require_same_stamp(self) -> None:
-        if self._stamp() != self.findings.stamp:
-            raise self.changed()
-
     def changed(self) -> Refused:
         self._known.pop(self.path, None)
         self.findings.stamp = ()  # no file has this one, so nothing more is read or remembered
@@ -173,10 +167,7 @@ class StoredFile(PinnedFile):
         return msgspec.json.encode([self.findings.sums, self.findings.images])
 
     def _save(self) -> None:
-        """Stores the findings, if it can.
-
-        The record only saves work, so a read-only cache can do without it.
-        """
+        """The record only saves work, so a read-only cache can do without it."""
         with contextlib.suppress(DeckError, OSError):
             write_whole(self._store.path, msgspec.json.encode(self.findings))
             records = self._store.path.parent.glob("*.json")

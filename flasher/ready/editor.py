@@ -5,14 +5,13 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from assets.core.error_kinds import ErrorKind
-from assets.core.errors import Cancelled, Refused
+from assets.core.errors import Cancelled
 from assets.core.events import Emit, Progress
 from assets.files.on_card import FOLDER, RECORD, CardFiles, Fill, Found, cannot_be_ready
 from flasher.image.inspect import CardImage
 from flasher.image.layout.ext4 import is_ext4
 from flasher.image.layout.fat import is_fat
-from flasher.image.layout.reader import Span, Unsure, merged, parts_within
+from flasher.image.layout.reader import Span, Unsure, merged, parts_within, require
 from flasher.image.layout.table import HEAD, read_table
 from flasher.ready import record
 from flasher.ready.blocks import PackedImage
@@ -58,16 +57,14 @@ class ImageEditor:
         self._image = image = PackedImage(chunks)
         with self._refusing("it has no FAT partition with an ext4 partition after it"):
             partitions = read_table(image.read(0, HEAD)).partitions
-            if len(partitions) < 2 or not is_fat(image.read(partitions[0].start, 512)):
-                raise Unsure
+            require(len(partitions) >= 2 and is_fat(image.read(partitions[0].start, 512)))
         self._spans = partitions[:2]
         with self._refusing("its FAT partition needs repair", _REPAIR):
             # Now, while the unpacking is there.
             FatVolume(image.read, partitions[0]).require_sound()
             self._boot_volume()
         with self._refusing("its second partition is not a cleanly unmounted ext4 that we know"):
-            if not is_ext4(image.read(partitions[1].start, 2048)):
-                raise Unsure
+            require(is_ext4(image.read(partitions[1].start, 2048)))
             self._root = Ext4Files(image, partitions[1])
 
     @property
@@ -95,15 +92,15 @@ class ImageEditor:
             if any(patch.span.end > self._size for patch in root):
                 raise NoRoom
         except NoRoom as error:
-            raise self._refusal("its root filesystem is full", "no-room") from error
+            raise cannot_be_ready(self.name, "its root filesystem is full", "no-room") from error
         except FileNotFoundError as error:
-            raise self._refusal(f"it has no folder {error}") from error
+            raise cannot_be_ready(self.name, f"it has no folder {error}") from error
         except FileExistsError as error:
-            raise self._refusal(f"it has a file {error} already") from error
+            raise cannot_be_ready(self.name, f"it has a file {error} already") from error
         for size in _RECORD_SIZES if self.fits(files.boot) else ():
             with contextlib.suppress(NoRoom):
                 return self._with_boot_files(root, deleted, files.boot, size)
-        raise self._refusal("its FAT partition is full", "no-room")
+        raise cannot_be_ready(self.name, "its FAT partition is full", "no-room")
 
     @functools.cached_property
     def _deleted(self) -> list[Span]:
@@ -153,9 +150,6 @@ class ImageEditor:
         try:
             yield
         except Unsure as error:
-            refusal = self._refusal(reason)
+            refusal = cannot_be_ready(self.name, reason)
             refusal.fix = fix or refusal.fix
             raise refusal from error
-
-    def _refusal(self, reason: str, kind: ErrorKind = "unknown-image") -> Refused:
-        return cannot_be_ready(self.name, reason, kind)

@@ -41,6 +41,7 @@ _PERMISSIONS = (0, 0x2, 0x18, 0x78, 0x7A)
 _EXTRA_INODE_SIZE = 32
 
 # In a group descriptor: the offsets of a 32-bit field's low and high halves.
+_Halves = tuple[int, int]
 _FREE_BLOCKS, _FREE_INODES, _NEVER_USED_INODES = (0xC, 0x2C), (0xE, 0x2E), (0x1C, 0x32)
 _BLOCK_BITMAP_SUM, _INODE_BITMAP_SUM = (0x18, 0x38), (0x1A, 0x3A)
 _FOLDERS = 0x10, 0x30
@@ -272,7 +273,7 @@ class _Edit:
         self._set_field(group, _NEVER_USED_INODES, never_used)
         return group.number * system.inodes + index + 1
 
-    def _group_with(self, free: tuple[int, int]) -> BlockGroup:
+    def _group_with(self, free: _Halves) -> BlockGroup:
         for group in self._files.groups:
             if self._field(group, free):
                 return group
@@ -290,9 +291,7 @@ class _Edit:
         bitmap = (taken | padding).to_bytes(self._system.block, "little")
         self._draft.replace(self._system.offset(block), bitmap)
 
-    def _take_bit(
-        self, group: BlockGroup, block: int, length: int, sum_field: tuple[int, int]
-    ) -> int:
+    def _take_bit(self, group: BlockGroup, block: int, length: int, sum_field: _Halves) -> int:
         bitmap = self._draft.edit(self._system.offset(block), length // 8)
         taken = int.from_bytes(bitmap, "little")
         index = (~taken & taken + 1).bit_length() - 1
@@ -301,13 +300,11 @@ class _Edit:
         self._seal_bitmap(group, bitmap, sum_field)
         return index
 
-    def _seal_bitmap(
-        self, group: BlockGroup, bitmap: memoryview, sum_field: tuple[int, int]
-    ) -> None:
+    def _seal_bitmap(self, group: BlockGroup, bitmap: memoryview, sum_field: _Halves) -> None:
         if self._system.seed is not None:
             self._set_field(group, sum_field, crc32c(self._system.seed, bytes(bitmap)))
 
-    def _count(self, group: BlockGroup, halves: tuple[int, int], more: int) -> None:
+    def _count(self, group: BlockGroup, halves: _Halves, more: int) -> None:
         self._set_field(group, halves, self._field(group, halves) + more)
         self._changed_groups.add(group.number)
 
@@ -317,11 +314,11 @@ class _Edit:
     def _descriptor(self, group: BlockGroup) -> memoryview:
         return self._draft.edit(self._descriptor_at(group), self._system.entry_size)
 
-    def _field(self, group: BlockGroup, halves: tuple[int, int]) -> int:
+    def _field(self, group: BlockGroup, halves: _Halves) -> int:
         descriptor = self._draft.read(self._descriptor_at(group), self._system.entry_size)
         return number(descriptor, halves[0], 2) | number(descriptor, halves[1], 2) << 16
 
-    def _set_field(self, group: BlockGroup, halves: tuple[int, int], value: int) -> None:
+    def _set_field(self, group: BlockGroup, halves: _Halves, value: int) -> None:
         put(self._descriptor(group), halves[0], 2, value)
         put(self._descriptor(group), halves[1], 2, value >> 16)
 

@@ -240,10 +240,7 @@ def _runs(system: Filesystem, inode: Inode, read: Read, *, with_maps: bool) -> I
 
 
 def directory_entries(block: bytes) -> Iterator[DirectoryEntry]:
-    """Yields a block's entries.
-
-    A hash index and a checksum hide in entries that look unused, so this skips them.
-    """
+    """Skips the entries that look unused, in which a hash index and a checksum hide."""
     at = 0
     while at < len(block):
         require(at + ENTRY_HEADER.size <= len(block))

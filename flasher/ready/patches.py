@@ -72,10 +72,7 @@ class Draft:
         self._blocks: dict[int, bytearray] = {}
 
     def edit(self, at: int, length: int) -> memoryview:
-        """Returns the bytes at an offset in the image, to change in place.
-
-        They lie within one block.
-        """
+        """Returns bytes within one block, at an offset in the image, to change in place."""
         within = (at - self._start) % self._size
         if at - within not in self._blocks:
             self._blocks[at - within] = bytearray(self._read(at - within, self._size))

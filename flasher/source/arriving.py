@@ -18,23 +18,24 @@ from flasher.source.naming import Source
 NAP_SECONDS = 0.01
 
 
-class Growing:
-    """Starts to fill `slot`. The caller holds `exclusive(slot.folder)` until after `close`."""
+class Arriving:
+    """Starts to fill `slot`, which `trial` reads meanwhile.
 
-    def __init__(self, slot: Slot, url: str, emit: Emit, cancel: CancelFlag) -> None:
-        self._slot, self._cancel, self._stop = slot, cancel, CancelFlag()
-        self._transfer = slot.transfer(url, emit, self._stop)
+    The caller holds `exclusive(slot.folder)` until after `close`.
+    """
+
+    def __init__(
+        self, source: Source, slot: Slot, member: str, emit: Emit, cancel: CancelFlag
+    ) -> None:
+        self._source, self._slot, self._member = source, slot, member
+        self._emit, self._cancel, self._stop = emit, cancel, CancelFlag()
+        self._transfer = slot.transfer(source.url, emit, self._stop)
         self._pool = ThreadPoolExecutor(1)
-        self._whole = self._pool.submit(slot.fill, url, self._transfer)
-
-    @property
-    def size(self) -> int | None:
-        """None until the download has ended."""
-        return self._transfer.sound if self._whole.done() else None
-
-    @property
-    def was_rewritten(self) -> bool:
-        return self._transfer.rewritten
+        self._whole = self._pool.submit(slot.fill, source.url, self._transfer)
+        self._file = PinnedFile(source.name, self.read)
+        self.trial = Trial(self._file, member, source.checksum, self._report, cancel)
+        self._summing = threading.Thread(target=self._sum, args=[source.checksum], daemon=True)
+        self._summing.start()
 
     def read(self, offset: int, count: int) -> bytes:
         """Waits for these bytes or the file's end, and raises the download's errors."""
@@ -46,7 +47,7 @@ class Growing:
                 with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
                     file.seek(offset)
                     data = file.read(count)
-            if self.was_rewritten or (ended and data is None):
+            if self._transfer.rewritten or (ended and data is None):
                 raise DeckError(
                     "source-changed",
                     "The file changed while it was being downloaded.",
@@ -57,60 +58,36 @@ class Growing:
             time.sleep(NAP_SECONDS)
         raise Cancelled
 
-    def wait(self) -> CacheEntry:
-        while not self._cancel.is_set():
-            if self._whole.done():
-                return self._whole.result()
-            time.sleep(NAP_SECONDS)
-        raise Cancelled("The download was interrupted.", "It resumes where it stopped.")
+    def finish(self) -> tuple[CacheEntry, StoredFile]:
+        """Waits for the whole file. What is wrong with its content is for `inspect` to say."""
+        with contextlib.suppress(DeckError):
+            self.trial.run()
+            self.trial.verdict()
+        entry = self._wait()  # raises again if it was the download that failed
+        self._summing.join()
+        stored = StoredFile.at(self._slot.path(entry))
+        if not self._transfer.rewritten:
+            if not self._directory_agrees(stored):
+                self._file.findings.images.clear()
+            stored.adopt(self._file)
+        return entry, stored
 
     def close(self) -> None:
         """Stops the download if it has not ended. What has come is kept."""
         self._stop.set()
         self._pool.shutdown()
 
-
-class Arriving:
-    """A download that `trial` reads as it comes. The caller holds `exclusive(slot.folder)`."""
-
-    def __init__(
-        self, source: Source, slot: Slot, member: str, emit: Emit, cancel: CancelFlag
-    ) -> None:
-        self._slot, self._emit, self._cancel = slot, emit, cancel
-        self._growing = Growing(slot, source.url, emit, cancel)
-        self._file = PinnedFile(source.name, self._growing.read)
-        self.trial = Trial(self._file, member, source.checksum, self._report, cancel)
-        self._summing = threading.Thread(target=self._sum, args=[source.checksum], daemon=True)
-        self._summing.start()
-
-    def finish(self) -> tuple[CacheEntry, StoredFile]:
-        """Waits for the whole file. What is wrong with its content is for `inspect` to say."""
-        with contextlib.suppress(DeckError):
-            self.trial.run()
-            self.trial.verdict()
-        entry = self._growing.wait()  # raises again if it was the download that failed
-        self._summing.join()
-        stored = StoredFile.at(self._slot.path(entry))
-        if not self._growing.was_rewritten:
-            if not self._directory_agrees(stored):
-                self._file.findings.images.clear()
-            stored.adopt(self._file)
-        return entry, stored
-
-    def became(self, stored: StoredFile) -> bool:
-        """Returns whether what `trial` read is what is stored."""
-        return stored.findings.pins is self._file.findings.pins
-
-    def close(self) -> None:
-        self._growing.close()
+    def _wait(self) -> CacheEntry:
+        while not self._cancel.is_set():
+            if self._whole.done():
+                return self._whole.result()
+            time.sleep(NAP_SECONDS)
+        raise Cancelled("The download was interrupted.", "It resumes where it stopped.")
 
     def _report(self, event: Event) -> None:
-        """Passes the check's progress on.
-
-        The check gets a bar of its own only if it outlasts the download.
-        """
-        if self._growing.size and isinstance(event, Progress):
-            self._emit(Progress(CHECKING, event.done, self._growing.size))
+        """Gives the check a bar of its own, but only if it outlasts the download."""
+        if self._whole.done() and self._transfer.sound and isinstance(event, Progress):
+            self._emit(Progress(CHECKING, event.done, self._transfer.sound))
 
     def _sum(self, checksum: str) -> None:
         with contextlib.suppress(DeckError):
@@ -118,10 +95,7 @@ class Arriving:
                 self._file.sum(algorithm_of(checksum), ignore, self._cancel)
 
     def _directory_agrees(self, stored: StoredFile) -> bool:
-        """Compares a zip's directory with what was unpacked.
-
-        A zip was read from the front, but the directory at its end has the last word.
-        """
+        """A zip was read from the front, but the directory at its end has the last word."""
         source = stored.input(self._cancel)
         with contextlib.suppress(DeckError):
             if archive_of(source.peek(8)) != "zip":

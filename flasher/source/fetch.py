@@ -89,7 +89,7 @@ class Fetched(Struct, frozen=True):
         """Returns the image in the very bytes that were checked."""
         sound = self.matched == "archive"
         try:
-            image = inspect(self.file, member=member, sound=sound, emit=emit, cancel=cancel)
+            image = inspect(self.file, member, emit, cancel, sound=sound)
         except BadImage as error:
             if error.remedy == "new copy" and sound:
                 error.fix = _AS_PUBLISHED
@@ -108,9 +108,8 @@ class Fetched(Struct, frozen=True):
 def fetch(source: Source, *, emit: Emit = ignore, cancel: CancelFlag) -> Fetched:
     """Downloads only what the cache lacks. A file with no sum to meet is not read at all."""
     if source.path:
-        fetched = _checked(
-            StoredFile.at(source.path), source.checksum, emit, cancel, source.sum_file
-        )
+        file = StoredFile.at(source.path)
+        fetched = _checked(file, source.checksum, emit, cancel, source.sum_file)
     else:
         with awake():
             get = _from_browser if source.form_file else _from_web
@@ -144,7 +143,7 @@ def adopt(source: Source, saved: Path, *, emit: Emit = ignore, cancel: CancelFla
     return announced(source, _adopt(source, saved, emit, cancel), emit)
 
 
-def search_downloads(source: Source, *, emit: Emit = ignore, cancel: CancelFlag) -> Fetched | None:
+def search_downloads(source: Source, emit: Emit, cancel: CancelFlag) -> Fetched | None:
     """Adopts the file in the Downloads folder that has the source's checksum, if one has."""
     files = [
         file
@@ -170,14 +169,6 @@ def size_at_hand(source: Source, cancel: CancelFlag, member: str = "") -> int:
     return 0
 
 
-def warn_unless_image(fetched: Fetched, emit: Emit, cancel: CancelFlag) -> None:
-    """Checks the image now, so that a later write need not. The file is of use all the same."""
-    try:
-        fetched.image(emit=emit, cancel=cancel)
-    except Refused as error:
-        emit(Note(f"{error.message} {error.fix}", "warning"))
-
-
 def downloads_dir() -> Path:
     return platformdirs.user_downloads_path()
 
@@ -187,7 +178,7 @@ def _adopt(source: Source, saved: Path, emit: Emit, cancel: CancelFlag) -> Fetch
         raise Refused("cannot-read", f"The path {saved} is not UTF-8.", "Rename the file.")
     file, source = StoredFile.at(saved), source.with_sum_beside(saved)
     if not source.checksum:
-        inspect(file, emit=emit, cancel=cancel)
+        inspect(file, "", emit, cancel)
     _checked(file, source.checksum, emit, cancel, source.sum_file)
     with file.checking(emit, cancel):
         md5 = file.sum("MD5", emit, cancel)
@@ -233,9 +224,7 @@ def _from_web(source: Source, emit: Emit, cancel: CancelFlag) -> Fetched:
             emit(Step("Download", "done", entry.file))
             return judge_download(slot, entry, file, source.checksum, emit, cancel)
     except DeckError as error:
-        if error.kind in UNREACHABLE and (
-            fetched := search_downloads(source, emit=emit, cancel=cancel)
-        ):
+        if error.kind in UNREACHABLE and (fetched := search_downloads(source, emit, cancel)):
             return fetched
         if error.kind == "web-page":
             found = f"In {downloads_dir()} it is found by its checksum when you run this again. "
@@ -247,10 +236,7 @@ def _from_web(source: Source, emit: Emit, cancel: CancelFlag) -> Fetched:
 def judge_download(
     slot: Slot, entry: CacheEntry, file: StoredFile, wanted: str, emit: Emit, cancel: CancelFlag
 ) -> Fetched:
-    """Checks a download's sum.
-
-    A file that fails is kept, as the sum may be mistyped, but only its own sum gets it back.
-    """
+    """A file that fails is kept, as the sum may be mistyped, but only its own sum gets it back."""
     before = structs.replace(entry)
     try:
         fetched = _checked(file, wanted, emit, cancel)

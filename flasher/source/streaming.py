@@ -13,24 +13,13 @@ from flasher.source.fetch import Fetched, announced, judge_download
 from flasher.source.naming import Source
 
 
-class Streamed:
-    def __init__(self, source: Source, member: str, emit: Emit, cancel: CancelFlag) -> None:
-        self._source, self._member, self._emit, self._cancel = source, member, emit, cancel
-
-    def begin(self, until_done: contextlib.ExitStack) -> bool:
+class Streamed(Arriving):
+    def begin(self) -> bool:
         """Returns False if the image cannot be had this way, but perhaps from the whole file."""
-        if self._source.form_file or PART.search(self._source.name):
-            return False
-        self._slot, emit, cancel = slot_for(self._source), self._emit, self._cancel
-        until_done.enter_context(exclusive(self._slot.folder, emit, cancel))
-        if cached(self._source):  # another copy of the app has just finished it
-            return False
-        self._arriving = Arriving(self._source, self._slot, self._member, emit, cancel)
-        until_done.callback(self._arriving.close)
         try:
             if self._find_image():
                 return True
-            self._arriving.finish()
+            self.finish()
         except DeckError as error:
             if error.kind != "web-page":  # `fetch` then looks for a copy that a browser has saved
                 raise
@@ -39,10 +28,10 @@ class Streamed:
     def check(self) -> Fetched:
         """Raises unless what went past was whole, and is the image that the checksum names."""
         emit, cancel = self._emit, self._cancel
-        entry, file = self._arriving.finish()
+        entry, file = self.finish()
         fetched = judge_download(self._slot, entry, file, self._source.checksum, emit, cancel)
         image = announced(self._source, fetched, emit).image(self._member, emit=emit, cancel=cancel)
-        if not self._arriving.became(file):
+        if file.findings.pins is not self._file.findings.pins:  # the trial read other bytes
             raise file.changed()
         if image.member != self._name:
             message = f"The image in {file.name} is {image.member}, but {self._name} came first."
@@ -50,7 +39,7 @@ class Streamed:
         return fetched
 
     def _find_image(self) -> bool:
-        trial = self._arriving.trial
+        trial = self.trial
         while found := trial.next_image():
             candidate, self.chunks = found
             self._name, _, self.head = candidate
@@ -71,9 +60,12 @@ def streamed(
     source: Source, member: str, emit: Emit, cancel: CancelFlag
 ) -> Iterator[Streamed | None]:
     """Yields the image as it begins to arrive, or None if it has to be fetched whole first."""
-    download = Streamed(source, member, emit, cancel)
-    with contextlib.ExitStack() as until_done:
-        if download.begin(until_done):
-            yield download
-            return
+    if not (source.form_file or PART.search(source.name)):
+        slot = slot_for(source)
+        with exclusive(slot.folder, emit, cancel):
+            if not cached(source):  # another copy of the app may just have finished it
+                with contextlib.closing(Streamed(source, slot, member, emit, cancel)) as download:
+                    if download.begin():
+                        yield download
+                        return
     yield None

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assets.core.errors import Misuse
-from assets.net.checksum import parse_checksum, read_checksum, sum_beside
+from assets.net.checksum import read_checksum, sum_beside
 from flasher.source.naming import parse_source
 
 SUM, OTHER = "93b09d8d0f1e90f7f8faaaa9096875cf", "46db09af415267d82281cc2b2163ee20"
@@ -124,7 +124,7 @@ def test_the_image_given_as_its_own_checksum_file_is_refused(tmp_path):
 @given(st.lists(st.sampled_from([SUM, OTHER, "card.zip", " ", "\n", "a"]) | st.text(max_size=4)))
 def test_no_sum_is_invented(parts):
     try:
-        found = parse_checksum(text := "".join(parts), "card.zip")
+        found = read_checksum(text := "".join(parts), "card.zip")
         # Parts that touch can make a longer sum.
         assert found in (SUM, OTHER) if len(found) == 32 else found in text.lower()
     except Misuse as error:

@@ -99,8 +99,8 @@ def on_dirty_card(image):
     card = bytearray(DIRT * len(image))
     plan = WritePlan(in_chunks(iter([image])), len(image), exact=False)
     for pieces in plan.chunks():
-        for start, data, *_ in pieces:
-            card[start : start + len(data)] = data
+        for piece in pieces:
+            card[piece.start : piece.start + len(piece.data)] = piece.data
     return bytes(card), plan.used
 
 

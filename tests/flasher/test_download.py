@@ -15,7 +15,7 @@ import pytest
 from assets.core.errors import Cancelled, DeckError, Refused
 from assets.core.events import Progress, ignore
 from assets.net import cache, download
-from flasher.source.arriving import Growing
+from flasher.source.arriving import Arriving
 from flasher.source.cached import cached
 from flasher.source.fetch import adopt, fetch
 from flasher.source.naming import Source
@@ -226,8 +226,8 @@ def test_cancel_works_while_the_server_is_silent(server):
 
 def test_a_stream_is_readable_before_the_download_ends(server):
     server.hold_at, server.drops = 1_000_000, [300_000]
-    url = server.url()
-    with contextlib.closing(Growing(cache.Slot.of(url), url, ignore, Event())) as growing:
+    wanted, slot = Source("card", server.url()), cache.Slot.of(server.url())
+    with contextlib.closing(Arriving(wanted, slot, "", ignore, Event())) as growing:
         early = growing.read(0, 500_000)
         server.release.set()
         assert early + growing.read(500_000, 5_000_000) == server.data

@@ -20,18 +20,12 @@ class Want(NamedTuple):
     length: int
 
 
-class Free(NamedTuple):
+class Free(Span):
     """These bytes hold nothing. Once yielded it cannot be taken back."""
 
-    start: int
-    end: int
 
-
-class Outside(NamedTuple):
+class Outside(Span):
     """No filesystem reaches these bytes. They are written, but an image may lack them."""
-
-    start: int
-    end: int
 
 
 class Spare(NamedTuple):

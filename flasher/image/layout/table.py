@@ -121,11 +121,8 @@ def _gpt_parts(head: bytes) -> tuple[int, bytes, bytes]:
     header = head[sector : sector + min(sector, number(head, sector + 12, 4))]
     require(header.startswith(b"EFI PART") and len(header) >= 92)
     require(zlib.crc32(header[:16] + bytes(4) + header[20:]) == number(header, 16, 4))
-    first, count, size = (
-        number(header, 72, 8) * sector,
-        number(header, 80, 4),
-        number(header, 84, 4),
-    )
+    first = number(header, 72, 8) * sector
+    count, size = struct.unpack_from("<II", header, 80)
     entries = head[first : first + count * size]
     require(size >= 128 and len(entries) == count * size)
     require(zlib.crc32(entries) == number(header, 88, 4))

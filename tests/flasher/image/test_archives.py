@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from isal import igzip, isal_zlib
 
 from assets.core.errors import DeckError, Refused
+from assets.core.events import ignore
 from flasher.flash import prepare
 from flasher.image.archive import Contents, SeveralImages
 from flasher.image.compression import decompressed
@@ -82,7 +83,7 @@ TOOLS = {
 
 
 def unpacked(path, member=""):
-    image = inspect(StoredFile.at(path), member=member, cancel=threading.Event())
+    image = inspect(StoredFile.at(path), member, ignore, threading.Event())
     data = b"".join(image.chunks())
     assert image.size == len(data)
     return data
@@ -346,7 +347,7 @@ def test_a_zip_past_4_gib_with_no_zip64(tmp_path):
     metadata = (b"__MACOSX/._x.img", 0, zlib.crc32(b"x"), 1, b"x")
     size = len(SPLIT) + 2**32
     path = without_zip64(tmp_path / "a.zip", [(b"x.img", 8, crc, size, packed), metadata])
-    assert inspect(StoredFile.at(path), sound=True, cancel=threading.Event()).size == size
+    assert inspect(StoredFile.at(path), "", ignore, threading.Event(), sound=True).size == size
 
     image = (b"x.img", 8, zlib.crc32(SPLIT), len(SPLIT), deflated(SPLIT, zlib.Z_FINISH))
     far = [metadata, (b"film", 0, 0, 2**32 + 5, 2**32 + 5), image, metadata]

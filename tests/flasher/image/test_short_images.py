@@ -46,7 +46,7 @@ def on_card(volume, length=SIZE):
 
 def inspected(path, data):
     notes = []
-    image = inspect(StoredFile.at(saved(path, data)), emit=notes.append, cancel=threading.Event())
+    image = inspect(StoredFile.at(saved(path, data)), "", notes.append, threading.Event())
     return image, [note.text for note in notes if hasattr(note, "text")]
 
 
