@@ -9,7 +9,9 @@ from msgspec import Struct
 from assets.core.errors import Cancelled, DeckError, Misuse, Refused
 from assets.core.events import CancelFlag, Emit, Note, Progress, Step, ignore
 from assets.core.text import plural, size
+from assets.files.names import PART
 from assets.files.on_card import Fill
+from assets.net.download import exclusive
 from flasher.host.drives import Drive
 from flasher.host.privilege import Elevator
 from flasher.host.safety import Policy, too_small
@@ -18,10 +20,10 @@ from flasher.image.layout.survey import extent_of
 from flasher.image.layout.table import read_table
 from flasher.old_secrets import OldSecrets, search_cards
 from flasher.ready.editor import patches_for
-from flasher.source.cached import cached
-from flasher.source.fetch import Fetched, Matched, fetch, size_at_hand
+from flasher.source.arriving import Arriving
+from flasher.source.cached import cached, slot_for
+from flasher.source.fetch import Fetched, Matched, announced, fetch, judge_download, size_at_hand
 from flasher.source.naming import Source
-from flasher.source.streaming import streamed
 from flasher.write_plan import WritePlan
 from flasher.writer import messages as m
 from flasher.writer_client import CardState, WriterClient, start_writer
@@ -148,6 +150,66 @@ def write_cards(
         patches = patches_for(source.name, image, ready, emit) if ready else []
         plan = WritePlan(image.chunks(), image.size, exact=exact, rooms=rooms, patches=patches)
         return _Write(source, writer, plan, emit).run(image.need, image.size, lambda: fetched)
+
+
+class _Streamed(Arriving):
+    """An image that is written while it downloads, and judged once it is whole."""
+
+    def begin(self) -> bool:
+        """Returns False if the image cannot be had this way, but perhaps from the whole file."""
+        try:
+            if self._find_image():
+                return True
+            self.finish()
+        except DeckError as error:
+            if error.kind != "web-page":  # `fetch` then looks for a copy that a browser has saved
+                raise
+        return False
+
+    def check(self) -> Fetched:
+        """Raises unless what went past was whole, and is the image that the checksum names."""
+        emit, cancel = self._emit, self._cancel
+        entry, file = self.finish()
+        fetched = judge_download(self._slot, entry, file, self._source.checksum, emit, cancel)
+        image = announced(self._source, fetched, emit).image(self._member, emit=emit, cancel=cancel)
+        if file.findings.pins is not self._file.findings.pins:  # the trial read other bytes
+            raise file.changed()
+        if image.member != self._name:
+            message = f"The image in {file.name} is {image.member}, but {self._name} came first."
+            raise DeckError("several-images", message, "Write it again, from the cache.")
+        return fetched
+
+    def _find_image(self) -> bool:
+        trial = self.trial
+        while found := trial.next_image():
+            candidate, self.chunks = found
+            self._name, _, self.head = candidate
+            if not (self._name or candidate.is_image):
+                # Only its end tells the last part of a split zip from a damaged one.
+                if (refusal := trial.contents.refusal(candidate)).remedy == "new copy":
+                    return False
+                raise refusal
+            is_only_choice = bool(self._member) or not self._name
+            if candidate.is_card or (is_only_choice and candidate.is_image):
+                return True
+            trial.measure(*found)
+        return False
+
+
+@contextlib.contextmanager
+def streamed(
+    source: Source, member: str, emit: Emit, cancel: CancelFlag
+) -> Iterator[_Streamed | None]:
+    """Yields the image as it begins to arrive, or None if it has to be fetched whole first."""
+    if not (source.form_file or PART.search(source.name)):
+        slot = slot_for(source)
+        with exclusive(slot.folder, emit, cancel):
+            if not cached(source):  # another copy of the app may just have finished it
+                with contextlib.closing(_Streamed(source, slot, member, emit, cancel)) as download:
+                    if download.begin():
+                        yield download
+                        return
+    yield None
 
 
 class _Write:

@@ -18,8 +18,7 @@ from flasher.image.layout.table import HEAD, read_table
 from flasher.ready.blocks import PAGE
 from flasher.ready.fat_edit import FatVolume
 from flasher.ready.mount_marks import MountMarks
-from flasher.ready.patches import Patch
-from flasher.ready.record import LARGEST, checksum_of, parse_record
+from flasher.ready.patches import LARGEST_RECORD, Patch, checksum_of, parse_record
 from flasher.write_plan import WritePlan
 from flasher.writer import messages as m
 from flasher.writer.card import WRITE_AGAIN, require_same
@@ -118,7 +117,7 @@ def _recorded_changes(writer: WriterClient, image_size: int, marks: MountMarks) 
         partitions = read_table(read(0, HEAD)).partitions
         require(partitions and is_fat(read(partitions[0].start, 512)))
         volume = FatVolume(functools.cache(read), partitions[0])
-        text = volume.read_file(FOLDER, RECORD, LARGEST) or b""
+        text = volume.read_file(FOLDER, RECORD, LARGEST_RECORD) or b""
         if found := parse_record(text):
             patches, own = list(map(patch, found.spans)), list(map(patch, merged(found.own)))
             whole = found.text().ljust(len(text)) == text

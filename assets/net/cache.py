@@ -78,7 +78,7 @@ class Slot:
         return entry
 
     def save(self, entry: CacheEntry) -> None:
-        """A record only saves work, so a read-only cache can do without the update."""
+        # A record only saves work, so a read-only cache can do without the update.
         entry.url = without_secrets(entry.url)
         with contextlib.suppress(DeckError):
             write_whole(self.folder / RECORD, msgspec.json.encode(entry), private=not self._public)

@@ -15,8 +15,7 @@ from msgspec import Struct
 from assets.core.errors import Refused
 from assets.core.events import CancelFlag
 from assets.core.text import plain, size, suggestion
-from flasher.host.sysfs import Sysfs, attribute
-from flasher.host.usage import Usage
+from flasher.host.sysfs import Sysfs, Usage, attribute
 
 
 @functools.lru_cache(maxsize=64)

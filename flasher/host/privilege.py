@@ -214,7 +214,7 @@ class _RootProcess:
                 raise subprocess.TimeoutExpired("writer", timeout)
 
     def _keep_alive(self, launcher: socket.socket) -> None:
-        """A writer gets no orders during a download, which may take hours, yet is not idle."""
+        # A writer gets no orders during a download, which may take hours, yet is not idle.
         with contextlib.suppress(OSError):
             while not self._finished.wait(IDLE_SECONDS / 10):
                 self._life.send(b"+")

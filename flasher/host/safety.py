@@ -12,7 +12,7 @@ from assets.core.errors import Refused
 from assets.core.text import size
 from assets.files.paths import cache_dir
 from flasher.host.drives import Drive
-from flasher.host.usage import lies_under
+from flasher.host.sysfs import lies_under
 
 LARGEST_CARD = 256_000_000_000
 # The refusals that an option, or a yes in the app, can lift.

@@ -145,7 +145,7 @@ def split_xz(source: FileInput) -> Splitting:
 
 
 def _perhaps_blank(stream: Input, size: int, blank_blocks: set[bytes]) -> Iterator[Bytes]:
-    """Free space packs into the same few bytes block after block, so it is unpacked only once."""
+    # Free space packs into the same few bytes block after block, so it is unpacked only once.
     packed = stream.peek(2 * _LONGEST_BLANK)
     if packed in blank_blocks:
         yield from zeros(size)

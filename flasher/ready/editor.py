@@ -13,16 +13,23 @@ from flasher.image.layout.ext4 import is_ext4
 from flasher.image.layout.fat import is_fat
 from flasher.image.layout.reader import Span, Unsure, merged, parts_within, require
 from flasher.image.layout.table import HEAD, read_table
-from flasher.ready import record
 from flasher.ready.blocks import PackedImage
 from flasher.ready.ext4_edit import edit_files
 from flasher.ready.ext4_files import Ext4Files
 from flasher.ready.fat_edit import FatVolume
 from flasher.ready.mount_marks import MountMarks
-from flasher.ready.patches import NoRoom, Patch, blanks, patched
+from flasher.ready.patches import (
+    LARGEST_RECORD,
+    NoRoom,
+    Patch,
+    Record,
+    blanks,
+    checksum_of,
+    patched,
+)
 
 _TASK = "Look into image"
-_RECORD_SIZES = (4096, 1 << 16, record.LARGEST)
+_RECORD_SIZES = (4096, 1 << 16, LARGEST_RECORD)
 # The first boot writes its log beside the files.
 _LOG_ROOM = 1 << 16
 _REPAIR = (
@@ -129,8 +136,8 @@ class ImageEditor:
         patches = [patch for patch in changes if patch.span not in own]
         spans = [patch.span for patch in patches]
         marks = MountMarks(lambda at, n: patched(patches, at, self._image.read(at, n)), self._spans)
-        sums = record.checksum_of(patches), record.checksum_of(patches, marks.blanked)
-        text = record.Record(spans, own, *sums).text()
+        sums = checksum_of(patches), checksum_of(patches, marks.blanked)
+        text = Record(spans, own, *sums).text()
         if len(text) > record_size:
             raise NoRoom
         text = text.ljust(record_size)

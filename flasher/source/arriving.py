@@ -95,7 +95,7 @@ class Arriving:
                 self._file.sum(algorithm_of(checksum), ignore, self._cancel)
 
     def _directory_agrees(self, stored: StoredFile) -> bool:
-        """A zip was read from the front, but the directory at its end has the last word."""
+        # A zip was read from the front, but the directory at its end has the last word.
         source = stored.input(self._cancel)
         with contextlib.suppress(DeckError):
             if archive_of(source.peek(8)) != "zip":

@@ -236,7 +236,7 @@ def _from_web(source: Source, emit: Emit, cancel: CancelFlag) -> Fetched:
 def judge_download(
     slot: Slot, entry: CacheEntry, file: StoredFile, wanted: str, emit: Emit, cancel: CancelFlag
 ) -> Fetched:
-    """A file that fails is kept, as the sum may be mistyped, but only its own sum gets it back."""
+    # A file that fails is kept, as the sum may be mistyped, but only its own sum gets it back.
     before = structs.replace(entry)
     try:
         fetched = _checked(file, wanted, emit, cancel)

@@ -33,7 +33,7 @@ class Disk:
         return b"".join(parts)[start - first : start - first + length]
 
     def write(self, start: int, data: bytes) -> None:
-        """`start` is on a sector. Where `data` ends within one, the rest of it is kept."""
+        # `start` is on a sector. Where `data` ends within one, the rest of it is kept.
         end = start + len(data)
         if end > self.size:
             message = f"{self.path} is full at {self.size:,} bytes, and the image goes on."

@@ -13,9 +13,9 @@ from assets.core.errors import DeckError
 from assets.core.events import CancelFlag, Step
 from assets.files.paths import config_dir
 from demos.sim.image import make_image
+from flasher.flash import streamed
 from flasher.source.fetch import adopt, fetch
 from flasher.source.naming import parse_source
-from flasher.source.streaming import streamed
 from tests.pilot import screen_text, see
 from tests.support import dpudeck, until
 from tui.app import DeckApp

@@ -188,7 +188,7 @@ class _Header:
         return self._data.peek(1) == bytes([tag]) and bool(self._data.take(1))
 
     def _number(self) -> int:
-        """The first byte has a leading one for each byte that follows, then the highest bits."""
+        # The first byte has a leading one for each byte that follows, then the highest bits.
         first = self._data.number(1)
         more = 8 - (first ^ 0xFF).bit_length()
         return (first & 0x7F >> more) << 8 * more | self._data.number(more)

@@ -184,7 +184,7 @@ class Filesystem:
         return found
 
     def implied_bitmap(self, group: BlockGroup, tables: list[Span]) -> int:
-        """A group with no bitmap yet still holds tables, and perhaps a spare superblock."""
+        # A group with no bitmap yet still holds tables, and perhaps a spare superblock.
         taken = 0
         for mask in _masks(tables):
             taken |= mask
