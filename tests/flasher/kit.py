@@ -66,9 +66,9 @@ def drive_of(card):
     return find_drive(card.device) if isinstance(card, Card) else file_drive(card)
 
 
-def write(source, *cards, md5=None, cancel=None, **options):
+def write(source, *cards, md5=None, cancel=None, elevator=None, **options):
     source, cancel = parse_source(str(source), md5), cancel or threading.Event()
-    with contextlib.closing(Elevator()) as elevator:
+    with contextlib.closing(elevator or Elevator()) as elevator:
         drives = list(map(drive_of, cards))
         return write_cards(
             source, drives, policy=LOOPS, elevator=elevator, cancel=cancel, **options
