@@ -141,7 +141,7 @@ def test_wrong_advice_is_found(code, cause):
 def test_only_a_boards_row_tells_of_its_buttons_switches_and_sockets(texts):
     parts = re.compile(r"power (button|switch)|its button|boot switch|active adapter")
     # The wizard's step and its drawing go by the row, and so does the show's word on resuming.
-    by_row = r"assets/(advice|boards|catalog)\.|demos/(sim/|show/controller)|tui/.*/(boot|wiring)\."
+    by_row = r"assets/catalog/(advice|boards)\.|demos/(sim/|show/controller)|tui/screens/wizard/"
     wrong = [
         f"{file}: {text}"
         for file, text in texts
