@@ -29,11 +29,6 @@ def install_hook(machine: Machine, name: str = HOOK) -> None:
         machine.init.install_hook(hook)
 
 
-def remove_hook(machine: Machine, name: str) -> None:
-    with contextlib.suppress(OSError):
-        machine.init.remove_hook(name)
-
-
 def has_hook(machine: Machine) -> bool:
     return machine.init.has_hook(HOOK)
 

@@ -17,6 +17,15 @@ def add_sbin_to_path(prefix: str) -> None:
     os.environ["PATH"] = ":".join(dict.fromkeys([*given, f"{prefix}/usr/sbin", f"{prefix}/sbin"]))
 
 
+def leave_login() -> None:
+    """Lets a forked child outlive the link that its parent was started over."""
+    os.setsid()
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in (0, 1, 2):
+        os.dup2(nowhere, stream)
+    os.close(nowhere)
+
+
 def call(*argv: str, timeout: float, folder: str | None = None) -> tuple[int, str]:
     """Returns the exit status, and both output streams together."""
     try:

@@ -10,7 +10,7 @@ import sys
 import time
 import traceback
 
-from .commands import add_sbin_to_path
+from .commands import add_sbin_to_path, leave_login
 from .machine import Machine, read, remove, replace
 from .process import is_locked, try_lock
 from .protocol import unseal
@@ -52,22 +52,15 @@ def _take_over(ram: str) -> int:
 
 
 def _detach(ram: str) -> None:
-    """Goes into the background.
-
-    The command that started the agent returns once there is a report to read.
-    """
+    """The command that started the agent returns once there is a report to read."""
     if os.fork():
         for _ in range(1500):
             if os.path.exists(f"{ram}/status"):
                 os._exit(0)
             time.sleep(0.02)
         sys.exit(read(f"{ram}/crash") or "the agent made no report")
-    os.setsid()
+    leave_login()
     os.chdir("/")
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    for stream in (0, 1, 2):
-        os.dup2(nowhere, stream)
-    os.close(nowhere)
     # A demo inherits an ignored signal, but not a handler.
     for number in (signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, lambda *_: None)

@@ -23,10 +23,7 @@ def wake() -> bool:
 
 
 def set_mode(mode: str) -> dict[str, Any]:
-    """Sets the display mode.
-
-    `state` is set, or why not: no-xrandr, no-x, no-monitor, no-mode or refused.
-    """
+    """The report's `state` is set, or why not: no-xrandr, no-x, no-monitor, no-mode or refused."""
     status, text = call("xrandr", timeout=20)
     if status:
         return {"state": "no-xrandr" if status == NOT_FOUND else "no-x", "text": text[-200:]}

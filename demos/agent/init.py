@@ -7,7 +7,9 @@ import os
 import shlex
 import subprocess
 from pathlib import Path
-from typing import Mapping, NamedTuple, Sequence
+from typing import Literal, Mapping, NamedTuple, Sequence
+
+from .files import sync_folder, write
 
 SCRIPT = """#!/bin/sh
 # {about}
@@ -31,6 +33,7 @@ TimeoutStopSec=15
 WantedBy=multi-user.target
 """
 UNITS = "/etc/systemd/system"
+Action = Literal["start", "stop"]
 
 
 class Hook(NamedTuple):
@@ -48,105 +51,67 @@ class Hook(NamedTuple):
         return [*(f"{key}={value}" for key, value in self.env.items()), *self.argv]
 
 
-class Init:
-    """Methods that change files raise OSError. Paths that they return lack the prefix.
+class SysVinit:
+    """Methods that change files raise OSError. Paths that they return lack the prefix."""
 
-    `disable` stores what it takes away in the folder `kept`, for `restore`.
-    """
-
-    HOOK_MODE: int
+    HOOK_MODE = 0o755
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
 
     def hook_files(self, name: str) -> tuple[str, str]:
         """Returns the hook's own file, and the link that starts it."""
-        raise NotImplementedError
-
-    def hook_text(self, hook: Hook) -> str:
-        raise NotImplementedError
-
-    def services(self) -> list[str]:
-        """Returns the names of the services that start at boot."""
-        raise NotImplementedError
-
-    def start(self, service: str) -> bool:
-        return self._control("start", service)
-
-    def stop(self, service: str) -> bool:
-        return self._control("stop", service)
-
-    def disable(self, service: str, kept: Path) -> None:
-        """Keeps it from starting at boot. It is not stopped."""
-        raise NotImplementedError
-
-    def restore(self, kept: Path) -> list[str]:
-        """Undoes every `disable`, and returns those services. They are not started."""
-        raise NotImplementedError
-
-    def _control(self, action: str, service: str) -> bool:
-        raise NotImplementedError
-
-    def install_hook(self, hook: Hook) -> None:
-        file, link = map(self._path, self.hook_files(hook.name))
-        for path in (file, link):
-            path.parent.mkdir(parents=True, exist_ok=True)
-        draft = file.with_name(f".{file.name}.new")
-        with draft.open("w", encoding="utf-8") as stream:
-            stream.write(self.hook_text(hook))
-            stream.flush()
-            os.fchmod(stream.fileno(), self.HOOK_MODE)
-            os.fsync(stream.fileno())
-        draft.replace(file)
-        with contextlib.suppress(FileExistsError):
-            link.symlink_to(os.path.relpath(file, link.parent))
-        for path in (file, link):
-            _sync_folder(path.parent)
-
-    def remove_hook(self, name: str) -> None:
-        for path in map(self._path, reversed(self.hook_files(name))):
-            if os.path.lexists(path):
-                path.unlink()
-                _sync_folder(path.parent)
-
-    def has_hook(self, name: str) -> bool:
-        return self._path(self.hook_files(name)[1]).exists()
-
-    def _path(self, path: str) -> Path:
-        return Path(self.prefix + path)
-
-
-class SysVinit(Init):
-    HOOK_MODE = 0o755
-
-    def hook_files(self, name: str) -> tuple[str, str]:
         return f"/etc/init.d/{name}", f"/etc/rc5.d/S99{name}"
 
     def hook_text(self, hook: Hook) -> str:
         return SCRIPT.format(about=hook.about, command=shlex.join(hook.command))
 
+    def install_hook(self, hook: Hook) -> None:
+        file, link = map(self._path, self.hook_files(hook.name))
+        for path in (file, link):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        write(file, self.hook_text(hook), self.HOOK_MODE)
+        with contextlib.suppress(FileExistsError):
+            link.symlink_to(os.path.relpath(file, link.parent))
+        sync_folder(link.parent)
+
+    def remove_hook(self, name: str) -> None:
+        for path in map(self._path, reversed(self.hook_files(name))):
+            if os.path.lexists(path):
+                path.unlink()
+                sync_folder(path.parent)
+
+    def has_hook(self, name: str) -> bool:
+        return self._path(self.hook_files(name)[1]).exists()
+
     def services(self) -> list[str]:
+        """Returns the names of the services that start at boot."""
         return sorted({link.name[3:] for link in self._links()})
 
     def disable(self, service: str, kept: Path) -> None:
+        """Keeps it from starting at boot, but does not stop it. What is taken goes into `kept`."""
         for link in self._links():
             if link.name[3:] == service:
                 _move(link, kept / "links" / link.parent.name / link.name)
 
     def restore(self, kept: Path) -> list[str]:
+        """Undoes every `disable`, and returns those services. They are not started."""
         links = sorted(kept.glob("links/*/*"))
         for link in links:
             _move(link, self._path("/etc") / link.parent.name / link.name)
         return sorted({link.name[3:] for link in links})
 
-    def _control(self, action: str, service: str) -> bool:
+    def control(self, action: Action, service: str) -> bool:
         return _succeeds("sh", str(self._path(f"/etc/init.d/{service}")), action)
+
+    def _path(self, path: str) -> Path:
+        return Path(self.prefix + path)
 
     def _links(self) -> list[Path]:
         return sorted(self._path("/etc").glob("rc[S2-5].d/S*"))
 
 
-class Systemd(Init):
+class Systemd(SysVinit):
     """A service is named without ".service". Other units, such as sockets, keep their ending."""
 
     HOOK_MODE = 0o644
@@ -161,7 +126,7 @@ class Systemd(Init):
 
     def services(self) -> list[str]:
         # At each boot systemd also makes a unit of every sysvinit script.
-        names = {_without(name, ".sh") for name in SysVinit(self.prefix).services()}
+        names = {_without(name, ".sh") for name in super().services()}
         for folder in (UNITS, "/lib/systemd/system"):
             for pattern in ("*.wants/*.service", "*.wants/*.socket"):
                 names |= {_without(p.name, ".service") for p in self._path(folder).glob(pattern)}
@@ -191,7 +156,7 @@ class Systemd(Init):
         _succeeds("systemctl", "daemon-reload")
         return [_without(record.name, ".service") for record in records]
 
-    def _control(self, action: str, service: str) -> bool:
+    def control(self, action: Action, service: str) -> bool:
         return _succeeds("systemctl", action, _unit(service))
 
     def _masked(self, unit: str) -> bool:
@@ -201,7 +166,7 @@ class Systemd(Init):
 INITS = {"sysvinit": SysVinit, "systemd": Systemd}
 
 
-def running_init(prefix: str) -> Init:
+def running_init(prefix: str) -> SysVinit:
     """Tells the two apart as sd_booted(3) does."""
     return Systemd(prefix) if os.path.isdir(f"{prefix}/run/systemd/system") else SysVinit(prefix)
 
@@ -239,11 +204,3 @@ def _succeeds(*argv: str) -> bool:
 def _move(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     source.replace(target)
-
-
-def _sync_folder(path: Path) -> None:
-    folder = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)

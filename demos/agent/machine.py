@@ -33,10 +33,7 @@ def read(path: str) -> str:
 
 
 def replace(path: str, text: str, durable: bool = False) -> None:
-    """Replaces a file in one step.
-
-    A reader sees the old text or the new. A full disk must not stop the demo.
-    """
+    """A reader sees the old text or the new. A full disk must not stop the demo."""
     with contextlib.suppress(OSError):
         with open(f"{path}.new", "w", encoding="utf-8") as file:
             file.write(text)

@@ -10,10 +10,9 @@ from . import boot
 from .commands import call
 from .journal import Journal, Row, last_hour, show_flags
 from .machine import Machine
-from .playlist import Playlist, since_plan
+from .playlist import Playlist, VideoSource, since_plan
 from .protocol import Entry, Plan, PlayerState, RunEnd
 from .run import Rules, Run
-from .source import VideoSource
 
 REBOOTS_AN_HOUR = 3
 REBOOT_PATIENCE = 120.0

@@ -82,10 +82,7 @@ class Plan:
 
     @classmethod
     def playlist(cls, entries: list[Entry], watchdog: bool, spare: Entry | None) -> Plan:
-        """Makes a plan.
-
-        Equal playlists get one id, so that a board need not write its card again.
-        """
+        """Gives equal playlists one id, so that a board need not write its card again."""
         plan = cls("", entries, keep=True, watchdog=watchdog, spare=spare)
         plan.id = checksum(seal(to_wire(plan)))
         return plan

@@ -222,10 +222,7 @@ class Run:
         return self._counted or self._figure is not None
 
     def under_way(self, now: float) -> bool:
-        """Returns whether the demo has begun its work.
-
-        Where its work cannot be seen, a demo that outlives its start is taken to work.
-        """
+        """Where its work cannot be seen, a demo that outlives its start is taken to work."""
         unseen = not self._measurable and now - self.began > self.entry.startup
         return unseen or self.first_work is not None
 

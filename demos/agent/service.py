@@ -120,7 +120,8 @@ class Service:
             signal.signal(number, self._leave)
         end_leftovers(self._machine.ram)
         self._bench_models.remove()
-        boot.remove_hook(self._machine, boot.ONCE)
+        with contextlib.suppress(OSError):
+            self._machine.init.remove_hook(boot.ONCE)
         self._player.notice_reset()
         if at_boot or self._plans.was_playing:
             self._resume()

@@ -5,7 +5,7 @@ import fcntl
 import os
 import struct
 
-from demos.agent.tasks.files import write
+from demos.agent.files import write
 from demos.agent.tasks.host_keys import DROPBEAR_KEY
 from demos.agent.tasks.wifi import SYSTEM_COPY
 from demos.board.identity import make_host_keys

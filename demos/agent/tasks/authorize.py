@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from .files import read, write
+from ..files import read, write
 
 
 def main(prefix: str, home: str, key: str) -> bool:

@@ -6,7 +6,6 @@ card's id is in APPLIED, nothing is applied again, and only the secrets and the 
 
 from __future__ import annotations
 
-import functools
 import json
 import os
 import shutil
@@ -16,11 +15,11 @@ from typing import Any, Callable
 
 from .. import boot
 from ..commands import add_sbin_to_path, call
+from ..files import read, write
 from ..init import Hook
 from ..journal import FILES
 from ..machine import Machine
 from . import authorize, identity, unpack, wifi
-from .files import read, write
 from .lockdown import ACCESS_POINT, Lockdown
 
 FORMAT = 1
@@ -41,6 +40,7 @@ class FirstBoot:
         self.machine = Machine(prefix)
         self.own = Path(self.machine.card)
         self.settings = _load(folder / SETTINGS)
+        self._lockdown = Lockdown(prefix, self.settings["home"])
         self._unlogged = ""
 
     def run(self) -> None:
@@ -62,20 +62,19 @@ class FirstBoot:
 
     def _apply(self, secrets: dict[str, Any]) -> None:
         # Keys and the password come first, since the board is on the network already.
-        self._step("Identity", functools.partial(self._identity, secrets["host_keys"]))
+        self._step("Identity", self._identity, secrets["host_keys"])
         may_join = True
         if self.settings["lockdown"]:
-            set_password = functools.partial(self._set_password, secrets["password_hash"])
-            may_join &= self._step("Password", set_password)
+            may_join &= self._step("Password", self._set_password, secrets["password_hash"])
             may_join &= self._step("Services", self._close_services)
-        elif Lockdown(self.prefix, self.settings["home"]).kept.exists():
+        elif self._lockdown.kept.exists():
             self._step("Services", self._open_services)
         self._step("SSH key", self._authorize)
         self._step("Name", self._rename)
         if self.settings["wifi"] and not may_join:
             self._log("failed", "Wi-Fi", "not joined, since the board is not locked down")
         elif self.settings["wifi"]:
-            self._step("Wi-Fi", functools.partial(self._join_wifi, secrets["wifi"]))
+            self._step("Wi-Fi", self._join_wifi, secrets["wifi"])
         self._step("Address", self._fix_address)
         self._step("Files", self._copy_files)
         if self.settings["unpack"]:
@@ -83,13 +82,10 @@ class FirstBoot:
         if self.settings["resume"]:
             self._step("Playlist", self._resume_at_boot)
 
-    def _step(self, name: str, work: Callable[[], str]) -> bool:
-        """Runs and logs a step, and returns whether it worked.
-
-        A failure costs none of the others.
-        """
+    def _step(self, name: str, work: Callable[..., str], *arguments: object) -> bool:
+        """Logs the step, and returns whether it worked. A failure costs none of the others."""
         try:
-            detail = work()
+            detail = work(*arguments)
         except Exception as error:
             self._log("failed", name, str(error) if isinstance(error, OSError) else repr(error))
             return False
@@ -125,25 +121,24 @@ class FirstBoot:
         return f"board {board_id}, with host keys of its own"
 
     def _set_password(self, password_hash: str) -> str:
-        lockdown = Lockdown(self.prefix, self.settings["home"])
-        lockdown.add_key(self.settings["ssh_key"])
-        lockdown.set_password(password_hash, hashed=True)
+        self._lockdown.add_key(self.settings["ssh_key"])
+        self._lockdown.set_password(password_hash, hashed=True)
         return "set"
 
     def _close_services(self) -> str:
-        lockdown = Lockdown(self.prefix, self.settings["home"])
         # An Ultra96 has no Ethernet, so only a Wi-Fi network that answers ends its access point.
         # The image may be a backup of a board on which that was switched off.
-        lockdown.switch_access_point(on=True)
-        lockdown.close(keep_access_point=True)
-        still_open = [door for door in lockdown.survey("root")["open"] if door != ACCESS_POINT]
+        self._lockdown.switch_access_point(on=True)
+        self._lockdown.close(keep_access_point=True)
+        doors = self._lockdown.survey("root")["open"]
+        still_open = [door for door in doors if door != ACCESS_POINT]
         if still_open:
             raise OSError(f"still open: {', '.join(still_open)}")
         return "closed"
 
     def _open_services(self) -> str:
         """The image is a backup of a board that was locked down."""
-        Lockdown(self.prefix, self.settings["home"]).undo(self.settings["ssh_key"])
+        self._lockdown.undo(self.settings["ssh_key"])
         return "started, as before the lock-down"
 
     def _authorize(self) -> str:
@@ -162,8 +157,8 @@ class FirstBoot:
 
     def _restart(self, service: str) -> None:
         if service in self.machine.init.services():
-            self.machine.init.stop(service)
-            if not self.machine.init.start(service):
+            self.machine.init.control("stop", service)
+            if not self.machine.init.control("start", service):
                 raise OSError(f"{service} would not start again")
 
     def _join_wifi(self, supplicant_file: str) -> str:
@@ -171,7 +166,7 @@ class FirstBoot:
         network.store(supplicant_file)
         # Whether or not the network answers now: the card may be tried before the show.
         network.join_at_boot()
-        self.machine.init.start(wifi.HOOK)
+        self.machine.init.control("start", wifi.HOOK)
         return f"set to join {self.settings['wifi']} now and at every boot"
 
     def _fix_address(self) -> str:
@@ -184,7 +179,7 @@ class FirstBoot:
         self.machine.init.install_hook(
             Hook(ADDRESS_HOOK, about, command, {"PATH": os.environ["PATH"]})
         )
-        self.machine.init.start(ADDRESS_HOOK)
+        self.machine.init.control("start", ADDRESS_HOOK)
         return f"{address} on {interface}"
 
     def _copy_files(self) -> str:
@@ -244,9 +239,6 @@ def _load(path: Path) -> dict[str, Any]:
 
 
 def main(prefix: str, device: str) -> None:
-    """Sets the card up.
-
-    The program's own folder holds the rest. `device` is the card, such as mmcblk0.
-    """
+    """`device` is the card, such as mmcblk0. The program's own folder holds the rest."""
     add_sbin_to_path(prefix)
     FirstBoot(prefix, Path(sys.argv[0]).parent, device).run()

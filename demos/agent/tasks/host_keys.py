@@ -10,10 +10,7 @@ DROPBEAR_KEY = "/etc/dropbear/dropbear_rsa_host_key"
 
 
 def _public_part(dropbear_key: bytes) -> bytes:
-    """Returns the public key.
-
-    The file begins as a public key does: the type, e and n, each after its length.
-    """
+    """The file begins as a public key does: the type, e and n, each after its length."""
     end = 0
     for _ in range(3):
         end += 4 + int.from_bytes(dropbear_key[end : end + 4], "big")

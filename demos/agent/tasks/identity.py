@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 from pathlib import Path
 
-from .files import lock_until_exit, read, write
+from ..files import lock_until_exit, read, write
 
 
 def main(
@@ -31,10 +31,7 @@ def main(
 
 
 def _forget_mac_address(interfaces: Path) -> None:
-    """Removes the stored MAC address.
-
-    An UltraZed writes its address here at first boot, so a copy has the original's.
-    """
+    """An UltraZed writes its address here at first boot, so a copy has the original's."""
     lines = read(interfaces).splitlines(keepends=True)
     kept = [line for line in lines if "hwaddress" not in line]
     if kept != lines:

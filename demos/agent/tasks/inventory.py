@@ -43,10 +43,7 @@ def _folders(files: Files, pattern: str) -> list[str]:
 
 
 def _clips(files: Files, folder: str) -> list[str]:
-    """Returns the folder's clips, less empty ones.
-
-    An empty file is what a power cut leaves of an upload.
-    """
+    """Passes over an empty file, which is what a power cut leaves of an upload."""
     videos = [path for path in files.find(folder, "*") if VIDEO.match(path)]
     return [path for path in videos if files.size(path)][:MOST_CLIPS]
 

@@ -6,10 +6,7 @@ import os
 
 
 def main(prefix: str, path: str) -> dict[str, list[object]]:
-    """Lists what is at `path`.
-
-    Names are relative to `path`, and "." is itself. A link to a folder is not followed.
-    """
+    """Names are relative to `path`, and "." is itself. A link to a folder is not followed."""
     top = prefix + path
     found: dict[str, list[object]] = {"folders": [], "files": [], "others": []}
 

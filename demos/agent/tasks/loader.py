@@ -13,10 +13,7 @@ MARK = "task-answer="
 
 
 def run(parcel: str) -> None:
-    """Runs the task.
-
-    `parcel` lists each module after those that it imports, and the task's last.
-    """
+    """`parcel` lists each module after those that it imports, and the task's last."""
     modules, prefix, request = json.loads(parcel)
     # Dropbear gives a command no sbin. This file travels alone, so it cannot import `commands`.
     os.environ["PATH"] = f"{os.environ.get('PATH', os.defpath)}:{prefix}/usr/sbin:{prefix}/sbin"

@@ -17,9 +17,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+from ..files import read, write
 from ..init import running_init
 from . import authorize
-from .files import read, write
 
 KEPT = ".dpudeck/lockdown-1"
 KEYS = ".ssh/authorized_keys"
@@ -47,6 +47,7 @@ class Lockdown:
         self.root = Path(prefix or "/")
         self._prefix, self._home = prefix, home
         self.kept = Path(prefix + home, KEPT)
+        self._keys = Path(prefix + home, KEYS)
         self._init = running_init(prefix)
 
     def survey(self, stock: str) -> dict[str, Any]:
@@ -62,7 +63,7 @@ class Lockdown:
     def add_key(self, key: str) -> None:
         if not self.kept.exists():
             self.kept.mkdir(0o700, parents=True)
-            write(self.kept / "earlier-keys", read(Path(self._prefix + self._home, KEYS)))
+            write(self.kept / "earlier-keys", read(self._keys))
         # Another laptop's key may be noted already.
         noted = read(self.kept / "key").splitlines()
         write(self.kept / "key", "\n".join(dict.fromkeys([*noted, key])))
@@ -79,7 +80,7 @@ class Lockdown:
     def close(self, keep_access_point: bool) -> None:
         for service in filter(SERVICES.search, self._init.services()):
             self._init.disable(service, self.kept)
-            self._init.stop(service)
+            self._init.control("stop", service)
         # UltraZed's script stops the wrong program, and its web server lives on.
         self._end_listeners()
         if not keep_access_point:
@@ -95,16 +96,16 @@ class Lockdown:
             _chpasswd(read(self.kept / "hash"), hashed=True)
         self.switch_access_point(on=True)
         for service in self._init.restore(self.kept):
-            self._init.start(service)
+            self._init.control("start", service)
         ours = {
             line.split()[1] for line in (*read(self.kept / "key").splitlines(), own_key) if line
         }
         # A key from before may be all that a show has to log in with.
         ours -= set(read(self.kept / "earlier-keys").split())
-        lines = read(Path(self._prefix + self._home, KEYS)).splitlines(keepends=True)
+        lines = read(self._keys).splitlines(keepends=True)
         others = [line for line in lines if not ours & set(line.split())]
         if others != lines:
-            write(Path(self._prefix + self._home, KEYS), "".join(others))
+            write(self._keys, "".join(others))
         shutil.rmtree(self.kept)
 
     def _hash(self) -> str:

@@ -12,10 +12,7 @@ DAY, MONTH = "0x002A", "0x002B"
 
 
 def _bus(prefix: str) -> str | None:
-    """Finds the PMICs' I2C bus.
-
-    The chips are behind a multiplexer, whose channels Linux numbers as it finds them.
-    """
+    """The chips are behind an I2C multiplexer, whose channels Linux numbers as it finds them."""
     for name in sorted(glob.glob(f"{glob.escape(prefix)}/sys/bus/i2c/devices/*-0043/name")):
         if Path(name).read_text().strip() == "irps5401":
             return Path(name).parent.name.partition("-")[0]

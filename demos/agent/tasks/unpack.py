@@ -9,7 +9,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from .files import lock_until_exit
+from ..files import lock_until_exit
 
 
 def _unpack(parcel: Path, folder: Path) -> None:

@@ -7,9 +7,9 @@ import subprocess
 import time
 from pathlib import Path
 
-from ..commands import call
+from ..commands import call, leave_login
+from ..files import read, write, zeroed_afterwards
 from ..init import Hook, running_init
-from .files import read, write, zeroed_afterwards
 from .lockdown import Lockdown
 
 HOOK = "dpudeck-wifi"
@@ -55,7 +55,7 @@ class Wifi:
         self.store(settings)
         _replace_key(Path(self._prefix + SYSTEM_COPY), settings)
         self.join_at_boot()
-        self._init.start(HOOK)
+        self._init.control("start", HOOK)
 
     def forget(self) -> None:
         self._allow_access_point()
@@ -80,17 +80,6 @@ def _replace_key(path: Path, settings: str) -> None:
         write(path, settings)
 
 
-def _detach() -> bool:
-    """Returns True in a child that outlives the link, which joining may cut."""
-    if os.fork():
-        return False
-    os.setsid()
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    for stream in (0, 1, 2):
-        os.dup2(nowhere, stream)
-    return True
-
-
 def main(prefix: str, home: str, settings: str | None, seconds: int) -> None:
     """Joins the network in `settings`, or with none forgets it.
 
@@ -104,7 +93,9 @@ def main(prefix: str, home: str, settings: str | None, seconds: int) -> None:
     outcome.unlink(missing_ok=True)
     init.remove_hook(HOOK)
     wifi.store(settings)
-    if _detach():
+    if not os.fork():
+        # Joining may cut the link.
+        leave_login()
         # Time for the answer to reach the laptop.
         time.sleep(1)
         joined = wifi.join(seconds)

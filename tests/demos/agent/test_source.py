@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from demos.agent.source import VideoSource
+from demos.agent.playlist import VideoSource
 from tests.demos.agent.fakes import entry
 
 

@@ -1,4 +1,4 @@
-"""Reading and writing files for the tasks. A write survives a power cut whole, or not at all."""
+"""Reading and writing the image's own files. A write survives a power cut whole, or not at all."""
 
 from __future__ import annotations
 
@@ -20,14 +20,21 @@ def write(path: Path, contents: str | bytes, mode: int = 0o600) -> None:
     data = contents.encode("utf-8", "surrogateescape") if isinstance(contents, str) else contents
     draft = path.with_name(f".{path.name}.new")
     draft.touch(mode)
+    draft.chmod(mode)
     with draft.open("wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    os.fsync(folder)
-    os.close(folder)
+    sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 @contextlib.contextmanager
