@@ -8,7 +8,7 @@ import signal
 from collections.abc import Callable
 
 from assets.catalog.boards import BoardModel, platform_of
-from demos.sim.card import BASH, SHELL, SimulatedCard
+from demos.sim.card import SHELL, SimulatedCard
 from demos.sim.console import BoardConsole
 from demos.sim.host import Processes
 from demos.sim.system.linux import console_device
@@ -70,17 +70,12 @@ async def load_kernel(
     console: BoardConsole, model: BoardModel, faults: set[str], enter: Callable[[str], None]
 ) -> None:
     """Boots as far as the kernel. `enter` is told each state that the board passes through."""
-    while True:
-        # The line glitches as the power comes up.
-        await console.say(b"\xff")
-        await console.say(boot_text(LOADERS, model))
-        if await _count_down(console, faults, enter):
-            break
+    # The line glitches as the power comes up.
+    await console.say(b"\xff")
+    await console.say(boot_text(LOADERS, model))
+    if not await _count_down(console, faults, enter):
         enter("u-boot")
-        resume = await _prompt(console)
-        enter("booting")
-        if resume:
-            break
+        await _prompt(console)
     enter("booting")
     await console.say(boot_text(KERNEL, model))
 
@@ -105,24 +100,16 @@ async def _count_down(
     return not stopped
 
 
-async def _prompt(console: BoardConsole) -> bool:
-    """Returns True to go on with the boot, and False to reset."""
+async def _prompt(console: BoardConsole) -> None:
+    """Returns at `boot`, the one command that it knows."""
     while True:
         line = await console.ask("ZynqMP> ")
         if line is None:
             console.write("<INTERRUPT>\n")
-        for command in (line or "").split(";"):
-            match command.split():
-                case ["boot" | "bootd"] | ["run", "bootcmd"]:
-                    return True
-                case ["reset"]:
-                    await console.say("resetting ...\n")
-                    await asyncio.sleep(0.1)
-                    return False
-                case ["echo", *words]:
-                    console.write(" ".join(words) + "\n")
-                case [name, *_]:
-                    console.write(f"Unknown command '{name}' - try 'help'\n")
+        elif line.strip() == "boot":
+            return
+        elif line.strip():
+            console.write(f"Unknown command '{line.split()[0]}' - try 'help'\n")
 
 
 NEEDS_LOGIN = {"password-login", "changed-password", "expired-password", "scrambled-username"}
@@ -136,7 +123,6 @@ matchbox: Cant find a keycode for keysym 269025056
 [settings daemon] Forking. run with -n to prevent fork
 """
 LATE_MESSAGES = ("random: crng init done", "IPv6: ADDRCONF(NETDEV_CHANGE): link becomes ready")
-DASHBOARD_UPTIME, DASHBOARD = 135, "kria-dashboard.sh[1397]: Cant find IP addr"
 LEFT_TYPED = {
     "half-typed": b"echo 'half a comm\r",
     "busy-console": b"sleep 86400\r",
@@ -192,9 +178,6 @@ class Getty:
         if late:
             await asyncio.sleep(2)
             await self._console.say(X_NOISE)
-        if self._card.model.dpu_app:
-            await asyncio.sleep(DASHBOARD_UPTIME - self._card.uptime())
-            await self._console.say(self._console.stamped(DASHBOARD))
 
     async def _session(self) -> None:
         console, hostname = self._console, self._card.hostname
@@ -245,10 +228,7 @@ class Getty:
         return True
 
     async def _size(self) -> tuple[int, int]:
-        """Asks the terminal's size, as the profile's `resize` does.
-
-        Other input meanwhile is lost.
-        """
+        """Asks as the profile's `resize` does, and so loses any other input meanwhile."""
         if "zero-rows" in self._faults:
             return 0, 0
         size = 24, 80
@@ -275,7 +255,7 @@ class Getty:
         greeting = asyncio.create_task(self._once_shell_speaks())
         with contextlib.closing(BoardTty(*size)) as terminal:
             try:
-                ended = terminal.start(self._processes, SHELL, environment, program=BASH)
+                ended = terminal.start(self._processes, SHELL, environment)
                 console.terminal = terminal
                 await terminal.pour_until(ended, console.from_shell, 256)
             finally:

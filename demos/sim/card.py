@@ -11,8 +11,9 @@ from pathlib import Path
 from assets.catalog.boards import BoardModel, platform_of
 from demos.sim import system
 from demos.sim.host import board_python, hand_over, remove_tree, write_file
+from demos.sim.system.faults import apply_fault
+from demos.sim.system.tree import Tree
 
-BASH = shutil.which("bash") or "bash"
 # The host's profile would put the host's programs ahead of the stand-ins.
 SHELL = ("-sh", "--noprofile", "--norc")
 CLONED = ("etc/ssh", "etc/dropbear", "etc/shadow", "home/root/.ssh", "home/root/.dpudeck")
@@ -35,7 +36,6 @@ class SimulatedCard:
         (self.root / "usr/bin").mkdir(parents=True)
         (self.root / "usr/bin/python3").symlink_to(self._python)
         system.build(self.root, self.model, self._faults)
-        (self.root / "etc/ssh").mkdir(exist_ok=True)
         hand_over(self.root)
 
     def clone(self, source: Path) -> None:
@@ -49,11 +49,11 @@ class SimulatedCard:
 
     def boot(self) -> None:
         system.boot(self.root)
-        self._booted = time.monotonic() - float(self._first_word("proc/uptime") or 0)
+        self._booted = time.monotonic()
         hand_over(self.root)
 
     def inject(self, fault: str) -> None:
-        system.inject(self.root, fault)
+        apply_fault(Tree(self.root), fault)
         hand_over(self.root)
 
     def mend(self, fault: str) -> None:
@@ -87,10 +87,7 @@ class SimulatedCard:
         return self._first_word("etc/hostname") or self.model.hostname
 
     def accepts(self, password: str, *, over_network: bool) -> bool:
-        """Checks a password.
-
-        The run's password stands in for the image's, which any local user could guess.
-        """
+        """The run's password stands in for the image's, which any local user could guess."""
         if system.password_matches(self.root, self.model.password):
             stock = password == self.model.password and not over_network
             return stock or secrets.compare_digest(password.encode(), self.password.encode())
@@ -115,10 +112,7 @@ class SimulatedCard:
         return {name: given[name] for name in given.keys() - {"USER", "LOGNAME"}}
 
     def login_environment(self, term: str, *, bracketed_paste: bool) -> dict[str, str]:
-        """Returns a login's variables.
-
-        The image's bash is 5.0, from before bracketed paste was the default.
-        """
+        """The image's bash is 5.0, from before bracketed paste was the default."""
         setting = f"set enable-bracketed-paste {'on' if bracketed_paste else 'off'}\n"
         write_file(self._inputrc, setting.encode())
         prompt = f"root@{self.hostname}:\\w# "

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -43,11 +42,9 @@ class BoardConsole:
     def kernel(self, text: str) -> None:
         if self._card.model.dpu_app:
             # A KV260's syslog copies it to the console, which dmesg cannot stop.
-            date, words = time.strftime("%b %d %H:%M:%S"), re.sub(r"^\[[ \d.]+\] ", "", text)
-            self.write(f"{date} {self._card.hostname} kernel: {words}\n")
+            self.write(f"{time.strftime('%b %d %H:%M:%S')} {self._card.hostname} kernel: {text}\n")
         elif not self._card.console_is_quiet():
-            stamped = text[:1] == "[" and text[1:].lstrip()[:1].isdigit()
-            self.write(f"{text}\n" if stamped else self.stamped(text))
+            self.write(self.stamped(text))
 
     async def from_shell(self, data: bytes) -> None:
         line = self.stamped(KERNEL_CHATTER).replace("\n", "\r\n").encode()

@@ -34,14 +34,6 @@ class StartOrder(Struct, frozen=True):
     seed: int
 
 
-class Addresses(Struct, frozen=True):
-    serial: str
-    jtag: str
-    ssh: str
-    password: str
-    root: str
-
-
 class ControlRequest(Struct, frozen=True):
     number: int
     action: str
@@ -49,7 +41,7 @@ class ControlRequest(Struct, frozen=True):
 
 
 class BoardReply(Struct, frozen=True):
-    """Reply 0 answers the order, with the addresses."""
+    """Reply 0 answers the order, with both ports, the SSH address, the password and the root."""
 
     number: int
     value: Any = None
@@ -66,33 +58,82 @@ class Counters(Struct, frozen=True):
     ssh_logins: int
 
 
-class _Channel:
-    def __init__(self, process: asyncio.subprocess.Process, log: IO[bytes]) -> None:
+class SimulatedBoard:
+    def __init__(
+        self, model: BoardModel, process: asyncio.subprocess.Process, log: IO[bytes]
+    ) -> None:
         assert process.stdin and process.stdout
+        self.model, self.pid = model, process.pid
         self._input, self._log = process.stdin, log
         self._waiting: dict[int, asyncio.Future[BoardReply]] = {}
         self._numbers = itertools.count(1)
-        self.reader = asyncio.create_task(self._read(process.stdout))
+        self._reader = asyncio.create_task(self._read(process.stdout))
 
-    async def ask(self, action: str, *arguments: object) -> Any:
+    async def inject(self, fault: str) -> None:
+        """Returns once the fault has struck, not once it has passed."""
+        await self._ask("inject", *check_faults([fault]))
+
+    async def clear(self, fault: str) -> None:
+        """Ends a fault that lasts. What it has already done stays done."""
+        await self._ask("clear", *check_faults([fault]))
+
+    async def power_cut(self) -> None:
+        """Cuts the power. Any model stays off until `power_on`."""
+        await self._ask("power_cut")
+
+    async def power_on(self) -> None:
+        """Returns as the boot begins. Does nothing to a board that is on."""
+        await self._ask("power_on")
+
+    async def settled(self) -> str:
+        """Waits for a boot or a shutdown to get as far as it will. Returns the state."""
+        return str(await self._ask("settled"))
+
+    async def state(self) -> str:
+        """Returns one of off, booting, countdown, u-boot, up, stopping and hung."""
+        return str(await self._ask("state"))
+
+    async def counters(self) -> Counters:
+        return msgspec.convert(await self._ask("counters"), Counters)
+
+    async def processes(self) -> dict[int, str]:
+        """Returns the command line of each live process on the board."""
+        return dict(await self._ask("processes"))
+
+    async def clone_card(self, source: "SimulatedBoard") -> None:
+        """Starts again with the other board's keys, password and dpudeck files."""
+        await self._ask("clone_card", str(source.root))
+
+    async def serve(self) -> None:
+        """Waits until it is cancelled. Raises if the board's process ends."""
+        await asyncio.shield(self._reader)
+        raise self._failure()
+
+    def errors(self) -> str:
+        """Returns what the simulator itself has complained of. Empty unless it has a defect."""
+        return os.pread(self._log.fileno(), 1 << 16, 0).decode(errors="replace").strip()
+
+    async def _start(self, order: StartOrder) -> None:
+        addresses: list[str] = await self._exchange(0, order)
+        self.serial, self.jtag, self.ssh, self.password, root = addresses
+        self.root = Path(root)
+
+    async def _ask(self, action: str, *arguments: object) -> Any:
         number = next(self._numbers)
-        return await self.exchange(number, ControlRequest(number, action, list(arguments)))
+        return await self._exchange(number, ControlRequest(number, action, list(arguments)))
 
-    async def exchange(self, number: int, message: StartOrder | ControlRequest) -> Any:
+    async def _exchange(self, number: int, message: StartOrder | ControlRequest) -> Any:
         reply = self._waiting[number] = asyncio.get_running_loop().create_future()
         try:
             self._input.write(msgspec.json.encode(message) + b"\n")
-            await asyncio.wait([reply, self.reader], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([reply, self._reader], return_when=asyncio.FIRST_COMPLETED)
         finally:
             del self._waiting[number]
         if not reply.done() or reply.result().error:
-            raise self.failure(reply.result().error if reply.done() else "")
+            raise self._failure(reply.result().error if reply.done() else "")
         return reply.result().value
 
-    def errors(self) -> str:
-        return os.pread(self._log.fileno(), 1 << 16, 0).decode(errors="replace").strip()
-
-    def failure(self, cause: str = "") -> DeckError:
+    def _failure(self, cause: str = "") -> DeckError:
         cause = cause or self.errors().rpartition("\n")[2] or "its process was ended"
         fix = "It needs bash and room in the temporary folder. Start it again."
         return DeckError("sim-failed", f"The simulated board failed: {cause}", fix)
@@ -104,64 +145,13 @@ class _Channel:
                 self._waiting[reply.number].set_result(reply)
 
 
-class SimulatedBoard:
-    def __init__(self, model: BoardModel, pid: int, channel: _Channel, at: Addresses) -> None:
-        self.model, self.pid, self._channel = model, pid, channel
-        self.serial, self.jtag, self.ssh, self.password = at.serial, at.jtag, at.ssh, at.password
-        self.root = Path(at.root)
-
-    async def inject(self, fault: str) -> None:
-        """Returns once the fault has struck, not once it has passed."""
-        await self._channel.ask("inject", *check_faults([fault]))
-
-    async def clear(self, fault: str) -> None:
-        """Ends a fault that lasts. What it has already done stays done."""
-        await self._channel.ask("clear", *check_faults([fault]))
-
-    async def power_cut(self) -> None:
-        """Cuts the power. Any model stays off until `power_on`."""
-        await self._channel.ask("power_cut")
-
-    async def power_on(self) -> None:
-        """Returns as the boot begins. Does nothing to a board that is on."""
-        await self._channel.ask("power_on")
-
-    async def settled(self) -> str:
-        """Waits for a boot or a shutdown to get as far as it will. Returns the state."""
-        return str(await self._channel.ask("settled"))
-
-    async def state(self) -> str:
-        """Returns one of off, booting, countdown, u-boot, up, stopping and hung."""
-        return str(await self._channel.ask("state"))
-
-    async def counters(self) -> Counters:
-        return msgspec.convert(await self._channel.ask("counters"), Counters)
-
-    async def processes(self) -> dict[int, str]:
-        """Returns the command line of each live process on the board."""
-        return dict(await self._channel.ask("processes"))
-
-    async def clone_card(self, source: "SimulatedBoard") -> None:
-        """Starts again with the other board's keys, password and dpudeck files."""
-        await self._channel.ask("clone_card", str(source.root))
-
-    async def serve(self) -> None:
-        """Waits until it is cancelled. Raises if the board's process ends."""
-        await asyncio.shield(self._channel.reader)
-        raise self._channel.failure()
-
-    def errors(self) -> str:
-        """Returns what the simulator itself has complained of. Empty unless it has a defect."""
-        return self._channel.errors()
-
-
 async def swap_cables(one: SimulatedBoard, other: SimulatedBoard) -> None:
     """Pulls both serial cables, and puts each back under the other's path."""
     for board in (one, other):
         await board.inject("unplugged")
     one.serial, other.serial = other.serial, one.serial
     for board in (one, other):
-        await board._channel.ask("plug_into", board.serial)
+        await board._ask("plug_into", board.serial)
 
 
 def check_host() -> None:
@@ -200,20 +190,19 @@ async def simulated_board(
             start_new_session=True,
             limit=1 << 24,
         )
-        channel, board = _Channel(process, log), None
+        board, folder = SimulatedBoard(chosen, process, log), None
         try:
-            addresses = msgspec.convert(await channel.exchange(0, order), Addresses)
-            board = SimulatedBoard(chosen, process.pid, channel, addresses)
+            await board._start(order)
+            folder = board.root.parent
             if wait:
-                await channel.ask("settled", True)
+                await board._ask("settled", True)
             yield board
         finally:
-            assert process.stdin
-            process.stdin.close()
-            if await process.wait() and board:
+            board._input.close()
+            if await process.wait() and folder:
                 from demos.sim.host import clear_up_after
 
-                clear_up_after(board.root.parent)
+                clear_up_after(folder)
 
 
 async def obey(board: SimulatedBoard, source: int, emit: Emit) -> None:

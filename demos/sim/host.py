@@ -17,6 +17,7 @@ from typing import Any
 
 import psutil
 
+BASH = shutil.which("bash") or "bash"
 NOBODY = 65534
 # Keyword arguments for Popen.
 ACCOUNT: dict[str, Any] = (
@@ -26,10 +27,7 @@ NOT_COPIED = ("site-packages", "dist-packages", "test", "idlelib", "config-*", "
 
 
 def make_folder() -> Path:
-    """Makes the board's folder.
-
-    Root's own temporary folder may be closed to the board's account.
-    """
+    """Root's own temporary folder may be closed to the board's account."""
     base = Path(tempfile.gettempdir()).resolve()
     if ACCOUNT and not all(path.stat().st_mode & 0o001 for path in (base, *base.parents)):
         base = Path("/tmp")
@@ -98,8 +96,7 @@ def copy_python(target: Path) -> Path:
     # Bash, since dash would drop the name that the program was started under.
     starter = target / "bin/python3"
     starter.write_text(
-        f"#!{shutil.which('bash')}\n"
-        f'LD_LIBRARY_PATH="{target}/lib" exec -a "$0" "{target}/bin/python" "$@"\n'
+        f'#!{BASH}\nLD_LIBRARY_PATH="{target}/lib" exec -a "$0" "{target}/bin/python" "$@"\n'
     )
     for path in (target, *target.rglob("*")):
         path.chmod(0o755)
@@ -142,10 +139,11 @@ class Processes:
     def start(
         self, command: Sequence[str], environment: Mapping[str, str], **options: Any
     ) -> tuple[int, asyncio.Future[int]]:
-        """Returns the process id and the exit status to come, negative for a signal."""
+        """Starts bash. Returns its id and the exit status to come, negative for a signal."""
         home = environment["HOME"]
         child = subprocess.Popen(
             command,
+            executable=BASH,
             env={**environment, MARK: str(self._folder)},
             cwd=home if os.path.isdir(home) else "/",
             start_new_session=True,

@@ -36,10 +36,7 @@ def make_zip(model: BoardModel) -> bytes:
 
 
 def holds_image(card: Path, model: BoardModel) -> bool:
-    """Returns whether all that this model needs to boot is on the card.
-
-    Free space may hold anything.
-    """
+    """Looks only at what this model needs to boot. Free space may hold anything."""
     wanted = _used_part(model)
     try:
         with card.open("rb") as file:

@@ -25,41 +25,31 @@ CARD_SIZE = 64 << 20
 class _Download(BaseHTTPRequestHandler):
     server: "_Server"
 
-    def do_HEAD(self) -> None:
-        self._head()
-
     def do_GET(self) -> None:
-        with contextlib.suppress(ConnectionError):
-            self.wfile.write(self._head())
-
-    def log_message(self, format: str, *args: object) -> None:
-        """Logs nothing, since stderr would land on the app's screen."""
-
-    def _head(self) -> bytes:
-        """Sends the headers, and returns the body."""
+        """Serves a file whole, or from an offset on, as a download that resumes asks."""
         if self.path not in self.server.files:
             self.send_error(404)
-            return b""
+            return
         data, md5 = self.server.files[self.path]
-        span, tag = range(len(data)), f'"{md5}"'
-        asked = re.fullmatch(r"bytes=(\d+)-(\d*)|bytes=-(\d+)", self.headers.get("Range", ""))
-        if asked and self.headers.get("If-Range", tag) == tag:
-            first, last, tail = asked.groups()
-            if tail:
-                span = span[max(0, len(data) - int(tail)) :]
-            else:
-                span = span[int(first) : int(last) + 1 if last else None]
-            self.send_response(206 if span else 416)
-            part = f"{span[0]}-{span[-1]}" if span else "*"
+        asked = re.fullmatch(r"bytes=(\d+)-", self.headers.get("Range", ""))
+        start = int(asked[1]) if asked else 0
+        body = data[start:]
+        if asked:
+            self.send_response(206 if body else 416)
+            part = f"{start}-{len(data) - 1}" if body else "*"
             self.send_header("Content-Range", f"bytes {part}/{len(data)}")
         else:
             self.send_response(200)
         self.send_header("Content-Type", "application/zip")
-        self.send_header("Content-Length", str(len(span)))
+        self.send_header("Content-Length", str(len(body)))
         self.send_header("Accept-Ranges", "bytes")
-        self.send_header("ETag", tag)
+        self.send_header("ETag", f'"{md5}"')
         self.end_headers()
-        return data[span.start : span.stop]
+        with contextlib.suppress(ConnectionError):
+            self.wfile.write(body)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Logs nothing, since stderr would land on the app's screen."""
 
 
 class _Server(ThreadingMixIn, TCPServer):

@@ -4,24 +4,21 @@ import asyncio
 import contextlib
 import os
 import traceback
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
 
 from assets.catalog.boards import platform_of
 from demos.sim import boot
 from demos.sim.cable import CablePort, Noise
-from demos.sim.card import BASH, SimulatedCard
+from demos.sim.card import SimulatedCard
 from demos.sim.console import BoardConsole
 from demos.sim.faults import CONDITIONS, LEFTOVERS
 from demos.sim.handle import StartOrder
 from demos.sim.host import Processes
 from demos.sim.image import holds_image
-from demos.sim.sessions import BoardSessions
-from demos.sim.sshd import Sshd
+from demos.sim.sshd import BoardSessions, Sshd
 from demos.sim.terminal import BoardTty, Descriptor
-
-Work = Coroutine[Any, Any, None]
 
 
 class SimulatedMachine:
@@ -32,9 +29,8 @@ class SimulatedMachine:
         noise = Noise(self.faults, order.seed)
         self.console = BoardConsole(folder / "ttyUSB1", self.card, noise, self._on_use)
         self.jtag = CablePort(folder / "ttyUSB0", lambda data: None)
-        self.sshd = Sshd(
-            self.card, BoardSessions(self.card, self.processes, self.faults, self._on_use).serve
-        )
+        sessions = BoardSessions(self.card, self.processes, self.faults, self._on_use)
+        self.sshd = Sshd(self.card, sessions)
         self.getty: boot.Getty | None = None
         self.state, self.boots = "off", 0
         self.used = asyncio.Event()
@@ -118,7 +114,7 @@ class SimulatedMachine:
         if self.state == "up":
             self.card.refresh_uptime()
 
-    def _run(self, work: Work) -> None:
+    def _run(self, work: Coroutine[Any, Any, None]) -> None:
         """Starts work that a hang or a power cut ends."""
         task = asyncio.create_task(work)
         self._software.add(task)
@@ -140,7 +136,9 @@ class SimulatedMachine:
         await self._pause()
         await boot.load_kernel(console, self.card.model, self.faults, self._enter)
         self.card.boot()
-        self._watch("dev/machine", self._obey)
+        orders = Descriptor(self.card.open_fifo("dev/machine"))
+        self._devices.append(orders)
+        self._run(orders.pour(self._obey))
         await self._pause()
         if "boot-panic" in self.faults:
             self.panic(boot.NO_ROOT)
@@ -158,9 +156,7 @@ class SimulatedMachine:
 
     async def _run_systemd(self) -> None:
         await self.console.say(boot.boot_text(boot.SYSTEMD, self.card.model))
-        self.sshd.reset_silent()
-        if "late-sshd" not in self.faults:
-            self._start_sshd()
+        self._boot_sshd()
         await self._start_services([self.card.root / "lib/systemd/systemd"])
         await self._pause()
 
@@ -174,11 +170,8 @@ class SimulatedMachine:
                 return False
             await self._pause()
             await console.say("done.\n")
-        self.sshd.reset_silent()
         await console.say(boot.STARTING_SSH[platform_of(self.card.model).ssh_server])
-        if "late-sshd" not in self.faults:
-            for kind in self._start_sshd():
-                console.write(f"  generating ssh {kind.upper()} host key...\n")
+        self._boot_sshd()
         await console.say("done.\n")
         await self._start_services(sorted(self.card.root.glob("etc/rc5.d/S*")))
         await self._pause()
@@ -192,11 +185,15 @@ class SimulatedMachine:
     async def _pause(self) -> None:
         await asyncio.sleep(4 if "slow-boot" in self.faults else 0.02)
 
-    def _start_sshd(self) -> list[str]:
-        made = self.sshd.make_keys(cloned=False)
+    def _boot_sshd(self) -> None:
+        self.sshd.reset_silent()
+        if "late-sshd" not in self.faults:
+            self._start_sshd()
+
+    def _start_sshd(self) -> None:
+        self.sshd.make_keys(cloned=False)
         self._sshd_runs = True
         self.update_network()
-        return made
 
     async def _start_services(self, scripts: list[Path]) -> None:
         terminal, environment = BoardTty(24, 80), self.card.boot_environment()
@@ -204,9 +201,7 @@ class SimulatedMachine:
         for script in scripts:
             if script.is_file() and os.access(script, os.X_OK):
                 command = ("sh", "-c", '"$0" start', str(script))
-                ended = terminal.start(
-                    self.processes, command, environment, program=BASH, controlling=False
-                )
+                ended = terminal.start(self.processes, command, environment, controlling=False)
                 await terminal.pour_until(ended, self.console.say)
         self._run(terminal.pour(self.console.say, 256))
 
@@ -233,15 +228,7 @@ class SimulatedMachine:
         if restart:
             self.power_on()
 
-    def _watch(self, name: str, act: Callable[[bytes], None]) -> None:
-        async def pass_on(data: bytes) -> None:
-            act(data)
-
-        device = Descriptor(self.card.open_fifo(name))
-        self._devices.append(device)
-        self._run(device.pour(pass_on))
-
-    def _obey(self, data: bytes) -> None:
+    async def _obey(self, data: bytes) -> None:
         """Carries out lines from the board's programs. Each is short enough to arrive whole."""
         for line in data.decode(errors="replace").splitlines():
             match line.split(" ", 1):

@@ -15,7 +15,7 @@ import msgspec
 
 from demos.sim.console import KERNEL_CHATTER
 from demos.sim.faults import CONDITIONS, EVENTS, LEFTOVERS, MACHINE_FAULTS
-from demos.sim.handle import Addresses, BoardReply, ControlRequest, Counters, StartOrder
+from demos.sim.handle import BoardReply, ControlRequest, Counters, StartOrder
 from demos.sim.host import make_folder, remove_tree
 from demos.sim.machine import SimulatedMachine
 
@@ -199,7 +199,7 @@ async def _serve() -> None:
         controls, card = Controls(machine, order.faults), machine.card
         ports = str(machine.console.port.path), str(machine.jtag.path)
         ssh = f"ssh://{order.model.user}@127.0.0.1:{machine.sshd.port}"
-        _send(BoardReply(0, Addresses(*ports, ssh, card.password, str(card.root))))
+        _send(BoardReply(0, [*ports, ssh, card.password, str(card.root)]))
         answers = set()
         async for line in lines:
             answer = loop.create_task(

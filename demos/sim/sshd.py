@@ -3,9 +3,12 @@
 import asyncio
 import contextlib
 import hashlib
+import os
+import signal
 import socket
 import struct
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
@@ -15,8 +18,9 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 
 from assets.catalog.boards import platform_of
 from assets.system.ssh_library import asyncssh
-from demos.sim.card import SimulatedCard
-from demos.sim.host import write_file
+from demos.sim.card import SHELL, SimulatedCard
+from demos.sim.host import Processes, write_file
+from demos.sim.terminal import BoardTty, Descriptor, Sink
 
 ALGORITHMS = {"ed25519": "ssh-ed25519", "ecdsa": "ecdsa-sha2-nistp256", "rsa": "ssh-rsa"}
 CLONED_PRIMES = (3 << 1022) + 1037, (7 << 1021) + 309
@@ -33,17 +37,17 @@ class HostKeys:
         self._root = card.root
         self._kinds = ("rsa",) if self.dropbear else ("ed25519", "ecdsa")
 
-    def make(self, *, cloned: bool, renew: bool) -> list[str]:
-        """Makes those that are missing, or all with `renew`. Returns their types."""
-        missing = [kind for kind in self._kinds if renew or not self._file(kind).exists()]
-        for kind in missing:
+    def make(self, *, cloned: bool, renew: bool) -> None:
+        """Makes those that are missing, or all with `renew`."""
+        for kind in self._kinds:
+            if self._file(kind).exists() and not renew:
+                continue
             key = _cloned_key(kind) if cloned else asyncssh.generate_private_key(ALGORITHMS[kind])
             if self.dropbear:
                 write_file(self._file(kind), _to_dropbear(key), 0o600)
             else:
                 write_file(self._file(kind), key.export_private_key(), 0o600)
                 write_file(self._file(kind).with_suffix(".pub"), key.export_public_key())
-        return missing
 
     def read(self) -> list[asyncssh.SSHKey]:
         decode = _from_dropbear if self.dropbear else asyncssh.import_private_key
@@ -91,7 +95,109 @@ def _imported(key: PrivateKeyTypes) -> asyncssh.SSHKey:
     return asyncssh.import_private_key(key.private_bytes(*form, serialization.NoEncryption()))
 
 
-Session = Callable[[asyncssh.SSHServerProcess[bytes]], Awaitable[None]]
+Client = asyncssh.SSHServerProcess[bytes]
+
+
+@dataclass
+class BoardSessions:
+    """Runs each SSH session: a command on pipes, or a shell on a pty."""
+
+    card: SimulatedCard
+    processes: Processes
+    faults: set[str]
+    on_use: Callable[[], None]
+
+    async def serve(self, client: Client) -> None:
+        """As under OpenSSH, a lost client hangs up a pty, but only closes a command's pipes."""
+        self.on_use()
+        if client.subsystem:
+            client.exit(1)
+            return
+        work = asyncio.create_task(self._run(client))
+        gone = asyncio.create_task(client.wait_closed())
+        try:
+            await asyncio.wait([work, gone], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            gone.cancel()
+            work.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            status = await work
+            if status >= 0:
+                client.exit(status)
+            else:
+                client.exit_with_signal(signal.Signals(-status).name.removeprefix("SIG"))
+
+    async def _run(self, client: Client) -> int:
+        ends = (*client.get_extra_info("peername"), *client.get_extra_info("sockname"))
+        more = {"SSH_CONNECTION": " ".join(map(str, ends))}
+        command: tuple[str, ...] = SHELL
+        if client.command is not None:
+            command = ("sh", *SHELL[1:], "-c", client.command)
+            more["PATH"] = self.card.command_path()
+        if client.term_type is None:
+            return await self._on_pipes(client, command, self.card.environment(**more))
+        pasting = "bracketed-paste" in self.faults
+        environment = self.card.login_environment(client.term_type, bracketed_paste=pasting)
+        columns, rows, *_ = client.term_size
+        with contextlib.closing(BoardTty(rows, columns)) as terminal:
+            ended = terminal.start(self.processes, command, environment | more)
+            feeding = asyncio.create_task(self._feed(client, terminal))
+            try:
+                return await terminal.pour_until(ended, _into(client.stdout))
+            finally:
+                feeding.cancel()
+
+    async def _on_pipes(
+        self, client: Client, command: tuple[str, ...], environment: dict[str, str]
+    ) -> int:
+        with contextlib.ExitStack() as ours:
+            with contextlib.ExitStack() as theirs:
+                pipes = [os.pipe()[::-1], os.pipe(), os.pipe()]
+                stdin, stdout, stderr = (
+                    ours.enter_context(contextlib.closing(Descriptor(near))) for near, _ in pipes
+                )
+                for _, far in pipes:
+                    theirs.callback(os.close, far)
+                    # Or the board's account could not open /dev/stdout.
+                    with contextlib.suppress(OSError):
+                        os.fchmod(far, 0o666)
+                given = [far for _, far in pipes]
+                _, ended = self.processes.start(
+                    command, environment, stdin=given[0], stdout=given[1], stderr=given[2]
+                )
+            ours.callback(asyncio.create_task(self._feed(client, stdin)).cancel)
+            async with asyncio.TaskGroup() as group:
+                group.create_task(stdout.pour(_into(client.stdout)))
+                group.create_task(stderr.pour(_into(client.stderr)))
+            return await ended
+
+    async def _feed(self, client: Client, target: Descriptor) -> None:
+        while True:
+            try:
+                data = await client.stdin.read(1 << 16)
+            except asyncssh.TerminalSizeChanged as change:
+                if isinstance(target, BoardTty):
+                    target.resize(change.height, change.width)
+            except (asyncssh.SignalReceived, asyncssh.BreakReceived):
+                pass
+            except (OSError, asyncssh.Error):
+                break
+            else:
+                if not data:
+                    break
+                self.on_use()
+                await target.write(data)
+        if not isinstance(target, BoardTty):
+            target.close()
+
+
+def _into(writer: asyncssh.SSHWriter[bytes]) -> Sink:
+    async def send(data: bytes) -> None:
+        with contextlib.suppress(OSError, asyncssh.Error):
+            writer.write(data)
+            await writer.drain()
+
+    return send
 
 
 class _Login(asyncssh.SSHServer):
@@ -132,9 +238,9 @@ class _Login(asyncssh.SSHServer):
 class Sshd:
     """A dead board sends nothing, not even a close. So a twin holds each socket open."""
 
-    def __init__(self, card: SimulatedCard, session: Session) -> None:
+    def __init__(self, card: SimulatedCard, sessions: BoardSessions) -> None:
         self.logins = 0
-        self._card, self._session = card, session
+        self._card, self._sessions = card, sessions
         self._keys = HostKeys(card)
         self._held_keys: list[asyncssh.SSHKey] = []
         # Bound for good, so that no other program gets the port while the board is down.
@@ -147,16 +253,15 @@ class Sshd:
         self._silent: list[socket.socket] = []
         self._greetings: set[asyncio.Task[None]] = set()
 
-    def make_keys(self, *, cloned: bool, renew: bool = False) -> list[str]:
-        """Makes those that are missing, and the settings file. Returns the keys' types."""
+    def make_keys(self, *, cloned: bool, renew: bool = False) -> None:
+        """Makes those that are missing, and the settings file."""
         # Dropbear has no such file, but nothing else could tell a client this port.
         config = self._card.root / "etc/ssh/sshd_config"
         write_file(config, f"Port {self.port}\nPermitRootLogin yes\n".encode())
         if self._keys.made_at_connection and not (cloned or renew):
-            return []
-        made = self._keys.make(cloned=cloned, renew=renew)
+            return
+        self._keys.make(cloned=cloned, renew=renew)
         self._held_keys = self._keys.read() if self._keys.read_once else []
-        return made
 
     def listen(self) -> None:
         if not self._listener:
@@ -225,7 +330,7 @@ class Sshd:
                 server_factory=lambda: _Login(self, self._card, line),
                 server_host_keys=keys,
                 server_version="dropbear_2020.81" if self._keys.dropbear else "OpenSSH_8.3",
-                process_factory=self._session,
+                process_factory=self._sessions.serve,
                 encoding=None,
                 line_editor=False,
                 agent_forwarding=False,

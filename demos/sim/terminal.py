@@ -104,13 +104,11 @@ class BoardTty(Descriptor):
         command: Sequence[str],
         environment: Mapping[str, str],
         *,
-        program: str,
         controlling: bool = True,
     ) -> asyncio.Future[int]:
         self.pid, ended = processes.start(
             command,
             environment,
-            executable=program,
             stdin=self._slave,
             stdout=self._slave,
             stderr=self._slave,

@@ -35,7 +35,7 @@ def build(root: Path, model: BoardModel, faults: Iterable[str] = ()) -> None:
             Tree(root).program(f"/usr/bin/{name}", *stand_in)
     for fault in faults:
         if fault in FAULTS:
-            inject(root, fault)
+            apply_fault(Tree(root), fault)
 
 
 def boot(root: Path) -> None:
@@ -51,10 +51,6 @@ def environment(root: Path, *, sbin: bool = True) -> dict[str, str]:
         "PYTHONPATH": f"{root}{SITE_PACKAGES}",
         "USER": "root",
     }
-
-
-def inject(root: Path, fault: str) -> None:
-    apply_fault(Tree(root), fault)
 
 
 def mend(root: Path, fault: str) -> None:

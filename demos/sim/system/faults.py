@@ -128,8 +128,6 @@ CHANGES: dict[str, Callable[[Tree], object]] = {
 
 
 def apply_fault(tree: Tree, name: str) -> None:
-    if name not in FAULTS:
-        raise KeyError(name)
     tree.write(f"{FLAGS}/{name}")
     for pattern in REMOVALS.get(name, ()):
         for path in list(tree.root.glob(pattern.format(**tree.settings).lstrip("/"))):

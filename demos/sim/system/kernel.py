@@ -1,7 +1,6 @@
 """What the kernel shows in /proc and /sys. Each boot makes it afresh."""
 
 import os
-import time
 import uuid
 
 from demos.sim.system.programs import board
@@ -41,17 +40,14 @@ def start_kernel(tree: Tree) -> None:
     tree.write(f"/sys/block/{settings['sd_device']}/device/cid", f"{settings['cid']}\n")
     os.mkfifo(tree / f"{RAM}/idle")
     os.mkfifo(tree / KEYBOARD)
-    tree.write(f"{RAM}/booted", str(time.time()))
-    tree.write(f"{RAM}/dmesg", "[    0.000000] Booting Linux on physical CPU 0x0000000000\n")
+    tree.write(f"{RAM}/dmesg", "Booting Linux on physical CPU 0x0000000000\n")
     tree.folder(os.path.dirname(X_SOCKET))
     if not (tree.faulty("no-x") or tree.faulty("slow-x")):
         tree.write(X_SOCKET)
     # It stays empty until a program first loads the xclbin.
     if not settings["dpu_app"]:
         tree.write(COUNTER)
-    tree.link("/sys/class/drm/renderD128/device", os.path.dirname(COUNTER))
     for name in ("lo", "wlan0", "p2p0") if settings["wifi"] else ("lo", "eth0"):
-        tree.write(f"/sys/class/net/{name}/address", f"{settings['mac']}\n")
         state = {"lo": "unknown", "wlan0": "down"}.get(name, "up")
         tree.write(f"/sys/class/net/{name}/operstate", f"{state}\n")
     show_devices(tree)

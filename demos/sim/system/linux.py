@@ -3,15 +3,16 @@
 import os
 
 from assets.catalog.boards import BoardModel, platform_of
-from assets.catalog.platforms import DEFAULT_PLATFORM, Platform
+from assets.catalog.platforms import Platform
 from demos.sim.system.programs import shadow
 from demos.sim.system.tree import Tree
 
-ADMIN = ("dmesg", "passwd", "df", "hostname", "killall")
+ADMIN = ("dmesg", "df", "hostname")
 ADMIN_SBIN = ("chpasswd", "parted", "resize2fs", "devmem")
+NETWORK_TOOLS = ("ip", "ifconfig", "udhcpc", "wpa_supplicant")
 POWER = {"reboot": "reboot", "poweroff": "poweroff", "halt": "poweroff", "shutdown": "poweroff"}
-# The image lacks these, and the host's must stay out of reach.
-ABSENT = ("pkill", "systemctl", "sudo")
+# The simulated board lacks these, and the host's must stay out of reach.
+ABSENT = ("killall", "passwd", "pkill", "systemctl", "sudo")
 OFF_PATH = "/usr/lib/off-path"
 # The KV260's, by release.
 DASHBOARDS = {"2.0": "som-dashboard-init", "2.5": "som-dashboard", "3.0": "kria-dashboard"}
@@ -21,15 +22,13 @@ NETWORK = 'network={{\n\tssid="{}"\n\t{}\n}}\n'
 def install_linux(tree: Tree, model: BoardModel) -> None:
     for name in ADMIN:
         tree.program(f"/usr/bin/{name}", f"admin.{name}")
-    for name in ADMIN_SBIN:
+    for name in ADMIN_SBIN + NETWORK_TOOLS:
         tree.program(f"/usr/sbin/{name}", f"admin.{name}")
     for name, action in POWER.items():
         tree.program(f"/usr/sbin/{name}", "admin.power", action)
     for name in ABSENT:
         tree.program(f"/usr/bin/{name}", "admin.absent")
     tree.write("/usr/bin/sync", "#!/bin/sh\n").chmod(0o755)
-    for name in ("ip", "ifconfig", "udhcpc", "wpa_supplicant"):
-        tree.program(f"/usr/sbin/{name}", f"network.{name}")
     for program in (tree / "/usr/sbin").iterdir():
         tree.script(f"{OFF_PATH}/{program.name}", "off-path")
     for name in ("xrandr", "xset"):
@@ -45,11 +44,8 @@ def install_linux(tree: Tree, model: BoardModel) -> None:
         tree.folder("/etc/dropbear")
         tree.service("dropbear", 10)
     tree.set(init=platform.init, device_tree=model.device_tree, console=console_device(model))
-    mac = f"f8:f0:05:{os.urandom(3).hex(':')}"
     tree.set(sd_device=model.sd_device, cid=f"035344{os.urandom(13).hex()}")
-    tree.set(mac=mac, wifi=model.wifi, root_device=f"/dev/{model.sd_device}p2")
-    # Only Avnet's xorg.conf sets X's timers.
-    tree.set(blank_after=0 if platform.id == DEFAULT_PLATFORM else 600)
+    tree.set(wifi=model.wifi, root_device=f"/dev/{model.sd_device}p2")
     # The machine starts the SSH server itself.
     for name, order in {"sshd": None, "xserver-nodm": 9, "inetd.busybox": 20}.items():
         tree.service(name, order)
@@ -63,7 +59,7 @@ def install_linux(tree: Tree, model: BoardModel) -> None:
         _install_server(tree, DASHBOARDS.get(platform.release, DASHBOARDS["3.0"]), platform)
         tree.program("/usr/bin/xmutil", "admin.xmutil")
     if model.wifi:
-        _install_wifi(tree, mac)
+        _install_wifi(tree)
     elif not platform.optimizes_at_boot:
         tree.service("python-webserver.sh", 99)
     if model.pmic_check:
@@ -93,10 +89,10 @@ def _enable(tree: Tree, unit: str, target: str, text: str) -> None:
     tree.link(f"/etc/systemd/system/{target}.target.wants/{unit}", f"/lib/systemd/system/{unit}")
 
 
-def _install_wifi(tree: Tree, mac: str) -> None:
+def _install_wifi(tree: Tree) -> None:
     tree.service("ultra96-ap-setup.sh", 9)
     tree.service("ultra96-startup-page.sh", 99)
-    name = f"Ultra96-V2_{mac.replace(':', '').upper()}"
-    tree.write("/usr/share/wpa_ap/wpa_ap.conf", NETWORK.format(name, "mode=2\n\tkey_mgmt=NONE"))
+    access_point = NETWORK.format("Ultra96-V2_F8F005000001", "mode=2\n\tkey_mgmt=NONE")
+    tree.write("/usr/share/wpa_ap/wpa_ap.conf", access_point)
     tree.write("/home/root/wpa_supplicant.conf", NETWORK.format("MySsidName", 'psk="MyPassword"'))
     tree.script("/home/root/wifi.sh", "wifi.sh")

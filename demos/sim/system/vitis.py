@@ -93,27 +93,25 @@ def _install_bitstream(tree: Tree, model: BoardModel, platform: Platform) -> Non
     # /run is emptied at each boot, so the files are kept elsewhere until they are mounted.
     stored = FAT if boot.startswith("/run/") else boot
     tree.set(boot_mount=boot)
-    for name in ("BOOT.BIN", "boot.scr", "image.ub", "init.sh", "platform_desc.txt"):
-        tree.write(f"{stored}/{name}", "simulated\n")
-    tree.write(f"{stored}/arch.json", f'{{"fingerprint":"0x{model.dpu.fingerprint:X}"}}\n')
+    tree.folder(stored)
     tree.write(xclbin.replace(boot, stored), "simulated\n")
     tree.write("/etc/vart.conf", f"firmware: {xclbin}\n")
 
 
 def _install_vart(tree: Tree, vart: str, platform: Platform) -> None:
     for name, clip in CLIPS.items():
-        tree.program(f"{vart}/{name}/{name}", "vart.video", name)
+        tree.program(f"{vart}/{name}/{name}", "samples.vart_video", name)
         if not platform.plays(clip):
             clip = clip.partition(".")[0] + platform.clip_endings[0]
         tree.write(f"{vart}/{name}/video/{clip}", "simulated clip\n")
-    tree.program(f"{vart}/resnet50/resnet50", "vart.resnet50")
+    tree.program(f"{vart}/resnet50/resnet50", "samples.resnet50")
     tree.write(f"{vart}/resnet50/words.txt", "simulated names\n")
     for name in ("resnet50", "inception_v1"):
-        tree.program(f"{vart}/{name}_mt_py/{name}.py", "vart.threaded", name)
+        tree.program(f"{vart}/{name}_mt_py/{name}.py", "samples.threaded", name)
     for number in range(1, 13):
         tree.write(f"{vart}/images/{number:03}.jpg", "simulated picture\n")
     if not platform.clips:
-        tree.program(f"{POINT_CLOUD}/demo", "vart.point_cloud")
+        tree.program(f"{POINT_CLOUD}/demo", "samples.point_cloud")
         tree.write(f"{POINT_CLOUD}/ppd/vlist.txt", "000000\n")
 
 
@@ -122,12 +120,10 @@ def _install_sample(
 ) -> None:
     name = folder.rpartition("/")[2]
     for program in programs:
-        kind = re.match("test_(video|performance)_", program)
-        function = f"library.{kind[1] if kind else 'still'}"
+        kind = "video" if program.startswith("test_video_") else "performance"
         # A program that takes no model loads its own.
         own = [] if takes else models or [name]
         arguments = (0, WITH_SSD) if program.endswith("_with_ssd") else (takes, own)
-        tree.program(f"{folder}/{program}", function, *arguments)
-    tree.write(f"{folder}/sample_{name}.jpg", "simulated picture\n")
+        tree.program(f"{folder}/{program}", f"samples.test_{kind}", *arguments)
     if f"test_performance_{name}" in programs:
         tree.write(f"{folder}/test_performance_{name}.list", f"sample_{name}.jpg\n")

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 
 from . import board
-from .board import COUNTER, LOADED_APP, RAM, ROOT, complain, fail, faulty, say
+from .board import COUNTER, LOADED_APP, RAM, ROOT, fail, faulty, say
 
 PRINTK = "/proc/sys/kernel/printk"
 GROWN, RESIZED = "/var/lib/standins/partition-grown", "/var/lib/standins/filesystem-grown"
@@ -27,24 +28,6 @@ def dmesg() -> None:
 
 def power(action: str) -> None:
     board.tell_machine("reboot" if "-r" in sys.argv else action)
-
-
-def passwd() -> None:
-    import getpass
-
-    from . import shadow
-
-    def ask(prompt: str) -> str:
-        if sys.stdin.isatty():
-            return getpass.getpass(prompt)
-        complain(prompt, end="")
-        return sys.stdin.readline().rstrip("\n")
-
-    password = ask("New password: ")
-    if not password or ask("Retype new password: ") != password:
-        fail("Sorry, passwords do not match.\npasswd: password unchanged", 10)
-    shadow.store(ROOT, shadow.crypt(password))
-    complain("passwd: password updated successfully")
 
 
 def chpasswd() -> None:
@@ -82,10 +65,6 @@ def df() -> None:
 
 def hostname() -> None:
     print(board.read("/etc/hostname"))
-
-
-def killall() -> None:
-    fail(f"killall: {sys.argv[-1]}: no process killed")
 
 
 def absent() -> None:
@@ -128,3 +107,52 @@ def xmutil() -> None:
             board.write(COUNTER, "")
     else:
         fail("load Error: -1")
+
+
+# Every address is loopback, so that nothing learned here leads off the host.
+ADDRESS = "127.0.0.1"
+JOINED, LEASED = f"{RAM}/wifi-joined", f"{RAM}/wifi-leased"
+
+
+def _addressed(name: str) -> bool:
+    if name == "wlan0":
+        return board.exists(LEASED)
+    return name == "lo" or board.read(f"/sys/class/net/{name}/operstate") == "up"
+
+
+def ip() -> None:
+    """Lists the addresses for `-o -4 addr`, and can drop the lease. It ignores all else."""
+    if {"flush", "wlan0"} <= set(sys.argv):
+        board.remove(LEASED)
+    elif sys.argv[1:] == ["-o", "-4", "addr"]:
+        names = sorted(os.listdir(f"{ROOT}/sys/class/net"))
+        for number, name in enumerate(filter(_addressed, names), 1):
+            print(f"{number}: {name}    inet {ADDRESS}/8")
+
+
+def ifconfig() -> None:
+    if sys.argv[2:] == ["down"]:
+        board.overwrite(f"/sys/class/net/{sys.argv[1]}/operstate", "down\n")
+
+
+def wpa_supplicant() -> None:
+    settings = board.read("/etc/wpa_supplicant.conf")
+    key = re.search(r'(?m)^\s*(psk=(".{8,63}"|[0-9a-fA-F]{64})|key_mgmt=NONE)\s*$', settings)
+    name = re.search(r'(?m)^\s*ssid=(".+"|([0-9a-fA-F]{2})+)\s*$', settings)
+    say("Successfully initialized wpa_supplicant")
+    board.remove(JOINED)
+    board.overwrite("/sys/class/net/wlan0/operstate", "down\n")
+    if not (name and key):
+        fail("Failed to read or parse configuration '/etc/wpa_supplicant.conf'.", 255)
+    if not faulty("wifi-refused") and name[1] != '"MySsidName"':
+        board.write(JOINED, name[1])
+        board.overwrite("/sys/class/net/wlan0/operstate", "up\n")
+
+
+def udhcpc() -> None:
+    """Asks for an address until it gets one."""
+    while not board.exists(JOINED):
+        say("udhcpc: sending discover")
+        board.wait(3)
+    board.write(LEASED, "")
+    say(f"udhcpc: lease of {ADDRESS} obtained, lease time 86400")

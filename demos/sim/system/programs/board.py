@@ -84,10 +84,8 @@ def tell_machine(line: str) -> None:
 
 
 def kernel(text: str) -> None:
-    uptime = time.time() - float(read(f"{RAM}/booted") or time.time())
-    line = f"[{uptime:12.6f}] {text}"
-    write(f"{RAM}/dmesg", f"{line}\n", "a")
-    tell_machine(f"kernel {line}")
+    write(f"{RAM}/dmesg", f"{text}\n", "a")
+    tell_machine(f"kernel {text}")
 
 
 def say(text: str, end: str = "\n") -> None:
@@ -123,15 +121,3 @@ def power_file(rail: str) -> str:
     if not label:
         return "/sys/class/hwmon/hwmon1/power1_input"
     return f"/sys/bus/i2c/devices/{device}/hwmon/hwmon1/power{4 + int(label[-1])}_input"
-
-
-def counter_rows(jobs: int, cores: int, leading: str = "") -> str:
-    return "".join(
-        f"{leading}{n},DPUCZDX8G:DPUCZDX8G_{n + 1},{core_address(n)},0x4,"
-        f"{(jobs + cores - 1 - n) // cores}\n"
-        for n in range(cores)
-    )
-
-
-def core_address(core: int) -> str:
-    return hex(0xB0000000 + 0x10000 * core)

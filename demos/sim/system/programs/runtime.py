@@ -62,10 +62,7 @@ OTHER_FINGERPRINT = 0x1000020F2014404
 
 
 def begin() -> None:
-    """Sets the signals as a C++ program has them.
-
-    A C++ program has no handler, but an ignored signal stays ignored.
-    """
+    """Sets the signals as a C++ program has them: no handler, but an ignored one stays ignored."""
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
@@ -144,15 +141,11 @@ def is_video(path: str) -> bool:
     return _has_contents(path) and not faulty("bad-video")
 
 
-class Clip:
-    """What an AVI header says of a clip. Any other file counts as a good one, of 512x256."""
-
-    def __init__(self, path: str) -> None:
-        with open(locate(path), "rb") as file:
-            head = file.read(72)
-        is_avi = head[8:12] == b"AVI " and len(head) == 72
-        frames, width, height = struct.unpack("<48xI12xII", head) if is_avi else (1, 512, 256)
-        self.has_frames, self.pixels = frames > 0, width * height
+def has_frames(clip: str) -> bool:
+    """Believes an AVI header. Any other file counts as a good clip."""
+    with open(locate(clip), "rb") as file:
+        head = file.read(52)
+    return head[8:12] != b"AVI " or head[48:] != bytes(4)
 
 
 def press_q() -> None:
@@ -214,7 +207,10 @@ class DpuDevice:
         self._jobs += jobs
         if jobs and os.environ.get("XLNX_SHOW_DPU_COUNTER") == "1":
             board.say(f"core_idx = 0 {REGISTERS}\n" * jobs, end="")
-        rows = board.counter_rows(self._jobs, self.settings["cores"], self._leading)
+        cores, rows = self.settings["cores"], ""
+        for core in range(cores):
+            share = (self._jobs + cores - 1 - core) // cores
+            rows += f"{self._leading}{core},DPUCZDX8G:DPUCZDX8G_{core + 1},0xb0000000,0x4,{share}\n"
         board.overwrite(board.COUNTER, rows)
 
     def work(
@@ -324,9 +320,9 @@ class DpuDevice:
         )
         fatal("dpu_control_xrt_edge.cpp:186", f"dpu timeout! core_idx = 0\n{REGISTERS}")
 
-    def finish(self, rate: float, seconds: float, *, heavy: bool = False, jobs: int = 0) -> int:
-        """Works in silence, and returns the number of frames."""
-        return sum(map(len, self.work(rate, seconds, heavy=heavy, jobs=jobs)))
+    def finish(self, rate: float, seconds: float, *, heavy: bool = False) -> None:
+        for _ in self.work(rate, seconds, heavy=heavy):
+            pass
 
 
 def freeze() -> None:
@@ -341,5 +337,5 @@ class VideoCapture:
         self._path = path
 
     def read(self) -> tuple[bool, bytes | None]:
-        readable = is_video(self._path) and Clip(self._path).has_frames
+        readable = is_video(self._path) and has_frames(self._path)
         return (True, b"frame") if readable else (False, None)

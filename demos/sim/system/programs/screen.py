@@ -7,7 +7,7 @@ import os
 import sys
 
 from . import board
-from .board import complain, fail, faulty
+from .board import fail, faulty
 
 MODE = f"{board.RAM}/mode"
 BLANKING = f"{board.RAM}/blanking"
@@ -15,25 +15,18 @@ MODES = ("1920x1080", "1280x720", "1024x768", "800x600", "640x480")
 BARS = ("c0c0c0", "c0c000", "00c0c0", "00c000", "c000c0", "c00000", "0000c0", "101010")
 
 
-def _after(flag: str) -> str:
-    return "".join(sys.argv[sys.argv.index(flag) + 1 :][:1]) if flag in sys.argv else ""
-
-
 def xrandr() -> None:
     if not board.has_display():
         fail(f"Can't open display {os.environ.get('DISPLAY', '')}")
     connected = board.read(board.MONITOR) == "connected"
     offered = MODES[: 2 if faulty("few-modes") else None] if connected else ()
-    current, output, wanted = board.read(MODE) or MODES[0], _after("--output"), _after("--mode")
-    if output not in ("", "DP-1"):
-        complain(f"warning: output {output} not found; ignoring")
-    elif wanted:
-        if not output:
-            fail("xrandr: --mode must be used after --output")
+    current = board.read(MODE) or MODES[0]
+    if "--mode" in sys.argv:
+        wanted = sys.argv[sys.argv.index("--mode") + 1]
         if wanted not in offered:
             fail(f"xrandr: cannot find mode {wanted}")
         board.write(MODE, wanted)
-    elif not output:
+    else:
         size = current.replace("x", " x ")
         print(f"Screen 0: minimum 320 x 200, current {size}, maximum 4096 x 4096")
         turns = "(normal left inverted right x axis y axis)"
@@ -50,8 +43,7 @@ def xset() -> None:
         fail("sh: xset: command not found", 127)
     if not board.has_display():
         fail(f'xset:  unable to open display "{os.environ.get("DISPLAY", "")}"')
-    seconds = board.settings()["blank_after"]
-    state = {"timeout": seconds, "dpms": "Enabled", "saver": "off", "monitor": "On"}
+    state = {"timeout": 600, "dpms": "Enabled", "saver": "off", "monitor": "On"}
     state.update(json.loads(board.read(BLANKING) or "{}"))
     options: dict[str, dict[str, object]] = {
         "s off": {"timeout": 0},
@@ -63,9 +55,7 @@ def xset() -> None:
     }
     words = " ".join(sys.argv[1:])
     if words == "q":
-        print(f"Screen Saver:\n  timeout:  {state['timeout']}    cycle:  600")
-        print(f"DPMS (Energy Star):\n  Standby: {seconds}    Suspend: {seconds}    Off: {seconds}")
-        print(f"  DPMS is {state['dpms']}\n  Monitor is {state['monitor']}")
+        print(state)
         return
     while words:
         option = next((each for each in options if f"{words} ".startswith(f"{each} ")), "")
@@ -87,12 +77,10 @@ def gst_launch() -> None:
         element = "/GstPipeline:pipeline0/GstXImageSrc:ximagesrc0"
         fail(f"ERROR: from element {element}: Could not open X display for reading", 255)
     width, height = map(int, (board.read(MODE) or MODES[0]).split("x"))
-    if "-v" in sys.argv:
-        print(
-            "/GstPipeline:pipeline0/GstFileSink:filesink0.GstPad:sink: caps = video/x-raw,"
-            f" width=(int){width}, height=(int){height}, framerate=(fraction)25/1,"
-            " format=(string)RGB"
-        )
+    print(
+        "/GstPipeline:pipeline0/GstFileSink:filesink0.GstPad:sink: caps = video/x-raw,"
+        f" width=(int){width}, height=(int){height}, framerate=(fraction)25/1, format=(string)RGB"
+    )
     row = b"".join(bytes.fromhex(bar) * (width // len(BARS)) for bar in BARS)
     with open(pipeline.partition("location=")[2].partition(" ")[0] or os.devnull, "wb") as file:
         file.write(row * height)
