@@ -65,7 +65,7 @@ class TidlReader:
         self._findings, self._clock = findings, clock
         self.runs: list[TidlRun] = []
         self._run: TidlRun | None = None
-        self._cycles = self._busy = self._cycles_with_busy = self._fewest = self._most = 0
+        self._cycles = self._busy = self._cycles_with_busy = 0
 
     def signs(self) -> list[Sign]:
         return [
@@ -77,14 +77,13 @@ class TidlReader:
         run, self._run = self._run, None
         if run and run.frames:
             run.cycles = self._cycles / run.frames
-            run.fewest_cycles, run.most_cycles = self._fewest, self._most
             run.ms = self._clock.ms(run.cycles)
             run.fps = 1000 / run.ms if run.ms else None
             if self._cycles_with_busy:
                 run.vector_percent = 100 * self._busy / self._cycles_with_busy
         if run and self._findings.has_room("run"):
             self.runs.append(run)
-        self._cycles = self._busy = self._cycles_with_busy = self._fewest = self._most = 0
+        self._cycles = self._busy = self._cycles_with_busy = 0
 
     def _cycles_in(self, window: Window, match: Match) -> int:
         cycles = _number(match[1]) if match[1] else 0
@@ -108,10 +107,11 @@ class TidlReader:
     def _frame(self, window: Window, match: Match) -> None:
         if not (cycles := self._cycles_in(window, match)):
             return
-        self._run = self._run or TidlRun()
-        self._run.frames += 1
+        run = self._run = self._run or TidlRun()
+        run.frames += 1
         self._cycles += cycles
-        self._fewest, self._most = min(self._fewest or cycles, cycles), max(self._most, cycles)
+        run.fewest_cycles = min(run.fewest_cycles or cycles, cycles)
+        run.most_cycles = max(run.most_cycles or cycles, cycles)
         # A count that runs into the end of the log may have lost digits.
         busy = _number(match[2]) if match[2] and match.end() < len(window.text) else None
         if busy is not None:
@@ -225,7 +225,8 @@ def explain(
     _check_clock(clock.mhz, clock.cores)
     found = Findings()
     tidl = TidlReader(found, clock)
-    scan(chunks, found, tidl)
+    scan(chunks, found, tidl.signs())
+    tidl.finish()
     comparison = _compare(found.readings, tidl.runs, clock, published) if published else None
     notes = [*_about_tidl(tidl.runs, clock), *_about_vitis(found.readings), *found.notes]
     if published and not comparison:

@@ -56,10 +56,7 @@ def figures(values: Mapping[str, str]) -> Element:
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[Node]], text_columns: int = 1) -> Element:
-    """Returns a table.
-
-    The first `text_columns` are aligned left. The rest hold numbers, and are aligned right.
-    """
+    """Aligns the first `text_columns` left. The rest hold numbers, and are aligned right."""
 
     def row(cell: str, values: Sequence[Node]) -> Element:
         cells = (

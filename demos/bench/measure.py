@@ -23,7 +23,7 @@ from demos.link.base import LinkDown
 from demos.run.choice import XDPUTIL, Choice
 from demos.run.launch import upload_model
 from demos.run.runner import STOP_PATIENCE, Runner
-from demos.run.status import Rate, Status
+from demos.run.status import Status
 from demos.run.watch import BoardLost, DemoReplaced, run_demo
 
 # The agent reads the sensors once a second, so the first readings are of an idle board.
@@ -101,10 +101,13 @@ async def _attempt(
 ) -> Measurement:
     """Returns `measurement` with its figures, or with why it has none. `name` is its step's."""
     mark = ", simulated" if measurement.simulated else ""
-    bar = _TrialProgress(trial, measurement.threads, emit)
+    # A program runs for a set time, or for a set number of frames at the rate seen so far.
+    length, spent = trial.seconds, 0.0
+    frames = 0 if length else find_demo(trial.id).frames_a_thread * measurement.threads
     working: list[Status] = []
 
     def show(event: Event) -> None:
+        nonlocal length, spent
         if not isinstance(event, Status):
             if not isinstance(event, Line):
                 emit(event)
@@ -114,7 +117,12 @@ async def _attempt(
             working.append(event)
             rate = event.rate
             emit(Step(name, "running", f"{rate.value:.1f} {rate.unit}{mark}" if rate else ""))
-            bar.show(event.elapsed - working[0].elapsed, rate)
+            if frames and rate and rate.value and not rate.stale:
+                length = frames / rate.value
+            spent = event.elapsed - working[0].elapsed
+            # The bar is full only once the program has ended.
+            total = max(length, spent + 1) if length else None
+            emit(Progress("Measuring", spent, total, "seconds"))
 
     emit(Step(name, "running", "loading"))
     try:
@@ -123,7 +131,7 @@ async def _attempt(
         try:
             last = await run_demo(runner, program, show)
         finally:
-            bar.finish()
+            emit(Progress("Measuring", spent + 0.1, spent + 0.1, "seconds"))
         _check_result(last)
     # After these the board is no longer ours to measure, so the rest of the run is off too.
     except DemoReplaced as error:
@@ -195,27 +203,6 @@ def _prepare(blank: Measurement, trial: Choice, operations: dict[str, int]) -> M
         if figure.board == blank.board_model:
             return replace(measurement, published_fps=figure.fps, published_threads=figure.threads)
     return measurement
-
-
-class _TrialProgress:
-    """A program runs for a set time, or for a set number of frames at the rate seen so far."""
-
-    def __init__(self, trial: Choice, threads: int, emit: Emit) -> None:
-        self._total = trial.seconds
-        self._frames = 0 if trial.seconds else find_demo(trial.id).frames_a_thread * threads
-        self._spent = 0.0
-        self._emit = emit
-
-    def show(self, spent: float, rate: Rate | None) -> None:
-        if self._frames and rate and rate.value and not rate.stale:
-            self._total = self._frames / rate.value
-        self._spent = spent
-        # The bar is full only once the program has ended.
-        total = max(self._total, spent + 1) if self._total else None
-        self._emit(Progress("Measuring", spent, total, "seconds"))
-
-    def finish(self) -> None:
-        self._emit(Progress("Measuring", self._spent + 0.1, self._spent + 0.1, "seconds"))
 
 
 def _xdputil(trial: Choice, facts: Facts) -> Entry:

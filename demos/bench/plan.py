@@ -134,9 +134,7 @@ class BenchOrder(Struct, frozen=True):
 def published(demo_id: str, model: str, threads: int) -> list[Published]:
     """Returns the figures of every board, those with this number of threads first."""
     demo = all_demos().get(demo_id)
-    if demo is None:
-        return []
-    figures = [figure for figure in demo.published if model_of(demo, figure) == model]
+    figures = [each for each in demo.published if model_of(demo, each) == model] if demo else []
     return sorted(figures, key=lambda figure: figure.threads != threads)
 
 

@@ -98,16 +98,16 @@ def _benchmark(group: chart.BarGroup) -> Node:
         rows.append((_marked(label, bar.kind == "simulated"), bar.fps or 0, bar.words))
     # The members' labels come first, and the published bars have no member.
     labelled = [(row[0], each) for row, each in zip(rows, group.members, strict=False) if each.fps]
-    said = [*caveats, *chart.rail_warning(group.members)]
+    warnings = chart.rail_warning(group.members)
     return section(
         group.title.removeprefix(f"{XDPUTIL}:"),
         *(tag("p", caveat, class_="caution") for caveat in caveats),
         page.bars(rows),
         *_efficiency(labelled),
-        *(tag("p", warning, class_="caution") for warning in chart.rail_warning(group.members)),
+        *(tag("p", warning, class_="caution") for warning in warnings),
         tag("h3", "Latency, load and heat") if labelled else None,
         _figures(labelled) if labelled else None,
-        *(note(reason) for reason in group.reasons if reason not in said),
+        *(note(reason) for reason in group.reasons if reason not in caveats + warnings),
     )
 
 

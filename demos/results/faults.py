@@ -25,6 +25,7 @@ from demos.results.text import (
     message_end,
     phrase,
     quote,
+    span,
 )
 
 # Signs of one fault that lie closer than this, in characters, are one incident.
@@ -139,7 +140,7 @@ class FaultFinder:
         held = self._suspect
         if held and entry.text in held.line and held.fault.rank != "specific":
             self._suspect = None
-        self._harmless_to = window.offset + line_around(window.text, *_span(match))[1]
+        self._harmless_to = window.offset + line_around(window.text, *span(match))[1]
 
     def _suspected(self, fault: KnownFault, window: Window, match: Match) -> None:
         seen = _sighting(fault, window, match)
@@ -169,7 +170,7 @@ class FaultFinder:
         if fault.rank != "specific":
             self._waiting = seen
             return
-        self._matched_to = window.offset + _span(match)[1]
+        self._matched_to = window.offset + span(match)[1]
         if self._is_new(fault, match.re.pattern, at):
             self._list(seen)
         self._last = seen
@@ -241,16 +242,12 @@ class FaultFinder:
             self._findings.faults.append(fault)
 
 
-def _span(match: Match) -> tuple[int, int]:
-    return match.start(), match.start() + len(match[0].rstrip())
-
-
 def _is_source(text: str, at: int) -> bool:
     return bool(_SOURCE_AROUND.match(text, line_around(text, at, at)[0]))
 
 
 def _sighting(fault: KnownFault, window: Window, match: Match) -> _Sighting:
-    text, (start, end) = window.text, _span(match)
+    text, (start, end) = window.text, span(match)
     if fault.kind == "python-error":
         # A traceback is quoted by the exception that ends it.
         errors = _EXCEPTION.finditer(text, end, start + REACH - LONGEST_LINE)

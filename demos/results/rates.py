@@ -9,7 +9,7 @@ from assets.catalog.faults import spellings
 from assets.core.durations import CLOCK_STEP
 from demos.results.faults import FaultFinder
 from demos.results.findings import Findings, Reading, Source
-from demos.results.text import NUMBER, Match, Sign, Window, exact, loose, phrase
+from demos.results.text import NUMBER, Match, Sign, Window, exact, loose, phrase, span
 
 # Figures with more different labels than this in one run are left out, to bound the memory.
 MOST_LABELS = 12
@@ -95,7 +95,7 @@ class RateReader:
         self._means = {}
 
     def _rate(self, window: Window, match: Match) -> None:
-        start, end = match.start(), match.start() + len(match[0].rstrip())
+        start, end = span(match)
         if window.offset + start == self.taken or "\n" in window.lower[start:end]:
             return
         before = _line_before(window, start)
@@ -116,12 +116,12 @@ class RateReader:
         self._add("fpsdisplaysink", "fps", match[1])
 
     def _time(self, window: Window, match: Match, single: bool) -> None:
-        end = match.start() + len(match[0].rstrip())
+        start, end = span(match)
         time = _TIME_AFTER.match(window.lower, end)
         if not time or window.offset + time.start(2) == self.taken:
             return
         self.taken = window.offset + time.start(2)
-        before, words = _line_before(window, match.start()), window.lower[match.start() : end]
+        before, words = _line_before(window, start), window.lower[start:end]
         scale = _in_ms(time["early"] or time[3])
         if _OTHER_TIME.search(before) or _SETTING.search(before):
             return

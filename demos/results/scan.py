@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Protocol, cast
+from typing import cast
 
 from msgspec import Struct
 
@@ -16,27 +16,19 @@ from demos.results.stages import StageReader
 from demos.results.text import Sign, windows
 
 
-class LogReader(Protocol):
-    def signs(self) -> list[Sign]: ...
-
-    def finish(self) -> None: ...
-
-
-def scan(chunks: Iterable[str], findings: Findings, *extra: LogReader) -> Findings:
+def scan(chunks: Iterable[str], findings: Findings, extra: Iterable[Sign] = ()) -> Findings:
     """Adds what a log holds to `findings`. Its chunks may be cut anywhere."""
     faults = FaultFinder(fault_catalog(), findings)
     vitis = VitisReader(findings, faults)
     stages = StageReader(findings, faults, end_program=vitis.finish)
-    figures: list[LogReader] = [vitis, *extra]
-    signs = [*faults.signs(), *stages.signs(), *(sign for each in figures for sign in each.signs())]
+    signs = [*faults.signs(), *stages.signs(), *vitis.signs(), *extra]
     for window in windows(chunks):
         found = [(match, sign) for sign in signs for match in sign.matches(window)]
         # The sort is stable, so at one place the catalogue's order holds.
         for match, sign in sorted(found, key=lambda pair: pair[0].start()):
             sign.handler(window, match)
     stages.finish(window)
-    for reader in figures:
-        reader.finish()
+    vitis.finish()
     return findings
 
 

@@ -6,6 +6,7 @@ so there only the lack of progress shows a failure. In a command's output they u
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 from demos.results.faults import FaultFinder
@@ -79,10 +80,10 @@ class StageReader:
         return [
             phrase("First Stage Boot Loader", self._boot_loader),
             exact(r"U-Boot (?:SPL )?20\d\d\.\d\d", self._boot_loader),
-            phrase("to stop autoboot", self._boot_loader_progress),
-            phrase("Found U-Boot script", self._boot_loader_progress),
-            phrase("Starting kernel ...", self._kernel),
-            phrase("Booting Linux on", self._kernel),
+            phrase("to stop autoboot", partial(self._booting, "boot loader")),
+            phrase("Found U-Boot script", partial(self._booting, "boot loader")),
+            phrase("Starting kernel ...", partial(self._booting, "kernel")),
+            phrase("Booting Linux on", partial(self._booting, "kernel")),
             phrase("Mounted root (", self._progress),
             phrase("): mounted filesystem", self._progress),
             exact(r"INIT: (?:version|Entering)", self._init),
@@ -132,18 +133,14 @@ class StageReader:
             self._faults.report("boot-loop", banner)
         self._enter("boot loader", window, match)
 
-    def _boot_loader_progress(self, window: Window, match: Match) -> None:
+    def _booting(self, stage: Stage, window: Window, match: Match) -> None:
+        """Closes no stage, since after a prompt the kernel's lines are the output of dmesg."""
         self._faults.drop_suspect()
-        self._stage, self._faults.booting = "boot loader", True
-
-    def _kernel(self, window: Window, match: Match) -> None:
-        self._faults.drop_suspect()
-        # After a prompt, these lines are the output of dmesg.
-        self._stage, self._faults.booting = "kernel", True
+        self._stage, self._faults.booting = stage, True
 
     def _init(self, window: Window, match: Match) -> None:
         if self._stage != "shell":
-            self._kernel(window, match)
+            self._booting("kernel", window, match)
 
     def _login(self, window: Window, match: Match) -> None:
         self._faults.drop_suspect()
@@ -190,10 +187,7 @@ class StageReader:
             self._faults.suspect("program-error", line, self._judged_to)
 
     def _is_program_error(self, line: str) -> bool:
-        """Returns whether a program printed the line as an error.
-
-        What an everyday command prints may be a file's text, so there the form must fit too.
-        """
+        """Judges a line. An everyday command may print a file, so there the form must fit too."""
         everyday = self._stage == "shell" and not self._running
         if everyday and not _SIGNED.match(line):
             return bool(_ERROR_LINE.match(line))

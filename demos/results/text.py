@@ -172,6 +172,10 @@ _ABORT = re.compile(r"\*\*\* Check|Aborted")
 _WHAT = re.compile(r"\s*what\(\):.*")
 
 
+def span(match: Match) -> tuple[int, int]:
+    return match.start(), match.start() + len(match[0].rstrip())
+
+
 def line_around(text: str, start: int, end: int) -> tuple[int, int]:
     """Returns the bounds of the line with `text[start:end]`, even if line ends were lost."""
     floor = max(0, start - LONGEST_LINE // 2)

@@ -1,7 +1,6 @@
 """Turns a choice into the exact command that the agent runs, and sends the files that it needs."""
 
 import asyncio
-import dataclasses
 import hashlib
 import math
 from collections.abc import Sequence
@@ -67,6 +66,8 @@ async def resolve(
     elif (found := inventory.default_clip(demo)) and PurePosixPath(found).stem != demo.clip:
         # Its own clip is missing, so it gets any other.
         await _check_board_clip(demo, found, shell, emit)
+    if choice.own:
+        await upload_model(choice.own, shell, emit)
     return entry_for(choice, shell.facts, inventory, clip, keep)
 
 
@@ -100,8 +101,16 @@ def entry_for(
         if demo.takes_camera and (demo.camera == "default" or not clip):
             camera = camera or "any"
     turn, timed = _times(demo, choice.seconds, keep)
+    env, own = dict(demo.env), choice.own
+    # A model from elsewhere may be cut into several DPU jobs.
+    is_one_job = model in ("", *demo.models) and model not in inventory.split
+    if own:
+        env["VAI_LIBRARY_MODELS_DIR"] = facts.path(own.folder_on_board)
+        is_one_job = own.is_one_job
 
     def xmodel(name: str) -> str:
+        if own and name == own.name:
+            return facts.path(own.path_on_board)
         return facts.path(f"{inventory.platform.models}/{name}/{name}.xmodel")
 
     words = {
@@ -117,7 +126,7 @@ def entry_for(
         demo=choice.demo,
         folder=facts.path(folder.path),
         argv=[part for word in demo.command for part in words.get(word, [word])],
-        env=dict(demo.env),
+        env=env,
         camera=camera,
         clip=facts.path(clip) if clip else "",
         display=demo.display,
@@ -127,8 +136,7 @@ def entry_for(
         pause=demo.pause,
         figure=demo.figure,
         noise=demo.noise,
-        # A model from elsewhere may be cut into several DPU jobs.
-        frames=demo.frames and model in ("", *demo.models) and model not in inventory.split,
+        frames=demo.frames and is_one_job,
         loops=demo.loops,
         heavy=demo.heavy,
     )
@@ -145,10 +153,7 @@ def _times(demo: Demo, seconds: float | None, keep: bool) -> tuple[float | None,
 
 
 async def _has_contents(path: str, shell: Shell) -> bool:
-    """Returns whether the file is there and not empty.
-
-    An empty file is what a power cut leaves of an upload.
-    """
+    """Returns False also for an empty file, which is what a power cut leaves of an upload."""
     return await shell.test("test", "-f", BoardPath(path), "-a", "-s", BoardPath(path))
 
 
@@ -210,21 +215,6 @@ async def upload_model(model: OwnModel, shell: Shell, emit: Emit) -> None:
     if not await asyncio.to_thread(model.is_unchanged):
         await shell.run("rm", "-f", BoardPath(model.path_on_board), error=CARD_UNWRITABLE)
         raise source_changed(model.xmodel)
-
-
-def use_model(entry: Entry, choice: Choice, facts: Facts) -> Entry:
-    """Returns the entry with the choice's own model in place of the board's of that name."""
-    model = choice.own
-    assert model
-    installed = facts.path(f"{facts.platform.models}/{model.name}/{model.name}.xmodel")
-    return dataclasses.replace(
-        entry,
-        argv=[
-            facts.path(model.path_on_board) if word == installed else word for word in entry.argv
-        ],
-        env={**entry.env, "VAI_LIBRARY_MODELS_DIR": facts.path(model.folder_on_board)},
-        frames=find_demo(choice.id).frames and model.is_one_job,
-    )
 
 
 async def check_local_clip(demo: Demo, file: Path, emit: Emit) -> None:

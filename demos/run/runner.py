@@ -18,9 +18,8 @@ from demos.board.facts import parse_query
 from demos.board.shell import CARD_UNWRITABLE, TASK_FAILED, BoardPath, Shell
 from demos.run import launch
 from demos.run.choice import Choice, check_demo, remember_models
-from demos.run.describe import describe
 from demos.run.inventory import Inventory, request
-from demos.run.status import COOL_IT, STALE_AFTER, Status, judge_heat
+from demos.run.status import COOL_IT, STALE_AFTER, Status, describe, judge_heat
 
 # For tidying up on the way out, when a person may be waiting after Ctrl+C.
 STOP_PATIENCE = 20.0
@@ -54,9 +53,6 @@ class Runner:
             # A camera may have been plugged in since.
             found = await self.inventory(refresh=True)
         entry = await launch.resolve(choice, self.board.shell, found, emit, keep=keep)
-        if choice.own:
-            await launch.upload_model(choice.own, self.board.shell, emit)
-            entry = launch.use_model(entry, choice, self.board.facts)
         if entry.heavy and await self.board.old_firmware():
             warning = f"{entry.demo} may reset this board: its PMIC firmware is old. {pmic.UPDATE}"
             emit(Note(warning, "warning"))

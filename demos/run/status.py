@@ -1,13 +1,21 @@
-"""What a board is doing and whether it is too hot, as every front end sees it."""
+"""What a board is doing, from its agent's reports and in the words that every front end shows."""
 
+import itertools
+import re
+from pathlib import PurePosixPath
 from typing import Literal
 
 from msgspec.structs import astuple
 
 from assets.catalog.boards import BoardModel
+from assets.catalog.faults import fault_catalog
 from assets.core.events import Event
-from demos.agent.protocol import State
-from demos.results.scan import Problem
+from assets.core.text import duration, plain
+from demos.agent.protocol import Detail, Reports, RunEnd, State
+from demos.board import pmic
+from demos.board.setup import DISPLAY_TROUBLE
+from demos.results.scan import Problem, final_results, from_log
+from demos.run.choice import XDPUTIL, Choice
 
 # Seconds. Boards report twice a second.
 STALE_AFTER = 3.0
@@ -118,3 +126,145 @@ def judge_heat(
     if celsius < hot:
         return "warning", f"warm ({WARM} °C or more{limit})"
     return "failed", f"too hot ({hot} °C or more{limit})"
+
+
+SEE_DOCTOR = "Run 'dpudeck doctor', and start the demo again."
+# Healthy demos print these too: glog's information, and the VART samples' progress.
+ROUTINE_LINE = re.compile(
+    r"I\d{4,8} |Detect video: |Finish reading the video|Video end|Image : |top\[\d\] prob"
+)
+# By Linux's numbers, which the laptop's may not be.
+SIGNALS = {
+    4: "illegal instruction",
+    6: "aborted",
+    7: "bus error",
+    8: "arithmetic error",
+    9: "killed, perhaps for lack of memory",
+    11: "segmentation fault",
+}
+CAUSES = {
+    "hung": (
+        "did no work for {silence}, so it was stopped",
+        "Start it again, after checking the cable of any camera. If it hangs again, reboot.",
+    ),
+    "never-started": (
+        "did no work in the {silence} that it has to start",
+        "'dpudeck doctor' checks the camera, and whether another program holds the DPU.",
+    ),
+    "no-work": ("ended without using the DPU", SEE_DOCTOR),
+    "no-frames": ("ended because no more frames came", "Check the camera's cable, or the clip."),
+    "unkillable": ("is stuck in the kernel and cannot be stopped", "Reboot the board."),
+    "cannot-start": ("could not be started", SEE_DOCTOR),
+    "crashed": ("crashed ({ending})", SEE_DOCTOR),
+    "rebooted": (
+        "made the DPU time out, so the board rebooted",
+        "If it recurs, power-cycle it.",
+    ),
+}
+
+
+def explain(outcome: RunEnd, firmware: pmic.Firmware | None) -> Problem:
+    """Returns what went wrong. A line that the demo printed says more than how it ended."""
+    lines = [plain(line) for line in outcome.lines]
+    if outcome.cause == "reset":
+        return _reset(outcome.demo, firmware)
+    # A Python demo that is stopped for a hang prints a traceback of that very stop.
+    if outcome.cause in ("hung", "never-started"):
+        lines = list(itertools.takewhile(lambda line: "Traceback" not in line, lines))
+    if outcome.cause != "cannot-start" and (problem := from_log(lines)):
+        return problem
+    if outcome.cause == "no-work" and outcome.clip:
+        message = f"{outcome.demo} found no frames in {plain(PurePosixPath(outcome.clip).name)}."
+        fix = "Check that the clip plays on this computer, or try another, best a .webm."
+        return Problem("no-frames", message, fix, "")
+    words, fix = CAUSES.get(outcome.cause, ("failed", SEE_DOCTOR))
+    status = outcome.status or 0
+    ending = SIGNALS.get(status - 128, f"status {status}")
+    words = words.format(silence=duration(outcome.seconds), ending=ending)
+    return Problem(outcome.cause, f"{outcome.demo} {words}.", fix, _last_clue(lines))
+
+
+def _last_clue(lines: list[str]) -> str:
+    """Returns the last line that a healthy demo would not have printed, if there is one."""
+    harmless = [entry.text for entry in fault_catalog().harmless]
+    for line in reversed(lines):
+        if not ROUTINE_LINE.match(line) and not any(text in line for text in harmless):
+            return line
+    return ""
+
+
+def _reset(demo: str, firmware: pmic.Firmware | None) -> Problem:
+    what = f"The board reset or lost power while {demo} ran."
+    if firmware and firmware.state == "old":
+        cause = f"Its PMIC firmware is {firmware.detail}, and trips under load."
+        return Problem("pmic-reset", f"{what} {cause}", pmic.UPDATE)
+    fix = (
+        "Check its power supply and cable. In a show with 'watchdog', a kernel panic ends "
+        "the same way. 'dpudeck doctor' checks more."
+    )
+    return Problem("power-reset", what, fix)
+
+
+def describe(reports: Reports, simulated: bool, firmware: pmic.Firmware | None) -> Status:
+    pulse, detail, outcome = reports.status, reports.detail, reports.outcome
+    fault = explain(reports.fault, firmware) if reports.fault else None
+    state = "idle" if detail.state == "stopping" else detail.state
+    if state == "idle" and fault:
+        state = "failed"
+    output = tuple(map(plain, outcome.lines)) if outcome else ()
+    results = final_results(output) if outcome and outcome.cause in ("done", "stopped") else {}
+    rate = None
+    if pulse.rate:
+        value, counted, stale = pulse.rate
+        source: Literal["demo", "DPU job counter"]
+        source = "demo" if counted == "own" else "DPU job counter"
+        rate = Rate(value, "jobs/s" if counted == "jobs" else "fps", source, stale, simulated)
+    elif state == "finished" and "FPS" in results:
+        # xdputil says FPS, though it times one subgraph, which may be only a part of a frame.
+        unit: Unit = "jobs/s" if Choice(detail.demo or "").id == XDPUTIL else "fps"
+        rate = Rate(results["FPS"], unit, "final result", simulated=simulated)
+    return Status(
+        state=state,
+        demo=detail.demo or (reports.fault.demo if reports.fault else None),
+        running=None if state in ("idle", "finished", "failed") else detail.demo,
+        index=detail.index,
+        playlist=detail.playlist if detail.keep else (),
+        elapsed=0 if detail.began is None else round(pulse.up - detail.began, 1),
+        source=plain(detail.source),
+        rate=rate,
+        results=results,
+        temperature=pulse.sensors[0],
+        power=pulse.sensors[1],
+        restarts=detail.restarts,
+        uptime=pulse.up,
+        simulated=simulated,
+        fault=fault,
+        needs_person=_needs_person(detail, fault),
+        notes=_notes(detail, firmware),
+        paused=detail.paused,
+        access=detail.access,
+    )
+
+
+def _needs_person(detail: Detail, fault: Problem | None) -> str | None:
+    if detail.out_of_reboots:
+        return "The DPU keeps timing out, and reboots have not cured it. Power-cycle the board."
+    if detail.hopeless:
+        return "Every demo keeps failing." + (f" {fault.message} {fault.fix}" if fault else "")
+    if detail.keep and detail.display == "no-monitor":
+        return "No monitor is connected. Check its cable."
+    return None
+
+
+def _notes(detail: Detail, firmware: pmic.Firmware | None) -> tuple[str, ...]:
+    why = " (old PMIC firmware)" if firmware and firmware.state == "old" else ""
+    notes = [f"{demo} is set aside: it keeps resetting the board{why}." for demo in detail.aside]
+    if detail.no_camera:
+        notes.append("Its camera is missing or does not work, so a clip plays instead.")
+    if detail.display in DISPLAY_TROUBLE:
+        notes.append(f"Display: {DISPLAY_TROUBLE[detail.display][0]}.")
+    if not detail.stored:
+        notes.append("The card is full or read-only, so this playlist is lost at a reboot.")
+    if detail.watchdog is False:
+        notes.append("The watchdog could not be armed: a kernel panic would need a power cycle.")
+    return tuple(notes)

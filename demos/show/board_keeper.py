@@ -5,8 +5,6 @@ import contextlib
 import time
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from assets.core.errors import DeckError, Refused
 from assets.core.events import Emit, Note, ignore
 from assets.core.text import plural
@@ -21,7 +19,7 @@ from demos.run.runner import Runner
 from demos.run.watch import watch
 from demos.show.file import Role, ShowFile, Turn, choices
 from demos.show.logbook import Logbook
-from demos.show.tile import Caption, Chosen, Joined, Lineup, Report, ShutDown, Tile, fold, playing
+from demos.show.tile import Caption, Lineup, Tile, playing
 
 RETRY_AFTER = 2.0
 # A visitor's choice is sent once no other has followed it for this long.
@@ -47,13 +45,14 @@ class BoardKeeper:
         # The board's `access` when that was found out.
         self._access: str | None = None
         self._folder, self._logbook = folder, logbook
-        self._emit: Emit = ignore
+        # Gets what comes up while the show plays.
+        self.emit: Emit = ignore
         # The boot that a person shut down. It still takes logins for a while.
         self._last_boot: str | None = None
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     def start(self, emit: Emit) -> None:
-        self._emit = emit
+        self.emit = emit
         self._tasks["hold"] = asyncio.create_task(self._hold())
 
     async def release(self) -> None:
@@ -90,14 +89,10 @@ class BoardKeeper:
         With `wait`, a demo that staff are running on the board may end first.
         """
         await board.get_ready(ignore)
-        runner = Runner(board)
-        playlist, lineup = await self._prepare(runner, BRIEF_UPLOAD)
-        if lineup.waits_for_clips and not playlist:
-            playlist, lineup = await self._prepare(runner, launch.SERIAL_PATIENCE)
-        await self._play(runner, playlist, lineup, wait=wait)
+        await self._play(Runner(board), BRIEF_UPLOAD, wait=wait)
 
-    async def _prepare(self, runner: Runner, patience: float) -> tuple[list[Choice], Lineup]:
-        """Sends the clips, and leaves out the demos that this board cannot play."""
+    async def _play(self, runner: Runner, patience: float, *, wait: bool) -> None:
+        """Sends the clips, and plays all but the demos that this board cannot."""
         inventory = await runner.inventory()
         playlist, captions, reasons, slow = [], [], [], False
         for turn, choice in zip(self.role.turns, choices(self.role, self._folder), strict=True):
@@ -106,24 +101,22 @@ class BoardKeeper:
                 continue
             try:
                 await launch.resolve(choice, runner.board.shell, inventory, patience=patience)
-            except Refused as error:
-                slow = slow or error.kind == "too-slow"
-                reasons.append(f"{choice.demo} is left out: {error.message} {error.fix}")
+            except Refused as refusal:
+                slow = slow or refusal.kind == "too-slow"
+                reasons.append(f"{choice.demo} is left out: {refusal.message} {refusal.fix}")
             else:
                 playlist.append(choice)
                 captions.append(self._caption(turn, choice, inventory))
         waits = slow and patience < launch.SERIAL_PATIENCE
-        return playlist, Lineup(tuple(captions), tuple(reasons), waits)
-
-    async def _play(
-        self, runner: Runner, playlist: list[Choice], lineup: Lineup, *, wait: bool
-    ) -> None:
+        if waits and not playlist:
+            await self._play(runner, launch.SERIAL_PATIENCE, wait=wait)
+            return
         if not playlist:
             fix = "Choose other demos for this board."
-            raise DeckError("nothing-to-play", " ".join(lineup.skipped), fix)
+            raise DeckError("nothing-to-play", " ".join(reasons), fix)
         show = self.show
         error = await runner.play(playlist, watchdog=show.watchdog, resume=show.resume, wait=wait)
-        self._report(replace(lineup, cannot_resume=error))
+        self.tile.lineup = Lineup(tuple(captions), tuple(reasons), waits, error)
 
     def _caption(self, turn: Turn, choice: Choice, inventory: Inventory | None) -> Caption:
         demo = check_demo(choice)
@@ -142,7 +135,7 @@ class BoardKeeper:
     def choose(self, index: int) -> None:
         """Takes a visitor's choice, which the tile shows at once. Of several, the last counts."""
         if 0 <= index < len(self.tile.lineup.captions):
-            self._report(Chosen(index))
+            self.tile.chosen = index
             if earlier := self._tasks.get("choice"):
                 earlier.cancel()
             self._tasks["choice"] = asyncio.create_task(self._send_choice(index))
@@ -157,25 +150,19 @@ class BoardKeeper:
             async with asyncio.timeout(CONFIRM_WITHIN):
                 while playing(self.tile) != index:
                     await asyncio.sleep(0.1)
-        self._report(Chosen(None))
+        self.tile.chosen = None
 
     async def shut_down(self, board: Board) -> str:
         self.stop_sending_clips()
         await board.poweroff()
         self._last_boot = board.facts.boot_id
-        self._report(ShutDown())
+        self.tile.off = True
         return fleet.SHUTTING_DOWN
 
     def stop_sending_clips(self) -> None:
-        """Cancels the upload of clips.
-
-        The playlist starts again once they have arrived, which would undo a stop.
-        """
+        """Cancels their upload, after which the playlist would start again and undo a stop."""
         if sending := self._tasks.get("clips"):
             sending.cancel()
-
-    def _report(self, report: Report) -> None:
-        self.tile = fold(self.tile, report, clock.now())
 
     async def _hold(self) -> None:
         while True:
@@ -184,11 +171,11 @@ class BoardKeeper:
                 async with open_board(self.role.address) as board:
                     await self._follow(board)
             except DeckError as error:
-                self._report(error)
+                self.tile.take_error(error)
             except Exception as error:
                 # Whatever one board provokes, the others must play on.
                 fix = f"dpudeck tries again by itself. The details are in {log_error(error)}."
-                self._report(DeckError("unexpected", f"Unexpected error: {error!r}.", fix))
+                self.tile.take_error(DeckError("unexpected", f"Unexpected error: {error!r}.", fix))
             finally:
                 self.board = None
                 self.stop_sending_clips()
@@ -200,14 +187,15 @@ class BoardKeeper:
         async for status in watch(Runner(board)):
             if not (status.stale or self.tile.off) and status.access != self._access:
                 await self._check_exposure(board, status.access)
-            self._report(status)
+            self.tile.take_status(status, clock.now())
             if self.tile.off and board.facts.boot_id != self._last_boot:
                 await self._join(board)
             elif not status.stale:
                 self._logbook.note_board(self.role, board.facts, status.uptime, time.time())
 
     async def _join(self, board: Board) -> None:
-        self._report(Joined(board.facts.model, board.facts.simulated))
+        self.tile.model, self.tile.simulated = board.facts.model, board.facts.simulated
+        self.tile.preparing, self.tile.off = True, False
         self.board = board
         # Only starting the show is the staff's own wish to have the board back.
         await self.begin(board, wait=self.tile.status is not None)
@@ -220,15 +208,13 @@ class BoardKeeper:
             self._access = access
             if self.exposed and not known:
                 text = lockdown.warning(self.role.label, self.exposed)
-                self._emit(Note(f"{text} 'dpudeck lockdown' closes it.", "warning"))
+                self.emit(Note(f"{text} 'dpudeck lockdown' closes it.", "warning"))
 
     async def _send_clips(self, board: Board) -> None:
         """Sends every clip that can be sent, and starts again. The board plays on meanwhile."""
         board.link.piece = BACKGROUND_PIECE
         while self.tile.lineup.waits_for_clips:
             try:
-                runner = Runner(board)
-                playlist, lineup = await self._prepare(runner, launch.SERIAL_PATIENCE)
-                await self._play(runner, playlist, lineup, wait=True)
+                await self._play(Runner(board), launch.SERIAL_PATIENCE, wait=True)
             except DeckError:
                 await asyncio.sleep(30)

@@ -5,7 +5,6 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -27,9 +26,7 @@ from demos.show import report, tile
 from demos.show.board_keeper import BoardKeeper
 from demos.show.file import Role, ShowFile, check_plan, load_show
 from demos.show.logbook import Logbook
-from demos.show.tile import Face, ShowSnapshot, stage
 
-Result = TypeVar("Result")
 # Returns a few words on how it went.
 Action = Callable[[BoardKeeper, Board], Awaitable[str]]
 # Seconds between two looks at the boards for the logbook, and between two saves of it.
@@ -55,8 +52,6 @@ class Show:
         self.plan = plan
         self.path = path
         self.is_playing = False
-        # Gets what comes up while the show plays.
-        self._emit: Emit = ignore
         self._logbook = Logbook(path)
         self.keepers = [BoardKeeper(role, plan, path.parent, self._logbook) for role in plan.boards]
 
@@ -71,13 +66,13 @@ class Show:
         if self.is_playing:
             yield
             return
-        self.is_playing, self._emit = True, emit
+        self.is_playing = True
         _playing[place := self.path.resolve()] = self
         for keeper in self.keepers:
             keeper.start(emit)
         if self.plan.watchdog:
             emit(Note(WATCHDOG_LIMIT))
-        logging = asyncio.create_task(self._keep_logbook())
+        logging = asyncio.create_task(self._keep_logbook(emit))
         try:
             with awake(screen=True):
                 yield
@@ -89,13 +84,13 @@ class Show:
             self.look()
             await self._save_logbook(emit)
 
-    async def _keep_logbook(self) -> None:
+    async def _keep_logbook(self, emit: Emit) -> None:
         saved = clock.now()
         while True:
             self.look()
             if clock.now() - saved > SAVE_EVERY:
                 saved = clock.now()
-                await self._save_logbook(self._emit)
+                await self._save_logbook(emit)
             await asyncio.sleep(LOOK_EVERY)
 
     def look(self) -> float:
@@ -149,12 +144,12 @@ class Show:
         doors = list(dict.fromkeys(door for keeper in keepers for door in keeper.exposed))
         return lockdown.warning(who, doors) if doors else ""
 
-    def snapshot(self, *, is_last: bool = False) -> ShowSnapshot:
+    def snapshot(self, *, is_last: bool = False) -> tile.ShowSnapshot:
         faces, stages = [], []
         for number, (keeper, board) in enumerate(zip(self.keepers, self.boards(), strict=True), 1):
-            faces.append(Face.of(board, keeper.tile))
-            stages.append(stage(number, keeper.role, board, keeper.tile))
-        return ShowSnapshot(self.plan, tuple(faces), tuple(stages), self.warning(), is_last)
+            faces.append(tile.Face.of(board, keeper.tile))
+            stages.append(tile.stage(number, keeper.role, board, keeper.tile))
+        return tile.ShowSnapshot(self.plan, tuple(faces), tuple(stages), self.warning(), is_last)
 
     async def swap(self, name: str, address: str, emit: Emit, asker: Asker) -> None:
         """Gives a role to another board, locked down if the booth is.
@@ -171,8 +166,8 @@ class Show:
         old, role = self.keepers[index], plan.boards[index]
         spare = BoardKeeper(role, plan, self.path.parent, self._logbook)
         with contextlib.suppress(DeckError, TimeoutError):
-            async with asyncio.timeout(LAST_JOURNAL_PATIENCE):
-                await self._on_board(old, self._read_journal)
+            async with asyncio.timeout(LAST_JOURNAL_PATIENCE), self._board(old) as board:
+                await self._read_journal(old, board)
         locked = await self._is_locked()
         # The spare may be on the cable that the old board had.
         await old.release()
@@ -187,7 +182,7 @@ class Show:
             self.keepers[index] = spare
         finally:
             if self.is_playing:
-                self.keepers[index].start(self._emit)
+                self.keepers[index].start(old.emit)
         await self._save_logbook(emit)
         emit(Step(old.role.label, "done", f"now played by {role.address}"))
         _check_lineup(spare, emit)
@@ -197,8 +192,8 @@ class Show:
 
         async def ask(keeper: BoardKeeper) -> bool | None:
             with contextlib.suppress(DeckError, TimeoutError):
-                async with asyncio.timeout(LOCKED_PATIENCE):
-                    return await self._on_board(keeper, lambda _, board: lockdown.is_locked(board))
+                async with asyncio.timeout(LOCKED_PATIENCE), self._board(keeper) as board:
+                    return await lockdown.is_locked(board)
             return None
 
         answers = set(await asyncio.gather(*map(ask, self.keepers))) - {None}
@@ -282,16 +277,16 @@ class Show:
             keeper.show = self.plan
 
     async def _each(self, action: Action, keepers: list[BoardKeeper], emit: Emit) -> fleet.Outcomes:
-        work = {keeper.role.label: self._on_board(keeper, action) for keeper in keepers}
-        return await fleet.for_each_board(work, emit)
+        async def act(keeper: BoardKeeper) -> str:
+            async with self._board(keeper) as board:
+                return await action(keeper, board)
 
-    async def _on_board(
-        self, keeper: BoardKeeper, action: Callable[[BoardKeeper, Board], Awaitable[Result]]
-    ) -> Result:
+        return await fleet.for_each_board({each.role.label: act(each) for each in keepers}, emit)
+
+    def _board(self, keeper: BoardKeeper) -> contextlib.AbstractAsyncContextManager[Board]:
         if self.is_playing:
-            return await action(keeper, keeper.connected())
-        async with open_board(keeper.role.address) as board:
-            return await action(keeper, board)
+            return contextlib.nullcontext(keeper.connected())
+        return open_board(keeper.role.address)
 
 
 def _check(outcomes: fleet.Outcomes) -> None:

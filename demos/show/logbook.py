@@ -43,12 +43,8 @@ class DemoFigures(Struct, frozen=True):
     mean_power_w: float | None = None
 
 
-def demo_figures(entries: Sequence[JournalEntry]) -> list[DemoFigures]:
-    demos = dict.fromkeys(entry.demo for entry in entries if entry.demo)
-    return [_sum_up(demo, [entry for entry in entries if entry.demo == demo]) for demo in demos]
-
-
-def _sum_up(demo: str, entries: Sequence[JournalEntry]) -> DemoFigures:
+def _sum_up(demo: str, journal: Sequence[JournalEntry]) -> DemoFigures:
+    entries = [entry for entry in journal if entry.demo == demo]
     totals = [entry for entry in entries if entry.kind == "total"]
     rated = [entry for entry in totals if entry.rate is not None]
     temperatures = [entry.temperature for entry in totals if entry.temperature is not None]
@@ -121,8 +117,7 @@ class Logbook:
 
     def __init__(self, show_file: Path) -> None:
         name = hashlib.sha256(os.fsencode(show_file.resolve())).hexdigest()[:16]
-        self._file = state_dir() / "logbooks" / f"{name}.json"
-        self._store = Store(self._file, Log)
+        self._store = Store(state_dir() / "logbooks" / f"{name}.json", Log)
         self._changes: deque[Callable[[Log], None]] = deque()
         self._saving = threading.Lock()
         self._boots: dict[str, str] = {}
@@ -139,10 +134,9 @@ class Logbook:
             if not holders or holders[-1].id != facts.id:
                 model = facts.model.name if facts.model else facts.hostname
                 rail = facts.model.power_label if facts.model else ""
-                holders.append(
-                    RoleHolder(facts.id, role.address, model, facts.simulated, now, rail)
-                )
-                holders[-1].uptime_at_login = int(facts.uptime)
+                holder = RoleHolder(facts.id, role.address, model, facts.simulated, now, rail)
+                holder.uptime_at_login = int(facts.uptime)
+                holders.append(holder)
             holders[-1].boots.setdefault(boot, now - uptime)
 
         self._changes.append(change)
@@ -180,7 +174,7 @@ class Logbook:
 
     def _roles_elsewhere(self, board_id: str) -> Iterator[tuple[str, RoleLog]]:
         """Yields this board's roles in other logbooks, as of a file that was copied or moved."""
-        for file in sorted(set(self._file.parent.glob("*.json")) - {self._file}):
+        for file in sorted(set(self._store.path.parent.glob("*.json")) - {self._store.path}):
             with contextlib.suppress(DeckError):
                 for name, role in Store(file, Log).load().roles.items():
                     if role.holders and role.holders[-1].id == board_id:
@@ -227,7 +221,9 @@ def _read_journal(holder: RoleHolder, entries: Sequence[JournalEntry], now: floa
     booted = timeline.boot_times(entries, holder.boots)
     flags = show_flags(entry.kind for entry in entries)
     rows = list(zip(entries, flags, strict=True))[_beginning(holder, entries) :]
-    holder.demos = demo_figures([entry for entry, in_show in rows if in_show])
+    shown = [entry for entry, in_show in rows if in_show]
+    demos = dict.fromkeys(entry.demo for entry in shown if entry.demo)
+    holder.demos = [_sum_up(demo, shown) for demo in demos]
     holder.uptimes = list({entry.boot: entry.uptime for entry, _ in rows}.values())
     holder.estimated = len(booted) > len(holder.boots)
     # A board that came back with no playlist has written no row since.

@@ -14,17 +14,8 @@ from msgspec.structs import asdict
 
 from assets.catalog.demos import all_demos
 from assets.core.text import duration, plural
-from assets.report.page import (
-    Node,
-    bars,
-    figures,
-    note,
-    save_page,
-    section,
-    simulated_badge,
-    table,
-    tag,
-)
+from assets.report import page
+from assets.report.page import Node, note, section, table, tag
 from demos.board.board import JournalEntry
 from demos.run.choice import Choice, title
 from demos.show import timeline
@@ -83,13 +74,18 @@ def days(log: Log, labels: Sequence[str], now: float) -> list[Day]:
     found = []
     for midnight, day_end in _calendar(now):
         today = day_end == now
-        if hours := _opening_hours(list(layers.values()), midnight, day_end, today=today):
-            roles = []
-            for label in labels:
-                whole = timeline.overlay(layers[label], midnight, day_end)
-                why = _why_unknown(log.of(label), whole, today=today)
-                roles.append(_role_day(label, log.of(label), layers[label], *hours, why))
-            found.append(Day(*hours, roles))
+        if not (hours := _opening_hours(list(layers.values()), midnight, day_end, today=today)):
+            continue
+        start, end = hours
+        roles = []
+        for label, sources in layers.items():
+            role = log.of(label)
+            why = _why_unknown(role, timeline.overlay(sources, midnight, day_end), today=today)
+            spares = [holder for holder in role.holders[1:] if start <= holder.since <= end]
+            choices = Counter(demo for when, demo in role.choices if start <= when <= end)
+            spans = timeline.overlay(sources, start, end)
+            roles.append(RoleDay(label, spans, spares, choices, why))
+        found.append(Day(start, end, roles))
     return found
 
 
@@ -147,30 +143,13 @@ def is_undated(role: RoleLog, start: float, end: float) -> bool:
 
 
 def _layers(role: RoleLog, now: float) -> list[list[TimeSpan]]:
-    """Returns the sources of the timeline.
-
-    What was seen outranks a journal, and a journal outranks a board's silence.
-    """
+    """Ranks the timeline's sources: what was seen, then the journals, then a board's silence."""
     journal: list[TimeSpan] = []
     for index, holder in enumerate(role.holders):
         start = holder.since if index else 0
         end = role.holders[index + 1].since if holder is not role.holders[-1] else now
         journal += timeline.known([holder.spans], start, end)
     return [role.watched, journal, role.silent]
-
-
-def _role_day(
-    label: str,
-    role: RoleLog,
-    layers: list[list[TimeSpan]],
-    start: float,
-    end: float,
-    why: str | None,
-) -> RoleDay:
-    spans = timeline.overlay(layers, start, end)
-    spares = [holder for holder in role.holders[1:] if start <= holder.since <= end]
-    choices = Counter(demo for when, demo in role.choices if start <= when <= end)
-    return RoleDay(label, spans, spares, choices, why)
 
 
 def summary_rows(log: Log, labels: Sequence[str], report: Sequence[Day]) -> list[Row]:
@@ -226,7 +205,7 @@ def save_report(
     now = time.time()
     undated = [label for label in labels if is_undated(log.of(label), now - KEPT_FOR, now)]
     no_day = [note(f"{label}: {UNDATED}") for label in undated] or [note("Run the show.")]
-    save_page(
+    page.save_page(
         path,
         heading,
         f"Show report, made on {_date(now)} at {_clock(now)}",
@@ -275,7 +254,7 @@ def _day(day: Day) -> Element:
     key = [tag("span", tag("i", class_=state), words) for state, words in STATES.items()]
     key.append(tag("span", tag("i", class_="swap"), "Swapped"))
     body: list[Node] = [
-        figures(headline),
+        page.figures(headline),
         *(
             tag("p", f"{role.name}'s availability is unknown. {role.why_unknown}", class_="caution")
             for role in day.roles
@@ -289,7 +268,7 @@ def _day(day: Day) -> Element:
         body += [tag("h3", "Outages and swaps"), table(["Time", "Board", "What"], rows, 3)]
     if choices:
         ranking = [(_title(demo), count, str(count)) for demo, count in choices.most_common()]
-        body += [tag("h3", "What visitors chose"), bars(ranking)]
+        body += [tag("h3", "What visitors chose"), page.bars(ranking)]
     return section(f"{_date(day.start)}, {_clock(day.start)} to {_clock(day.end)}", *body)
 
 
@@ -302,19 +281,14 @@ def _lane(day: Day, role: RoleDay) -> Element:
     def share(seconds: float) -> str:
         return f"{seconds / (day.end - day.start):.3%}"
 
-    marks = [
-        tag(
-            "i",
-            class_=span.state,
-            style=f"left:{share(span.start - day.start)};width:{share(span.seconds)}",
-            title=f"{STATES[span.state]} from {_clock(span.start)}, for {duration(span.seconds)}",
-        )
-        for span in role.spans
-    ]
-    marks += [
-        tag("i", class_="swap", style=f"left:{share(spare.since - day.start)}", title="Swapped")
-        for spare in role.spares
-    ]
+    marks = []
+    for span in role.spans:
+        place = f"left:{share(span.start - day.start)};width:{share(span.seconds)}"
+        words = f"{STATES[span.state]} from {_clock(span.start)}, for {duration(span.seconds)}"
+        marks.append(tag("i", class_=span.state, style=place, title=words))
+    for spare in role.spares:
+        place = f"left:{share(spare.since - day.start)}"
+        marks.append(tag("i", class_="swap", style=place, title="Swapped"))
     played = _availability(role)
     return tag("div", tag("span", role.name), tag("span", *marks, class_="lane"), tag("b", played))
 
@@ -325,22 +299,17 @@ def _axis(day: Day) -> Element:
     return tag("div", tag("span"), tag("span", *times, class_="axis"), tag("span"))
 
 
-def _events(role: RoleDay) -> list[tuple[float, str, str]]:
-    outages = [
-        (span.start, role.name, f"{STATES[span.state]} for {duration(span.seconds)}")
-        for span in role.spans
-        if span.state in ("down", "unknown") and span.seconds >= NOTABLE
-    ]
-    swaps = [
-        (spare.since, role.name, f"Swapped for the {spare.model} at {spare.address}")
-        for spare in role.spares
-    ]
-    return outages + swaps
+def _events(role: RoleDay) -> Iterator[tuple[float, str, str]]:
+    for span in role.spans:
+        if span.state in ("down", "unknown") and span.seconds >= NOTABLE:
+            yield span.start, role.name, f"{STATES[span.state]} for {duration(span.seconds)}"
+    for spare in role.spares:
+        yield spare.since, role.name, f"Swapped for the {spare.model} at {spare.address}"
 
 
 def _demos(log: Log, label: str, holder: RoleHolder) -> Element:
     swapped = "" if holder is log.of(label).holders[-1] else ", swapped out"
-    badge = simulated_badge() if holder.simulated else None
+    badge = page.simulated_badge() if holder.simulated else None
     heading = tag("h3", f"{label}: {holder.model}{swapped} ", badge)
     if not holder.demos:
         return tag("div", heading, note("Its journal has not been read, so it has no figures."))

@@ -3,7 +3,6 @@
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from assets.catalog.advice import after_power_cut
 from assets.catalog.boards import BoardModel
@@ -29,13 +28,6 @@ Condition = Literal[
 ]
 
 
-class Joined(Struct, frozen=True):
-    """Logged in. Set-up and uploads, which give no status, come next."""
-
-    model: BoardModel | None
-    simulated: bool
-
-
 class Caption(Struct, frozen=True):
     title: str
     talk: str = ""
@@ -56,34 +48,37 @@ class Lineup(Struct, frozen=True):
     cannot_resume: DeckError | None = None
 
 
-class Chosen(Struct, frozen=True):
-    """A visitor's choice that the board does not report yet, or None once that is over."""
-
-    index: int | None
-
-
-class ShutDown(Struct, frozen=True):
-    """A person shut the board down, so its silence is no alarm."""
-
-
-Report = Joined | Lineup | Chosen | Status | ShutDown | DeckError
-
-
-class Tile(Struct, frozen=True):
+class Tile(Struct):
     # When the board last gave a sign of life.
     heard: float
     model: BoardModel | None = None
     simulated: bool = False
+    # Logged in, and at set-up and uploads, which give no status.
     preparing: bool = False
     status: Status | None = None
     error: Problem | None = None
     # The error came from the board, so it has power.
     answers: bool = False
+    # A person shut the board down, so its silence is no alarm.
     off: bool = False
     # A demo has been seen running.
     has_played: bool = False
     lineup: Lineup = Lineup()
+    # A visitor's choice that the board does not report yet.
     chosen: int | None = None
+
+    def take_status(self, status: Status, now: float) -> None:
+        self.status, self.preparing, self.error = status, False, None
+        if not status.stale:
+            self.heard = now
+            self.has_played |= status.state == "running"
+
+    def take_error(self, error: DeckError) -> None:
+        needs_password = error.kind in ("login-refused", "password-change", "needs-root")
+        fix = NO_PASSWORD if needs_password else error.fix
+        self.error = Problem(error.kind, error.message, fix)
+        self.answers = needs_password or self.preparing
+        self.preparing = False
 
 
 class BoardSnapshot(Event, frozen=True):
@@ -106,29 +101,6 @@ class BoardSnapshot(Event, frozen=True):
     simulated: bool
     # What the watts are those of, which differs by model.
     power_label: str = ""
-
-
-def fold(tile: Tile, report: Report, now: float) -> Tile:
-    match report:
-        case Joined(model, simulated):
-            return replace(tile, model=model, simulated=simulated, preparing=True, off=False)
-        case Status() if report.stale:
-            return replace(tile, status=report, preparing=False, error=None)
-        case Status():
-            tile = replace(tile, has_played=tile.has_played or report.state == "running")
-            return replace(tile, status=report, preparing=False, error=None, heard=now)
-        case ShutDown():
-            return replace(tile, off=True)
-        case Lineup():
-            return replace(tile, lineup=report)
-        case Chosen(index):
-            return replace(tile, chosen=index)
-        case DeckError(kind="login-refused" | "password-change" | "needs-root"):
-            problem = Problem(report.kind, report.message, NO_PASSWORD)
-            return replace(tile, error=problem, preparing=False, answers=True)
-        case DeckError():
-            problem = Problem(report.kind, report.message, report.fix)
-            return replace(tile, error=problem, preparing=False, answers=tile.preparing)
 
 
 def summarise(name: str, tile: Tile, now: float) -> BoardSnapshot:
@@ -204,12 +176,9 @@ def _condition(tile: Tile, now: float) -> Condition:
         return "connecting"
     if status.link != "up":
         return status.link
-    match status.state:
-        case "running" | "starting" | "rebooting":
-            return status.state
-        case "waiting":
-            return "restarting"
-    return "stopped"
+    if status.state in ("running", "starting", "rebooting"):
+        return status.state
+    return "restarting" if status.state == "waiting" else "stopped"
 
 
 def _alarm(tile: Tile, now: float) -> str | None:
@@ -291,23 +260,18 @@ def stage(number: int, role: Role, board: BoardSnapshot, tile: Tile) -> Stage:
     if phase != "playing" or not caption:
         return Stage(name, "starting", demos, caption, index)
     jobs = 1 if board.unit == "fps" else caption.jobs_per_frame
-    if not board.rate or board.stale or not jobs:
-        return Stage(name, phase, demos, caption, index, sentence=_sentence(caption, tile, None))
-    fps = board.rate / jobs
+    fps = board.rate / jobs if board.rate and jobs and not board.stale else None
     return Stage(name, phase, demos, caption, index, fps, _sentence(caption, tile, fps))
 
 
 def _phase(board: BoardSnapshot, tile: Tile) -> Phase:
     if board.needs_person or tile.error or (tile.status and tile.status.used_by_staff):
         return "away"
-    match board.state:
-        case "running":
-            return "playing"
-        case "starting" | "connecting":
-            return "starting"
-        case "stopped":
-            return "idle"
-    return "away"
+    if board.state in ("starting", "connecting"):
+        return "starting"
+    if board.state == "running":
+        return "playing"
+    return "idle" if board.state == "stopped" else "away"
 
 
 def _unlisted(status: Status) -> Caption | None:

@@ -8,8 +8,9 @@ import shlex
 import shutil
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -25,7 +26,7 @@ from toolbox.programs import Command, alone_in, run
 from toolbox.zoo import archives
 from toolbox.zoo.arch import Arch
 from toolbox.zoo.container import Container
-from toolbox.zoo.listing import ModelArchive, Network, ZooModel
+from toolbox.zoo.listing import Build, ModelArchive, Network, ZooModel
 from toolbox.zoo.model_store import ModelStore
 
 # The compiler also leaves NAME_org.xmodel, which is large and of no use on a board.
@@ -33,51 +34,51 @@ KEPT = ("meta.json", "md5sum.txt")
 KILLED = 137
 
 
+@dataclass
 class Job:
     """Compiles one model. Its inputs get fixed names, so that a dry run knows the commands."""
 
-    def __init__(
-        self, model: ZooModel, arch: Arch, store: ModelStore, container: Container
-    ) -> None:
-        assert model.build
-        self.model = model
-        self.log = store.log(model.name)
-        self.work = store.folder / ".work" / model.name
-        self._build = model.build
-        self._arch = arch
-        self._store = store
-        self._container = container
+    name: str
+    build: Build
+    arch: Arch
+    store: ModelStore
+    container: Container
+
+    def __post_init__(self) -> None:
+        self.log = self.store.folder / "logs" / f"{self.name}.log"
+        self.work = self.store.folder / ".work" / self.name
 
     @property
     def archives(self) -> list[ModelArchive]:
-        return [self._build.source, *(network.prebuilt for network in self._build.networks)]
+        return [self.build.source, *(network.prebuilt for network in self.build.networks)]
 
-    def commands(self) -> list[Command]:
-        return [self._command(network) for network in self._build.networks]
+    def download(self, emit: Emit, cancel: CancelFlag) -> None:
+        for archive in self.archives:
+            archives.fetch(archive, emit, cancel)
 
     def up_to_date(self) -> bool:
-        built = self._store.built().get(self.model.name)
-        return bool(built and built.inputs == self._digest() and self._store.intact(built))
+        built = self.store.built().get(self.name)
+        return bool(built and built.inputs == self._digest() and self.store.intact(built))
 
     def run(self, emit: Emit, cancel: CancelFlag) -> None:
         """Builds the model. An earlier build stays in the store until every network is ready."""
         try:
             if self.work.exists():
-                self._container.remove(self.work)
+                self.container.remove(self.work)
                 shutil.rmtree(self.work)
             self.log.unlink(missing_ok=True)
             self._unpack(cancel)
-            for network in self._build.networks:
+            for network in self.build.networks:
                 self._compile(network, emit, cancel)
                 self._add_prototxt(network, emit)
-            self._store.place(self.model.name, self.work / "ready", self._arch, self._digest())
+            self.store.place(self.name, self.work / "ready", self.arch, self._digest())
         except OSError as error:
             raise unwritable(self.work, error) from error
         finally:
             shutil.rmtree(self.work, ignore_errors=True)
 
     def _digest(self) -> str:
-        inputs = msgspec.json.encode((self._build, self._arch.key, self._container.image))
+        inputs = msgspec.json.encode((self.build, self.arch.key, self.container.image))
         return hashlib.sha256(inputs).hexdigest()
 
     def _inputs(self, network: Network) -> dict[str, str]:
@@ -86,29 +87,29 @@ class Job:
             for number, (flag, pattern) in enumerate(network.inputs.items(), 1)
         }
 
-    def _command(self, network: Network) -> Command:
-        compiler, shape = self._build.compiler, self._build.input_shape
+    def command(self, network: Network) -> Command:
+        compiler, shape = self.build.compiler, self.build.input_shape
         values = ("arch.json", f"output/{network.name}", network.name)
         options = {**self._inputs(network), **dict(zip(compiler.flags, values, strict=True))}
         if shape:
             options["--options"] = json.dumps({"input_shape": shape})
         words = [compiler.program, *(word for pair in options.items() for word in pair)]
-        return self._container.run_command(self.work, compiler.environment, words)
+        return self.container.run_command(self.work, compiler.environment, words)
 
     def _unpack(self, cancel: CancelFlag) -> None:
         wanted = {}
-        for network in self._build.networks:
+        for network in self.build.networks:
             (self.work / "output" / network.name).mkdir(parents=True)
             for flag, name in self._inputs(network).items():
                 wanted[self.work / name] = network.inputs[flag]
-        (self.work / "arch.json").write_bytes(self._arch.as_json())
-        archives.take_inputs(self._build.source, wanted, cancel)
+        (self.work / "arch.json").write_bytes(self.arch.as_json())
+        archives.take_inputs(self.build.source, wanted, cancel)
 
     def _compile(self, network: Network, emit: Emit, cancel: CancelFlag) -> None:
         try:
-            ended = run(self._command(network), emit, cancel, self.log)
+            ended = run(self.command(network), emit, cancel, self.log)
         except BaseException:
-            self._container.remove(self.work)
+            self.container.remove(self.work)
             raise
         xmodel = self.work / "output" / network.name / f"{network.name}.xmodel"
         if ended.status or not (xmodel.is_file() and xmodel.stat().st_size):
@@ -118,7 +119,7 @@ class Job:
                 fix = f"It was killed, probably for lack of memory. {fix}"
             raise DeckError(
                 "compile-failed",
-                f"{self._build.compiler.program} {what} for {network.name}: {ended.complaint}",
+                f"{self.build.compiler.program} {what} for {network.name}: {ended.complaint}",
                 fix,
             )
         ready = self.work / "ready" / network.name
@@ -188,7 +189,7 @@ class ModelBuilds:
         for model in models:
             state: State = "unsupported"
             if model.build:
-                job = Job(model, arch, self.store, container)
+                job = Job(model.name, model.build, arch, self.store, container)
                 state = "pending" if again or not job.up_to_date() else "unchanged"
                 if state == "pending":
                     self.jobs.append(job)
@@ -210,13 +211,11 @@ class ModelBuilds:
         if self.jobs:
             lines += ["# Only if the image is missing:", str(self.container.pull_command())]
         for job in self.jobs:
-            lines.append(f"# {job.model.name}")
+            lines.append(f"# {job.name}")
             for archive in job.archives:
-                lines.append(
-                    f"#   download {shlex.quote(without_secrets(archive.url))} "
-                    f"(MD5 {archive.md5 or 'none'})"
-                )
-            lines += map(str, job.commands())
+                link = shlex.quote(without_secrets(archive.url))
+                lines.append(f"#   download {link} (MD5 {archive.md5 or 'none'})")
+            lines += [str(job.command(network)) for network in job.build.networks]
         return lines
 
     def run(self, emit: Emit, cancel: CancelFlag) -> None:
@@ -224,7 +223,11 @@ class ModelBuilds:
         if not self.jobs:
             return
         self.container.check(cancel)
-        with alone_in(self.store.folder), self._downloads(emit) as downloads:
+        pool, stop = ThreadPoolExecutor(1), CancelFlag()
+        with alone_in(self.store.folder), contextlib.ExitStack() as tidying:
+            tidying.callback(pool.shutdown, cancel_futures=True)
+            tidying.callback(stop.set)
+            downloads = [pool.submit(job.download, emit, stop) for job in self.jobs]
             self.container.pull(emit, cancel)
             for job, download in zip(self.jobs, downloads, strict=True):
                 self._finish(job, download, emit, cancel)
@@ -235,23 +238,8 @@ class ModelBuilds:
                 "Each one's cause is above. Building again redoes only these.",
             )
 
-    @contextlib.contextmanager
-    def _downloads(self, emit: Emit) -> Iterator[list[Future[None]]]:
-        stop = CancelFlag()
-
-        def fetch(job: Job) -> None:
-            for archive in job.archives:
-                archives.fetch(archive, emit, stop)
-
-        pool = ThreadPoolExecutor(1)
-        try:
-            yield [pool.submit(fetch, job) for job in self.jobs]
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
-
     def _finish(self, job: Job, download: Future[None], emit: Emit, cancel: CancelFlag) -> None:
-        name, began = job.model.name, time.monotonic()
+        name, began = job.name, time.monotonic()
         place = f"{self.jobs.index(job) + 1} of {len(self.jobs)}"
         emit(Step(name, "running", f"downloading, {place}"))
         while not wait([download], 0.1).done:
@@ -274,4 +262,5 @@ class ModelBuilds:
             emit(Step(name, "failed", failure.message, failure.fix))
         else:
             self.outcomes[name] = ModelOutcome(name, "built", seconds, log=log)
-            emit(Step(name, "done", f"{', '.join(job.model.networks)} in {duration(seconds)}"))
+            networks = ", ".join(network.name for network in job.build.networks)
+            emit(Step(name, "done", f"{networks} in {duration(seconds)}"))

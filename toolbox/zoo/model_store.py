@@ -53,9 +53,6 @@ class ModelStore:
     def built(self) -> dict[str, Built]:
         return self._record.load().models
 
-    def log(self, model: str) -> Path:
-        return self.folder / "logs" / f"{model}.log"
-
     def intact(self, built: Built) -> bool:
         try:
             return all(md5_of(self.models / name) == md5 for name, md5 in built.files.items())

@@ -12,8 +12,8 @@ from demos.agent.machine import Machine
 from demos.agent.protocol import Detail, Entry, Pulse, Reports, RunEnd
 from demos.agent.run import Rules, Run
 from demos.run.choice import Choice
-from demos.run.describe import describe
 from demos.run.runner import Runner
+from demos.run.status import describe
 from demos.sim import system
 from tests.demos.rig import avi, connected, watch_until, working
 from tests.support import until

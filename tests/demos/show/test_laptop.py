@@ -17,7 +17,7 @@ from demos.show import tile as tiles
 from demos.show.board_keeper import BoardKeeper
 from demos.show.controller import Show
 from demos.show.file import load_show
-from demos.show.tile import Tile, fold, has_only_failed
+from demos.show.tile import Tile, has_only_failed
 from demos.sim import system
 from dpudeck.show import (
     ChooseDemoRequest,
@@ -77,8 +77,12 @@ async def test_headless_reports_each_board_and_fails_for_one_that_is_away(booth)
 
 def test_a_board_that_has_only_failed_does_not_count_as_playing():
     failing = Status(state="waiting", fault=Problem("crashed", "It crashed.", ""))
-    assert has_only_failed(fold(Tile(0), failing, 1))
-    assert not has_only_failed(fold(fold(Tile(0), Status(state="running"), 1), failing, 2))
+    fresh, played = Tile(0), Tile(0)
+    fresh.take_status(failing, 1)
+    played.take_status(Status(state="running"), 1)
+    played.take_status(failing, 2)
+    assert has_only_failed(fresh)
+    assert not has_only_failed(played)
 
 
 async def test_a_short_watch_lasts_until_the_board_has_its_playlist(booth):

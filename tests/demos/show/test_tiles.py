@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from assets.catalog.boards import board_model
 from assets.core.errors import DeckError
 from demos.run.status import Rate, Status
-from demos.show.tile import Caption, Face, Joined, Lineup, ShutDown, Tile, fold, summarise
+from demos.show.tile import Caption, Face, Lineup, Tile, summarise
 from tui.widgets.wall import body, grid
 
 RUNNING = Status(
@@ -24,11 +24,14 @@ RUNNING = Status(
 LINEUP = Lineup((Caption("Faces", "Look at the camera."), Caption("Pictures")))
 
 
-def tile_after(*reports, model="u96v2"):
+def tile_after(*reports, model="u96v2", **state):
     """Everything arrives at time 100."""
-    tile = Tile(100)
-    for report in (Joined(board_model(model), False), LINEUP, *reports):
-        tile = fold(tile, report, 100)
+    tile = replace(Tile(100, board_model(model), preparing=True, lineup=LINEUP), **state)
+    for report in reports:
+        if isinstance(report, DeckError):
+            tile.take_error(report)
+        else:
+            tile.take_status(report, 100)
     return tile
 
 
@@ -57,7 +60,8 @@ def test_a_silent_board_calls_a_person_within_thirty_seconds():
         "button"
         not in summarise("Left", tile_after(RUNNING, lost, model="kv260"), 128).needs_person
     )
-    assert summarise("Left", fold(ultra96, RUNNING, 129), 129).needs_person is None
+    ultra96.take_status(RUNNING, 129)
+    assert summarise("Left", ultra96, 129).needs_person is None
 
 
 def test_an_announced_reboot_gets_time_to_boot_and_no_more():
@@ -68,7 +72,7 @@ def test_an_announced_reboot_gets_time_to_boot_and_no_more():
 
 def test_a_board_that_was_shut_down_is_no_alarm_and_shows_no_rate():
     gone = DeckError("no-answer", "No answer.", "Check it.")
-    board = summarise("Left", tile_after(RUNNING, ShutDown(), gone), 9999)
+    board = summarise("Left", tile_after(RUNNING, gone, off=True), 9999)
     assert (board.state, board.rate, board.needs_person, board.notes) == ("off", None, None, ())
 
 

@@ -9,15 +9,15 @@ from textual.geometry import Size
 from assets.core.errors import DeckError
 from demos.run.status import Rate
 from demos.show.file import LONGEST_LINK, Role
-from demos.show.tile import Caption, Chosen, Lineup, Stage, stage, summarise
+from demos.show.tile import Caption, Lineup, Stage, stage, summarise
 from tests.demos.show.test_tiles import RUNNING, tile_after
 from tui.widgets.visitor_menu import Menu, draw, qr_code
 
 ROLE = Role(address="ssh://10.0.0.7", demos=())
 
 
-def told(*reports, now=101):
-    tile = tile_after(*reports)
+def told(*reports, now=101, **state):
+    tile = tile_after(*reports, **state)
     return stage(2, ROLE, summarise(ROLE.label, tile, now), tile)
 
 
@@ -33,7 +33,7 @@ def text(canvas):
 def test_jobs_become_frames_only_where_their_number_is_known(jobs_per_frame, fps):
     caption = Caption("Pose", models=("sp_net",), jobs_per_frame=jobs_per_frame)
     status = replace(RUNNING, rate=Rate(65, "jobs/s", "DPU job counter"))
-    shown = told(Lineup((caption, caption)), status)
+    shown = told(status, lineup=Lineup((caption, caption)))
     assert shown.fps == fps and "Ultra96-V2" in shown.sentence and "sp_net" in shown.sentence
     assert ("10.0 FPS per watt" in shown.sentence) == bool(fps)
 
@@ -44,7 +44,7 @@ def test_an_old_figure_is_not_shown():
 
 
 def test_a_choice_shows_before_the_board_has_heard_of_it():
-    shown = told(RUNNING, Chosen(1))
+    shown = told(RUNNING, chosen=1)
     assert (shown.phase, shown.caption.title, shown.fps) == ("starting", "Pictures", None)
 
 
