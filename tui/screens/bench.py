@@ -95,7 +95,6 @@ class PickTrials(OrderForm):
     AUTO_FOCUS = "Ticks"
     BINDINGS = [Binding("slash", "search", "Search")]
     BUTTONS = {"Start": "accept", "Untick all": "untick"}
-    DEFAULT_CSS = "PickTrials #dialog Ticks { height: 9; margin-top: 0; }"
 
     def __init__(self, inventory: Inventory) -> None:
         text = "Space ticks, / searches, Enter starts. A show is paused."

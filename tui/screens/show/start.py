@@ -58,10 +58,8 @@ class ShowStartScreen(MenuScreen):
         yield Plain("Which show?", classes="question")
         yield self._menu
 
-    def on_screen_resume(self) -> None:
-        start(self, self._list(), group="list")
-
-    async def _list(self) -> None:
+    @as_work("list")
+    async def on_screen_resume(self) -> None:
         if not self._menu.option_count:
             self._fill([])
         files = await asyncio.to_thread(recent.recent_shows)
@@ -162,7 +160,7 @@ class ShowStartScreen(MenuScreen):
             request = ImportBoothRequest(file=file, folder=folder)
             taken = await import_booth(request, ignore, dialogs)
             self.notify(f"Took over {taken.summary}.", markup=False)
-            await self._list()
+            self.on_screen_resume()
 
     @as_work()
     async def action_rehearse(self) -> None:

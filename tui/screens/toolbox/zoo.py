@@ -1,4 +1,4 @@
-"""The list of models, with filters and ticks."""
+"""The Model Zoo: its list, with filters and ticks, and the forms that build and install."""
 
 import asyncio
 import os
@@ -43,6 +43,9 @@ from tui.work import as_work, start
 
 DRY_RUN = Binding("f6", "go(True)", "Dry run", id="dry-run", tooltip="Show the commands")
 CONNECTED, FILE = ":board", ":file"
+NO_LIST = "Press o to fetch the list from Xilinx's repository,\nor to open a copy of your own."
+ONLY_BUILDABLE = "Hide or show the models that cannot be built"
+ANY_TASK, ANY_FRAMEWORK = ("Any task", ""), ("Any framework", "")
 
 
 class BuildScreen(DeckScreen):
@@ -165,11 +168,6 @@ class InstallScreen(DeckScreen):
             self.app.push_screen(RunScreen("Install models", "A model is being copied.", run))
 
 
-NO_LIST = "Press o to fetch the list from Xilinx's repository,\nor to open a copy of your own."
-ONLY_BUILDABLE = "Hide or show the models that cannot be built"
-ANY_TASK, ANY_FRAMEWORK = ("Any task", ""), ("Any framework", "")
-
-
 class _Remembered(Versioned):
     repo: str = ""
 
@@ -198,9 +196,6 @@ class ZooScreen(DeckScreen):
     ZooScreen DataTable { height: 1fr; overflow-x: hidden; }
     ZooScreen #about { height: 3; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
     ZooScreen #filters, ZooScreen DataTable, ZooScreen #about { display: none; }
-    ZooScreen.-listing #filters, ZooScreen.-listing DataTable { display: block; }
-    ZooScreen.-listing #about { display: block; }
-    ZooScreen.-listing .empty { display: none; }
     """
 
     def __init__(self) -> None:
@@ -329,7 +324,8 @@ class ZooScreen(DeckScreen):
         self._zoo = zoo
         self._ticked.clear()
         self._empty.update(text)
-        self.set_class(bool(zoo), "-listing")
+        self._empty.display = not zoo
+        self.query("#filters, DataTable, #about").set(display=bool(zoo))
         self.refresh_bindings()
         self._draw()
 
