@@ -27,7 +27,7 @@ layouts = st.builds(Layout, sides, sides, st.integers(1, 9), st.integers(1, 70),
 def run(source, layout=SMALL, target="out.npy", padding=False, **how):
     target = source.with_name(target)
     shape = f"{layout.x}x{layout.y}x{layout.z}"
-    request = TensorRequest(padding, source, target, shape, layout.threads, layout.frames, **how)
+    request = TensorRequest(source, target, shape, layout.threads, padding, layout.frames, **how)
     asyncio.run(convert_tensor(request, ignore, Output(as_json=True, yes=True)))
     return np.load(target) if target.suffix == ".npy" else target
 

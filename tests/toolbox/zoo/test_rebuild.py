@@ -171,6 +171,7 @@ def test_on_a_terminal_it_offers_to_write_a_card(sources, card_image, tmp_path):
 
     done = answering(b"n\n")
     assert (done.returncode, "Write it to a card now?" in done.stderr) == (0, True)
-    assert (answering(b"y\n1\nn\n").returncode, card.read_bytes()) == (3, blank)
+    declined = answering(b"y\n1\nn\n")
+    assert (declined.returncode, card.read_bytes()) == (3, blank), declined.stderr
     assert "1 card written and verified" in answering(b"y\n1\ny\n").stdout
     assert card.read_bytes().startswith(card_image.read_bytes())
