@@ -50,6 +50,7 @@ class Output:
         `report` prints the result, or after a failure the last early one. `emit` is for a command
         that draws events of its own.
         """
+        self._latest = None
         try:
             self.emit(result := await verb(request, emit or self.emit, self))
             return result
