@@ -60,7 +60,7 @@ DESTINATIONS = {
         "Benchmarks", "Measure, and compare runs", "bench.BenchScreen", TASKS, lists_demos=True
     ),
     "overview": Destination(
-        "Morning check", "Check every saved board at once", "overview.OverviewScreen", TASKS
+        "Morning check", "Check every saved board at once", "doctor.OverviewScreen", TASKS
     ),
     "boards": Destination(
         "Boards", "Connect, save, join Wi-Fi, open a shell", "boards.BoardsScreen", UPKEEP

@@ -66,9 +66,10 @@ async def answer(pilot, question, *keys):
 class Picking(DeckScreen):
     def __init__(self):
         super().__init__()
-        self.picker, self.chosen = DrivePicker(), []
+        self.chosen = []
 
     def body(self):
+        self.picker = DrivePicker(self.session)
         yield self.picker
 
     def on_drive_picker_chosen(self, event):

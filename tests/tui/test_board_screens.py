@@ -10,6 +10,7 @@ from assets.files.paths import config_dir
 from demos.link.discovery import candidates
 from demos.link.login import password_file
 from demos.link.saved import SavedBoard, book
+from demos.show import recent
 from demos.sim import simulated_board, system
 from tests.demos.board.test_amd_boards import FRESH_CARD, downloads  # noqa: F401
 from tests.demos.show.booth import programs
@@ -126,6 +127,23 @@ async def test_a_board_is_named_moved_to_ssh_and_forgotten(monkeypatch):
         await see(app, "Forget it?")
         await pilot.press("y")
         await until(lambda: not book().load().boards)
+
+
+async def test_forgetting_a_board_that_a_show_needs_asks_once(tmp_path):
+    with book().edit() as known:
+        known.boards = [SavedBoard("left", str(tmp_path / "unplugged"))]
+    show = tmp_path / "booth.toml"
+    show.write_text('[[boards]]\naddress = "left"\ndemos = ["segmentation"]\n')
+    recent.remember(show)
+    app = DeckApp(first=BoardsScreen())
+    async with app.run_test(size=(80, 24)) as pilot:
+        await until(lambda: [each for each in app.screen.query("BoardPicker") if each.highlighted])
+        await pilot.press("x")
+        await see(app, "Forget it?")
+        assert "will not start" in app.screen.text
+        await pilot.press("y")
+        await see(app, "Forgot")
+        assert not book().load().boards
 
 
 async def more(app, pilot, label):

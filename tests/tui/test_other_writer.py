@@ -12,7 +12,7 @@ from tests.pilot import screen_text, see
 from tests.support import until
 from tui.app import DeckApp
 from tui.screens.other_writer import OtherWriterScreen
-from tui.screens.sources import NamedImage
+from tui.widgets.image_fetcher import NamedImage
 
 # A second copy ends at once, and the first takes no notice of it.
 ETCHER = """#!/bin/sh

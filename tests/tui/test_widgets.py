@@ -10,8 +10,7 @@ from tui.screens.home import HomeScreen
 from tui.screens.toolbox.running import RunScreen
 from tui.screens.toolbox.tensors import TensorsScreen
 from tui.session import Session
-from tui.widgets.activity import Activity
-from tui.widgets.live_log import LiveLog
+from tui.widgets.activity import Activity, LiveLog
 
 
 async def test_text_longer_than_its_field_stays_in_view():

@@ -74,16 +74,14 @@ async def test_it_can_be_entered_at_a_step_and_resumes_there():
 
 
 async def test_where_cards_cannot_be_written_it_opens_another_writer(monkeypatch, tmp_path):
-    from tui.screens.wizard import image
-
     etcher, told = tmp_path / "etcher", tmp_path / "told"
     installable = replace(other_writers.ETCHER, places=(str(etcher),))
     monkeypatch.setattr(other_writers, "WRITERS", (installable,))
     monkeypatch.setattr(card, "WRITES_CARDS", False)
     app = DeckApp()
     served = (await app.session.kit()).model("u96v2")
-    link, named_image = served.image.url, image.named_image
-    monkeypatch.setattr(image, "named_image", lambda session, _: named_image(session, link))
+    link, named_image = served.image.url, card.named_image
+    monkeypatch.setattr(card, "named_image", lambda session, _: named_image(session, link))
 
     async def press(label):
         await until(lambda: getattr(app.focused, "label", "") == label)

@@ -16,8 +16,8 @@ from demos.show.file import load_show
 from tui.app import DeckApp
 from tui.destinations import DESTINATIONS
 from tui.screens.show.view import ShowScreen
-from tui.screens.sources import named_image
-from tui.screens.wizard import image
+from tui.screens.wizard import card
+from tui.widgets.image_fetcher import named_image
 
 RECORDER = """
 import json, os, sys, time
@@ -86,7 +86,7 @@ async def press(app, label):
 
 
 def app_with_image(url, md5, folder):
-    image.named_image = lambda session, _: named_image(session, url, md5)
+    card.named_image = lambda session, _: named_image(session, url, md5)
     os.environ["LOCALAPPDATA"] = folder
     return DeckApp()
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from assets.core.asking import Asker
+from assets.core.asking import Asker, Confirmation, Nobody
 from assets.core.errors import Misuse, Refused
 from assets.core.events import Emit, Event, Line, Note, Step
 from demos.board.board import Board
@@ -28,7 +28,6 @@ from dpudeck.wifi import WifiRequest, wifi
 from tui.relay import relay
 from tui.screens.base import DeckScreen
 from tui.screens.screenshot import Glance
-from tui.widgets.activity import Activity
 from tui.widgets.board_picker import BoardPicker
 from tui.widgets.form import whole_number
 from tui.widgets.plain import Plain
@@ -38,6 +37,13 @@ Asked = TypeVar("Asked")
 Done = TypeVar("Done")
 
 BEFORE_JOINING = "Lock it down, then join", "Join, and leave its password and services as they are"
+
+
+class _Agreed(Nobody):
+    """For a verb whose question the user has just said yes to."""
+
+    async def confirm(self, confirmation: Confirmation) -> None:
+        pass
 
 
 class BoardsScreen(DeckScreen):
@@ -85,14 +91,12 @@ class BoardsScreen(DeckScreen):
 
     def body(self) -> ComposeResult:
         yield Plain("Which board?", classes="question")
-        yield BoardPicker(self.session)
-
-    @property
-    def _activity(self) -> Activity:
-        return self.query_one(BoardPicker).activity
+        self._picker = BoardPicker(self.session)
+        self._activity = self._picker.activity
+        yield self._picker
 
     def on_board_picker_connected(self) -> None:
-        self.query_one(BoardPicker).focus_list()
+        self._picker.focus_list()
         self.action_do("describe", clear=False)
 
     def action_more(self) -> None:
@@ -119,9 +123,10 @@ class BoardsScreen(DeckScreen):
         async def ask(name: str) -> None:
             question = f"Forget {name} and its keys? {cost_of_forgetting(name)}"
             if await self.dialogs.agrees("Forget it?", question.strip(), "Forget"):
-                self._done("Forgot", (await self._call(forget, ForgetRequest(name=name))).forgotten)
+                result = await forget(ForgetRequest(name=name), self._emit, _Agreed())
+                self._done("Forgot", result.forgotten)
 
-        if chosen := self.query_one(BoardPicker).highlighted:
+        if chosen := self._picker.highlighted:
             start(self, ask(chosen.address), on_error=self._activity.fail)
 
     def action_halt_all(self) -> None:
@@ -151,10 +156,9 @@ class BoardsScreen(DeckScreen):
         self._activity.emit(Step(name, "done", detail))
 
     async def _do_describe(self, board: Board) -> None:
-        model = board.facts.model
-        self._done(
-            model.name if model else board.facts.hostname, board.facts.id or "not set up yet"
-        )
+        facts = board.facts
+        name = facts.model.name if facts.model else facts.hostname
+        self._done(name, facts.id or "not set up yet")
         if board.link.serial:
             about = await self._call(connect, ConnectRequest(board=board.name))
             if places := ", ".join(about.ssh_addresses):
@@ -180,10 +184,9 @@ class BoardsScreen(DeckScreen):
         limit = await self.dialogs.text("Run a command", "Seconds to allow it", str(TIMEOUT))
         if limit is not None:
             timeout = whole_number(limit) or TIMEOUT
+            request = ShellRequest(command=command, board=board.name, timeout=timeout)
             self._activity.emit(Step("Command", "running"))
-            await self._call(
-                shell, ShellRequest(command=command, board=board.name, timeout=timeout)
-            )
+            await self._call(shell, request)
             self._done("Command", "ended with status 0")
 
     async def _do_status(self, board: Board) -> None:

@@ -21,12 +21,11 @@ from flasher.host.safety import Policy
 from flasher.source.fetch import UNREACHABLE, size_at_hand
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Dialog
-from tui.screens.sources import NamedImage, SourceFields
 from tui.text.legend import MARKS
 from tui.widgets.card_writer import CardWriter
 from tui.widgets.drive_picker import DrivePicker
 from tui.widgets.form import Field
-from tui.widgets.image_fetcher import ImageFetcher
+from tui.widgets.image_fetcher import ImageFetcher, NamedImage, SourceFields
 from tui.widgets.plain import Plain
 from tui.work import start
 
@@ -79,9 +78,11 @@ class CardsScreen(DeckScreen):
 
     def body(self) -> ComposeResult:
         self._fields = SourceFields(self.session, self._image or self.session.settings.model)
+        self._picker = DrivePicker(self.session, several=True)
         with Vertical(id="form"):
             yield from self._fields.rows
             yield Field("Options", self._exact, self._stream)
+            yield self._picker
             with Container(classes="buttons"):
                 yield Button("Write", "primary", action="screen.write")
                 yield Button("Verify", action="screen.verify")
@@ -97,7 +98,8 @@ class CardsScreen(DeckScreen):
                 yield Button("Finish", id="finish", action="screen.finish")
 
     def on_mount(self) -> None:
-        start(self, self._add_picker(), group="picker")
+        self.on_input_changed()
+        (self._picker if self._fields.image.value else self._fields.image).focus()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "summary":
@@ -106,7 +108,7 @@ class CardsScreen(DeckScreen):
 
     def action_back(self) -> None:
         if self._page == "form":
-            start(self, self._finish(), group="leave")
+            self.action_finish()
         elif self._page == "busy":
             self.action_stop()
         else:
@@ -139,13 +141,11 @@ class CardsScreen(DeckScreen):
         start(self, self._finish(), group="leave")
 
     def on_input_changed(self) -> None:
-        for picker in self.query(DrivePicker):
-            picker.need = 0
-            start(self, self._size_up(picker), group="size", on_error=lambda error: None)
+        self._picker.need = 0
+        start(self, self._size_up(), group="size", on_error=lambda error: None)
 
     def on_input_submitted(self) -> None:
-        for picker in self.query(DrivePicker):
-            picker.focus()
+        self._picker.focus()
 
     def on_card_writer_finished(self, event: CardWriter.Finished) -> None:
         if event.declined:
@@ -166,25 +166,15 @@ class CardsScreen(DeckScreen):
         self._turn_to("form")
         self.notify("The image is ready. Nothing has been written yet.")
 
-    @property
-    def _picker(self) -> DrivePicker:
-        return self.query_one(DrivePicker)
-
-    async def _add_picker(self) -> None:
-        picker = DrivePicker(card_file=await self.session.card_file(), several=True)
-        await self.query_one("#form").mount(picker, before=-1)
-        self.on_input_changed()
-        (picker if self._fields.image.value else self._fields.image).focus()
-
-    async def _size_up(self, picker: DrivePicker) -> None:
+    async def _size_up(self) -> None:
         """Lets the list mark the cards that are too small, or that hold the image."""
         if self._fields.image.value.strip():
             source = (await self._fields.named()).source
-            picker.policy = Policy().keeping(source.path)
-            picker.need = await stoppable(partial(size_at_hand, source))
+            self._picker.policy = Policy().keeping(source.path)
+            self._picker.need = await stoppable(partial(size_at_hand, source))
 
     def _marked(self) -> list[Drive]:
-        if drives := [drive for picker in self.query(DrivePicker) for drive in picker.marked]:
+        if drives := self._picker.marked:
             return drives
         raise Misuse("no-card", "No card is chosen.", "Move to one in the list, or tick several.")
 
@@ -224,9 +214,8 @@ class CardsScreen(DeckScreen):
         usual = Path.cwd() / time.strftime("card-%Y%m%d-%H%M.img.gz")
         if file := await self.dialogs.path("Back up", f"Save {drive.name} as:", usual):
             self._begin(f"Backing up {drive.name}", None)
-            self._writer.back_up(
-                BackupRequest(device=drive, file=str(file), exact=self._exact.value)
-            )
+            request = BackupRequest(device=drive, file=str(file), exact=self._exact.value)
+            self._writer.back_up(request)
 
     def _begin(self, heading: str, image: NamedImage | None, *, writing: bool = False) -> None:
         self._in_use, self._writing = image, writing
@@ -265,3 +254,40 @@ class CardsScreen(DeckScreen):
             for number, (image, card) in enumerate(self._stack, 1)
         ]
         return Dialog(self._tally(), "\n".join(lines))
+
+
+class WriteImageScreen(DeckScreen):
+    TITLE = "Write the new image"
+    HELP = "Move to a card and press Enter. Nothing is erased before you confirm."
+
+    def __init__(self, image: Path) -> None:
+        super().__init__()
+        self._image = image
+
+    def body(self) -> ComposeResult:
+        self._question = Plain(f"Which card is for {self._image.name}?", classes="question")
+        self._picker, self._writer = DrivePicker(self.session), CardWriter()
+        yield from (self._question, self._picker, self._writer)
+
+    def on_mount(self) -> None:
+        self._ask()
+        start(self, self._size_up())
+
+    async def _size_up(self) -> None:
+        self._picker.need = self._image.stat().st_size
+        self._picker.policy = Policy().keeping(self._image)
+
+    def _ask(self) -> None:
+        self._picker.display, self._writer.display = True, False
+        self._picker.focus()
+
+    def on_drive_picker_chosen(self, event: DrivePicker.Chosen) -> None:
+        self._writer.write_chosen(NamedImage.of_file(self._image), event)
+        self._picker.display, self._writer.display = False, True
+
+    def on_card_writer_finished(self, event: CardWriter.Finished) -> None:
+        if event.declined:
+            self._ask()
+        else:
+            verdict = "written and verified" if event.ok else "not written"
+            self._question.update(f"The card is {verdict}. Esc goes back.")

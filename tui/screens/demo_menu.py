@@ -23,8 +23,8 @@ from dpudeck.status import StopRequest, stop
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import ErrorDialog
 from tui.text.legend import TERMS
+from tui.widgets.activity import LiveLog
 from tui.widgets.form import CLIPS, Field, FileField, Form, text_in, whole_number_in
-from tui.widgets.live_log import LiveLog
 from tui.widgets.live_panel import LivePanel
 from tui.widgets.plain import Plain, literal
 from tui.work import start

@@ -1,13 +1,23 @@
-"""The go/no-go checks, and the support bundle."""
+"""The go/no-go checks: of one board, with the support bundle, and of every saved board at once."""
+
+from collections.abc import Sequence
 
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.content import Content
 
 from assets.core.errors import DeckError
+from assets.core.events import Event
+from assets.core.text import plural
 from demos.doctor.examine import verdict
 from dpudeck.doctor import BundleRequest, DoctorRequest, bundle, bundle_name, doctor
+from dpudeck.each_board import Asked, BoardRow, BoardsResult, BoardsVerb
+from dpudeck.setup import SetupRequest, setup
+from dpudeck.status import StatusRequest, StopRequest, status, stop
 from tui.screens.base import DeckScreen
-from tui.widgets.activity import Activity
+from tui.text.legend import MARKS
+from tui.widgets.activity import STYLES, Activity, hanging
 from tui.widgets.plain import Plain, literal
 from tui.work import start
 
@@ -69,3 +79,95 @@ class DoctorScreen(DeckScreen):
             name = self.session.board.name if self.session.board else None
             request = BundleRequest(board=name, output=path, no_board=name is None)
             await bundle(request, self._activity.emit, self.dialogs)
+
+
+class OverviewScreen(DeckScreen):
+    TITLE = "Morning check"
+    HELP = """Runs the doctor's checks on every saved board at once. A show plays on meanwhile.
+    To save a board, connect to it under Boards and press n."""
+    AUTO_FOCUS = "VerticalScroll"
+    BINDINGS = [
+        Binding("r", "check", "Check", id="check", tooltip="Check every board again"),
+        Binding("s", "status", "Status", id="status", tooltip="Ask what each board is playing"),
+        Binding("u", "setup", "Set up", id="setup", tooltip="Set every board up again"),
+        Binding("x", "stop", "Stop all", id="stop", tooltip="Stop the demos on every board"),
+    ]
+
+    def body(self) -> ComposeResult:
+        self._heading, self._table = Plain(classes="question"), Plain()
+        self._rows: list[BoardRow[object]] = []
+        yield self._heading
+        yield VerticalScroll(self._table)
+
+    def on_mount(self) -> None:
+        self.action_check()
+
+    def on_resize(self) -> None:
+        self._draw()
+
+    def action_check(self) -> None:
+        self._fill("Checking", doctor, DoctorRequest(all_boards=True))
+
+    def action_status(self) -> None:
+        self._fill("Asking", status, StatusRequest(all_boards=True))
+
+    def action_setup(self) -> None:
+        self._fill("Setting up", setup, SetupRequest(all_boards=True))
+
+    def action_stop(self) -> None:
+        async def ask() -> None:
+            text = "This stops what each saved board is playing. A show that is playing is ended."
+            if await self.dialogs.agrees("Stop all?", text, "Stop", danger=True):
+                self._fill("Stopping", stop, StopRequest(all_boards=True))
+
+        start(self, ask(), group="question")
+
+    def _fill(self, doing: str, verb: BoardsVerb[Asked], request: Asked) -> None:
+        async def work() -> None:
+            self._rows = []
+            self._heading.update(f"{doing} every saved board…")
+            if self.session.board and self.session.board.link.serial:
+                # A serial port has one user at a time, and may now lead to another saved board.
+                await self.session.disconnect()
+            self._show(await verb(request, self._show, self.dialogs))
+
+        start(self, work(), on_error=self._failed)
+
+    def _show(self, event: Event) -> None:
+        if isinstance(event, BoardsResult):
+            self._rows = event.rows
+            self._draw()
+            if event.finished:
+                self._heading.update(_tally(event.rows))
+
+    def _failed(self, error: DeckError) -> None:
+        if not any(row.error for row in self._rows):
+            self._heading.update(error.message)
+            self._table.update(error.fix)
+
+    def _draw(self) -> None:
+        if not self._rows:
+            return
+        self.mark_simulated(any(row.simulated for row in self._rows))
+        names = max(Content(row.name).cell_length for row in self._rows) + 2
+        models = max(len(row.model) for row in self._rows) + 2
+        width, lines = self.size.width - 5, []
+        for row in self._rows:
+            style = STYLES[row.state]
+            cells = Content.assemble(
+                literal(row.name, "bold").truncate(names, pad=True),
+                literal(row.model.ljust(models), "$text-muted"),
+                literal(row.result, style),
+            )
+            lines.append(hanging(literal(MARKS[row.state], f"bold {style}"), cells, width))
+            lines += [hanging(literal(" "), literal(text), width) for text in row.trouble]
+        self._table.update(Content("\n").join(lines))
+
+
+def _tally(rows: Sequence[BoardRow[object]]) -> str:
+    boards = plural(len(rows), "board")
+    if failed := sum(row.state == "failed" for row in rows):
+        return f"{failed} of {boards} failed."
+    if warned := sum(row.state == "warning" for row in rows):
+        return f"Done on {boards}, with warnings on {warned}."
+    return f"Done on {boards}."

@@ -17,8 +17,7 @@ from dpudeck.images import CleanRequest, ImagesRequest, clean, images, removal
 from flasher.host.drives import WRITES_CARDS
 from flasher.source.cached import ListedImage, listed_images
 from tui.screens.base import DeckScreen
-from tui.screens.sources import NamedImage, SourceFields
-from tui.widgets.image_fetcher import ImageFetcher
+from tui.widgets.image_fetcher import ImageFetcher, NamedImage, SourceFields
 from tui.widgets.plain import Plain, literal
 from tui.work import start
 
@@ -133,7 +132,9 @@ class ImagesScreen(DeckScreen):
         self.action_download()
 
     def on_option_list_option_highlighted(self) -> None:
-        self._locate()
+        if row := self._row:
+            whole = row.item and row.item.state != "partial" and str(row.item.path)
+            self._where.update(whole or without_secrets(row.source.url))
 
     def on_input_submitted(self) -> None:
         async def begin() -> None:
@@ -160,10 +161,8 @@ class ImagesScreen(DeckScreen):
             names = (literal(f"{row.source.name:{width}.{width}}   ", "bold") for row in rows)
             self._list.set_options(n + row.status for n, row in zip(names, rows, strict=True))
             self._list.highlighted = min(at, len(rows) - 1)
-            self._list.border_title = (
-                f"The cache holds {_room(row.item for row in rows if row.item)}"
-            )
-            self._locate()
+            held = _room(row.item for row in rows if row.item)
+            self._list.border_title = f"The cache holds {held}"
 
         start(self, load(), group="list")
 
@@ -174,8 +173,3 @@ class ImagesScreen(DeckScreen):
         return await asyncio.to_thread(
             listed_images, [kit.model(model.id) for model in board_models()]
         )
-
-    def _locate(self) -> None:
-        if row := self._row:
-            whole = row.item and row.item.state != "partial" and str(row.item.path)
-            self._where.update(whole or without_secrets(row.source.url))

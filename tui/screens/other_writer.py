@@ -25,8 +25,8 @@ from flasher.host.other_writers import AFTERWARDS, WRITERS, OtherWriter, install
 from flasher.image.archive import SeveralImages
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Dialogs
-from tui.screens.sources import NamedImage
 from tui.widgets.activity import Activity
+from tui.widgets.image_fetcher import NamedImage
 from tui.widgets.plain import Plain
 from tui.work import start
 
@@ -134,7 +134,7 @@ class OtherWriterScreen(DeckScreen):
     TITLE = "Write a card"
     HELP = "dpudeck checks the image and opens the other program. You choose the card there."
 
-    def __init__(self, image: NamedImage, written: Callable[[], None] | None = None) -> None:
+    def __init__(self, image: NamedImage, written: Callable[[], None] = lambda: None) -> None:
         """`written` is called if the user says that the card is."""
         super().__init__()
         self._written = written
@@ -145,6 +145,5 @@ class OtherWriterScreen(DeckScreen):
         yield OtherWriterPanel(self._image)
 
     def on_other_writer_panel_written(self) -> None:
-        if self._written:
-            self._written()
+        self._written()
         self.action_back()

@@ -18,10 +18,10 @@ from flasher.host.drives import WRITES_CARDS, Drive
 from flasher.host.safety import Policy
 from tui.screens.base import DeckScreen
 from tui.screens.other_writer import OtherWriterScreen
-from tui.screens.sources import NamedImage
 from tui.widgets.card_writer import CardWriter
 from tui.widgets.drive_picker import DrivePicker
 from tui.widgets.form import Field, FileField, path_in
+from tui.widgets.image_fetcher import NamedImage
 from tui.widgets.plain import Plain
 from tui.work import start
 
@@ -42,15 +42,14 @@ class ReadyCardsScreen(DeckScreen):
         Binding("w", "other_writer", "Write a file to a card", id="other-writer"),
     ]
     DEFAULT_CSS = """
-    ReadyCardsScreen #form { margin-top: 1; }
-    ReadyCardsScreen #elsewhere { margin-top: 1; }
+    ReadyCardsScreen #form, ReadyCardsScreen #elsewhere { margin-top: 1; }
     """
 
     def __init__(
         self,
         image: str = "",
         show: Path | None = None,
-        written: Callable[[bool], None] | None = None,
+        written: Callable[[bool], None] = lambda verified: None,
     ) -> None:
         """`written` is called once all the cards of a run are, with whether dpudeck read them."""
         super().__init__()
@@ -63,7 +62,6 @@ class ReadyCardsScreen(DeckScreen):
         self._wifi = Input(placeholder="None, or a 2.4 GHz network for an Ultra96")
         self._mode = Input(placeholder=f"{MODE}, unless the show gives one", id="mode")
         self._lockdown = Checkbox("Close to visitors, with a new password", True)
-        self._picker = DrivePicker(several=True)
         self._writer = CardWriter()
         self._writer.display = self._writing = False
         self._as_files = False
@@ -72,6 +70,7 @@ class ReadyCardsScreen(DeckScreen):
         self._next = Plain(classes="question")
 
     def body(self) -> ComposeResult:
+        self._picker = DrivePicker(self.session, several=True)
         with Vertical(id="form"):
             yield FileField("Image", self._image)
             yield FileField("Show", self._show, [".toml"])
@@ -107,19 +106,16 @@ class ReadyCardsScreen(DeckScreen):
         file, *others = self._waiting
 
         def written() -> None:
-            self._wait_for(others)
+            self._wait_for(others, "That was the last file. Esc goes back.")
             if not others:
-                self._next.update("That was the last file. Esc goes back.")
-                self._next.display = True
-                if self._written:
-                    self._written(False)
+                self._written(False)
 
         self.app.push_screen(OtherWriterScreen(NamedImage.of_file(file), written))
 
-    def _wait_for(self, files: list[Path]) -> None:
-        self._waiting, self._next.display = files, bool(files)
-        if files:
-            self._next.update(f"Press w to put {files[0].name} on a card.")
+    def _wait_for(self, files: list[Path], otherwise: str = "") -> None:
+        prompt = f"Press w to put {files[0].name} on a card." if files else otherwise
+        self._waiting, self._next.display = files, bool(prompt)
+        self._next.update(prompt)
         self.refresh_bindings()
 
     def action_back(self) -> None:
@@ -132,8 +128,7 @@ class ReadyCardsScreen(DeckScreen):
         if not (drives := self._picker.marked):
             raise Misuse("usage", "No card is ticked.", "Tab to the drives, and press Space.")
         request = self._request(await self._picker.admit(drives), devices=tuple(drives))
-        self._show_writer(True)
-        self._writer.write(request)
+        self._begin(request)
 
     async def _save(self) -> None:
         request = self._request(Policy())
@@ -142,10 +137,8 @@ class ReadyCardsScreen(DeckScreen):
         cards = (await asyncio.to_thread(ReadyBatch, wishes, None)).cards
         question = "In which folder?"
         if folder := await self.dialogs.path("Save as files", question, Path.cwd(), folders=True):
-            self._show_writer(True)
-            self._as_files = True
             files = tuple(folder / f"{card.hostname()}.img.gz" for card in cards)
-            self._writer.write(self._request(Policy(), files=files))
+            self._begin(self._request(Policy(), files=files))
 
     def _request(
         self, policy: Policy, devices: tuple[Drive, ...] = (), files: tuple[Path, ...] = ()
@@ -168,15 +161,17 @@ class ReadyCardsScreen(DeckScreen):
             lockdown="ask" if self._lockdown.value else "off",
         )
 
+    def _begin(self, request: FlashRequest) -> None:
+        self._as_files = bool(request.files)
+        self._show_writer(True)
+        self._writer.write(request)
+
     def _show_writer(self, shown: bool) -> None:
         self._writer.display = self._writing = shown
-        if not shown:
-            self._as_files = False
-            self._wait_for([])
         form = self.query_one("#form")
         form.display, form.disabled = not shown, shown
         self.set_focus(None if shown else self._names)
-        self.refresh_bindings()
+        self._wait_for([])
 
     def on_card_writer_finished(self, finished: CardWriter.Finished) -> None:
         self._writing = False
@@ -184,9 +179,8 @@ class ReadyCardsScreen(DeckScreen):
             self._show_writer(False)
         elif self._as_files and not WRITES_CARDS:
             self._wait_for([Path(card.device) for card in finished.results if not card.error])
-        elif finished.ok and self._written and not self._as_files:
+        elif finished.ok and not self._as_files:
             self._written(True)
-        self.refresh_bindings()
 
 
 def _listed(box: Input) -> tuple[str, ...]:

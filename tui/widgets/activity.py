@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Iterable
 
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
@@ -9,9 +10,10 @@ from textual.content import Content
 
 from assets.core.errors import DeckError
 from assets.core.events import Event, Line, Note, Progress, Step
+from assets.core.text import plain
 from tui.text.legend import MARKS, explain_terms
 from tui.text.meter import ProgressMeter, bar
-from tui.widgets.live_log import LiveLog
+from tui.textual_fixes import FixedLog
 from tui.widgets.plain import Plain, literal
 
 STYLES = {
@@ -30,6 +32,27 @@ def hanging(mark: Content, text: Content, width: int) -> Content:
     return mark + " " + Content("\n  ").join(line.rstrip() for line in lines)
 
 
+class LiveLog(FixedLog):
+    """Follows the end until the reader scrolls back. `Log` stops following when it is resized."""
+
+    def __init__(self, max_lines: int) -> None:
+        super().__init__(max_lines=max_lines, auto_scroll=False)
+        self._following = True
+
+    def add(self, lines: Iterable[str]) -> None:
+        if texts := [plain(line) for line in lines]:
+            self.write_lines(texts)
+            self.on_resize()
+
+    def on_resize(self) -> None:
+        if self._following:
+            self.scroll_end(animate=False, x_axis=False)
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._following = self.is_vertical_scroll_end or (self._following and new_value > old_value)
+
+
 class Activity(Vertical):
     """Give `emit` to the work, on any thread. The log appears with the first `Line`."""
 
@@ -46,6 +69,8 @@ class Activity(Vertical):
         self._events: deque[Event] = deque()
         self._lines: deque[Line] = deque(maxlen=500)
         self._rows: dict[object, Step | Note | ProgressMeter] = {}
+        # The one that moved last, finished or not.
+        self.meter: ProgressMeter | None = None
         self._text = Plain()
         self._scroll = VerticalScroll(self._text, can_focus=False)
         self._output = LiveLog(2000)
@@ -66,19 +91,16 @@ class Activity(Vertical):
     def fail(self, error: DeckError) -> None:
         """Shows an error in place: pass it to `start` as `on_error`."""
         self._fold()
-        self._rows = {
-            key: row
-            for key, row in self._rows.items()
-            if not (
-                isinstance(row, ProgressMeter) or (isinstance(row, Step) and row.state == "running")
-            )
-        }
+        for key, row in list(self._rows.items()):
+            if isinstance(row, ProgressMeter) or (isinstance(row, Step) and row.state == "running"):
+                del self._rows[key]
         self.emit(Step(error.message, "failed", fix=error.fix))
 
     def clear(self) -> None:
         self._events.clear()
         self._lines.clear()
         self._rows.clear()
+        self.meter = None
         self._output.clear()
         self.remove_class("-logging")
 
@@ -95,6 +117,7 @@ class Activity(Vertical):
                 meter = self._rows.setdefault(key, ProgressMeter(event, now))
                 assert isinstance(meter, ProgressMeter)
                 meter.update(event, now)
+                self.meter = meter
                 if meter.finished:
                     del self._rows[key]
         while len(self._rows) > MOST_ROWS:

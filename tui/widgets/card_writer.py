@@ -5,14 +5,13 @@ import contextlib
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from textual.app import App, ComposeResult
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.message import Message
-from textual.worker import Worker
 
 from assets.core.asking import Asker, Confirmation
 from assets.core.errors import Cancelled, DeckError
@@ -26,11 +25,11 @@ from dpudeck.verify import VerifyRequest, VerifyResult, verify
 from flasher.flash import EJECT_BY_HAND, CardResult, failure_of
 from flasher.host.drives import Drive
 from tui.screens.dialogs import Declined, Dialogs, ErrorDialog
-from tui.screens.sources import NamedImage
 from tui.text.legend import MARKS
 from tui.text.meter import ProgressMeter, bar
 from tui.widgets.activity import STYLES, Activity, hanging
 from tui.widgets.drive_picker import DrivePicker
+from tui.widgets.image_fetcher import NamedImage
 from tui.widgets.plain import Plain, literal
 from tui.work import start
 
@@ -70,9 +69,6 @@ class CardBars(Plain):
             return False
         return True
 
-    def fail(self, path: str, error: DeckError) -> None:
-        self.take(Step(path, "failed", error.message, error.fix))
-
     def abandon(self) -> None:
         """Ends every card's bar, after the work as a whole has failed."""
         for path, row in self._rows.items():
@@ -100,9 +96,6 @@ class CardBars(Plain):
         filled, empty = bar(meter.fraction or 0, length)
         line = Content.assemble(head, (filled, "$primary"), (empty, "$foreground 30%"), tail)
         return line + literal(f"\n  {caption}", "$text-muted") if roomy else line
-
-
-Asked = TypeVar("Asked", FlashRequest, VerifyRequest, BackupRequest)
 
 
 class _Questions(Dialogs):
@@ -165,7 +158,7 @@ class CardWriter(VerticalScroll, can_focus=False):
     def write(self, request: FlashRequest) -> None:
         guard = "A card is being written. If you stop now, it will not boot."
         guard = "An image file is being written." if request.files else guard
-        self._run(flash, request, request.devices, guard)
+        self._run(partial(flash, request), request.devices, guard, request.source)
 
     def write_chosen(self, image: NamedImage, chosen: DrivePicker.Chosen) -> None:
         request = FlashRequest(
@@ -178,10 +171,11 @@ class CardWriter(VerticalScroll, can_focus=False):
         self.write(request)
 
     def verify(self, request: VerifyRequest) -> None:
-        self._run(verify, request, request.devices, "A card is being compared.", begun=True)
+        guard = "A card is being compared."
+        self._run(partial(verify, request), request.devices, guard, request.source, begun=True)
 
     def back_up(self, request: BackupRequest) -> None:
-        self._run(backup, request, [request.device], "A card is being backed up.")
+        self._run(partial(backup, request), [request.device], "A card is being backed up.")
 
     def stop(self) -> None:
         """Stops the work. `Finished` follows once the cards have been let go."""
@@ -190,10 +184,10 @@ class CardWriter(VerticalScroll, can_focus=False):
 
     def _run(
         self,
-        verb: Callable[[Asked, Emit, Asker], Awaitable[Result]],
-        request: Asked,
+        verb: Callable[[Emit, Asker], Awaitable[Result]],
         devices: Sequence[Device],
         guard: str,
+        source: str = "",
         *,
         begun: bool = False,
     ) -> None:
@@ -213,12 +207,10 @@ class CardWriter(VerticalScroll, can_focus=False):
         async def follow() -> None:
             error: DeckError | None = None
             asker = _Questions(self.app, begin)
-            self._running_verb = asyncio.ensure_future(verb(request, emit, asker))
+            self._running_verb = asyncio.ensure_future(verb(emit, asker))
             try:
                 await self._running_verb
             except asyncio.CancelledError:
-                if worker.is_cancelled:
-                    raise
                 error = Cancelled()
             except Exception as failure:
                 error = as_deck_error(failure)
@@ -230,23 +222,21 @@ class CardWriter(VerticalScroll, can_focus=False):
                     self.app.push_screen(ErrorDialog(error))
                 return
             result = results[-1] if results else None
-            if isinstance(result, FlashResult | VerifyResult) and not isinstance(
-                request, BackupRequest
-            ):
-                self.members[request.source] = result.member
-            self._finish(drives, result, error)
+            if isinstance(result, FlashResult | VerifyResult):
+                self.members[source], cards = result.member, result.cards
+            else:
+                cards = [CardResult(each.path, 0, 0, None if result else error) for each in drives]
+            self._finish(cards, result, error)
 
         self._activity.clear()
         self._bars.follow(drives)
-        worker: Worker[None] = start(self, follow(), guard=guard)
+        worker = start(self, follow(), guard=guard)
         # Until a yes or an event shows that the work has begun, leaving cuts nothing short.
         worker.description = guard if begun else ""
 
-    def _finish(self, drives: list[Drive], result: Result | None, error: DeckError | None) -> None:
-        if isinstance(result, FlashResult | VerifyResult):
-            cards = result.cards
-        else:
-            cards = [CardResult(drive.path, 0, 0, None if result else error) for drive in drives]
+    def _finish(
+        self, cards: list[CardResult], result: Result | None, error: DeckError | None
+    ) -> None:
         # The cards' own verdicts say it all, unless something failed after they had them.
         summary = failure_of(cards)
         if result and error and error.kind in ("interrupted", summary and summary.kind):
@@ -256,7 +246,7 @@ class CardWriter(VerticalScroll, can_focus=False):
             self._activity.fail(error)
         for card in cards:
             if card.error and not error:
-                self._bars.fail(card.device, card.error)
+                self._bars.take(Step(card.device, "failed", card.error.message, card.error.fix))
             elif card.not_ejected:
                 # The wizard moves on at once, and takes the card's own line with it.
                 title = f"{card.device} is not ejected"

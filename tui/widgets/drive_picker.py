@@ -1,7 +1,7 @@
 """The live list of drives. It never chooses one by itself."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -13,13 +13,13 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from assets.core.errors import Cancelled, DeckError
-from assets.core.events import CancelFlag
 from assets.core.running import stoppable
 from assets.core.text import size
 from flasher.host import drives as system
 from flasher.host.drives import Drive
 from flasher.host.safety import OVERRULABLE, Policy, Unfit, admitting, doubts_about, refusal
 from tui.screens.dialogs import Dialogs
+from tui.session import Session
 from tui.text.legend import MARKS
 from tui.widgets.plain import Plain, literal
 from tui.work import start
@@ -49,13 +49,11 @@ class DrivePicker(Vertical):
     class Listed(Message):
         drives: list[Drive]
 
-    def __init__(
-        self, *, card_file: Path | None = None, several: bool = False, source: str = "SOURCE"
-    ) -> None:
+    def __init__(self, session: Session, *, several: bool = False, source: str = "SOURCE") -> None:
         """`source` is the image, as advice that names a command should spell it."""
         super().__init__()
         self._source = source
-        self._card_file = card_file
+        self._session = session
         self._several = several
         # By identity, so that a mark never passes to another card that takes the same name.
         self._drives: dict[str, Drive] = {}
@@ -73,7 +71,7 @@ class DrivePicker(Vertical):
         return self
 
     def on_show(self) -> None:
-        start(self, stoppable(self._watch), group="watch", on_error=self._cannot_list)
+        start(self, self._watch(), group="watch", on_error=self._cannot_list)
 
     def on_hide(self) -> None:
         # Reading labels would compete with the writer for the card.
@@ -83,8 +81,12 @@ class DrivePicker(Vertical):
     def marked(self) -> list[Drive]:
         """The ticked drives, or else the one that the user has moved to."""
         ticked = [drive for key, drive in self._drives.items() if key in self._ticked]
-        current = self._list.highlighted_option
-        return ticked or ([self._drives[current.id]] if current and current.id else [])
+        return ticked or ([self._current] if self._current else [])
+
+    @property
+    def _current(self) -> Drive | None:
+        option = self._list.highlighted_option
+        return self._drives.get(option.id or "") if option else None
 
     def unmark(self) -> None:
         self._ticked.clear()
@@ -108,8 +110,7 @@ class DrivePicker(Vertical):
     def watch_need(self) -> None:
         self._draw()
 
-    def watch_policy(self) -> None:
-        self._draw()
+    watch_policy = watch_need
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return self._several or action != "tick"
@@ -139,17 +140,19 @@ class DrivePicker(Vertical):
     async def _choose(self, drive: Drive) -> None:
         self.post_message(self.Chosen([drive], await self.admit([drive])))
 
-    def _watch(self, stop: CancelFlag) -> None:
+    async def _watch(self) -> None:
+        card_file = await self._session.card_file()
+
         def look() -> list[Drive]:
-            if self._card_file:
-                return [system.file_drive(self._card_file)]
+            if card_file:
+                return [system.file_drive(card_file)]
             # A desktop has dozens of loop devices for its own packages.
             return [d for d in system.list_drives() if not (d.kind == "loop" and d.use)]
 
         def changed(drives: list[Drive]) -> None:
             self.post_message(self.Listed(drives))
 
-        system.watch_drives(look, changed, stop)
+        await stoppable(partial(system.watch_drives, look, changed))
 
     def _cannot_list(self, error: DeckError) -> None:
         self._list.display = False
@@ -159,12 +162,10 @@ class DrivePicker(Vertical):
         return refusal(drive, self.policy.keeping(), self.need)
 
     def _draw(self) -> None:
-        current = self._list.highlighted_option
+        current = self._current
         drives = sorted(self._drives.values(), key=lambda drive: bool(self._refusal(drive)))
         self._list.set_options(Option(self._row(drive), drive.identity) for drive in drives)
-        order = [drive.identity for drive in drives]
-        still_there = current and current.id in order
-        self._list.highlighted = order.index(str(current.id)) if current and still_there else None
+        self._list.highlighted = drives.index(current) if current else None
         self._advise()
 
     def _row(self, drive: Drive) -> Content:
@@ -182,9 +183,7 @@ class DrivePicker(Vertical):
     def _advise(self) -> None:
         if not self._list.display:
             return  # The hint says why there is no list.
-        current = self._list.highlighted_option
-        drive = self._drives.get(current.id or "") if current else None
-        if drive and (unfit := self._refusal(drive)):
+        if self._current and (unfit := self._refusal(self._current)):
             hint = "If it is your card, you can still use it."
             hint = hint if unfit.kind in OVERRULABLE else unfit.fix
         elif all(map(self._refusal, self._drives.values())):

@@ -1,31 +1,79 @@
-"""Gets an image ready to write: the download, or a file from a browser, and the checks."""
+"""Names an image and gets it ready: the download, or a file from a browser, and the checks."""
 
+import asyncio
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.message import Message
+from textual.suggester import SuggestFromList
 from textual.widgets import Button, Input
 from textual.worker import get_current_worker
 
+from assets.catalog.boards import board_models, find_model
 from assets.core.asking import NOBODY
-from assets.core.errors import DeckError
-from assets.core.events import Event, Note, Progress, Step
+from assets.core.errors import DeckError, Misuse
+from assets.core.events import Event, Note, Step
 from assets.core.links import without_password
 from assets.core.text import size
 from assets.net.cache import stamp
 from dpudeck.images import FetchRequest, fetch
 from flasher.source import licence_form
 from flasher.source.fetch import UNREACHABLE, downloads_dir
-from flasher.source.naming import Source
-from tui.screens.sources import NamedImage
-from tui.text.meter import ProgressMeter
+from flasher.source.naming import Source, parse_source
+from tui.session import Session
 from tui.widgets.activity import Activity
 from tui.widgets.form import FileField
 from tui.widgets.plain import Plain
 from tui.work import start
+
+
+class NamedImage(NamedTuple):
+    """The words for a request, and the source that they name."""
+
+    text: str
+    checksum: str | None
+    source: Source
+
+    @classmethod
+    def of_file(cls, file: Path) -> "NamedImage":
+        return cls(str(file), None, Source(file.name, path=file))
+
+
+async def named_image(session: Session, text: str, checksum: str | None = None) -> NamedImage:
+    """Under `--sim`, a board's name stands for the simulator's image."""
+    if session.simulated and (board := find_model(text)):
+        image = (await session.kit()).model(board.id).image
+        text, checksum = image.url, checksum or image.md5 or None
+    return NamedImage(text, checksum, await asyncio.to_thread(parse_source, text, checksum))
+
+
+class SourceFields:
+    """The two rows of a form that name an image."""
+
+    def __init__(self, session: Session, text: str = "") -> None:
+        boards = [model.board for model in board_models()]
+        self._session = session
+        self.image = Input(
+            text,
+            f"{', '.join(boards)}, a link or a file",
+            suggester=SuggestFromList(boards, case_sensitive=False),
+            id="image",
+        )
+        hint = "MD5, SHA or their file, if not beside the image"
+        self.checksum = Input(placeholder=hint, id="checksum")
+        self.rows = (FileField("Image", self.image), FileField("Checksum", self.checksum))
+
+    async def named(self) -> NamedImage:
+        text, checksum = self.image.value, self.checksum.value.strip() or None
+        if not text.strip():
+            self.image.focus()
+            raise Misuse("no-source", "No image is named.", "Type a board, a link or a file.")
+        return await named_image(self._session, text, checksum)
 
 
 class ImageFetcher(Vertical):
@@ -47,16 +95,14 @@ class ImageFetcher(Vertical):
         path: Path
         size: int
 
-    @dataclass
     class Failed(Message):
-        error: DeckError
+        pass
 
     def __init__(self) -> None:
         super().__init__()
+        # The one that failed last, which the buttons act on.
         self._image = NamedImage("", None, Source(""))
-        self.ready: ImageFetcher.Ready | None = None
-        self.error: DeckError | None = None
-        self._meter: ProgressMeter | None = None
+        self._outcome = ""
         self._activity = Activity()
         self._link = Plain(id="link")
         self._saved = Input(placeholder="its path, then Enter", id="saved")
@@ -78,47 +124,32 @@ class ImageFetcher(Vertical):
         self.set_interval(1, self._watch_downloads)
 
     @property
-    def source(self) -> Source:
-        return self._image.source
-
-    @property
     def caption(self) -> str:
         """The state in one line."""
-        if self.error:
-            return self.error.message
-        if self.ready and self.source.form_file and not self.source.checksum:
-            return "The image is whole. It has no published checksum."
-        if self.ready:
-            return "The image is ready."
-        if meter := self._meter:
+        if self._outcome:
+            return self._outcome
+        if meter := self._activity.meter:
             return f"{meter.label}: {meter.caption(time.monotonic())}"
         return "Getting the image…"
 
     def begin(self, image: NamedImage) -> None:
-        self._image = image
         self._by_hand.display = False
-        self._run()
+        self._run(image)
 
     def get_clips(self, board: str) -> None:
         async def get() -> None:
-            result = await fetch(
-                FetchRequest(source=board, clips=True), self._activity.emit, NOBODY
-            )
+            request = FetchRequest(source=board, clips=True)
+            result = await fetch(request, self._activity.emit, NOBODY)
             if not result.clips:
                 self._activity.emit(Note(f"The image for {board} has its clips already."))
 
         self.stop()
         start(self, get(), on_error=self._activity.fail)
 
-    def take_over(self, image: NamedImage, error: DeckError) -> None:
-        """Offers the ways round a download that failed elsewhere."""
-        self._image = image
-        self._fail(error)
-
     def stop(self) -> None:
         """Stops the download, and keeps what has arrived."""
         self.workers.cancel_node(self)
-        self.ready = self.error = self._meter = None
+        self._outcome = ""
         self._by_hand.display = self._again.display = False
         self._activity.clear()
 
@@ -132,40 +163,40 @@ class ImageFetcher(Vertical):
         if event.button is self._retry:
             self.begin(self._image)
         elif event.button is self._open:
-            self.app.open_url(self.source.url)
+            self.app.open_url(self._image.source.url)
             self.notify("If no browser opens, copy the link.")
         elif event.button is self._copy:
-            self.app.copy_to_clipboard(without_password(self.source.url))
+            self.app.copy_to_clipboard(without_password(self._image.source.url))
             self.notify("Copied, if this terminal allows that.")
         else:
-            self._run(search=True)
+            self._run(self._image, search=True)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
         if event.value.strip():
-            self._run(saved=event.value)
+            self._run(self._image, saved=event.value)
 
     def _watch_downloads(self) -> None:
-        if self.error and self.source.form_file:
-            files = licence_form.saved_files(self.source, downloads_dir(), settled=True)
+        if self._again.display and self._image.source.form_file:
+            files = licence_form.saved_files(self._image.source, downloads_dir(), settled=True)
             tried, self._tried = self._tried, [stamp(file) for file in files]
             if files and self._tried != tried:
                 self.begin(self._image)
 
-    def _run(self, *, saved: str | None = None, search: bool = False) -> None:
-        self.ready = self.error = self._meter = None
+    def _run(self, image: NamedImage, *, saved: str | None = None, search: bool = False) -> None:
+        self._outcome = ""
         self._again.display = False
         self._activity.clear()
-        start(self, self._prepare(self._image, saved, search), on_error=self._fail)
+        start(self, self._prepare(image, saved, search), on_error=partial(self.take_over, image))
 
     async def _prepare(self, image: NamedImage, saved: str | None, search: bool) -> None:
-        worker, name = get_current_worker(), image.source.name
+        worker, source = get_current_worker(), image.source
 
         def emit(event: Event) -> None:
             if not worker.is_cancelled:
-                self._follow(event)
+                self._activity.emit(event)
 
-        self._activity.emit(Step(name, "running"))
+        self._activity.emit(Step(source.name, "running"))
         request = FetchRequest(
             source=image.text, checksum=image.checksum, saved=saved, search=search
         )
@@ -174,24 +205,19 @@ class ImageFetcher(Vertical):
             raise result.not_writable
         need = result.need
         detail = f"needs a card of {size(need)} or more" if need else "holds several images"
-        self._activity.emit(Step(name, "done", detail))
+        self._activity.emit(Step(source.name, "done", detail))
         self._by_hand.display = False
         assert result.path, "only clips have none"
-        self.ready = self.Ready(image, result.path, need)
+        self._outcome = "The image is ready."
+        if source.form_file and not source.checksum:
+            self._outcome = "The image is whole. It has no published checksum."
         self.post_message(self.Ready(image, result.path, need))
 
-    def _follow(self, event: Event) -> None:
-        self._activity.emit(event)
-        if isinstance(event, Progress):
-            if self._meter and self._meter.latest.task == event.task:
-                self._meter.update(event, time.monotonic())
-            else:
-                self._meter = ProgressMeter(event, time.monotonic())
-
-    def _fail(self, error: DeckError) -> None:
-        self.error = error
+    def take_over(self, image: NamedImage, error: DeckError) -> None:
+        """Offers the ways round a download that failed, here or elsewhere."""
+        self._image, self._outcome = image, error.message
         self._activity.clear()
-        link, form_file = without_password(self.source.url), self.source.form_file
+        link, form_file = without_password(image.source.url), image.source.form_file
         if error.kind == licence_form.KIND:
             self._activity.emit(Step(f"Waiting for {form_file}", "running"))
         elif error.kind == "web-page":
@@ -208,8 +234,8 @@ class ImageFetcher(Vertical):
             self._link.update(f"Open this link in a browser and save the file:\n{link}")
             self._by_hand.display = True
         self._open.display = bool(form_file)
-        self._search.display = self._by_hand.display and bool(self.source.checksum)
+        self._search.display = self._by_hand.display and bool(image.source.checksum)
         self._copy.display = self._by_hand.display
         self._again.display = True
         self.focus_control()
-        self.post_message(self.Failed(error))
+        self.post_message(self.Failed())

@@ -13,7 +13,7 @@ from demos.sim import simulated_board
 from tests.pilot import see
 from tests.support import dpudeck
 from tui.app import DeckApp
-from tui.screens.overview import OverviewScreen
+from tui.screens.doctor import OverviewScreen
 
 
 async def command(*words):

@@ -9,7 +9,7 @@ from tests.flasher.host.machine import Computer
 from tests.pilot import screen_text, see
 from tui.app import DeckApp
 from tui.screens.cards import CardsScreen
-from tui.screens.wizard.image import ImageStep
+from tui.screens.wizard.card import ImageStep
 from tui.widgets.drive_picker import DrivePicker
 
 

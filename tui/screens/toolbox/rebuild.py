@@ -12,9 +12,9 @@ from dpudeck.rebuild import RebuildRequest, RebuildResult, rebuild
 from flasher.host.drives import WRITES_CARDS
 from toolbox.rebuild import DEFAULT_FOLDER, SourceTree
 from tui.screens.base import DeckScreen
+from tui.screens.cards import WriteImageScreen
 from tui.screens.dialogs import buttons
 from tui.screens.toolbox.running import RunScreen, ScriptScreen
-from tui.screens.write_image import WriteImageScreen
 from tui.text.legend import MARKS
 from tui.widgets.form import Field, FileField, number_in, path_in, text_in
 from tui.widgets.plain import Plain, literal

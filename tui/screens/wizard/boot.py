@@ -6,7 +6,7 @@ from textual.content import Content
 from textual.widgets import Button, Static
 
 from assets.catalog.boards import BoardModel, Switch
-from tui.screens.wizard.step import WizardStep
+from tui.screens.wizard.screen import WizardStep
 from tui.widgets.plain import Plain, literal
 
 

@@ -1,38 +1,65 @@
-"""Which card?"""
+"""From the download to a written card. The image step runs on, hidden, while a card is chosen."""
 
 from textual.app import ComposeResult
 
 from flasher.host.drives import WRITES_CARDS, wsl_advice
 from tui.screens.other_writer import OtherWriterPanel
-from tui.screens.wizard.step import WizardStep
+from tui.screens.wizard.screen import WizardStep, jump
+from tui.widgets.card_writer import CardWriter
 from tui.widgets.drive_picker import DrivePicker
-from tui.widgets.image_fetcher import ImageFetcher
+from tui.widgets.image_fetcher import ImageFetcher, named_image
 from tui.widgets.plain import Plain
 from tui.work import start
 
 WHICH = "Which card shall be erased and written?"
 
 
+class ImageStep(WizardStep):
+    def compose(self) -> ComposeResult:
+        yield Plain(f"The image for the {self.model.title}", classes="question")
+        yield ImageFetcher()
+
+    def on_mount(self) -> None:
+        start(self, self._begin())
+
+    async def _begin(self) -> None:
+        image = await named_image(self.wizard.session, self.model.id)
+        self.query_one(ImageFetcher).begin(image)
+
+    def shown(self) -> None:
+        if self.journey.image:
+            self.offer(jump("Choose the card", "card", primary=True))
+        self.query_one(ImageFetcher).focus_control()
+
+    def on_image_fetcher_ready(self, ready: ImageFetcher.Ready) -> None:
+        self.journey.image = ready
+        if ready.image.source.form_file and self.display:
+            # The user should read how little could be checked.
+            self.shown()
+        else:
+            self.done()
+
+    def on_image_fetcher_failed(self) -> None:
+        if self.wizard.step == "card":
+            self.wizard.action_step("image")
+
+
 class CardStep(WizardStep):
     DEFAULT_CSS = "CardStep #download { dock: bottom; height: 1; }"
 
     def compose(self) -> ComposeResult:
-        yield Plain(WHICH, classes="question")
+        self._elsewhere = not (self.wizard.session.simulated or WRITES_CARDS)
+        question = "Write the card with another program" if self._elsewhere else WHICH
+        yield Plain(question, classes="question")
         yield Plain(id="download", classes="muted")
+        if not self._elsewhere:
+            yield DrivePicker(self.wizard.session, source=self.model.id)
 
     def on_mount(self) -> None:
         self.journey.card = None
         self.set_interval(0.3, self._follow_download)
-        start(self, self._list_drives())
-
-    async def _list_drives(self) -> None:
-        session = self.wizard.session
-        if session.simulated or WRITES_CARDS:
-            picker = DrivePicker(card_file=await session.card_file(), source=self.model.id)
-            await self.mount(picker)
+        for picker in self.query(DrivePicker):
             picker.focus()
-        else:
-            self.query_one(".question", Plain).update("Write the card with another program")
 
     def _follow_download(self) -> None:
         for fetcher in self.screen.query(ImageFetcher):
@@ -42,12 +69,12 @@ class CardStep(WizardStep):
         for picker in self.query(DrivePicker):
             if picker.need != image.size:
                 picker.need, picker.policy = image.size, picker.policy.keeping(image.path)
-        if not (WRITES_CARDS or self.wizard.session.simulated or self.query(OtherWriterPanel)):
+        if self._elsewhere and not self.query(OtherWriterPanel):
             self.query_one("#download").display = False
             self.mount(OtherWriterPanel(image.image))
 
-    async def on_other_writer_panel_written(self) -> None:
-        await self.screen.run_action("step('boot')")
+    def on_other_writer_panel_written(self) -> None:
+        self.wizard.action_step("boot")
 
     def on_drive_picker_listed(self, listed: DrivePicker.Listed) -> None:
         elsewhere = "Write the card from Windows, then press 5"
@@ -56,3 +83,24 @@ class CardStep(WizardStep):
     def on_drive_picker_chosen(self, chosen: DrivePicker.Chosen) -> None:
         self.journey.card = chosen
         self.done()
+
+
+class WriteStep(WizardStep):
+    def compose(self) -> ComposeResult:
+        yield Plain(f"Writing the card for the {self.model.name}", classes="question")
+        yield CardWriter()
+
+    def shown(self) -> None:
+        image, card = self.journey.image, self.journey.card
+        assert image and card, "the wizard asks for both first"
+        self.journey.card = None
+        self.query_one(CardWriter).write_chosen(image.image, card)
+
+    def on_card_writer_finished(self, finished: CardWriter.Finished) -> None:
+        if finished.ok:
+            self.journey.written = True
+            self.done()
+        elif finished.declined:
+            self.wizard.action_step("card")
+        else:
+            self.offer(jump("Choose a card and try again", "card", primary=True))

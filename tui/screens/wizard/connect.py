@@ -1,8 +1,16 @@
-"""Reaching the board, and logging in."""
+"""Reaching the board, logging in, and setting it up."""
 
 from textual.app import ComposeResult
+from textual.widgets import Button
 
-from tui.screens.wizard.step import WizardStep
+from assets.core.errors import DeckError
+from assets.core.events import Event, Step
+from demos.board.clips import STEP as CLIPS_STEP
+from demos.board.setup import check_image
+from dpudeck.boards import ConnectRequest, connect
+from dpudeck.setup import SetupRequest, setup
+from tui.screens.wizard.screen import WizardStep, jump
+from tui.widgets.activity import Activity
 from tui.widgets.board_picker import BoardPicker
 from tui.widgets.plain import Plain
 from tui.work import start
@@ -35,3 +43,49 @@ class ConnectStep(WizardStep):
 
     def on_board_picker_connected(self) -> None:
         self.done()
+
+
+class SetupStep(WizardStep):
+    def compose(self) -> ComposeResult:
+        yield Plain("Setting the board up", classes="question")
+        yield Activity()
+
+    def shown(self) -> None:
+        start(self, self._set_up(), on_error=self._failed)
+
+    async def _set_up(self) -> None:
+        activity, warned = self.query_one(Activity), set[str]()
+
+        def emit(event: Event) -> None:
+            if isinstance(event, Step) and event.state == "warning":
+                warned.add(event.name)
+            activity.emit(event)
+
+        board, chosen = await self.wizard.need_board(), self.journey.model
+        if chosen:
+            check_image(board.facts, chosen, emit)
+        await setup(SetupRequest(boards=(board.name,)), emit, self.wizard.dialogs)
+        if CLIPS_STEP in warned and board.link.serial:
+            over_ssh = Button("Install over SSH", "primary", id="over-ssh")
+            self.offer(over_ssh, jump("On to the demos", "demos"))
+        elif warned:
+            self.offer(jump("On to the demos", "demos", primary=True), jump("Try again", "setup"))
+        else:
+            self.done()
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        if event.button.id == "over-ssh":
+            start(self, self._set_up_over_ssh(), on_error=self._failed)
+
+    async def _set_up_over_ssh(self) -> None:
+        self.offer()
+        activity, board = self.query_one(Activity), await self.wizard.need_board()
+        activity.clear()
+        request = ConnectRequest(board=board.name, ssh=True)
+        await connect(request, activity.emit, self.wizard.dialogs)
+        await self._set_up()
+
+    def _failed(self, error: DeckError) -> None:
+        self.query_one(Activity).fail(error)
+        doctor = Button("Doctor", action="app.go('doctor')")
+        self.offer(jump("Try again", "setup"), jump("Connect again", "connect"), doctor)

@@ -1,21 +1,33 @@
-"""The rail, and the way from one step to the next."""
+"""The wizard as its first frame needs it: the rail, what steps share, and the first step."""
 
 import importlib
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal, Vertical
+from textual.containers import Container, Horizontal, Vertical
 from textual.content import Content
 from textual.style import Style
 from textual.widget import AwaitMount
-from textual.widgets import Static
+from textual.widgets import Button, Static
 
-from assets.catalog.boards import find_model
+from assets.catalog.boards import BoardModel, find_model
 from tui.screens.base import DeckScreen
-from tui.screens.wizard.step import Journey, WizardStep
 from tui.text.legend import MARKS
 from tui.widgets.plain import literal
 from tui.work import start, stop
+
+if TYPE_CHECKING:
+    from tui.widgets.drive_picker import DrivePicker
+    from tui.widgets.image_fetcher import ImageFetcher
+
+from textual.widgets import OptionList
+from textual.widgets.option_list import Option
+
+from assets.catalog.boards import board_model, board_models, releases_of
+from tui.text.legend import TERMS
+from tui.widgets.plain import Plain
 
 STEPS = {
     "board": "Board",
@@ -28,9 +40,112 @@ STEPS = {
     "demos": "Demos",
 }
 ORDER = list(STEPS)
+# For the steps that share a module. The flasher and the links load only with a step that uses them.
+MODULES = {"image": "card", "write": "card", "setup": "connect", "board": "screen"}
 # Steps that act at once are never returned to: Esc and a restart go to the question before.
 QUESTION_BEFORE = {"write": "card", "setup": "connect", "demos": "connect"}
 BACK = {"image": "board", "card": "board", "write": "card", "boot": "card", "connect": "boot"}
+
+
+@dataclass
+class Journey:
+    """What has been settled so far."""
+
+    model: BoardModel | None = None
+    image: "ImageFetcher.Ready | None" = None
+    card: "DrivePicker.Chosen | None" = None
+    written: bool = False
+    # The user has just said that the board is on, so its console may be tried unasked.
+    powered: bool = False
+
+
+class WizardStep(Vertical):
+    DEFAULT_CSS = "WizardStep > .buttons { dock: bottom; }"
+
+    def __init__(self, journey: Journey, name: str) -> None:
+        super().__init__(name=name)
+        self.journey = journey
+
+    @property
+    def wizard(self) -> "WizardScreen":
+        return cast(WizardScreen, self.screen)
+
+    @property
+    def model(self) -> BoardModel:
+        assert self.journey.model, "the wizard asks for the board first"
+        return self.journey.model
+
+    def show(self) -> None:
+        def drawn() -> None:
+            # A quick key may have moved on by now.
+            if self.display:
+                self.shown()
+
+        self.display = True
+        self.call_after_refresh(drawn)
+
+    def shown(self) -> None:
+        """Called each time that the step comes into view."""
+
+    def done(self) -> None:
+        self.wizard.call_later(self.wizard.move_on, self.name)
+
+    def offer(self, *buttons: Button) -> None:
+        """Replaces the row of buttons at the foot of the step, and puts the focus on the first."""
+        self.query(".buttons").remove()
+        self.mount(Container(*buttons, classes="buttons"))
+        if buttons and self.display:
+            self.call_after_refresh(buttons[0].focus)
+
+
+def jump(label: str, step: str, *, primary: bool = False) -> Button:
+    return Button(label, "primary" if primary else "default", action=f"screen.step({step!r})")
+
+
+def _option(model: BoardModel) -> Option:
+    dpu = model.dpu
+    size = next((part for part in dpu.arch.split("_") if part[1:].isdigit()), dpu.arch)
+    facts = f"{dpu.cores} × {size} DPU at {dpu.mhz} MHz"
+    about = " · ".join(filter(None, (model.summary, facts)))
+    return Option(literal(model.name, "bold") + literal(f"\n{about}"), id=model.id)
+
+
+class BoardStep(WizardStep):
+    DEFAULT_CSS = "BoardStep OptionList { height: auto; max-height: 14; margin-bottom: 1; }"
+
+    def compose(self) -> ComposeResult:
+        yield Plain("Which board do you have?", classes="question")
+        yield OptionList(*map(_option, board_models()))
+        yield Plain(
+            f"The DPU is {TERMS['DPU']}.\n"
+            "Card already written? Press 5. Board running? Press 6.\n"
+            "Esc opens the menu of everything else.",
+            classes="muted",
+        )
+
+    def on_mount(self) -> None:
+        self.screen.set_focus(self.query_one(OptionList))
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        model = board_model(event.option_id or "")
+        if model.has_releases:
+            start(self, self._ask_release(releases_of(model)))
+        else:
+            self._choose(model)
+
+    async def _ask_release(self, releases: list[BoardModel]) -> None:
+        lines = [f"Vitis-AI {model.release}" for model in releases]
+        lines[0] += " (the newest)"
+        question = f"Which release for the {releases[0].name}?"
+        if (index := await self.wizard.dialogs.choose(question, lines)) is not None:
+            self._choose(releases[index])
+
+    def _choose(self, model: BoardModel) -> None:
+        journey = self.journey
+        journey.model = model
+        journey.image = journey.card = None
+        journey.written = False
+        self.done()
 
 
 class WizardScreen(DeckScreen):
@@ -116,8 +231,7 @@ class WizardScreen(DeckScreen):
         else:
             self.action_step(BACK.get(self.step, "connect") if self.journey.model else "board")
 
-    async def on_wizard_step_done(self, event: WizardStep.Done) -> None:
-        step = event.step.name or ""
+    async def move_on(self, step: str) -> None:
         if step == "board":
             self._done = {step}
             await self._stage.remove_children()
@@ -165,7 +279,7 @@ class WizardScreen(DeckScreen):
         for kept in self._stage.query_children(WizardStep):
             if kept.name == step == "image":
                 return kept
-        module = importlib.import_module(f"tui.screens.wizard.{step}")
+        module = importlib.import_module(f"tui.screens.wizard.{MODULES.get(step, step)}")
         opened: WizardStep = getattr(module, f"{step.title()}Step")(self.journey, step)
         self._stage.mount(opened)
         return opened
