@@ -31,7 +31,7 @@ from tui.screens.screenshot import Glance
 from tui.widgets.board_picker import BoardPicker
 from tui.widgets.form import whole_number
 from tui.widgets.plain import Plain
-from tui.work import start, terminal
+from tui.work import as_work, start, terminal
 
 Asked = TypeVar("Asked")
 Done = TypeVar("Done")
@@ -99,13 +99,11 @@ class BoardsScreen(DeckScreen):
         self._picker.focus_list()
         self.action_do("describe", clear=False)
 
-    def action_more(self) -> None:
-        async def choose() -> None:
-            index = await self.dialogs.choose("What shall the board do?", list(self.MORE.values()))
-            if index is not None:
-                self.action_do(list(self.MORE)[index])
-
-        start(self, choose(), group="menu")
+    @as_work("menu")
+    async def action_more(self) -> None:
+        index = await self.dialogs.choose("What shall the board do?", list(self.MORE.values()))
+        if index is not None:
+            self.action_do(list(self.MORE)[index])
 
     def action_do(self, name: str, clear: bool = True) -> None:
         action: Callable[[Board], Awaitable[None]] = getattr(self, f"_do_{name}")

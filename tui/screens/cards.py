@@ -27,7 +27,7 @@ from tui.widgets.drive_picker import DrivePicker
 from tui.widgets.form import Field
 from tui.widgets.image_fetcher import ImageFetcher, NamedImage, SourceFields
 from tui.widgets.plain import Plain
-from tui.work import start
+from tui.work import as_work, start
 
 # Each action belongs to one page: the form, the work under way, or its result.
 PAGE_OF = {
@@ -114,21 +114,10 @@ class CardsScreen(DeckScreen):
         else:
             self.action_next_card()
 
-    def action_write(self) -> None:
-        start(self, self._write())
-
-    def action_verify(self) -> None:
-        start(self, self._verify())
-
-    def action_back_up(self) -> None:
-        start(self, self._back_up())
-
-    def action_stop(self) -> None:
-        async def stop() -> None:
-            if await self.may_stop_work():
-                self._writer.stop()
-
-        start(self, stop())
+    @as_work()
+    async def action_stop(self) -> None:
+        if await self.may_stop_work():
+            self._writer.stop()
 
     def action_next_card(self) -> None:
         self._picker.unmark()
@@ -136,9 +125,6 @@ class CardsScreen(DeckScreen):
 
     def action_summary(self) -> None:
         self.app.push_screen(self._summary())
-
-    def action_finish(self) -> None:
-        start(self, self._finish(), group="leave")
 
     def on_input_changed(self) -> None:
         self._picker.need = 0
@@ -178,7 +164,8 @@ class CardsScreen(DeckScreen):
             return drives
         raise Misuse("no-card", "No card is chosen.", "Move to one in the list, or tick several.")
 
-    async def _write(self) -> None:
+    @as_work()
+    async def action_write(self) -> None:
         image, drives = await self._fields.named(), self._marked()
         self._picker.policy = Policy().keeping(image.source.path)
         policy = await self._picker.admit(drives)
@@ -195,7 +182,8 @@ class CardsScreen(DeckScreen):
         )
         self._writer.write(request)
 
-    async def _verify(self) -> None:
+    @as_work()
+    async def action_verify(self) -> None:
         image, drives = await self._fields.named(), self._marked()
         self._begin(f"Comparing with {image.source.name}", image)
         request = VerifyRequest(
@@ -207,7 +195,8 @@ class CardsScreen(DeckScreen):
         )
         self._writer.verify(request)
 
-    async def _back_up(self) -> None:
+    @as_work()
+    async def action_back_up(self) -> None:
         drive, *more = self._marked()
         if more:
             raise Misuse("several-cards", "A backup is of one card.", "Untick the others.")
@@ -237,7 +226,8 @@ class CardsScreen(DeckScreen):
             self.query_one("#next").focus()
         self.refresh_bindings()
 
-    async def _finish(self) -> None:
+    @as_work("leave")
+    async def action_finish(self) -> None:
         if len(self._stack) > 1:
             await self.dialogs.show(self._summary())
         await self._leave()
@@ -269,11 +259,9 @@ class WriteImageScreen(DeckScreen):
         self._picker, self._writer = DrivePicker(self.session), CardWriter()
         yield from (self._question, self._picker, self._writer)
 
-    def on_mount(self) -> None:
+    @as_work()
+    async def on_mount(self) -> None:
         self._ask()
-        start(self, self._size_up())
-
-    async def _size_up(self) -> None:
         self._picker.need = self._image.stat().st_size
         self._picker.policy = Policy().keeping(self._image)
 

@@ -19,7 +19,7 @@ from tui.screens.base import DeckScreen
 from tui.text.legend import MARKS
 from tui.widgets.activity import STYLES, Activity, hanging
 from tui.widgets.plain import Plain, literal
-from tui.work import start
+from tui.work import as_work, start
 
 
 class DoctorScreen(DeckScreen):
@@ -71,10 +71,8 @@ class DoctorScreen(DeckScreen):
             self._verdict.update("The checks could not be finished.")
             self._activity.fail(error)
 
-    def action_bundle(self) -> None:
-        start(self, self._bundle(), group="bundle")
-
-    async def _bundle(self) -> None:
+    @as_work("bundle")
+    async def action_bundle(self) -> None:
         if path := await self.dialogs.path("Support bundle", "Save it as", bundle_name()):
             name = self.session.board.name if self.session.board else None
             request = BundleRequest(board=name, output=path, no_board=name is None)
@@ -114,13 +112,11 @@ class OverviewScreen(DeckScreen):
     def action_setup(self) -> None:
         self._fill("Setting up", setup, SetupRequest(all_boards=True))
 
-    def action_stop(self) -> None:
-        async def ask() -> None:
-            text = "This stops what each saved board is playing. A show that is playing is ended."
-            if await self.dialogs.agrees("Stop all?", text, "Stop", danger=True):
-                self._fill("Stopping", stop, StopRequest(all_boards=True))
-
-        start(self, ask(), group="question")
+    @as_work("question")
+    async def action_stop(self) -> None:
+        text = "This stops what each saved board is playing. A show that is playing is ended."
+        if await self.dialogs.agrees("Stop all?", text, "Stop", danger=True):
+            self._fill("Stopping", stop, StopRequest(all_boards=True))
 
     def _fill(self, doing: str, verb: BoardsVerb[Asked], request: Asked) -> None:
         async def work() -> None:

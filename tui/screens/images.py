@@ -19,7 +19,7 @@ from flasher.source.cached import ListedImage, listed_images
 from tui.screens.base import DeckScreen
 from tui.widgets.image_fetcher import ImageFetcher, NamedImage, SourceFields
 from tui.widgets.plain import Plain, literal
-from tui.work import start
+from tui.work import as_work
 
 
 def _named(row: ListedImage) -> NamedImage:
@@ -101,32 +101,29 @@ class ImagesScreen(DeckScreen):
             ready = row.item and row.item.state == "ready" and str(row.item.path)
             self.app.push_screen(CardsScreen(row.board or ready or row.source.url))
 
-    def action_remove(self) -> None:
-        async def remove(item: cache.Item) -> None:
-            # The verb asks only about a good image.
-            if item.state != "ready":
-                await self.dialogs.confirm(removal([item]))
-            await clean(CleanRequest(names=(item.url or item.name,)), ignore, self.dialogs)
-            self._reload()
-
-        if self._row and self._row.item:
-            start(self, remove(self._row.item))
-        else:
+    @as_work()
+    async def action_remove(self) -> None:
+        item = self._row.item if self._row else None
+        if not item:
             self.notify("That image is not in the cache.")
+            return
+        # The verb asks only about a good image.
+        if item.state != "ready":
+            await self.dialogs.confirm(removal([item]))
+        await clean(CleanRequest(names=(item.url or item.name,)), ignore, self.dialogs)
+        self._reload()
 
-    def action_clean(self) -> None:
-        async def choose_and_clean() -> None:
-            items = await asyncio.to_thread(cache.listing)
-            options = [
-                f"Unfinished and damaged downloads ({_room(cache.leftovers(items))})",
-                f"Everything ({_room(items)})",
-            ]
-            question = "What shall go from the cache? Files that you saved elsewhere stay."
-            if (index := await self.dialogs.choose(question, options)) is not None:
-                await clean(CleanRequest(all_images=index == 1), ignore, self.dialogs)
-                self._reload()
-
-        start(self, choose_and_clean())
+    @as_work()
+    async def action_clean(self) -> None:
+        items = await asyncio.to_thread(cache.listing)
+        options = [
+            f"Unfinished and damaged downloads ({_room(cache.leftovers(items))})",
+            f"Everything ({_room(items)})",
+        ]
+        question = "What shall go from the cache? Files that you saved elsewhere stay."
+        if (index := await self.dialogs.choose(question, options)) is not None:
+            await clean(CleanRequest(all_images=index == 1), ignore, self.dialogs)
+            self._reload()
 
     def on_option_list_option_selected(self) -> None:
         self.action_download()
@@ -136,11 +133,9 @@ class ImagesScreen(DeckScreen):
             whole = row.item and row.item.state != "partial" and str(row.item.path)
             self._where.update(whole or without_secrets(row.source.url))
 
-    def on_input_submitted(self) -> None:
-        async def begin() -> None:
-            self._fetcher.begin(await self._fields.named())
-
-        start(self, begin())
+    @as_work()
+    async def on_input_submitted(self) -> None:
+        self._fetcher.begin(await self._fields.named())
 
     def on_image_fetcher_ready(self) -> None:
         self._list.focus()
@@ -153,18 +148,16 @@ class ImagesScreen(DeckScreen):
     def _row(self) -> ListedImage | None:
         return None if self._list.highlighted is None else self._rows[self._list.highlighted]
 
-    def _reload(self) -> None:
-        async def load() -> None:
-            self._rows = rows = await self._listed()
-            width = min(40, max(len(row.source.name) for row in rows))
-            at = self._list.highlighted or 0
-            names = (literal(f"{row.source.name:{width}.{width}}   ", "bold") for row in rows)
-            self._list.set_options(n + row.status for n, row in zip(names, rows, strict=True))
-            self._list.highlighted = min(at, len(rows) - 1)
-            held = _room(row.item for row in rows if row.item)
-            self._list.border_title = f"The cache holds {held}"
-
-        start(self, load(), group="list")
+    @as_work("list")
+    async def _reload(self) -> None:
+        self._rows = rows = await self._listed()
+        width = min(40, max(len(row.source.name) for row in rows))
+        at = self._list.highlighted or 0
+        names = (literal(f"{row.source.name:{width}.{width}}   ", "bold") for row in rows)
+        self._list.set_options(n + row.status for n, row in zip(names, rows, strict=True))
+        self._list.highlighted = min(at, len(rows) - 1)
+        held = _room(row.item for row in rows if row.item)
+        self._list.border_title = f"The cache holds {held}"
 
     async def _listed(self) -> list[ListedImage]:
         if not self.session.simulated:

@@ -23,7 +23,7 @@ from tui.widgets.drive_picker import DrivePicker
 from tui.widgets.form import Field, FileField, path_in
 from tui.widgets.image_fetcher import NamedImage
 from tui.widgets.plain import Plain
-from tui.work import start
+from tui.work import as_work
 
 ELSEWHERE = (
     "Press Ctrl+S to save an image file for each board. dpudeck then opens Raspberry Pi Imager "
@@ -96,12 +96,6 @@ class ReadyCardsScreen(DeckScreen):
     def on_input_submitted(self) -> None:
         self.focus_next()
 
-    def action_write(self) -> None:
-        start(self, self._write())
-
-    def action_save(self) -> None:
-        start(self, self._save())
-
     def action_other_writer(self) -> None:
         file, *others = self._waiting
 
@@ -124,13 +118,15 @@ class ReadyCardsScreen(DeckScreen):
         else:
             super().action_back()
 
-    async def _write(self) -> None:
+    @as_work()
+    async def action_write(self) -> None:
         if not (drives := self._picker.marked):
             raise Misuse("usage", "No card is ticked.", "Tab to the drives, and press Space.")
         request = self._request(await self._picker.admit(drives), devices=tuple(drives))
         self._begin(request)
 
-    async def _save(self) -> None:
+    @as_work()
+    async def action_save(self) -> None:
         request = self._request(Policy())
         wishes = Wishes(names=request.names, ips=request.ips, show=request.show)
         # Only to name the files: the verb plans the same cards again.

@@ -9,7 +9,7 @@ from tui.widgets.card_writer import CardWriter
 from tui.widgets.drive_picker import DrivePicker
 from tui.widgets.image_fetcher import ImageFetcher, named_image
 from tui.widgets.plain import Plain
-from tui.work import start
+from tui.work import as_work
 
 WHICH = "Which card shall be erased and written?"
 
@@ -19,10 +19,8 @@ class ImageStep(WizardStep):
         yield Plain(f"The image for the {self.model.title}", classes="question")
         yield ImageFetcher()
 
-    def on_mount(self) -> None:
-        start(self, self._begin())
-
-    async def _begin(self) -> None:
+    @as_work()
+    async def on_mount(self) -> None:
         image = await named_image(self.wizard.session, self.model.id)
         self.query_one(ImageFetcher).begin(image)
 

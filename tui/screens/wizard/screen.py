@@ -16,7 +16,7 @@ from assets.catalog.boards import BoardModel, find_model
 from tui.screens.base import DeckScreen
 from tui.text.legend import MARKS
 from tui.widgets.plain import literal
-from tui.work import start, stop
+from tui.work import as_work, start, stop
 
 if TYPE_CHECKING:
     from tui.widgets.drive_picker import DrivePicker
@@ -201,13 +201,11 @@ class WizardScreen(DeckScreen):
         # So that the first frame has the step in it.
         await AwaitMount(self._stage, self._stage.children)
 
-    def action_step(self, step: str) -> None:
-        async def go() -> None:
-            if await self.may_stop_work():
-                await stop(self)
-                self._show(step)
-
-        start(self, go(), group="leave")
+    @as_work("leave")
+    async def action_step(self, step: str) -> None:
+        if await self.may_stop_work():
+            await stop(self)
+            self._show(step)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         # The simulated image has no root filesystem to put the hook in.
