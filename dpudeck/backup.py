@@ -4,7 +4,7 @@ from assets.core.asking import Asker
 from assets.core.events import CancelFlag, Emit, Note, Progress, Step
 from assets.core.running import stoppable
 from assets.core.text import size
-from assets.files.names import typed_path
+from assets.files.paths import typed_path
 from assets.net.checksum import file_md5
 from dpudeck.cards import Device, drive_of, one_password
 from dpudeck.verb import Request, Result, confirm_replacing

@@ -77,7 +77,7 @@ async def bench(request: BenchRequest, emit: Emit, asker: Asker) -> BenchResult:
     for caveat in order.caveats:
         emit(Note(caveat, "warning"))
     with awake():
-        outcomes = fleet.errors(await fleet.on_boards(addresses, visit, asker, emit))
+        outcomes = await fleet.on_boards(addresses, visit, asker, emit)
     fleet.tell_failures(outcomes, emit)
     found = sorted(recorder.measurements, key=lambda each: each.board)
     failures = {name: f"{error.message} {error.fix}" for name, error in outcomes.items() if error}

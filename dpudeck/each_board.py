@@ -12,7 +12,6 @@ from demos.board import fleet
 from demos.board.board import Board
 from dpudeck.verb import Request, Result, to_plain
 
-Asked = TypeVar("Asked", bound=Request)
 Found = TypeVar("Found")
 Done = TypeVar("Done", bound="BoardsResult[Any]")
 
@@ -83,9 +82,6 @@ class BoardsResult(Result, Generic[Found], frozen=True):
         return {"boards": fleet.fields(outcomes, found)} if self.finished else {}
 
 
-BoardsVerb = Callable[[Asked, Emit, Asker], Awaitable[BoardsResult[Any]]]
-
-
 async def fill_rows(
     result_type: type[Done],
     request: BoardsRequest,
@@ -113,7 +109,7 @@ async def fill_rows(
         emit(so_far)
         for name in rows:
             emit(Step(name, "running"))
-    outcomes = fleet.errors(await fleet.on_boards([*rows], fill, asker, emit))
+    outcomes = await fleet.on_boards([*rows], fill, asker, emit)
     for name, error in outcomes.items():
         if error:
             rows[name].fail(error)

@@ -29,7 +29,7 @@ async def poweroff(request: PoweroffRequest, emit: Emit, asker: Asker) -> Powero
     addresses = request.addresses()
     for address in addresses:
         emit(Step(address, "running"))
-    outcomes = fleet.errors(await fleet.on_boards(addresses, halt, asker, emit))
+    outcomes = await fleet.on_boards(addresses, halt, asker, emit)
     fleet.tell_failures(outcomes, emit)
     result = PoweroffResult(outcomes)
     if error := fleet.failure(outcomes):

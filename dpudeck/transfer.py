@@ -1,12 +1,11 @@
 """Copies a file or a folder to boards, or from one, and checks what arrived."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import asdict, astuple, replace
 
-from assets.core.asking import Asker, Confirmation
+from assets.core.asking import Asker
 from assets.core.events import Emit, Event, Progress, Step
 from assets.core.running import blocking
 from demos.board import fleet, transfer
@@ -43,11 +42,12 @@ async def put(request: PutRequest, emit: Emit, asker: Asker) -> PutResult:
             named = request.several and isinstance(event, Progress)
             emit(replace(event, subject=address) if named else event)
 
-        ask = partial(_confirm, asker)
-        copied[address] = await transfer.put(board.shell, request.local, request.remote, ask, tell)
+        copied[address] = await transfer.put(
+            board.shell, request.local, request.remote, asker.confirm, tell
+        )
         emit(Step(address, "done", str(copied[address])))
 
-    outcomes = fleet.errors(await fleet.on_boards(addresses, send, asker, emit))
+    outcomes = await fleet.on_boards(addresses, send, asker, emit)
     fleet.tell_failures(outcomes, emit)
     result = PutResult(outcomes, copied, request.several)
     if error := fleet.failure(outcomes):
@@ -70,11 +70,6 @@ class GetResult(Result, frozen=True):
 
 async def get(request: GetRequest, emit: Emit, asker: Asker) -> GetResult:
     async with fleet.reach_board(request.board, asker, emit) as board:
-        ask = partial(_confirm, asker)
-        copied = await transfer.get(board.shell, request.remote, request.local, ask, emit)
+        copied = await transfer.get(board.shell, request.remote, request.local, asker.confirm, emit)
         emit(Step(board.name, "done", str(copied)))
     return GetResult(*astuple(copied))
-
-
-async def _confirm(asker: Asker, situation_and_question: str) -> None:
-    await asker.confirm(Confirmation(situation_and_question, "", "Copy"))

@@ -6,14 +6,15 @@ It puts steps in order, and the packages below do them. It returns only on succe
 raises `DeckError`. What it knows before a failure, it emits as an early result.
 """
 
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import msgspec
 
 from assets.core.asking import Asker, Confirmation
 from assets.core.errors import DeckError
-from assets.core.events import Event
+from assets.core.events import Emit, Event
 from assets.files.store import would_replace
 
 
@@ -30,6 +31,11 @@ class Result(Event, frozen=True, omit_defaults=True):
 
     def fields(self) -> dict[str, Any]:
         return {name: it for name, it in to_plain(self).items() if name not in self.NOT_IN_JSON}
+
+
+Asked = TypeVar("Asked", bound=Request)
+Done = TypeVar("Done", bound=Result)
+Verb = Callable[[Asked, Emit, Asker], Awaitable[Done]]
 
 
 def to_plain(value: object) -> Any:

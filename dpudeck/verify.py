@@ -5,8 +5,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from assets.core.asking import Asker
-from assets.core.error_kinds import ErrorKind
-from assets.core.errors import DeckError
+from assets.core.errors import DeckError, ErrorKind
 from assets.core.events import CancelFlag, Emit
 from assets.core.running import blocking
 from dpudeck.cards import Device, drive_of, one_password, with_member

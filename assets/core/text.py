@@ -18,8 +18,8 @@ def open_text(
     return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), errors, newline)
 
 
-def decode_text(data: bytes, *, errors: str = "replace", newline: str | None = None) -> str:
-    return open_text(io.BufferedReader(io.BytesIO(data)), errors=errors, newline=newline).read()
+def decode_text(data: bytes, *, errors: str = "replace") -> str:
+    return open_text(io.BufferedReader(io.BytesIO(data)), errors=errors).read()
 
 
 def plain(text: str) -> str:

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from assets.core.error_kinds import ErrorKind
-from assets.core.errors import Refused
+from assets.core.errors import ErrorKind, Refused
 
 FOLDER = "dpudeck"
 """Where a ready card's files lie on its FAT partition."""

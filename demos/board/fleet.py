@@ -3,11 +3,9 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from typing import TypeVar
 
 from assets.core.asking import NOBODY, Asker
-from assets.core.error_kinds import ErrorKind
-from assets.core.errors import DeckError, Misuse
+from assets.core.errors import DeckError, ErrorKind, Misuse
 from assets.core.events import Emit, Step
 from assets.core.text import plural
 from assets.system import clock
@@ -17,8 +15,6 @@ from demos.board.facts import probe
 from demos.link.address import parse_address
 from demos.link.base import LinkDown
 from demos.link.saved import book, saving_command
-
-Value = TypeVar("Value")
 
 SHUTTING_DOWN = "shutting down; leave the power on for 20 seconds"
 # A person's answer may cure these errors of a login.
@@ -68,32 +64,33 @@ async def _refresh_facts(board: Board) -> bool:
 
 async def on_boards(
     addresses: Sequence[str],
-    action: Callable[[str, Board], Awaitable[Value]],
+    action: Callable[[str, Board], Awaitable[None]],
     asker: Asker,
     emit: Emit,
-) -> dict[str, Value | DeckError]:
+) -> Outcomes:
     """Connects to each board, and calls `action` with the address as given and the board."""
     # A board is looked for on another's cable if the two were swapped.
     cable_login = asyncio.Lock()
 
-    async def visit(address: str, asker: Asker) -> Value | DeckError:
+    async def visit(address: str, asker: Asker) -> DeckError | None:
         try:
             async with contextlib.AsyncExitStack() as stack:
                 async with cable_login if _is_on_cable(address) else contextlib.nullcontext():
                     board = await stack.enter_async_context(reach_board(address, asker, emit))
-                return await action(address, board)
+                await action(address, board)
         except DeckError as error:
             return error
+        return None
 
     if len(addresses) == 1:
         return {addresses[0]: await visit(addresses[0], asker)}
-    values = await asyncio.gather(*(visit(address, NOBODY) for address in addresses))
-    results = dict(zip(addresses, values, strict=True))
+    errors = await asyncio.gather(*(visit(address, NOBODY) for address in addresses))
+    outcomes = dict(zip(addresses, errors, strict=True))
     # Questions come last and in turn, so that none holds up the other boards.
-    for address, result in results.items():
-        if isinstance(result, DeckError) and result.kind in ANSWERABLE:
-            results[address] = await visit(address, asker)
-    return results
+    for address, error in outcomes.items():
+        if error and error.kind in ANSWERABLE:
+            outcomes[address] = await visit(address, asker)
+    return outcomes
 
 
 def _is_on_cable(text: str) -> bool:
@@ -117,12 +114,6 @@ async def for_each_board(work: Mapping[str, Awaitable[str]], emit: Emit) -> Outc
         return None
 
     return dict(zip(work, await asyncio.gather(*map(attempt, work)), strict=True))
-
-
-def errors(results: Mapping[str, object]) -> Outcomes:
-    return {
-        name: result if isinstance(result, DeckError) else None for name, result in results.items()
-    }
 
 
 def failure(outcomes: Outcomes) -> DeckError | None:

@@ -12,8 +12,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from assets.core.error_kinds import ErrorKind
-from assets.core.errors import DeckError
+from assets.core.errors import DeckError, ErrorKind
 from demos.agent.tasks.loader import MARK
 from demos.board.facts import Facts
 from demos.link.base import Link

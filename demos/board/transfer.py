@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from assets.core.asking import Confirmation
 from assets.core.errors import Misuse, Refused
 from assets.core.events import Emit, Event, Note, Progress
 from assets.core.text import duration, plural, size
@@ -20,7 +21,7 @@ from demos.board.shell import CARD_UNWRITABLE, BoardPath, OnFailure, Shell
 from demos.link.base import NO_SHARED_WRITING, SERIAL_SPEED
 
 # Gets a question, and raises unless the answer is yes.
-Confirm = Callable[[str], Awaitable[None]]
+Confirm = Callable[[Confirmation], Awaitable[None]]
 
 MOST_LINKS_NAMED = 3
 CANNOT_LIST = OnFailure("cannot-read", "Cannot read that on the board", "Check the path.")
@@ -197,7 +198,7 @@ def _refuse_special(found: Listing, path: str) -> None:
 
 def _question(
     source: Listing, there: dict[str, Occupant], top: str, side: str = "", prefix: str = ""
-) -> str:
+) -> Confirmation | None:
     """Returns what to ask first, if the copy replaces a file or goes through a link.
 
     Raises if something is in its way that no answer would move.
@@ -223,13 +224,15 @@ def _question(
     if len(links) > MOST_LINKS_NAMED:
         links[MOST_LINKS_NAMED:] = [f"There are {len(links)} links in all."]
     replaced = [name for name, place in there.items() if place.kind == "file"]
+    if replaced == ["."] and not links:
+        return Confirmation(f"{top}{side} already exists.", "Replace it?", "Copy")
     if replaced == ["."]:
-        ask = "Replace that file?" if links else f"{top}{side} already exists. Replace it?"
+        question = "Replace that file?"
     elif replaced:
-        ask = f"Replace {plural(len(replaced), 'file')} in {top}{side}, such as {replaced[0]}?"
+        question = f"Replace {plural(len(replaced), 'file')} in {top}{side}, such as {replaced[0]}?"
     else:
-        ask = "Copy there?" if links else ""
-    return " ".join([*links, ask])
+        question = "Copy there?"
+    return Confirmation(" ".join(links), question, "Copy") if links or replaced else None
 
 
 def _announce(source: Listing, shell: Shell, emit: Emit) -> None:

@@ -16,8 +16,7 @@ from typing import BinaryIO, Literal, NamedTuple, cast
 
 from xxhash import xxh3_128
 
-from assets.core.error_kinds import ErrorKind
-from assets.core.errors import DeckError
+from assets.core.errors import DeckError, ErrorKind
 from assets.core.events import Emit, Progress, ignore
 from assets.core.text import duration
 from demos.link.address import Address

@@ -1,6 +1,8 @@
 """What goes on each ready card of one image, worked out with no board at hand."""
 
 import base64
+import json
+import posixpath
 import secrets
 import tarfile
 from pathlib import Path
@@ -10,28 +12,113 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from assets.catalog.boards import platform_of
-from assets.catalog.platforms import ClipArchive
+from assets.catalog.platforms import ClipArchive, Platform
 from assets.core.errors import Cancelled, DeckError, Refused
 from assets.core.events import CancelFlag, Emit, Note
 from assets.core.text import size
-from assets.files.on_card import RECORD, CardFiles, Found, ImageContents
+from assets.files.on_card import FOLDER, RECORD, CardFiles, Found, ImageContents, RootFile
+from demos.agent.init import INITS, Hook
 from demos.agent.protocol import CARD, MODE, PLATFORM_FILE, Entry, Plan, to_wire
-from demos.agent.tasks.first_boot import PROGRAM, SECRETS, SETTINGS
+from demos.agent.tasks.first_boot import FORMAT, HOOK, LOG, PROGRAM, SECRETS, SETTINGS, WHOLE
 from demos.board import clips
-from demos.board.agent_client import archive
+from demos.board.agent_client import archive, zip_program
 from demos.board.facts import IDENTITY, Facts, stored_platform
 from demos.board.identity import make_host_keys
 from demos.board.network import supplicant_file
+from demos.board.shell import sources
 from demos.link.login import public_key
 from demos.link.saved import SavedBoard
 from demos.ready.cards import PlannedCard, Wishes
 from demos.ready.image import EarlierBoard, Recognised, demo_files, inventory_of, uploads_used
 from demos.ready.label import Label
-from demos.ready.payload import Payload, as_text, first_boot_program, hook_files
 from demos.run import launch
 from demos.run.choice import Choice, canonical, check_mode
 from demos.run.inventory import UPLOADS, Inventory, local_file
+from demos.run.launch import KEEP_FREE
 from demos.show.file import ShowFile, choices
+
+# Held back for the settings and the playlist, which are made last.
+_RESERVE = bytes(256 * 1024)
+
+
+class Payload:
+    def __init__(self, image: ImageContents) -> None:
+        self._image = image
+        self._root_room = image.root_room - KEEP_FREE
+        # By their names on the FAT partition.
+        self.files: dict[str, bytes | Path] = {}
+        # Where the first boot puts them.
+        self.places: dict[str, str] = {}
+
+    def add(self, name: str, content: bytes | Path, place: str = "") -> None:
+        self.files[name] = content
+        if place:
+            self.places[name] = place
+
+    def add_if_room(self, name: str, file: Path, place: str, needed: int) -> bool:
+        """Adds the file if it fits, and returns whether.
+
+        `needed` is its room in the root filesystem.
+        """
+        if place in self.places.values():
+            return True
+        if needed > self._root_room or not self._image.fits(
+            {**self.files, name: file, "": _RESERVE}
+        ):
+            return False
+        self._root_room -= needed
+        self.add(name, file, place)
+        return True
+
+
+def as_text(fields: dict[str, object]) -> bytes:
+    return f"{json.dumps({'format': FORMAT, **fields}, indent=2, ensure_ascii=False)}\n".encode()
+
+
+# The images mount the FAT partition in different places and at different times, so this mounts it
+# for itself, which Linux allows beside another mount. Where there are two, mmcblk1 is the SD card.
+_SCRIPT = f"""at=/run/{HOOK}; mkdir -p $at
+for card in mmcblk1 mmcblk0; do
+  mount -t vfat /dev/$card"p1" $at || continue
+  if [ -f $at/{FOLDER}/{PROGRAM} ]; then
+    python3 $at/{FOLDER}/{PROGRAM} "" $card 2>$at.errors ||
+      echo "failed  {WHOLE}: $(tail -n 1 $at.errors)" >>$at/{FOLDER}/{LOG}
+    umount $at; break
+  fi
+  umount $at
+done"""
+
+
+def hook_files(platform: Platform) -> list[RootFile]:
+    """Returns a file and a link, which start the script in the background.
+
+    No other file is changed.
+    """
+    init = INITS[platform.init]("")
+    hook = Hook(
+        HOOK,
+        "Sets up a dpudeck ready card at its first boot, and then removes itself.",
+        ["sh", "-c", _SCRIPT],
+        {"HOME": platform.home, "PATH": "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"},
+        after=["local-fs.target", "network.target"],
+    )
+    file, link = init.hook_files(HOOK)
+    folder = posixpath.dirname(link)
+    # Not relpath, which on Windows looks at the working directory's drive.
+    target = f"../{file.removeprefix(f'{posixpath.dirname(folder)}/')}"
+    return [
+        RootFile(file, init.hook_text(hook).encode(), init.HOOK_MODE),
+        RootFile(link, target.encode(), is_link=True),
+    ]
+
+
+def first_boot_program() -> bytes:
+    modules = sources("agent.tasks.first_boot")
+    members = {f"{name.replace('.', '/')}.py": text for name, text in modules.items()}
+    members |= {"agent/__init__.py": "", "agent/tasks/__init__.py": ""}
+    main = "import sys\n\nfrom agent.tasks.first_boot import main\n\nmain(*sys.argv[1:])\n"
+    return zip_program(members, main)
+
 
 PLAYLIST_FILE = f"{CARD}/playlist"
 

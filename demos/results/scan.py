@@ -7,8 +7,7 @@ from typing import cast
 from msgspec import Struct
 
 from assets.catalog.faults import KnownFault, fault_catalog
-from assets.core.error_kinds import ErrorKind
-from assets.core.errors import DeckError
+from assets.core.errors import DeckError, ErrorKind
 from demos.results.faults import FaultFinder
 from demos.results.findings import Findings
 from demos.results.rates import VitisReader

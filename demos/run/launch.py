@@ -202,7 +202,7 @@ async def _upload(
 async def upload_model(model: OwnModel, shell: Shell, emit: Emit) -> None:
     """Sends it as NAME/NAME.xmodel, which is how the Library finds a model, unless it is there."""
 
-    async def replace_it(question: str) -> None:
+    async def replace_it(question: object) -> None:
         """Agrees, since only what a power cut left of an earlier upload can be in the way."""
 
     if await shell.test("test", "-s", BoardPath(model.path_on_board)):

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from assets.catalog.boards import all_releases
 from assets.core.errors import Misuse, Refused
-from assets.core.text import ascii_only, plural, size
+from assets.core.text import ascii_only, decode_text, plural, size
 from assets.files.store import unreadable
 from demos.agent.protocol import CARD
 from demos.agent.tasks.inventory import MODEL_TYPE
@@ -201,4 +201,4 @@ def _prototxts(xmodel: Path, name: str, whole_folder: bool) -> tuple[tuple[str, 
             message = f"{path.name} is {size(path.stat().st_size)}, too large for a prototxt."
             raise Refused("not-a-model", message, "Use the Library's settings for the model.")
     # The board's parser stops at a byte-order mark.
-    return tuple((key, path.read_text("utf-8-sig", "replace")) for key, path in found.items())
+    return tuple((key, decode_text(path.read_bytes())) for key, path in found.items())

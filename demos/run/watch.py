@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from assets.catalog.advice import after_power_cut
 from assets.catalog.boards import BoardModel
-from assets.core.error_kinds import ErrorKind
-from assets.core.errors import DeckError
+from assets.core.errors import DeckError, ErrorKind
 from assets.core.events import Emit, Event, Line, Note
 from assets.core.text import duration, sentences
 from assets.system import clock

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from assets.core.error_kinds import ErrorKind
-from assets.core.errors import Refused
+from assets.core.errors import ErrorKind, Refused
 from assets.core.text import size
 from assets.files.paths import cache_dir
 from flasher.host.drives import Drive

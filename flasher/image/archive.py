@@ -5,9 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from assets.core.error_kinds import ErrorKind
-from assets.core.errors import Misuse, Refused
-from assets.files.names import PART
+from assets.core.errors import ErrorKind, Misuse, Refused
+from assets.files.paths import PART
 from flasher.image import formats
 from flasher.image.archives import Member
 from flasher.image.archives.zip import zip_members

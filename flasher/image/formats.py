@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from assets.core.error_kinds import ErrorKind
-from assets.core.errors import Refused
-from assets.files.names import PART
+from assets.core.errors import ErrorKind, Refused
+from assets.files.paths import PART
 
 
 class Advice(NamedTuple):

@@ -8,10 +8,9 @@ from typing import Literal
 import platformdirs
 from msgspec import Struct, structs
 
-from assets.core.error_kinds import ErrorKind
-from assets.core.errors import DeckError, Refused
+from assets.core.errors import DeckError, ErrorKind, Refused
 from assets.core.events import CancelFlag, Emit, Note, Step, ignore
-from assets.files.names import PACKED
+from assets.files.paths import PACKED
 from assets.net.cache import CacheEntry, Slot, images_dir, stamp
 from assets.net.checksum import algorithm_of, sum_beside
 from assets.net.download import exclusive

@@ -4,8 +4,7 @@ import time
 from pathlib import Path
 
 from assets.catalog.boards import all_releases
-from assets.core.error_kinds import ErrorKind
-from assets.core.errors import DeckError, Refused
+from assets.core.errors import DeckError, ErrorKind, Refused
 from assets.core.events import Step
 from flasher.source.naming import Source
 

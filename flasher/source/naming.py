@@ -10,7 +10,7 @@ from assets.catalog.boards import BoardModel, all_releases, board_model, board_m
 from assets.core.errors import Misuse
 from assets.core.links import url_name, without_secrets
 from assets.core.text import suggestion
-from assets.files.names import typed_path
+from assets.files.paths import typed_path
 from assets.net.checksum import read_checksum, sum_beside
 
 

@@ -8,7 +8,7 @@ from typing import IO, Any
 import msgspec
 from msgspec import Struct
 
-from assets.core.error_kinds import ErrorKind
+from assets.core.errors import ErrorKind
 from flasher.host.drives import Drive
 from flasher.host.safety import Policy
 from flasher.image.layout.reader import Span

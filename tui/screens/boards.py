@@ -2,14 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from assets.core.asking import Asker, Confirmation, Nobody
+from assets.core.asking import Confirmation, Nobody
 from assets.core.errors import Misuse, Refused
-from assets.core.events import Emit, Event, Line, Note, Step
+from assets.core.events import Event, Line, Note, Step
 from demos.board.board import Board
 from demos.board.lockdown import NOTHING_KNOWN
 from demos.board.network import require_wifi
@@ -24,6 +23,7 @@ from dpudeck.setup import SetupRequest, setup
 from dpudeck.shell import TIMEOUT, ShellRequest, ShellResult, shell
 from dpudeck.status import StatusRequest, status
 from dpudeck.transfer import GetRequest, PutRequest, get, put
+from dpudeck.verb import Asked, Done, Verb
 from dpudeck.wifi import WifiRequest, wifi
 from tui.relay import relay
 from tui.screens.base import DeckScreen
@@ -32,9 +32,6 @@ from tui.widgets.board_picker import BoardPicker
 from tui.widgets.form import whole_number
 from tui.widgets.plain import Plain
 from tui.work import as_work, start, terminal
-
-Asked = TypeVar("Asked")
-Done = TypeVar("Done")
 
 BEFORE_JOINING = "Lock it down, then join", "Join, and leave its password and services as they are"
 
@@ -138,9 +135,7 @@ class BoardsScreen(DeckScreen):
 
         start(self, halt(), on_error=self._activity.fail)
 
-    async def _call(
-        self, verb: Callable[[Asked, Emit, Asker], Awaitable[Done]], request: Asked
-    ) -> Done:
+    async def _call(self, verb: Verb[Asked, Done], request: Asked) -> Done:
         return await verb(request, self._emit, self.dialogs)
 
     def _emit(self, event: Event) -> None:

@@ -16,7 +16,7 @@ from textual.widgets import Button, Input, OptionList
 
 from assets.core.asking import Confirmation
 from assets.core.errors import Cancelled, DeckError
-from assets.files.names import typed_path
+from assets.files.paths import typed_path
 from tui.widgets.plain import Plain, literal, named_rows
 from tui.work import lent_terminal, start
 
@@ -277,7 +277,8 @@ class Dialogs:
         return bool(await self.show(Confirm(heading, text, yes, danger)))
 
     async def confirm(self, confirmation: Confirmation) -> None:
-        heading, text = confirmation.question, confirmation.situation
+        # A heading is cut at the dialog's edge, so a question that stands alone is its text.
+        heading, text = confirmation.question, confirmation.situation or confirmation.question
         if not await self.agrees(heading, text, confirmation.action, danger=confirmation.danger):
             raise Declined
 

@@ -1,6 +1,7 @@
 """The go/no-go checks: of one board, with the support bundle, and of every saved board at once."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -12,9 +13,10 @@ from assets.core.events import Event
 from assets.core.text import plural
 from demos.doctor.examine import verdict
 from dpudeck.doctor import BundleRequest, DoctorRequest, bundle, bundle_name, doctor
-from dpudeck.each_board import Asked, BoardRow, BoardsResult, BoardsVerb
+from dpudeck.each_board import BoardRow, BoardsResult
 from dpudeck.setup import SetupRequest, setup
 from dpudeck.status import StatusRequest, StopRequest, status, stop
+from dpudeck.verb import Asked, Verb
 from tui.screens.base import DeckScreen
 from tui.text.legend import MARKS
 from tui.widgets.activity import STYLES, Activity, hanging
@@ -118,7 +120,7 @@ class OverviewScreen(DeckScreen):
         if await self.dialogs.agrees("Stop all?", text, "Stop", danger=True):
             self._fill("Stopping", stop, StopRequest(all_boards=True))
 
-    def _fill(self, doing: str, verb: BoardsVerb[Asked], request: Asked) -> None:
+    def _fill(self, doing: str, verb: Verb[Asked, BoardsResult[Any]], request: Asked) -> None:
         async def work() -> None:
             self._rows = []
             self._heading.update(f"{doing} every saved board…")

@@ -14,7 +14,7 @@ from textual.widget import Widget
 from textual.widgets import Button, Input, Select
 
 from assets.core.errors import DeckError, Misuse
-from assets.files.names import typed_path
+from assets.files.paths import typed_path
 from tui.screens.dialogs import Answer, Dialog, Dialogs, buttons
 from tui.widgets.plain import Plain
 from tui.work import as_work

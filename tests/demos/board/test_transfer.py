@@ -116,7 +116,7 @@ async def test_what_is_private_stays_private(link, monkeypatch, tmp_path):
 @pytest.mark.parametrize("way", ["put", "get"])
 async def test_nothing_goes_through_a_link_unasked(way, monkeypatch, tmp_path):
     async def refuse(question):
-        raise Refused("not-confirmed", question, "")
+        raise Refused("not-confirmed", str(question), "")
 
     async def copy(confirm):
         if way == "put":

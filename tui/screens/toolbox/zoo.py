@@ -16,8 +16,7 @@ from assets.catalog.platforms import ZOO_RELEASE
 from assets.core.errors import DeckError, Misuse
 from assets.core.events import Emit, Event, ignore
 from assets.core.text import plain, plural, size
-from assets.files.names import typed_path
-from assets.files.paths import config_dir
+from assets.files.paths import config_dir, typed_path
 from assets.files.store import Store, Versioned
 from dpudeck.zoo import (
     ZooBuildRequest,
