@@ -30,6 +30,7 @@ async def blocking(work: Callable[[], Value]) -> Value:
     """Runs short blocking work, which nothing need wait for once it is cancelled."""
     if not ONE_COMMAND.get():
         return await asyncio.to_thread(work)
+    await _heed_interrupt()
     with on_interrupt(signal.default_int_handler):
         return work()
 
@@ -44,6 +45,7 @@ async def stoppable(work: Callable[[CancelFlag], Value]) -> Value:
         cancel.set()
 
     if ONE_COMMAND.get():
+        await _heed_interrupt()
         with on_interrupt(interrupt):
             return work(cancel)
     task = asyncio.ensure_future(asyncio.to_thread(work, cancel))
@@ -60,6 +62,11 @@ async def stoppable(work: Callable[[CancelFlag], Value]) -> Value:
             # It says what state the work was left in.
             raise Cancelled(error.message, error.fix) from None
         raise
+
+
+async def _heed_interrupt() -> None:
+    """An earlier Ctrl+C has cancelled the task, which learns of that only when it next waits."""
+    await asyncio.sleep(0)
 
 
 @contextlib.contextmanager

@@ -76,8 +76,9 @@ class AgentArchive:
         sources = sorted(Path(__file__).parents[1].joinpath("agent").glob("*.py"))
         self._members = {f"agent/{path.name}": path.read_text("utf-8") for path in sources}
         self._rules = rules
-        # How a running agent names its code. The file's own sum depends on the laptop's zlib.
-        self.build = hashlib.sha256(ascii((self._members, rules)).encode()).hexdigest()[:12]
+        # How a running agent names itself. The file's own sum depends on the laptop's zlib.
+        self.version = hashlib.sha256(ascii(self._members).encode()).hexdigest()[:12]
+        self.build = f"{self.version}-{hashlib.sha256(rules.encode()).hexdigest()[:6]}"
 
     @functools.cached_property
     def data(self) -> bytes:
@@ -160,7 +161,7 @@ class AgentClient:
         self._there = f"cd {shlex.quote(connection.facts.path(RAM))}"
         # The whole group, since the agent plays on if only its supervisor is killed.
         self._alive = f"{self._there} && read p <pid && kill -0 -$p"
-        # Whether this build's agent has ever answered, and whether it gave the latest answer.
+        # Whether this version's agent has ever answered, and whether it gave the latest answer.
         self._has_seen_own = self._is_own = False
         self._polling = asyncio.Lock()
         # Held while an agent is started, which a new login must not interrupt.
@@ -174,8 +175,8 @@ class AgentClient:
         self._pulse = (-1.0, clock.now())
 
     @functools.cached_property
-    def _build(self) -> str:
-        return archive().build
+    def _version(self) -> str:
+        return archive().version
 
     @property
     def quiet(self) -> float:
@@ -191,10 +192,15 @@ class AgentClient:
             keep: Keep
             try:
                 reports = await self._read_reports()
-                if reports and self.quiet <= SILENT_AFTER:
+                if not reports:
+                    # An agent that seems missing may be giving way to another laptop's.
+                    keep = "any"
+                elif self.quiet > SILENT_AFTER:
+                    keep = "none"
+                elif replace_other and reports.detail.build != archive().build:
+                    keep = "own"
+                else:
                     return
-                # An agent that seems missing may be giving way to another laptop's.
-                keep = "none" if reports else "any"
             except AgentUnreadable:
                 keep = "none"
             except OtherAgent:
@@ -212,7 +218,7 @@ class AgentClient:
     async def poll(self, *, take_back: bool = False) -> Reports | None:
         """Returns None when no agent is running. Raises `AgentUnreadable` for a broken one.
 
-        Another build's agent is replaced. If it has itself replaced ours, a second laptop is at
+        Another version's agent is replaced. If it has itself replaced ours, a second laptop is at
         work, and without `take_back` this raises `OtherAgent`.
         """
         try:
@@ -229,7 +235,7 @@ class AgentClient:
 
     async def _count_takeover(self) -> int:
         """Returns how many agents this build has come to replace in this boot, with this one."""
-        mark = f"replaced-by-{self._build}"
+        mark = f"replaced-by-{self._version}"
         answer = await self._connection.link.run(f"{self._alive} && : >{mark}-$p && echo {mark}-*")
         return answer.output.count(mark)
 
@@ -283,7 +289,7 @@ class AgentClient:
     def _assemble(self, names: list[str]) -> Reports:
         files = {name: self._fetched[name][1] for name in names}
         match files:
-            case {"detail": {"build": build}} if build != self._build:
+            case {"detail": {"build": str(build)}} if not build.startswith(self._version):
                 raise OtherAgent
         try:
             reports = msgspec.convert(files, Reports)

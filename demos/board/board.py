@@ -15,7 +15,7 @@ from assets.system import clock
 from demos.agent.journal import FILES, Row, parse
 from demos.agent.protocol import CARD, HOOK, RAM, Reports, Resume, unseal
 from demos.board import pmic, setup
-from demos.board.agent_client import AgentClient, AgentGone, AgentUnreadable, OtherAgent
+from demos.board.agent_client import AgentClient, AgentGone, AgentUnreadable, OtherAgent, archive
 from demos.board.connection import Connection, default_address
 from demos.board.facts import DpuFacts, Facts, parse_query
 from demos.board.shell import BoardPath, OnFailure, Shell
@@ -81,7 +81,7 @@ async def open_board(
     app's is, whoever names that board gets the same connection.
     """
     address = address or default_address()
-    if board := next((it for it in _shared if address in (it.name, it.link.address)), None):
+    if board := next((it for it in _shared if it.connection.is_named(address)), None):
         board.connection.login.asker = asker
         yield board
         return
@@ -157,7 +157,7 @@ class Board:
         reports = None
         with contextlib.suppress(AgentUnreadable):
             reports = await self.agent.poll(take_back=True)
-        if not (self._ready and reports):
+        if not (self._ready and reports and reports.detail.build == archive().build):
             # A board that is set up already has nothing to tell.
             await self.setup(ignore if reports and setup.prepared(reports) else emit)
 
@@ -203,11 +203,11 @@ class Board:
         await self.shell.run("rm", "-f", *files, error=CANNOT_REMOVE_HOOK)
         await self.shell.run("sync", error=CANNOT_REMOVE_HOOK, timeout=120)
 
-    async def reconnect(self, emit: Emit = ignore) -> bool:
+    async def reconnect(self, emit: Emit = ignore, asker: Asker = NOBODY) -> bool:
         """Returns whether the board has rebooted since the last connection."""
         boot = self.facts.boot_id
         async with self.agent.starting:
-            await self.connection.reopen(emit)
+            await self.connection.reopen(emit, asker)
         if rebooted := self.facts.boot_id != boot:
             self.agent = AgentClient(self.connection)
             self._ready = self._halted = False

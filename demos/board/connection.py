@@ -9,9 +9,9 @@ from typing import TypeVar
 import msgspec
 
 from assets.catalog.boards import board_model, find_model
-from assets.core.asking import NOBODY
+from assets.core.asking import NOBODY, Asker
 from assets.core.errors import DeckError, Misuse, Refused
-from assets.core.events import Emit, Note, Step, ignore
+from assets.core.events import Emit, Note, Step
 from assets.system import clock
 from demos.board import identity
 from demos.board.facts import Facts, probe
@@ -74,6 +74,13 @@ class Connection:
     def shell(self) -> Shell:
         return Shell(self.link, self.facts)
 
+    def is_named(self, address: str) -> bool:
+        """A saved name may since have gone to another board, such as one with a new card."""
+        saved = book().load().find(address)
+        if saved and saved.id != self.facts.id:
+            return False
+        return address in (self.name, self.link.address)
+
     async def open(self, text: str) -> None:
         address = parse_address(text)
         if address is None:
@@ -118,10 +125,10 @@ class Connection:
             await self.link.close()
         await self._cleanup.aclose()
 
-    async def reopen(self, emit: Emit = ignore) -> None:
-        """Connects again after `LinkDown`. Nobody is asked anything."""
+    async def reopen(self, emit: Emit, asker: Asker) -> None:
+        """Connects again after `LinkDown`."""
         model = self.facts.model
-        self.login = replace(self.login, asker=NOBODY, emit=emit, patience=4, model=model)
+        self.login = replace(self.login, asker=asker, emit=emit, patience=4, model=model)
         await log_in(self.link, self.login)
         facts = await probe(self.link)
         if self.facts.id and facts.id != self.facts.id:

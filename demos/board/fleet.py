@@ -47,8 +47,7 @@ async def reach_board(address: str | None, asker: Asker, emit: Emit) -> AsyncIte
     began = clock.now()
     async with open_board(address, asker=asker, emit=emit) as board:
         if board.connection.opened < began and not await _refresh_facts(board):
-            await board.reconnect(emit)
-            board.connection.login.asker = asker
+            await board.reconnect(emit, asker)
         yield board
 
 

@@ -19,6 +19,7 @@ from demos.board.board import open_board
 from demos.run.choice import Choice
 from demos.run.runner import Runner
 from demos.run.watch import ended, run_demo, under_way
+from demos.sim import simulated_board
 from tests.demos.rig import command, connected, watch_until, working
 from tests.demos.show.booth import programs, rows
 from tests.support import until
@@ -123,9 +124,10 @@ async def test_a_user_who_is_not_root_cannot_shut_the_board_down(monkeypatch):
 
 
 def as_another_build(board):
-    """Makes that connection a laptop's whose list of known faults, and so whose build, differs."""
-    theirs = agent_client.AgentArchive("['unheard of'], []")
-    board.agent._build = theirs.build
+    """Makes that connection a laptop's that has another version of dpudeck."""
+    theirs = agent_client.AgentArchive("[], []")
+    theirs.version, theirs.build = "later", "later-rules"
+    board.agent._version = theirs.version
     return mock.patch.object(agent_client, "archive", lambda: theirs)
 
 
@@ -168,3 +170,30 @@ async def test_a_missing_agent_is_not_started_over_one_that_has_come_meanwhile(m
         theirs = (pid := sim.root / "run/dpudeck/pid").read_text()
         await agent_client.deploy(board.shell, keep="any")
         assert pid.read_text() == theirs
+
+
+async def test_a_laptop_with_other_known_faults_watches_a_run_and_does_not_end_it(monkeypatch):
+    async with connected(monkeypatch) as (sim, board):
+        await run_demo(Runner(board), Choice("facedetect"), ignore, under_way)
+        before = (pid := sim.root / "run/dpudeck/pid").read_text()
+        own = '[[faults]]\nkind = "mine"\ncause = "A."\nfix = "B."\ntext = ["unheard of"]\n'
+        config_dir().mkdir(parents=True, exist_ok=True)
+        (config_dir() / "faults.toml").write_text(own)
+        assert (await command(sim, "status")).result["running"] == "facedetect"
+        assert pid.read_text() == before
+        await board.get_ready(ignore)
+        assert pid.read_text() != before
+
+
+async def test_a_name_that_has_gone_to_another_board_does_not_reach_the_shared_one(monkeypatch):
+    async with simulated_board() as first, simulated_board("uz7ev") as second:
+        monkeypatch.setenv("DPUDECK_PASSWORD", first.password)
+        async with open_board(first.ssh, shared=True) as shared:
+            await shared.connection.save("left")
+            async with open_board("left") as board:
+                assert board is shared
+            monkeypatch.setenv("DPUDECK_PASSWORD", second.password)
+            async with open_board(second.ssh) as board:
+                await board.connection.save("left", replace_other=True)
+            async with open_board("left") as board:
+                assert board.facts.model.id == "uz7ev"
