@@ -244,38 +244,3 @@ class CardsScreen(DeckScreen):
             for number, (image, card) in enumerate(self._stack, 1)
         ]
         return Dialog(self._tally(), "\n".join(lines))
-
-
-class WriteImageScreen(DeckScreen):
-    TITLE = "Write the new image"
-    HELP = "Move to a card and press Enter. Nothing is erased before you confirm."
-
-    def __init__(self, image: Path) -> None:
-        super().__init__()
-        self._image = image
-
-    def body(self) -> ComposeResult:
-        self._question = Plain(f"Which card is for {self._image.name}?", classes="question")
-        self._picker, self._writer = DrivePicker(self.session), CardWriter()
-        yield from (self._question, self._picker, self._writer)
-
-    @as_work()
-    async def on_mount(self) -> None:
-        self._ask()
-        self._picker.need = self._image.stat().st_size
-        self._picker.policy = Policy().keeping(self._image)
-
-    def _ask(self) -> None:
-        self._picker.display, self._writer.display = True, False
-        self._picker.focus()
-
-    def on_drive_picker_chosen(self, event: DrivePicker.Chosen) -> None:
-        self._writer.write_chosen(NamedImage.of_file(self._image), event)
-        self._picker.display, self._writer.display = False, True
-
-    def on_card_writer_finished(self, event: CardWriter.Finished) -> None:
-        if event.declined:
-            self._ask()
-        else:
-            verdict = "written and verified" if event.ok else "not written"
-            self._question.update(f"The card is {verdict}. Esc goes back.")

@@ -28,8 +28,6 @@ from tui.screens.dialogs import Declined, Dialogs, ErrorDialog
 from tui.text.legend import MARKS
 from tui.text.meter import ProgressMeter, bar
 from tui.widgets.activity import STYLES, Activity, hanging
-from tui.widgets.drive_picker import DrivePicker
-from tui.widgets.image_fetcher import NamedImage
 from tui.widgets.plain import Plain, literal
 from tui.work import start
 
@@ -159,16 +157,6 @@ class CardWriter(VerticalScroll, can_focus=False):
         guard = "A card is being written. If you stop now, it will not boot."
         guard = "An image file is being written." if request.files else guard
         self._run(partial(flash, request), request.devices, guard, request.source)
-
-    def write_chosen(self, image: NamedImage, chosen: DrivePicker.Chosen) -> None:
-        request = FlashRequest(
-            source=image.text,
-            checksum=image.checksum,
-            devices=tuple(chosen.drives),
-            allow_fixed=chosen.policy.allow_fixed,
-            allow_large=chosen.policy.allow_large,
-        )
-        self.write(request)
 
     def verify(self, request: VerifyRequest) -> None:
         guard = "A card is being compared."

@@ -155,9 +155,10 @@ async def test_rebuild_fails_resumes_and_writes_the_card(sources, lab, card_imag
         await pilot.press("w")
         card = (await session.kit()).card
         await see(app, card.name)
-        await pilot.press("down", "enter")
+        await pilot.press("down", "w")
         await see(app, "Erase 1 card?")
         await pilot.press("y")
-        await see(app, "The card is written and verified")
+        await see(app, "Next card")
+        assert "Verified" in screen_text(app)
         with card.open("rb") as file:
             assert file.read(1 << 20) == card_image.read_bytes()

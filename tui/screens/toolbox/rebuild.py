@@ -12,7 +12,7 @@ from dpudeck.rebuild import RebuildRequest, RebuildResult, rebuild
 from flasher.host.drives import WRITES_CARDS
 from toolbox.rebuild import DEFAULT_FOLDER, SourceTree
 from tui.screens.base import DeckScreen
-from tui.screens.cards import WriteImageScreen
+from tui.screens.cards import CardsScreen
 from tui.screens.dialogs import buttons
 from tui.screens.toolbox.running import RunScreen, ScriptScreen
 from tui.text.legend import MARKS
@@ -123,7 +123,7 @@ class RebuildRunScreen(RunScreen):
 
     def action_write(self) -> None:
         assert self._built and self._built.image
-        self.app.push_screen(WriteImageScreen(self._built.image))
+        self.app.push_screen(CardsScreen(str(self._built.image)))
 
     def action_next(self) -> None:
         assert self._built

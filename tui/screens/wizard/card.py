@@ -2,6 +2,7 @@
 
 from textual.app import ComposeResult
 
+from dpudeck.flash import FlashRequest
 from flasher.host.drives import WRITES_CARDS, wsl_advice
 from tui.screens.other_writer import OtherWriterPanel
 from tui.screens.wizard.screen import WizardStep, jump
@@ -89,10 +90,17 @@ class WriteStep(WizardStep):
         yield CardWriter()
 
     def shown(self) -> None:
-        image, card = self.journey.image, self.journey.card
-        assert image and card, "the wizard asks for both first"
+        ready, card = self.journey.image, self.journey.card
+        assert ready and card, "the wizard asks for both first"
         self.journey.card = None
-        self.query_one(CardWriter).write_chosen(image.image, card)
+        request = FlashRequest(
+            source=ready.image.text,
+            checksum=ready.image.checksum,
+            devices=tuple(card.drives),
+            allow_fixed=card.policy.allow_fixed,
+            allow_large=card.policy.allow_large,
+        )
+        self.query_one(CardWriter).write(request)
 
     def on_card_writer_finished(self, finished: CardWriter.Finished) -> None:
         if finished.ok:
