@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from rich.cells import cell_len, set_cell_size
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import VerticalScroll
-from textual.content import Content
 
 from assets.core.errors import DeckError
-from assets.core.events import Event
+from assets.core.events import Event, Step
 from assets.core.text import plural
 from demos.doctor.examine import verdict
 from dpudeck.doctor import BundleRequest, DoctorRequest, bundle, bundle_name, doctor
@@ -18,8 +17,7 @@ from dpudeck.setup import SetupRequest, setup
 from dpudeck.status import StatusRequest, StopRequest, status, stop
 from dpudeck.verb import Asked, Verb
 from tui.screens.base import DeckScreen
-from tui.text.legend import MARKS
-from tui.widgets.activity import STYLES, Activity, hanging
+from tui.widgets.activity import Activity
 from tui.widgets.plain import Plain, literal
 from tui.work import as_work, start
 
@@ -38,20 +36,15 @@ class DoctorScreen(DeckScreen):
             id="bundle",
             tooltip="Save a support bundle, with no secrets",
         ),
-        Binding("up", "scroll(-1)", "Scroll up", show=False),
-        Binding("down", "scroll(1)", "Scroll down", show=False),
     ]
 
     def body(self) -> ComposeResult:
-        self._verdict, self._activity = Plain(classes="question"), Activity()
+        self._verdict, self._activity = Plain(classes="question"), Activity(takes_focus=True)
         yield self._verdict
         yield self._activity
 
     def on_mount(self) -> None:
         self.action_check()
-
-    def action_scroll(self, rows: int) -> None:
-        self._activity.query_one("VerticalScroll").scroll_relative(y=rows, animate=False)
 
     def action_check(self) -> None:
         start(self, self._check(), on_error=self._failed)
@@ -85,7 +78,6 @@ class OverviewScreen(DeckScreen):
     TITLE = "Morning check"
     HELP = """Runs the doctor's checks on every saved board at once. A show plays on meanwhile.
     To save a board, connect to it under Boards and press n."""
-    AUTO_FOCUS = "VerticalScroll"
     BINDINGS = [
         Binding("r", "check", "Check", id="check", tooltip="Check every board again"),
         Binding("s", "status", "Status", id="status", tooltip="Ask what each board is playing"),
@@ -94,16 +86,12 @@ class OverviewScreen(DeckScreen):
     ]
 
     def body(self) -> ComposeResult:
-        self._heading, self._table = Plain(classes="question"), Plain()
-        self._rows: list[BoardRow[object]] = []
+        self._heading, self._table = Plain(classes="question"), Activity(takes_focus=True)
         yield self._heading
-        yield VerticalScroll(self._table)
+        yield self._table
 
     def on_mount(self) -> None:
         self.action_check()
-
-    def on_resize(self) -> None:
-        self._draw()
 
     def action_check(self) -> None:
         self._fill("Checking", doctor, DoctorRequest(all_boards=True))
@@ -122,7 +110,8 @@ class OverviewScreen(DeckScreen):
 
     def _fill(self, doing: str, verb: Verb[Asked, BoardsResult[Any]], request: Asked) -> None:
         async def work() -> None:
-            self._rows = []
+            self._rows: list[BoardRow[object]] = []
+            self._table.clear()
             self._heading.update(f"{doing} every saved board…")
             if self.session.board and self.session.board.link.serial:
                 # A serial port has one user at a time, and may now lead to another saved board.
@@ -132,34 +121,22 @@ class OverviewScreen(DeckScreen):
         start(self, work(), on_error=self._failed)
 
     def _show(self, event: Event) -> None:
-        if isinstance(event, BoardsResult):
-            self._rows = event.rows
-            self._draw()
-            if event.finished:
-                self._heading.update(_tally(event.rows))
+        if not isinstance(event, BoardsResult):
+            return
+        self._rows = rows = event.rows
+        self.mark_simulated(any(row.simulated for row in rows))
+        names = max(cell_len(row.name) for row in rows)
+        models = max(len(row.model) for row in rows)
+        for row in rows:
+            name, detail = set_cell_size(row.name, names), f"{row.model:{models}}  {row.result}"
+            self._table.emit(Step(name, row.state, detail, "\n".join(row.trouble)))
+        if event.finished:
+            self._heading.update(_tally(rows))
 
     def _failed(self, error: DeckError) -> None:
         if not any(row.error for row in self._rows):
-            self._heading.update(error.message)
-            self._table.update(error.fix)
-
-    def _draw(self) -> None:
-        if not self._rows:
-            return
-        self.mark_simulated(any(row.simulated for row in self._rows))
-        names = max(Content(row.name).cell_length for row in self._rows) + 2
-        models = max(len(row.model) for row in self._rows) + 2
-        width, lines = self.size.width - 5, []
-        for row in self._rows:
-            style = STYLES[row.state]
-            cells = Content.assemble(
-                literal(row.name, "bold").truncate(names, pad=True),
-                literal(row.model.ljust(models), "$text-muted"),
-                literal(row.result, style),
-            )
-            lines.append(hanging(literal(MARKS[row.state], f"bold {style}"), cells, width))
-            lines += [hanging(literal(" "), literal(text), width) for text in row.trouble]
-        self._table.update(Content("\n").join(lines))
+            self._heading.update("That did not finish.")
+            self._table.fail(error)
 
 
 def _tally(rows: Sequence[BoardRow[object]]) -> str:

@@ -64,7 +64,7 @@ class Activity(Vertical):
     Activity.-logging > Log { display: block; }
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, takes_focus: bool = False) -> None:
         super().__init__()
         self._events: deque[Event] = deque()
         self._lines: deque[Line] = deque(maxlen=500)
@@ -72,7 +72,7 @@ class Activity(Vertical):
         # The one that moved last, finished or not.
         self.meter: ProgressMeter | None = None
         self._text = Plain()
-        self._scroll = VerticalScroll(self._text, can_focus=False)
+        self._scroll = VerticalScroll(self._text, can_focus=takes_focus)
         self._output = LiveLog(2000)
 
     def compose(self) -> ComposeResult:
