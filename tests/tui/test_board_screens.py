@@ -159,6 +159,8 @@ async def test_one_board_is_looked_at_locked_down_and_opened_again(monkeypatch, 
     async with on_board("boards", monkeypatch) as (app, pilot, _):
         await see(app, "not set up yet")
         await more(app, pilot, "Take a picture of the monitor")
+        await see(app, "Save it as")
+        await pilot.press("enter")
         await see(app, "The monitor of")
         assert len(list(tmp_path.glob("monitor-*.png"))) == 1
         await pilot.press("escape")

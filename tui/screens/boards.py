@@ -1,7 +1,6 @@
 """Connecting to boards, and looking after the one that is connected."""
 
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -77,7 +76,6 @@ class BoardsScreen(DeckScreen):
         "command": "Run a command",
         "status": "Ask what is running",
         "look": "Take a picture of the monitor",
-        "look_as": "Take a picture, and choose its file",
         "exposure": "List what is open to visitors",
         "lock_down": "Lock down",
         "undo": "Undo the lock-down",
@@ -249,13 +247,10 @@ class BoardsScreen(DeckScreen):
         if local := await self.dialogs.path("Copy from the board", "Where?", ".", folders=True):
             await self._call(get, GetRequest(remote=remote, local=local, board=board.name))
 
-    async def _do_look(self, board: Board, output: Path | None = None) -> None:
-        result = await self._call(look, LookRequest(board=board.name, output=output))
-        await self.dialogs.show(Glance(board.name, result.picture, result.path))
-
-    async def _do_look_as(self, board: Board) -> None:
+    async def _do_look(self, board: Board) -> None:
         if output := await self.dialogs.path("Picture", "Save it as", picture_path()):
-            await self._do_look(board, output)
+            result = await self._call(look, LookRequest(board=board.name, output=output))
+            await self.dialogs.show(Glance(board.name, result.picture, result.path))
 
     async def _do_exposure(self, board: Board) -> None:
         result = await self._call(lock_down, LockdownRequest(board=board.name, check=True))
