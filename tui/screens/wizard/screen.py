@@ -10,24 +10,18 @@ from textual.containers import Container, Horizontal, Vertical
 from textual.content import Content
 from textual.style import Style
 from textual.widget import AwaitMount
-from textual.widgets import Button, Static
+from textual.widgets import Button, OptionList, Static
+from textual.widgets.option_list import Option
 
-from assets.catalog.boards import BoardModel, find_model
+from assets.catalog.boards import BoardModel, board_model, board_models, find_model, releases_of
 from tui.screens.base import DeckScreen
-from tui.text.legend import MARKS
-from tui.widgets.plain import literal
+from tui.text.legend import MARKS, TERMS
+from tui.widgets.plain import Plain, literal
 from tui.work import as_work, start, stop
 
 if TYPE_CHECKING:
     from tui.widgets.drive_picker import DrivePicker
     from tui.widgets.image_fetcher import ImageFetcher
-
-from textual.widgets import OptionList
-from textual.widgets.option_list import Option
-
-from assets.catalog.boards import board_model, board_models, releases_of
-from tui.text.legend import TERMS
-from tui.widgets.plain import Plain
 
 STEPS = {
     "board": "Board",
