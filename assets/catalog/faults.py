@@ -3,7 +3,6 @@
 The user's own `faults.toml` and `rates.toml`, from the config folder, count too.
 """
 
-import functools
 import re
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,7 +10,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import astuple
 
-from assets.catalog.loading import Catalogue, catalog_files
+from assets.catalog.loading import Catalogue
 from assets.files.tomlfile import Table, mistake, read_toml
 
 # Matched in any letter case and spacing. A * stands for one word, such as a path.
@@ -52,31 +51,23 @@ class FaultCatalog(Table, frozen=True):
     harmless: tuple[Harmless, ...] = ()
 
 
-def fault_catalog() -> FaultCatalog:
+def _read_faults(paths: list[Path]) -> FaultCatalog:
     """Returns the entries in order of precedence.
 
     A user's entry replaces the shipped one of the same kind.
     """
-    files = [
-        _read(path, path.stat().st_mtime_ns) for path in reversed(catalog_files("faults.toml"))
-    ]
     faults: dict[str, KnownFault] = {}
-    for fault in (fault for file in files for fault in file.faults):
-        faults.setdefault(fault.kind, fault)
-    harmless = tuple(entry for file in files for entry in file.harmless)
-    return FaultCatalog(faults=tuple(faults.values()), harmless=harmless)
-
-
-@functools.lru_cache(maxsize=4)
-def _read(path: Path, modified: int) -> FaultCatalog:
-    """Reads one file. It is cached until `modified` changes, as every poll of a board needs it."""
-    catalog = read_toml(path, FaultCatalog)
-    for index, fault in enumerate(catalog.faults):
-        if fault.pattern:
-            _check_pattern(fault.pattern, path, ("faults", index, "pattern"))
-        for pattern in fault.warning_patterns:
-            _check_pattern(pattern, path, ("faults", index, "warning_patterns"))
-    return catalog
+    harmless: list[Harmless] = []
+    for path in reversed(paths):
+        catalog = read_toml(path, FaultCatalog)
+        harmless += catalog.harmless
+        for index, fault in enumerate(catalog.faults):
+            faults.setdefault(fault.kind, fault)
+            if fault.pattern:
+                _check_pattern(fault.pattern, path, ("faults", index, "pattern"))
+            for pattern in fault.warning_patterns:
+                _check_pattern(pattern, path, ("faults", index, "warning_patterns"))
+    return FaultCatalog(faults=tuple(faults.values()), harmless=tuple(harmless))
 
 
 def _check_pattern(pattern: str, path: Path, place: tuple[str, int, str]) -> None:
@@ -107,4 +98,5 @@ def _read_spellings(paths: list[Path]) -> Spellings:
     return Spellings(1, *(tuple(dict.fromkeys(sum(key, ()))) for key in zip(*files, strict=True)))
 
 
+fault_catalog = Catalogue("faults.toml", _read_faults).entries
 spellings = Catalogue("rates.toml", _read_spellings).entries
