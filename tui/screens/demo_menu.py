@@ -40,15 +40,7 @@ class DemoList(OptionList):
     def __init__(self) -> None:
         super().__init__(classes="one-line")
         self._choices = {choice.demo: choice for choice in menu_choices()}
-        self._drawn: tuple[str, Inventory | None, Choice | None] | None = None
-        self._roomy = False
-
-    def on_resize(self) -> None:
-        """Lays the list out again. A narrow screen shows the talking point only below the list."""
-        if self._roomy != (roomy := self.size.width >= 100):
-            self._roomy = roomy
-            if self._drawn:
-                self._fill(self.chosen)
+        self._drawn: tuple[str, Inventory | None, Choice | None, bool] | None = None
 
     @property
     def chosen(self) -> Choice | None:
@@ -64,31 +56,29 @@ class DemoList(OptionList):
         )
 
     def draw(self, search: str, inventory: Inventory | None, running: str | None) -> None:
-        playing = self.line_of(running)
-        if self._drawn == (search, inventory, playing):
+        """Lays the list out. A narrow screen shows the talking point only below the list."""
+        playing, roomy = self.line_of(running), self.size.width >= 100
+        if self._drawn == (search, inventory, playing, roomy):
             return
         searched = not self._drawn or self._drawn[0] != search
-        self._drawn = search, inventory, playing
+        self._drawn = search, inventory, playing, roomy
         # A demo's own name leads to it, though others mention the word.
-        self._fill(self.line_of(search.strip().lower()) if searched else self.chosen)
-
-    def _fill(self, before: Choice | None) -> None:
-        assert self._drawn
-        search, inventory, playing = self._drawn
-        options, group = [], ""
-        shown = []
+        before = self.line_of(search.strip().lower()) if searched else self.chosen
+        options: list[Option] = []
+        group, highlighted = "", 1
         for choice in self._choices.values():
-            if matches(choice, search) and (not inventory or inventory.offers(check_demo(choice))):
-                shown.append(choice)
-                if group != (group := check_demo(choice).group):
+            demo = check_demo(choice)
+            if matches(choice, search) and (not inventory or inventory.offers(demo)):
+                if group != (group := demo.group):
                     options.append(Option(literal(group, "bold $text-muted"), disabled=True))
+                if choice == before:
+                    highlighted = len(options)
                 reason = inventory.why_not(choice) if inventory else None
-                line = _line(choice, reason, playing=choice == playing, talk=self._roomy)
+                line = _line(choice, reason, playing=choice == playing, talk=roomy)
                 options.append(Option(line, choice.demo))
         self.set_options(options or [Option(literal("No demo matches that."), disabled=True)])
         if options:
-            listed = before in shown
-            self.highlighted = self.get_option_index(before.demo) if before and listed else 1
+            self.highlighted = highlighted
 
 
 def _line(choice: Choice, reason: str | None, *, playing: bool, talk: bool) -> Content:
@@ -205,13 +195,16 @@ class DemoMenuScreen(DeckScreen):
         self._draw()
         start(self, self._follow(), group="watch", on_error=self._lost)
 
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._draw)
+
     def on_screen_resume(self) -> None:
         # Another screen may have connected to another board, or let this one go.
         if self._inventory and self.session.board is not self._board:
-            self._inventory, self._status = None, Status()
             self.on_mount()
 
     async def _follow(self) -> None:
+        self._inventory, self._status = None, Status()
         self._busy("No board: press c to connect")
         board = self._board = await self.need_board()
 
@@ -285,7 +278,6 @@ class DemoMenuScreen(DeckScreen):
     def action_connect(self) -> None:
         async def anew() -> None:
             await self.session.disconnect()
-            self._inventory, self._status = None, Status()
             await self._follow()
 
         start(self, anew(), group="watch", on_error=self._lost)

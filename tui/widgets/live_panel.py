@@ -3,6 +3,7 @@
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
+from textual.reactive import reactive
 from textual.widget import Widget
 
 from assets.core.text import duration, plural
@@ -15,36 +16,31 @@ from tui.widgets.plain import Plain, literal
 class RateView(Widget):
     DEFAULT_CSS = "RateView { height: 6; text-wrap: nowrap; }"
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.figure = rate_figure(None)
-        self._label = Content()
-        self._history: tuple[float, ...] = ()
-        self._stale = True
+    status = reactive(Status())
 
-    def show(self, status: Status) -> None:
-        rate = status.rate
-        self.figure = rate_figure(rate.value if rate else None)
-        self._history = status.recent if rate else ()
-        self._stale = not rate or rate.stale or status.stale
+    @property
+    def figure(self) -> str:
+        return rate_figure(self.status.rate.value if self.status.rate else None)
+
+    def render(self) -> Content:
+        status, rate = self.status, self.status.rate
+        stale = not rate or rate.stale or status.stale
         if rate:
             unit = literal("FPS  " if rate.unit == "fps" else "DPU jobs/s  ", "bold")
             origin = "the demo's own figure" if rate.source == "demo" else rate.source
-            mark = "STALE · " if self._stale else ""
-            self._label = unit + literal(mark + origin, "$text-muted")
+            mark = "STALE · " if stale else ""
+            label = unit + literal(mark + origin, "$text-muted")
         else:
             hint = "waiting for the first frames" if status.running else "Enter starts a demo"
-            self._label = literal(hint, "$text-muted")
-        self.refresh()
-
-    def render(self) -> Content:
+            label = literal(hint, "$text-muted")
         width, height = self.size
         digits = big_figure(self.figure, width, height - 2) or [self.figure]
-        ink = "$foreground 30%" if self._stale else "$text-primary"
+        ink = "$foreground 30%" if stale else "$text-primary"
         rows = [literal(row, ink) for row in digits]
-        spark = sparkline(self._history, max(1, width), min(3, height - len(digits) - 1))
-        ink = "$primary 20%" if self._stale else "$primary 55%"
-        return Content("\n").join([*rows, self._label, *(literal(row, ink) for row in spark)])
+        history = status.recent if rate else ()
+        spark = sparkline(history, max(1, width), min(3, height - len(digits) - 1))
+        ink = "$primary 20%" if stale else "$primary 55%"
+        return Content("\n").join([*rows, label, *(literal(row, ink) for row in spark)])
 
 
 class LivePanel(Vertical):
@@ -71,7 +67,7 @@ class LivePanel(Vertical):
         title = f"{status.demo} · {status.state}" if status.demo else "No demo is running"
         self.border_title = literal(title, "bold $foreground")
         self.border_subtitle = literal(doing or status.source)
-        self.rate.show(status)
+        self.rate.status = status
         self._vitals.update(_vitals(status), layout=False)
         self._vitals.set_class(status.stale, "muted")
         trouble = _trouble(status)
