@@ -52,10 +52,6 @@ class ExportRequest(Request, frozen=True):
     failures: dict[str, str] = {}
 
 
-class ExportResult(Result, frozen=True):
-    path: Path
-
-
 async def bench(request: BenchRequest, emit: Emit, asker: Asker) -> BenchResult:
     # Late, since reading the history needs no serial library.
     from demos.bench.measure import Recorder, measure
@@ -114,18 +110,14 @@ def _named(emit: Emit, board: str) -> Emit:
 
 
 async def history(request: HistoryRequest, emit: Emit, asker: Asker) -> BenchResult:
-    if (runs := request.compare) is None:
-        found = await blocking(records.history)
-    elif runs.strip().lower() == "boards":
-        found = await blocking(records.latest_by_board)
-    else:
-        found = await blocking(lambda: records.of_runs(runs))
+    runs = request.compare
+    found = await blocking(lambda: records.history() if runs is None else records.compared(runs))
     return BenchResult(found, records.any_simulated(found))
 
 
-async def export(request: ExportRequest, emit: Emit, asker: Asker) -> ExportResult:
-    output = request.output
+async def export(request: ExportRequest, emit: Emit, asker: Asker) -> BenchResult:
+    output, found = request.output, list(request.measurements)
     report.check_report_name(output)
     await confirm_replacing(output, asker)
-    await blocking(lambda: report.save_report(output, request.measurements, request.failures))
-    return ExportResult(output)
+    await blocking(lambda: report.save_report(output, found, request.failures))
+    return BenchResult(found, records.any_simulated(found), path=output)

@@ -172,12 +172,14 @@ def local_time(measurement: Measurement) -> str:
         return measurement.time
 
 
-def contents(run: Sequence[Measurement]) -> str:
-    """Returns a few words on what a run holds, for a list of them."""
+def summary(run: Sequence[Measurement]) -> tuple[int, str, str, str]:
+    """Returns a run's number, time and boards, and a few words on what it holds."""
+    mark = "SIMULATED " if any_simulated(run) else ""
     failed = sum(each.fps is None for each in run)
     names = list(dict.fromkeys(each.model or each.demo for each in run))
     more = f" and {len(names) - 1} more" if len(names) > 1 else ""
-    return f"{names[0]}{more}{f', {failed} failed' if failed else ''}"
+    contents = f"{names[0]}{more}{f', {failed} failed' if failed else ''}"
+    return run[0].run, local_time(run[0]), mark + boards_of(run), contents
 
 
 def reasons(found: Measurement, others: Sequence[Measurement] = ()) -> list[str]:

@@ -138,8 +138,10 @@ def by_run(measurements: Iterable[Measurement]) -> dict[int, list[Measurement]]:
     return runs
 
 
-def of_runs(text: str) -> list[Measurement]:
-    """Returns the measurements of such as "3,5"."""
+def compared(text: str) -> list[Measurement]:
+    """Returns the measurements of such runs as "3,5", or with "boards" each board's newest."""
+    if text.strip().lower() == "boards":
+        return _latest_by_board()
     words = text.replace(",", " ").replace("#", "").split()
     if not words or not all(word.isdecimal() and len(word) < 10 for word in words):
         fix = "Give run numbers such as 3,5, or 'boards'."
@@ -152,7 +154,7 @@ def of_runs(text: str) -> list[Measurement]:
     return [measurement for number in numbers for measurement in known[number]]
 
 
-def latest_by_board() -> list[Measurement]:
+def _latest_by_board() -> list[Measurement]:
     """Returns each board's newest figures. A simulated one never hides a real one."""
     latest = {
         (each.board, each.board_model, each.simulated, each.name, each.threads): each

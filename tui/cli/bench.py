@@ -1,13 +1,12 @@
 """`dpudeck bench`."""
 
 import shutil
-import textwrap
 
 import click
 
 from assets.core.errors import Misuse
-from demos.bench.chart import boards_of, chart, contents, heading, local_time
-from demos.bench.records import Measurement, any_simulated, by_run
+from demos.bench.chart import chart, heading, summary
+from demos.bench.records import Measurement, by_run
 from dpudeck import bench as verbs
 from tui.cli.command import reporting
 from tui.cli.options import boards_option, output_option, seconds_option
@@ -52,7 +51,7 @@ async def bench(
         )
         await out.call(verbs.export, saving)
     if history and found:
-        out.table(("Run", "When", "Board", "Benchmarks"), [*map(_row, by_run(found).values())])
+        out.table(("Run", "When", "Board", "Benchmarks"), [*map(summary, by_run(found).values())])
     else:
         _draw(out, found)
     if output:
@@ -66,22 +65,16 @@ def _report(out: Output, result: verbs.BenchResult) -> None:
         out.say(f"Saved {result.path}.")
 
 
-def _row(run: list[Measurement]) -> tuple[object, ...]:
-    mark = " (SIMULATED)" if any_simulated(run) else ""
-    return run[0].run, local_time(run[0]), boards_of(run) + mark, contents(run)
-
-
 def _draw(out: Output, found: list[Measurement]) -> None:
     if not found:
         out.say("Nothing has been measured yet. 'dpudeck bench' does that.")
         return
     width = shutil.get_terminal_size().columns - 1
-    bullet = textwrap.TextWrapper(max(width, 40), initial_indent="  · ", subsequent_indent="    ")
     out.say(f"{heading(found)}\n")
     for group in chart(found):
         out.say(group.title)
         for row in rows(group.bars, width):
             out.say("\n".join([row.label + row.bar + row.figure, *row.details]))
         for reason in group.reasons:
-            out.say(bullet.fill(reason))
+            out.hang("  · ", reason)
         out.say()

@@ -1,8 +1,5 @@
 """`dpudeck demos`."""
 
-import shutil
-import textwrap
-
 import click
 
 from assets.catalog.demos import Demo
@@ -13,8 +10,6 @@ from dpudeck import demos as verbs
 from tui.cli.command import reporting
 from tui.cli.options import board_option
 from tui.cli.output import Output
-
-NAME_WIDTH = 25
 
 
 @click.command()
@@ -42,19 +37,13 @@ async def demos(out: Output, request: verbs.DemosRequest) -> None:
             out.say(f"  {clip}")
 
 
-def _pair(out: Output, name: str, text: str, width: int = NAME_WIDTH) -> None:
-    columns = max(shutil.get_terminal_size().columns - 1, 60)
-    lines = textwrap.wrap(text, columns - width - 3, break_on_hyphens=False) or [""]
-    out.say(f"  {name:{width}} " + f"\n{'':{width + 3}}".join(lines))
-
-
 def _list(out: Output, found: list[Demo], inventory: Inventory | None) -> None:
     for group in dict.fromkeys(demo.group for demo in found):
         out.say(group)
         for demo in (demo for demo in found if demo.group == group):
             reason = inventory.why_not(Choice(demo.id)) if inventory else None
             text = f"Cannot run: {reason}." if reason else demo.talking_point or demo.title
-            _pair(out, demo.id, text)
+            out.hang(f"  {demo.id:25} ", text)
         out.say()
     if inventory:
         ready = sum(not inventory.why_not(Choice(demo.id)) for demo in found)
@@ -86,4 +75,4 @@ def _describe(out: Output, demo: Demo, inventory: Inventory | None) -> None:
     }
     for name, text in facts.items():
         if text:
-            _pair(out, name, text, 14)
+            out.hang(f"  {name:14} ", text)

@@ -1,15 +1,11 @@
 """`dpudeck explain`."""
 
-import shutil
-import textwrap
-
 import click
 
 from dpudeck import explain as verbs
 from tui.cli.command import reporting
 from tui.cli.output import Output
-from tui.text import explanation as wording
-from tui.text.legend import MARKS
+from tui.text.explanation import remarks, table
 
 
 @click.command()
@@ -29,21 +25,7 @@ async def explain(out: Output, request: verbs.ExplainRequest) -> None:
     times need --clock-mhz. The exit status is 0 even if the log holds faults.
     """
     explanation = (await out.call(verbs.explain, request)).explanation
-    if rows := wording.rows(explanation):
-        out.table(wording.HEADER, rows)
-        out.say()
-    if explanation.comparison:
-        _say(out, "=", wording.gap(explanation.comparison))
-    for fault in explanation.faults:
-        _say(out, MARKS["failed"], wording.headline(fault))
-        out.say(f"  > {fault.line}")
-        _say(out, " ", fault.fix)
-    if not explanation.faults:
-        _say(out, "·", wording.NO_FAULT)
-    for note in explanation.notes:
-        _say(out, "·", note)
-
-
-def _say(out: Output, mark: str, text: str) -> None:
-    width = max(shutil.get_terminal_size((1000, 0)).columns - 1, 20)
-    out.say(textwrap.fill(f"{mark} {text}", width, subsequent_indent="  ", break_on_hyphens=False))
+    if lines := table(explanation):
+        out.say("\n".join(lines) + "\n")
+    for mark, text in remarks(explanation):
+        out.hang(f"{mark} ", text, piped_width=1000)

@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import sys
+import textwrap
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -164,6 +166,12 @@ class Output:
         if not self.as_json:
             with self._lock, self._bars.lifted():
                 click.echo(plain(text))
+
+    def hang(self, margin: str, text: str, piped_width: int = 80) -> None:
+        """Says `text` wrapped to the terminal, with `margin` before its first line."""
+        room = shutil.get_terminal_size((piped_width, 0)).columns - 1 - len(margin)
+        lines = textwrap.wrap(text, max(room, 30), break_on_hyphens=False)
+        self.say(margin + f"\n{' ' * len(margin)}".join(lines))
 
     def live(self, text: str, *, settled: bool) -> None:
         """Prints a line over the last one. In a file or a pipe, each `settled` one is kept."""

@@ -1,7 +1,5 @@
 """Benchmarks: progress, figures beside the published ones, and the history."""
 
-from collections.abc import Mapping, Sequence
-
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import VerticalScroll
@@ -12,7 +10,7 @@ from assets.core.errors import DeckError, Misuse
 from assets.core.events import Event, Note, ignore
 from assets.core.running import blocking
 from demos.bench import plan
-from demos.bench.chart import BarGroup, boards_of, chart, contents, heading, local_time
+from demos.bench.chart import BarGroup, chart, heading, summary
 from demos.bench.records import Measurement, any_simulated, by_run, operations_words
 from demos.link.saved import book
 from demos.run.choice import Choice, matches
@@ -36,7 +34,7 @@ or f to measure a model of your own."""
 BAR_STYLES = {"measured": "$primary", "simulated": "$warning", "published": "$text-muted"}
 
 
-class Ticks(SelectionList[int]):
+class Ticks(SelectionList[str]):
     """Space ticks a line, which leaves Enter free to accept the dialog."""
 
     BINDINGS = [Binding("enter", "screen.accept", "Accept")]
@@ -48,15 +46,15 @@ class OrderForm(Form[BenchRequest]):
 
     BUTTONS = {"Start": "accept"}
 
-    def __init__(self, heading: str, text: str, usual_threads: str, board: str) -> None:
+    def __init__(
+        self, heading: str, text: str, offered: dict[str, Choice], usual_threads: str, board: str
+    ) -> None:
         super().__init__(heading, text)
+        # By the name that a request gives each.
+        self._offered, self._ticked = offered, set(offered)
         self._usual_threads, self._board = usual_threads, board
         self._others = [saved.name for saved in book().load().boards if saved.name != board]
         self._everywhere = Checkbox(literal(", ".join(self._others)))
-
-    def wanted(self) -> dict[str, Choice]:
-        """Returns what is to be measured, by the name that a request gives it."""
-        raise NotImplementedError
 
     def fields(self) -> ComposeResult:
         hint = f"{self._usual_threads}, or such as 1,2,4"
@@ -67,8 +65,10 @@ class OrderForm(Form[BenchRequest]):
             yield Field("Also on", self._everywhere)
 
     def read(self) -> BenchRequest:
-        wanted, seconds = self.wanted(), whole_number_in(self, "seconds", 0)
-        threads = text_in(self, "threads")
+        wanted = {name: each for name, each in self._offered.items() if name in self._ticked}
+        if not wanted:
+            raise Misuse("no-benchmark", "Nothing is ticked.", "Space ticks a line.")
+        seconds, threads = whole_number_in(self, "seconds", 0), text_in(self, "threads")
         # Checked here too, so that a mistake is shown beside its field.
         plan.BenchOrder([*wanted.values()], plan.parse_threads(threads), seconds)
         return BenchRequest(
@@ -80,17 +80,6 @@ class OrderForm(Form[BenchRequest]):
         )
 
 
-class PickModelRun(OrderForm):
-    def __init__(self, path: str, choice: Choice, board: str) -> None:
-        assert choice.own
-        work = f"A frame takes {operations_words(choice.own.total_operations)} in the DPU."
-        super().__init__(f"Measure {choice.model}", f"{work} {choice.own.caveat}", "1", board)
-        self._wanted = {path: choice}
-
-    def wanted(self) -> dict[str, Choice]:
-        return self._wanted
-
-
 class PickTrials(OrderForm):
     AUTO_FOCUS = "Ticks"
     BINDINGS = [Binding("slash", "search", "Search")]
@@ -98,10 +87,9 @@ class PickTrials(OrderForm):
 
     def __init__(self, inventory: Inventory) -> None:
         text = "Space ticks, / searches, Enter starts. A show is paused."
-        super().__init__("Measure", text, "as published", inventory.board)
-        self._offered = plan.offered(inventory)
-        usual = plan.usual(inventory.platform.id)
-        self._ticked = {n for n, choice in enumerate(self._offered) if choice in usual}
+        offered = {choice.demo: choice for choice in plan.offered(inventory)}
+        super().__init__("Measure", text, offered, "as published", inventory.board)
+        self._ticked &= {choice.demo for choice in plan.usual(inventory.platform.id)}
         self._list = Ticks()
 
     def fields(self) -> ComposeResult:
@@ -117,8 +105,8 @@ class PickTrials(OrderForm):
         with self._list.prevent(OptionList.OptionHighlighted):
             self._list.clear_options()
             self._list.add_options(
-                (literal(choice.demo), n, n in self._ticked)
-                for n, choice in enumerate(self._offered)
+                (literal(name), name, name in self._ticked)
+                for name, choice in self._offered.items()
                 if matches(choice, search)
             )
             self._list.highlighted = 0 if self._list.option_count else None
@@ -129,7 +117,7 @@ class PickTrials(OrderForm):
         self._list.border_subtitle = f"{len(self._ticked)} ticked, {shown} shown"
 
     def on_selection_list_selection_toggled(
-        self, event: SelectionList.SelectionToggled[int]
+        self, event: SelectionList.SelectionToggled[str]
     ) -> None:
         self._ticked ^= {event.selection.value}
         self._count()
@@ -151,24 +139,17 @@ class PickTrials(OrderForm):
         self._list.deselect_all().focus()
         self._count()
 
-    def wanted(self) -> dict[str, Choice]:
-        if not self._ticked:
-            raise Misuse("no-benchmark", "Nothing is ticked.", "Space ticks a line.")
-        return {self._offered[n].demo: self._offered[n] for n in sorted(self._ticked)}
 
+class PickRuns(Dialog[str]):
+    """Answers with run numbers, such as "3,5"."""
 
-class PickRuns(Dialog[list[int]]):
-    def __init__(self, runs: Mapping[int, Sequence[Measurement]]) -> None:
+    def __init__(self, runs: list[list[Measurement]]) -> None:
         super().__init__("History", "Enter shows a run. Tick several with Space to compare them.")
-        self._list = Ticks(
-            *((literal(self._line(run)), n) for n, run in reversed(list(runs.items())))
-        )
-
-    @staticmethod
-    def _line(run: Sequence[Measurement]) -> str:
-        first = run[0]
-        mark = "SIMULATED " if any_simulated(run) else ""
-        return f"#{first.run} {local_time(first)} {mark}{boards_of(run)}: {contents(run)}"
+        lines = [
+            (literal(f"#{number} {when} {boards}: {contents}"), str(number))
+            for number, when, boards, contents in map(summary, reversed(runs))
+        ]
+        self._list = Ticks(*lines)
 
     def controls(self) -> ComposeResult:
         yield self._list
@@ -176,7 +157,7 @@ class PickRuns(Dialog[list[int]]):
 
     def action_accept(self) -> None:
         under_cursor = self._list.get_option_at_index(self._list.highlighted or 0).value
-        self.dismiss(sorted(self._list.selected) or [under_cursor])
+        self.dismiss(",".join(sorted(self._list.selected, key=int)) or under_cursor)
 
 
 class BenchScreen(DeckScreen):
@@ -249,13 +230,13 @@ class BenchScreen(DeckScreen):
         self._failures = {}
         self._show(await self._earlier(runs))
 
-    def _show(self, measurements: list[Measurement], *, activity: bool = False) -> None:
+    def _show(self, measurements: list[Measurement]) -> None:
         self._shown, self._groups = measurements, chart(measurements)
         self.mark_simulated(any_simulated(measurements))
         self.query("#heading, #groups").set(display=bool(measurements))
-        self.query_one("#empty").display = not (measurements or activity)
-        self.query_one("#why").display = bool(measurements) and not activity
-        self._activity.display = activity
+        self.query_one("#empty").display = not (measurements or self._measuring)
+        self.query_one("#why").display = bool(measurements) and not self._measuring
+        self._activity.display = self._measuring
         self._draw()
         if measurements:
             self.query_one("#heading", Plain).update(heading(measurements))
@@ -298,7 +279,7 @@ class BenchScreen(DeckScreen):
         board = await self.need_board()
         found = await demos(DemosRequest(board=board.name, check=True), ignore, self.dialogs)
         assert found.inventory
-        self._begin(await self.dialogs.show(PickTrials(found.inventory)))
+        await self._order(PickTrials(found.inventory))
 
     @as_work()
     async def action_own_model(self) -> None:
@@ -309,20 +290,24 @@ class BenchScreen(DeckScreen):
         if path:
             name = str(path.absolute())
             choice = await blocking(lambda: plan.benchmark_for(name))
+            assert choice.own
+            work = operations_words(choice.own.total_operations)
+            text = f"A frame takes {work} in the DPU. {choice.own.caveat}"
             board = await self.need_board()
-            self._begin(await self.dialogs.show(PickModelRun(name, choice, board.name)))
+            form = OrderForm(f"Measure {choice.model}", text, {name: choice}, "1", board.name)
+            await self._order(form)
 
-    def _begin(self, request: verbs.BenchRequest | None) -> None:
-        if request:
+    async def _order(self, form: OrderForm) -> None:
+        if request := await self.dialogs.show(form):
             start(self, self._measure(request), group="measure", guard="A benchmark is running.")
 
-    async def _measure(self, request: verbs.BenchRequest) -> None:
+    async def _measure(self, request: BenchRequest) -> None:
         warned = False
 
         def emit(event: Event) -> None:
             nonlocal warned
             if isinstance(event, Measurement):
-                self._show([*self._shown, event], activity=True)
+                self._show([*self._shown, event])
             elif isinstance(event, verbs.BenchResult):
                 self._failures = event.failures
             elif isinstance(event, Note) and event.level == "warning" and not warned:
@@ -333,7 +318,7 @@ class BenchScreen(DeckScreen):
 
         self._measuring, self._failures = True, {}
         self._activity.clear()
-        self._show([], activity=True)
+        self._show([])
         try:
             await verbs.bench(request, emit, self.dialogs)
         except DeckError as error:
@@ -351,11 +336,11 @@ class BenchScreen(DeckScreen):
 
     @as_work()
     async def action_history(self) -> None:
-        runs = by_run(await self._earlier())
+        runs = list(by_run(await self._earlier()).values())
         if not runs:
             self.notify("There are no runs yet.")
         elif numbers := await self.dialogs.show(PickRuns(runs)):
-            await self._compare(",".join(map(str, numbers)))
+            await self._compare(numbers)
 
     def action_boards(self) -> None:
         start(self, self._compare("boards"), group="history")

@@ -11,9 +11,9 @@ from assets.core.text import plural
 from dpudeck.explain import ExplainRequest, explain
 from toolbox.explain import Explanation
 from tui.screens.base import DeckScreen
-from tui.text import explanation as wording
+from tui.text.explanation import remarks, table
 from tui.text.legend import MARKS
-from tui.widgets.activity import STYLES, Activity, hanging
+from tui.widgets.activity import Activity, hanging
 from tui.widgets.form import Field, FileField, number_in, path_in, text_in, whole_number_in
 from tui.widgets.plain import Plain, literal
 from tui.work import start
@@ -22,6 +22,7 @@ EMPTY = """Type the path of a log and press Enter, or paste the log itself.
 
 It reads the output of Vitis-AI programs, and TI's TIDL profile logs.
 TIDL counts cycles, so its times need the clock."""
+MARK_STYLES = {"=": "$text-primary", MARKS["failed"]: "$text-error"}
 
 
 class LogInput(Input):
@@ -41,41 +42,16 @@ class Verdict(Plain):
         self.on_resize()
 
     def on_resize(self) -> None:
-        if self.explanation:
-            blocks = [self._table(self.explanation), *self._remarks(self.explanation)]
-            self.update(Content("\n\n").join(block for block in blocks if block))
-
-    def _table(self, explanation: Explanation) -> Content:
-        rows = wording.rows(explanation)
-        table = [wording.HEADER, *rows] if rows else []
-        a, b, c = (max((len(row[n]) for row in table), default=0) for n in range(3))
-        return Content("\n").join(
-            Content.assemble(
-                literal(f"{name:{a}}  ", "" if index else "$text-muted"),
-                literal(f"{ms:>{b}}  {fps:>{c}}  ", "bold" if index else "$text-muted"),
-                literal(detail, "$text-muted"),
-            )
-            for index, (name, ms, fps, detail) in enumerate(table)
-        )
-
-    def _remarks(self, explanation: Explanation) -> list[Content]:
-        def marked(mark: str, state: str, text: Content) -> Content:
-            return hanging(literal(mark, f"bold {STYLES[state]}"), text, self.size.width or 70)
-
-        blocks = []
-        if explanation.comparison:
-            blocks.append(marked("=", "running", literal(wording.gap(explanation.comparison))))
-        for fault in explanation.faults:
-            text = Content.assemble(
-                literal(wording.headline(fault), "bold"),
-                literal(f"\n{fault.line}", "$text-muted"),
-                literal(f"\n{fault.fix}"),
-            )
-            blocks.append(marked(MARKS["failed"], "failed", text))
-        notes = [marked("·", "skipped", literal(note)) for note in explanation.notes]
-        if not explanation.faults:
-            notes.insert(0, marked("·", "skipped", literal(wording.NO_FAULT)))
-        return [*blocks, Content("\n").join(notes)]
+        if not self.explanation:
+            return
+        lines = []
+        if rows := table(self.explanation):
+            lines += [literal(rows[0], "$text-muted"), *map(literal, rows[1:]), Content()]
+        for mark, text in remarks(self.explanation):
+            margin = literal(mark, MARK_STYLES.get(mark, "$text-muted"))
+            words = literal(text, "bold" if mark == MARKS["failed"] else "")
+            lines.append(hanging(margin, words, self.size.width or 70))
+        self.update(Content("\n").join(lines))
 
 
 class ExplainScreen(DeckScreen):

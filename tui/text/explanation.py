@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from assets.core.text import plural
-from demos.results.findings import Fault, Reading
+from demos.results.findings import Reading
 from toolbox.explain import Comparison, Explanation, TidlRun
+from tui.text.legend import MARKS
 
-HEADER = ("Reading", "ms", "FPS", "Detail")
-NO_FAULT = "No fault that dpudeck knows is in this log."
 Row = tuple[str, str, str, str]
 
 _NAMES = {
@@ -20,18 +19,33 @@ _NAMES = {
 }
 
 
-def rows(explanation: Explanation) -> list[Row]:
-    """Returns a row for each reading, but only one for all the frames of a TIDL run."""
-    vitis = [_vitis(reading) for reading in explanation.readings if reading.source != "tidl"]
-    return [*vitis, *(row for run in explanation.runs for row in _tidl(run))]
+def table(explanation: Explanation) -> list[str]:
+    """Returns a header and a line for each reading, but one for all the frames of a TIDL run."""
+    rows = [_vitis(reading) for reading in explanation.readings if reading.source != "tidl"]
+    rows += [row for run in explanation.runs for row in _tidl(run)]
+    if not rows:
+        return []
+    rows.insert(0, ("Reading", "ms", "FPS", "Detail"))
+    a, b, c = (max(len(row[n]) for row in rows) for n in range(3))
+    return [f"{name:{a}}  {ms:>{b}}  {fps:>{c}}  {detail}" for name, ms, fps, detail in rows]
 
 
-def headline(fault: Fault) -> str:
-    times = f" ({fault.count} times)" if fault.count > 1 else ""
-    return f"{fault.layer.capitalize()}: {fault.message}{times}"
+def remarks(explanation: Explanation) -> Iterator[tuple[str, str]]:
+    """Yields each paragraph below the table, after the mark for its margin."""
+    if explanation.comparison:
+        yield "=", _gap(explanation.comparison)
+    for fault in explanation.faults:
+        times = f" ({fault.count} times)" if fault.count > 1 else ""
+        yield MARKS["failed"], f"{fault.layer.capitalize()}: {fault.message}{times}"
+        yield " ", f"> {fault.line}"
+        yield " ", fault.fix
+    if not explanation.faults:
+        yield "·", "No fault that dpudeck knows is in this log."
+    for note in explanation.notes:
+        yield "·", note
 
 
-def gap(comparison: Comparison) -> str:
+def _gap(comparison: Comparison) -> str:
     ours, theirs = comparison.ms, comparison.published_ms
     text = (
         f"A frame takes {ours:.2f} ms ({1000 / ours:.2f} FPS) here and {theirs:.2f} ms "
