@@ -56,7 +56,7 @@ async def _lock_show(
     # The Boards screen has no other use for all that plays a show.
     from demos.show.controller import open_show
 
-    async def change(board: Board) -> str:
+    async def change(keeper: object, board: Board) -> str:
         if password:
             return await lockdown.lock_down(board, password)
         await lockdown.undo(board)

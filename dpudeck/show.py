@@ -38,14 +38,8 @@ class CheckShowResult(Result, frozen=True):
     NOT_IN_JSON = ("verdict",)
 
 
-class PlayShowRequest(Request, frozen=True):
-    file: Path
-    # Without it, the show is watched until the verb is cancelled.
-    seconds: float | None = None
-
-
 class ManageShowRequest(Request, frozen=True):
-    """What to do to a show, in this order."""
+    """What to do to a show, in this order. With nothing, it is watched until cancelled."""
 
     file: Path
     # A role's name, and the address of its spare.
@@ -57,6 +51,10 @@ class ManageShowRequest(Request, frozen=True):
     journal: Path | None = None
     stop: bool = False
     poweroff: bool = False
+
+    @property
+    def only_plays(self) -> bool:
+        return self == ManageShowRequest(self.file, seconds=self.seconds)
 
 
 class ChooseDemoRequest(Request, frozen=True):
@@ -107,17 +105,8 @@ async def check_show(request: CheckShowRequest, emit: Emit, asker: Asker) -> Che
     return CheckShowResult(boards, f"{request.file} is a {what}.")
 
 
-async def play_show(request: PlayShowRequest, emit: Emit, asker: Asker) -> ShowResult:
-    """Emits a `ShowSnapshot` twice a second. The boards play on when it ends."""
-    show = await _open(request.file)
-    async with show.playing(emit):
-        result = await _watch(show, request.seconds, emit)
-        if trouble := show.not_playing():
-            raise trouble
-    return result
-
-
 async def manage_show(request: ManageShowRequest, emit: Emit, asker: Asker) -> ShowResult:
+    """Emits a `ShowSnapshot` twice a second while it watches. The boards play on when it ends."""
     show = await _open(request.file)
     _check_options(request)
     await confirm_replacing(request.export, asker)
@@ -126,7 +115,7 @@ async def manage_show(request: ManageShowRequest, emit: Emit, asker: Asker) -> S
         await show.swap(*request.swap, emit, asker)
     if request.resume is not None:
         await show.set_resume(request.resume, emit)
-    if not request.seconds:
+    if not (request.seconds or request.only_plays):
         return await _end_day(show, request, emit)
     async with show.playing(emit):
         watched = await _watch(show, request.seconds, emit)
@@ -217,11 +206,8 @@ async def _end_day(show: Show, request: ManageShowRequest, emit: Emit) -> ShowRe
     except DeckError as error:
         errors.append(error)
     try:
-        # A shutdown stops the demos itself, and keeps the show for the morning.
-        if request.poweroff:
-            await show.shut_down(emit)
-        elif request.stop:
-            await show.stop(emit)
+        if request.stop or request.poweroff:
+            await show.end(emit, poweroff=request.poweroff)
     except DeckError as error:
         errors.append(error)
     if errors:

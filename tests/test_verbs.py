@@ -46,7 +46,6 @@ NOT_IN_THE_APP = {
     "DemosRequest.words": "the menu filters as one types",
     "BenchRequest.all_models": "each model has a tick of its own",
     "BenchRequest.output": "the figures are exported once they are seen",
-    "PlayShowRequest.seconds": "the staff view watches until it is left",
     "ManageShowRequest.seconds": "the staff view watches until it is left",
     "ShellRequest.stream": "there is no pipe",
     "ZooListRequest.dry_run": "the list is fetched only when the user asks",

@@ -11,7 +11,8 @@ from assets.core.text import plural
 from assets.files.error_log import log_error
 from assets.system import clock
 from demos.board import fleet, lockdown
-from demos.board.board import Board, open_board
+from demos.board.board import Board, JournalEntry, open_board
+from demos.board.facts import probe
 from demos.run import launch
 from demos.run.choice import Choice, check_demo, title
 from demos.run.inventory import Inventory
@@ -152,14 +153,29 @@ class BoardKeeper:
                     await asyncio.sleep(0.1)
         self.tile.chosen = None
 
+    async def note_board(self, board: Board) -> None:
+        facts = await probe(board.link)
+        self._logbook.note_board(self.role, facts, facts.uptime, time.time())
+
+    async def read_journal(self, board: Board) -> list[JournalEntry]:
+        await self.note_board(board)
+        entries = await board.history()
+        self._logbook.note_journal(self.role.label, board.facts.id, entries, time.time())
+        return entries
+
+    async def stop(self, board: Board) -> str:
+        self._stop_sending_clips()
+        await Runner(board).stop(end_show=True)
+        return "stopped"
+
     async def shut_down(self, board: Board) -> str:
-        self.stop_sending_clips()
+        self._stop_sending_clips()
         await board.poweroff()
         self._last_boot = board.facts.boot_id
         self.tile.off = True
         return fleet.SHUTTING_DOWN
 
-    def stop_sending_clips(self) -> None:
+    def _stop_sending_clips(self) -> None:
         """Cancels their upload, after which the playlist would start again and undo a stop."""
         if sending := self._tasks.get("clips"):
             sending.cancel()
@@ -178,7 +194,7 @@ class BoardKeeper:
                 self.tile.take_error(DeckError("unexpected", f"Unexpected error: {error!r}.", fix))
             finally:
                 self.board = None
-                self.stop_sending_clips()
+                self._stop_sending_clips()
             await asyncio.sleep(max(RETRY_AFTER, min(10, clock.now() - began)))
 
     async def _follow(self, board: Board) -> None:

@@ -18,16 +18,13 @@ from assets.report.page import is_page
 from assets.system import clock
 from assets.system.awake import awake
 from demos.board import fleet, lockdown
-from demos.board.board import Board, JournalEntry, open_board
-from demos.board.facts import probe
+from demos.board.board import Board, open_board
 from demos.link.login import given_keys_folder, key_file
-from demos.run.runner import Runner
 from demos.show import report, tile
 from demos.show.board_keeper import BoardKeeper
-from demos.show.file import Role, ShowFile, check_plan, load_show
+from demos.show.file import ShowFile, check_plan, load_show
 from demos.show.logbook import Logbook
 
-# Returns a few words on how it went.
 Action = Callable[[BoardKeeper, Board], Awaitable[str]]
 # Seconds between two looks at the boards for the logbook, and between two saves of it.
 LOOK_EVERY, SAVE_EVERY = 1.0, 30.0
@@ -167,7 +164,7 @@ class Show:
         spare = BoardKeeper(role, plan, self.path.parent, self._logbook)
         with contextlib.suppress(DeckError, TimeoutError):
             async with asyncio.timeout(LAST_JOURNAL_PATIENCE), self._board(old) as board:
-                await self._read_journal(old, board)
+                await old.read_journal(board)
         locked = await self._is_locked()
         # The spare may be on the cable that the old board had.
         await old.release()
@@ -177,7 +174,7 @@ class Show:
                     outcome = await lockdown.lock_down_unasked(board, emit)
                     emit(Note(f"The spare joins a locked booth, so it is {outcome}."))
                 await spare.begin(board)
-                await self._note_board(role, board)
+                await spare.note_board(board)
             await self._adopt(with_spare)
             self.keepers[index] = spare
         finally:
@@ -207,7 +204,7 @@ class Show:
                 await board.remove_resume()
                 return "does not resume after a power cut"
             await keeper.begin(board)
-            await self._note_board(keeper.role, board)
+            await keeper.note_board(board)
             await self._save_logbook(emit)
             _check_lineup(keeper, emit)
             if board.facts.model and board.facts.model.power_button:
@@ -216,37 +213,36 @@ class Show:
 
         if resume != self.plan.resume:
             await self._adopt(lambda plan: replace(plan, resume=resume))
-        _check(await self._each(switch, self.keepers, emit))
+        _check(await self.on_each_board(switch, emit))
 
-    async def stop(self, emit: Emit) -> None:
-        async def stop(keeper: BoardKeeper, board: Board) -> str:
-            keeper.stop_sending_clips()
-            await Runner(board).stop(end_show=True)
-            return "stopped"
-
-        _check(await self._each(stop, self.keepers, emit))
-
-    async def shut_down(self, emit: Emit) -> None:
-        keepers = [keeper for keeper in self.keepers if not keeper.tile.off]
-        _check(await self._each(BoardKeeper.shut_down, keepers, emit))
+    async def end(self, emit: Emit, *, poweroff: bool) -> None:
+        """A shutdown stops the demos itself, and keeps the show for the morning."""
+        action = BoardKeeper.shut_down if poweroff else BoardKeeper.stop
+        _check(await self.on_each_board(action, emit, skip_off=poweroff))
 
     async def on_each_board(
-        self, action: Callable[[Board], Awaitable[str]], emit: Emit
+        self, action: Action, emit: Emit, *, skip_off: bool = False
     ) -> fleet.Outcomes:
         """Emits a step for each board's action, which returns a few words on how it went."""
-        return await self._each(lambda _, board: action(board), self.keepers, emit)
+
+        async def act(keeper: BoardKeeper) -> str:
+            async with self._board(keeper) as board:
+                return await action(keeper, board)
+
+        keepers = [keeper for keeper in self.keepers if not (skip_off and keeper.tile.off)]
+        return await fleet.for_each_board({each.role.label: act(each) for each in keepers}, emit)
 
     async def read_journals(self, emit: Emit) -> tuple[list[report.Row], fleet.Outcomes]:
         """Brings the logbook up to date. Returns the rows of the boards that have answered."""
         journals: dict[BoardKeeper, list[report.Row]] = {}
 
         async def read(keeper: BoardKeeper, board: Board) -> str:
-            entries = await self._read_journal(keeper, board)
+            entries = await keeper.read_journal(board)
             label, simulated = keeper.role.label, board.facts.simulated
             journals[keeper] = report.history_rows(label, simulated, entries)
             return f"{plural(sum(entry.restarts for entry in entries), 'restart')} on record"
 
-        outcomes = await self._each(read, self.keepers, emit)
+        outcomes = await self.on_each_board(read, emit)
         return [row for keeper in self.keepers for row in journals.get(keeper, [])], outcomes
 
     def save_report(self, path: Path, away: list[str], now: float) -> None:
@@ -258,16 +254,6 @@ class Show:
         else:
             export(path, report.SUMMARY, report.summary_rows(log, labels, days))
 
-    async def _note_board(self, role: Role, board: Board) -> None:
-        facts = await probe(board.link)
-        self._logbook.note_board(role, facts, facts.uptime, time.time())
-
-    async def _read_journal(self, keeper: BoardKeeper, board: Board) -> list[JournalEntry]:
-        await self._note_board(keeper.role, board)
-        entries = await board.history()
-        self._logbook.note_journal(keeper.role.label, board.facts.id, entries, time.time())
-        return entries
-
     async def _adopt(self, change: Callable[[ShowFile], ShowFile]) -> None:
         from demos.show.saving import save_change
 
@@ -275,13 +261,6 @@ class Show:
         self.plan = change(self.plan)
         for keeper in self.keepers:
             keeper.show = self.plan
-
-    async def _each(self, action: Action, keepers: list[BoardKeeper], emit: Emit) -> fleet.Outcomes:
-        async def act(keeper: BoardKeeper) -> str:
-            async with self._board(keeper) as board:
-                return await action(keeper, board)
-
-        return await fleet.for_each_board({each.role.label: act(each) for each in keepers}, emit)
 
     def _board(self, keeper: BoardKeeper) -> contextlib.AbstractAsyncContextManager[Board]:
         if self.is_playing:

@@ -48,13 +48,11 @@ async def show(
     The options from --swap down do their job and exit. With --seconds, the last four come after
     the watch.
     """
-    file, seconds = request.file, request.seconds
-    only_play = request == verbs.ManageShowRequest(file=file, seconds=seconds)
+    file = request.file
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    emit = partial(_draw, out, {})
     if check:
         out.say((await out.call(verbs.check_show, verbs.CheckShowRequest(file=file))).verdict)
-    elif only_play and terminal and not (headless or seconds or out.as_json):
+    elif request.only_plays and terminal and not (headless or request.seconds or out.as_json):
         from tui.launch import launch
         from tui.screens.show.view import ShowScreen
 
@@ -62,12 +60,8 @@ async def show(
     elif kiosk:
         fix = "Run it on a terminal, with no other option."
         raise Misuse("usage", "--kiosk needs the full-screen view.", fix)
-    elif only_play:
-        await out.call(
-            verbs.play_show, verbs.PlayShowRequest(file=file, seconds=seconds), emit=emit
-        )
     else:
-        await out.call(verbs.manage_show, request, emit=emit)
+        await out.call(verbs.manage_show, request, emit=partial(_draw, out, {}))
 
 
 def _draw(out: Output, told: dict[str, tuple[object, float]], event: Event) -> None:

@@ -3,20 +3,24 @@
 import functools
 import itertools
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 from rich.cells import cell_len, split_graphemes
 from rich.segment import Segment
 from rich.style import Style
+from textual import events
 from textual.content import Content
 from textual.geometry import Region, Size
 from textual.strip import Strip
+from textual.widget import Widget
 
 from assets.core.text import plain
 
 # A row's text, and the name of its ink.
 Row = tuple[str, str]
 BLANK: Row = ("", "text")
+# By ink and ground.
+Palette = dict[tuple[str, str], Style]
 
 
 @functools.lru_cache(1024)
@@ -49,6 +53,8 @@ class Canvas:
         self.characters = [[" "] * size.width for _ in range(size.height)]
         self.inks = [["text"] * size.width for _ in range(size.height)]
         self.grounds = [["page"] * size.width for _ in range(size.height)]
+        # The screen's action for a press at each place.
+        self.targets: dict[Region, str] = {}
 
     def fill(self, area: Region, ground: str) -> None:
         area = area.intersection(self.size.region)
@@ -85,10 +91,56 @@ class Canvas:
     def row(self, y: int) -> tuple[list[str], list[str], list[str]]:
         return self.characters[y], self.inks[y], self.grounds[y]
 
-    def strip(self, y: int, styles: Mapping[tuple[str, str], Style]) -> Strip:
-        """Returns one line of the picture. `styles` are by ink and ground."""
-        runs = itertools.groupby(zip(*self.row(y), strict=True), lambda cell: cell[1:])
-        return Strip(Segment("".join(cell[0] for cell in run), styles[key]) for key, run in runs)
+
+class Drawing(Widget):
+    """Shows a canvas, and repaints only the rows that change. A subclass has the `palette`."""
+
+    ALLOW_SELECT = False
+    DEFAULT_CSS = "Drawing { height: 1fr; }"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.canvas = Canvas(Size())
+        self._draw: Callable[[Canvas], None] | None = None
+        self._palette: Palette = {}
+
+    def palette(self) -> Palette:
+        raise NotImplementedError
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._palette = {}
+        self.refresh()
+
+    def show(self, draw: Callable[[Canvas], None]) -> None:
+        self._draw = draw
+        self._redraw()
+
+    def _redraw(self) -> None:
+        if not (self._draw and self.size):
+            return
+        before, self.canvas = self.canvas, Canvas(self.size)
+        self._draw(self.canvas)
+        for y in range(self.size.height):
+            if before.size != self.size or before.row(y) != self.canvas.row(y):
+                self.refresh(Region(0, y, self.size.width, 1))
+
+    on_resize = _redraw
+
+    def render_line(self, y: int) -> Strip:
+        if y >= self.canvas.size.height:
+            return Strip.blank(self.size.width, self.rich_style)
+        styles = self._palette = self._palette or self.palette()
+        runs = itertools.groupby(zip(*self.canvas.row(y), strict=True), lambda cell: cell[1:])
+        line = Strip(Segment("".join(cell[0] for cell in run), styles[key]) for key, run in runs)
+        return line.adjust_cell_length(self.size.width)
+
+    async def on_mouse_down(self, event: events.MouseDown) -> None:
+        """A finger may slide before it lifts, so the press counts and not the click."""
+        for place, action in self.canvas.targets.items():
+            if place.contains(event.x, event.y):
+                await self.run_action(f"screen.{action}")
+                return
 
 
 # Each glyph is its rows, top down, with a 1 for a lit pixel.

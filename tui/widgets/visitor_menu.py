@@ -2,22 +2,20 @@
 
 import functools
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.style import Style
-from textual import events
 from textual.color import BLACK, WHITE, Color
 from textual.geometry import Region, Size
-from textual.strip import Strip
 from textual.theme import Theme
-from textual.widget import Widget
 
-from demos.show.tile import Stage
+from demos.show.tile import ShowSnapshot, Stage
 from tui.widgets.canvas import (
     BLANK,
     Canvas,
+    Drawing,
+    Palette,
     Row,
     big_figure,
     big_words,
@@ -27,60 +25,54 @@ from tui.widgets.canvas import (
     rate_figure,
 )
 
-# The screen's action for a press at each place.
-Targets = dict[Region, str]
+UNTITLED = "Live AI demos"
 PHASES = {"playing": "Live", "starting": "Starting", "idle": "Ready", "away": "Back shortly"}
 # The light margin that a QR code needs, in modules. Two are enough for a phone.
 QUIET_ZONE = 2
 
 
 class Menu(NamedTuple):
-    title: str
-    subtitle: str
-    link: str
-    stages: Sequence[Stage]
+    show: ShowSnapshot
     selected: int
-    simulated: bool
-    needs_staff: bool
     # The QR code takes the demos' place, on a screen with no room for both.
     link_open: bool
 
 
-def draw(menu: Menu, size: Size) -> tuple[Canvas, Targets]:
-    canvas, targets = Canvas(size), Targets()
+def draw(menu: Menu, canvas: Canvas) -> None:
+    size, link = canvas.size, menu.show.plan.link.strip()
     roomy = size.width >= 120 and size.height >= 36
     margin = 3 if roomy else 1
-    top = _header(canvas, menu, margin, roomy)
+    top = _header(canvas, menu.show, margin, roomy)
     rest = Region(margin, top, size.width - 2 * margin, size.height - top - 1)
-    gap, code = 2 if roomy else 1, qr_code(menu.link)
+    gap, code = 2 if roomy else 1, qr_code(link)
     link_beside = bool(code) and roomy and rest.width >= 100 + len(code[0])
-    _footer(canvas, targets, menu, margin, offer_link=bool(code) and not link_beside)
+    _footer(canvas, menu, margin, offer_link=bool(code) and not link_beside)
     if menu.link_open and code and not link_beside:
-        _link(canvas, menu.link, rest)
-        targets[rest] = "link"
-        return canvas, targets
-    if len(menu.stages) > 1:
-        rest = rest.shrink((_boards(canvas, targets, menu, rest, roomy), 0, 0, 0))
+        _link(canvas, link, rest)
+        canvas.targets[rest] = "link"
+        return
+    if len(menu.show.stages) > 1:
+        rest = rest.shrink((_boards(canvas, menu, rest, roomy), 0, 0, 0))
     if link_beside:
         rest, column = rest.split_vertical(-len(code[0]) - 4)
-        _link(canvas, menu.link, canvas.panel(column, "card"))
+        _link(canvas, link, canvas.panel(column, "card"))
         rest = rest.shrink((0, gap, 0, 0))
-    stage = menu.stages[menu.selected]
+    stage = menu.show.stages[menu.selected]
     buttons, showing = rest.split_vertical(rest.width * (44 if roomy else 58) // 100)
-    _demos(canvas, targets, stage, buttons.shrink((0, gap, 0, 0)))
+    _demos(canvas, stage, buttons.shrink((0, gap, 0, 0)))
     _stage(canvas, stage, canvas.panel(showing, "card").shrink((0, gap, 0, gap)))
-    return canvas, targets
 
 
-def _header(canvas: Canvas, menu: Menu, margin: int, roomy: bool) -> int:
+def _header(canvas: Canvas, show: ShowSnapshot, margin: int, roomy: bool) -> int:
     """Returns its height."""
-    badge = " SIMULATED " if menu.simulated else ""
+    title, subtitle = show.plan.heading(UNTITLED), show.plan.subtitle
+    badge = " SIMULATED " if any(board.simulated for board in show.boards) else ""
     width = canvas.size.width - 2 * margin - len(badge) - 2
-    large = big_words(menu.title, width, 3) if roomy else []
-    rows = [(row, "on-accent") for row in large] or paragraph(menu.title, width, 1, "on-accent")
-    if large and menu.subtitle:
+    large = big_words(title, width, 3) if roomy else []
+    rows = [(row, "on-accent") for row in large] or paragraph(title, width, 1, "on-accent")
+    if large and subtitle:
         rows.append(BLANK)
-    rows += paragraph(menu.subtitle, width, 1, "on-accent-light")
+    rows += paragraph(subtitle, width, 1, "on-accent-light")
     height = len(rows) + 2 if roomy or len(rows) == 1 else len(rows)
     canvas.fill(Region(0, 0, canvas.size.width, height), "accent")
     canvas.lines(Region(margin + 1, 0, width, height), rows)
@@ -91,17 +83,17 @@ def _header(canvas: Canvas, menu: Menu, margin: int, roomy: bool) -> int:
     return height
 
 
-def _boards(canvas: Canvas, targets: Targets, menu: Menu, area: Region, roomy: bool) -> int:
+def _boards(canvas: Canvas, menu: Menu, area: Region, roomy: bool) -> int:
     """Draws a button for each board. Returns the height that they take."""
-    count = len(menu.stages)
+    count = len(menu.show.stages)
     lines = math.ceil(count / max(1, (area.width + 1) // (13 if count <= 12 else 9)))
     columns = math.ceil(count / lines)
     tall = (4 if lines == 1 else 3) if roomy else (3 if lines == 1 else 1)
     gap = 2 if roomy else 1
-    for index, stage in enumerate(menu.stages):
+    for index, stage in enumerate(menu.show.stages):
         left, right = ((area.width + gap) * (index % columns + n) // columns for n in (0, 1))
         place = Region(area.x + left, area.y + index // columns * tall, right - left - gap, tall)
-        targets[place] = f"board({index - menu.selected})"
+        canvas.targets[place] = f"board({index - menu.selected})"
         chosen = index == menu.selected
         ground = "text" if chosen else "button"
         inside = canvas.panel(place, ground) if tall >= 3 else place
@@ -114,7 +106,7 @@ def _boards(canvas: Canvas, targets: Targets, menu: Menu, area: Region, roomy: b
     return lines * tall
 
 
-def _demos(canvas: Canvas, targets: Targets, stage: Stage, area: Region) -> None:
+def _demos(canvas: Canvas, stage: Stage, area: Region) -> None:
     count = len(stage.demos)
     columns = math.ceil(count / max(1, area.height))
     lines = math.ceil(count / columns)
@@ -123,7 +115,7 @@ def _demos(canvas: Canvas, targets: Targets, stage: Stage, area: Region) -> None
     for index in range(count):
         column, line = divmod(index, lines)
         place = Region(area.x + column * wide, top + line * tall, wide - 1, tall)
-        targets[place] = f"choose({index})"
+        canvas.targets[place] = f"choose({index})"
         current = index == stage.place
         ground = "accent" if current else "button"
         if tall >= 5:
@@ -225,20 +217,21 @@ def _link(canvas: Canvas, link: str, area: Region) -> None:
     canvas.lines(Region(area.x, top, area.width, len(rows)), rows, centred=True)
 
 
-def _footer(canvas: Canvas, targets: Targets, menu: Menu, margin: int, *, offer_link: bool) -> None:
+def _footer(canvas: Canvas, menu: Menu, margin: int, *, offer_link: bool) -> None:
     width, y = canvas.size.width, canvas.size.height - 1
     hint = "Tap a demo, or press its number."
-    if len(menu.stages) > 1:
+    if len(menu.show.stages) > 1:
         hint += "  ← → boards"
     canvas.write(margin + 1, y, hint, "muted")
     if offer_link:
         label = " Q  Back to the demo " if menu.link_open else " Q  Scan to learn more "
         place = Region(width - margin - cell_len(label) - 4, y, cell_len(label), 1)
-        targets[place] = "link"
+        canvas.targets[place] = "link"
         canvas.fill(place, "button")
         canvas.write(place.x, y, label, "title")
-    targets[Region(width - margin - 3, y, margin + 3, 1)] = "staff"
-    mark = ("●", "badge") if menu.needs_staff else ("·", "muted")
+    canvas.targets[Region(width - margin - 3, y, margin + 3, 1)] = "staff"
+    needs_staff = any(board.needs_person for board in menu.show.boards)
+    mark = ("●", "badge") if needs_staff else ("·", "muted")
     canvas.write(width - margin - 2, y, *mark)
 
 
@@ -249,7 +242,7 @@ LEGIBLE = 0.35
 DISTINCT = 70
 
 
-def palette(theme: Theme, accent_colour: str | None) -> dict[tuple[str, str], Style]:
+def palette(theme: Theme, accent_colour: str | None) -> Palette:
     """Returns a style for every ink on every ground."""
     page, card, button, text, accent, badge = (
         Color.parse(colour or "")
@@ -293,47 +286,12 @@ def _legible(colour: Color, ground: Color, text: Color) -> Color:
     return next((mix for mix in mixes if abs(mix.brightness - ground.brightness) >= LEGIBLE), text)
 
 
-class VisitorMenu(Widget):
-    ALLOW_SELECT = False
-    DEFAULT_CSS = "VisitorMenu { height: 1fr; }"
-
+class VisitorMenu(Drawing):
     def __init__(self, accent: str | None) -> None:
         super().__init__()
-        self.targets: Targets = {}
         self._accent = accent
-        self._menu: Menu | None = None
-        self._canvas: Canvas | None = None
-        self._palette: dict[tuple[str, str], Style] = {}
 
-    def on_mount(self) -> None:
+    def palette(self) -> Palette:
         theme = self.app.current_theme
         # In shades of grey, a stand's red is as dark as any other button.
-        self._palette = palette(theme, theme.foreground if self.app.no_color else self._accent)
-
-    def show(self, menu: Menu) -> None:
-        if menu != self._menu:
-            self._menu = menu
-            self._redraw()
-
-    def _redraw(self) -> None:
-        if not (self._menu and self.size):
-            return
-        before = self._canvas
-        self._canvas, self.targets = draw(self._menu, self.size)
-        for y in range(self.size.height):
-            if not before or before.size != self.size or before.row(y) != self._canvas.row(y):
-                self.refresh(Region(0, y, self.size.width, 1))
-
-    on_resize = _redraw
-
-    def render_line(self, y: int) -> Strip:
-        if not self._canvas or y >= self._canvas.size.height:
-            return Strip.blank(self.size.width, self.rich_style)
-        return self._canvas.strip(y, self._palette).adjust_cell_length(self.size.width)
-
-    async def on_mouse_down(self, event: events.MouseDown) -> None:
-        """A finger may slide before it lifts, so the press counts and not the click."""
-        for place, action in self.targets.items():
-            if place.contains(event.x, event.y):
-                await self.run_action(f"screen.{action}")
-                return
+        return palette(theme, theme.foreground if self.app.no_color else self._accent)

@@ -3,21 +3,22 @@
 One widget draws them all: a tree of widgets for each costs too much.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 
-from rich.cells import cell_len, set_cell_size
-from rich.segment import Segment
-from rich.style import Style
-from textual import events
-from textual.geometry import Region
-from textual.strip import Strip
-from textual.widget import Widget
+from rich.cells import cell_len
+from textual.content import Content
+from textual.geometry import Region, Size
 
 from assets.core.text import plain, plural
+from demos.show.file import MOST_BOARDS
 from demos.show.tile import BoardSnapshot, Face
 from tui.widgets.canvas import (
     BLANK,
+    Canvas,
+    Drawing,
+    Palette,
     Row,
     big_figure,
     padded,
@@ -32,9 +33,7 @@ STATES = {"lost": "link lost", "hung": "not answering", "off": "shut down"}
 
 def fit(text: str, width: int) -> str:
     text = plain(text).replace("\n", " ").replace("\t", " ")
-    if cell_len(text) > width > 0:
-        return set_cell_size(text, width - 1) + "…"
-    return set_cell_size(text, width)
+    return Content(text).truncate(width, ellipsis=True, pad=True).plain
 
 
 def heading(face: Face, width: int, selected: bool) -> str:
@@ -162,24 +161,50 @@ SHAPE = (28, 9)
 NARROWEST = 26
 
 
-def grid(count: int, width: int, height: int) -> tuple[int, int]:
+def grid(count: int, size: Size) -> tuple[int, int]:
     """Returns one row for a few boards, as on the stand. More get the largest tiles."""
+    # The last column needs no gap.
+    width, height = size.width + 1, size.height
     if count <= 3 and width >= count * NARROWEST:
         return count, 1
 
-    def size(columns: int) -> list[float]:
+    def scale(columns: int) -> list[float]:
         rows = math.ceil(count / columns)
         return sorted((width // columns / SHAPE[0], height // rows / SHAPE[1]))
 
-    columns = max(range(1, count + 1), key=size)
+    columns = max(range(1, count + 1), key=scale)
     return columns, math.ceil(count / columns)
 
 
-class Wall(Widget):
-    ALLOW_SELECT = False
+def draw(faces: Sequence[Face], selected: int, flash: bool, canvas: Canvas) -> None:
+    """`flash` alternates, to make the tiles that need a person blink."""
+    columns, rows = grid(len(faces), canvas.size)
+    wide = (canvas.size.width + 1) // columns
+    gap = 1 if canvas.size.height // rows > 5 else 0
+    tall = max(1, (canvas.size.height + gap) // rows)
+    for index, face in enumerate(faces):
+        place = Region(index % columns * wide, index // columns * tall, wide - 1, tall - gap)
+        ink = "selected" if index == selected else "head"
+        if face.board.needs_person:
+            ink = "flash" if flash else "loud"
+        head = heading(face, place.width, index == selected and len(faces) > 1)
+        canvas.fill(place, "tile")
+        canvas.lines(place, [(fit(head, place.width), ink), *_under_heading(face, place.size)])
+        canvas.targets[place] = f"select({index})"
+
+
+@functools.lru_cache(MOST_BOARDS)
+def _under_heading(face: Face, tile: Size) -> list[Row]:
+    margin = " " * (2 if tile.width > 40 else 1 if tile.width > 17 else 0)
+    width, height = max(1, tile.width - 2 * len(margin)), tile.height - 1
+    filler = ("", "alarm") if face.board.needs_person else BLANK
+    rows = padded(body(face, width, height), height, filler)
+    return [(f"{margin}{fit(text, width)}{margin}", ink) for text, ink in rows]
+
+
+class Wall(Drawing):
     COMPONENT_CLASSES = {f"wall--{name}" for name in STYLES.split()}
     DEFAULT_CSS = """
-    Wall { height: 1fr; }
     Wall > .wall--text { color: $foreground; background: $surface; }
     Wall > .wall--title { color: $foreground; background: $surface; text-style: bold; }
     Wall > .wall--muted { color: $text-muted; background: $surface; }
@@ -193,85 +218,7 @@ class Wall(Widget):
     Wall > .wall--flash { color: $foreground; text-style: bold reverse; }
     """
 
-    def __init__(self, count: int) -> None:
-        super().__init__()
-        self.selected = 0
-        self._count = count
-        self._columns = 1
-        self._places: list[Region] = []
-        self._faces: Sequence[Face] = ()
-        self._flash = False
-        self._inks: dict[str, Style] = {}
-        self._gap = Segment(" ")
-        self._drawn: dict[int, tuple[object, list[list[Segment]]]] = {}
-
-    def show(self, faces: Sequence[Face], flash: bool) -> None:
-        """Draws the tiles. `flash` alternates, to make the tiles that need a person blink."""
-        self._faces, self._flash = faces, flash
-        self._redraw()
-
-    def _select(self, index: int) -> None:
-        self.selected = index
-        self._redraw()
-
-    def move(self, across: int, down: int) -> None:
-        self._select(min(max(self.selected + across + down * self._columns, 0), self._count - 1))
-
-    def on_resize(self) -> None:
-        width, height = self.size
-        self._columns, rows = grid(self._count, width + 1, height)
-        wide = (width + 1) // self._columns
-        gap = 1 if height // rows > 5 else 0
-        tall = max(1, (height + gap) // rows)
-        self._places = [
-            Region(n % self._columns * wide, n // self._columns * tall, wide - 1, tall - gap)
-            for n in range(self._count)
-        ]
-        self._redraw_all()
-
-    def on_click(self, event: events.Click) -> None:
-        for index, place in enumerate(self._places):
-            if place.contains(event.x, event.y):
-                self._select(index)
-
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self.call_later(self._redraw_all)
-
-    def render_line(self, y: int) -> Strip:
-        segments = []
-        for index, place in enumerate(self._places):
-            if index in self._drawn and place.y <= y < place.bottom:
-                segments += self._drawn[index][1][y - place.y]
-        return Strip(segments).adjust_cell_length(self.size.width, self._gap.style)
-
-    def _redraw_all(self) -> None:
-        self._drawn.clear()
-        # Looked up once, since each lookup walks the widget tree.
-        self._inks = {
-            name: self.get_component_rich_style(f"wall--{name}") for name in STYLES.split()
-        }
-        self._gap = Segment(" ", self.rich_style)
-        self._redraw()
-        self.refresh()
-
-    def _redraw(self) -> None:
-        for index, (face, place) in enumerate(zip(self._faces, self._places, strict=False)):
-            selected = index == self.selected and self._count > 1
-            head = "selected" if index == self.selected else "head"
-            if face.board.needs_person:
-                head = "flash" if self._flash else "loud"
-            if self._drawn.get(index, (None,))[0] != (face, head):
-                self._drawn[index] = (face, head), self._draw(face, place, head, selected)
-                self.refresh(place)
-
-    def _draw(self, face: Face, place: Region, head: str, selected: bool) -> list[list[Segment]]:
-        margin = " " * (2 if place.width > 40 else 1 if place.width > 17 else 0)
-        width, height = max(1, place.width - 2 * len(margin)), place.height - 1
-        filler = ("", "alarm") if face.board.needs_person else BLANK
-        rows = padded(body(face, width, height), height, filler)
-        lines = [
-            (fit(heading(face, place.width, selected), place.width), head),
-            *((f"{margin}{fit(text, width)}{margin}", style) for text, style in rows),
-        ]
-        return [[Segment(text, self._inks[style]), self._gap] for text, style in lines]
+    def palette(self) -> Palette:
+        inks = {ink: self.get_component_rich_style(f"wall--{ink}") for ink in STYLES.split()}
+        gaps = {(ink, "page"): self.rich_style for ink in inks}
+        return gaps | {(ink, "tile"): style for ink, style in inks.items()}

@@ -19,14 +19,7 @@ from demos.show.controller import Show
 from demos.show.file import load_show
 from demos.show.tile import Tile, has_only_failed
 from demos.sim import system
-from dpudeck.show import (
-    ChooseDemoRequest,
-    ManageShowRequest,
-    PlayShowRequest,
-    choose_demo,
-    manage_show,
-    play_show,
-)
+from dpudeck.show import ChooseDemoRequest, ManageShowRequest, choose_demo, manage_show
 from tests.demos.show.booth import live, powered_off, programs, rows, tile, turn
 from tests.support import DPUDECK, until
 
@@ -133,7 +126,7 @@ async def test_verbs_act_on_the_show_that_is_playing_under_any_name_of_its_file(
                 await choose(board, demo)
         await choose(1, 2)
         await tile(show, lambda board: live(board) and board.demo == "pose_detection")
-        watched = await play_show(PlayShowRequest(alias, seconds=0), ignore, NOBODY)
+        watched = await manage_show(ManageShowRequest(alias, seconds=0), ignore, NOBODY)
         assert watched.boards[0].demo == "pose_detection" and show.is_playing
         await manage_show(ManageShowRequest(alias, stop=True), ignore, NOBODY)
         await tile(show, lambda board: board.state == "stopped")
@@ -205,7 +198,7 @@ async def test_a_board_that_was_shut_down_is_picked_up_in_the_morning(booth):
     sim = await booth.board()
     booth.write((sim.ssh, "facedetect"))
     async with booth.laptop() as show:
-        await show.shut_down(ignore)
+        await show.end(ignore, poweroff=True)
         await powered_off(sim)
         assert show.boards()[0].state == "off"
         await sim.power_on()

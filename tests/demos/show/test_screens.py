@@ -208,7 +208,7 @@ async def test_visitors_get_only_the_demos_and_the_code_opens_the_staff_view(boo
 
         for key in "3139":
             app.simulate_key(key)
-        targets = screen.query_one(VisitorMenu).targets
+        targets = screen.query_one(VisitorMenu).canvas.targets
         button = next(place for place, action in targets.items() if action == "choose(1)")
         await pilot.click(offset=(button.x + 5, button.y + 2))
         await see(app, "▶ Body pose")

@@ -3,6 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from textual.geometry import Size
 
 from assets.catalog.boards import board_model
 from assets.core.errors import DeckError
@@ -97,6 +98,6 @@ def test_a_tile_of_any_size_has_its_rate_or_its_alarm(width, height, value, now)
 
 @given(st.integers(1, 24), st.integers(80, 300), st.integers(21, 90))
 def test_every_board_gets_a_tile_of_three_rows_or_more(count, width, height):
-    columns, rows = grid(count, width, height)
+    columns, rows = grid(count, Size(width - 1, height))
     assert columns * rows >= count
     assert height // rows >= 3 and width // columns >= 13

@@ -8,9 +8,10 @@ from textual.geometry import Size
 
 from assets.core.errors import DeckError
 from demos.run.status import Rate
-from demos.show.file import LONGEST_LINK, Role
-from demos.show.tile import Caption, Lineup, Stage, stage, summarise
+from demos.show.file import LONGEST_LINK, Role, ShowFile
+from demos.show.tile import Caption, Face, Lineup, ShowSnapshot, Stage, stage, summarise
 from tests.demos.show.test_tiles import RUNNING, tile_after
+from tui.widgets.canvas import Canvas
 from tui.widgets.visitor_menu import Menu, draw, qr_code
 
 ROLE = Role(address="ssh://10.0.0.7", demos=())
@@ -22,7 +23,15 @@ def told(*reports, now=101, **state):
 
 
 def menu(stages, title="Stand", link="", link_open=False):
-    return Menu(title, "Hall 4", link, stages, 0, True, False, link_open)
+    tile = tile_after(RUNNING, simulated=True)
+    faces = (Face.of(summarise(ROLE.label, tile, 101), tile),) * len(stages)
+    plan = ShowFile(title=title, subtitle="Hall 4", link=link)
+    return Menu(ShowSnapshot(plan, faces, tuple(stages)), 0, link_open)
+
+
+def drawn(menu, size):
+    draw(menu, canvas := Canvas(size))
+    return canvas
 
 
 def text(canvas):
@@ -57,7 +66,7 @@ def test_a_choice_shows_before_the_board_has_heard_of_it():
     ],
 )
 def test_a_board_in_trouble_is_only_back_shortly(trouble):
-    shown = text(draw(menu([told(RUNNING, trouble)]), Size(80, 24))[0])
+    shown = text(drawn(menu([told(RUNNING, trouble)]), Size(80, 24)))
     assert "Board 2 will be back shortly" in shown
     assert "dpudeck" not in shown and "10.0.0.7" not in shown
 
@@ -72,7 +81,8 @@ def test_a_board_in_trouble_is_only_back_shortly(trouble):
 def test_every_board_and_demo_has_a_button_of_its_own_in_sight(boards, demos, size, words):
     caption = Caption(words, words)
     stages = [Stage(words, "playing", (caption,) * demos, caption, 0, 1234.5, words)] * boards
-    canvas, targets = draw(menu(stages, words, "https://example.com"), size := Size(*size))
+    canvas = drawn(menu(stages, words, "https://example.com"), size := Size(*size))
+    targets = canvas.targets
     assert {len(row) for row in canvas.characters} == {size.width}
     if size.width >= 80 and size.height >= 24:
         assert sum(action.startswith("choose") for action in targets.values()) == demos
@@ -86,5 +96,5 @@ def test_every_board_and_demo_has_a_button_of_its_own_in_sight(boards, demos, si
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])
 def test_the_longest_link_has_its_whole_code_on_the_screen(size):
     link = "https://example.com/".ljust(LONGEST_LINK, "x")
-    shown = text(draw(menu([told(RUNNING)] * 24, link=link, link_open=True), Size(*size))[0])
+    shown = text(drawn(menu([told(RUNNING)] * 24, link=link, link_open=True), Size(*size)))
     assert all(row in shown for row in qr_code(link))

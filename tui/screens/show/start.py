@@ -127,13 +127,12 @@ class ShowStartScreen(MenuScreen):
             result = await check_show(CheckShowRequest(file=path), events.append, self.dialogs)
             await self._tell("Checked", result.verdict, events)
 
-    def action_hand_over(self) -> None:
-        if path := self._highlighted:
-            start(self, self._hand_over(path))
-
-    async def _hand_over(self, show: Path) -> None:
+    @as_work()
+    async def action_hand_over(self) -> None:
         from dpudeck.handover import ExportBoothRequest, export_booth
 
+        if not (show := self._highlighted):
+            return
         dialogs, usual = self.dialogs, show.with_suffix(".zip")
         choice = await dialogs.choose("Pack the show, its clips and the saved boards.", KEY_CHOICES)
         if choice is None:

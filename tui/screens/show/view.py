@@ -24,11 +24,9 @@ from dpudeck.show import (
     ChooseDemoRequest,
     LookAtShowRequest,
     ManageShowRequest,
-    PlayShowRequest,
     choose_demo,
     look_at_show,
     manage_show,
-    play_show,
 )
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Dialog, Dialogs, TypeOrPick
@@ -36,7 +34,7 @@ from tui.screens.screenshot import Glance
 from tui.screens.show.visitor import VisitorScreen
 from tui.widgets.activity import Activity
 from tui.widgets.plain import Plain, named_rows
-from tui.widgets.wall import Wall
+from tui.widgets.wall import Wall, draw, grid
 from tui.work import as_work, start
 
 BELL_EVERY = 30.0
@@ -105,65 +103,6 @@ class PickAddress(TypeOrPick[str]):
         self.dismiss(self._free[index].address)
 
 
-class Actions:
-    """What a person does to a playing show now and then."""
-
-    def __init__(self, file: Path, plan: ShowFile, dialogs: Dialogs) -> None:
-        self._file, self._plan, self._dialogs = file, plan, dialogs
-
-    async def menu(self, selected: int) -> None:
-        name = self._plan.boards[selected].label
-        resume = "Stop resuming" if self._plan.resume else "Resume"
-        end = ManageShowRequest(file=self._file, stop=True)
-        actions: dict[str, Callable[[], Awaitable[None]]] = {
-            f"Swap a spare in for {name}": partial(self._swap, name),
-            "Save the day report": partial(self._export, "report"),
-            "Export the boards' journals": partial(self._export, "journals"),
-            "Lock the boards down": partial(self._lock_down, "Lock down", undo=False),
-            "Undo the lock-down": partial(self._lock_down, "Undo", undo=True),
-            f"{resume} after a power cut": self._switch_resume,
-            "End the show": partial(self._manage, "End the show", end),
-            "Shut all boards down": self._shut_down,
-        }
-        chosen = await self._dialogs.choose("What would you like to do?", list(actions))
-        if chosen is not None:
-            await list(actions.values())[chosen]()
-
-    async def _manage(self, heading: str, request: ManageShowRequest) -> None:
-        await self._dialogs.show(ActionProgress(heading, partial(manage_show, request)))
-
-    async def _swap(self, name: str) -> None:
-        heading, taken = "Swap in a spare", [role.address for role in self._plan.boards]
-        question = PickAddress(heading, f"Which board takes over from {name}?", taken)
-        if address := await self._dialogs.show(question):
-            await self._manage(heading, ManageShowRequest(file=self._file, swap=(name, address)))
-
-    async def _export(self, kind: str) -> None:
-        file = self._file
-        suffixes = [".html", ".csv", ".json"] if kind == "report" else [".csv", ".json"]
-        name = f"{file.stem}-{kind}-{time.strftime('%F')}{suffixes[0]}"
-        usual, question = file.absolute().with_name(name), f"Save as {', '.join(suffixes)}"
-        if path := await self._dialogs.path("Export", question, usual, suffixes=suffixes):
-            export, journal = (path, None) if kind == "report" else (None, path)
-            request = ManageShowRequest(file=file, export=export, journal=journal)
-            await self._manage("Export", request)
-
-    async def _lock_down(self, heading: str, *, undo: bool) -> None:
-        request = LockdownRequest(show=self._file, undo=undo, ask_password=True)
-        await self._dialogs.show(ActionProgress(heading, partial(lock_down, request)))
-
-    async def _switch_resume(self) -> None:
-        wanted = not self._plan.resume
-        if not wanted or await self._dialogs.agrees("Resume after a power cut?", RESUME, "Resume"):
-            request = ManageShowRequest(file=self._file, resume=wanted)
-            await self._manage("After a power cut", request)
-
-    async def _shut_down(self) -> None:
-        text = "Each one keeps its playlist, and stays off until someone powers it on again."
-        if await self._dialogs.agrees("Shut all boards down?", text, "Shut down", danger=True):
-            await self._manage("Shut down", ManageShowRequest(file=self._file, poweroff=True))
-
-
 class ShowScreen(DeckScreen):
     TITLE = "Show"
     HELP = """Each tile is a board. Arrows or a click choose one, and a number switches it to that
@@ -189,8 +128,10 @@ class ShowScreen(DeckScreen):
         self.snapshot = ShowSnapshot(plan)
         self.title = plan.heading(path.stem)
         self._path, self._kiosk = path, kiosk
-        self._code = ""
-        self._wall = Wall(len(plan.boards))
+        # The visitor's menu that was opened last. The next one takes its code.
+        self._visitors: VisitorScreen | None = None
+        self._wall = Wall()
+        self._selected = 0
         self._exposed = Plain(id="exposed", classes="warning")
         self._flash = False
         self._calling: set[str] = set()
@@ -214,25 +155,25 @@ class ShowScreen(DeckScreen):
     async def _play(self) -> None:
         # The show may need the serial port that the app's own board is on.
         await self.session.disconnect()
-        request = PlayShowRequest(file=self._path)
+        request = ManageShowRequest(file=self._path)
         # A task of its own, since Textual may cancel a worker again while it winds up.
-        self._playing = asyncio.create_task(play_show(request, self._draw, NOBODY))
+        self._playing = asyncio.create_task(manage_show(request, self._draw, NOBODY))
         await asyncio.shield(self._playing)
 
     def _draw(self, event: Event) -> None:
         if isinstance(event, ShowSnapshot):
             self.snapshot = event
             self._ring({board.name for board in event.boards if board.needs_person})
+            self._flash = not self._flash
             self._repaint()
-            for screen in self.app.screen_stack:
-                if isinstance(screen, VisitorScreen):
-                    screen.draw(event)
+            if self._visitors and self._visitors in self.app.screen_stack:
+                self._visitors.follow(event)
 
     def _repaint(self) -> None:
         if not self.is_current:
             return
-        self._flash = not self._flash
-        self._wall.show(self.snapshot.faces, self._flash)
+        if faces := self.snapshot.faces:
+            self._wall.show(partial(draw, faces, self._selected, self._flash))
         self.mark_simulated(any(board.simulated for board in self.snapshot.boards))
         warning = self.snapshot.warning
         self._exposed.update(f"! {warning} Press m to lock down." if warning else "")
@@ -248,10 +189,16 @@ class ShowScreen(DeckScreen):
         self._calling = calling
 
     def action_move(self, across: int, down: int) -> None:
-        self._wall.move(across, down)
+        count = len(self.snapshot.plan.boards)
+        columns, _ = grid(count, self._wall.size)
+        self.action_select(min(max(self._selected + across + down * columns, 0), count - 1))
+
+    def action_select(self, index: int) -> None:
+        self._selected = index
+        self._repaint()
 
     def action_jump(self, index: int) -> None:
-        board = self._wall.selected + 1
+        board = self._selected + 1
         request = ChooseDemoRequest(file=self._path, board=board, demo=index + 1)
         work = choose_demo(request, ignore, NOBODY)
         start(self, work, group=f"jump-{board}", on_error=self._mention)
@@ -264,21 +211,69 @@ class ShowScreen(DeckScreen):
     @as_work("look")
     async def action_look(self) -> None:
         self.notify("Taking a picture…", timeout=2)
-        place = self._wall.selected
+        place = self._selected
         request = LookAtShowRequest(file=self._path, board=place + 1)
         result = await look_at_show(request, ignore, NOBODY)
         if self.is_active:
             name = self.snapshot.plan.boards[place].label
             await self.dialogs.show(Glance(name, result.picture, result.path))
 
-    def action_menu(self) -> None:
-        start(self, Actions(self._path, self.snapshot.plan, self.dialogs).menu(self._wall.selected))
-
     def action_lock(self) -> None:
-        def keep(code: str) -> None:
-            self._code = code
-
         # Their errors would open over the visitor's menu.
         self.workers.cancel_group(self, "look")
         self.app.clear_notifications()
-        self.app.push_screen(VisitorScreen(self._path, self.snapshot, self._code, keep))
+        code = self._visitors.code if self._visitors else ""
+        self._visitors = VisitorScreen(self._path, self.snapshot, code)
+        self.app.push_screen(self._visitors)
+
+    @as_work()
+    async def action_menu(self) -> None:
+        name = self.snapshot.plan.boards[self._selected].label
+        resume = "Stop resuming" if self.snapshot.plan.resume else "Resume"
+        end = ManageShowRequest(file=self._path, stop=True)
+        actions: dict[str, Callable[[], Awaitable[None]]] = {
+            f"Swap a spare in for {name}": partial(self._swap, name),
+            "Save the day report": partial(self._export, "report"),
+            "Export the boards' journals": partial(self._export, "journals"),
+            "Lock the boards down": partial(self._lock_down, "Lock down", undo=False),
+            "Undo the lock-down": partial(self._lock_down, "Undo", undo=True),
+            f"{resume} after a power cut": self._switch_resume,
+            "End the show": partial(self._manage, "End the show", end),
+            "Shut all boards down": self._shut_down,
+        }
+        chosen = await self.dialogs.choose("What would you like to do?", list(actions))
+        if chosen is not None:
+            await list(actions.values())[chosen]()
+
+    async def _manage(self, heading: str, request: ManageShowRequest) -> None:
+        await self.dialogs.show(ActionProgress(heading, partial(manage_show, request)))
+
+    async def _swap(self, name: str) -> None:
+        heading, taken = "Swap in a spare", [role.address for role in self.snapshot.plan.boards]
+        question = PickAddress(heading, f"Which board takes over from {name}?", taken)
+        if address := await self.dialogs.show(question):
+            await self._manage(heading, ManageShowRequest(file=self._path, swap=(name, address)))
+
+    async def _export(self, kind: str) -> None:
+        suffixes = [".html", ".csv", ".json"] if kind == "report" else [".csv", ".json"]
+        name = f"{self._path.stem}-{kind}-{time.strftime('%F')}{suffixes[0]}"
+        usual, question = self._path.absolute().with_name(name), f"Save as {', '.join(suffixes)}"
+        if path := await self.dialogs.path("Export", question, usual, suffixes=suffixes):
+            export, journal = (path, None) if kind == "report" else (None, path)
+            request = ManageShowRequest(file=self._path, export=export, journal=journal)
+            await self._manage("Export", request)
+
+    async def _lock_down(self, heading: str, *, undo: bool) -> None:
+        request = LockdownRequest(show=self._path, undo=undo, ask_password=True)
+        await self.dialogs.show(ActionProgress(heading, partial(lock_down, request)))
+
+    async def _switch_resume(self) -> None:
+        wanted = not self.snapshot.plan.resume
+        if not wanted or await self.dialogs.agrees("Resume after a power cut?", RESUME, "Resume"):
+            request = ManageShowRequest(file=self._path, resume=wanted)
+            await self._manage("After a power cut", request)
+
+    async def _shut_down(self) -> None:
+        text = "Each one keeps its playlist, and stays off until someone powers it on again."
+        if await self.dialogs.agrees("Shut all boards down?", text, "Shut down", danger=True):
+            await self._manage("Shut down", ManageShowRequest(file=self._path, poweroff=True))

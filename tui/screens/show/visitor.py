@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from textual import events
@@ -18,7 +18,7 @@ from demos.show.tile import ShowSnapshot
 from dpudeck.show import ChooseDemoRequest, choose_demo
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Ask
-from tui.widgets.visitor_menu import Menu, VisitorMenu
+from tui.widgets.visitor_menu import UNTITLED, Menu, VisitorMenu, draw
 from tui.work import as_work, start
 
 # Seconds. A visitor may walk away from the question, or from the QR code, which hide the demos.
@@ -38,7 +38,7 @@ class CodeQuestion(Ask):
 
 
 class VisitorScreen(DeckScreen):
-    """Stands over the staff view. With no `code` yet, it asks for one and hands it to `on_code`."""
+    """Stands over the staff view. With no `code` yet, it asks for one."""
 
     HELP = "What visitors see. With no code chosen, u or Esc leads to the staff view."
     BINDINGS = [
@@ -53,13 +53,11 @@ class VisitorScreen(DeckScreen):
     # Messages are for staff.
     DEFAULT_CSS = "VisitorScreen ToastRack { visibility: hidden; opacity: 0; }"
 
-    def __init__(
-        self, path: Path, snapshot: ShowSnapshot, code: str, on_code: Callable[[str], object]
-    ) -> None:
+    def __init__(self, path: Path, snapshot: ShowSnapshot, code: str) -> None:
         super().__init__()
-        self.title = snapshot.plan.heading("Live AI demos")
+        self.title = snapshot.plan.heading(UNTITLED)
         self.locked = bool(code)
-        self._path, self._snapshot, self._code, self._on_code = path, snapshot, code, on_code
+        self._path, self._snapshot, self.code = path, snapshot, code
         self._menu = VisitorMenu(accent_colour(snapshot.plan))
         self._selected = 0
         self._link_until = 0.0
@@ -69,29 +67,18 @@ class VisitorScreen(DeckScreen):
 
     def on_mount(self) -> None:
         self._repaint()
-        if not self._code:
+        if not self.code:
             start(self, self._choose_code())
 
-    def draw(self, event: Event) -> None:
+    def follow(self, event: Event) -> None:
         if isinstance(event, ShowSnapshot):
             self._snapshot = event
             self._repaint()
 
     def _repaint(self) -> None:
-        plan, boards = self._snapshot.plan, self._snapshot.boards
-        if not boards:
-            return
-        menu = Menu(
-            title=self.title or "",
-            subtitle=plan.subtitle,
-            link=plan.link.strip(),
-            stages=self._snapshot.stages,
-            selected=self._selected,
-            simulated=any(board.simulated for board in boards),
-            needs_staff=any(board.needs_person for board in boards),
-            link_open=clock.now() < self._link_until,
-        )
-        self._menu.show(menu)
+        if self._snapshot.stages:
+            menu = Menu(self._snapshot, self._selected, link_open=clock.now() < self._link_until)
+            self._menu.show(partial(draw, menu))
 
     async def action_choose(self, index: int) -> None:
         self._link_until = 0
@@ -100,7 +87,7 @@ class VisitorScreen(DeckScreen):
         )
         # A visitor's choice waits for no board, so it needs no worker. Errors are for staff.
         with contextlib.suppress(DeckError):
-            await choose_demo(request, self.draw, NOBODY)
+            await choose_demo(request, self.follow, NOBODY)
 
     async def action_step(self, step: int) -> None:
         if stages := self._snapshot.stages:
@@ -121,8 +108,7 @@ class VisitorScreen(DeckScreen):
         question = NEW_CODE
         while code := await self.dialogs.show(Ask("Lock", question, secret=True)):
             if code == await self.dialogs.show(Ask("Lock", "The same again", secret=True)):
-                self._code, self.locked = code, True
-                self._on_code(code)
+                self.code, self.locked = code, True
                 return
             question = f"The two codes differ. {NEW_CODE}"
 
@@ -132,8 +118,8 @@ class VisitorScreen(DeckScreen):
         question = "The code"
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(CODE_PATIENCE):
-                while code not in (self._code, None):
+                while code not in (self.code, None):
                     code = await self.dialogs.show(CodeQuestion(question))
                     question = "That is not the code."
-        if code == self._code and self.is_active:
+        if code == self.code and self.is_active:
             self.app.pop_screen()
