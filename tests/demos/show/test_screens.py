@@ -5,7 +5,6 @@ import json
 import re
 
 import pytest
-from textual.screen import ModalScreen
 
 from demos.show import recent
 from demos.show import tile as tiles
@@ -239,8 +238,10 @@ async def test_look_swap_lock_down_export_and_shut_down(booth, tmp_path):
     app = wall(booth)
 
     async def done():
-        await answer(pilot, "Done.")
-        await until(lambda: not isinstance(app.screen, ModalScreen))
+        await see(app, "Done.")
+        assert "SIMULATED" in screen_text(app)
+        await pilot.press("escape")
+        await until(lambda: isinstance(app.screen, ShowScreen))
 
     async with app.run_test(size=(100, 30)) as pilot:
         await see(app, "FPS")
@@ -269,7 +270,7 @@ async def test_look_swap_lock_down_export_and_shut_down(booth, tmp_path):
         await errand(pilot, "Save the day report")
         await answer(pilot, "Save as .html", "day.csv")
         await answer(pilot, "Replace it?")
-        await until(lambda: not isinstance(app.screen, ModalScreen))
+        await until(lambda: isinstance(app.screen, ShowScreen))
 
         await errand(pilot, "Shut all boards down")
         await see(app, "stays off")

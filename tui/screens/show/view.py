@@ -29,54 +29,16 @@ from dpudeck.show import (
     manage_show,
 )
 from tui.screens.base import DeckScreen
-from tui.screens.dialogs import Dialog, Dialogs, TypeOrPick
+from tui.screens.dialogs import Declined, TypeOrPick
 from tui.screens.screenshot import Glance
 from tui.screens.show.visitor import VisitorScreen
-from tui.widgets.activity import Activity
+from tui.screens.toolbox.running import RunScreen
 from tui.widgets.plain import Plain, named_rows
 from tui.widgets.wall import Wall, draw, grid
 from tui.work import as_work, start
 
 BELL_EVERY = 30.0
 RESUME = "Each board gets a boot script that redoes its set-up and plays on."
-
-
-class ActionProgress(Dialog[None]):
-    """Shows how the work goes on each board. Closing it early cancels the work."""
-
-    AUTO_FOCUS = "Button"
-    DEFAULT_CSS = "ActionProgress #dialog Activity { height: 12; }"
-
-    def __init__(self, heading: str, work: Callable[[Emit, Asker], Awaitable[object]]) -> None:
-        super().__init__(heading, "Working…")
-        self._work = work
-        self._activity = Activity()
-
-    def controls(self) -> ComposeResult:
-        yield self._activity
-        yield from super().controls()
-
-    def on_mount(self) -> None:
-        self.query_one("Button").disabled = True
-        start(self, self._run(), guard="The boards are being changed.", on_error=self._failed)
-
-    async def _run(self) -> None:
-        try:
-            await self._work(self._activity.emit, Dialogs(self.app))
-        except Cancelled:
-            self.dismiss()
-        else:
-            self._end("Done.")
-
-    def _failed(self, error: DeckError) -> None:
-        self._activity.fail(error)
-        self._end("That did not all work.")
-
-    def _end(self, words: str) -> None:
-        self.query(Plain).first().update(words)
-        button = self.query_one("Button")
-        button.disabled = False
-        button.focus()
 
 
 class PickAddress(TypeOrPick[str]):
@@ -245,8 +207,22 @@ class ShowScreen(DeckScreen):
         if chosen is not None:
             await list(actions.values())[chosen]()
 
+    async def _change(self, title: str, verb: Callable[[Emit, Asker], Awaitable[object]]) -> None:
+        """Shows how the work goes on each board."""
+
+        async def work(emit: Emit) -> str:
+            try:
+                await verb(emit, self.dialogs)
+            except Cancelled:
+                raise Declined from None
+            return "Done. Esc leads back to the show."
+
+        progress = RunScreen(title, "The boards are being changed.", work, "That did not all work.")
+        await self.app.push_screen(progress)
+        progress.mark_simulated(any(board.simulated for board in self.snapshot.boards))
+
     async def _manage(self, heading: str, request: ManageShowRequest) -> None:
-        await self.dialogs.show(ActionProgress(heading, partial(manage_show, request)))
+        await self._change(heading, partial(manage_show, request))
 
     async def _swap(self, name: str) -> None:
         heading, taken = "Swap in a spare", [role.address for role in self.snapshot.plan.boards]
@@ -265,7 +241,7 @@ class ShowScreen(DeckScreen):
 
     async def _lock_down(self, heading: str, *, undo: bool) -> None:
         request = LockdownRequest(show=self._path, undo=undo, ask_password=True)
-        await self.dialogs.show(ActionProgress(heading, partial(lock_down, request)))
+        await self._change(heading, partial(lock_down, request))
 
     async def _switch_resume(self) -> None:
         wanted = not self.snapshot.plan.resume
