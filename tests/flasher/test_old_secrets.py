@@ -11,7 +11,7 @@ import pytest
 from assets.core.errors import Cancelled, DeckError
 from assets.core.events import Note, Progress
 from assets.files.on_card import FOLDER, ON_FAT, CardFiles
-from demos.agent.tasks import files
+from demos.agent import files
 from flasher.host.drives import file_drive
 from flasher.writer import card as writing
 from flasher.writer.disk import Disk
