@@ -28,6 +28,27 @@ class BoardsRequest(Request, frozen=True, kw_only=True):
         return fleet.chosen_boards(self.boards, self.all_boards)
 
 
+class OutcomesResult(Result, frozen=True):
+    """For work that is told in steps, and has no table. `more` is each board's further fields."""
+
+    outcomes: fleet.Outcomes
+    more: dict[str, dict[str, Any]] = {}
+    several: bool = True
+
+    def fields(self) -> dict[str, Any]:
+        if self.several:
+            return {"boards": fleet.fields(self.outcomes, self.more)}
+        return next(iter(self.more.values()), {})
+
+    def checked(self, emit: Emit) -> "OutcomesResult":
+        """Returns itself if every board succeeded. Otherwise tells which did not, and raises."""
+        if error := fleet.failure(self.outcomes):
+            fleet.tell_failures(self.outcomes, emit)
+            emit(self)
+            raise error
+        return self
+
+
 class BoardRow(Struct, Generic[Found]):
     """A verb fills it in as it goes, so a row that failed has what was known by then."""
 
@@ -71,13 +92,10 @@ class BoardsResult(Result, Generic[Found], frozen=True):
     several: bool
     finished: bool = False
 
-    def board_fields(self, found: Found) -> dict[str, Any]:
-        return dict(to_plain(found))
-
     def fields(self) -> dict[str, Any]:
-        found = {row.name: self.board_fields(row.found) if row.found else {} for row in self.rows}
+        found = {row.name: to_plain(row.found or {}) for row in self.rows}
         if not self.several:
-            return found[self.rows[0].name]
+            return dict(found[self.rows[0].name])
         outcomes = {row.name: row.error for row in self.rows}
         return {"boards": fleet.fields(outcomes, found)} if self.finished else {}
 

@@ -10,9 +10,8 @@ from assets.core.text import duration
 from demos.board.board import Board
 from demos.board.facts import Query, busy_error
 from demos.run.runner import Runner
-from demos.run.status import Status, status_words
+from demos.run.status import status_words
 from dpudeck.each_board import BoardRow, BoardsRequest, BoardsResult, fill_rows
-from dpudeck.verb import to_plain
 
 _STATUS_FIELDS = (
     *("running", "demo", "state", "playlist", "results", "temperature", "power", "restarts"),
@@ -24,32 +23,25 @@ class StatusRequest(BoardsRequest, frozen=True):
     pass
 
 
-class BoardStatus(Struct, frozen=True):
-    now: Status
-    # Whether a show plays at boot.
-    resume: bool
-
-
-class StatusResult(BoardsResult[BoardStatus], frozen=True):
-    def board_fields(self, found: BoardStatus) -> dict[str, Any]:
-        now, rate = found.now, found.now.rate
-        return {name: to_plain(getattr(now, name)) for name in _STATUS_FIELDS} | {
-            "resume": found.resume,
-            "needs_person": now.alarm,
-            "rate": rate.value if rate else None,
-            "unit": rate.unit if rate else None,
-            "source": rate.source if rate else None,
-            "stale": now.stale or bool(rate and rate.stale),
-        }
+class StatusResult(BoardsResult[dict[str, Any]], frozen=True):
+    pass
 
 
 async def status(request: StatusRequest, emit: Emit, asker: Asker) -> StatusResult:
     return await fill_rows(StatusResult, request, _ask, emit, asker)
 
 
-async def _ask(board: Board, row: BoardRow[BoardStatus], emit: Emit) -> None:
+async def _ask(board: Board, row: BoardRow[dict[str, Any]], emit: Emit) -> None:
     now, resume = await Runner(board).status(), await board.will_resume()
-    row.found = BoardStatus(now, resume)
+    rate = now.rate
+    row.found = {name: getattr(now, name) for name in _STATUS_FIELDS} | {
+        "resume": resume,
+        "needs_person": now.alarm,
+        "rate": rate.value if rate else None,
+        "unit": rate.unit if rate else None,
+        "source": rate.source if rate else None,
+        "stale": now.stale or bool(rate and rate.stale),
+    }
     row.result = status_words(now) if now.demo else "No demo is running."
     if now.playlist:
         row.facts.append(f"Playlist: {', '.join(now.playlist)}. Restarts: {now.restarts}.")

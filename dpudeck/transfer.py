@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict, astuple, replace
+from msgspec.structs import asdict, replace
 
 from assets.core.asking import Asker
 from assets.core.events import Emit, Event, Progress, Step
 from assets.core.running import blocking
 from demos.board import fleet, transfer
 from demos.board.board import Board
-from dpudeck.each_board import BoardsRequest
-from dpudeck.verb import Request, Result
+from dpudeck.each_board import BoardsRequest, OutcomesResult
+from dpudeck.verb import Request
 
 
 class PutRequest(BoardsRequest, frozen=True):
@@ -19,41 +19,23 @@ class PutRequest(BoardsRequest, frozen=True):
     remote: str | None = None
 
 
-class PutResult(Result, frozen=True):
-    outcomes: fleet.Outcomes
-    copied: dict[str, transfer.Copied]
-    several: bool
-
-    def fields(self) -> dict[str, Any]:
-        copied = {name: asdict(each) for name, each in self.copied.items()}
-        if self.several:
-            return {"boards": fleet.fields(self.outcomes, copied)}
-        return next(iter(copied.values()), {})
-
-
-async def put(request: PutRequest, emit: Emit, asker: Asker) -> PutResult:
+async def put(request: PutRequest, emit: Emit, asker: Asker) -> OutcomesResult:
     # A path that is wrong is told before any board is contacted.
     await blocking(lambda: transfer.list_local(request.local))
     addresses = request.addresses()
-    copied: dict[str, transfer.Copied] = {}
+    arrived: dict[str, dict[str, Any]] = {}
 
     async def send(address: str, board: Board) -> None:
         def tell(event: Event) -> None:
             named = request.several and isinstance(event, Progress)
             emit(replace(event, subject=address) if named else event)
 
-        copied[address] = await transfer.put(
-            board.shell, request.local, request.remote, asker.confirm, tell
-        )
-        emit(Step(address, "done", str(copied[address])))
+        copied = await transfer.put(board.shell, request.local, request.remote, asker.confirm, tell)
+        arrived[address] = asdict(copied)
+        emit(Step(address, "done", str(copied)))
 
     outcomes = await fleet.on_boards(addresses, send, asker, emit)
-    fleet.tell_failures(outcomes, emit)
-    result = PutResult(outcomes, copied, request.several)
-    if error := fleet.failure(outcomes):
-        emit(result)
-        raise error
-    return result
+    return OutcomesResult(outcomes, arrived, request.several).checked(emit)
 
 
 class GetRequest(Request, frozen=True):
@@ -62,14 +44,8 @@ class GetRequest(Request, frozen=True):
     board: str | None = None
 
 
-class GetResult(Result, frozen=True):
-    path: str
-    files: int
-    bytes: int
-
-
-async def get(request: GetRequest, emit: Emit, asker: Asker) -> GetResult:
+async def get(request: GetRequest, emit: Emit, asker: Asker) -> OutcomesResult:
     async with fleet.reach_board(request.board, asker, emit) as board:
         copied = await transfer.get(board.shell, request.remote, request.local, asker.confirm, emit)
         emit(Step(board.name, "done", str(copied)))
-    return GetResult(*astuple(copied))
+    return OutcomesResult({board.name: None}, {board.name: asdict(copied)}, several=False)

@@ -21,8 +21,8 @@ async def examine(board: Board, emit: Emit) -> list[Step]:
     """Checks the board. It changes nothing there, and leaves a running demo alone."""
     checks: list[Step] = []
 
-    def tell(*steps: Step) -> None:
-        for step in steps:
+    def tell(*steps: Step | None) -> None:
+        for step in filter(None, steps):
             checks.append(step)
             emit(step)
 
@@ -55,15 +55,12 @@ async def examine(board: Board, emit: Emit) -> list[Step]:
         verdicts.camera(found, facts.model),
         verdicts.space(found),
         verdicts.temperature(found, facts.model),
+        current_limit(facts),
     )
-    if limit := current_limit(facts):
-        tell(limit)
-    if ready_card := await verdicts.first_boot(board.shell):
-        tell(ready_card)
+    tell(await verdicts.first_boot(board.shell))
     if firmware := await board.firmware():
         tell(verdicts.firmware(firmware))
-    if recent := verdicts.recent_trouble(status):
-        tell(recent)
+    tell(verdicts.recent_trouble(status))
     return checks
 
 
