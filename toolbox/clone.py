@@ -8,7 +8,7 @@ from assets.core.errors import DeckError
 from assets.core.events import CancelFlag, Emit
 from assets.files.store import unwritable
 from assets.net.download import exclusive
-from toolbox.programs import Command, command, run
+from toolbox.programs import Command, run
 
 VITIS_AI = "https://github.com/Xilinx/Vitis-AI"
 
@@ -38,14 +38,14 @@ class Clone(NamedTuple):
         thin = ["--depth", "1", "--filter=blob:none", "--no-checkout"] if self.only else []
         # `clone --sparse` is broken in git 2.25, which Ubuntu 20.04 has.
         narrow = [
-            command("git", "sparse-checkout", "init", "--cone", folder=self._draft),
-            command("git", "sparse-checkout", "set", *self.only, folder=self._draft),
-            command("git", "checkout", self.ref or "HEAD", folder=self._draft),
+            Command("git", "sparse-checkout", "init", "--cone", folder=self._draft),
+            Command("git", "sparse-checkout", "set", *self.only, folder=self._draft),
+            Command("git", "checkout", self.ref or "HEAD", folder=self._draft),
         ]
         return [
-            command("git", "clone", *ref, *thin, self.url, self._draft),
+            Command("git", "clone", *ref, *thin, self.url, self._draft),
             *(narrow if self.only else []),
-            command("mv", "-T", self._draft, self.folder),
+            Command("mv", "-T", self._draft, self.folder),
         ]
 
     def fetch(self, emit: Emit, cancel: CancelFlag, log: Path | None = None) -> None:

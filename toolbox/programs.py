@@ -24,9 +24,9 @@ _COMPLAINT = re.compile(r"\b(\w*error|fatal|killed|denied|not found)\b", re.IGNO
 _MAKE_ECHO = re.compile(r"make(\[\d+\])?: (\*\*\* \[|Leaving|Entering)")
 
 
-class Command(NamedTuple):
-    words: tuple[str, ...]
-    folder: Path | None = None
+class Command:
+    def __init__(self, *words: str | Path, folder: Path | None = None) -> None:
+        self.words, self.folder = tuple(map(str, words)), folder
 
     def __str__(self) -> str:
         """Returns it as it would be typed into a shell."""
@@ -44,10 +44,6 @@ class Exit(NamedTuple):
         own = [line for line in self.tail if not _MAKE_ECHO.match(line)]
         telling = [line for line in own if _COMPLAINT.search(line)] or own
         return telling[-1].strip()[:300] if telling else "no output"
-
-
-def command(*words: str | Path, folder: Path | None = None) -> Command:
-    return Command(tuple(map(str, words)), folder)
 
 
 def run(program: Command, emit: Emit, cancel: CancelFlag, log: Path | None = None) -> Exit:

@@ -21,7 +21,7 @@ from assets.core.events import CancelFlag, Emit, Note, Step, ignore
 from assets.core.text import duration, size, suggestion
 from assets.files.store import Store, Versioned
 from toolbox.clone import VITIS_AI, Clone
-from toolbox.programs import Command, alone_in, command, run
+from toolbox.programs import Command, alone_in, run
 
 RELEASE = "2021.2"
 AVNET = "https://github.com/Avnet"
@@ -111,7 +111,7 @@ class SourceTree:
 
         def make(step: str) -> Command:
             # The recipes use `source` and `echo -e`, but name no shell.
-            return command("make", target, f"step={step}", "SHELL=/bin/bash", folder=self.vitis)
+            return Command("make", target, f"step={step}", "SHELL=/bin/bash", folder=self.vitis)
 
         xsa = self.folder / f"hdl/projects/{project}/{platform}.xsa"
         # What people edit by hand, and Avnet's clean steps delete.
@@ -120,19 +120,19 @@ class SourceTree:
         def made(name: str, summary: str, gigabytes: int, *outputs: Path) -> RebuildStep:
             # cleandpu and cleanzoo would also delete the user's own work, such as compiled models.
             reset = (
-                command("rm", "-f", *outputs) if name in ("dpu", "zoo") else make(f"clean{name}")
+                Command("rm", "-f", *outputs) if name in ("dpu", "zoo") else make(f"clean{name}")
             )
             keep = []
             if name in edited and edited[name].exists():
                 earlier = self.logs / f"{name}-earlier"
-                keep = [command("mv", "--backup=numbered", "-T", edited[name], earlier)]
+                keep = [Command("mv", "--backup=numbered", "-T", edited[name], earlier)]
             return RebuildStep(
                 name, summary, gigabytes, [make(name)], list(outputs), [*keep, reset]
             )
 
         recipes = [
-            command("cp", "-Ru", self._recipes / RECIPES, layer),
-            command("petalinux-build", "-c", "avnet-image-full", folder=petalinux),
+            Command("cp", "-Ru", self._recipes / RECIPES, layer),
+            Command("petalinux-build", "-c", "avnet-image-full", folder=petalinux),
         ]
         xpfm = self.vitis / f"platform_repo/{platform}/{platform}.xpfm"
         return [
@@ -364,7 +364,7 @@ def _tool_problems(cancel: CancelFlag) -> Iterator[str]:
     if absent := [name for name in ("git", "make", "bash") if not shutil.which(name)]:
         yield f"not installed: {', '.join(absent)}: install with the system's packages"
     if "git" not in absent:
-        said = run(command("git", "--version"), ignore, cancel).complaint
+        said = run(Command("git", "--version"), ignore, cancel).complaint
         if [*map(int, re.findall(r"\d+", said)[:2])] < [2, 25]:
             yield f"{said} cannot make sparse clones: install git 2.25 or later"
     for suite, variable, programs, query, fix in SUITES:
@@ -381,7 +381,7 @@ def _version(query: tuple[str, ...], cancel: CancelFlag) -> str:
     if not query:
         return os.environ.get("PETALINUX_VER") or "of unknown version"
     try:
-        ended = run(command(*query), ignore, cancel)
+        ended = run(Command(*query), ignore, cancel)
     except DeckError as error:
         if cancel.is_set():
             raise

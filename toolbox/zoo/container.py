@@ -20,7 +20,7 @@ from assets.core.events import CancelFlag, Emit, Step, ignore
 from assets.files.paths import config_dir
 from assets.files.store import Store, Versioned
 from assets.system import LINUX
-from toolbox.programs import Command, command, run
+from toolbox.programs import Command, run
 from toolbox.zoo.arch import PRECOMPILED, Arch
 
 ENGINES = ("docker", "podman")
@@ -74,7 +74,7 @@ class Container(NamedTuple):
             accepted.images = sorted({*accepted.images, self.image})
 
     def pull_command(self) -> Command:
-        return command(self.engine, "pull", self.image)
+        return Command(self.engine, "pull", self.image)
 
     def run_command(self, work: Path, environment: str, words: Sequence[str]) -> Command:
         # Engines map users differently, but under each the mount's owner is this user.
@@ -82,7 +82,7 @@ class Container(NamedTuple):
             f"source {CONDA} && conda activate {environment} && {shlex.join(words)}; "
             "status=$?; chown -R --reference=. .; exit $status"
         )
-        return command(
+        return Command(
             *(self.engine, "run", "--rm", "--name", _name(work), "--network", "none"),
             *("--volume", f"{work}:/workspace:z", "--workdir", "/workspace"),
             *("--env", f"LD_LIBRARY_PATH={LIBRARIES}", "--entrypoint", "bash"),
@@ -96,7 +96,7 @@ class Container(NamedTuple):
         if not shutil.which(self.engine):
             message = f"The compilers run in a container, and {self.engine} is not installed."
             raise Refused("no-engine", message, "Install Docker or Podman.")
-        if (ended := run(command(self.engine, "info"), ignore, cancel)).status:
+        if (ended := run(Command(self.engine, "info"), ignore, cancel)).status:
             raise Refused(
                 "engine-down",
                 f"{self.engine} does not answer: {ended.complaint}",
@@ -107,7 +107,7 @@ class Container(NamedTuple):
 
     def pull(self, emit: Emit, cancel: CancelFlag) -> None:
         """Pulls the image, unless it is here already."""
-        if not run(command(self.engine, "image", "inspect", self.image), ignore, cancel).status:
+        if not run(Command(self.engine, "image", "inspect", self.image), ignore, cancel).status:
             return
         emit(Step("Container", "running", f"pulling {self.image}"))
         if (ended := run(self.pull_command(), emit, cancel)).status:

@@ -44,27 +44,15 @@ class Recipe(Table, frozen=True):
     caution: str = ""
 
 
-class _RecipeFile(Table, frozen=True):
+class RecipeFile(Table, frozen=True):
     format: int = 1
     compilers: tuple[Compiler, ...] = ()
     models: tuple[Recipe, ...] = ()
 
 
-class Recipes:
-    """The compilers and recipes of dpudeck's models.toml, then the user's. Later entries win."""
-
-    def __init__(self) -> None:
-        files = [read_toml(path, _RecipeFile) for path in catalog_files("models.toml")]
-        self._compilers = [each for file in files for each in file.compilers][::-1]
-        self._recipes = [each for file in files for each in file.models][::-1]
-
-    def compiler(self, model: str) -> Compiler | None:
-        """Chooses by the name's prefix, because `framework` in model.yaml is often wrong."""
-        return next((each for each in self._compilers if model.startswith(each.prefix)), None)
-
-    def recipe(self, model: str) -> Recipe:
-        matching = (each for each in self._recipes if fnmatchcase(model, each.match))
-        return next(matching, Recipe(match=model))
+def recipe_files() -> list[RecipeFile]:
+    """Reads dpudeck's models.toml, then the user's. Later entries win."""
+    return [read_toml(path, RecipeFile) for path in catalog_files("models.toml")]
 
 
 LARGEST = 100_000
@@ -145,10 +133,14 @@ def parse_gops(text: str) -> float | None:
     return round(float(found[1]) * _GIGA[found[2] or "g"], 9) if found else None
 
 
-def read_model(path: Path, recipes: Recipes) -> ZooModel:
+def read_model(path: Path, files: list[RecipeFile]) -> ZooModel:
     """Reads a model.yaml. A damaged one gives a model that says so, and spoils no other."""
     name = path.parent.name
-    compiler, recipe = recipes.compiler(name), recipes.recipe(name)
+    # By the name's prefix, because `framework` in model.yaml is often wrong.
+    compilers = [each for file in files for each in file.compilers if name.startswith(each.prefix)]
+    recipes = [each for file in files for each in file.models if fnmatchcase(name, each.match)]
+    compiler = compilers[-1] if compilers else None
+    recipe = recipes[-1] if recipes else Recipe(match=name)
     tree: dict[str, Any] = {}
     build, why_not = None, ""
     try:
@@ -332,7 +324,7 @@ def open_zoo(repo: Path | None, emit: Emit, cancel: CancelFlag) -> Zoo:
             emit(Step("Model list", "done", f"cloned to {clone.folder}"))
         repo = clone.folder
     repo = Path(os.path.expanduser(repo)).absolute()
-    recipes = Recipes()
+    recipes = recipe_files()
     for folder in (repo / MODEL_LIST, repo / "model-list", repo):
         models = []
         for path in sorted(folder.glob("*/model.yaml"), key=lambda path: str(path).lower()):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from assets.files.paths import cache_dir, config_dir
 from tests.support import dpudeck
 from tests.toolbox.zoo.lab import FACES, repository
-from toolbox.zoo.listing import MODEL_LIST, Recipes, parse_gops, read_model
+from toolbox.zoo.listing import MODEL_LIST, parse_gops, read_model, recipe_files
 
 
 def listed(site, *words):
@@ -17,7 +17,7 @@ def listed(site, *words):
 
 
 def model(site, name=FACES):
-    return read_model(site.repo / name / "model.yaml", Recipes())
+    return read_model(site.repo / name / "model.yaml", recipe_files())
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_a_file_saved_on_windows_reads_the_same(site, encoding):
 @given(st.text("abf ilesk:-[]{}&*!\n'\"0", max_size=60))
 def test_any_text_gives_a_model_with_a_reason(tmp_path, text):
     (tmp_path / "model.yaml").write_text(f"files:{text}")
-    assert read_model(tmp_path / "model.yaml", Recipes()).why_not
+    assert read_model(tmp_path / "model.yaml", recipe_files()).why_not
 
 
 @given(st.integers(0, 10**6), st.sampled_from([("M", 1e-3), ("G", 1), (" GOPs", 1), ("", 1)]))
