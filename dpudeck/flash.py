@@ -2,7 +2,7 @@
 
 import contextlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
@@ -11,7 +11,7 @@ from assets.core.errors import Misuse
 from assets.core.events import CancelFlag, Emit
 from assets.core.running import blocking
 from assets.core.text import plural
-from demos.ready.label import Label
+from demos.ready.wishes import Label, Wishes
 from dpudeck.cards import Device, drive_of, one_password, with_member
 from dpudeck.verb import Request, Result, confirm_replacing, to_plain
 from flasher.flash import CardResult, Flashed, checking_ahead, write_cards
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from demos.ready.batch import ReadyBatch
 
 
-class FlashRequest(Request, frozen=True):
-    """Has either `devices` or `files`. Any field from `names` down makes ready cards."""
+class FlashRequest(Request, Wishes, frozen=True):
+    """Has either `devices` or `files`. Any of the `Wishes` makes ready cards."""
 
     source: str
     devices: tuple[Device, ...] = ()
@@ -35,14 +35,6 @@ class FlashRequest(Request, frozen=True):
     stream: bool = False
     allow_fixed: bool = False
     allow_large: bool = False
-    names: tuple[str, ...] = ()
-    ips: tuple[str, ...] = ()
-    show: Path | None = None
-    wifi: str | None = None
-    mode: str | None = None
-    # A ready card is locked down unless this is "off", which alone makes none. Only "ask" asks
-    # for root's password.
-    lockdown: Literal["ask", "on", "off"] | None = None
 
 
 class FlashResult(Result, frozen=True):
@@ -133,17 +125,8 @@ async def _ready_batch(request: FlashRequest, emit: Emit, asker: Asker) -> "Read
         raise Misuse("usage", message, "See 'dpudeck flash --help'.")
     # A plain card needs nothing of the boards and demos, which take 0.1 s to load.
     from demos.ready.batch import ReadyBatch
-    from demos.ready.cards import Wishes
 
-    wishes = Wishes(
-        names=request.names,
-        ips=request.ips,
-        show=request.show,
-        mode=request.mode,
-        wifi=request.wifi,
-        lockdown=request.lockdown != "off",
-    )
-    batch = await blocking(lambda: ReadyBatch(wishes, len(request.devices or request.files)))
+    batch = await blocking(lambda: ReadyBatch(request, len(request.devices or request.files)))
     await batch.check_clip_sizes(emit)
-    await batch.ask_secrets(asker, ask_root=request.lockdown == "ask")
+    await batch.ask_secrets(asker)
     return batch

@@ -18,10 +18,10 @@ from demos.board.network import supplicant_file, wifi_password
 from demos.link.address import parse_address
 from demos.link.login import kept_password, public_key
 from demos.link.saved import Book, SavedBoard, book
-from demos.ready.cards import PlannedCard, Wishes, board_of, check_model, choose_cards
-from demos.ready.contents import CardMaker, Made, own_clip
+from demos.ready.cards import PlannedCard, board_of, check_model, choose_cards
+from demos.ready.contents import CardMaker, Made, Passwords, own_clip
 from demos.ready.image import recognise
-from demos.ready.label import Label
+from demos.ready.wishes import Label, Wishes
 from demos.run.choice import check_mode
 from demos.run.launch import check_local_clip
 from demos.show.file import check_clips, choices, load_show
@@ -42,7 +42,7 @@ class ReadyBatch:
     def __init__(self, wishes: Wishes, count: int | None) -> None:
         if wishes.mode is not None:
             check_mode(wishes.mode)
-        self.wishes = wishes
+        self.wishes, self._locks = wishes, wishes.lockdown != "off"
         self._show = load_show(wishes.show, new_names=True) if wishes.show else None
         self._known = book().load()
         if count is None:
@@ -55,7 +55,8 @@ class ReadyBatch:
             roles = tuple(card.role for card in self.cards if card.role)
             check_clips(replace(self._show, boards=roles), wishes.show.parent)
         if wishes.wifi is not None:
-            supplicant_file(wishes.wifi, wishes.wifi_password)
+            supplicant_file(wishes.wifi, "")
+        self._passwords = Passwords()
         self._made: list[Made] = []
 
     def _without_board(self, known: Book) -> list[str]:
@@ -69,15 +70,14 @@ class ReadyBatch:
                 if file := own_clip(choice):
                     await check_local_clip(find_demo(choice.id), file, emit)
 
-    async def ask_secrets(self, asker: Asker, *, ask_root: bool) -> None:
+    async def ask_secrets(self, asker: Asker) -> None:
         """Takes each from its environment variable, if that is set. Root's need not be given."""
         if (network := self.wishes.wifi) is not None:
-            password = await wifi_password(network, asker)
-            supplicant_file(network, password)
-            self.wishes = replace(self.wishes, wifi_password=password)
-        if self.wishes.lockdown:
-            chosen = await given_password(asker if ask_root else None)
-            self.wishes = replace(self.wishes, password=chosen)
+            self._passwords.wifi = await wifi_password(network, asker)
+            supplicant_file(network, self._passwords.wifi)
+        if self._locks:
+            ask_root = self.wishes.lockdown == "ask"
+            self._passwords.root = await given_password(asker if ask_root else None)
 
     @property
     def replaces_boards(self) -> bool:
@@ -110,15 +110,15 @@ class ReadyBatch:
         if wishes.wifi is not None and not model.wifi:
             fix = "Leave Wi-Fi out, and use Ethernet."
             raise Refused("no-wifi", f"The {model.name} has no Wi-Fi. No card was touched.", fix)
-        if wishes.lockdown and model.wifi and wishes.wifi is None:
+        if self._locks and model.wifi and wishes.wifi is None:
             emit(Note(_ACCESS_POINT_STAYS))
         # A card whose key, password or board could not be stored here would lock its owner out.
         public_key()
-        if wishes.lockdown and wishes.password is None:
-            wishes = replace(wishes, password=kept_password(emit))
+        if self._locks and self._passwords.root is None:
+            self._passwords.root = kept_password(emit)
         with book().edit():
             pass
-        maker = CardMaker(image, recognised, wishes, self._show, emit)
+        maker = CardMaker(image, recognised, wishes, self._passwords, self._show, emit)
         maker.fetch_samples(folder, cancel)
         self._made = [maker.make(card) for card in self.cards]
         return [made.files for made in self._made]
@@ -166,9 +166,9 @@ class ReadyBatch:
 
     def _about_secrets(self) -> str:
         held = ["its host keys"]
-        if self.wishes.lockdown:
+        if self._locks:
             held.append("the password's hash")
-        if self.wishes.wifi_password:
+        if self._passwords.wifi:
             held.append("the Wi-Fi key")
         return (
             f"Until its first boot, a ready card holds secrets that any computer can read: "

@@ -5,7 +5,6 @@ import ipaddress
 import itertools
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -15,23 +14,10 @@ from assets.core.text import ascii_only, plural
 from demos.board.lockdown import BUILT_IN_ADDRESSES
 from demos.link.address import Address, parse_address
 from demos.link.saved import Book, SavedBoard, check_name
+from demos.ready.wishes import Wishes
 from demos.show.file import Role, ShowFile
 
 _USUAL_BITS = 24
-
-
-class Wishes(Struct, frozen=True, kw_only=True):
-    """`names` and `ips` are empty, or have one for each card."""
-
-    names: tuple[str, ...] = ()
-    ips: tuple[str, ...] = ()
-    show: Path | None = None
-    mode: str | None = None
-    wifi: str | None = None
-    lockdown: bool = True
-    # `ReadyBatch` fills these in.
-    wifi_password: str = ""
-    password: str | None = None
 
 
 class PlannedCard(Struct, frozen=True):

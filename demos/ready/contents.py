@@ -9,6 +9,7 @@ from pathlib import Path
 from posixpath import normpath
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from assets.catalog.boards import platform_of
@@ -28,9 +29,9 @@ from demos.board.network import supplicant_file
 from demos.board.shell import sources
 from demos.link.login import public_key
 from demos.link.saved import SavedBoard
-from demos.ready.cards import PlannedCard, Wishes
+from demos.ready.cards import PlannedCard
 from demos.ready.image import EarlierBoard, Recognised, demo_files, inventory_of, uploads_used
-from demos.ready.label import Label
+from demos.ready.wishes import Label, Wishes
 from demos.run import launch
 from demos.run.choice import Choice, canonical, check_mode
 from demos.run.inventory import UPLOADS, Inventory, local_file
@@ -138,17 +139,24 @@ class Samples(NamedTuple):
     files: dict[str, Found]
 
 
+class Passwords(Struct):
+    wifi: str = ""
+    # None leaves the board open.
+    root: str | None = None
+
+
 class CardMaker:
     def __init__(
         self,
         image: ImageContents,
         recognised: Recognised,
         wishes: Wishes,
+        passwords: Passwords,
         show: ShowFile | None,
         emit: Emit,
     ) -> None:
         self._image, self._recognised, self._wishes, self._show = image, recognised, wishes, show
-        self._emit = emit
+        self._passwords, self._emit = passwords, emit
         self._model, self._platform = recognised.model, platform_of(recognised.model)
         self._demo_files = demo_files(image, self._platform) if show else {}
         self._samples: list[Samples] = []
@@ -261,13 +269,13 @@ class CardMaker:
         self._emit(Note(f"{what} does not fit on {where}. {then}", "warning"))
 
     def _secrets(self, host_keys: dict[str, bytes]) -> bytes:
-        wishes = self._wishes
+        network, passwords = self._wishes.wifi, self._passwords
         keys = {path: base64.b64encode(key).decode() for path, key in host_keys.items()}
         fields: dict[str, object] = {"host_keys": keys}
-        if wishes.password is not None:
-            fields["password_hash"] = hash_password(wishes.password)
-        if wishes.wifi is not None:
-            fields["wifi"] = supplicant_file(wishes.wifi, wishes.wifi_password).decode()
+        if passwords.root is not None:
+            fields["password_hash"] = hash_password(passwords.root)
+        if network is not None:
+            fields["wifi"] = supplicant_file(network, passwords.wifi).decode()
         return as_text(fields)
 
     def _settings(self, card: PlannedCard, board_id: str, payload: Payload) -> bytes:
@@ -285,7 +293,7 @@ class CardMaker:
                 "address": card.ip,
                 "interface": "eth0" if wishes.wifi is None else "wlan0",
                 "wifi": wishes.wifi,
-                "lockdown": wishes.password is not None,
+                "lockdown": self._passwords.root is not None,
                 "ssh_key": public_key(),
                 "id": board_id,
                 "identity_file": IDENTITY,

@@ -12,7 +12,7 @@ from textual.widgets import Checkbox, Input
 from assets.core.errors import Misuse
 from demos.agent.protocol import MODE
 from demos.ready.batch import ReadyBatch
-from demos.ready.cards import Wishes
+from demos.ready.wishes import Wishes
 from dpudeck.flash import FlashRequest
 from flasher.host.drives import WRITES_CARDS, Drive
 from flasher.host.safety import Policy

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from assets.catalog.boards import board_model
 from assets.core.errors import DeckError
 from demos.link.saved import Book, SavedBoard
-from demos.ready.cards import PlannedCard, Wishes, check_model, choose_cards
+from demos.ready.cards import PlannedCard, check_model, choose_cards
 from demos.ready.contents import hash_password
+from demos.ready.wishes import Wishes
 from demos.show.file import Role, ShowFile
 from tests.rig.fixtures import tool
 from tests.support import need

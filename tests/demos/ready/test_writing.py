@@ -15,9 +15,9 @@ from demos.agent.tasks import inventory as task
 from demos.link.login import password_file
 from demos.link.saved import SavedBoard, book
 from demos.ready.batch import ReadyBatch
-from demos.ready.cards import Wishes
 from demos.ready.contents import hash_password
 from demos.ready.image import demo_files, inventory_of
+from demos.ready.wishes import Wishes
 from demos.run.inventory import Inventory, request
 from dpudeck.flash import FlashRequest, flash
 from flasher.ready.editor import ImageEditor
