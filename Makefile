@@ -4,14 +4,17 @@ READY := .venv/ready
 # Tests start dpudeck hundreds of times, and would compile it each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint bench soak test-floors test-install test-system test-windows
+.PHONY: run test test-quick lint bench soak test-floors test-install test-system test-windows
 
 run: $(READY)
 	$(BIN)/dpudeck --sim
 
 # More workers than cores: most tests wait on a simulated board or card.
 test: $(READY)
-	$(BIN)/pytest -n 5 --dist worksteal -q -rs
+	$(BIN)/pytest -n 8 --dist worksteal -q -rs
+
+test-quick: $(READY)
+	$(BIN)/pytest -n 2 --dist worksteal -q -rs -m 'not slow'
 
 lint: $(READY)
 	$(BIN)/ruff check .

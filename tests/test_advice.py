@@ -100,6 +100,7 @@ def mistakes(text):
             yield f"dpudeck {line}: {error.format_message()}"
 
 
+@pytest.mark.slow
 def test_every_command_that_is_named_exists_and_is_complete(texts):
     assert sum(1 for _, text in texts for _ in named_in(text)) > 100
     wrong = [f"{file}: {mistake}" for file, text in texts for mistake in mistakes(text)]
@@ -138,6 +139,7 @@ def test_wrong_advice_is_found(code, cause):
     assert cause in mistake
 
 
+@pytest.mark.slow
 def test_only_a_boards_row_tells_of_its_buttons_switches_and_sockets(texts):
     parts = re.compile(r"power (button|switch)|its button|boot switch|active adapter")
     # The wizard's step and its drawing go by the row, and so does the show's word on resuming.

@@ -20,6 +20,7 @@ for package in ("assets", "demos", "dpudeck", "flasher", "toolbox", "tui"):
 """
 
 
+@pytest.mark.slow
 def test_every_module_loads():
     subprocess.run([sys.executable, "-c", IMPORT_ALL], check=True)
 

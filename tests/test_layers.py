@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import grimp
+import pytest
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("assets", "demos", "dpudeck", "flasher", "toolbox", "tui")
@@ -45,6 +46,7 @@ def test_help_loads_nothing_but_click():
     assert not loaded & {*HEAVY, "textual", "msgspec", "asyncio"}
 
 
+@pytest.mark.slow
 def test_the_first_screen_loads_no_heavy_library():
     loaded = loaded_by("import tui.launch, tui.screens.wizard.screen")
     assert "textual" in loaded

@@ -33,6 +33,7 @@ def stored():
     return str([(path, path.read_bytes()) for path in files])
 
 
+@pytest.mark.slow
 def test_it_is_neither_stored_nor_shown_and_the_listed_link_still_names_the_file(server):
     link, runs = server.url() + QUERY, []
     for fault, value in (("status", 403), ("location", f"http://[x/{QUERY}")):

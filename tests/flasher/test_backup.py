@@ -46,6 +46,7 @@ def test_exact_keeps_the_whole_card(card, tmp_path):
     assert gzip.decompress((tmp_path / "x.gz").read_bytes()) == card.read_bytes()
 
 
+@pytest.mark.slow
 def test_free_space_is_neither_read_nor_kept(small_image, insert_card, tmp_path):
     first, second, target = insert_card(), insert_card(), tmp_path / "x.img"
     write(small_image.zip, first)

@@ -28,6 +28,7 @@ def held_download(server, launch):
     return process
 
 
+@pytest.mark.slow
 def test_fetch_list_and_clean(server):
     run = dpudeck("fetch", server.url(), "--md5", server.md5.upper())
     path = Path(run.out.strip())
@@ -52,6 +53,7 @@ def test_fetch_list_and_clean(server):
     assert not path.exists()
 
 
+@pytest.mark.slow
 def test_a_saved_file_stands_for_the_link(server, tmp_path):
     server.walled = True
     words = ("fetch", server.url("/library"), "--md5", server.md5, "--json")
@@ -62,6 +64,7 @@ def test_a_saved_file_stands_for_the_link(server, tmp_path):
     assert dpudeck(*words).result["path"] == str(tmp_path / "saved")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stop", "status"), [("SIGINT", 130), ("SIGHUP", 130), ("SIGKILL", -9)])
 def test_a_stopped_download_resumes_in_the_next_run(server, launch, stop, status):
     process = held_download(server, launch)
@@ -73,6 +76,7 @@ def test_a_stopped_download_resumes_in_the_next_run(server, launch, stop, status
     assert len(server.starts) == 2 and server.starts[1] > 100_000
 
 
+@pytest.mark.slow
 def test_two_copies_share_one_download_which_clean_leaves_alone(server, launch):
     first = held_download(server, launch)
     second = launch("fetch", server.url(), "--md5", server.md5)

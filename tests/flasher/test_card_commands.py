@@ -22,6 +22,7 @@ def refused(run):
     return run.result["error"]["kind"]
 
 
+@pytest.mark.slow
 def test_from_a_sharing_link_to_a_card_to_a_backup_and_back(
     small_image, serve, insert_card, tmp_path
 ):
@@ -49,6 +50,7 @@ def test_from_a_sharing_link_to_a_card_to_a_backup_and_back(
     same_files(small_image.img, other.device)
 
 
+@pytest.mark.slow
 def test_nothing_is_written_unless_it_is_admitted_confirmed_and_checked(small_image, insert_card):
     card, image = insert_card(), small_image.zip
     assert refused(flash(image, card, options=["--yes"])) == "fixed"
@@ -60,6 +62,7 @@ def test_nothing_is_written_unless_it_is_admitted_confirmed_and_checked(small_im
     assert card.stats()["written"] == 0
 
 
+@pytest.mark.slow
 def test_a_sum_beside_the_image_is_used_by_every_command(insert_card, tmp_path):
     card, good, copy = insert_card(), plain_image(), tmp_path / "copy.img"
     image = saved(tmp_path / "x.img", good[:-4] + b"harm")
@@ -94,6 +97,7 @@ def test_a_missing_path_is_not_created_and_a_file_is_not_overwritten(small_image
     assert target.read_text() == "precious"
 
 
+@pytest.mark.slow
 def test_cards_gives_each_reason_and_a_locked_card_fails_alone(small_image, insert_card):
     good, locked = insert_card(), insert_card(locked=True)
 
@@ -108,6 +112,7 @@ def test_cards_gives_each_reason_and_a_locked_card_fails_alone(small_image, inse
     same_files(small_image.img, good.device)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("answer", "status"), [("\n", 3), ("\x03", 130), ("y\n", 0)])
 def test_the_question_names_the_card_and_takes_only_a_yes(
     small_image, insert_card, terminal, answer, status
@@ -123,6 +128,7 @@ def test_the_question_names_the_card_and_takes_only_a_yes(
     assert (card.read(0, MIB) == before) == bool(status)
 
 
+@pytest.mark.slow
 def test_a_mounted_card_is_unmounted_unless_it_holds_the_image(small_image, insert_card):
     need("mount", "mke2fs", root=True)
     card = insert_card()

@@ -70,6 +70,7 @@ def test_progress_ends_whole_and_success_comes_last(image, card):
     assert not writers()
 
 
+@pytest.mark.slow
 def test_free_space_is_skipped_unless_exact(small_image, tmp_path):
     whole = small_image.img.read_bytes()
     card = file_card(tmp_path / "card", len(whole))
@@ -112,6 +113,7 @@ def test_one_sector_short_fails_alone_and_an_exact_fit_passes(image, tmp_path):
     assert untouched(short) and holds(exact)
 
 
+@pytest.mark.slow
 def test_padding_after_the_last_partition_need_not_fit(tmp_path):
     padded = saved(tmp_path / "x.img", IMAGE + bytes(MIB))
     card = file_card(tmp_path / "card", len(IMAGE))
@@ -231,6 +233,7 @@ ARCHIVES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ARCHIVES)
 def test_stream_writes_while_it_downloads(kind, card):
     gate, events = threading.Event(), []

@@ -52,6 +52,7 @@ def assert_sound(disk):
     assert data[-BACKUP:] == model.read_bytes()[-BACKUP:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kept", [3 * MIB, 4 * MIB - 512, 16 * MIB])
 def test_each_card_gets_a_table_of_its_own_size(kept, whole, tmp_path):
     image = saved(whole, whole.read_bytes()[:kept])
@@ -65,6 +66,7 @@ def test_each_card_gets_a_table_of_its_own_size(kept, whole, tmp_path):
         check(image, cards[0])
 
 
+@pytest.mark.slow
 def test_a_card_that_holds_the_whole_disk_gets_the_table_as_it_is(cut, tmp_path):
     small, large = file_card(tmp_path / "small"), file_card(tmp_path / "large", 16 * MIB)
     with served(gzip.compress(cut.read_bytes(), 1)) as url:
@@ -73,6 +75,7 @@ def test_a_card_that_holds_the_whole_disk_gets_the_table_as_it_is(cut, tmp_path)
     assert_sound(small)
 
 
+@pytest.mark.slow
 def test_a_card_with_no_room_for_the_backup_is_refused(cut, tmp_path):
     short = file_card(tmp_path / "short", 3 * MIB + BACKUP - 512)
     fitting = file_card(tmp_path / "fitting", 3 * MIB + BACKUP)
@@ -87,6 +90,7 @@ def test_a_card_with_the_table_as_it_was_is_not_verified(cut, tmp_path):
         check(cut, saved(tmp_path / "card", cut.read_bytes() + DIRT * MIB))
 
 
+@pytest.mark.slow
 def test_another_writer_gets_a_file_that_suits_any_card_that_holds_it(cut, tmp_path):
     file = call(prepare_file, PrepareFileRequest(str(cut)))
     assert file.unpacked_size == file.path.stat().st_size == 3 * MIB + BACKUP
@@ -94,6 +98,7 @@ def test_another_writer_gets_a_file_that_suits_any_card_that_holds_it(cut, tmp_p
     check(cut, saved(tmp_path / "card", file.path.read_bytes() + DIRT * MIB))
 
 
+@pytest.mark.slow
 def test_a_backup_goes_onto_a_smaller_card(whole, tmp_path):
     copy, card = tmp_path / "copy.img.gz", file_card(tmp_path / "card")
     call(backup, BackupRequest(drive_of(whole), str(copy)))

@@ -80,6 +80,7 @@ def test_the_image_of_another_board_is_refused(tmp_path, packed):
         adopt(parse_source("zcu104"), tmp_path / NAME, cancel=CancelFlag())
 
 
+@pytest.mark.slow
 async def test_the_wizard_opens_the_browser_and_notices_the_file(downloads, packed, monkeypatch):
     opened = []
     monkeypatch.setattr(webbrowser, "open", lambda url, **how: opened.append(url))

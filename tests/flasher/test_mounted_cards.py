@@ -33,6 +33,7 @@ def flip(card, at):
     saved(card, data)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("options", "ready"), [("-b4096", False), ("-b1024", True)])
 def test_a_mount_is_reported_as_that_and_damage_still_fails(tmp_path, options, ready):
     image, card = dirty_image(tmp_path, options), file_card(tmp_path / "card", 12 * MIB)

@@ -21,6 +21,8 @@ from tests.rig import booted
 from tests.rig.fixtures import MIB, same_files, tool
 from tests.support import dpudeck, need
 
+pytestmark = pytest.mark.slow
+
 KEY, HOLIDAY = b"psk=0f1e2d3c4b5a69788796a5b4c3d2e1f0", b"a holiday photograph" * 4096
 CARD = 160 * MIB
 

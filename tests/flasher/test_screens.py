@@ -93,6 +93,7 @@ async def test_no_card_is_preselected_and_a_mark_never_passes_to_another(reader)
         assert [(d.path, d.identity) for d in chosen.drives] == [(str(first), "another")]
 
 
+@pytest.mark.slow
 async def test_refused_drives_say_why_and_only_a_doubt_can_be_overruled(reader):
     reader.insert("tiny", size=MIB)
     reader.insert("backup", kind="external")
@@ -111,6 +112,7 @@ async def test_refused_drives_say_why_and_only_a_doubt_can_be_overruled(reader):
         assert (chosen.drives[0].model, chosen.policy.allow_fixed) == ("backup", True)
 
 
+@pytest.mark.slow
 async def test_several_cards_then_the_next_then_a_summary(reader, small_image):
     good, small = reader.insert("good"), reader.insert("small", size=8 * MIB)
     async with DeckApp(first=CardsScreen(str(small_image.zip))).run_test() as pilot:
@@ -136,6 +138,7 @@ async def test_several_cards_then_the_next_then_a_summary(reader, small_image):
         assert head(third) == head(small_image.img)
 
 
+@pytest.mark.slow
 async def test_verify_and_back_up(reader, small_image, tmp_path):
     reader.insert("blank")
     copy = reader.insert("copy")
@@ -154,6 +157,7 @@ async def test_verify_and_back_up(reader, small_image, tmp_path):
         assert (tmp_path / "saved.img.gz").stat().st_size
 
 
+@pytest.mark.slow
 async def test_stopping_asks_first_and_never_shows_success(reader, small_image, serve):
     card, server = reader.insert("card"), serve(small_image.zip.read_bytes())
     server.hold_at = 500_000
@@ -167,6 +171,7 @@ async def test_stopping_asks_first_and_never_shows_success(reader, small_image, 
         assert head(card) == bytes(512)
 
 
+@pytest.mark.slow
 async def test_a_stop_that_comes_too_late_shows_the_card_as_verified(
     reader, small_image, monkeypatch
 ):
@@ -186,6 +191,7 @@ async def test_a_stop_that_comes_too_late_shows_the_card_as_verified(
         await see(pilot.app, "1 card verified, 0 failed")
 
 
+@pytest.mark.slow
 async def test_a_web_page_leads_to_the_browser_and_back(small_image, serve, downloads):
     server = serve(small_image.zip.read_bytes())
     server.walled = True
@@ -212,6 +218,7 @@ async def test_a_web_page_leads_to_the_browser_and_back(small_image, serve, down
         assert saved.exists()
 
 
+@pytest.mark.slow
 async def test_the_cache_is_cleaned_of_unfinished_downloads_or_of_everything(small_image, serve):
     whole, cut = (serve(small_image.zip.read_bytes()) for _ in range(2))
     cut.hold_at = 500_000
@@ -234,6 +241,7 @@ async def test_the_cache_is_cleaned_of_unfinished_downloads_or_of_everything(sma
             await until(lambda left=left: [item.state for item in cache.listing()] == left)
 
 
+@pytest.mark.slow
 async def test_a_write_that_meets_a_web_page_takes_the_file_by_path(reader, small_image, serve):
     card, server = reader.insert("card"), serve(b"")
     server.walled = True
@@ -250,6 +258,7 @@ async def test_a_write_that_meets_a_web_page_takes_the_file_by_path(reader, smal
         assert head(card) == head(small_image.img)
 
 
+@pytest.mark.slow
 async def test_the_simulator_offers_its_own_image_and_card_and_no_real_drive(reader):
     reader.insert("real")
     async with DeckApp(Session(simulated=True), CardsScreen("uz7ev")).run_test() as pilot:
@@ -260,6 +269,7 @@ async def test_the_simulator_offers_its_own_image_and_card_and_no_real_drive(rea
         assert "] real" not in screen_text(pilot.app)
 
 
+@pytest.mark.slow
 async def test_a_zip_of_two_images_asks_which(reader, small_image, tmp_path):
     card = reader.insert("card")
     with zipfile.ZipFile(tmp_path / "two.zip", "w") as two:
@@ -276,12 +286,14 @@ async def test_a_zip_of_two_images_asks_which(reader, small_image, tmp_path):
         await see(pilot.app, "Holds two.zip")
 
 
+@pytest.mark.slow
 async def test_a_boards_clips_can_be_fetched():
     async with DeckApp(first=ImagesScreen()).run_test() as pilot:
         await answer(pilot, "not downloaded", "l")
         await see(pilot.app, "has its clips already")
 
 
+@pytest.mark.slow
 async def test_the_erase_question_is_no_reason_to_stay(reader, small_image):
     reader.insert("card")
     async with DeckApp(first=CardsScreen(str(small_image.zip))).run_test() as pilot:

@@ -46,6 +46,7 @@ async def play_as_released(sim, board, release):
     assert detail(sim)["build"] != archive().build
 
 
+@pytest.mark.slow
 @each_release
 async def test_a_look_takes_the_show_over_with_nothing_lost(release, monkeypatch):
     async with connected(monkeypatch, model="uz3eg") as (sim, board):
@@ -75,6 +76,7 @@ async def test_a_look_takes_the_show_over_with_nothing_lost(release, monkeypatch
         assert detail(sim)["build"] == archive().build
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("release", "words"), [("0.1.0", "doctor"), ("0.2.0", "run adas_detection --seconds 1")]
 )

@@ -71,6 +71,7 @@ def test_events_and_their_fields():
     assert lost(RELEASED["events"], now) == []
 
 
+@pytest.mark.slow
 async def test_results_exit_statuses_and_the_simulator(tmp_path):
     async with simulated_board() as sim:
         assert lost(RELEASED["simulator"], surface.simulator(sim)) == []

@@ -43,6 +43,7 @@ async def answer(app, pilot, text, *keys):
     await pilot.press("enter")
 
 
+@pytest.mark.slow
 async def test_search_options_switch_and_a_fault(monkeypatch):
     async with on_board("demos", monkeypatch, ["not-built"]) as (app, pilot, sim):
         await see(app, "cannot run: adas_detection is not built")
@@ -68,6 +69,7 @@ async def test_search_options_switch_and_a_fault(monkeypatch):
         await see(app, "segmentation fault")
 
 
+@pytest.mark.slow
 async def test_it_opens_on_a_saved_board_whose_demo_outlasts_its_clip(monkeypatch):
     async with simulated_board() as sim:
         monkeypatch.setenv("DPUDECK_PASSWORD", sim.password)
@@ -89,6 +91,7 @@ async def test_it_opens_on_a_saved_board_whose_demo_outlasts_its_clip(monkeypatc
             assert len(titles) == len(set(titles))
 
 
+@pytest.mark.slow
 async def test_a_demo_stops_after_its_time(monkeypatch):
     async with on_board("demos", monkeypatch) as (app, pilot, sim):
         await answer(app, pilot, "facedetect:densebox_320", "slash")
@@ -102,6 +105,7 @@ async def test_a_demo_stops_after_its_time(monkeypatch):
         assert not any("facedetect" in line for line in (await sim.processes()).values())
 
 
+@pytest.mark.slow
 async def test_a_heavy_demo_asks_first_on_old_firmware(monkeypatch):
     async with on_board("demos", monkeypatch, ["old-pmic"]) as (app, pilot, sim):
         await until(lambda: app.screen._list.has_focus and app.screen._list.option_count)
@@ -112,6 +116,7 @@ async def test_a_heavy_demo_asks_first_on_old_firmware(monkeypatch):
         assert system.runs(sim.root) == []
 
 
+@pytest.mark.slow
 async def test_a_board_is_named_moved_to_ssh_and_forgotten(monkeypatch):
     async with on_board("boards", monkeypatch, link="serial") as (app, pilot, sim):
         await see(app, "More moves to it")
@@ -129,6 +134,7 @@ async def test_a_board_is_named_moved_to_ssh_and_forgotten(monkeypatch):
         await until(lambda: not book().load().boards)
 
 
+@pytest.mark.slow
 async def test_forgetting_a_board_that_a_show_needs_asks_once(tmp_path):
     with book().edit() as known:
         known.boards = [SavedBoard("left", str(tmp_path / "unplugged"))]
@@ -153,6 +159,7 @@ async def more(app, pilot, label):
     await pilot.press("enter")
 
 
+@pytest.mark.slow
 async def test_one_board_is_looked_at_locked_down_and_opened_again(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DPUDECK_NEW_PASSWORD", "a long secret")
@@ -176,6 +183,7 @@ async def test_one_board_is_looked_at_locked_down_and_opened_again(monkeypatch, 
         await see(app, "telnet")
 
 
+@pytest.mark.slow
 async def test_set_up_again_installs_the_clips_on_an_amd_board(downloads, monkeypatch):  # noqa: F811
     async with on_board("boards", monkeypatch, FRESH_CARD, model="kv260") as (app, pilot, sim):
         await see(app, "not set up yet")
@@ -184,6 +192,7 @@ async def test_set_up_again_installs_the_clips_on_an_amd_board(downloads, monkey
         assert list(sim.root.glob("home/root/Vitis-AI/examples/vai_runtime/*/video/adas.webm"))
 
 
+@pytest.mark.slow
 async def test_one_board_gets_a_file_runs_a_command_reboots_and_shuts_down(monkeypatch, tmp_path):
     (tmp_path / "note").write_text("[b]hello\n")
     with book().edit() as known:
@@ -218,6 +227,7 @@ async def test_one_board_gets_a_file_runs_a_command_reboots_and_shuts_down(monke
                 await pilot.pause(0.05)
 
 
+@pytest.mark.slow
 async def test_a_name_is_not_taken_from_another_board_unasked(monkeypatch):
     with book().edit() as known:
         known.boards = [SavedBoard("Left", "ssh://127.0.0.1:1")]
@@ -238,6 +248,7 @@ async def test_a_name_is_not_taken_from_another_board_unasked(monkeypatch):
                 await pilot.pause(0.05)
 
 
+@pytest.mark.slow
 async def test_wifi_locks_the_board_down_with_the_first_answer(monkeypatch):
     async with on_board("boards", monkeypatch) as (app, pilot, sim):
         await see(app, "not set up yet")
@@ -254,6 +265,7 @@ async def test_wifi_locks_the_board_down_with_the_first_answer(monkeypatch):
         assert system.password_matches(sim.root, password_file().load().password)
 
 
+@pytest.mark.slow
 async def test_wifi_asks_nothing_of_a_board_with_no_radio(monkeypatch):
     async with on_board("boards", monkeypatch, model="uz7ev") as (app, _, _):
         await see(app, "not set up yet")
@@ -261,6 +273,7 @@ async def test_wifi_asks_nothing_of_a_board_with_no_radio(monkeypatch):
         await see(app, "has no Wi-Fi script")
 
 
+@pytest.mark.slow
 async def test_the_doctor_checks_again_and_saves_a_bundle(monkeypatch, tmp_path):
     async with on_board("doctor", monkeypatch, ["no-monitor"]) as (app, pilot, sim):
         await see(app, "No-go: Monitor")
@@ -292,6 +305,7 @@ async def test_a_mistake_in_a_catalogue_is_told_and_the_app_carries_on(name, pla
     assert app.crash is None
 
 
+@pytest.mark.slow
 async def test_a_mistake_saved_while_a_demo_runs_changes_nothing(monkeypatch):
     async with on_board("demos", monkeypatch) as (app, pilot, _):
         await until(lambda: app.screen._list.has_focus and app.screen._inventory)
@@ -302,6 +316,7 @@ async def test_a_mistake_saved_while_a_demo_runs_changes_nothing(monkeypatch):
         await see(app, "That did not work")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])
 async def test_every_place_opens_has_help_survives_a_resize_and_leads_back(size):
     app = DeckApp(Session(simulated=True))

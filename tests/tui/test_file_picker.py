@@ -1,5 +1,7 @@
 """Picking a file, where typing one also works."""
 
+import pytest
+
 from tests.pilot import screen_text, see
 from tests.support import until
 from tui.app import DeckApp
@@ -22,6 +24,7 @@ def test_the_list_narrows_to_the_suffixes_and_to_what_is_typed(tmp_path):
     assert labels("no/such/folder") == ["../"]
 
 
+@pytest.mark.slow
 async def test_a_field_is_filled_by_mouse_and_keys(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "runs").mkdir()

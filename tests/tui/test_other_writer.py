@@ -35,6 +35,7 @@ def etcher(tmp_path, monkeypatch):
         yield close
 
 
+@pytest.mark.slow
 async def test_the_second_card_waits_until_the_writer_is_closed(etcher, tmp_path):
     left, right = (saved(tmp_path / name, plain_image()) for name in ("left.img", "right.img"))
     app, told = DeckApp(), tmp_path / "told"

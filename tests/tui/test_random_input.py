@@ -93,6 +93,7 @@ def throw(app, chance):
             app.post_message(kind(None, x, y, 0, 0, 1, False, False, False, x, y))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_INPUT_SEEDS", 1))))
 async def test_no_screen_crashes(seed, own_folder, tmp_path, monkeypatch):
     role = Role(address=str(tmp_path / "unplugged"), demos=("facedetect", "resnet50"))

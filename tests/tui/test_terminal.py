@@ -17,6 +17,7 @@ def scratch(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.mark.slow
 def test_ctrl_c_quits_from_a_dialog(scratch):
     terminal = Terminal(DPUDECK, "--sim")
     try:
@@ -30,6 +31,7 @@ def test_ctrl_c_quits_from_a_dialog(scratch):
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.slow
 def test_it_ends_once_its_terminal_is_gone_though_no_hangup_reaches_it(scratch):
     terminal = Terminal("sh", "-c", 'trap "" HUP; exec "$0" --sim', DPUDECK)
     try:

@@ -24,6 +24,7 @@ async def test_text_longer_than_its_field_stays_in_view():
         assert "▍" not in screen_text(app)
 
 
+@pytest.mark.slow
 async def test_only_the_label_of_the_focused_field_stands_out():
     app = DeckApp(first=TensorsScreen())
     async with app.run_test(size=(80, 24)) as pilot:
@@ -37,6 +38,7 @@ async def test_only_the_label_of_the_focused_field_stands_out():
             await pilot.press("tab")
 
 
+@pytest.mark.slow
 async def test_a_log_follows_its_end_until_the_reader_scrolls_back():
     async def work(emit):
         return "Done."
@@ -66,6 +68,7 @@ async def test_a_log_follows_its_end_until_the_reader_scrolls_back():
         await see(app, "line 400.", timeout=10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", [[], ["f1"], ["ctrl+p"], ["6"]])
 async def test_no_width_is_too_narrow_to_survive(keys):
     app = DeckApp(Session(simulated=True))

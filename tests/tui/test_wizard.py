@@ -25,6 +25,7 @@ def shown_rate(app):
     return re.fullmatch(r"[\d.]+", views.first().figure) if views else None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("downs", "model"), [(0, "u96v2"), (1, "uz7ev")])
 async def test_from_the_first_screen_to_a_running_demo(downs, model):
     app = DeckApp(Session(simulated=True))
@@ -62,6 +63,7 @@ async def test_from_the_first_screen_to_a_running_demo(downs, model):
     assert not settings_store().path.exists()
 
 
+@pytest.mark.slow
 async def test_it_can_be_entered_at_a_step_and_resumes_there():
     for keys in (["5", "down", "enter"], []):
         app = DeckApp()
@@ -73,6 +75,7 @@ async def test_it_can_be_entered_at_a_step_and_resumes_there():
             assert "verified" not in screen_text(app)
 
 
+@pytest.mark.slow
 async def test_where_cards_cannot_be_written_it_opens_another_writer(monkeypatch, tmp_path):
     etcher, told = tmp_path / "etcher", tmp_path / "told"
     installable = replace(other_writers.ETCHER, places=(str(etcher),))
@@ -120,6 +123,7 @@ async def test_settings_that_cannot_be_read_are_left_as_they_are(text, cause):
     assert path.read_text() == text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 async def test_step_numbers_pressed_faster_than_steps_can_open(seed):
     app = DeckApp(Session(simulated=True))
@@ -158,6 +162,7 @@ async def test_digits_in_the_address_are_not_step_numbers():
         assert "Where is the board?" in screen_text(app)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ports", [[], [SerialPort("/dev/ttyACM9", "A modem", (), "unknown")]])
 async def test_the_wait_for_a_port_tells_of_cables_that_only_charge(monkeypatch, ports):
     monkeypatch.setattr("demos.link.discovery.serial_ports", lambda: ports)

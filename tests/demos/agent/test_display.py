@@ -30,6 +30,7 @@ def root(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 async def test_a_monitor_that_x_missed_once_is_looked_for_again(screen, monkeypatch):
     answers = ["DP-1 disconnected\n", "DP-1 connected\n   640x480  60.00*\n"]
     monkeypatch.setattr(
@@ -41,6 +42,7 @@ async def test_a_monitor_that_x_missed_once_is_looked_for_again(screen, monkeypa
     assert not answers
 
 
+@pytest.mark.slow
 async def test_a_mode_that_is_wanted_just_as_the_wait_runs_out_is_set(root, screen):
     def runs_out(_timeout):
         del screen._asked.wait
@@ -61,6 +63,7 @@ def test_a_dark_screen_is_lit_whatever_becomes_of_the_mode(root, screen, mode, s
     assert (screen.report["state"], stays_lit(root)) == (state, True)
 
 
+@pytest.mark.slow
 async def test_blanking_that_comes_back_unseen_is_switched_off_again(root, screen, monkeypatch):
     monkeypatch.setattr(display, "WAKE_EVERY", 0)
     screen.mode = "640x480"

@@ -18,6 +18,8 @@ from demos.run.runner import Runner
 from demos.sim import simulated_board
 from tests.support import DPUDECK, dpudeck
 
+pytestmark = pytest.mark.slow
+
 FACES = Choice("facedetect_benchmark:densebox_320_320", threads=1, seconds=10)
 
 

@@ -24,6 +24,7 @@ def card_files(sim):
     return sorted(path.name for path in (sim.root / "home/root").rglob("*") if path.is_file())
 
 
+@pytest.mark.slow
 async def test_boards_are_measured_together_and_left_as_they_were(tmp_path, monkeypatch):
     whole, split = model_file(tmp_path), model_file(tmp_path, SPLIT, name="split.xmodel")
     async with (
@@ -67,6 +68,7 @@ async def test_boards_are_measured_together_and_left_as_they_were(tmp_path, monk
     assert all(words in page for words in ("not the model's FPS", "was not measured in full"))
 
 
+@pytest.mark.slow
 async def test_a_board_measures_the_build_that_fits_it(tmp_path):
     builds = model_file(tmp_path), model_file(tmp_path, fingerprint=B4096, name="large.xmodel")
     async with simulated_board("uz7ev") as sim:
@@ -76,6 +78,7 @@ async def test_a_board_measures_the_build_that_fits_it(tmp_path):
     assert "It fits Ultra96-V2" in misfit["reason"]
 
 
+@pytest.mark.slow
 def test_a_simulated_board_that_refuses_the_model_is_still_called_simulated(tmp_path):
     result = dpudeck("bench", model_file(tmp_path), "--board", "sim:kv260", "--json").result
     assert (result["error"]["kind"], result["simulated"]) == ("wrong-fingerprint", True)
@@ -96,6 +99,7 @@ def test_two_models_are_never_reported_under_one_name(first, second, name, tmp_p
     assert {choice.model for choice in order.wanted} == {name}
 
 
+@pytest.mark.slow
 def test_the_page_needs_no_network_fits_a_phone_and_never_ranks_different_rails(tmp_path):
     other = {**EV, "board": "<script>right", "board_model": "zcu104@3.0", "simulated": True}
     found = [with_ratios(replace(TUTORIAL, power=2.0, **changes)) for changes in ({}, other)]

@@ -3,6 +3,8 @@
 import json
 import os
 
+import pytest
+
 from demos.bench.records import by_run, history
 from demos.board.board import open_board
 from demos.link.saved import SavedBoard, book
@@ -14,6 +16,8 @@ from tests.support import until
 from tui.app import DeckApp
 from tui.screens.bench import BenchScreen
 from tui.session import Session
+
+pytestmark = pytest.mark.slow
 
 
 async def test_history_comparison_and_export(tmp_path):

@@ -39,6 +39,7 @@ class Later:
     ACTION = "later"
 
 
+@pytest.mark.slow
 async def test_two_set_ups_take_turns_and_nothing_that_fails_disturbs_the_show(
     monkeypatch, tmp_path
 ):
@@ -70,6 +71,7 @@ async def test_two_set_ups_take_turns_and_nothing_that_fails_disturbs_the_show(
         assert (programs(sim), len(rows(sim, "boot"))) == (["test_video_facedetect"], 1)
 
 
+@pytest.mark.slow
 async def test_a_log_holds_its_own_run_and_a_broken_agent_is_told_of_and_replaced(monkeypatch):
     async with connected(monkeypatch, faults=["strange-fatal"]) as (sim, board):
         logs = []
@@ -115,6 +117,7 @@ def test_a_laptop_with_another_zlib_has_the_same_build(monkeypatch):
     assert theirs.data != data and theirs.build == ours.build
 
 
+@pytest.mark.slow
 async def test_a_user_who_is_not_root_cannot_shut_the_board_down(monkeypatch):
     async with connected(monkeypatch) as (sim, board):
         board.link.no_root = DeckError("needs-root", "sudo refused.", "")
@@ -131,6 +134,7 @@ def as_another_build(board):
     return mock.patch.object(agent_client, "archive", lambda: theirs)
 
 
+@pytest.mark.slow
 async def test_two_builds_do_not_keep_replacing_each_others_agent(monkeypatch):
     monkeypatch.setattr(agent_client, "MOST_TAKEOVERS", 1)
     async with connected(monkeypatch) as (sim, board):
@@ -163,6 +167,7 @@ async def test_two_builds_do_not_keep_replacing_each_others_agent(monkeypatch):
         assert rows(sim, "fault") == rows(sim, "reset") == []
 
 
+@pytest.mark.slow
 async def test_a_missing_agent_is_not_started_over_one_that_has_come_meanwhile(monkeypatch):
     async with connected(monkeypatch) as (sim, board):
         with as_another_build(board):
@@ -172,6 +177,7 @@ async def test_a_missing_agent_is_not_started_over_one_that_has_come_meanwhile(m
         assert pid.read_text() == theirs
 
 
+@pytest.mark.slow
 async def test_a_laptop_with_other_known_faults_watches_a_run_and_does_not_end_it(monkeypatch):
     async with connected(monkeypatch) as (sim, board):
         await run_demo(Runner(board), Choice("facedetect"), ignore, under_way)
@@ -185,6 +191,7 @@ async def test_a_laptop_with_other_known_faults_watches_a_run_and_does_not_end_i
         assert pid.read_text() != before
 
 
+@pytest.mark.slow
 async def test_a_name_that_has_gone_to_another_board_does_not_reach_the_shared_one(monkeypatch):
     async with simulated_board() as first, simulated_board("uz7ev") as second:
         monkeypatch.setenv("DPUDECK_PASSWORD", first.password)

@@ -23,6 +23,8 @@ from tests.support import dpudeck, until
 from tui.app import DeckApp
 from tui.widgets.board_picker import BoardPicker
 
+pytestmark = pytest.mark.slow
+
 FRESH_CARD = ["no-clips", "no-images", "no-lists"]
 RUNTIME = {
     "./images/001.jpg": b"picture",

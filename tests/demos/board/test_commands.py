@@ -27,6 +27,7 @@ from tests.demos.rig import command, demo_processes, status_with_a_rate
 from tests.support import DPUDECK, dpudeck, until
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("link", ["serial", "ssh"])
 async def test_set_up_and_a_live_rate_for_two_demos(link):
     async with simulated_board() as sim:
@@ -44,6 +45,7 @@ async def test_set_up_and_a_live_rate_for_two_demos(link):
             assert await demo_processes(sim) == []
 
 
+@pytest.mark.slow
 async def test_a_detached_demo_runs_on_through_status_doctor_and_bundle(tmp_path):
     async with simulated_board("uz7ev", ["stubborn"]) as sim:
         assert (await command(sim, "status")).result["running"] is None
@@ -66,6 +68,7 @@ async def test_a_detached_demo_runs_on_through_status_doctor_and_bundle(tmp_path
         assert "PRIVATE KEY" not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "link"), [(signal.SIGINT, "serial"), (signal.SIGHUP, "ssh")])
 async def test_an_interrupt_stops_a_foreground_demo(number, link, monkeypatch):
     async with simulated_board() as sim:
@@ -80,6 +83,7 @@ async def test_an_interrupt_stops_a_foreground_demo(number, link, monkeypatch):
         assert await demo_processes(sim) == []
 
 
+@pytest.mark.slow
 async def test_a_benchmark_gives_its_final_results():
     async with simulated_board(faults=["quick"]) as sim:
         run = await command(sim, "run", "facedetect_benchmark", "--threads", "1")
@@ -87,6 +91,7 @@ async def test_a_benchmark_gives_its_final_results():
     assert run.events("rate")[-1]["source"] == "final result"
 
 
+@pytest.mark.slow
 async def test_the_doctor_names_each_trouble_with_a_fix():
     faults = "old-pmic wrong-xclbin-path no-clips no-monitor usb3-camera card-full overheating"
     async with simulated_board(faults=faults.split()) as sim:
@@ -102,6 +107,7 @@ async def test_the_doctor_names_each_trouble_with_a_fix():
     assert "USB 2 hub" in checks["Camera"]["fix"]
 
 
+@pytest.mark.slow
 async def test_the_doctor_and_set_up_agree_on_a_wrong_number_of_cores():
     shipped = catalog_files("boards.toml")[0].read_text()
     async with simulated_board() as sim:
@@ -113,6 +119,7 @@ async def test_the_doctor_and_set_up_agree_on_a_wrong_number_of_cores():
     assert (check["state"], check["detail"]) == ("failed", setup.result["error"]["message"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("link", ["serial", "ssh"])
 async def test_the_board_used_last_is_passed_over_once_it_has_gone(link, monkeypatch):
     plugged_in = [SerialPort("the console", "", (), "console")]
@@ -126,6 +133,7 @@ async def test_the_board_used_last_is_passed_over_once_it_has_gone(link, monkeyp
         connection.default_address()
 
 
+@pytest.mark.slow
 async def test_poweroff_goes_on_after_a_failure_and_has_a_result_for_each_board(tmp_path):
     async with simulated_board() as sim:
         run = await command(sim, "poweroff", "--board", tmp_path / "unplugged")
@@ -136,6 +144,7 @@ async def test_poweroff_goes_on_after_a_failure_and_has_a_result_for_each_board(
     assert alone.result["error"] == away["error"]
 
 
+@pytest.mark.slow
 async def test_a_network_that_turns_the_board_away_leaves_the_earlier_one(monkeypatch):
     async with simulated_board() as sim, open_board(sim.serial) as board:
         await join_wifi(board, "Hall 4", "correct horse", ignore, lock=False)
@@ -151,6 +160,7 @@ async def test_a_network_that_turns_the_board_away_leaves_the_earlier_one(monkey
             assert stored == supplicant_file("Hall 4", "correct horse")
 
 
+@pytest.mark.slow
 async def test_a_locked_board_with_no_network_opens_its_access_point(monkeypatch):
     async with simulated_board() as sim, open_board(sim.serial) as board:
         await lock_down(board, "one of my own")
@@ -174,12 +184,14 @@ async def test_a_locked_board_with_no_network_opens_its_access_point(monkeypatch
         assert await open_doors(board) == ["access point"]
 
 
+@pytest.mark.slow
 async def test_a_board_with_no_radio_is_refused_before_any_question():
     async with simulated_board("uz7ev") as sim:
         refused = await command(sim, "wifi", "Hall 4")
     assert (refused.status, refused.result["error"]["kind"]) == (3, "no-wifi")
 
 
+@pytest.mark.slow
 async def test_wifi_is_joined_again_after_a_reboot_and_ssh_is_found_over_serial():
     async with simulated_board() as sim:
         secret = {"DPUDECK_WIFI_PASSWORD": "correct horse"}
@@ -212,6 +224,7 @@ async def test_wifi_is_joined_again_after_a_reboot_and_ssh_is_found_over_serial(
                 await asyncio.sleep(0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("link", ["serial", "ssh"])
 async def test_shell_gives_a_terminal_and_hands_it_back(link):
     ours, theirs = pty.openpty()

@@ -20,6 +20,8 @@ from dpudeck.status import StatusRequest, status
 from tests.demos.rig import Person, connected
 from tests.support import dpudeck
 
+pytestmark = pytest.mark.slow
+
 
 async def prefix_at(address, **how):
     async with open_board(address, **how) as board:

@@ -11,6 +11,8 @@ from demos.board import transfer
 from demos.sim import simulated_board
 from tests.demos.rig import command, connected
 
+pytestmark = pytest.mark.slow
+
 ODD = "it's a $(name) ü *.bin"
 LATIN_1 = os.fsdecode(b"caf\xe9")
 

@@ -116,6 +116,7 @@ def test_every_fault_is_accounted_for():
     assert sorted([*found, *names(HARMLESS), *names(NOT_WALKED)]) == sorted(all_faults())
 
 
+@pytest.mark.slow
 async def test_each_fault_is_found_by_its_check(monkeypatch):
     async with connected(monkeypatch) as (sim, board):
         tree, told = Tree(sim.root), []
@@ -135,6 +136,7 @@ async def test_each_fault_is_found_by_its_check(monkeypatch):
         assert parts_named(board, told) == {"button", "switch", "HDMI", "adapter", "hub", "Ultra96"}
 
 
+@pytest.mark.slow
 async def test_harmless_faults_give_go_and_a_demo_is_its_own_proof(monkeypatch):
     async with connected(monkeypatch, faults=names(HARMLESS), model="uz7ev") as (sim, board):
         await board.setup()
@@ -156,6 +158,7 @@ async def test_harmless_faults_give_go_and_a_demo_is_its_own_proof(monkeypatch):
         assert verdict(await examine(board, ignore)).startswith("No-go: Inference")
 
 
+@pytest.mark.slow
 async def test_a_kv260_is_told_of_no_part_that_it_lacks(monkeypatch):
     faults, told = ["no-monitor", "no-dpu-driver", "usb3-camera"], []
     async with connected(monkeypatch, faults=faults, model="kv260") as (_, board):
@@ -165,6 +168,7 @@ async def test_a_kv260_is_told_of_no_part_that_it_lacks(monkeypatch):
         assert parts_named(board, told) == {"HDMI"}
 
 
+@pytest.mark.slow
 async def test_a_stranger_that_holds_the_dpu_is_named_with_a_way_to_end_it(monkeypatch):
     async with connected(monkeypatch, faults=["dpu-busy"], model="zcu102") as (sim, board):
         await until(lambda: system.runs(sim.root))
@@ -178,6 +182,7 @@ async def test_a_stranger_that_holds_the_dpu_is_named_with_a_way_to_end_it(monke
         assert (await checks_of(board))["Inference"].state == "done"
 
 
+@pytest.mark.slow
 async def test_the_trial_is_of_the_dpu_and_compares_its_results(monkeypatch):
     async with connected(monkeypatch, faults=["unstable-results"], model="zcu102") as (sim, board):
         fingerprint = sim.model.dpu.fingerprint

@@ -3,6 +3,8 @@
 import asyncio
 import socket
 
+import pytest
+
 from assets.core.asking import NOBODY
 from assets.core.events import ignore
 from demos.board.board import open_board
@@ -20,6 +22,7 @@ async def command(*words):
     return await asyncio.to_thread(dpudeck, *words)
 
 
+@pytest.mark.slow
 async def test_a_board_that_is_away_does_not_hold_up_the_others(monkeypatch):
     async with simulated_board("uz7ev") as sim:
         monkeypatch.setenv("DPUDECK_PASSWORD", sim.password)
@@ -55,6 +58,7 @@ def test_a_command_for_one_board_refuses_a_second():
     assert run.status == 2 and "takes one --board" in run.result["error"]["message"]
 
 
+@pytest.mark.slow
 def test_forgetting_a_board_tells_of_the_shows_that_name_it(tmp_path):
     with book().edit() as known:
         known.boards.append(SavedBoard("left", "ssh://board.invalid"))
@@ -66,6 +70,7 @@ def test_forgetting_a_board_tells_of_the_shows_that_name_it(tmp_path):
     assert "--board ssh://board.invalid --save left" in run.events("note")[0]["text"]
 
 
+@pytest.mark.slow
 async def test_the_morning_check_is_right_after_the_apps_connection_has_died(monkeypatch):
     async with simulated_board("uz7ev") as sim:
         monkeypatch.setenv("DPUDECK_PASSWORD", sim.password)

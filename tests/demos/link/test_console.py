@@ -38,6 +38,7 @@ async def check_commands(board, size=1500):
     assert await link.run("cat ~/count") == (0, "once\n" * 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "faults",
     [
@@ -61,6 +62,7 @@ async def test_commands_come_through(faults, monkeypatch):
         assert (await sim.counters()).jtag == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("faults", ["slow-countdown slow-resize", "password-login late-x-noise"])
 async def test_a_boot_is_followed_from_power_on(faults):
     events = []
@@ -74,6 +76,7 @@ async def test_a_boot_is_followed_from_power_on(faults):
     assert not any("ZynqMP>" in line for line in lines)
 
 
+@pytest.mark.slow
 async def test_nothing_is_sent_into_a_countdown_that_has_begun():
     events = []
     async with (
@@ -84,6 +87,7 @@ async def test_nothing_is_sent_into_a_countdown_that_has_begun():
     assert not any("ZynqMP>" in getattr(event, "text", "") for event in events)
 
 
+@pytest.mark.slow
 async def test_an_init_script_that_is_silent_is_not_interrupted(tmp_path, monkeypatch):
     need("socat")
     monkeypatch.setattr(console_login, "INTERRUPT_AFTER", 2)
@@ -101,6 +105,7 @@ async def test_an_init_script_that_is_silent_is_not_interrupted(tmp_path, monkey
     assert (tmp_path / "finished").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "kind", "words"),
     [
@@ -120,6 +125,7 @@ async def test_what_cannot_be_mended_is_named(fault, kind, words):
     assert words in error.value.message + error.value.fix
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "words"), [("boot-panic", "(?s)panic.*root partition"), ("wifi-hang", "Wi-Fi")]
 )
@@ -133,6 +139,7 @@ async def test_a_boot_that_stops_is_named(fault, words, monkeypatch):
             await board.reconnect()
 
 
+@pytest.mark.slow
 async def test_a_port_of_another_group_names_dialout():
     async with simulated_board(faults=["port-denied"]) as sim:
         port, me = Port(parse_address(sim.serial)), os.geteuid()
@@ -145,6 +152,7 @@ async def test_a_port_of_another_group_names_dialout():
     assert "dialout" in error.value.fix
 
 
+@pytest.mark.slow
 async def test_a_person_is_asked_for_passwords_which_stay_out_of_the_log():
     events = []
     async with simulated_board(faults=["password-login", "expired-password"]) as sim:
@@ -157,6 +165,7 @@ async def test_a_person_is_asked_for_passwords_which_stay_out_of_the_log():
     assert "secret" not in repr(events)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "outage", "rebooted"),
     [("unplug", "lost", False), ("logout", "lost", False), ("reset", "rebooting", True)],
@@ -174,6 +183,7 @@ async def test_trouble_in_mid_command_fails_it_at_once(fault, outage, rebooted, 
         assert await board.link.run("echo back") == (0, "back\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["kernel-hang", "panic"])
 async def test_a_dead_kernel_is_told_from_a_lost_link(fault, monkeypatch):
     async with connected(monkeypatch, "serial") as (sim, board):
@@ -184,6 +194,7 @@ async def test_a_dead_kernel_is_told_from_a_lost_link(fault, monkeypatch):
         assert down.value.outage == "hung"
 
 
+@pytest.mark.slow
 async def test_a_slow_or_abandoned_command_leaves_the_console_usable(monkeypatch):
     async with connected(monkeypatch, "serial") as (sim, board):
         with pytest.raises(DeckError, match="did not end"):
@@ -241,6 +252,7 @@ async def test_a_boot_is_known_from_the_kernels_first_lines(first):
     assert Step("Boot", "running", "Linux is starting") in events
 
 
+@pytest.mark.slow
 async def test_one_repeated_request_on_a_slow_board_causes_no_more(monkeypatch):
     async with connected(monkeypatch, "serial") as (_, board):
         port, requests = board.link.port, []
@@ -257,6 +269,7 @@ async def test_one_repeated_request_on_a_slow_board_causes_no_more(monkeypatch):
         assert len(requests) < 25
 
 
+@pytest.mark.slow
 async def test_two_commands_take_turns_on_one_port():
     async with simulated_board() as sim:
         async with open_board(sim.serial):

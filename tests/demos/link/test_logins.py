@@ -32,6 +32,7 @@ async def refusal(address, **how):
     return caught.value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "options"), [("sshd", []), ("sshd", KEYBOARD), ("console", [])])
 async def test_an_expired_password_is_named_or_changed(kind, options, monkeypatch):
     monkeypatch.setenv("DPUDECK_PASSWORD", OWNERS)
@@ -52,6 +53,7 @@ async def test_an_expired_password_is_named_to_one_who_has_only_a_key():
     assert (error.kind, "has expired" in error.message) == ("password-change", True)
 
 
+@pytest.mark.slow
 async def test_no_password_is_typed_after_a_banner_that_names_one(monkeypatch):
     monkeypatch.setenv("DPUDECK_PASSWORD", ROOTS)
     banner = "printf 'Jupyter password: '; sleep 1; echo xilinx"
@@ -59,6 +61,7 @@ async def test_no_password_is_typed_after_a_banner_that_names_one(monkeypatch):
         assert await who(board.address("")) == "root"
 
 
+@pytest.mark.slow
 async def test_a_console_waits_for_the_end_of_the_boot_and_then_names_a_barred_account(monkeypatch):
     monkeypatch.setenv("DPUDECK_PASSWORD", OWNERS)
     booting = "echo System is booting up. >/run/nologin; chage -E 1 owner"
@@ -69,6 +72,7 @@ async def test_a_console_waits_for_the_end_of_the_boot_and_then_names_a_barred_a
     assert "account has expired" in error.message
 
 
+@pytest.mark.slow
 async def test_petalinuxs_account_with_an_empty_password_and_a_locked_root():
     change = f"passwd -l root; passwd -d owner; {EXPIRE}"
     env = {"DPUDECK_PASSWORD": NEW, "DPUDECK_NEW_PASSWORD": NEW}
@@ -120,6 +124,7 @@ trap 'echo goodbye' EXIT
 STRICT = "echo 'Defaults requiretty' >>/etc/sudoers; mount --bind /bin/bash /bin/sh"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "user"),
     [("sshd", "root"), ("sshd", "owner"), ("dropbear", "owner"), ("console", "owner")],
@@ -136,6 +141,7 @@ async def test_whatever_the_start_up_files_do_files_stay_whole(kind, user, monke
                 assert await board.link.run("cd /; id -un; exit 3") == (3, "root\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["sshd", "console"])
 async def test_commands_through_sudo_are_as_those_of_root(kind, monkeypatch):
     monkeypatch.setenv("DPUDECK_PASSWORD", OWNERS)
@@ -164,6 +170,7 @@ async def test_commands_through_sudo_are_as_those_of_root(kind, monkeypatch):
         assert await board.link.run("id -un") == (0, "root\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["sshd", "console"])
 async def test_an_account_that_may_not_use_sudo_gets_a_shell_and_no_false_status(kind, monkeypatch):
     monkeypatch.setenv("DPUDECK_PASSWORD", OWNERS)
@@ -178,6 +185,7 @@ async def test_an_account_that_may_not_use_sudo_gets_a_shell_and_no_false_status
     assert any(isinstance(event, Note) and "sudoers" in event.text for event in events)
 
 
+@pytest.mark.slow
 async def test_a_console_that_logs_an_account_in_by_itself_and_a_password_that_expires_at_sudo():
     late = "sed -i '/common-account/c account required pam_permit.so' /etc/pam.d/login"
     async with real_board("console", f"{late}; {EXPIRE}", options=["-a", "owner"]) as board:

@@ -81,6 +81,7 @@ def through_bash(*lines):
     return subprocess.run(["bash", "--posix"], input=script, capture_output=True, text=True).stdout
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.binary(max_size=300), st.data())
 def test_real_bash_runs_a_sound_request_once_and_a_damaged_one_never(data, draw):

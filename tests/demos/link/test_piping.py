@@ -15,6 +15,8 @@ from demos.sim import simulated_board
 from tests.demos.link.real_server import PASSWORD, real_server
 from tests.support import DPUDECK, until
 
+pytestmark = pytest.mark.slow
+
 EVERY_BYTE = bytes(range(256)) * 3
 
 

@@ -22,6 +22,8 @@ from tests.demos.link.real_server import PASSWORD, USER, real_server
 from tests.demos.rig import Person, watch_until, working
 from tests.support import need
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["sshd", "dropbear"])
 async def server(request):

@@ -16,6 +16,7 @@ from demos.sim import simulated_board
 from tests.demos.rig import Person, connected
 
 
+@pytest.mark.slow
 async def test_a_password_may_be_typed_after_the_server_has_lost_patience():
     class Slow(Person):
         async def password(self, question):
@@ -29,6 +30,7 @@ async def test_a_password_may_be_typed_after_the_server_has_lost_patience():
     assert len(person.asked) == 1
 
 
+@pytest.mark.slow
 async def test_a_board_that_hangs_between_commands_is_told_from_a_closed_link(monkeypatch):
     async with connected(monkeypatch) as (sim, board):
         board.link._connection.set_keepalive(0.05, ssh.MISSED_KEEPALIVES)
@@ -39,6 +41,7 @@ async def test_a_board_that_hangs_between_commands_is_told_from_a_closed_link(mo
             assert down.value.outage == "hung"
 
 
+@pytest.mark.slow
 async def test_any_command_that_times_out_is_ended(monkeypatch):
     async with connected(monkeypatch) as (sim, board):
         with pytest.raises(DeckError, match="did not end"):
@@ -46,6 +49,7 @@ async def test_any_command_that_times_out_is_ended(monkeypatch):
         assert "sleep 500" not in str(await sim.processes())
 
 
+@pytest.mark.slow
 async def test_a_key_that_cannot_be_read_is_not_blamed_on_the_network():
     key_file().mkdir(parents=True)
     async with simulated_board("u96v2") as sim:

@@ -119,6 +119,7 @@ def test_a_role_for_another_model_is_refused(address):
         check_model(card, board_model("u96v2"), KNOWN)
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=60))
 def test_the_hash_is_openssls(password):

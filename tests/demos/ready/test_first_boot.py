@@ -16,6 +16,8 @@ from tests.demos.ready.images import board_image, opened_card, read_json
 from tests.demos.rig import Person, connected
 from tests.support import dpudeck, until
 
+pytestmark = pytest.mark.slow
+
 # Runs the program, and ends it without warning as it is about to flush for the Nth time.
 CUT_SHORT = """
 import os, runpy, sys

@@ -6,6 +6,8 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pytest
+
 from demos.board.lockdown import exposure
 from demos.link.login import public_key
 from demos.run.runner import Runner
@@ -14,6 +16,8 @@ from tests.demos.ready.images import BOOT_MIB, board_image, opened_card, read_js
 from tests.demos.rig import connected
 from tests.rig.fixtures import MIB, tool
 from tests.support import dpudeck
+
+pytestmark = pytest.mark.slow
 
 SECRETS = {"DPUDECK_NEW_PASSWORD": "the first booth's", "DPUDECK_WIFI_PASSWORD": "the venue's own"}
 OWN = "home/root/.dpudeck"

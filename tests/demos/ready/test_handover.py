@@ -41,6 +41,7 @@ def write_show(folder, clip):
     return folder / "ours/booth.toml"
 
 
+@pytest.mark.slow
 async def test_the_colleague_logs_in_only_if_the_key_came_too(tmp_path, monkeypatch):
     show = write_show(tmp_path, "../far away.avi")
     async with connected(monkeypatch) as (_, board):
@@ -87,6 +88,7 @@ def exported(show, *flags):
     return [board.name for board in index.boards], index.private_keys, index.passwords, run.err
 
 
+@pytest.mark.slow
 def test_another_booths_boards_and_secrets_are_not_passed_on(tmp_path, monkeypatch):
     theirs, their_key, their_password = booth_at(tmp_path, "theirs")
     assert exported(theirs)[:3] == (["theirs"], [], [])
@@ -125,6 +127,7 @@ def test_another_booths_boards_and_secrets_are_not_passed_on(tmp_path, monkeypat
     assert "cannot log in" in exported(theirs, "--with-key")[3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ours", "words"),
     [
@@ -144,6 +147,7 @@ def test_a_board_that_is_saved_here_too_changes_only_after_a_yes(tmp_path, ours,
     assert known.named(known.last).address == "ssh://left.local"
 
 
+@pytest.mark.slow
 def test_the_commands_keep_comments_and_ask_before_replacing_a_board(tmp_path, monkeypatch):
     show = write_show(tmp_path, "clips/road.avi")
     with book().edit() as known:

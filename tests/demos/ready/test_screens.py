@@ -1,5 +1,7 @@
 """Ready cards and the handover in the app, by keyboard. Files stand for cards."""
 
+import pytest
+
 from assets.files.paths import config_dir
 from demos.link.saved import book
 from demos.show import recent
@@ -28,6 +30,7 @@ async def answer(pilot, question, *keys):
     await pilot.press(*keys)
 
 
+@pytest.mark.slow
 async def test_a_show_gets_its_cards_and_is_handed_over(u96_image, reader, tmp_path):  # noqa: F811
     (tmp_path / "booth.toml").write_text(SHOW)
     recent.remember(tmp_path / "booth.toml")

@@ -55,6 +55,7 @@ def to_file(image, target, notes=None, **wishes):
     return call(flash, request, ([] if notes is None else notes).append, Agreeing()).labels[0]
 
 
+@pytest.mark.slow
 def test_two_cards_of_one_run_are_each_their_own(u96_image, show, insert_card, tmp_path):
     cards, before = [insert_card(), insert_card()], tool("md5sum", u96_image)
     ready = "--show", show, "--wifi", "Hall 3", "--ip", "192.0.2.7/24", "--ip", "dhcp"
@@ -95,6 +96,7 @@ def test_two_cards_of_one_run_are_each_their_own(u96_image, show, insert_card, t
     assert damaged.result["error"]["kind"] == "card-differs"
 
 
+@pytest.mark.slow
 def test_a_ready_card_is_locked_with_the_kept_password_unless_told_not_to(u96_image, tmp_path):
     def written(name, *flags, env=None):
         card = tmp_path / f"{name}.img"
@@ -121,6 +123,7 @@ def test_no_card_is_written_if_its_password_cannot_be_kept(u96_image, tmp_path):
     assert not (tmp_path / "a.img").exists()
 
 
+@pytest.mark.slow
 def test_a_card_that_fails_gets_no_saved_board(u96_image, insert_card):
     good, small = insert_card(), insert_card(size=8 * MIB)
     names = "--name", "a", "--name", "b", "--to", small.device, "--to", good.device
@@ -130,6 +133,7 @@ def test_a_card_that_fails_gets_no_saved_board(u96_image, insert_card):
     assert [board.name for board in book().load().boards] == ["b"]
 
 
+@pytest.mark.slow
 def test_a_failed_card_gets_its_role_when_it_is_written_alone(u96_image, show, insert_card):
     good, small, new = insert_card(), insert_card(size=8 * MIB), insert_card()
     words = "flash", u96_image, "--show", show, "--allow-fixed", "--yes", "--json"
@@ -141,6 +145,7 @@ def test_a_failed_card_gets_its_role_when_it_is_written_alone(u96_image, show, i
     assert book().load().named("left") == left
 
 
+@pytest.mark.slow
 def test_a_stack_of_cards_goes_round_roles_that_have_no_name(u96_image, tmp_path):
     show, addresses = tmp_path / "booth.toml", ("192.0.2.21", "sim:u96v2")
     show.write_text("".join(f'[[boards]]\naddress="{at}"\ndemos=["ppdemo"]\n' for at in addresses))
@@ -153,6 +158,7 @@ def test_a_stack_of_cards_goes_round_roles_that_have_no_name(u96_image, tmp_path
     assert [board.id for board in book().load().boards] == [label.id for label in labels[1:]]
 
 
+@pytest.mark.slow
 def test_an_interruption_keeps_the_file_that_is_whole_and_saves_its_board(u96_image, tmp_path):
     files, events = (tmp_path / "a.img", tmp_path / "b.img"), []
 
@@ -170,6 +176,7 @@ def test_an_interruption_keeps_the_file_that_is_whole_and_saves_its_board(u96_im
     assert [board.name for board in book().load().boards] == ["a"]
 
 
+@pytest.mark.slow
 def test_a_name_that_another_run_took_meanwhile_is_left_to_it(u96_image, tmp_path):
     notes = []
 
@@ -198,6 +205,7 @@ def without_vitis_ai(root):
     (root / "usr/bin/xdputil").unlink()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "kind", "words"),
     [
@@ -215,6 +223,7 @@ def test_an_image_that_will_not_do_is_refused(show, tmp_path, change, kind, word
     assert not book().load().boards
 
 
+@pytest.mark.slow
 def test_a_full_image_is_refused_untouched_and_can_be_written_plain(u96_image, tmp_path):
     image, card = tmp_path / "full.img", tmp_path / "card.img"
     tool("cp", "--sparse=always", u96_image, image)
@@ -228,6 +237,7 @@ def test_a_full_image_is_refused_untouched_and_can_be_written_plain(u96_image, t
     tool("cmp", image, card)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("downloads")
 def test_an_amd_card_gets_the_sample_clips_and_a_systemd_hook(show, tmp_path):
     def as_published(root):

@@ -63,6 +63,7 @@ def test_explain_errors(tmp_path, words, status, kind):
     assert (run.status, run.result["error"]["kind"]) == (status, kind)
 
 
+@pytest.mark.slow
 def test_pad_then_unpad(tmp_path):
     tensor = np.arange(1000, dtype=np.float32).reshape(2, 10, 10, 5)
     np.save(tmp_path / "in.npy", tensor)

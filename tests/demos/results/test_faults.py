@@ -244,6 +244,7 @@ def test_every_fault_has_a_case_and_a_place_in_the_manual():
     assert {kind for kind in known if f"`{kind}`" not in manual} == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "log"), CASES)
 def test_a_fault_is_one_finding_however_it_was_pasted(kind, log):
     log = GLOG_WARNING + log

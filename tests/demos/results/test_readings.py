@@ -187,6 +187,7 @@ def test_initialisation_is_never_compared():
     assert "no frame time to compare" in notes(explanation)
 
 
+@pytest.mark.slow
 @settings(max_examples=50)
 @given(st.integers(1, 5000), st.integers(0, 3000), st.sampled_from(sorted(MANGLINGS)))
 def test_where_the_chunks_are_cut_makes_no_difference(size, shift, name):
@@ -201,6 +202,7 @@ def test_shuffled_words_give_finite_figures(words):
         assert all(0 <= figure < float("inf") for figure in (reading.ms, reading.fps) if figure)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "piece",
     [record("PROCESS", 1000).strip(), "x" * 100, "7" * 100, " " * 100, fatal("odd") + RESNET],
@@ -217,6 +219,7 @@ def test_memory_does_not_grow_with_the_log(piece):
     assert peak(16) < peak(4) + 100_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 async def test_a_file_is_never_read_whole(tmp_path, encoding):
     async def peak(chunks):

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from textual.events import Paste
 
 from tests.demos.results.logs import TIDL, fatal
@@ -8,6 +9,7 @@ from tui.screens.explain import ExplainScreen
 from tui.screens.toolbox.tensors import TensorsScreen
 
 
+@pytest.mark.slow
 async def test_a_pasted_log_then_its_clock_then_a_published_figure():
     app = DeckApp(first=ExplainScreen())
     async with app.run_test(size=(80, 24)) as pilot:
@@ -37,6 +39,7 @@ async def test_a_log_by_its_path_stays_text(tmp_path, monkeypatch):
         await see(app, "[bold]odd[/]")
 
 
+@pytest.mark.slow
 async def test_unpad_by_keyboard_asks_before_replacing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "v").write_text("1\n0\n2\n0\n")

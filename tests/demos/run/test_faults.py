@@ -16,6 +16,8 @@ from demos.sim import system
 from tests.demos.rig import connected, demo_processes, watch_until, working
 from tests.support import until
 
+pytestmark = pytest.mark.slow
+
 FACES, ADAS = Choice("facedetect"), Choice("adas_detection")
 
 

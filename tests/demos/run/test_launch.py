@@ -167,6 +167,7 @@ async def test_a_clip_that_is_nowhere_is_refused(tree, source):
         await tree.entry("facedetect", source)
 
 
+@pytest.mark.slow
 async def test_a_new_model_goes_to_the_demo_of_its_type_and_is_remembered(tree):
     tree.install("my_faces", "# model_type : SSD\nmodel {\r\n  model_type : DENSE_BOX\r\n}")
     with pytest.raises(Misuse):
@@ -179,12 +180,14 @@ async def test_a_new_model_goes_to_the_demo_of_its_type_and_is_remembered(tree):
     assert (entry.argv[1], entry.frames) == ("my_faces", False)
 
 
+@pytest.mark.slow
 async def test_a_classifier_cut_in_two_is_not_counted_as_frames(tree):
     tree.install("squeezenet", "classification_param { avg_pool_param { scale : 1 } }")
     assert (await tree.entry("classification")).frames
     assert not (await tree.entry("classification:squeezenet")).frames
 
 
+@pytest.mark.slow
 async def test_a_file_is_uploaded_once_and_again_when_it_changes(tree, tmp_path):
     clip = tmp_path / "my 100% 'clip'!.mp4"
     for data, uploads in ((b"one", 1), (b"one", 1), (b"two", 2)):
@@ -204,6 +207,7 @@ async def test_a_long_upload_over_serial_is_refused_with_its_time(tree, tmp_path
     assert tree.uploads == 0
 
 
+@pytest.mark.slow
 async def test_a_damaged_answer_is_never_taken_for_another(tree):
     inventory = await tree.look()
     whole = tree.output
@@ -218,6 +222,7 @@ async def test_a_damaged_answer_is_never_taken_for_another(tree):
     damaged()
 
 
+@pytest.mark.slow
 async def test_an_upload_that_a_power_cut_emptied_is_sent_again(tree, tmp_path):
     clip = tmp_path / "mine.mp4"
     clip.write_bytes(b"frames")

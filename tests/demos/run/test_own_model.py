@@ -52,6 +52,7 @@ def test_only_a_model_that_is_not_timed_whole_has_a_caveat(tmp_path):
     assert "75.0% of the DPU's work" in split.caveat
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(st.data())
 def test_damage_is_refused_or_harmless_but_never_a_crash(tmp_path, data):
@@ -66,6 +67,7 @@ def test_damage_is_refused_or_harmless_but_never_a_crash(tmp_path, data):
         assert read_model(file).operations
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("contents", "length", "said"),
     [
@@ -103,6 +105,7 @@ def test_a_folder_is_taken_as_people_leave_it(tmp_path):
         read_model(tmp_path)
 
 
+@pytest.mark.slow
 async def test_it_plays_the_users_clip_and_one_that_will_not_decode_gets_its_command(tmp_path):
     (folder := tmp_path / "my_model").mkdir()
     model_file(folder).with_suffix(".prototxt").write_text(YOLO)
@@ -119,6 +122,7 @@ async def test_it_plays_the_users_clip_and_one_that_will_not_decode_gets_its_com
     assert (convert[1:3], convert[-1]) == (["-i", "my clip.mp4"], "my clip-converted.webm")
 
 
+@pytest.mark.slow
 async def test_a_model_that_was_built_again_is_not_stored_as_the_one_that_was_read(
     tmp_path, monkeypatch
 ):

@@ -26,6 +26,7 @@ async def ending(board, choice):
     return await watch_until(board, lambda now: not now.running)
 
 
+@pytest.mark.slow
 async def test_a_slowdown_shows_at_once_and_a_stop_leaves_time_to_tidy_up(monkeypatch):
     async with connected(monkeypatch) as (sim, board):
         system.tune(sim.root, rate=200, pace=1)
@@ -44,6 +45,7 @@ async def test_a_slowdown_shows_at_once_and_a_stop_leaves_time_to_tidy_up(monkey
         assert f"client exits pid({pid})" in (sim.root / "run/standins/dmesg").read_text()
 
 
+@pytest.mark.slow
 async def test_q_is_no_crash_but_a_crash_still_is(monkeypatch):
     async with connected(monkeypatch) as (sim, board):
         for event, state in (("press-q", "finished"), ("crash", "failed")):
@@ -55,6 +57,7 @@ async def test_q_is_no_crash_but_a_crash_still_is(monkeypatch):
         assert "segmentation fault" in status.fault.message
 
 
+@pytest.mark.slow
 async def test_bad_clips_models_and_files_are_named(monkeypatch, tmp_path):
     def clip(name, *header):
         (tmp_path / name).write_bytes(avi(*header))

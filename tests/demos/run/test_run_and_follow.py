@@ -3,6 +3,8 @@
 import asyncio
 import json
 
+import pytest
+
 from assets.core.asking import NOBODY
 from assets.core.events import ignore
 from demos.run import runner
@@ -16,6 +18,8 @@ from tests.support import until
 from tui.app import DeckApp
 from tui.screens.demo_menu import DemoMenuScreen
 from tui.session import Session
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_start_needs_no_second_probe_and_following_stops_nothing(monkeypatch):

@@ -2,11 +2,15 @@
 
 from itertools import pairwise
 
+import pytest
+
 from assets.files.paths import config_dir
 from demos.sim import system
 from tests.demos.rig import command
 from tests.demos.show.booth import live, mode, programs, rows, tile, turn
 from tests.support import until
+
+pytestmark = pytest.mark.slow
 
 IMPATIENT = """
 [[samples]]

@@ -251,6 +251,7 @@ roles = st.builds(
 shows = st.builds(ShowFile, title=words, resume=st.booleans(), boards=st.tuples(roles))
 
 
+@pytest.mark.slow
 @given(shows)
 def test_what_is_saved_loads_and_can_be_amended(tmp_path, show):
     save_show(path := tmp_path / "show.toml", show)

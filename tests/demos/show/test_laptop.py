@@ -24,6 +24,7 @@ from tests.demos.show.booth import live, powered_off, programs, rows, tile, turn
 from tests.support import DPUDECK, until
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("link", "drop"), [("ssh", "ssh-drop"), ("serial", "unplug")])
 async def test_reconnecting_finds_the_demo_and_its_history_and_restarts_nothing(booth, link, drop):
     sim = await booth.board()
@@ -37,6 +38,7 @@ async def test_reconnecting_finds_the_demo_and_its_history_and_restarts_nothing(
     assert programs(sim) == ["test_video_facedetect"]
 
 
+@pytest.mark.slow
 async def test_a_dead_board_calls_a_person_and_stalls_no_other(booth, monkeypatch):
     monkeypatch.setattr(tiles, "ALARM_AFTER", 4)
     left, right = await booth.board("u96v2"), await booth.board()
@@ -53,6 +55,7 @@ async def test_a_dead_board_calls_a_person_and_stalls_no_other(booth, monkeypatc
         ).restarts == 1
 
 
+@pytest.mark.slow
 async def test_headless_reports_each_board_and_fails_for_one_that_is_away(booth):
     left, right = await booth.board("uz3eg", "not-built"), await booth.board("uz3eg", "unpowered")
     booth.write((left.ssh, "adas_detection", "pose_detection"), (right.ssh, "facedetect"))
@@ -78,6 +81,7 @@ def test_a_board_that_has_only_failed_does_not_count_as_playing():
     assert not has_only_failed(played)
 
 
+@pytest.mark.slow
 async def test_a_short_watch_lasts_until_the_board_has_its_playlist(booth):
     sim = await booth.board()
     booth.write((sim.serial, "facedetect"))
@@ -88,6 +92,7 @@ async def test_a_short_watch_lasts_until_the_board_has_its_playlist(booth):
     assert (run.status, board["demo"]) in [(0, "facedetect"), (1, None)]
 
 
+@pytest.mark.slow
 async def test_headless_says_where_a_rate_comes_from(booth):
     booth.write(((await booth.board()).ssh, "adas_detection"))
     show = await asyncio.create_subprocess_exec(DPUDECK, "show", booth.path, stdout=PIPE)
@@ -100,6 +105,7 @@ async def test_headless_says_where_a_rate_comes_from(booth):
     assert b"FPS (DPU job counter" in line
 
 
+@pytest.mark.slow
 async def test_an_unexpected_error_on_a_board_is_kept_in_the_log(booth, monkeypatch):
     monkeypatch.setattr(BoardKeeper, "begin", lambda *_, wait: 1 / 0)
     booth.write(("sim:uz3eg", "facedetect"))
@@ -110,6 +116,7 @@ async def test_an_unexpected_error_on_a_board_is_kept_in_the_log(booth, monkeypa
     assert "ZeroDivisionError" in log_path().read_text()
 
 
+@pytest.mark.slow
 async def test_verbs_act_on_the_show_that_is_playing_under_any_name_of_its_file(booth):
     # A second connection to sim:MODEL would reach a new board, which has played nothing.
     booth.write(("sim:uz3eg", "facedetect", "pose_detection"))
@@ -132,6 +139,7 @@ async def test_verbs_act_on_the_show_that_is_playing_under_any_name_of_its_file(
         await tile(show, lambda board: board.state == "stopped")
 
 
+@pytest.mark.slow
 async def test_a_spare_takes_over_only_if_it_answers(booth):
     old, spare = await booth.board(), await booth.board("uz3eg", "unpowered")
     booth.write((old.ssh, "pose_detection"))
@@ -147,6 +155,7 @@ async def test_a_spare_takes_over_only_if_it_answers(booth):
     assert booth.path.read_text().startswith("# Ours")
 
 
+@pytest.mark.slow
 async def test_a_spare_on_a_cable_starts_at_once_and_gets_the_clips_that_can_be_sent(booth):
     spare, folder = await booth.board(), booth.path.parent
     (folder / "huge.mp4").write_bytes(bytes(6_000_000))
@@ -161,6 +170,7 @@ async def test_a_spare_on_a_cable_starts_at_once_and_gets_the_clips_that_can_be_
     assert "huge.mp4" in board.notes[0]
 
 
+@pytest.mark.slow
 async def test_the_days_end_exports_and_shuts_down_though_one_board_is_dead(booth, tmp_path):
     left, right = await booth.board(), await booth.board()
     system.tune(left.root, rate=40)
@@ -185,6 +195,7 @@ async def test_the_days_end_exports_and_shuts_down_though_one_board_is_dead(boot
     await powered_off(left)
 
 
+@pytest.mark.slow
 async def test_the_report_takes_from_the_journal_what_no_laptop_watched(booth, tmp_path):
     sim = await booth.board()
     booth.write((sim.ssh, "facedetect"))
@@ -194,6 +205,7 @@ async def test_the_report_takes_from_the_journal_what_no_laptop_watched(booth, t
     assert (row["availability"], row["unknown_s"]) == (1, 0)
 
 
+@pytest.mark.slow
 async def test_a_board_that_was_shut_down_is_picked_up_in_the_morning(booth):
     sim = await booth.board()
     booth.write((sim.ssh, "facedetect"))

@@ -5,6 +5,8 @@ import signal
 from functools import partial
 from subprocess import PIPE
 
+import pytest
+
 from demos.board.board import open_board
 from demos.run.choice import Choice
 from demos.run.runner import Runner
@@ -14,6 +16,8 @@ from tests.demos.rig import command
 from tests.demos.run.models import model_file
 from tests.demos.show.booth import live, powered_off, programs, tile, turn
 from tests.support import DPUDECK, until
+
+pytestmark = pytest.mark.slow
 
 FACES, POSE, ADAS = "test_video_facedetect", "pose_detection", "adas_detection"
 

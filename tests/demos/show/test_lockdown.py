@@ -33,6 +33,7 @@ def guarded_files(sim):
     return {path: path.read_bytes() for name in names for path in sim.root.glob(name)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "link", "web"),
     [("u96v2", "ssh", "web app"), ("uz7ev", "serial", "web app"), ("kv260", "ssh", "dashboard")],
@@ -59,6 +60,7 @@ async def test_a_lock_down_lasts_through_a_reboot_and_can_be_undone(booth, model
     assert "dpudeck" not in (sim.root / "home/root/.ssh/authorized_keys").read_text()
 
 
+@pytest.mark.slow
 async def test_with_no_password_given_one_is_kept_and_opens_only_a_console(booth):
     sim = await booth.board("uz7ev", "password-login")
     locked = await on(sim.ssh, "lockdown", "--yes")
@@ -80,6 +82,7 @@ def test_the_kept_password_stays_out_of_a_bundle(tmp_path):
     assert zipfile.Path(tmp_path / "b.zip", "errors.log").read_text() == "typed [removed]"
 
 
+@pytest.mark.slow
 async def test_an_unasked_lock_down_changes_only_the_stock_password(booth):
     sim = await booth.board("uz7ev")
     async with open_board(sim.ssh) as board:
@@ -92,6 +95,7 @@ async def test_an_unasked_lock_down_changes_only_the_stock_password(booth):
     assert system.password_matches(sim.root, SECRET)
 
 
+@pytest.mark.slow
 async def test_a_shows_lock_down_has_a_result_for_each_board(booth):
     left, right = await booth.board(), await booth.board("uz3eg", "unpowered")
     booth.write((left.ssh, "facedetect"), (right.ssh, "facedetect"))
@@ -103,6 +107,7 @@ async def test_a_shows_lock_down_has_a_result_for_each_board(booth):
     assert system.password_matches(left.root, SECRET)
 
 
+@pytest.mark.slow
 async def test_nothing_changes_without_a_yes_a_good_password_and_a_key_that_works(booth):
     sim = await booth.board()
     before = guarded_files(sim)
@@ -116,6 +121,7 @@ async def test_nothing_changes_without_a_yes_a_good_password_and_a_key_that_work
     assert guarded_files(sim) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "cause"),
     [("echo pam_chauthtok failed >&2; exit 1", "pam_chauthtok failed"), ("true", "as it was")],
@@ -132,6 +138,7 @@ async def test_a_password_that_did_not_change_fails_the_lock_down(booth, script,
     assert guarded_files(sim) == before
 
 
+@pytest.mark.slow
 async def test_a_look_saves_what_the_monitor_shows_or_says_why_not(booth, tmp_path):
     sim, path = await booth.board(), tmp_path / "my monitor.png"
     saved = (await on(sim.ssh, "look", "-o", path)).result

@@ -253,6 +253,7 @@ def test_a_logbook_of_0_2_0_opens_and_its_guesses_give_no_figure(stand, estimate
     assert (row["availability"], row["running_s"]) == (availability, 20 * 60)
 
 
+@pytest.mark.slow
 def test_the_page_shows_a_dead_board_and_its_spare_in_a_browser(stand, tmp_path):
     stand.watch("playing", 0, 30)
     stand.watch(None, 30, 45)

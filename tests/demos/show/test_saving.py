@@ -128,6 +128,7 @@ def names_and_comments(entries):
             yield f"beside_{entry.name}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(0, 200, 25))
 def test_comments_follow_their_boards_and_demos_through_any_edits(tmp_path, seed):
     path = tmp_path / "show.toml"

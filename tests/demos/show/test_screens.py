@@ -43,6 +43,7 @@ async def errand(pilot, name):
     await pilot.press(*["down"] * place, "enter")
 
 
+@pytest.mark.slow
 async def test_a_show_is_built_saved_and_run(tmp_path):
     app = DeckApp(first=ShowStartScreen())
     async with app.run_test(size=(80, 24)) as pilot:
@@ -73,6 +74,7 @@ async def test_a_show_is_built_saved_and_run(tmp_path):
     assert load_show(tmp_path / "show.toml") == ShowFile(boards=(role,))
 
 
+@pytest.mark.slow
 async def test_a_file_with_a_mistake_says_where_and_can_be_mended(tmp_path):
     path = tmp_path / "a.toml"
     path.write_text('# Ours\n[[boards]]\naddress = "sim:uz3eg"\ndemos = ["ppdmo", "ppdemo"]\n')
@@ -114,6 +116,7 @@ demo = "segmentation"  # streets
 GONE = '\n# Broken\n[[boards.demos]]\ndemo = "resnet50"\n'
 
 
+@pytest.mark.slow
 async def test_the_editor_keeps_comments_with_their_boards_and_demos(tmp_path):
     def encoded(*parts):
         return "".join(("# Stand 4B\n", *parts)).replace("\n", "\r\n").encode("utf-8-sig")
@@ -146,6 +149,7 @@ async def test_the_editor_keeps_comments_with_their_boards_and_demos(tmp_path):
         await until(lambda: path.read_bytes() == encoded(left))
 
 
+@pytest.mark.slow
 async def test_a_booth_is_handed_over_and_taken_over(booth, tmp_path):
     booth.write(("sim:uz3eg", "facedetect"))
     recent.remember(booth.path)
@@ -167,6 +171,7 @@ def test_the_rehearsal_is_a_good_show():
     assert len(load_show(recent.rehearsal()).boards) == 3
 
 
+@pytest.mark.slow
 async def test_number_keys_switch_the_chosen_board_and_a_dead_one_rings(booth, monkeypatch):
     left, right = await booth.board("u96v2"), await booth.board()
     demos = ("facedetect", turn("pose_detection", talk="[red]Wave\x1b[2J!"))
@@ -188,6 +193,7 @@ async def test_number_keys_switch_the_chosen_board_and_a_dead_one_rings(booth, m
         assert bells
 
 
+@pytest.mark.slow
 async def test_visitors_get_only_the_demos_and_the_code_opens_the_staff_view(booth, monkeypatch):
     sim = await booth.board()
     booth.write((sim.ssh, "facedetect", "pose_detection", "segmentation"), title="[b]Stand 4")
@@ -232,6 +238,7 @@ async def test_visitors_get_only_the_demos_and_the_code_opens_the_staff_view(boo
     assert [demo for _, demo in Logbook(booth.path).save().of("Left").choices] == ["pose_detection"]
 
 
+@pytest.mark.slow
 async def test_look_swap_lock_down_export_and_shut_down(booth, tmp_path):
     old, spare = await booth.board(), await booth.board()
     booth.write((old.ssh, "facedetect"))

@@ -15,6 +15,7 @@ from tests.demos.sim.probes import Wire, at_prompt, board, host_key, reaches, ru
 COUNTING = "\r\n".join(map(str, range(1, 1001)))
 
 
+@pytest.mark.slow
 async def test_the_shell_is_not_root_and_tools_that_could_harm_the_host_are_stand_ins():
     names = ["reboot", "poweroff", "shutdown", "dmesg", "passwd", "chpasswd", "parted", "killall"]
     command = f"id -u; command -v {' '.join(names)}"
@@ -25,6 +26,7 @@ async def test_the_shell_is_not_root_and_tools_that_could_harm_the_host_are_stan
             assert all(path.startswith(f"{sim.root}/") for path in paths)
 
 
+@pytest.mark.slow
 async def test_only_the_runs_password_and_listed_keys_get_in():
     key = asyncssh.generate_private_key("ssh-ed25519")
     with_key = {"password": None, "client_keys": [key]}
@@ -41,6 +43,7 @@ async def test_only_the_runs_password_and_listed_keys_get_in():
             await ssh(sim, **with_key)
 
 
+@pytest.mark.slow
 async def test_no_byte_is_faster_than_the_line_and_each_is_counted():
     async with at_prompt() as (sim, wire):
         before, began = await sim.counters(), time.monotonic()
@@ -62,6 +65,7 @@ async def test_no_byte_is_faster_than_the_line_and_each_is_counted():
             assert (await sim.counters()).jtag == 1
 
 
+@pytest.mark.slow
 async def test_a_cloned_card_has_the_host_key_and_a_reflashed_one_does_not():
     async with board() as sim, board() as twin:
         original = await host_key(sim)
@@ -73,6 +77,7 @@ async def test_a_cloned_card_has_the_host_key_and_a_reflashed_one_does_not():
         assert await host_key(twin) != original
 
 
+@pytest.mark.slow
 async def test_a_fault_given_at_the_start_strikes_after_the_first_use():
     async with at_prompt("panic") as (sim, wire):
         assert await wire.run("echo well") == "well"
@@ -80,6 +85,7 @@ async def test_a_fault_given_at_the_start_strikes_after_the_first_use():
         await reaches(sim, "hung")
 
 
+@pytest.mark.slow
 async def test_every_fault_of_the_software_can_be_injected_twice_and_the_board_still_boots():
     async with board() as sim:
         for fault in [*system.FAULTS] * 2:

@@ -14,6 +14,7 @@ from tests.demos.sim.probes import PROMPT, Wire, run
 from tests.support import DPUDECK, dpudeck
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 async def test_it_serves_a_board_until_it_is_stopped(ending):
     command = [DPUDECK, "sim", "UltraZed-EV", "--fault", "Bracketed_Paste", "--json"]
@@ -49,6 +50,7 @@ def test_every_fault_is_listed_once_and_those_of_the_machine_are_in_the_manual()
     assert [name for name in MACHINE_FAULTS if f"`{name}`" not in manual] == []
 
 
+@pytest.mark.slow
 async def test_with_control_it_takes_faults_and_the_power_button_from_its_input():
     command = [DPUDECK, "sim", "--fault", "unpowered", "--control", "--json"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as served:

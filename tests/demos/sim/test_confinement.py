@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
+import pytest
 
 from demos.sim import system
 from tests.demos.sim.probes import ssh
@@ -74,6 +75,7 @@ def traced_board(traces):
             served.terminate()
 
 
+@pytest.mark.slow
 async def test_setup_and_a_show_write_nothing_outside_the_boards_folder(tmp_path, monkeypatch):
     need("strace")
     traces, show = tmp_path / "traces", tmp_path / "show.toml"

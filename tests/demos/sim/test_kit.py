@@ -3,6 +3,7 @@ import io
 import subprocess
 import zipfile
 
+import pytest
 import requests
 
 from demos.sim.image import START
@@ -49,6 +50,7 @@ async def test_other_tools_accept_the_image(tmp_path):
     assert "uz3eg" in tool("mtype", "-i", "disk@@1M", "::BOARD.TXT")
 
 
+@pytest.mark.slow
 async def test_the_board_boots_only_from_its_own_image_written_whole():
     async with simulated_kit() as kit:
         image = unpacked(kit.model("uz3eg"))

@@ -25,6 +25,7 @@ DETACH = "(trap '' TERM HUP; env -i setsid sleep 600 </dev/null >/dev/null 2>&1 
 BOOT_ID = "cat ../../proc/sys/kernel/random/boot_id"
 
 
+@pytest.mark.slow
 async def test_a_power_cut_kills_this_boards_processes_and_no_others():
     async with board(model="u96v2") as sim, board() as other:
         ours, theirs = int(await run(sim, DETACH)), int(await run(other, DETACH))
@@ -40,6 +41,7 @@ async def test_a_power_cut_kills_this_boards_processes_and_no_others():
         assert await sim.settled() == "up"
 
 
+@pytest.mark.slow
 async def test_reboot_runs_the_boot_scripts_and_poweroff_stays_off():
     hook = '#!/bin/sh\necho "$1" >>"$HOME/hooked"\n'
     async with board() as sim:
@@ -55,6 +57,7 @@ async def test_reboot_runs_the_boot_scripts_and_poweroff_stays_off():
         assert await sim.processes() == {}
 
 
+@pytest.mark.slow
 async def test_only_a_panic_reboots_a_frozen_board_and_only_if_asked():
     async with board() as silent, board() as panicked:
         for sim in (silent, panicked):
@@ -67,6 +70,7 @@ async def test_only_a_panic_reboots_a_frozen_board_and_only_if_asked():
         assert await silent.state() == "hung"
 
 
+@pytest.mark.slow
 async def test_an_idle_board_never_wakes():
     async with board() as sim:
         machine = psutil.Process(sim.pid)
@@ -79,6 +83,7 @@ async def test_an_idle_board_never_wakes():
         assert await run(sim, "echo awake") == "awake"
 
 
+@pytest.mark.slow
 async def test_nothing_is_left_when_the_parent_is_killed():
     program = f"""
 import asyncio, json
@@ -103,6 +108,7 @@ asyncio.run(main())
     await until(lambda: not any(map(os.path.exists, folders)))
 
 
+@pytest.mark.slow
 async def test_nothing_is_left_when_the_boards_own_process_is_killed():
     async with simulated_board() as sim:
         await run(sim, DETACH.replace("env -i", "") + "; mkdir -p shut/in; chmod 0 shut")
@@ -134,6 +140,7 @@ def test_under_root_a_copy_of_python_serves_where_none_can_be_run():
         host.remove_tree(scratch)
 
 
+@pytest.mark.slow
 async def test_any_run_of_faults_leaves_a_board_that_a_power_cycle_mends():
     chance = random.Random(5)
     async with board() as sim:

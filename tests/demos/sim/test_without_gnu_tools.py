@@ -5,6 +5,8 @@ import shlex
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import DPUDECK, need
 
 GNU_ONLY = """
@@ -32,6 +34,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 def test_set_up_checks_and_a_demo_work_with_those_tools_hidden():
     need("unshare", root=True)
     job = shlex.join([sys.executable, "-c", JOB, DPUDECK])

@@ -97,6 +97,7 @@ def holders(card):
     return found
 
 
+@pytest.mark.slow
 def test_with_no_polkit_agent_sudo_asks_and_only_the_writer_is_root(
     ada, small_image, insert_card, serve, terminal
 ):
@@ -113,6 +114,7 @@ def test_with_no_polkit_agent_sudo_asks_and_only_the_writer_is_root(
     assert {path.stat().st_uid for path in (ada.folder / "home").rglob("*")} == {UID}
 
 
+@pytest.mark.slow
 def test_a_sudo_that_logs_input_and_output_still_writes(ada, small_image, insert_card):
     logs = ada.folder / "logs"
     ada.may(f"Defaults log_input, log_output, iolog_dir={logs}\nada ALL=(root) NOPASSWD: ALL")
@@ -122,6 +124,7 @@ def test_a_sudo_that_logs_input_and_output_still_writes(ada, small_image, insert
     same_files(small_image.img, card.device)
 
 
+@pytest.mark.slow
 def test_pkexec_comes_first(ada, insert_card):
     ada.may("ada ALL=(root) NOPASSWD: ALL")
     (ada.folder / "bin/sudo").unlink()
@@ -139,6 +142,7 @@ def test_without_permission_the_card_is_untouched(ada, insert_card, pkexec, caus
     assert card.stats()["written"] == 0
 
 
+@pytest.mark.slow
 def test_a_read_only_cache_is_used_but_not_filled(ada, serve, small_image):
     server = serve(small_image.zip.read_bytes())
     fetch = ada.command(DPUDECK, "fetch", server.url(), "--md5", server.md5, "--json")
@@ -160,6 +164,7 @@ async def test_killing_the_app_ends_roots_writer_with_the_card_unfinished(ada, i
     assert card.read(510, 2) != b"\x55\xaa"
 
 
+@pytest.mark.slow
 def test_the_app_lends_sudo_the_terminal_once_for_a_stack(ada, small_image, insert_card, terminal):
     card = insert_card()
     user = terminal(*ada.command(sys.executable, "-c", APP, ada.image, card.device))

@@ -158,6 +158,7 @@ def test_cards_come_first_and_boot_areas_are_left_out(pc):
     assert pc.drive("sdb").model == "Evil reader"
 
 
+@pytest.mark.slow
 def test_labels_are_read_where_no_udev_runs(pc, small_image):
     pc.disk("sdb")
     (pc.root / "dev").mkdir()

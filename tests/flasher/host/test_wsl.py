@@ -35,6 +35,7 @@ def test_a_card_that_only_windows_sees_gets_advice_for_wsl(named, wsl):
     assert "dpudeck cards" in fix()
 
 
+@pytest.mark.slow
 async def test_the_wizard_has_a_way_on_and_takes_a_reader_that_is_attached(wsl, monkeypatch):
     monkeypatch.setattr(ImageStep, "on_mount", lambda self: None)
     app = DeckApp()
@@ -54,6 +55,7 @@ async def test_the_wizard_has_a_way_on_and_takes_a_reader_that_is_attached(wsl, 
         await see(app, "Which card shall be erased")
 
 
+@pytest.mark.slow
 async def test_on_windows_itself_no_card_is_promised(monkeypatch):
     monkeypatch.setattr(drives, "WRITES_CARDS", False)
     app = DeckApp(first=CardsScreen())

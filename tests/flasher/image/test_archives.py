@@ -290,6 +290,7 @@ def test_two_images_need_a_choice(tmp_path):
     assert unpacked(path, "b.img") == IMAGE
 
 
+@pytest.mark.slow
 def test_sizes_past_4_gib_are_not_wrapped(tmp_path, monkeypatch):
     size = 4097 * MIB
     start, zeros = mbr((0x83, MIB, size - MIB)).ljust(MIB, b"\0"), bytes(MIB)
@@ -334,6 +335,7 @@ def without_zip64(path, files):
     return path
 
 
+@pytest.mark.slow
 def test_a_zip_past_4_gib_with_no_zip64(tmp_path):
     def deflated(data, end=zlib.Z_FULL_FLUSH):
         packer = zlib.compressobj(wbits=-15)
@@ -377,6 +379,7 @@ def broken_sources():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", broken_sources())
 def test_a_bad_source_leaves_the_card_alone(name, tmp_path):
     data, kind = broken_sources()[name]
@@ -387,6 +390,7 @@ def test_a_bad_source_leaves_the_card_alone(name, tmp_path):
     assert untouched(card)
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(st.sampled_from(["zip", "zip of a zip", "gz", "xz", "bz2"]), st.integers())
 def test_a_damaged_archive_gives_the_right_bytes_or_a_refusal(tmp_path, kind, seed):

@@ -99,6 +99,7 @@ def worst_case(volume):
 STARTS = st.sampled_from([63 * 512, 4096, MIB])
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     kind=st.sampled_from(["ext4", "ext4", "ext4", "ext3", "ext2"]),
@@ -121,6 +122,7 @@ def test_ext_survives(tmp_path_factory, kind, block, group, inode, features, lay
     assert written == 1 if unknown else written < 0.9
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     shape=st.sampled_from([(12, 2000), (12, 4000), (16, 9000), (16, 20_000), (32, 34_000)]),
@@ -199,6 +201,7 @@ def disks(tmp_path_factory):
     return made
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", ["mbr", "logical", "gpt"])
 def test_gaps_outside_partitions_are_written(table, disks, tmp_path):
     image = disks[table]
@@ -232,6 +235,7 @@ METADATA = [
 ]  # fmt: skip
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(st.sampled_from(["mbr", "logical", "gpt"]), st.sampled_from(METADATA), st.integers())
 def test_one_damaged_byte_never_loses_data(disks, table, place, seed):
@@ -251,6 +255,7 @@ def unguarded(tmp_path_factory):
     return [volume.read_bytes()[: 2 * MIB] for volume in (ext, *fats)]
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(st.integers(0, 2), st.integers(), st.sampled_from([2 * MIB, 1 << 41]))
 def test_wild_metadata_costs_little_time_and_memory(unguarded, which, seed, size):

@@ -153,6 +153,7 @@ def with_7z_sums_mended(data):
     data[8:12] = struct.pack("<I", zlib.crc32(data[12:32]))
 
 
+@pytest.mark.slow
 @settings(max_examples=250)
 @given(st.integers())
 def test_damage_gives_the_right_bytes_or_a_refusal(packed, seed):

@@ -96,6 +96,7 @@ def check_ext4(image):
     assert "? no" not in tool("e2fsck", "-fn", image)
 
 
+@pytest.mark.slow
 @settings(max_examples=EXAMPLES, phases=[Phase.generate])
 @given(
     features=st.sampled_from(FEATURES),
@@ -207,6 +208,7 @@ def test_files_are_found_through_links_in_one_pass(tmp_path):
     assert len(passes) <= 2
 
 
+@pytest.mark.slow
 def test_a_damaged_filesystem_is_refused_and_never_crashes_the_reader(tmp_path):
     image = make_ext4(tmp_path, "-text4 -b1024 -O^metadata_csum,^has_journal -N64", mib=1)
     good, rng, refused = image.read_bytes(), random.Random(1), 0
@@ -230,6 +232,7 @@ FAT_SHAPES += [("-F32 -s1", 34), ("-F32 -s1 -f1", 34)]
 NAMES = st.text("abcXYZ019 _-é漢", min_size=1, max_size=40).map(lambda name: f"f{name}.bin")
 
 
+@pytest.mark.slow
 @settings(max_examples=EXAMPLES, phases=[Phase.generate])
 @given(
     shape=st.sampled_from(FAT_SHAPES),

@@ -26,6 +26,7 @@ def byte_named(error):
     return int(re.search(r"bytes? ([\d,]*\d)", error.message)[1].replace(",", ""))
 
 
+@pytest.mark.slow
 def test_a_dirty_card_gets_the_same_files_and_all_is_read_back(small_image, insert_card):
     card = insert_card()
     result = write(small_image.zip, card, md5=small_image.md5)
@@ -51,6 +52,7 @@ def test_a_card_that_is_not_whole_blocks_is_filled_to_its_end(insert_card, tmp_p
     assert card.read(0, len(data)) == data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "kind"),
     [
@@ -70,11 +72,13 @@ def test_a_bad_card_fails_alone_and_has_no_table(fault, kind, image, insert_card
     assert good.read(0, len(IMAGE)) == IMAGE
 
 
+@pytest.mark.slow
 def test_a_wrong_bit_on_a_used_card_is_not_taken_for_unchanged(image, insert_card):
     card = insert_card(flip_at=7 * MIB)
     assert [write(image, card).error.kind for _ in range(2)] == ["verify-failed"] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("real", [1 << 30, 812_000_256, 7_948_206_080, 15_000_000_512])
 @pytest.mark.parametrize("fault", ["real_size", "drop_from"])
 def test_a_counterfeit_larger_than_the_image_is_caught(fault, real, image, insert_card):
@@ -92,6 +96,7 @@ def test_a_locked_card_is_refused(image, insert_card):
     assert untouched(card)
 
 
+@pytest.mark.slow
 def test_a_stalled_card_is_reported_and_dropped(image, insert_card, monkeypatch):
     hung, good, seen = insert_card(hang_after=0), insert_card(), set()
     monkeypatch.setattr(writer_client, "WARN_AFTER_S", 0.3)
@@ -109,6 +114,7 @@ def test_a_stalled_card_is_reported_and_dropped(image, insert_card, monkeypatch)
     assert not has_table(hung)
 
 
+@pytest.mark.slow
 def test_cancel_does_not_wait_for_a_stalled_card(image, insert_card, monkeypatch):
     card, cancel = insert_card(hang_after=0), threading.Event()
     monkeypatch.setattr(writer_client, "WARN_AFTER_S", 1)
@@ -122,6 +128,7 @@ def test_cancel_does_not_wait_for_a_stalled_card(image, insert_card, monkeypatch
         write(image, card, emit=cancel_at_stall, cancel=cancel)
 
 
+@pytest.mark.slow
 def test_progress_follows_a_slow_card(image, insert_card):
     card, cancel, ahead = insert_card(write=2), threading.Event(), []
 
@@ -136,6 +143,7 @@ def test_progress_follows_a_slow_card(image, insert_card):
     assert not has_table(card)
 
 
+@pytest.mark.slow
 def test_a_card_that_stays_mounted_is_not_called_safe_to_remove(image, insert_card, tmp_path):
     card, steps, point = insert_card(), [], tmp_path / "desktop"
     point.mkdir()
@@ -159,6 +167,7 @@ def test_a_card_that_stays_mounted_is_not_called_safe_to_remove(image, insert_ca
     assert again.cards[0].fields()["ejected"] and steps[-1].detail.endswith("Safe to remove.")
 
 
+@pytest.mark.slow
 def test_a_closed_lid_is_not_blamed_on_the_card(image, insert_card, sleeping_laptop):
     card, warnings = insert_card(write=8), []
 

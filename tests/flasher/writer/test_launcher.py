@@ -56,6 +56,7 @@ def test_the_launcher_and_its_writer_end_when_the_app_falls_silent(launched):
     writer.wait(30)
 
 
+@pytest.mark.slow
 def test_a_writer_that_waits_for_a_download_is_kept(launched, monkeypatch, tmp_path):
     monkeypatch.setattr(privilege, "IDLE_SECONDS", 0.5)
     elevator, launcher = launched(idle_seconds=1.5)

@@ -209,6 +209,7 @@ def converted_or_none(source):
         return None
 
 
+@pytest.mark.slow
 @given(st.integers(0, 255), st.binary(max_size=3), st.sampled_from(["a.npy", "a.txt"]))
 @example(0, b"7", "a.txt")
 @example(128, b"\x07", "a.npy")

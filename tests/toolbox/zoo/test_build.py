@@ -108,6 +108,7 @@ def test_the_faults_of_the_tagged_list_are_repaired(site):
     assert "licence terms" in licence and "is unchecked" in unchecked
 
 
+@pytest.mark.slow
 def test_each_model_fails_alone_and_the_summary_is_true(site, lab):
     for name in ("gone", "killed", "silent", "sum", "whole"):
         site.add(f"cf_{name}", [name])
@@ -143,6 +144,7 @@ def test_each_model_fails_alone_and_the_summary_is_true(site, lab):
     assert again.out.endswith(": 2 built, 1 up to date, 5 failed.\n")
 
 
+@pytest.mark.slow
 def test_only_what_changed_is_rebuilt(site, lab):
     for name in ("same", "edited", "republished"):
         site.add(f"cf_{name}", [name])
@@ -159,6 +161,7 @@ def test_only_what_changed_is_rebuilt(site, lab):
     assert "0x1000020f6014407" in site.built("same/same.xmodel")
 
 
+@pytest.mark.slow
 def test_a_failed_rebuild_leaves_the_earlier_model(site, lab):
     site.build(site.add())
     lab.flag("fault-killed-faces")
@@ -169,6 +172,7 @@ def test_a_failed_rebuild_leaves_the_earlier_model(site, lab):
     assert states(site.build("faces")) == {FACES: "unchanged"}
 
 
+@pytest.mark.slow
 async def test_it_downloads_while_compiling_and_ctrl_c_removes_the_container(site, lab):
     for name in ("first", "second", "third"):
         site.add(f"cf_{name}", [name])
@@ -187,6 +191,7 @@ async def test_it_downloads_while_compiling_and_ctrl_c_removes_the_container(sit
     assert os.listdir(site.output / MODELS) == ["first"]
 
 
+@pytest.mark.slow
 def test_nothing_starts_before_the_licence_is_accepted(site, lab):
     words = site.build_words(site.add())
     run = dpudeck(*words, stdin="y\n")
@@ -200,6 +205,7 @@ def test_nothing_starts_before_the_licence_is_accepted(site, lab):
     assert dpudeck(*words, "--image", "xilinx/vitis-ai:2.0.0.1103").status == 3
 
 
+@pytest.mark.slow
 def test_engines(site, lab):
     site.add()
     assert site.build("faces", "--image", "other:1").result["error"]["kind"] == "pull-failed"
@@ -212,6 +218,7 @@ def test_engines(site, lab):
     assert lab.calls("podman ") == ["info", "image", "pull", "run"]
 
 
+@pytest.mark.slow
 def test_the_dry_run_prints_what_is_then_run(site, lab):
     site.add("tf_rcan_DIV2K", ["rcan"], {"quantized/quantize_eval_model.pb": "pb"})
     printed = dpudeck(*site.build_words("rcan", "--dry-run")).out.splitlines()

@@ -64,6 +64,7 @@ def snapshot(sim):
     return {path: path.is_file() and path.read_bytes() for path in paths}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["ssh", "serial"])
 async def test_a_model_built_for_the_board_reaches_the_demo_menu(sim, site, build, way):
     address = getattr(sim, way)
@@ -81,6 +82,7 @@ async def test_a_model_built_for_the_board_reaches_the_demo_menu(sim, site, buil
     assert (model["changed"], model["kept"]) == (False, [])
 
 
+@pytest.mark.slow
 async def test_every_replaced_model_is_kept_and_its_prototxt_carries_over(sim, tmp_path):
     stock = {path.name: path.read_bytes() for path in (sim.models / STOCK).iterdir()}
     for number in (1, 2):
@@ -93,6 +95,7 @@ async def test_every_replaced_model_is_kept_and_its_prototxt_carries_over(sim, t
     assert now == {**stock, f"{STOCK}.xmodel": f"edition 2 {RIGHT}".encode()}
 
 
+@pytest.mark.slow
 async def test_refusals_and_the_dry_run_change_nothing(sim, site, build, tmp_path):
     before = snapshot(sim)
     build(site.add(), "--arch", "uz7ev")
@@ -116,6 +119,7 @@ async def test_refusals_and_the_dry_run_change_nothing(sim, site, build, tmp_pat
     assert snapshot(sim) == before
 
 
+@pytest.mark.slow
 async def test_the_advice_on_a_missing_model_mends_it(sim, site, tmp_path):
     site.add("cf_stock", [STOCK])
     Container.choose().accept()
@@ -142,6 +146,7 @@ def test_a_model_that_changed_since_its_build_is_refused(site, lab):
     assert run.result["error"]["kind"] == "model-changed"
 
 
+@pytest.mark.slow
 async def test_a_cancelled_or_damaged_copy_leaves_nothing(sim, tmp_path):
     before = snapshot(sim)
     mine = folder(tmp_path, STOCK, RIGHT + " " * 300_000)
@@ -158,6 +163,7 @@ async def test_a_cancelled_or_damaged_copy_leaves_nothing(sim, tmp_path):
         assert snapshot(sim) == before
 
 
+@pytest.mark.slow
 async def test_a_swap_that_fails_halfway_is_taken_back(sim, site, build):
     site.add(extras={"faces_acc/faces_acc.prototxt": "accuracy"})
     build("faces", "--arch", "u96v2")

@@ -116,6 +116,7 @@ def test_mistakes(site, words, status, text):
     assert (run.status, text in run.err) == (status, True)
 
 
+@pytest.mark.slow
 def test_it_makes_a_sparse_clone_once(site, hub, lab):
     clone = cache_dir() / "zoo/Vitis-AI"
     assert "git clone --branch 2.0" in dpudeck("zoo", "list", "--dry-run").out

@@ -23,6 +23,7 @@ def rebuild(folder, *more, board="u96v2", **options):
     return dpudeck(*words(folder, *more, board=board), "--json", **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("board", "platform"), [("u96v2", "u96v2_sbc"), ("uz7ev", "uz7ev_evcc")])
 def test_a_whole_rebuild(sources, lab, board, platform):
     run = rebuild(sources, board=board)
@@ -68,6 +69,7 @@ def test_check_builds_nothing(sources, lab):
     assert not sources.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "step", "cause"),
     [
@@ -91,6 +93,7 @@ def test_it_resumes_at_the_step_that_failed(sources, lab, fault, step, cause):
     assert lab.calls() == TOOL_STEPS[: at + 1] + TOOL_STEPS[at:]
 
 
+@pytest.mark.slow
 def test_a_failed_clone_leaves_no_half_and_resumes(sources, hub):
     (hub / "Avnet/vitis").rename(hub / "away")
     assert rebuild(sources).result["error"]["kind"] == "clone-failed"
@@ -105,6 +108,7 @@ def test_a_failed_clone_leaves_no_half_and_resumes(sources, hub):
     assert rebuild(sources).status == 0
 
 
+@pytest.mark.slow
 def test_redo_reaches_the_later_steps_across_a_failure_and_keeps_compiled_models(sources, lab):
     rebuild(sources)
     mine = sources / "vitis/projects/u96v2_sbc_base_2021_2_zoo/mine.xmodel"
@@ -118,6 +122,7 @@ def test_redo_reaches_the_later_steps_across_a_failure_and_keeps_compiled_models
     assert "Did you mean 'plnx'?" in rebuild(sources, "--redo", "plx").result["error"]["fix"]
 
 
+@pytest.mark.slow
 def test_a_step_that_runs_again_keeps_what_was_edited_in_its_project(sources, lab):
     rebuild(sources)
     for text in ("first", "second"):
@@ -128,6 +133,7 @@ def test_a_step_that_runs_again_keeps_what_was_edited_in_its_project(sources, la
     assert sorted(kept) == ["first", "first", "second", "second"]
 
 
+@pytest.mark.slow
 async def test_ctrl_c_stops_every_worker_and_the_step_is_redone(sources, lab):
     lab.flag("hold-sysroot")
     worker = lab.folder / "worker"
@@ -144,6 +150,7 @@ async def test_ctrl_c_stops_every_worker_and_the_step_is_redone(sources, lab):
     assert lab.calls().count("sysroot") == 2
 
 
+@pytest.mark.slow
 def test_the_dry_run_is_a_script_that_does_the_same(sources, lab):
     script = dpudeck(*words(sources, "--dry-run")).out
     assert (sources.exists(), lab.calls()) == (False, [])
@@ -152,6 +159,7 @@ def test_the_dry_run_is_a_script_that_does_the_same(sources, lab):
     assert set(states(rebuild(sources), "steps").values()) == {"skipped"}
 
 
+@pytest.mark.slow
 def test_on_a_terminal_it_offers_to_write_a_card(sources, card_image, tmp_path):
     (card := tmp_path / "card").write_bytes(blank := bytes(2 << 20))
     with_one_card = (

@@ -1,5 +1,7 @@
 import contextlib
 
+import pytest
+
 from assets.catalog.platforms import default_platform
 from demos.board.board import open_board
 from demos.sim import simulated_board
@@ -10,6 +12,8 @@ from tui.app import DeckApp
 from tui.destinations import DESTINATIONS
 from tui.screens.home import HomeScreen
 from tui.session import Session
+
+pytestmark = pytest.mark.slow
 
 
 @contextlib.asynccontextmanager

@@ -9,6 +9,7 @@ from tests.support import DPUDECK, dpudeck, need
 from tui.cli.main import COMMANDS
 
 
+@pytest.mark.slow
 def test_every_command_loads_without_the_modules_that_windows_lacks():
     code = """
 import asyncio, importlib, psutil, subprocess, sys, click, textual.app, asyncssh, filelock, serialx
@@ -28,12 +29,14 @@ import flasher.source.fetch
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", ["images", "boards", "cards", "status --board sim:uz3eg"])
 def test_commands_run_without_pyudev(words, tmp_path):
     (tmp_path / "pyudev.py").write_text("raise ModuleNotFoundError(name=__name__)")
     assert dpudeck(*words.split(), "--json", env={"PYTHONPATH": str(tmp_path)}).result["ok"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"zoo"}))
 def test_a_wrong_option_is_status_2_with_a_json_result(name):
     run = dpudeck(name, "--no-such-option", "--json")
@@ -41,6 +44,7 @@ def test_a_wrong_option_is_status_2_with_a_json_result(name):
     assert f"dpudeck {name} --help" in run.result["error"]["fix"]
 
 
+@pytest.mark.slow
 def test_a_misspelt_command_gets_a_suggestion_and_the_app_needs_a_terminal():
     assert "flash" in dpudeck("flahs").err
     assert "needs a terminal" in dpudeck().err

@@ -16,6 +16,7 @@ SIZES = "--shape 1x1x4 --threads 16"
 SHOW = '[[boards]]\naddress = "sim:uz3eg"\ndemos = ["facedetect"]\n'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words",
     [
@@ -34,6 +35,7 @@ def test_a_missing_input_is_wrong_usage(words, tmp_path):
     assert (run.status, "gone" in run.result["error"]["message"]) == (2, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words",
     [
