@@ -14,7 +14,7 @@ test: $(READY)
 	$(BIN)/pytest -n 8 --dist worksteal -q -rs
 
 test-quick: $(READY)
-	$(BIN)/pytest -n 2 --dist worksteal -q -rs -m 'not slow'
+	$(BIN)/pytest -n 3 --dist worksteal -q -rs -m 'not slow'
 
 lint: $(READY)
 	$(BIN)/ruff check .

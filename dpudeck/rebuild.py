@@ -1,12 +1,11 @@
 """Builds a board's platform and card image from source."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from assets.catalog.boards import board_model
 from assets.core.asking import Asker
-from assets.core.events import Emit
+from assets.core.events import CancelFlag, Emit
 from assets.core.running import blocking, stoppable
 from dpudeck.verb import Request, Result
 from toolbox.rebuild import Rebuild, SourceTree, StepOutcome, check_computer, next_steps
@@ -45,14 +44,17 @@ async def rebuild(request: RebuildRequest, emit: Emit, asker: Asker) -> RebuildR
     if request.dry_run:
         return RebuildResult(tree.folder, work.steps(), dry_run=True, script=work.script())
     gigabytes = work.gigabytes() if request.min_free is None else request.min_free
-    check = partial(check_computer, tree, gigabytes, emit)
+
+    def check_and_build(cancel: CancelFlag) -> None:
+        check_computer(tree, gigabytes, emit, cancel)
+        if not request.only_check:
+            work.run(emit, cancel)
+
     try:
-        if request.only_check:
-            await stoppable(check)
-            return RebuildResult(tree.folder, work.steps())
-        if not work.finished:
-            await stoppable(check)
-            await stoppable(partial(work.run, emit))
+        if request.only_check or not work.finished:
+            await stoppable(check_and_build)
     finally:
-        emit(RebuildResult(tree.folder, work.steps()))
+        emit(result := RebuildResult(tree.folder, work.steps()))
+    if request.only_check:
+        return result
     return RebuildResult(tree.folder, work.steps(), tree.image, tree.arch, next_steps(tree))

@@ -18,6 +18,8 @@ class SetupRequest(BoardsRequest, frozen=True):
     kernel_messages: bool | None = None
     no_resume: bool = False
     no_clips: bool = False
+    # Whether to repeat the slow steps that this boot has already had.
+    again: bool = True
 
 
 class SetUpBoard(Struct):
@@ -39,7 +41,9 @@ async def setup(request: SetupRequest, emit: Emit, asker: Asker) -> SetupResult:
         row.found = SetUpBoard(model.id if model else None, row.simulated)
         if request.no_resume:
             await board.remove_resume()
-        await board.setup(emit, mode=mode, kernel_messages=request.kernel_messages, again=True)
+        await board.setup(
+            emit, mode=mode, kernel_messages=request.kernel_messages, again=request.again
+        )
         row.found.id = board.facts.id or None
         if not request.no_clips:
             await clips.install(board.shell, emit)

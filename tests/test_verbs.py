@@ -5,7 +5,6 @@ import importlib
 import inspect
 import json
 import pkgutil
-import re
 import typing
 from pathlib import Path
 
@@ -55,6 +54,7 @@ NOT_ON_THE_COMMAND_LINE = {
     "PrepareFileRequest": "a script gives --to-file",
     "OpenWriterRequest": "a script gives --to-file",
     "DiscardCopyRequest": "a script gives --to-file",
+    "SetupRequest.again": "the command always repeats every step",
     "BundleRequest.no_board": "a command falls back on the board used last",
     "ExplainRequest.text": "pasted text comes on standard input",
     "FollowRequest": "run follows its own demo",
@@ -62,6 +62,15 @@ NOT_ON_THE_COMMAND_LINE = {
     "LookAtShowRequest": "it acts on the show that this process plays",
     "SaveShowRequest": "a text editor saves a show file",
 }
+
+
+def replaced_in(function):
+    """Yields the type of a function's `request`, with the fields that it replaces in that."""
+    types = {argument.arg: argument.annotation for argument in function.args.args}
+    for node in ast.walk(function):
+        if isinstance(node, ast.Call) and ast.unparse(node).startswith("replace(request,"):
+            name = ast.unparse(types["request"]).rpartition(".")[2]
+            yield name, [word.arg for word in node.keywords]
 
 
 def given_by_name(files):
@@ -73,14 +82,16 @@ def given_by_name(files):
             if called in REQUESTS:
                 assert not node.args, f"{file} must name the fields of {called}"
                 given.setdefault(called, set()).update(word.arg for word in node.keywords)
+            elif isinstance(node, ast.AsyncFunctionDef):
+                for name, fields in replaced_in(node):
+                    given.setdefault(name, set()).update(fields)
     return given
 
 
 def given_by_options(command):
     """Yields each request that `reporting` makes, with the options and arguments of its command."""
     if request := command.callback.__annotations__.get("request"):
-        worked_out = re.findall(r"replace\(request, (\w+)=", inspect.getsource(command.callback))
-        yield request.__name__, {*(param.name for param in command.params), *worked_out}
+        yield request.__name__, [param.name for param in command.params]
     if isinstance(command, click.Group):
         context = click.Context(command)
         for name in command.list_commands(context):

@@ -19,7 +19,7 @@ from demos.link.address import parse_address
 from demos.link.login import kept_password, public_key
 from demos.link.saved import Book, SavedBoard, book
 from demos.ready.cards import PlannedCard, board_of, check_model, choose_cards
-from demos.ready.contents import CardMaker, Made, Passwords, own_clip
+from demos.ready.contents import CardMaker, CardPasswords, Made, own_clip
 from demos.ready.image import recognise
 from demos.ready.wishes import Label, Wishes
 from demos.run.choice import check_mode
@@ -56,7 +56,7 @@ class ReadyBatch:
             check_clips(replace(self._show, boards=roles), wishes.show.parent)
         if wishes.wifi is not None:
             supplicant_file(wishes.wifi, "")
-        self._passwords = Passwords()
+        self._passwords = CardPasswords()
         self._made: list[Made] = []
 
     def _without_board(self, known: Book) -> list[str]:

@@ -139,7 +139,7 @@ class Samples(NamedTuple):
     files: dict[str, Found]
 
 
-class Passwords(Struct):
+class CardPasswords(Struct):
     wifi: str = ""
     # None leaves the board open.
     root: str | None = None
@@ -151,7 +151,7 @@ class CardMaker:
         image: ImageContents,
         recognised: Recognised,
         wishes: Wishes,
-        passwords: Passwords,
+        passwords: CardPasswords,
         show: ShowFile | None,
         emit: Emit,
     ) -> None:

@@ -83,6 +83,7 @@ async def flash(out: Output, request: dpudeck.flash.FlashRequest) -> None:
     The options from --name down make ready cards: each board then comes up under its own name,
     set up, with no laptop and no cable.
     """
+    out.offers_choices = False
     await out.call(
         dpudeck.flash.flash, request, partial(report_cards, as_files=bool(request.files))
     )
@@ -111,6 +112,7 @@ async def verify(out: Output, request: dpudeck.verify.VerifyRequest) -> None:
     SOURCE is a board, a URL or a file. A card that has booted differs from its image. One
     that was only mounted passes, and is reported as such.
     """
+    out.offers_choices = False
     (card,) = (await out.call(dpudeck.verify.verify, request)).verified
     out.say(f"{card.device} matches {card.holds}.")
 

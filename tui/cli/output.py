@@ -116,6 +116,8 @@ class Output:
     def __init__(self, as_json: bool, yes: bool = False, accept_licence: bool = False) -> None:
         self.as_json, self.yes, self._accept_licence = as_json, yes, accept_licence
         self._result: dict[str, object] = {}
+        # Off where an option makes the choice, and a script expects a refusal without it.
+        self.offers_choices = True
         self._latest: Result | None = None
         self._bars = Bars()
         self._lock = threading.RLock()
@@ -212,7 +214,7 @@ class Output:
             raise Refused("not-confirmed", "Nothing was changed.", "Run it again to go ahead.")
 
     async def choose(self, question: str, options: Sequence[str]) -> int | None:
-        if not sys.stdin.isatty():
+        if not (self.offers_choices and sys.stdin.isatty()):
             return None
         menu = "".join(f"\n  {n}. {option}" for n, option in enumerate(options, 1))
         with self.stand_aside():

@@ -66,7 +66,7 @@ async def stop(out: Output, request: dpudeck.status.StopRequest) -> None:
 @boards_option
 @reporting
 async def doctor(out: Output, request: dpudeck.doctor.DoctorRequest) -> None:
-    """Run the go/no-go checks. A demo of this version's carries on."""
+    """Run the go/no-go checks. A demo carries on, unless another version of dpudeck started it."""
     await out.call(dpudeck.doctor.doctor, request, report_boards)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
+from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.binding import Binding
 
@@ -189,18 +190,21 @@ class BoardsScreen(DeckScreen):
     async def _do_setup(self, board: Board) -> None:
         await self._call(setup, SetupRequest(boards=(board.name,)))
 
+    async def _change(self, request: SetupRequest) -> None:
+        """Changes one setting, and repeats nothing slow under a demo that is playing."""
+        await self._call(setup, replace(request, no_clips=True, again=False))
+
     async def _do_mode(self, board: Board) -> None:
         if mode := await self.dialogs.text("Monitor", "Which mode?", "640x480"):
-            await self._call(setup, SetupRequest(boards=(board.name,), mode=mode, no_clips=True))
+            await self._change(SetupRequest(boards=(board.name,), mode=mode))
 
     async def _do_kernel(self, board: Board) -> None:
         choice = await self.dialogs.choose("Kernel messages on the serial console", ["Off", "On"])
         if choice is not None:
-            request = SetupRequest(boards=(board.name,), kernel_messages=choice == 1, no_clips=True)
-            await self._call(setup, request)
+            await self._change(SetupRequest(boards=(board.name,), kernel_messages=choice == 1))
 
     async def _do_no_resume(self, board: Board) -> None:
-        await self._call(setup, SetupRequest(boards=(board.name,), no_resume=True, no_clips=True))
+        await self._change(SetupRequest(boards=(board.name,), no_resume=True))
         self._done("Resume", "off")
 
     async def _do_ssh(self, board: Board) -> None:

@@ -24,9 +24,9 @@ from tui.work import as_work, start
 
 class DoctorScreen(DeckScreen):
     TITLE = "Doctor"
-    HELP = """Checks everything that a demo needs, and tries the DPU and a clip. It changes nothing,
-    and a running demo carries on. A support bundle holds these checks and the logs, with no
-    password or key."""
+    HELP = """Checks everything that a demo needs, and tries the DPU and a clip. A running demo
+    carries on, unless another version of dpudeck started it. A support bundle holds these checks
+    and the logs, with no password or key."""
     BINDINGS = [
         Binding("r", "check", "Check again", id="check", tooltip="Run the checks again"),
         Binding(

@@ -2,10 +2,14 @@
 
 import os
 import subprocess
+import zipfile
 
 import pytest
 
+from assets.catalog.boards import board_model
+from demos.sim.image import make_image
 from tests.support import DPUDECK, dpudeck, need
+from tests.terminal import Terminal
 from tui.cli.main import COMMANDS
 
 
@@ -56,3 +60,17 @@ def test_bash_completes_a_command():
     _dpudeck_completion dpudeck; echo "${COMPREPLY[@]}" """
     env = {**os.environ, "PATH": f"{os.path.dirname(DPUDECK)}:{os.environ['PATH']}"}
     assert subprocess.check_output(["bash", "-c", script], env=env, text=True) == "doctor\n"
+
+
+@pytest.mark.slow
+def test_an_archive_with_two_images_is_refused_on_a_terminal_too(tmp_path):
+    image = make_image(board_model("u96v2"))
+    with zipfile.ZipFile(archive := tmp_path / "two.zip", "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("a.img", image)
+        file.writestr("b.img", image)
+    terminal = Terminal(DPUDECK, "flash", archive, "--to-file", tmp_path / "out.img")
+    try:
+        terminal.expect("--member")
+        assert terminal.wait() == 3
+    finally:
+        terminal.close()
