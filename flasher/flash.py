@@ -9,8 +9,8 @@ from msgspec import Struct
 from assets.core.errors import Cancelled, DeckError, Misuse, Refused
 from assets.core.events import CancelFlag, Emit, Note, Progress, Step, ignore
 from assets.core.text import plural, size
+from assets.files.endings import PART
 from assets.files.on_card import Fill
-from assets.files.paths import PART
 from assets.net.download import exclusive
 from flasher.host.drives import Drive
 from flasher.host.privilege import Elevator

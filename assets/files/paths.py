@@ -1,4 +1,4 @@
-"""Paths: where dpudeck keeps things, those that users type, and what their endings mean.
+"""Paths: where dpudeck keeps things, and those that users type.
 
 The XDG variables are read at each call, on every system.
 """
@@ -53,16 +53,6 @@ def _stored_in(variable: str, usual: Path) -> Path:
         with contextlib.suppress(OSError):
             shutil.copytree(usual, named, ignore=shutil.ignore_patterns("Cache"))
     return named or usual
-
-
-_PACKINGS = "zip|7z|tar|t?gz|xz|zst|bz2|lzma"
-PACKED = re.compile(rf"(?i)\.({_PACKINGS})$")
-# The endings that 7-Zip, zip and split give to the parts of a file. Group 1 is still the whole's.
-PART = re.compile(
-    rf"(?i)(?:(\.(?:img|wic|iso|{_PACKINGS}))[._-]?(?:0|\d{{2,4}}|aa?[a-z])"
-    r"|[._-]?(?:part|split|chunk)[._-]?(?:\d+|aa?[a-z])|\.(?:z\d\d+|\d{3})"
-    r"|[._-]aa?[a-z]|(?<!\d)[._-]\d\d|^x(?:a[a-z]|\d\d))$"
-)
 
 
 def typed_path(text: str) -> Path:

@@ -13,7 +13,7 @@ from typing import Protocol
 from assets.core.errors import Cancelled, Misuse
 from assets.core.events import CancelFlag, Emit, Progress
 from assets.core.text import decode_text, size
-from assets.files.paths import PACKED, PART
+from assets.files.endings import PACKED, PART
 
 LARGEST = 1_000_000
 # In the order of preference. Forty digits on a web page are as often a commit as a SHA-1.

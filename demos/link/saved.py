@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,7 +14,9 @@ from assets.files.paths import config_dir
 from assets.files.store import Store, Versioned
 from assets.system import command_line
 from demos.link.address import FORMS, Address, parse_address
-from demos.link.login import Login
+
+if TYPE_CHECKING:
+    from demos.link.login import Login
 
 
 class SavedBoard(Struct):
@@ -139,7 +142,7 @@ class Pins:
             commands.append(f"{saving_command(self._address, self._name)} --yes")
         return " && ".join(commands)
 
-    async def settle(self, key: str, login: Login) -> None:
+    async def settle(self, key: str, login: "Login") -> None:
         """Pins a key that is not accepted yet, or refuses it."""
         expected = self.accepted()
         awaited = (board for board in book().load().boards if board.address_is_guess)

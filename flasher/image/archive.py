@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from assets.core.errors import ErrorKind, Misuse, Refused
-from assets.files.paths import PART
+from assets.files.endings import PART
 from flasher.image import formats
 from flasher.image.archives import Member
 from flasher.image.archives.zip import zip_members

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from assets.core.errors import ErrorKind, Refused
-from assets.files.paths import PART
+from assets.files.endings import PART
 
 
 class Advice(NamedTuple):

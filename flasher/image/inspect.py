@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from assets.core.errors import Cancelled, Refused
 from assets.core.events import CancelFlag, Emit, Note, Progress
-from assets.files.paths import PART
+from assets.files.endings import PART
 from assets.net.checksum import Digest, algorithm_of, new_digest
 from flasher.image.archive import Contents, ImageCandidate, Passing, SeveralImages, as_it_is, is_in
 from flasher.image.compression import compression_of

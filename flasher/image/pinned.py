@@ -20,7 +20,8 @@ from xxhash import xxh3_64_intdigest
 
 from assets.core.errors import Cancelled, DeckError, Refused
 from assets.core.events import CancelFlag, Emit, Progress
-from assets.files.paths import PART, cache_dir
+from assets.files.endings import PART
+from assets.files.paths import cache_dir
 from assets.files.store import Store, Versioned, write_whole
 from assets.net.cache import stamp
 from assets.net.checksum import new_digest

@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from assets.core.errors import DeckError, ErrorKind, Refused
 from assets.core.events import CancelFlag, Emit, Note, Step, ignore
-from assets.files.paths import PACKED
+from assets.files.endings import PACKED
 from assets.net.cache import CacheEntry, Slot, images_dir, stamp
 from assets.net.checksum import algorithm_of, sum_beside
 from assets.net.download import exclusive
