@@ -11,6 +11,7 @@ from assets.core.errors import DeckError
 from assets.core.events import Event, Step
 from assets.core.text import plural
 from demos.doctor.examine import verdict
+from demos.link.saved import book
 from dpudeck.doctor import BundleRequest, DoctorRequest, bundle, bundle_name, doctor
 from dpudeck.each_board import BoardRow, BoardsResult
 from dpudeck.setup import SetupRequest, setup
@@ -113,7 +114,7 @@ class OverviewScreen(DeckScreen):
             self._rows: list[BoardRow[object]] = []
             self._table.clear()
             self._heading.update(f"{doing} every saved board…")
-            if self.session.board and self.session.board.link.serial:
+            if book().load().boards and self.session.board and self.session.board.link.serial:
                 # A serial port has one user at a time, and may now lead to another saved board.
                 await self.session.disconnect()
             self._show(await verb(request, self._show, self.dialogs))
