@@ -11,7 +11,7 @@ run: $(READY)
 
 # More workers than cores: most tests wait on a simulated board or card.
 test: $(READY)
-	$(BIN)/pytest -n 8 --dist worksteal -q -rs
+	$(BIN)/pytest -n 5 --dist worksteal -q -rs
 
 test-quick: $(READY)
 	$(BIN)/pytest -n 3 --dist worksteal -q -rs -m 'not slow'
