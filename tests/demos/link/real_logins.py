@@ -59,6 +59,8 @@ async def real_board(kind, change="", *, rc="", options=()):
             usual = "UsePAM=yes", "PermitRootLogin=yes", "KbdInteractiveAuthentication=no"
             settings = (f"-o{o}" for o in (*options, *usual, f"ListenAddress={place}"))
             start = f"/usr/sbin/sshd -f /dev/null -h $PWD/key {shlex.join(settings)}"
+            # sshd returns before it listens, and writes its id afterwards.
+            start += " -oPidFile=$PWD/pid; until [ -s pid ]; do sleep 0.02; done"
         elif kind == "dropbear":
             (folder / "key").write_bytes(make_host_keys([DROPBEAR_KEY]).files[DROPBEAR_KEY])
             start = f"dropbear -p {place} -r $PWD/key"
