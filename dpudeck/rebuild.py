@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from assets.catalog.boards import board_model
 from assets.core.asking import Asker
 from assets.core.events import CancelFlag, Emit
@@ -57,4 +59,4 @@ async def rebuild(request: RebuildRequest, emit: Emit, asker: Asker) -> RebuildR
         emit(result := RebuildResult(tree.folder, work.steps()))
     if request.only_check:
         return result
-    return RebuildResult(tree.folder, work.steps(), tree.image, tree.arch, next_steps(tree))
+    return replace(result, image=tree.image, arch=tree.arch, next_steps=next_steps(tree))

@@ -11,7 +11,7 @@ from assets.core.running import blocking
 from demos.board import fleet, transfer
 from demos.board.board import Board
 from dpudeck.each_board import BoardsRequest, OutcomesResult
-from dpudeck.verb import Request
+from dpudeck.verb import Request, Result
 
 
 class PutRequest(BoardsRequest, frozen=True):
@@ -44,8 +44,14 @@ class GetRequest(Request, frozen=True):
     board: str | None = None
 
 
-async def get(request: GetRequest, emit: Emit, asker: Asker) -> OutcomesResult:
+class GetResult(Result, frozen=True):
+    path: str
+    files: int
+    bytes: int
+
+
+async def get(request: GetRequest, emit: Emit, asker: Asker) -> GetResult:
     async with fleet.reach_board(request.board, asker, emit) as board:
         copied = await transfer.get(board.shell, request.remote, request.local, asker.confirm, emit)
         emit(Step(board.name, "done", str(copied)))
-    return OutcomesResult({board.name: None}, {board.name: asdict(copied)}, several=False)
+    return GetResult(copied.path, copied.files, copied.bytes)
