@@ -17,12 +17,13 @@ from assets.core.text import plural
 from assets.files.store import would_replace
 from assets.report.export import check_export_name, export
 from assets.report.page import is_page
-from demos.board import fleet, screenshot
+from demos.board import fleet
+from demos.board.picture_file import picture_path
 from demos.show import recent, report
 from demos.show.controller import WATCHDOG_LIMIT, Show, open_show
 from demos.show.file import Origin, ShowFile, check_clips, check_plan
 from demos.show.tile import BoardSnapshot
-from dpudeck.look import LookResult
+from dpudeck.look import LookResult, save_picture
 from dpudeck.verb import Request, Result, confirm_replacing
 
 SNAPSHOT_EVERY = 0.5
@@ -68,6 +69,12 @@ class ChooseDemoRequest(Request, frozen=True):
 class LookAtShowRequest(Request, frozen=True):
     file: Path
     board: int
+
+
+class WatchShowPictureRequest(Request, frozen=True):
+    file: Path
+    board: int
+    large: bool = False
 
 
 class ShowResult(Result, frozen=True):
@@ -142,10 +149,16 @@ async def choose_demo(request: ChooseDemoRequest, emit: Emit, asker: Asker) -> S
 
 
 async def look_at_show(request: LookAtShowRequest, emit: Emit, asker: Asker) -> LookResult:
-    """Takes a picture of the monitor of one board of a playing show."""
+    """Takes a picture of the screen of one board of a playing show."""
     board = (await open_show(request.file)).keeper(request.board).connected()
-    path = screenshot.picture_path()
-    return LookResult(path, await screenshot.look(board, path), board.facts.simulated)
+    return await save_picture(board, picture_path(), None, emit)
+
+
+async def watch_show_picture(request: WatchShowPictureRequest, emit: Emit, asker: Asker) -> Result:
+    """Emits each `Picture` of one board of a playing show, until it is cancelled."""
+    feed = (await open_show(request.file)).picture(request.board)
+    await feed.watch("large" if request.large else "small", emit)
+    return Result()
 
 
 async def save_show(request: SaveShowRequest, emit: Emit, asker: Asker) -> SaveShowResult:

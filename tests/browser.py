@@ -6,12 +6,13 @@ import itertools
 import json
 import subprocess
 import tempfile
+import time
 
 from tests.support import need
 
 # Chromium reads commands on descriptor 3 and answers on 4. Its sandbox refuses to run as root.
 CHROMIUM = """exec chromium --headless --no-sandbox --disable-gpu --remote-debugging-pipe \
-    --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' \
+    --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.*' \
     --user-data-dir="$1" 3<&0 4>&1 </dev/null >/dev/null 2>&1"""
 
 
@@ -42,12 +43,42 @@ class Tab:
         assert "result" in message, message
         return message["result"]
 
-    def open(self, path):
-        self.call("Page.navigate", url=path.as_uri())
-        while not self.evaluate(
-            "location.protocol == 'file:' && document.readyState == 'complete'"
-        ):
-            pass
+    def open(self, place):
+        """Takes a link or a file's path."""
+        self.evaluate("window.old = true")
+        self.call("Page.navigate", url=place if isinstance(place, str) else place.as_uri())
+        self.wait("!window.old && document.readyState == 'complete'")
+
+    def wait(self, script, timeout=60):
+        """Waits for the script to give something true, and returns that."""
+        deadline = time.monotonic() + timeout
+        while not (value := self.evaluate(script)):
+            assert time.monotonic() < deadline, f"never true: {script}\n{self.text}"
+            time.sleep(0.05)
+        return value
+
+    def see(self, words):
+        self.wait(f"document.body.innerText.includes({json.dumps(words)})")
+
+    def tap(self, selector, words):
+        """Puts a finger on the middle of the element that has these words."""
+        x, y = self.evaluate(f"""{{
+            const all = [...document.querySelectorAll({json.dumps(selector)})];
+            const found = all.find((each) => each.innerText.includes({json.dumps(words)}));
+            found.scrollIntoView({{block: "nearest"}});
+            const box = found.getBoundingClientRect();
+            [box.x + box.width / 2, box.y + box.height / 2]
+        }}""")
+        self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[{"x": x, "y": y}])
+        self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+
+    def press(self, key):
+        typed = {"text": "\r", "windowsVirtualKeyCode": 13} if key == "Enter" else {}
+        self.call("Input.dispatchKeyEvent", type="keyDown", key=key, **typed)
+        self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
+
+    def screenshot(self):
+        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
 
     def evaluate(self, script):
         answer = self.call("Runtime.evaluate", expression=script, returnByValue=True)
@@ -63,9 +94,9 @@ class Tab:
         sent = (event for event in self._events if event["method"] == "Network.requestWillBeSent")
         return [event["params"]["request"]["url"] for event in sent]
 
-    def fits(self, width):
+    def fits(self, width, height=800):
         """Narrows the window, and returns whether the page needs no sideways scrolling."""
-        metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **metrics)
         return self.evaluate("document.documentElement.scrollWidth") <= width
 
@@ -74,7 +105,7 @@ class Tab:
 
 
 @contextlib.contextmanager
-def browse(path):
+def browse(place):
     need("chromium")
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile,
@@ -84,5 +115,5 @@ def browse(path):
     ):
         # Chromium ends when its pipe closes.
         tab = Tab(process)
-        tab.open(path)
+        tab.open(place)
         yield tab

@@ -13,7 +13,7 @@ from tests.released.surface import commands
 from tui.cli.main import COMMANDS, dpudeck
 
 CHECKOUT = Path(__file__).parents[1]
-PACKAGES = ("assets", "demos", "dpudeck", "flasher", "toolbox", "tui")
+PACKAGES = ("assets", "demos", "dpudeck", "flasher", "toolbox", "tui", "webui")
 # Stands for what an f-string fills in.
 VALUE = "VALUE"
 # Commands that need one of two options, which click does not know.

@@ -13,7 +13,7 @@ from tui.widgets.canvas import Canvas
 
 IMPORT_ALL = """
 import importlib, pkgutil
-for package in ("assets", "demos", "dpudeck", "flasher", "toolbox", "tui"):
+for package in ("assets", "demos", "dpudeck", "flasher", "toolbox", "tui", "webui"):
     for module in pkgutil.walk_packages(importlib.import_module(package).__path__, package + "."):
         if not module.name.endswith(("__main__", "windows_console")):
             importlib.import_module(module.name)

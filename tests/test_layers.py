@@ -10,7 +10,7 @@ import grimp
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ("assets", "demos", "dpudeck", "flasher", "toolbox", "tui")
+PACKAGES = ("assets", "demos", "dpudeck", "flasher", "toolbox", "tui", "webui")
 HEAVY = {"asyncssh", "serialx", "requests", "numpy", "yaml", "isal", "pyudev", "psutil"}
 
 

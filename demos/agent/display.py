@@ -79,7 +79,8 @@ class Display:
                 self.apply()
                 due = [then for then in due if then > now]
                 # X may be late, or have met a break in the cable that was too short to see here.
-                if self.report["state"] in ("no-x", "no-monitor") and monitor:
+                state = self.report["state"]
+                if state == "no-x" or (state == "no-monitor" and monitor):
                     due = [now + 5 * SETTLING]
             elif self.mode and now - woken > WAKE_EVERY:
                 wake()

@@ -46,6 +46,9 @@ class Plans:
         self._on_card = f"{machine.card}/playlist"
         # For an agent that takes over within this boot, whatever the state of the card.
         self._in_ram = f"{machine.ram}/playing"
+        # On the card, since a monitor may go while the board is off.
+        self._monitor_file = f"{machine.card}/monitor"
+        self._show_with_monitor: str | None = load(self._monitor_file).get("plan")
         self._paused: Plan | None = None
         # The turn that was chosen for the paused show.
         self._held_turn: int | None = None
@@ -65,6 +68,16 @@ class Plans:
     def was_playing(self) -> bool:
         """Whether an earlier agent of this boot left a playlist behind."""
         return os.path.exists(self._in_ram)
+
+    @property
+    def has_had_monitor(self) -> bool:
+        """Whether a monitor was ever connected while this show played."""
+        return bool(self._playing and self._playing.id == self._show_with_monitor)
+
+    def note_monitor(self) -> None:
+        if self._playing and self._playing.keep and self._player.busy and not self.has_had_monitor:
+            self._show_with_monitor = self._playing.id
+            save(self._monitor_file, {"plan": self._show_with_monitor})
 
     def play(self, plan: Plan, interlude: bool = False, wait: bool = False) -> bool:
         """Returns whether the plan has started. Call `store` after it."""
@@ -134,7 +147,8 @@ class Plans:
         self._forget_pause()
         remove(self._on_card)
         remove(self._in_ram)
-        self.stored = True
+        remove(self._monitor_file)
+        self.stored, self._show_with_monitor = True, None
         if os.path.exists(self._on_card):
             message = "The demo is stopped, but its playlist cannot be removed from the card."
             raise RequestError("card-unwritable", message)

@@ -110,7 +110,6 @@ class Preparation:
         deadline = min(self._machine.uptime() + X_PATIENCE, X_STARTED_BY)
         while True:
             self._display.apply()
-            hopeless = self._machine.monitor() is False or self._machine.uptime() > deadline
-            if self._display.report["state"] != "no-x" or hopeless:
+            if self._display.report["state"] != "no-x" or self._machine.uptime() > deadline:
                 return self._display.report
             time.sleep(1)

@@ -208,6 +208,7 @@ class Detail:
     stored: bool  # False while the card refuses the playlist
     paused: tuple[str, ...]  # the playlist of a show that waits for a single run to end
     access: str  # changes when a password is set, or a network service opens or closes
+    measuring: bool = False  # a benchmark, or a demo with no picture, has the board
     # The rest describes the plan, if there is one.
     plan: str = ""
     keep: bool = False

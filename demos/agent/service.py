@@ -237,6 +237,8 @@ class Service:
             }
             self._access = self._machine.access()
             self._player.check_source()
+            if self._machine.monitor():
+                self._plans.note_monitor()
             self._bench_models.tick(now, self._plans.in_interlude)
             self._reports.write("recent", list(self._recent))
             self._reports.write("pending", self._totals.pending())
@@ -260,6 +262,10 @@ class Service:
         steps = {"busy": self._preparation.busy, **self._preparation.steps}
         self._reports.publish(Reports(pulse, self._describe(), steps, player.outcome, player.fault))
 
+    def _display_state(self) -> str:
+        state: str = self._display.report.get("state", "")
+        return "monitor-gone" if state == "no-monitor" and self._plans.has_had_monitor else state
+
     def _describe(self) -> Detail:
         player, playlist, run = self._player, self._player.playlist, self._player.current
         paused = self._plans.paused_show
@@ -274,6 +280,8 @@ class Service:
             stored=self._plans.stored,
             paused=tuple(entry.demo for entry in paused.entries) if paused else (),
             access=self._access,
+            measuring=self._plans.in_interlude
+            or bool(playlist and player.busy and not playlist.entry.display),
         )
         if not playlist:
             return detail
@@ -287,7 +295,7 @@ class Service:
             began=round(run.began, 1) if run else None,
             source=player.source.label if run else "",
             no_camera=bool(run and run.entry.camera and not player.source.camera),
-            display=self._display.report.get("state", "") if playlist.entry.display else "",
+            display=self._display_state() if playlist.entry.display else "",
             restarts=player.restarts,
             aside=tuple(playlist.aside),
             hopeless=playlist.hopeless,

@@ -18,6 +18,7 @@ from demos.board import pmic, setup
 from demos.board.agent_client import AgentClient, AgentGone, AgentUnreadable, OtherAgent, archive
 from demos.board.connection import Connection, default_address
 from demos.board.facts import DpuFacts, Facts, parse_query
+from demos.board.picture import PictureFeed
 from demos.board.shell import BoardPath, OnFailure, Shell
 from demos.link.base import Link, LinkDown
 from demos.link.login import Login
@@ -103,6 +104,7 @@ class Board:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.agent = AgentClient(self.connection)
+        self.picture = PictureFeed(lambda: connection.shell)
         self._firmware: pmic.Firmware | None = None
         # Whether this boot is known to be set up, and whether any boot was.
         self._ready = self._tended = False

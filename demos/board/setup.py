@@ -28,11 +28,11 @@ NAMES = {
     "display": "Display",
 }
 OTHER_MODE = "Choose another with 'dpudeck setup --mode MODE'."
+NO_MONITOR = "no monitor, so the picture shows in the demo menu, or with --web in a browser"
 DISPLAY_TROUBLE = {
-    "no-monitor": ("no monitor is connected", "{connect} Benchmarks need none."),
     "no-x": (
         "the X server is not running",
-        "Connect a monitor, then run '{restart}' in 'dpudeck shell'.",
+        "Run '{restart}' in 'dpudeck shell'. If that fails, try again with a monitor. {connect}",
     ),
     "no-xrandr": ("this image has no xrandr", "The monitor stays in its own mode."),
     "no-xset": (
@@ -143,6 +143,8 @@ def _display(report: Report, facts: Facts) -> Step:
     name = NAMES["display"]
     if report["state"] == "set":
         return Step(name, "done", f"{report['output']} at {report['mode']}")
+    if report["state"] == "no-monitor":
+        return Step(name, "done", NO_MONITOR)
     detail, fix = DISPLAY_TROUBLE[report["state"]]
     fix = fix.format(restart=facts.platform.restart_display, connect=connect_monitor(facts.model))
     if offered := report.get("offered"):

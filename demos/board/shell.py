@@ -7,6 +7,7 @@ import json
 import re
 import shlex
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -19,7 +20,7 @@ from demos.link.base import Link
 
 Reply = TypeVar("Reply")
 
-_UNPACK = "import sys,zlib;exec(zlib.decompress(sys.stdin.buffer.read()))"
+_UNPACK = "import sys,zlib;exec(zlib.decompress(sys.stdin.buffer.read({})))"
 
 
 class BoardPath(str):
@@ -87,14 +88,17 @@ class Shell:
         timeout: float = 60,
     ) -> Reply:
         """Calls `main(prefix, **request)` of `demos/agent/tasks/NAME.py` on the board."""
+        words, program = self.pack_task(name, request)
+        output = await self.run(*words, error=error, stdin=program, timeout=timeout)
+        return read_answer(output, reply, error)
+
+    def pack_task(self, name: str, request: Mapping[str, object]) -> tuple[list[str], bytes]:
+        """Returns a task's command, and the input that it must get first."""
         # msgspec's JSON cannot hold a file's name that is not UTF-8.
         parts = [sources(f"agent.tasks.{name}"), self.facts.prefix, msgspec.to_builtins(request)]
         program = f"{_source('agent.tasks.loader')}\nrun({json.dumps(parts)!a})"
         packed = zlib.compress(program.encode(), 9)
-        output = await self.run(
-            "python3", "-c", _UNPACK, error=error, stdin=packed, timeout=timeout
-        )
-        return read_answer(output, reply, error)
+        return ["python3", "-c", _UNPACK.format(len(packed))], packed
 
 
 def read_answer(output: str, reply: type[Reply], error: OnFailure) -> Reply:

@@ -51,7 +51,7 @@ async def examine(board: Board, emit: Emit) -> list[Step]:
         verdicts.demo_files(
             found, {choice.demo: inventory.why_not(choice) for choice in files}, inventory
         ),
-        verdicts.monitor(found, facts),
+        await verdicts.monitor(found, board.shell),
         verdicts.camera(found, facts.model),
         verdicts.space(found),
         verdicts.temperature(found, facts.model),

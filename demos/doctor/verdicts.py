@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from assets.catalog.advice import boot_from_card, connect_monitor, write_card
 from assets.catalog.boards import BoardModel
+from assets.core.errors import DeckError, Refused
 from assets.core.events import Step
 from assets.core.text import plural, sentences, size
 from assets.files.on_card import FOLDER
@@ -19,7 +20,8 @@ from demos.agent.protocol import CARD
 from demos.agent.tasks.first_boot import LOG, WHOLE
 from demos.board import pmic
 from demos.board.facts import DpuHolder, Facts, Query, busy_error
-from demos.board.setup import DISPLAY_TROUBLE, OTHER_MODE, wrong_dpu
+from demos.board.picture import one_frame
+from demos.board.setup import DISPLAY_TROUBLE, NO_MONITOR, OTHER_MODE, wrong_dpu
 from demos.board.shell import BoardPath, Shell
 from demos.results.scan import from_log
 from demos.run.inventory import Inventory
@@ -149,18 +151,21 @@ def demo_files(found: Survey, reasons: Mapping[str, str | None], inventory: Inve
     )
 
 
-def monitor(found: Survey, facts: Facts) -> Step:
+async def monitor(found: Survey, shell: Shell) -> Step:
+    facts = shell.facts
     mode, restart = found.mode, facts.platform.restart_display
     if not re.search(r"^\S+ (dis)?connected", found.xrandr, re.MULTILINE):
         return Step(
             "Monitor",
             "failed",
             f"X does not answer ({found.xrandr.splitlines()[0] if found.xrandr else 'no output'})",
-            f"Connect the monitor, then reboot or run '{restart}' in 'dpudeck shell'.",
+            DISPLAY_TROUBLE["no-x"][1].format(
+                restart=restart, connect=connect_monitor(facts.model)
+            ),
         )
     output = re.search(r"^(\S+) connected(?: primary)?(?: (\d+x\d+))?", found.xrandr, re.MULTILINE)
     if not output:
-        return Step("Monitor", "failed", "none is connected", connect_monitor(facts.model))
+        return await _no_monitor(shell)
     if not found.has_xset:
         return Step("Monitor", "warning", *DISPLAY_TROUBLE["no-xset"])
     if output[2] == mode:
@@ -172,6 +177,18 @@ def monitor(found: Survey, facts: Facts) -> Step:
     return Step(
         "Monitor", "warning", f"{output[1]} is at {output[2] or 'no mode'}, not {mode}", fix
     )
+
+
+async def _no_monitor(shell: Shell) -> Step:
+    """Passes only if the demos can be seen another way."""
+    connect = connect_monitor(shell.facts.model)
+    try:
+        await one_frame(shell, "small")
+    except Refused:
+        return Step("Monitor", "warning", "none, and a benchmark allows no picture now", connect)
+    except DeckError as error:
+        return Step("Monitor", "failed", f"none is connected. {error.message}", connect)
+    return Step("Monitor", "done", NO_MONITOR, f"If you want one: {connect}")
 
 
 def camera(found: Survey, model: BoardModel | None) -> Step:

@@ -172,6 +172,10 @@ class Link(ABC):
         A timeout ends it. After a cancel it runs on, so that no change is left half made.
         """
 
+    async def exchange_when_idle(self, script: str, stdin: bytes) -> tuple[int, bytes]:
+        """Runs a short script that can wait. On a shared line, every other command goes first."""
+        return await self.exchange(script, stdin, 20)
+
     @abstractmethod
     def terminal(self, size: os.terminal_size) -> AbstractAsyncContextManager[Terminal]: ...
 

@@ -22,6 +22,8 @@ from demos.link.prompts import Queries, shown_lines
 SILENT_AFTER = 8.0
 # Characters of base64 in one line. It shrinks while lines get damaged.
 SHORTEST, LONGEST = 24, 1200
+# Seconds. The commands of one job follow each other more closely than this.
+IDLE_AFTER = 0.05
 RESTARTED = re.compile(rf"{LOADER}|{KERNEL}|{U_BOOT}|reboot: Restarting|going down for reboot")
 LOGGED_OUT = re.compile(rf"(login|Password): \Z|\x1b\[6n|{frames.NAME}: (command )?not found")
 PANIC = re.compile(r"Kernel panic[^\r\n]*")
@@ -39,6 +41,7 @@ class SerialLink(Link):
         self._turn = asyncio.Lock()
         self._down: LinkDown | None = LinkDown("lost", f"{address} is not open.", "Connect first.")
         self._length = LONGEST
+        self._last_used = 0.0
 
     async def connect(self, login: Login) -> None:
         # A port that stayed open has seen the boot begin, so no byte is sent into the countdown.
@@ -154,6 +157,13 @@ class SerialLink(Link):
             except LinkDown as error:
                 self._down = error
                 raise
+            finally:
+                self._last_used = clock.now()
+
+    async def exchange_when_idle(self, script: str, stdin: bytes) -> tuple[int, bytes]:
+        while self._turn.locked() or clock.now() - self._last_used < IDLE_AFTER:
+            await asyncio.sleep(IDLE_AFTER / 4)
+        return await super().exchange_when_idle(script, stdin)
 
     async def pipe(
         self, script: str, stdin: AsyncIterator[bytes], stdout: Sink, stderr: Sink, timeout: float

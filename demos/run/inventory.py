@@ -39,6 +39,8 @@ class Inventory(Struct, frozen=True):
     free: int
     # Models whose xmodel has no bytes, which is what a power cut leaves of a copy.
     empty: list[str] = []
+    # True also where that is not known yet, as for a card or a show.
+    has_camera: bool = True
     platform: Platform = field(default_factory=default_platform)
     # What advice gives as --board.
     board: str = "ADDRESS"
@@ -170,16 +172,23 @@ class Inventory(Struct, frozen=True):
         if not demo.takes_source or choice.camera:
             return None
         if not choice.source:
-            if demo.takes_camera or self.clips:
-                return None
-            if self.platform.clips:
-                fix = f"{INSTALL_CLIPS} Or give a video file as the source."
-                return "the sample clips are not installed", fix
-            return "there is no clip on the board", "Give a video file as the source, to upload it."
+            return None if self.clips else self._no_source(demo)
         if local_file(choice.source) or self.find_clip(choice.source):
             return None
         names = [PurePosixPath(clip).name for clip in self.clips]
         return no_clip(choice.source, names)
+
+    def _no_source(self, demo: Demo) -> tuple[str, str] | None:
+        if demo.takes_camera and self.has_camera:
+            return None
+        other = "give a video file as the source"
+        if demo.takes_camera:
+            other = f"plug in a USB webcam, or {other}"
+        if not self.platform.clips:
+            lack = "no camera and no clip" if demo.takes_camera else "no clip"
+            return f"there is {lack} on the board", f"{other[0].upper()}{other[1:]}."
+        lack = "no camera, and " if demo.takes_camera else ""
+        return f"{lack}the sample clips are not installed", f"{INSTALL_CLIPS} Or {other}."
 
 
 def no_clip(source: str, names: list[str]) -> tuple[str, str]:

@@ -47,6 +47,11 @@ class Runner:
             self._inventory = replace(await probe(self.board.shell), board=self.board.name)
         return self._inventory
 
+    async def show_inventory(self) -> Inventory:
+        """Counts on a camera, since a show takes one up whenever it is plugged in."""
+        self._inventory = replace(await self.inventory(), has_camera=True)
+        return self._inventory
+
     async def _entry(self, choice: Choice, emit: Emit, *, keep: bool = False) -> Entry:
         found = await self.inventory()
         if found.lack(choice):

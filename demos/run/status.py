@@ -251,8 +251,8 @@ def _needs_person(detail: Detail, fault: Problem | None) -> str | None:
         return "The DPU keeps timing out, and reboots have not cured it. Power-cycle the board."
     if detail.hopeless:
         return "Every demo keeps failing." + (f" {fault.message} {fault.fix}" if fault else "")
-    if detail.keep and detail.display == "no-monitor":
-        return "No monitor is connected. Check its cable."
+    if detail.display == "monitor-gone":
+        return "Its monitor has gone. Check the cable. To do without, end the show and start it."
     return None
 
 

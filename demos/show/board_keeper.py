@@ -94,7 +94,7 @@ class BoardKeeper:
 
     async def _play(self, runner: Runner, patience: float, *, wait: bool) -> None:
         """Sends the clips, and plays all but the demos that this board cannot."""
-        inventory = await runner.inventory()
+        inventory = await runner.show_inventory()
         playlist, captions, reasons, slow = [], [], [], False
         for turn, choice in zip(self.role.turns, choices(self.role, self._folder), strict=True):
             if reason := inventory.why_not(choice):

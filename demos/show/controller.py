@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,6 +20,8 @@ from assets.system import clock
 from assets.system.awake import awake
 from demos.board import fleet, lockdown
 from demos.board.board import Board, open_board
+from demos.board.picture import PictureFeed
+from demos.board.shell import Shell
 from demos.link.login import given_keys_folder, key_file
 from demos.show import report, tile
 from demos.show.board_keeper import BoardKeeper
@@ -51,6 +54,8 @@ class Show:
         self.is_playing = False
         self._logbook = Logbook(path)
         self.keepers = [BoardKeeper(role, plan, path.parent, self._logbook) for role in plan.boards]
+        # By place, so that a spare's picture follows that of the board which it replaces.
+        self._pictures = [PictureFeed(partial(self._shell, n)) for n in range(len(plan.boards))]
 
     @property
     def preparing(self) -> bool:
@@ -113,6 +118,12 @@ class Show:
             message = f"The show has {plural(len(self.keepers), 'board')}."
             raise Misuse("unknown-role", message, "Try a lower number.")
         return self.keepers[number - 1]
+
+    def picture(self, number: int) -> PictureFeed:
+        return self._pictures[self.keepers.index(self.keeper(number))]
+
+    def _shell(self, index: int) -> Shell:
+        return self.keepers[index].connected().shell
 
     def boards(self) -> list[tile.BoardSnapshot]:
         now = clock.now()

@@ -26,6 +26,8 @@ IN_USE = "Staff are using it for a demo or a benchmark, so its show waits."
 Condition = Literal[
     "connecting", "starting", "running", "restarting", "rebooting", "lost", "hung", "stopped", "off"
 ]
+STATE_WORDS = {"lost": "link lost", "hung": "not answering", "off": "shut down"}
+UNTITLED = "Live AI demos"
 
 
 class Caption(Struct, frozen=True):

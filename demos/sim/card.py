@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
 import time
@@ -12,6 +13,7 @@ from assets.catalog.boards import BoardModel, platform_of
 from demos.sim import system
 from demos.sim.host import board_python, hand_over, remove_tree, write_file
 from demos.sim.system.faults import apply_fault
+from demos.sim.system.programs.board import FRAMES, FRAMES_A_SCENE
 from demos.sim.system.tree import Tree
 
 # The host's profile would put the host's programs ahead of the stand-ins.
@@ -67,6 +69,15 @@ class SimulatedCard:
         hand_over(path)
         # Open for writing too, it never reads as ended.
         return os.open(path, os.O_RDWR)
+
+    def draw_frame(self, name: str) -> None:
+        """`name` is PROGRAM.WIDTH.HEIGHT.NUMBER. It comes from the board, so it is checked."""
+        from demos.sim.scenes import draw
+
+        if asked := re.fullmatch(r"([\w-]*)\.([1-9]\d{0,3})\.([1-9]\d{0,3})\.(\d+)", name):
+            jpeg = draw(asked[1], int(asked[2]), int(asked[3]), int(asked[4]) / FRAMES_A_SCENE)
+            with contextlib.suppress(OSError):
+                write_file(Tree(self.root) / f"{FRAMES}/{name}", jpeg)
 
     def uptime(self) -> float:
         return time.monotonic() - self._booted

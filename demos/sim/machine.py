@@ -234,6 +234,8 @@ class SimulatedMachine:
             match line.split(" ", 1):
                 case ["kernel", text]:
                     self.console.kernel(text)
+                case ["draw", name]:
+                    await asyncio.to_thread(self.card.draw_frame, name)
                 case ["reboot" | "poweroff" as action]:
                     self.shut_down(restart=action == "reboot")
                 case ["sshd", "stop"]:

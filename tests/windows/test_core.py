@@ -13,7 +13,7 @@ IMPORT_ALL = """
 import importlib, pkgutil
 # These run only on Linux, or only on a board.
 elsewhere = ("demos.sim.", "demos.agent.", "flasher.writer.")
-for package in ("assets", "demos", "dpudeck", "flasher", "toolbox", "tui"):
+for package in ("assets", "demos", "dpudeck", "flasher", "toolbox", "tui", "webui"):
     folders = importlib.import_module(package).__path__
     for module in pkgutil.walk_packages(folders, package + ".", onerror=str):
         if not module.name.startswith(elsewhere):

@@ -1,7 +1,5 @@
-"""`dpudeck boards`, `wifi`, `poweroff`, `lockdown`, `look`, `put` and `get`."""
+"""`dpudeck boards`, `wifi`, `poweroff`, `lockdown`, `put` and `get`."""
 
-import os
-import shutil
 import sys
 from pathlib import Path
 
@@ -9,7 +7,6 @@ import click
 from msgspec.structs import replace
 
 import dpudeck.boards
-import dpudeck.look
 import dpudeck.power
 import dpudeck.transfer
 import dpudeck.wifi
@@ -21,7 +18,6 @@ from tui.cli.options import (
     board_option,
     boards_option,
     one_board_option,
-    output_option,
     replace_option,
     yes_option,
 )
@@ -123,21 +119,6 @@ async def lockdown(out: Output, request: LockdownRequest) -> None:
         out.say(result.done)
     if (request.check or request.undo) and not request.show:
         out.say(f"Open to visitors: {', '.join(result.open) or NOTHING_KNOWN}.")
-
-
-@click.command()
-@board_option
-@output_option("The PNG file to write. Default: monitor-DATE-TIME.png here.")
-@reporting
-async def look(out: Output, request: dpudeck.look.LookRequest) -> None:
-    """Take a picture of the board's monitor, over SSH, and preview it."""
-    result = await out.call(dpudeck.look.look, request)
-    picture, mark = result.picture, ", SIMULATED" if result.simulated else ""
-    if sys.stdout.isatty() and not (out.as_json or os.environ.get("NO_COLOR")):
-        columns, lines = shutil.get_terminal_size()
-        for row in picture.cells(columns, lines - 3):
-            click.echo("".join(click.style("▀", fg=upper, bg=lower) for upper, lower in row))
-    out.say(f"Saved {result.path} ({picture.width}x{picture.height}{mark}).")
 
 
 LOCAL = click.Path(readable=False, path_type=Path)

@@ -46,7 +46,7 @@ SECTIONS = {
         "show": ("show", "Run a playlist on one or more boards."),
         "handover": ("handover", "Give a booth to another laptop, or take one over."),
         "lockdown": ("boards", "Close a board to visitors, or undo that."),
-        "look": ("boards", "Take a picture of the board's monitor."),
+        "look": ("look", "See the board's screen: a picture, a clip, or live."),
     },
     "Numbers": {
         "bench": ("bench", "Measure demos, or a model of your own."),

@@ -1,13 +1,17 @@
 """`dpudeck run`."""
 
-import click
+import contextlib
 
-from assets.core.events import Event, Line
+import click
+from msgspec.structs import replace
+
+from assets.core.events import Event, Line, ignore
 from demos.run.status import Status, status_words
 from dpudeck import run as verbs
 from tui.cli.command import reporting
 from tui.cli.options import board_option, seconds_option
 from tui.cli.output import Output
+from tui.cli.web import board_page, web_options
 
 
 @click.command()
@@ -27,16 +31,25 @@ from tui.cli.output import Output
 @click.option("--threads", type=int, metavar="N", help="For a demo that takes a number of threads.")
 @click.option("--mode", metavar="WxH", help="The monitor's mode for this demo.")
 @click.option("--log", is_flag=True, help="Print the demo's own output too.")
+@web_options("its picture")
 @reporting
-async def run(out: Output, request: verbs.RunRequest, log: bool) -> None:
+async def run(
+    out: Output, request: verbs.RunRequest, log: bool, web: bool, listen: str | None
+) -> None:
     """Start a DEMO and watch its rate. Ctrl+C stops it.
 
     DEMO is a name from 'dpudeck demos', with an optional model: facedetect:densebox_320_320.
     The model may be a folder of your own: yolov3:./my_model.
     --seconds counts from the first frame. A show on the board is paused meanwhile.
     """
+    web = web or listen is not None
+    if web and request.until != "ended":
+        raise click.UsageError(
+            "The page would end with --detach. Add 'dpudeck look --web' instead."
+        )
 
     def emit(event: Event) -> None:
+        to_page(event)
         if isinstance(event, Status):
             if event.rate:
                 out.emit(event.rate)
@@ -44,7 +57,9 @@ async def run(out: Output, request: verbs.RunRequest, log: bool) -> None:
         elif log or not isinstance(event, Line):
             out.emit(event)
 
-    result = await out.call(verbs.run, request, emit=emit)
+    no_page = contextlib.nullcontext((request.board, ignore))
+    async with board_page(out, request.board, listen) if web else no_page as (board, to_page):
+        result = await out.call(verbs.run, replace(request, board=board), emit=emit)
     last = result.last
     assert last
     mark = " (SIMULATED)" if last.simulated else ""

@@ -2,12 +2,13 @@
 
 import sys
 import time
+from contextlib import nullcontext
 from functools import partial
 
 import click
 
 from assets.core.errors import Misuse
-from assets.core.events import Event
+from assets.core.events import Emit, Event, ignore
 from assets.core.text import plural
 from demos.run.status import rate_words
 from demos.show.file import load_show
@@ -16,6 +17,7 @@ from dpudeck import show as verbs
 from tui.cli.command import reporting
 from tui.cli.options import FILE, replace_option, seconds_option
 from tui.cli.output import Output
+from tui.cli.web import pages, web_options
 
 # Seconds between two reports of a board on which nothing but the figures has changed.
 JSON_PERIOD, TEXT_PERIOD = 1, 30
@@ -27,6 +29,7 @@ JSON_PERIOD, TEXT_PERIOD = 1, 30
 @click.option("--headless", is_flag=True, help="Print lines, as when there is no terminal.")
 @seconds_option("Watch headless for this long.")
 @click.option("--kiosk", is_flag=True, help="Open the visitor's menu, locked with a code.")
+@web_options("a visitor's page and a staff page")
 @replace_option
 @click.option(
     "--swap",
@@ -41,7 +44,13 @@ JSON_PERIOD, TEXT_PERIOD = 1, 30
 @click.option("--poweroff", is_flag=True, help="Shut all boards down. They keep the show.")
 @reporting
 async def show(
-    out: Output, request: verbs.ManageShowRequest, check: bool, headless: bool, kiosk: bool
+    out: Output,
+    request: verbs.ManageShowRequest,
+    check: bool,
+    headless: bool,
+    kiosk: bool,
+    web: bool,
+    listen: str | None,
 ) -> None:
     """Run a playlist on one or more boards. They play on when this ends.
 
@@ -50,22 +59,33 @@ async def show(
     """
     file = request.file
     terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    web = web or listen is not None
+    if web and (check or not (request.seconds or request.only_plays)):
+        raise click.UsageError("--web needs a show that is being watched.")
     if check:
         out.say((await out.call(verbs.check_show, verbs.CheckShowRequest(file=file))).verdict)
     elif request.only_plays and terminal and not (headless or request.seconds or out.as_json):
         from tui.launch import launch
         from tui.screens.show.view import ShowScreen
 
-        await launch(first=ShowScreen(load_show(file), file, kiosk=kiosk))
+        screen = ShowScreen(load_show(file), file, kiosk=kiosk)
+        if web:
+            await screen.browser.serve(listen)
+        await launch(first=screen)
     elif kiosk:
         fix = "Run it on a terminal, with no other option."
         raise Misuse("usage", "--kiosk needs the full-screen view.", fix)
     else:
-        await out.call(verbs.manage_show, request, emit=partial(_draw, out, {}))
+        if web:
+            # No link is printed for a file with a mistake.
+            load_show(file)
+        async with pages(out, file, listen) if web else nullcontext(ignore) as to_pages:
+            await out.call(verbs.manage_show, request, emit=partial(_draw, out, to_pages, {}))
 
 
-def _draw(out: Output, told: dict[str, tuple[object, float]], event: Event) -> None:
+def _draw(out: Output, to_pages: Emit, told: dict[str, tuple[object, float]], event: Event) -> None:
     """Prints the boards that have news. `told` has what was last told of each, and when."""
+    to_pages(event)
     if not isinstance(event, ShowSnapshot):
         out.emit(event)
         return

@@ -7,12 +7,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from assets.core.asking import Confirmation, Nobody
+from assets.core.durations import parse_duration
 from assets.core.errors import Misuse, Refused
 from assets.core.events import Event, Line, Note, Step
 from demos.board.board import Board
 from demos.board.lockdown import NOTHING_KNOWN
 from demos.board.network import require_wifi
-from demos.board.screenshot import picture_path
+from demos.board.picture_file import picture_path
 from demos.link.saved import book
 from demos.show.recent import cost_of_forgetting
 from dpudeck.boards import ConnectRequest, ForgetRequest, connect, forget
@@ -27,9 +28,9 @@ from dpudeck.verb import Asked, Done, Verb
 from dpudeck.wifi import WifiRequest, wifi
 from tui.relay import relay
 from tui.screens.base import DeckScreen
-from tui.screens.screenshot import Glance
 from tui.widgets.board_picker import BoardPicker
 from tui.widgets.form import whole_number
+from tui.widgets.picture import Glance
 from tui.widgets.plain import Plain
 from tui.work import as_work, start, terminal
 
@@ -76,7 +77,7 @@ class BoardsScreen(DeckScreen):
         "get": "Copy a file or a folder from the board",
         "command": "Run a command",
         "status": "Ask what is running",
-        "look": "Take a picture of the monitor",
+        "look": "Take a picture of its screen, or record it",
         "exposure": "List what is open to visitors",
         "lock_down": "Lock down",
         "undo": "Undo the lock-down",
@@ -252,9 +253,16 @@ class BoardsScreen(DeckScreen):
             await self._call(get, GetRequest(remote=remote, local=local, board=board.name))
 
     async def _do_look(self, board: Board) -> None:
-        if output := await self.dialogs.path("Picture", "Save it as", picture_path()):
-            result = await self._call(look, LookRequest(board=board.name, output=output))
-            await self.dialogs.show(Glance(board.name, result.picture, result.path))
+        question, seconds = "Save it as .png, or as .gif for a recording", None
+        if not (output := await self.dialogs.path("Picture", question, picture_path())):
+            return
+        if output.suffix.lower() == ".gif":
+            if not (length := await self.dialogs.text("Recording", "How long?", "10 s")):
+                return
+            seconds = parse_duration(length)
+        request = LookRequest(board=board.name, output=output, seconds=seconds)
+        result = await self._call(look, request)
+        await self.dialogs.show(Glance(board.name, result.jpeg, result.path))
 
     async def _do_exposure(self, board: Board) -> None:
         result = await self._call(lock_down, LockdownRequest(board=board.name, check=True))

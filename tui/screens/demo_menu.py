@@ -1,142 +1,45 @@
-"""The menu of demos, beside the running one's rate."""
+"""The menu of demos, under the running one's picture and rate."""
+
+from functools import partial
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
-from textual.content import Content
-from textual.suggester import SuggestFromList
-from textual.widgets import Input, OptionList, Select
-from textual.widgets.option_list import Option
+from textual.widgets import Input
 
-from assets.core.durations import parse_duration
 from assets.core.errors import Cancelled, DeckError
-from assets.core.events import Event, Line, Note, Progress, Step
+from assets.core.events import Emit, Event, Line, Note, Progress, Step
 from demos.board import pmic
 from demos.board.board import Board
-from demos.run.choice import Choice, canonical, check_demo, matches, menu_choices, title
-from demos.run.inventory import Inventory
+from demos.board.clips import STEP as CLIPS_STEP
+from demos.link.base import after_cancel
+from demos.run.choice import Choice, check_demo
+from demos.run.inventory import INSTALL_CLIPS, Inventory
 from demos.run.launch import endless
 from demos.run.status import Status
+from dpudeck.boards import ConnectRequest, connect
 from dpudeck.demos import DemosRequest, demos
+from dpudeck.look import WatchPictureRequest, watch_picture
 from dpudeck.run import FollowRequest, RunRequest, follow, run
+from dpudeck.setup import SetupRequest, setup
 from dpudeck.status import StopRequest, stop
 from tui.screens.base import DeckScreen
+from tui.screens.browser import Browser
 from tui.screens.dialogs import ErrorDialog
+from tui.screens.toolbox.running import RunScreen
 from tui.text.legend import TERMS
 from tui.widgets.activity import LiveLog
-from tui.widgets.form import CLIPS, Field, FileField, Form, text_in, whole_number_in
+from tui.widgets.demo_list import DemoList, DemoOptions
 from tui.widgets.live_panel import LivePanel
 from tui.widgets.plain import Plain, literal
 from tui.work import start
-
-OTHER_SOURCE = "a video file here, or camera:N"
-
-
-class DemoList(OptionList):
-    """The demos, grouped, with the running one marked and the impossible ones greyed."""
-
-    DEFAULT_CSS = "DemoList { height: 1fr; }"
-
-    def __init__(self) -> None:
-        super().__init__(classes="one-line")
-        self._choices = {choice.demo: choice for choice in menu_choices()}
-        self._drawn: tuple[str, Inventory | None, Choice | None, bool] | None = None
-
-    @property
-    def chosen(self) -> Choice | None:
-        option = self.highlighted_option
-        return self._choices.get(option.id or "") if option else None
-
-    def line_of(self, demo: str | None) -> Choice | None:
-        """Returns the line that stands for a running demo, which may have another model."""
-        return (
-            self._choices.get(demo or "")
-            or self._choices.get(Choice(demo or "").id)
-            or next((choice for choice in self._choices.values() if choice.id == demo), None)
-        )
-
-    def draw(self, search: str, inventory: Inventory | None, running: str | None) -> None:
-        """Lays the list out. A narrow screen shows the talking point only below the list."""
-        playing, roomy = self.line_of(running), self.size.width >= 100
-        if self._drawn == (search, inventory, playing, roomy):
-            return
-        searched = not self._drawn or self._drawn[0] != search
-        self._drawn = search, inventory, playing, roomy
-        # A demo's own name leads to it, though others mention the word.
-        before = self.line_of(search.strip().lower()) if searched else self.chosen
-        options: list[Option] = []
-        group, highlighted = "", 1
-        for choice in self._choices.values():
-            demo = check_demo(choice)
-            if matches(choice, search) and (not inventory or inventory.offers(demo)):
-                if group != (group := demo.group):
-                    options.append(Option(literal(group, "bold $text-muted"), disabled=True))
-                if choice == before:
-                    highlighted = len(options)
-                reason = inventory.why_not(choice) if inventory else None
-                line = _line(choice, reason, playing=choice == playing, talk=roomy)
-                options.append(Option(line, choice.demo))
-        self.set_options(options or [Option(literal("No demo matches that."), disabled=True)])
-        if options:
-            self.highlighted = highlighted
-
-
-def _line(choice: Choice, reason: str | None, *, playing: bool, talk: bool) -> Content:
-    demo = check_demo(choice)
-    name = f"{'▶' if playing else ' '} {demo.title:30} "
-    if reason:
-        return literal(f"{name}cannot run: {reason}", "dim")
-    about = f"{choice.demo:42}{demo.talking_point}" if talk else choice.demo
-    return literal(name, "bold" if playing else "") + literal(about, "dim")
-
-
-class DemoOptions(Form[Choice]):
-    AUTO_FOCUS = "Select, Input"
-    BUTTONS = {"Start": "accept"}
-
-    def __init__(self, choice: Choice, inventory: Inventory) -> None:
-        self._demo = check_demo(choice)
-        super().__init__(title(choice), self._demo.talking_point)
-        self._choice, self._inventory = choice, inventory
-
-    def fields(self) -> ComposeResult:
-        demo, choice = self._demo, self._choice
-        if models := self._inventory.models(demo):
-            model = choice.model if choice.model in models else models[0]
-            options = [(literal(name), name) for name in models]
-            yield Field("Model", Select(options, value=model, allow_blank=False, id="model"))
-        if demo.takes_source:
-            sources = [("The usual one", "")]
-            if demo.takes_camera:
-                sources.append(("Camera", "camera"))
-            sources += [(clip.rpartition("/")[2], clip) for clip in self._inventory.clips]
-            options = [(literal(name), source) for name, source in sources]
-            yield Field("Source", Select(options, allow_blank=False, id="source"))
-            yield FileField("or your own", Input(placeholder=OTHER_SOURCE, id="other"), CLIPS)
-        if demo.takes_threads:
-            yield Field("Threads", Input(str(choice.threads or demo.threads), id="threads"))
-        if demo.display:
-            modes = SuggestFromList(["640x480", "1280x720", "1920x1080"])
-            yield Field("Monitor mode", Input(placeholder="as set up", suggester=modes, id="mode"))
-        yield Field("Stop after", Input(placeholder="never, or such as 90 s or 8 h", id="limit"))
-
-    def read(self) -> Choice:
-        model, limit = text_in(self, "model"), text_in(self, "limit")
-        choice = Choice(
-            f"{self._demo.id}:{model}" if model else self._demo.id,
-            text_in(self, "other") or text_in(self, "source") or None,
-            whole_number_in(self, "threads", None),
-            text_in(self, "mode") or None,
-            parse_duration(limit) if limit else None,
-        )
-        return canonical(choice)
 
 
 class DemoMenuScreen(DeckScreen):
     TITLE = "Demos"
     HELP = """Enter starts the highlighted demo, in place of any other, or stops it if it is
-    running. Its picture is on the board's monitor. Quitting leaves it running. A show on the board
-    is paused meanwhile."""
+    running. Its picture shows here, and b opens it in a browser, so the board needs no monitor.
+    Quitting leaves it running. A show on the board is paused meanwhile."""
     AUTO_FOCUS = "DemoList"
     BINDINGS = [
         Binding(
@@ -151,6 +54,8 @@ class DemoMenuScreen(DeckScreen):
             "o", "options", "Options", id="options", tooltip="Choose model, source and threads"
         ),
         Binding("slash", "search", "Search", id="search", tooltip="Search by name, task or model"),
+        Binding("b", "browser", "Browser", id="browser", tooltip="Open the picture in a browser"),
+        Binding("i", "clips", "Clips", show=False, id="clips", tooltip="Install the sample clips"),
         Binding("l", "log", "Log", id="log", tooltip="Fold the demo's output in or out"),
         Binding("s", "stop", "Stop", show=False, id="stop", tooltip="Stop whatever is running"),
         Binding(
@@ -169,10 +74,15 @@ class DemoMenuScreen(DeckScreen):
     DemoMenuScreen #about.-lack { height: auto; min-height: 2; }
     DemoMenuScreen Log { height: 7; overflow: hidden auto; }
     DemoMenuScreen.-tall Log { height: 12; }
-    DemoMenuScreen.-tall LivePanel > Horizontal { margin-top: 1; }
-    DemoMenuScreen.-tall RateView { height: 12; }
-    DemoMenuScreen.-tall.-wide RateView { height: 15; }
-    DemoMenuScreen.-tall.-logging RateView { height: 10; }
+    DemoMenuScreen.-tall PictureView { width: 40; height: 15; }
+    DemoMenuScreen.-tall RateView { height: 11; }
+    DemoMenuScreen.-tall.-wide PictureView { width: 133vh; height: 50vh; }
+    DemoMenuScreen PictureView { max-width: 80; max-height: 30; }
+    DemoMenuScreen.-tall.-wide RateView { height: 36vh; max-height: 19; }
+    DemoMenuScreen.-logging LivePanel PictureView { display: none; }
+    DemoMenuScreen.-logging #figures { layout: horizontal; }
+    DemoMenuScreen.-logging #vitals { width: 35; padding-left: 2; }
+    DemoMenuScreen.-logging LivePanel RateView { width: 1fr; max-height: 10; }
     DemoMenuScreen.-logging Log, DemoMenuScreen.-searching #search { display: block; }
     """
 
@@ -185,6 +95,7 @@ class DemoMenuScreen(DeckScreen):
         self._status = Status()
         self._inventory: Inventory | None = None
         self._board: Board | None = None
+        self._browser: Browser | None = None
         self._doing = ""
 
     def body(self) -> ComposeResult:
@@ -202,25 +113,35 @@ class DemoMenuScreen(DeckScreen):
         # Another screen may have connected to another board, or let this one go.
         if self._inventory and self.session.board is not self._board:
             self.on_mount()
+        self._draw()
+
+    def on_screen_suspend(self) -> None:
+        self._panel.picture.rest(" ")
 
     async def _follow(self) -> None:
         self._inventory, self._status = None, Status()
         self._busy("No board: press c to connect")
         board = self._board = await self.need_board()
+        browser = self._browser = Browser(board)
 
         def emit(event: Event) -> None:
             if self.session.board is not board:
                 raise Cancelled
+            browser.follow(event)
             if isinstance(event, Line):
                 self._output.add([event.text])
             elif isinstance(event, Status):
                 self._status = event
                 self._draw()
 
-        await self._look_at(board)
-        # Asked by name, a board that was let go meanwhile would be connected again.
-        if self.session.board is board:
-            await follow(FollowRequest(board=board.name), emit, self.dialogs)
+        try:
+            await self._look_at(board)
+            # Asked by name, a board that was let go meanwhile would be connected again.
+            if self.session.board is board:
+                await follow(FollowRequest(board=board.name), emit, self.dialogs)
+        finally:
+            self._browser = None if self._browser is browser else self._browser
+            await after_cancel(browser.close())
 
     async def _look_at(self, board: Board) -> None:
         self._busy("looking at the board")
@@ -238,6 +159,12 @@ class DemoMenuScreen(DeckScreen):
         self._draw()
 
     def _draw(self) -> None:
+        board, picture = self._board, self._panel.picture
+        is_seen = self.is_active and not self.has_class("-logging")
+        if is_seen and self._status.running and board and board is self.session.board:
+            picture.follow(watch_picture, WatchPictureRequest(board=board.name))
+        else:
+            picture.rest("The demo's picture shows here." if is_seen else " ")
         self._panel.show(self._status, self._doing)
         self._list.draw(self._search.value, self._inventory, self._status.running)
         self.on_option_list_option_highlighted()
@@ -249,7 +176,8 @@ class DemoMenuScreen(DeckScreen):
         lack = self._inventory.lack(choice) if choice and self._inventory else None
         self._about.set_class(bool(lack), "-lack")
         if lack:
-            self._about.update(literal(f"{lack.message} {lack.fix}", "$text-warning"))
+            fix = lack.fix.replace(INSTALL_CLIPS, "Press i to download and install them.")
+            self._about.update(literal(f"{lack.message} {fix}", "$text-warning"))
         else:
             talk = check_demo(choice).talking_point if choice else ""
             term = literal(f"\nThe DPU is {TERMS['DPU']}.", "$text-muted")
@@ -274,6 +202,32 @@ class DemoMenuScreen(DeckScreen):
 
     def action_log(self) -> None:
         self.toggle_class("-logging")
+
+    def action_browser(self) -> None:
+        if self._browser:
+            start(self, self._browser.offer(self.dialogs), group="browser")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "clips" or bool(self._board and self._board.facts.platform.clips)
+
+    def action_clips(self) -> None:
+        if (board := self._board) and board is self.session.board:
+            guard = "The sample clips are being installed."
+            work = partial(self._install_clips, board)
+            self.app.push_screen(RunScreen("Sample clips", guard, work, "They are not installed."))
+
+    async def _install_clips(self, board: Board, emit: Emit) -> str:
+        def raise_trouble(event: Event) -> None:
+            if isinstance(event, Step) and (event.name, event.state) == (CLIPS_STEP, "warning"):
+                raise DeckError("setup-failed", event.detail, event.fix)
+            emit(event)
+
+        if board.link.serial:
+            # They are too large for the cable.
+            await connect(ConnectRequest(board=board.name, ssh=True), emit, self.dialogs)
+        await setup(SetupRequest(boards=(board.name,), again=False), raise_trouble, self.dialogs)
+        await self._look_at(board)
+        return "The clips are installed. Esc leads back to the demos."
 
     def action_connect(self) -> None:
         async def anew() -> None:

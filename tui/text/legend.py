@@ -17,3 +17,5 @@ def explain_terms(text: str) -> list[str]:
 
 
 MARKS = {"running": "●", "done": "✓", "warning": "!", "failed": "✗", "skipped": "–"}
+
+OPEN_TO_NETWORK = "The pages are not encrypted, so use a network that you trust."

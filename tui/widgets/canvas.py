@@ -15,6 +15,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from assets.core.text import plain
+from tui.text.blocks import half_blocks
 
 # A row's text, and the name of its ink.
 Row = tuple[str, str]
@@ -55,6 +56,8 @@ class Canvas:
         self.grounds = [["page"] * size.width for _ in range(size.height)]
         # The screen's action for a press at each place.
         self.targets: dict[Region, str] = {}
+        # Left free for a widget that shows the board's screen.
+        self.picture = Region()
 
     def fill(self, area: Region, ground: str) -> None:
         area = area.intersection(self.size.region)
@@ -207,18 +210,7 @@ _LARGE = {
 # Largest first.
 _FIGURE_SIZES = [*(("large", scale) for scale in (5, 4, 3, 2, 1)), ("small", 1)]
 _FONTS = {"small": _SMALL, "large": _LARGE}
-_BLOCKS = {"00": " ", "10": "▀", "01": "▄", "11": "█"}
 _BARS = " ▁▂▃▄▅▆▇█"
-
-
-def half_blocks(rows: list[str]) -> list[str]:
-    """Draws rows of 0 and 1, two to a line."""
-    if len(rows) % 2:
-        rows = ["0" * len(rows[0]), *rows]
-    return [
-        "".join(_BLOCKS[above + below] for above, below in zip(top, bottom, strict=True))
-        for top, bottom in zip(rows[::2], rows[1::2], strict=True)
-    ]
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""The running demo: its rate in large digits, the board's vital signs, and any trouble."""
+"""The running demo: its picture, its rate in large digits, vital signs, and any trouble."""
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
@@ -6,10 +6,12 @@ from textual.content import Content
 from textual.reactive import reactive
 from textual.widget import Widget
 
+from assets.core.errors import DeckError
 from assets.core.text import duration, plural
 from demos.run.status import Status
 from demos.run.watch import LINK_TROUBLE
 from tui.widgets.canvas import big_figure, rate_figure, sparkline
+from tui.widgets.picture import PictureView
 from tui.widgets.plain import Plain, literal
 
 
@@ -47,19 +49,20 @@ class LivePanel(Vertical):
     DEFAULT_CSS = """
     LivePanel { height: auto; }
     LivePanel > Horizontal { height: auto; }
-    LivePanel #vitals { width: 35; height: 5; padding-left: 2; }
-    LivePanel RateView { width: 1fr; }
+    LivePanel PictureView { width: 27; height: 10; margin-right: 2; }
+    LivePanel #figures { height: auto; }
+    LivePanel #vitals { height: 4; }
     LivePanel #trouble { max-height: 6; }
     """
 
     def __init__(self) -> None:
         super().__init__(classes="panel")
-        self.rate = RateView()
+        self.rate, self.picture = RateView(), PictureView()
         self._vitals = Plain(id="vitals")
         self._trouble = Plain(id="trouble")
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(self.rate, self._vitals)
+        yield Horizontal(self.picture, Vertical(self.rate, self._vitals, id="figures"))
         yield self._trouble
 
     def show(self, status: Status, doing: str = "") -> None:
@@ -70,7 +73,7 @@ class LivePanel(Vertical):
         self.rate.status = status
         self._vitals.update(_vitals(status), layout=False)
         self._vitals.set_class(status.stale, "muted")
-        trouble = _trouble(status)
+        trouble = _trouble(status, self.picture.picture.error)
         self._trouble.update(trouble)
         self._trouble.display = bool(trouble)
 
@@ -91,8 +94,10 @@ def _vitals(status: Status) -> Content:
     )
 
 
-def _trouble(status: Status) -> Content:
+def _trouble(status: Status, no_picture: DeckError | None) -> Content:
     lines = [literal(f"! {note}", "$text-warning") for note in status.notes]
+    if no_picture and status.link == "up":
+        lines.append(literal(f"! {no_picture.message} {no_picture.fix}", "$text-warning"))
     if status.fault:
         lines[:0] = [literal(f"✗ {status.fault.message}", "$text-error"), literal(status.fault.fix)]
     if urgent := status.alarm or LINK_TROUBLE.get(status.link):

@@ -1,6 +1,5 @@
 """The visitor's menu, in the stand's colour. It gives up detail as the terminal shrinks."""
 
-import functools
 import math
 from typing import NamedTuple
 
@@ -10,7 +9,8 @@ from textual.color import BLACK, WHITE, Color
 from textual.geometry import Region, Size
 from textual.theme import Theme
 
-from demos.show.tile import ShowSnapshot, Stage
+from demos.show.tile import UNTITLED, ShowSnapshot, Stage
+from tui.text.blocks import qr_code
 from tui.widgets.canvas import (
     BLANK,
     Canvas,
@@ -19,16 +19,15 @@ from tui.widgets.canvas import (
     Row,
     big_figure,
     big_words,
-    half_blocks,
     padded,
     paragraph,
     rate_figure,
 )
+from tui.widgets.picture import MOST_LINES
 
-UNTITLED = "Live AI demos"
 PHASES = {"playing": "Live", "starting": "Starting", "idle": "Ready", "away": "Back shortly"}
-# The light margin that a QR code needs, in modules. Two are enough for a phone.
-QUIET_ZONE = 2
+# Rows that the words and the rate keep, and the least that are worth giving to a picture.
+BESIDE_PICTURE, LEAST_PICTURE = 13, 9
 
 
 class Menu(NamedTuple):
@@ -154,11 +153,15 @@ def _demo(canvas: Canvas, area: Region, stage: Stage, index: int) -> None:
 
 
 def _stage(canvas: Canvas, stage: Stage, area: Region) -> None:
+    # A cell is two pixels tall, and the boards' screens are 4:3.
+    tall = min(area.height - BESIDE_PICTURE, area.width * 3 // 8, MOST_LINES)
+    if tall >= LEAST_PICTURE and stage.phase in ("playing", "starting"):
+        canvas.picture, area = area.split_horizontal(tall)
     width, height = area.size
     above = _introduction(stage, area.size)
     remark = {
         "playing": stage.sentence,
-        "starting": "Watch the monitor. This takes a few seconds.",
+        "starting": "This takes a few seconds.",
         "idle": "Choose a demo to start it.",
         "away": f"{stage.name} will be back shortly.",
     }[stage.phase]
@@ -191,17 +194,6 @@ def _introduction(stage: Stage, size: Size) -> list[Row]:
     if size.height >= 24:
         rows += [*paragraph(stage.caption.talk, size.width, 3, "muted"), BLANK]
     return rows
-
-
-@functools.cache
-def qr_code(link: str) -> list[str]:
-    """Returns its rows, in which the dark modules are drawn. There are none for an empty link."""
-    import segno
-
-    if not link:
-        return []
-    modules = segno.make_qr(link, error="L").matrix_iter(border=QUIET_ZONE)
-    return half_blocks(["".join("1" if dark else "0" for dark in row) for row in modules])
 
 
 def _link(canvas: Canvas, link: str, area: Region) -> None:

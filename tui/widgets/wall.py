@@ -13,7 +13,7 @@ from textual.geometry import Region, Size
 
 from assets.core.text import plain, plural
 from demos.show.file import MOST_BOARDS
-from demos.show.tile import BoardSnapshot, Face
+from demos.show.tile import STATE_WORDS, BoardSnapshot, Face
 from tui.widgets.canvas import (
     BLANK,
     Canvas,
@@ -27,8 +27,6 @@ from tui.widgets.canvas import (
     sparkline,
     wrap,
 )
-
-STATES = {"lost": "link lost", "hung": "not answering", "off": "shut down"}
 
 
 def fit(text: str, width: int) -> str:
@@ -111,7 +109,7 @@ def _ink(board: BoardSnapshot, style: str) -> str:
 
 
 def _state(board: BoardSnapshot) -> str:
-    return STATES.get(board.state, board.state)
+    return STATE_WORDS.get(board.state, board.state)
 
 
 def _unit(board: BoardSnapshot) -> str:

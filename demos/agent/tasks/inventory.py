@@ -99,4 +99,5 @@ def main(
     prefix: str, wanted: dict[str, list[str]], clip_folders: list[str], models: str, home: str
 ) -> dict[str, object]:
     found = take(Files(prefix), wanted, clip_folders, models)
-    return {**found, "free": shutil.disk_usage(prefix + home).free}
+    cameras = Files(prefix).find("/sys/class/video4linux", "video*")
+    return {**found, "free": shutil.disk_usage(prefix + home).free, "has_camera": bool(cameras)}

@@ -42,6 +42,7 @@ def start_kernel(tree: Tree) -> None:
     os.mkfifo(tree / KEYBOARD)
     tree.write(f"{RAM}/dmesg", "Booting Linux on physical CPU 0x0000000000\n")
     tree.folder(os.path.dirname(X_SOCKET))
+    tree.folder(board.FRAMES)
     if not (tree.faulty("no-x") or tree.faulty("slow-x")):
         tree.write(X_SOCKET)
     # It stays empty until a program first loads the xclbin.

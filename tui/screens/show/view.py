@@ -29,10 +29,11 @@ from dpudeck.show import (
     manage_show,
 )
 from tui.screens.base import DeckScreen
+from tui.screens.browser import Browser
 from tui.screens.dialogs import Declined, TypeOrPick
-from tui.screens.screenshot import Glance
 from tui.screens.show.visitor import VisitorScreen
 from tui.screens.toolbox.running import RunScreen
+from tui.widgets.picture import Glance
 from tui.widgets.plain import Plain, named_rows
 from tui.widgets.wall import Wall, draw, grid
 from tui.work import as_work, start
@@ -69,7 +70,8 @@ class ShowScreen(DeckScreen):
     TITLE = "Show"
     HELP = """Each tile is a board. Arrows or a click choose one, and a number switches it to that
     demo of its playlist. Leaving or quitting lets go of the boards, which play on. The visitor's
-    menu is locked with a code. There, u or the dot in the corner leads back here."""
+    menu is locked with a code. There, u or the dot in the corner leads back here. b serves the
+    booth to a browser or a tablet, with every board's picture, until you leave this screen."""
     BINDINGS = [
         Binding("1", "jump(0)", "Demo", key_display="1-9", tooltip="Switch the board's demo"),
         *(Binding(str(n + 1), f"jump({n})", show=False) for n in range(1, 9)),
@@ -78,7 +80,8 @@ class ShowScreen(DeckScreen):
         Binding("up", "move(0, -1)", show=False),
         Binding("down", "move(0, 1)", show=False),
         Binding("k", "lock", "Visitors", id="lock", tooltip="Open the visitor's menu, locked"),
-        Binding("l", "look", "Look", id="look", tooltip="Take a picture of the board's monitor"),
+        Binding("b", "browser", "Browser", id="browser", tooltip="The visitor's and staff pages"),
+        Binding("l", "look", "Look", id="look", tooltip="Take a picture of the board's screen"),
         Binding(
             "m", "menu", "More", id="more", tooltip="Swap a spare, export, lock down, shut down"
         ),
@@ -99,6 +102,7 @@ class ShowScreen(DeckScreen):
         self._calling: set[str] = set()
         self._rang = -math.inf
         self._playing: asyncio.Task[object] | None = None
+        self.browser = Browser(path)
 
     def body(self) -> ComposeResult:
         yield self._wall
@@ -106,10 +110,20 @@ class ShowScreen(DeckScreen):
 
     def on_mount(self) -> None:
         start(self, self._play(), group="play")
+        start(self, self._begin(), group="begin")
+
+    async def _begin(self) -> None:
+        if self.browser.is_serving:
+            await self.browser.offer(self.dialogs)
         if self._kiosk:
             self.action_lock()
 
+    @as_work("browser")
+    async def action_browser(self) -> None:
+        await self.browser.offer(self.dialogs)
+
     async def on_unmount(self) -> None:
+        await self.browser.close()
         if self._playing:
             self._playing.cancel()
             await asyncio.gather(self._playing, return_exceptions=True)
@@ -123,6 +137,7 @@ class ShowScreen(DeckScreen):
         await asyncio.shield(self._playing)
 
     def _draw(self, event: Event) -> None:
+        self.browser.follow(event)
         if isinstance(event, ShowSnapshot):
             self.snapshot = event
             self._ring({board.name for board in event.boards if board.needs_person})
@@ -178,11 +193,12 @@ class ShowScreen(DeckScreen):
         result = await look_at_show(request, ignore, NOBODY)
         if self.is_active:
             name = self.snapshot.plan.boards[place].label
-            await self.dialogs.show(Glance(name, result.picture, result.path))
+            await self.dialogs.show(Glance(name, result.jpeg, result.path))
 
     def action_lock(self) -> None:
         # Their errors would open over the visitor's menu.
-        self.workers.cancel_group(self, "look")
+        for group in ("look", "browser"):
+            self.workers.cancel_group(self, group)
         self.app.clear_notifications()
         code = self._visitors.code if self._visitors else ""
         self._visitors = VisitorScreen(self._path, self.snapshot, code)

@@ -14,11 +14,12 @@ from assets.core.errors import DeckError
 from assets.core.events import Event
 from assets.system import clock
 from demos.show.file import accent_colour
-from demos.show.tile import ShowSnapshot
-from dpudeck.show import ChooseDemoRequest, choose_demo
+from demos.show.tile import UNTITLED, ShowSnapshot
+from dpudeck.show import ChooseDemoRequest, WatchShowPictureRequest, choose_demo, watch_show_picture
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Ask
-from tui.widgets.visitor_menu import UNTITLED, Menu, VisitorMenu, draw
+from tui.widgets.picture import PictureView
+from tui.widgets.visitor_menu import Menu, VisitorMenu, draw
 from tui.work import as_work, start
 
 # Seconds. A visitor may walk away from the question, or from the QR code, which hide the demos.
@@ -51,7 +52,11 @@ class VisitorScreen(DeckScreen):
         Binding("u,U", "staff", show=False),
     ]
     # Messages are for staff.
-    DEFAULT_CSS = "VisitorScreen ToastRack { visibility: hidden; opacity: 0; }"
+    DEFAULT_CSS = """
+    VisitorScreen ToastRack { visibility: hidden; opacity: 0; }
+    VisitorScreen { layers: menu picture; }
+    VisitorScreen PictureView { layer: picture; width: 0; height: 0; }
+    """
 
     def __init__(self, path: Path, snapshot: ShowSnapshot, code: str) -> None:
         super().__init__()
@@ -59,11 +64,13 @@ class VisitorScreen(DeckScreen):
         self.locked = bool(code)
         self._path, self._snapshot, self.code = path, snapshot, code
         self._menu = VisitorMenu(accent_colour(snapshot.plan))
+        self._picture = PictureView()
         self._selected = 0
         self._link_until = 0.0
 
     def compose(self) -> ComposeResult:
         yield self._menu
+        yield self._picture
 
     def on_mount(self) -> None:
         self._repaint()
@@ -79,6 +86,19 @@ class VisitorScreen(DeckScreen):
         if self._snapshot.stages:
             menu = Menu(self._snapshot, self._selected, link_open=clock.now() < self._link_until)
             self._menu.show(partial(draw, menu))
+            self._place_picture()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._repaint)
+
+    def _place_picture(self) -> None:
+        place, styles = self._menu.canvas.picture, self._picture.styles
+        styles.offset, styles.width, styles.height = place.offset, place.width, place.height
+        if place and self.is_active:
+            request = WatchShowPictureRequest(file=self._path, board=self._selected + 1)
+            self._picture.follow(watch_show_picture, request)
+        else:
+            self._picture.rest(" ")
 
     async def action_choose(self, index: int) -> None:
         self._link_until = 0

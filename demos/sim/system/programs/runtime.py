@@ -121,6 +121,7 @@ def library_model(name: str) -> LoadedModel:
 
 def open_window() -> None:
     if board.has_display():
+        board.write(board.WINDOW, f"{os.getpid()} {os.path.basename(sys.argv[0])}")
         return
     if faulty("new-opencv"):
         complain(

@@ -1,10 +1,12 @@
-"""The programs that talk to X: xrandr, xset, and GStreamer taking one picture."""
+"""The programs that talk to X: xrandr, xset, and GStreamer grabbing the screen."""
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import sys
+import time
 
 from . import board
 from .board import fail, faulty
@@ -12,7 +14,12 @@ from .board import fail, faulty
 MODE = f"{board.RAM}/mode"
 BLANKING = f"{board.RAM}/blanking"
 MODES = ("1920x1080", "1280x720", "1024x768", "800x600", "640x480")
-BARS = ("c0c0c0", "c0c000", "00c0c0", "00c000", "c000c0", "c00000", "0000c0", "101010")
+WITH_NO_MONITOR = "1024x768"
+
+
+def _size() -> str:
+    connected = board.read(board.MONITOR) == "connected"
+    return board.read(MODE) or (MODES[0] if connected else WITH_NO_MONITOR)
 
 
 def xrandr() -> None:
@@ -20,7 +27,7 @@ def xrandr() -> None:
         fail(f"Can't open display {os.environ.get('DISPLAY', '')}")
     connected = board.read(board.MONITOR) == "connected"
     offered = MODES[: 2 if faulty("few-modes") else None] if connected else ()
-    current = board.read(MODE) or MODES[0]
+    current = _size()
     if "--mode" in sys.argv:
         wanted = sys.argv[sys.argv.index("--mode") + 1]
         if wanted not in offered:
@@ -68,20 +75,37 @@ def xset() -> None:
 
 
 def gst_launch() -> None:
-    """Writes colour bars, since no demo here draws anything."""
+    """Streams what the machine draws. Like the images' own, it reads the screen's size once."""
     pipeline = " ".join(sys.argv[1:])
     if "ximagesrc" not in pipeline or faulty("no-ximagesrc"):
         fail('WARNING: erroneous pipeline: no element "ximagesrc"')
-    print("Setting pipeline to PAUSED ...")
     if not board.has_display():
         element = "/GstPipeline:pipeline0/GstXImageSrc:ximagesrc0"
         fail(f"ERROR: from element {element}: Could not open X display for reading", 255)
-    width, height = map(int, (board.read(MODE) or MODES[0]).split("x"))
-    print(
-        "/GstPipeline:pipeline0/GstFileSink:filesink0.GstPad:sink: caps = video/x-raw,"
-        f" width=(int){width}, height=(int){height}, framerate=(fraction)25/1, format=(string)RGB"
-    )
-    row = b"".join(bytes.fromhex(bar) * (width // len(BARS)) for bar in BARS)
-    with open(pipeline.partition("location=")[2].partition(" ")[0] or os.devnull, "wb") as file:
-        file.write(row * height)
-    print('Got EOS from element "pipeline0".')
+    caps = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", pipeline)}
+    wide, tall = map(int, _size().split("x"))
+    width, period = caps.get("width", wide), 1 / caps.get("framerate", 25)
+    while board.has_display():
+        jpeg = _frame(width, width * tall // wide)
+        head = b"--ThisRandomString\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n"
+        sys.stdout.buffer.write(head % len(jpeg) + jpeg + b"\r\n")
+        sys.stdout.buffer.flush()
+        time.sleep(period - time.time() % period)
+    fail('XIO:  fatal IO error 11 (Resource temporarily unavailable) on X server ":0.0"')
+
+
+def _frame(width: int, height: int) -> bytes:
+    """The machine draws each frame once, as it has a library for JPEG and this program has not."""
+    pid, _, program = board.read(board.WINDOW).partition(" ")
+    try:
+        os.kill(int(pid), 0)
+    except (OSError, ValueError):
+        program = ""
+    number = int(time.time() * 10) % board.FRAMES_A_SCENE if program else 0
+    name = f"{program}.{width}.{height}.{number}"
+    if not board.exists(path := f"{board.FRAMES}/{name}"):
+        board.tell_machine(f"draw {name}")
+        while not board.exists(path):
+            time.sleep(0.005)
+    with open(board.ROOT + path, "rb") as file:
+        return file.read()

@@ -1,0 +1,135 @@
+"""Keeps a capture going, and answers each of the laptop's requests with the newest frame.
+
+A request is a line that holds the wanted `Quality`. An answer is `picture=KIND,LENGTH`, a line
+end, and that many bytes. The kinds are frame, waiting, measuring, no-x and no-method.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+
+from .capture import METHODS, NO_X, Capture, Quality
+
+# Seconds with no request, after which the laptop counts as gone.
+LEASE = 15
+# GStreamer's first run lists its plug-ins, and OpenCV loads slowly.
+FIRST_FRAME, NEXT_FRAME = 20.0, 5.0
+RETRY_AFTER = {"waiting": 0.3, "no-x": 2.0, "no-method": 10.0}
+CHECK_SIZE_EVERY = 2.0
+
+
+def is_measuring(ram: str) -> bool:
+    """Asks the agent's reports, so that another laptop's benchmark counts too."""
+    with contextlib.suppress(OSError), open(f"{ram}/detail") as detail:
+        is_recent = time.time() - os.path.getmtime(f"{ram}/status") < LEASE
+        return is_recent and '"measuring":true' in detail.read()
+    return False
+
+
+def screen_size() -> bytes:
+    """Without --current, xrandr would probe the monitor."""
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        said = subprocess.run(["xrandr", "--current"], capture_output=True, timeout=2).stdout
+        return said.partition(b"\n")[0]
+    return b""
+
+
+class Grabber:
+    def __init__(self, ram: str) -> None:
+        self.capture: Capture | None = None
+        # The answer for as long as there is no frame.
+        self.state = "waiting", ""
+        self._ram = ram
+        self._failures: dict[str, str] = {}
+        self._size, self._checked, self._retry = b"", 0.0, 0.0
+
+    def step(self, quality: Quality) -> None:
+        now, capture = time.monotonic(), self.capture
+        if is_measuring(self._ram):
+            self.stop()
+            self.state = "measuring", ""
+        elif not capture:
+            if self.state[0] == "measuring":
+                self.state = "waiting", ""
+            if now > self._retry:
+                method = next(name for name in METHODS if name not in self._failures)
+                self._size, self._checked = screen_size(), now
+                self.capture = Capture(method, quality)
+        elif capture.has_ended or now - capture.heard > (
+            NEXT_FRAME if capture.has_worked else FIRST_FRAME
+        ):
+            self._failed(capture, self.stop())
+            self._retry = now + RETRY_AFTER[self.state[0]]
+        elif capture.has_worked:
+            self.state = "waiting", ""
+            if capture.quality != quality or self._is_resized(now):
+                self.stop()
+
+    def _is_resized(self, now: float) -> bool:
+        """The images' GStreamer reads the screen's size only as it starts."""
+        if now - self._checked < CHECK_SIZE_EVERY:
+            return False
+        self._checked = now
+        return screen_size() != self._size
+
+    def _failed(self, capture: Capture, said: str) -> None:
+        if capture.has_worked:
+            self.state = "waiting", ""
+        elif NO_X in said:
+            self.state = "no-x", ""
+        else:
+            self._failures[capture.method] = said.partition("\n")[0][:200] or "it gave no frame"
+            if len(self._failures) == len(METHODS):
+                reasons = (f"{method}: {reason}" for method, reason in self._failures.items())
+                self.state, self._failures = ("no-method", "; ".join(reasons)), {}
+
+    def stop(self) -> str:
+        capture, self.capture = self.capture, None
+        return capture.stop() if capture else ""
+
+
+def main(prefix: str, ram: str, quality: list[int], owed: int, folder: str = "") -> None:
+    """Talks on its standard streams, or for a serial line through the files of `folder`."""
+    os.environ["DISPLAY"] = ":0.0"
+    os.nice(10)
+    for number in (signal.SIGALRM, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit())
+    if folder:
+        os.setsid()
+    requests = os.open(f"{folder}/requests", os.O_RDWR) if folder else 0
+    grabber, wanted = Grabber(prefix + ram), Quality(*quality)
+    frame, unread, answered = b"", b"", time.monotonic()
+    signal.alarm(LEASE)
+    try:
+        while not folder or os.path.isdir(folder):
+            grabber.step(wanted)
+            capture = grabber.capture
+            outputs = [capture.frames, capture.errors] if capture else []
+            ready = select.select([requests, *outputs], [], [], 0.2)[0]
+            frame = (capture.read(ready) or frame) if capture else b""
+            if requests in ready:
+                if not (data := os.read(requests, 4096)):
+                    return
+                signal.alarm(LEASE)
+                *lines, unread = (unread + data).split(b"\n")
+                for line in lines:
+                    owed, wanted = owed + 1, Quality(*map(int, line.split()))
+            if owed and (frame or time.monotonic() - answered > 1):
+                kind, text = grabber.state
+                _answer("frame" if frame else kind, frame or text.encode(), folder)
+                frame, owed, answered = b"", owed - 1, time.monotonic()
+    finally:
+        grabber.stop()
+
+
+def _answer(kind: str, body: bytes, folder: str) -> None:
+    with open(f"{folder}/draft" if folder else 1, "wb", closefd=bool(folder)) as file:
+        file.write(b"picture=%s,%d\n%s" % (kind.encode(), len(body), body))
+    if folder:
+        os.replace(f"{folder}/draft", f"{folder}/answer")

@@ -1,0 +1,60 @@
+"""`--web` and `--listen`, which serve a command's pages for as long as it runs."""
+
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from assets.core.events import Emit, Event, Note
+from demos.board.board import Board, open_board
+from tui.cli.output import Output
+from tui.text.blocks import qr_code
+from tui.text.legend import OPEN_TO_NETWORK
+
+
+class BoardLink(Event, frozen=True):
+    EVENT = "web"
+
+    url: str
+
+
+class ShowLinks(BoardLink, frozen=True):
+    visitor_url: str
+
+
+def web_options(what: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Gives `web` and `listen`. The second implies the first."""
+    web = click.option("--web", is_flag=True, help=f"Serve {what} to a browser on this computer.")
+    help = "As --web, but at this address, for a tablet. Prints a QR code."
+    return lambda command: web(click.option("--listen", metavar="HOST[:PORT]", help=help)(command))
+
+
+@contextlib.asynccontextmanager
+async def board_page(
+    out: Output, address: str | None, listen: str | None
+) -> AsyncIterator[tuple[str, Emit]]:
+    """Gives the board's name for the verbs, and where to pass their events on."""
+    async with (
+        open_board(address, asker=out, emit=out.emit, shared=True) as board,
+        pages(out, board, listen) as to_page,
+    ):
+        yield board.name, to_page
+
+
+@contextlib.asynccontextmanager
+async def pages(out: Output, subject: Board | Path, listen: str | None) -> AsyncIterator[Emit]:
+    """Prints the links, and gives where to pass events on."""
+    from webui.site import serve
+
+    async with serve(subject, listen) as site:
+        first, *staff = site.links.values()
+        out.emit(ShowLinks(staff[0], first) if staff else BoardLink(first))
+        if not site.is_local:
+            out.emit(Note(OPEN_TO_NETWORK, "warning"))
+            for row in () if out.as_json else qr_code(first):
+                click.secho(row, fg="black", bg="bright_white")
+        for name, link in site.links.items():
+            out.say(f"{name}: {link}")
+        yield site.follow
