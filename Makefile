@@ -28,6 +28,7 @@ bench: $(READY)
 	$(BIN)/python -m bench.links
 	$(BIN)/python -m bench.put
 	$(BIN)/python -m bench.show
+	$(BIN)/python -m bench.picture
 
 soak: $(READY)
 	$(BIN)/python -m bench.show soak

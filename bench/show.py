@@ -2,28 +2,23 @@
 
 import argparse
 import asyncio
-import itertools
 import os
-import pty
-import random
 import signal
-import subprocess
 import sys
-import termios
 import time
 
 import psutil
 
 from bench.booth import booth, live, newest_run, report_delays, until, verdict, yield_processor
 from bench.soak import soak
-from bench.startup import DPUDECK
+from bench.terminal import on_terminal
 from demos.show.controller import Show
 from demos.show.file import Role, ShowFile
 from demos.show.saving import save_show
 
 # One of each kind, since each ends differently: a Library, a VART and a Python sample.
 DEMOS = ("facedetect", "adas_detection", "resnet50_mt_py")
-SWITCHES, KEYS, BOARDS, WATCHED = 9, 200, 24, 20
+SWITCHES, BOARDS, WATCHED = 9, 24, 20
 
 
 async def switching(link: str) -> None:
@@ -60,60 +55,21 @@ async def wall() -> None:
             for n, sim in enumerate(sims)
         )
         save_show(path, ShowFile(boards=tuple(roles)))
-        ours, theirs = pty.openpty()
-        termios.tcsetwinsize(theirs, (48, 160))
-        drawn, news = bytearray(), asyncio.Event()
-
-        def read() -> None:
-            drawn.extend(os.read(ours, 1 << 16))
-            news.set()
-
-        async def press(key: bytes, answer: str) -> float:
-            drawn.clear()
-            began = time.perf_counter()
-            os.write(ours, key)
-            while answer.encode() not in drawn:
-                news.clear()
-                await asyncio.wait_for(news.wait(), 30)
-            return time.perf_counter() - began
-
-        async def presses(*keys_and_answers: tuple[bytes, str]) -> list[float]:
-            delays = []
-            for key, answer in itertools.islice(itertools.cycle(keys_and_answers), KEYS):
-                await asyncio.sleep(random.uniform(0.1, 0.4))
-                delays.append(await press(key, answer))
-            return delays
-
-        asyncio.get_running_loop().add_reader(ours, read)
-        env = {**os.environ, "TERM": "xterm-256color", "COLORTERM": "truecolor"}
-        command = [DPUDECK, "show", str(path)]
-        with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=env) as app:
-            try:
-                await until(lambda: all(newest_run(sim)["pid"] for sim in sims), 600)
-                for sim in sims:
-                    yield_processor(sim)
-                await asyncio.sleep(10)
-                drawn.clear()
-                (process := psutil.Process(app.pid)).cpu_percent()
-                await asyncio.sleep(WATCHED)
-                share, stale = process.cpu_percent(), drawn.count(b"STALE")
-                keys = await presses((b"\x1b[C", "▸B01"), (b"\x1b[D", "▸B00"))
-                await press(b"k", "Choose a code")
-                await press(b"\x1b", "frames per second")
-                choices = await presses((b"2", "▶ Street seg"), (b"1", "▶ Face det"))
-            finally:
-                app.kill()
-        asyncio.get_running_loop().remove_reader(ours)
-        os.close(ours)
-        os.close(theirs)
+        with on_terminal("show", path) as app:
+            await until(lambda: all(newest_run(sim)["pid"] for sim in sims), 600)
+            for sim in sims:
+                yield_processor(sim)
+            await asyncio.sleep(10)
+            app.drawn.clear()
+            (process := psutil.Process(app.pid)).cpu_percent()
+            await asyncio.sleep(WATCHED)
+            share, stale = process.cpu_percent(), app.drawn.count(b"STALE")
     # Boards that answer late are polled less often, which would flatter the app.
     doubt = f"; in doubt, as tiles were drawn stale {stale} times" if stale else ""
     print(
         f"{BOARDS} boards: {share:.1f}% of one core over {WATCHED} s"
         f" = {share / 25:.2f}x the limit of 25% ({verdict(share < 25)}{doubt})"
     )
-    report_delays(f"{BOARDS} boards, key to screen", keys, 0.1)
-    report_delays(f"{BOARDS} boards, a visitor's choice to screen", choices, 0.1)
 
 
 def main() -> None:

@@ -53,9 +53,19 @@ async def launch(*, simulated: bool = False, first: DeckScreen | None = None) ->
 def _collect_from_now_on() -> None:
     """Starts the garbage collector.
 
-    What start-up made stays, and searching it for garbage stalls the screen.
+    What imports made stays, and searching it for garbage stalls the screen. Screens and libraries
+    load on first use, so that is set aside again whenever there are more of them.
     """
+    loaded = len(sys.modules)
+
+    def set_aside(phase: str, details: dict[str, int]) -> None:
+        nonlocal loaded
+        if details["generation"] == 2 and phase == "stop" and len(sys.modules) > loaded:
+            loaded = len(sys.modules)
+            gc.freeze()
+
     gc.freeze()
+    gc.callbacks.append(set_aside)
     # Each repaint leaves cycles behind. Left to pile up, they take 80 ms to collect.
     gc.set_threshold(*gc.get_threshold()[:2], 0)
     gc.enable()

@@ -25,6 +25,8 @@ from webui.pages import Page
 # Besides acknowledgements that are due. No person presses that often.
 MOST_MESSAGES, MESSAGE_PERIOD = 100, 2.0
 SIGN_OF_LIFE_EVERY = 2.0
+# With more boards than this on a page, their pictures are small.
+MOST_LARGE = 4
 
 
 class _Message(msgspec.Struct, tag=str.lower, forbid_unknown_fields=True):
@@ -95,7 +97,7 @@ class Viewer:
 
     def _update(self) -> None:
         boards = self._wanted.boards & self._page.visible
-        keys = {(board, self._wanted.large and len(boards) == 1) for board in boards}
+        keys = {(board, self._wanted.large and len(boards) <= MOST_LARGE) for board in boards}
         # The new ones first, so that a change of size leaves no board without a watcher.
         for key in keys - self._watching.keys():
             self._watching[key] = self._tasks.create_task(self._watch(*key))

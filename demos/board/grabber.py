@@ -25,8 +25,8 @@ OVER_SERIAL = {"small": Quality(160, 1, 50)} | dict.fromkeys(
 )
 # Two hide the round trip. More would only queue in front of commands on a slow network.
 FRAMES_UNDER_WAY = 2
-# Bytes that hold a 115200-baud line for about 70 ms, with their command.
-SERIAL_PIECE = 420
+# Bytes that hold a 115200-baud line for about 50 ms, with their command.
+SERIAL_PIECE = 280
 # Seconds from the start of one still to the start of the next, at least.
 STILL_EVERY = 2.0
 NO_PICTURE = OnFailure(

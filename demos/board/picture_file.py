@@ -52,6 +52,10 @@ def decode(jpeg: bytes, within: tuple[int, int] | None = None) -> Image.Image:
         raise NO_PICTURE.error("its frame is damaged") from error
 
 
+def in_few_colours(image: Image.Image) -> Image.Image:
+    return image.quantize(256, Image.Quantize.FASTOCTREE)
+
+
 async def save_still(shell: Shell, path: Path) -> list[bytes]:
     """Returns the frame."""
     jpeg, file = await picture.one_frame(shell, "whole"), io.BytesIO()
@@ -92,8 +96,6 @@ async def save_recording(shell: Shell, path: Path, seconds: float, emit: Emit) -
 def _gif(jpegs: list[bytes], lengths: list[int]) -> bytes:
     # A change of mode changes the frames' shape.
     size, file = decode(jpegs[0]).size, io.BytesIO()
-    first, *rest = (
-        decode(jpeg).resize(size).quantize(method=Image.Quantize.FASTOCTREE) for jpeg in jpegs
-    )
+    first, *rest = (in_few_colours(decode(jpeg).resize(size)) for jpeg in jpegs)
     first.save(file, "GIF", save_all=True, append_images=rest, duration=lengths, loop=0)
     return file.getvalue()

@@ -48,18 +48,17 @@ class Links(Dialog[str]):
     """
 
     def __init__(self, links: Mapping[str, str], is_local: bool) -> None:
-        text = "If no browser opens, use a link. They work on this computer only."
+        text = "These links work on this computer only, until you leave this screen."
         super().__init__("In a browser", text if is_local else OPEN_TO_NETWORK)
         self._links, self._is_local = links, is_local
 
     def controls(self) -> ComposeResult:
         labels = ["Close", *(f"Open the {name.lower()}" for name in self._links), TABLET, STOP]
+        yield Plain("\n".join(f"{name:16}{link}" for name, link in self._links.items()))
         with Horizontal():
             if not self._is_local:
                 yield Plain("\n".join(qr_code(next(iter(self._links.values())))), id="code")
             yield Vertical(*(Button(label, name=label) for label in labels))
-        # A line each, so that a terminal takes each for a link.
-        yield Plain("\n".join(f"{name:16}{link}" for name, link in self._links.items()))
 
     def on_mount(self) -> None:
         box = self.query_one("#dialog").styles

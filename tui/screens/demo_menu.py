@@ -38,7 +38,7 @@ from tui.work import start
 class DemoMenuScreen(DeckScreen):
     TITLE = "Demos"
     HELP = """Enter starts the highlighted demo, in place of any other, or stops it if it is
-    running. Its picture shows here, and b opens it in a browser, so the board needs no monitor.
+    running. Its picture shows here, and w opens it in a browser, so the board needs no monitor.
     Quitting leaves it running. A show on the board is paused meanwhile."""
     AUTO_FOCUS = "DemoList"
     BINDINGS = [
@@ -54,7 +54,7 @@ class DemoMenuScreen(DeckScreen):
             "o", "options", "Options", id="options", tooltip="Choose model, source and threads"
         ),
         Binding("slash", "search", "Search", id="search", tooltip="Search by name, task or model"),
-        Binding("b", "browser", "Browser", id="browser", tooltip="Open the picture in a browser"),
+        Binding("w", "browser", "Web", id="browser", tooltip="Open the picture in a browser"),
         Binding("i", "clips", "Clips", show=False, id="clips", tooltip="Install the sample clips"),
         Binding("l", "log", "Log", id="log", tooltip="Fold the demo's output in or out"),
         Binding("s", "stop", "Stop", show=False, id="stop", tooltip="Stop whatever is running"),
@@ -76,13 +76,13 @@ class DemoMenuScreen(DeckScreen):
     DemoMenuScreen.-tall Log { height: 12; }
     DemoMenuScreen.-tall PictureView { width: 40; height: 15; }
     DemoMenuScreen.-tall RateView { height: 11; }
-    DemoMenuScreen.-tall.-wide PictureView { width: 133vh; height: 50vh; }
-    DemoMenuScreen PictureView { max-width: 80; max-height: 30; }
+    DemoMenuScreen.-tall.-wide PictureView { width: 135vh; height: 50vh; }
+    DemoMenuScreen PictureView { max-width: 55%; max-height: 30; }
     DemoMenuScreen.-tall.-wide RateView { height: 36vh; max-height: 19; }
-    DemoMenuScreen.-logging LivePanel PictureView { display: none; }
-    DemoMenuScreen.-logging #figures { layout: horizontal; }
-    DemoMenuScreen.-logging #vitals { width: 35; padding-left: 2; }
-    DemoMenuScreen.-logging LivePanel RateView { width: 1fr; max-height: 10; }
+    DemoMenuScreen.-no-room LivePanel PictureView { display: none; }
+    DemoMenuScreen.-no-room #figures { layout: horizontal; }
+    DemoMenuScreen.-no-room #vitals { width: 35; padding-left: 2; }
+    DemoMenuScreen.-no-room LivePanel RateView { width: 1fr; max-height: 10; }
     DemoMenuScreen.-logging Log, DemoMenuScreen.-searching #search { display: block; }
     """
 
@@ -160,7 +160,11 @@ class DemoMenuScreen(DeckScreen):
 
     def _draw(self) -> None:
         board, picture = self._board, self._panel.picture
-        is_seen = self.is_active and not self.has_class("-logging")
+        no_room = self.has_class("-logging") or bool(
+            self._status.fault and self.has_class("-short")
+        )
+        self.set_class(no_room, "-no-room")
+        is_seen = self.is_active and not no_room
         if is_seen and self._status.running and board and board is self.session.board:
             picture.follow(watch_picture, WatchPictureRequest(board=board.name))
         else:
@@ -202,6 +206,7 @@ class DemoMenuScreen(DeckScreen):
 
     def action_log(self) -> None:
         self.toggle_class("-logging")
+        self._draw()
 
     def action_browser(self) -> None:
         if self._browser:

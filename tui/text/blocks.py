@@ -32,11 +32,12 @@ def qr_code(link: str) -> list[str]:
 
 def picture_cells(jpeg: bytes, columns: int, lines: int) -> list[list[tuple[Colour, Colour]]]:
     """Returns the upper and lower colour of each cell, within that size and in proportion."""
-    from demos.board.picture_file import decode
+    from demos.board.picture_file import decode, in_few_colours
 
-    image = decode(jpeg, (columns, 2 * lines))
-    # Rounded, so that a JPEG's noise does not give every cell a style of its own.
-    levels = iter(image.point(lambda level: round(level / 8.5) * 8.5).tobytes())
-    pixels = list(zip(levels, levels, levels, strict=True))
+    # Each colour costs a terminal's libraries far more than each further cell that has it.
+    image = in_few_colours(decode(jpeg, (columns, 2 * lines)))
+    levels = iter(image.getpalette() or ())
+    palette = list(zip(levels, levels, levels, strict=True))
+    pixels = [palette[index] for index in image.tobytes()]
     rows = [pixels[at : at + image.width] for at in range(0, len(pixels), image.width)]
     return [list(zip(*pair, strict=True)) for pair in zip(rows[::2], rows[1::2], strict=False)]

@@ -1,20 +1,26 @@
 """A board's screen, as far as a terminal can show it."""
 
+import asyncio
 import contextlib
 import functools
 import itertools
+from collections.abc import Iterator
 from pathlib import Path
 
-from rich.color import Color
+from rich.cells import cell_len
+from rich.color import Color, ColorSystem
+from rich.console import COLOR_SYSTEMS
 from rich.segment import Segment
 from rich.style import Style
 from textual.app import ComposeResult
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
 from assets.core.asking import NOBODY
 from assets.core.errors import DeckError
 from assets.core.events import Event
+from assets.system import clock
 from demos.board.picture import WORDS, Picture
 from dpudeck.verb import Asked, Request, Result, Verb
 from tui.screens.dialogs import Dialog
@@ -22,26 +28,36 @@ from tui.text.blocks import Colour, picture_cells
 from tui.widgets.canvas import wrap
 from tui.work import start
 
-# Each cell has colours of its own, so a larger picture would make keys late.
+# Each cell has colours of its own, which takes about 20 microseconds to draw.
 MOST_COLUMNS, MOST_LINES = 80, 30
+CELLS_AT_ONCE = 350
+# Seconds after each such part, in which Textual shows it; and from one picture to the next.
+PAUSE, PERIOD = 0.02, 0.19
 SHADES = " ░▒▓█"
 
 
-@functools.lru_cache(4096)
-def _colour(colour: Colour) -> Color:
-    return Color.from_rgb(*colour)
+_colour = functools.lru_cache(512)(Color.from_rgb)
 
 
-def _in_colour(row: list[tuple[Colour, Colour]]) -> list[Segment]:
-    return [
-        Segment("▀" * len(list(run)), Style.from_color(_colour(upper), _colour(lower)))
-        for (upper, lower), run in itertools.groupby(row)
-    ]
+def _in_colour(row: list[tuple[Colour, Colour]], depth: ColorSystem) -> list[Segment]:
+    segments = []
+    for (upper, lower), run in itertools.groupby(row):
+        style = Style.from_color(_colour(*upper), _colour(*lower))
+        # It then knows its codes. Textual would keep it in a cache that slows garbage collection.
+        style.render(" ", color_system=depth)
+        segments.append(Segment("▀" * len(list(run)), style))
+    return segments
 
 
 def _in_shades(row: list[tuple[Colour, Colour]], style: Style) -> list[Segment]:
     shades = (SHADES[sum(upper + lower) * len(SHADES) // (6 * 256)] for upper, lower in row)
     return [Segment("".join(shades), style)]
+
+
+def _centred(row: list[Segment], width: int, style: Style) -> Strip:
+    spare = width - cell_len("".join(segment.text for segment in row))
+    left, right = (Segment(" " * count, style) for count in (spare // 2, spare - spare // 2))
+    return Strip([left, *row, right], width)
 
 
 class PictureView(Widget):
@@ -55,20 +71,21 @@ class PictureView(Widget):
         self.picture = picture or Picture()
         self._instead = ""
         self._request: Request | None = None
-        self._rows: list[list[Segment]] | None = None
+        self._lines: dict[int, Strip] = {}
+        self._changed = asyncio.Event()
 
     def follow(self, verb: Verb[Asked, Result], request: Asked) -> None:
         """Watches with this verb, unless it does so already."""
         if request != self._request:
             self.rest("")
             self._request = request
-            start(self, self._watch(verb, request), on_error=self._failed)
+            start(self, self._watch(verb, request), group="watch", on_error=self._failed)
 
     def rest(self, words: str) -> None:
         """Stops watching, so that the board stops grabbing."""
         if (self._request, self._instead) != (None, words):
             self._request, self._instead = None, words
-            self.workers.cancel_node(self)
+            self.workers.cancel_group(self, "watch")
             self._take(Picture())
 
     async def _watch(self, verb: Verb[Asked, Result], request: Asked) -> None:
@@ -80,33 +97,50 @@ class PictureView(Widget):
     def _take(self, event: Event) -> None:
         if isinstance(event, Picture):
             self.picture = event
-            self.on_resize()
+            self._changed.set()
 
     def on_resize(self) -> None:
-        self._rows = None
-        self.refresh()
+        self._changed.set()
 
-    def _draw(self) -> list[list[Segment]]:
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._changed.set()
+
+    def on_mount(self) -> None:
+        start(self, self._paint(), group="paint")
+
+    async def _paint(self) -> None:
+        """Draws the newest picture a few lines at a time, so that no key waits for all of it."""
+        while await self._changed.wait():
+            self._changed.clear()
+            began, (width, height), style = clock.now(), self.size, self.rich_style
+            count, rows = self._rows()
+            above, cells = (height - count) // 2, 0
+            for y in range(height):
+                row = next(rows) if 0 <= y - above < count else []
+                self._lines[y] = _centred(row, width, style)
+                self.refresh(Region(0, y, width, 1))
+                if (cells := cells + len(row)) > CELLS_AT_ONCE:
+                    cells = 0
+                    await asyncio.sleep(PAUSE)
+            await asyncio.sleep(began + PERIOD - clock.now())
+
+    def _rows(self) -> tuple[int, Iterator[list[Segment]]]:
+        """Returns how many there are, too."""
         (width, height), style = self.size, self.rich_style
         if jpeg := self.picture.jpeg:
             with contextlib.suppress(DeckError):
                 cells = picture_cells(jpeg, min(width, MOST_COLUMNS), min(height, MOST_LINES))
                 if self.app.no_color:
-                    return [_in_shades(row, style) for row in cells]
-                return [_in_colour(row) for row in cells]
+                    return len(cells), (_in_shades(row, style) for row in cells)
+                depth = COLOR_SYSTEMS[self.app.console.color_system or "truecolor"]
+                return len(cells), (_in_colour(row, depth) for row in cells)
         words = self._instead or WORDS[self.picture.state] or "The picture is damaged."
-        return [[Segment(line, style)] for line in wrap(words, width - 2, height)]
+        lines = wrap(words, width - 2, height)
+        return len(lines), ([Segment(line, style)] for line in lines)
 
     def render_line(self, y: int) -> Strip:
-        # Drawn only now, so that a frame which a newer one has overtaken costs nothing.
-        rows = self._rows = self._draw() if self._rows is None else self._rows
-        (width, height), style = self.size, self.rich_style
-        y -= (height - len(rows)) // 2
-        if not 0 <= y < len(rows):
-            return Strip.blank(width, style)
-        spare = width - Segment.get_line_length(rows[y])
-        left, right = (Segment(" " * count, style) for count in (spare // 2, spare - spare // 2))
-        return Strip([left, *rows[y], right], width)
+        return self._lines.get(y) or Strip.blank(self.size.width, self.rich_style)
 
 
 class Glance(Dialog[None]):

@@ -34,7 +34,7 @@ function newTile(index) {
 function draw() {
   const boards = state.boards.map((each) => each.board);
   const shown = enlarged === null ? boards.map((_, index) => index + 1) : [enlarged + 1];
-  connection.watch(shown, shown.length === 1);
+  connection.watch(shown, shown.length <= 4);
   const calling = boards.filter((board) => board.needs_person);
   const playing = boards.filter((board) => board.state === "running" && !board.stale);
   write(find("#summary"), `${playing.length} of ${boards.length} playing`);

@@ -21,15 +21,16 @@ LEASE = 15
 # GStreamer's first run lists its plug-ins, and OpenCV loads slowly.
 FIRST_FRAME, NEXT_FRAME = 20.0, 5.0
 RETRY_AFTER = {"waiting": 0.3, "no-x": 2.0, "no-method": 10.0}
-CHECK_SIZE_EVERY = 2.0
+# Seconds between two looks at the screen's size: just after the agent has acted, and otherwise.
+SOON, SELDOM = 1.5, 15.0
 
 
-def is_measuring(ram: str) -> bool:
-    """Asks the agent's reports, so that another laptop's benchmark counts too."""
+def agent_detail(ram: str) -> str:
+    """Returns that report of a living agent's. It tells of another laptop's benchmark too."""
     with contextlib.suppress(OSError), open(f"{ram}/detail") as detail:
-        is_recent = time.time() - os.path.getmtime(f"{ram}/status") < LEASE
-        return is_recent and '"measuring":true' in detail.read()
-    return False
+        if time.time() - os.path.getmtime(f"{ram}/status") < LEASE:
+            return detail.read()
+    return ""
 
 
 def screen_size() -> bytes:
@@ -47,11 +48,14 @@ class Grabber:
         self.state = "waiting", ""
         self._ram = ram
         self._failures: dict[str, str] = {}
-        self._size, self._checked, self._retry = b"", 0.0, 0.0
+        self._size, self._detail = b"", ""
+        self._checked = self._retry = self._acted = 0.0
 
     def step(self, quality: Quality) -> None:
         now, capture = time.monotonic(), self.capture
-        if is_measuring(self._ram):
+        if (detail := agent_detail(self._ram)) != self._detail:
+            self._detail, self._acted = detail, now
+        if '"measuring":true' in detail:
             self.stop()
             self.state = "measuring", ""
         elif not capture:
@@ -73,10 +77,10 @@ class Grabber:
 
     def _is_resized(self, now: float) -> bool:
         """The images' GStreamer reads the screen's size only as it starts."""
-        if now - self._checked < CHECK_SIZE_EVERY:
+        if now - self._checked < (SOON if self._checked < self._acted + 2 * SOON else SELDOM):
             return False
         self._checked = now
-        return screen_size() != self._size
+        return screen_size() not in (self._size, b"")
 
     def _failed(self, capture: Capture, said: str) -> None:
         if capture.has_worked:

@@ -70,7 +70,7 @@ class ShowScreen(DeckScreen):
     TITLE = "Show"
     HELP = """Each tile is a board. Arrows or a click choose one, and a number switches it to that
     demo of its playlist. Leaving or quitting lets go of the boards, which play on. The visitor's
-    menu is locked with a code. There, u or the dot in the corner leads back here. b serves the
+    menu is locked with a code. There, u or the dot in the corner leads back here. w serves the
     booth to a browser or a tablet, with every board's picture, until you leave this screen."""
     BINDINGS = [
         Binding("1", "jump(0)", "Demo", key_display="1-9", tooltip="Switch the board's demo"),
@@ -80,7 +80,7 @@ class ShowScreen(DeckScreen):
         Binding("up", "move(0, -1)", show=False),
         Binding("down", "move(0, 1)", show=False),
         Binding("k", "lock", "Visitors", id="lock", tooltip="Open the visitor's menu, locked"),
-        Binding("b", "browser", "Browser", id="browser", tooltip="The visitor's and staff pages"),
+        Binding("w", "browser", "Web", id="browser", tooltip="The visitor's and staff pages"),
         Binding("l", "look", "Look", id="look", tooltip="Take a picture of the board's screen"),
         Binding(
             "m", "menu", "More", id="more", tooltip="Swap a spare, export, lock down, shut down"
