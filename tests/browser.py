@@ -115,5 +115,6 @@ def browse(place):
     ):
         # Chromium ends when its pipe closes.
         tab = Tab(process)
+        tab.fits(1024, 768)
         tab.open(place)
         yield tab

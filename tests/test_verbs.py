@@ -46,6 +46,8 @@ NOT_IN_THE_APP = {
     "BenchRequest.all_models": "each model has a tick of its own",
     "BenchRequest.output": "the figures are exported once they are seen",
     "ManageShowRequest.seconds": "the staff view watches until it is left",
+    "WatchPictureRequest.large": "a terminal has too few cells",
+    "WatchShowPictureRequest.large": "a terminal has too few cells",
     "ShellRequest.stream": "there is no pipe",
     "ZooListRequest.dry_run": "the list is fetched only when the user asks",
 }
@@ -57,7 +59,8 @@ NOT_ON_THE_COMMAND_LINE = {
     "SetupRequest.again": "the command always repeats every step",
     "BundleRequest.no_board": "a command falls back on the board used last",
     "ExplainRequest.text": "pasted text comes on standard input",
-    "FollowRequest": "run follows its own demo",
+    "WatchPictureRequest": "--web has the browser's front end watch",
+    "WatchShowPictureRequest": "--web has the browser's front end watch",
     "ChooseDemoRequest": "it acts on the show that this process plays",
     "LookAtShowRequest": "it acts on the show that this process plays",
     "SaveShowRequest": "a text editor saves a show file",

@@ -55,7 +55,7 @@ rm -rf usr/lib/*/dri usr/lib/*/libLLVM* usr/lib/*/libz3*
 (cd usr/lib/modules/*/kernel && rm -r sound drivers/net/wireless drivers/net/ethernet \
     drivers/infiniband drivers/gpu/drm/amd drivers/gpu/drm/i915 drivers/gpu/drm/nouveau)
 find usr/lib/*/gstreamer-1.0 -name '*.so' |
-    grep -Ev 'coreelements|ximagesrc|videoconvert' | xargs rm
+    grep -Ev 'coreelements|ximagesrc|videoconvert|jpeg|multipart' | xargs rm
 """
 
 

@@ -275,9 +275,9 @@ async def test_wifi_asks_nothing_of_a_board_with_no_radio(monkeypatch):
 
 @pytest.mark.slow
 async def test_the_doctor_checks_again_and_saves_a_bundle(monkeypatch, tmp_path):
-    async with on_board("doctor", monkeypatch, ["no-monitor"]) as (app, pilot, sim):
+    async with on_board("doctor", monkeypatch, ["no-monitor", "no-ximagesrc"]) as (app, pilot, sim):
         await see(app, "No-go: Monitor")
-        await sim.inject("replug-monitor")
+        await sim.clear("no-ximagesrc")
         await pilot.press("r")
         await see(app, "Go.")
         await answer(app, pilot, str(path := tmp_path / "it's [here].zip"), "b")

@@ -16,6 +16,7 @@ import time
 
 from .capture import METHODS, NO_X, Capture, Quality
 
+DISPLAY = ":0.0"
 # Seconds with no request, after which the laptop counts as gone.
 LEASE = 15
 # GStreamer's first run lists its plug-ins, and OpenCV loads slowly.
@@ -100,7 +101,7 @@ class Grabber:
 
 def main(prefix: str, ram: str, quality: list[int], owed: int, folder: str = "") -> None:
     """Talks on its standard streams, or for a serial line through the files of `folder`."""
-    os.environ["DISPLAY"] = ":0.0"
+    os.environ["DISPLAY"] = DISPLAY
     os.nice(10)
     for number in (signal.SIGALRM, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit())

@@ -35,7 +35,7 @@ ROUNDS = [
         "dpu-dead": ("Inference", "failed", "did not finish a job"),
         "bad-video": ("Video", "failed", "no frame came"),
         "no-images": (FILES, "warning", "images"),
-        "no-monitor": ("Monitor", "failed", "none is connected"),
+        "no-monitor": ("Monitor", "done", "the picture shows in the demo menu"),
         "no-camera": ("Camera", "warning", "none found"),
         "old-pmic": ("PMIC firmware", "failed", "will reset"),
         "card-full": ("Free space", "failed", "only 2"),

@@ -168,3 +168,24 @@ async def test_the_camera_and_the_monitor_may_be_replugged(booth):
         await sim.inject("replug-monitor")
         await tile(show, lambda board: live(board) and not board.needs_person)
         assert mode(sim) == "1280x720"
+
+
+async def test_only_a_monitor_that_the_show_has_had_is_missed_even_after_a_reboot(booth):
+    sim = await booth.board("uz3eg", "no-monitor")
+    booth.write((sim.ssh, "facedetect"))
+
+    def misses(board):
+        return "monitor" in (board.needs_person or "")
+
+    async with booth.laptop() as show:
+        assert (show.boards()[0].needs_person, show.boards()[0].notes) == (None, ())
+        await sim.inject("replug-monitor")
+        await until((sim.root / "home/root/.dpudeck/monitor").exists)
+        await sim.inject("no-monitor")
+        await tile(show, misses)
+        await sim.inject("reboot")
+        await tile(show, lambda board: not live(board))
+        await tile(show, lambda board: live(board) and misses(board))
+    assert (await booth.command("--stop")).status == 0
+    async with booth.laptop() as show:
+        assert not show.boards()[0].needs_person

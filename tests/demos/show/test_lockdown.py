@@ -1,25 +1,19 @@
-"""Closing a board to visitors, and a look at its monitor."""
+"""Closing a board to visitors."""
 
 import asyncio
-import struct
 import zipfile
-import zlib
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from assets.core.errors import DeckError
 from assets.core.events import ignore
 from assets.files.error_log import log_path
 from assets.files.paths import config_dir, state_dir
 from assets.files.store import write_whole
 from demos.board.board import open_board
 from demos.board.lockdown import exposure, is_locked, lock_down, lock_down_unasked
-from demos.board.screenshot import MARK, Picture, read_frame
 from demos.link.login import kept_password, key_file, password_file
 from demos.sim import system
-from tests.support import advised, dpudeck
+from tests.support import dpudeck
 
 SECRET = 'it\'s $a "tangerine": pässword'
 
@@ -136,36 +130,3 @@ async def test_a_password_that_did_not_change_fails_the_lock_down(booth, script,
     run = await on(sim.ssh, "lockdown", "--yes", DPUDECK_NEW_PASSWORD=SECRET)
     assert run.status == 1 and cause in run.result["error"]["message"]
     assert guarded_files(sim) == before
-
-
-@pytest.mark.slow
-async def test_a_look_saves_what_the_monitor_shows_or_says_why_not(booth, tmp_path):
-    sim, path = await booth.board(), tmp_path / "my monitor.png"
-    saved = (await on(sim.ssh, "look", "-o", path)).result
-    assert (saved["path"], saved["simulated"]) == (str(path), True)
-    png = path.read_bytes()
-    assert struct.unpack(">II", png[16:24]) == (1920, 1080)
-    pixels = zlib.decompress(png[41:-16])
-    assert (pixels[:4].hex(), pixels[-3:].hex()) == ("00c0c0c0", "101010")
-    assert not list(sim.root.glob("run/dpudeck-look*"))
-    refusal = (await on(sim.serial, "look", "-yo", path)).result["error"]
-    assert refusal["kind"] == "needs-ssh"
-    (words,) = advised(refusal["fix"])
-    moved = (await asyncio.to_thread(dpudeck, *words, "--json")).result
-    assert (await on(moved["address"], "look", "-yo", path)).status == 0
-    await sim.inject("no-ximagesrc")
-    assert (await on(sim.ssh, "look", "-yo", path)).result["error"]["kind"] == "no-screenshot-tool"
-    assert path.read_bytes() == png
-
-
-@given(st.text(max_size=30))
-def test_a_damaged_frame_is_an_error_in_words(packed):
-    with pytest.raises(DeckError, match="no usable picture"):
-        read_frame(0, f"width=(int)2, height=(int)2\n{MARK}\n{packed}")
-
-
-@given(st.integers(1, 90), st.integers(1, 60), st.integers(1, 40), st.integers(1, 20))
-def test_a_preview_fits_its_room_and_keeps_the_colour(width, height, columns, lines):
-    cells = Picture(width, [b"\x01\x80\xff" * width] * height).cells(columns, lines)
-    assert len(cells) <= lines and all(len(row) <= columns for row in cells)
-    assert {colour for row in cells for cell in row for colour in cell} <= {(1, 128, 255)}

@@ -1,0 +1,111 @@
+"""The picture in the demo menu and the visitor's menu, and the key that opens a browser."""
+
+import aiohttp
+import pytest
+
+from tests.demos.board.test_amd_boards import FRESH_CARD, downloads  # noqa: F401
+from tests.demos.picture.watching import grabbing
+from tests.demos.show.conftest import booth  # noqa: F401
+from tests.demos.show.test_screens import wall
+from tests.pilot import screen_text, see
+from tests.support import until
+from tests.tui.test_board_screens import on_board
+from tui.text.blocks import qr_code
+from webui import addresses
+
+pytestmark = pytest.mark.slow
+
+GSTREAMER = ["gst-launch"]
+
+
+def colours(app):
+    rows = app.screen._compositor.render_strips()
+    return {part.style.bgcolor.triplet for row in rows for part in row if "▀" in part.text}
+
+
+@pytest.fixture
+def opened(tmp_path, monkeypatch):
+    """The file into which the user's browser writes each link that it is started with."""
+    (program := tmp_path / "browser").write_text(f'#!/bin/sh\necho "$1" >>{tmp_path}/opened\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("BROWSER", str(program))
+    (tmp_path / "opened").touch()
+    return tmp_path / "opened"
+
+
+async def fetch(link):
+    async with aiohttp.ClientSession() as web, web.get(link) as answer:
+        return str(answer.url), await answer.text()
+
+
+async def test_a_newcomer_with_no_monitor_camera_or_clips_ends_on_a_picture(
+    downloads,  # noqa: F811
+    monkeypatch,
+    opened,
+):
+    faults = [*FRESH_CARD, "no-camera", "no-monitor"]
+    async with on_board("demos", monkeypatch, faults, model="zcu102") as (app, pilot, sim):
+        await see(app, "Press i to download and install them.")
+        lines = [str(option.prompt) for option in app.screen._list.options if option.id]
+        assert [line for line in lines if "cannot run" not in line] == []
+        assert "no camera, and the sample clips" in next(it for it in lines if "Face det" in it)
+        await pilot.press("i")
+        await see(app, "The clips are installed.")
+        await pilot.press("escape")
+        await see(app, "A pruned YOLOv3")
+        await grabbing(sim, 0, GSTREAMER)
+        await pilot.press("enter")
+        await see(app, "DPU job counter")
+        await until(lambda: len(colours(app)) > 20)
+        assert "monitor" not in screen_text(app)
+
+        await pilot.press("w")
+        link, page = await fetch((await until(opened.read_text)).strip())
+        assert "board.js" in page
+        await see(app, link)
+        # The dialog covers the picture, and no page is open.
+        await grabbing(sim, 0, GSTREAMER)
+        await pilot.press("escape")
+        await until(lambda: len(colours(app)) > 20)
+        await sim.inject("no-x")
+        await see(app, "X server is not running")
+        await pilot.press("escape")
+        await grabbing(sim, 0)
+        with pytest.raises(aiohttp.ClientConnectionError):
+            await fetch(link)
+
+
+async def test_a_show_has_a_picture_where_there_is_room_and_a_code_for_a_tablet(
+    booth,  # noqa: F811
+    monkeypatch,
+    opened,
+):
+    # Tests listen on loopback alone.
+    monkeypatch.setattr(addresses, "network_addresses", lambda: {"127.0.0.2": "wlan0"})
+    monkeypatch.setattr(addresses.Listener, "is_local", property(lambda it: it.host[-1] == "1"))
+    sim = await booth.board()
+    booth.write((sim.ssh, "facedetect"))
+    app = wall(booth)
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "FPS")
+        await pilot.press("w")
+        assert "visitor.js" in (await fetch((await until(opened.read_text)).strip()))[1]
+        await see(app, "Open to a tablet")
+        await pilot.press("right", "right", "right", "enter")
+        await see(app, "127.0.0.2  (wlan0)")
+        await pilot.press("enter")
+        await see(app, "not encrypted")
+        link = next(word for word in screen_text(app).split() if "//127.0.0.2" in word)
+        assert "visitor.js" in (await fetch(link))[1]
+        assert all(row in screen_text(app) for row in qr_code(link))
+
+        await pilot.press("escape", "k")
+        await see(app, "Choose a code")
+        await pilot.press("escape")
+        await see(app, "frames per second")
+        await grabbing(sim, 0, GSTREAMER)
+        await pilot.resize_terminal(120, 36)
+        await until(lambda: len(colours(app)) > 20)
+        await see(app, "frames per second")
+        await pilot.resize_terminal(80, 24)
+        await grabbing(sim, 0, GSTREAMER)

@@ -1,0 +1,1 @@
+from tests.demos.show.conftest import booth  # noqa: F401
