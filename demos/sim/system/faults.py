@@ -75,7 +75,7 @@ REMOVALS = {
     "no-prototxt": [f"{MODELS}/{name}/*.prototxt" for name in FIRST_MODELS],
     "no-clips": ["{vart}/*/video/*"],
     "no-images": ["{vart}/images"],
-    "no-lists": ["{samples}/*/*.list"],
+    "no-lists": ["{samples}/**/*.list"],
     "not-built": ["{vart}/adas_detection/adas_*", "{samples}/facedetect/test_video_*"],
     "no-optimize": [OPTIMIZE],
     "no-x": [X_SOCKET],
