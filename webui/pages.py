@@ -36,9 +36,10 @@ class Page(ABC):
     def __init__(self) -> None:
         self.token = secrets.token_urlsafe(16)
         self.state: dict[str, Any] = {}
-        # The boards whose pictures it may have just now.
+        # The boards that it may watch just now, and those of them whose frames it does not get yet.
         self.visible: set[int] = set()
-        # One for each viewer, called when those two have changed.
+        self.withheld: set[int] = set()
+        # One for each viewer, called when those have changed.
         self.listeners: set[Callable[[], None]] = set()
 
     def follow(self, event: Event) -> None:
@@ -86,8 +87,8 @@ class BoardPage(Page):
             "talk": demo.talking_point if demo else "",
             "simulated": event.simulated,
             "rate": event.rate,
-            "temperature": event.temperature,
-            "power": event.power,
+            "temperature": None if event.stale else event.temperature,
+            "power": None if event.stale else event.power,
             "power_label": event.power_label,
             "notes": [*filter(None, trouble)],
         }
@@ -155,9 +156,10 @@ class VisitorPage(_ShowPage):
 
     def _describe(self, show: ShowSnapshot) -> None:
         self._link, self._stages = show.plan.link.strip(), show.stages
-        # An idle board shows its desktop, and one that is away may show the staff's own work.
-        on_show = ("playing", "starting")
-        self.visible = {n for n, stage in enumerate(show.stages, 1) if stage.phase in on_show}
+        # Unless its demo plays, a board shows its desktop, or the staff's own work.
+        phases = dict(enumerate((stage.phase for stage in show.stages), 1))
+        self.withheld = {n for n, phase in phases.items() if phase == "starting"}
+        self.visible = {n for n, phase in phases.items() if phase == "playing"} | self.withheld
         code = self._link_code if self._link else ""
         self.state |= {"link": self._link, "code": code, "boards": [*map(_stage, show.stages)]}
 

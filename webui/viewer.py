@@ -120,7 +120,7 @@ class Viewer:
             return
         if (told := (event.state, plain(self._page.words(event)))) != self._pictures.get(board):
             self._pictures[board], self._is_state_new = told, True
-        if event.jpeg:
+        if event.jpeg and board not in self._page.withheld:
             self._unsent[board] = event.jpeg
         self._news.set()
 

@@ -48,7 +48,7 @@ class Plans:
         self._in_ram = f"{machine.ram}/playing"
         # On the card, since a monitor may go while the board is off.
         self._monitor_file = f"{machine.card}/monitor"
-        self._show_with_monitor: str | None = load(self._monitor_file).get("plan")
+        self._monitor_seen = bool(load(self._monitor_file).get("seen"))
         self._paused: Plan | None = None
         # The turn that was chosen for the paused show.
         self._held_turn: int | None = None
@@ -71,13 +71,13 @@ class Plans:
 
     @property
     def has_had_monitor(self) -> bool:
-        """Whether a monitor was ever connected while this show played."""
-        return bool(self._playing and self._playing.id == self._show_with_monitor)
+        """Whether a show plays that has had a monitor. A changed playlist is the same show."""
+        return bool(self._playing and self._playing.keep and self._monitor_seen)
 
     def note_monitor(self) -> None:
-        if self._playing and self._playing.keep and self._player.busy and not self.has_had_monitor:
-            self._show_with_monitor = self._playing.id
-            save(self._monitor_file, {"plan": self._show_with_monitor})
+        if self._playing and self._playing.keep and self._player.busy and not self._monitor_seen:
+            self._monitor_seen = True
+            save(self._monitor_file, {"seen": True})
 
     def play(self, plan: Plan, interlude: bool = False, wait: bool = False) -> bool:
         """Returns whether the plan has started. Call `store` after it."""
@@ -148,7 +148,7 @@ class Plans:
         remove(self._on_card)
         remove(self._in_ram)
         remove(self._monitor_file)
-        self.stored, self._show_with_monitor = True, None
+        self.stored, self._monitor_seen = True, False
         if os.path.exists(self._on_card):
             message = "The demo is stopped, but its playlist cannot be removed from the card."
             raise RequestError("card-unwritable", message)

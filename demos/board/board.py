@@ -97,7 +97,11 @@ async def open_board(
         yield board
     finally:
         _shared.discard(board)
-        await connection.close()
+        try:
+            if board:
+                await board.picture.close()
+        finally:
+            await connection.close()
 
 
 class Board:

@@ -125,9 +125,9 @@ async def _stills(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerato
                     raise NO_PICTURE.error("")
                 await asyncio.sleep(0.25)
             for number in itertools.count():
-                piece = await there(
-                    f"dd if=taken bs={SERIAL_PIECE} skip={number} count=1 2>/dev/null"
-                )
+                # The empty request keeps the task alive, however long a still takes.
+                read = f"dd if=taken bs={SERIAL_PIECE} skip={number} count=1 2>/dev/null"
+                piece = await there(f"echo 1<>requests&&{read}")
                 unread += piece
                 if len(piece) < SERIAL_PIECE:
                     break

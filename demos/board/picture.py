@@ -8,6 +8,8 @@ from typing import Literal
 from assets.core.errors import DeckError, Refused
 from assets.core.events import Event
 from assets.core.text import plain
+from assets.files.error_log import as_deck_error
+from assets.system import clock
 from demos.board.facts import Facts
 from demos.board.grabber import NO_PICTURE, Grabbed, PictureSize, grab
 from demos.board.shell import Shell
@@ -26,6 +28,9 @@ STALLED_OVER_SSH, STALLED_OVER_SERIAL = 3.0, 15.0
 # The same for a first frame. The board may have to try both of its methods.
 FIRST_FRAME_PATIENCE = 45.0
 RETRY_AFTER = 1.0
+# Seconds that a picture, and its size, outlast their last watcher. Each start costs the board a
+# second, and a viewer may switch many times in that.
+LINGER = 3.0
 
 
 class Picture(Event, frozen=True):
@@ -92,15 +97,22 @@ class PictureFeed:
         self._latest = Picture()
         self._watchers: dict[asyncio.Event, PictureSize] = {}
         self._grabbing: asyncio.Task[None] | None = None
+        # False again as soon as `_grabbing` is told to end, which takes a moment.
+        self._is_on = False
         self._stall: asyncio.TimerHandle | None = None
+        self._ending: asyncio.TimerHandle | None = None
+        self._large_until = 0.0
 
     async def watch(self, size: PictureSize, emit: Callable[[Picture], None]) -> None:
         """Emits the newest picture until it is cancelled."""
         news = asyncio.Event()
         self._watchers[news] = size
-        if not self._grabbing:
+        if self._ending:
+            self._ending.cancel()
+        if not self._is_on:
+            self._is_on = True
             self._publish(Picture(), FIRST_FRAME_PATIENCE)
-            self._grabbing = asyncio.create_task(self._keep_grabbing())
+            self._grabbing = asyncio.create_task(self._keep_grabbing(self._grabbing))
         try:
             while True:
                 news.clear()
@@ -108,20 +120,33 @@ class PictureFeed:
                 await news.wait()
         finally:
             del self._watchers[news]
-            if not self._watchers and (grabbing := self._grabbing):
-                self._grabbing = None
-                grabbing.cancel()
-                await after_cancel(asyncio.wait([grabbing]))
+            if not self._watchers:
+                self._ending = asyncio.get_running_loop().call_later(LINGER, self._end)
+
+    def _end(self) -> None:
+        if self._grabbing and self._is_on:
+            self._is_on = False
+            self._grabbing.cancel()
+
+    async def close(self) -> None:
+        """Call it while the link is still open, so that nothing is left on the board."""
+        self._end()
+        if self._grabbing:
+            await after_cancel(asyncio.wait([self._grabbing]))
 
     def _size(self) -> PictureSize:
-        return "large" if "large" in self._watchers.values() else "small"
+        if "large" in self._watchers.values():
+            self._large_until = clock.now() + LINGER
+        return "large" if clock.now() < self._large_until else "small"
 
-    async def _keep_grabbing(self) -> None:
+    async def _keep_grabbing(self, earlier: asyncio.Task[None] | None) -> None:
+        if earlier:
+            await asyncio.wait([earlier])
         while True:
             try:
                 await self._grab(self._shell())
-            except DeckError as error:
-                self._publish(Picture("stopped", error=error.with_traceback(None)))
+            except Exception as error:
+                self._publish(Picture("stopped", error=as_deck_error(error).with_traceback(None)))
             await asyncio.sleep(RETRY_AFTER)
 
     async def _grab(self, shell: Shell) -> None:

@@ -22,8 +22,8 @@ from demos.link.prompts import Queries, shown_lines
 SILENT_AFTER = 8.0
 # Characters of base64 in one line. It shrinks while lines get damaged.
 SHORTEST, LONGEST = 24, 1200
-# Seconds. The commands of one job follow each other more closely than this.
-IDLE_AFTER = 0.05
+# Seconds. The commands of one job follow each other more closely than this, and two polls less so.
+IDLE_AFTER = 0.03
 RESTARTED = re.compile(rf"{LOADER}|{KERNEL}|{U_BOOT}|reboot: Restarting|going down for reboot")
 LOGGED_OUT = re.compile(rf"(login|Password): \Z|\x1b\[6n|{frames.NAME}: (command )?not found")
 PANIC = re.compile(r"Kernel panic[^\r\n]*")

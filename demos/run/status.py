@@ -24,6 +24,7 @@ WARM, HOT = 80, 95
 # A board that turns itself off is too hot this many degrees before that.
 SHUTDOWN_MARGIN = 5
 COOL_IT = "Check the heat sink and fan, and give the board air."
+MONITOR_GONE = "Its monitor has gone. Check the cable. To do without, end the show and start it."
 
 LinkState = Literal["up", "lost", "rebooting", "hung"]
 Unit = Literal["fps", "jobs/s"]
@@ -252,7 +253,7 @@ def _needs_person(detail: Detail, fault: Problem | None) -> str | None:
     if detail.hopeless:
         return "Every demo keeps failing." + (f" {fault.message} {fault.fix}" if fault else "")
     if detail.display == "monitor-gone":
-        return "Its monitor has gone. Check the cable. To do without, end the show and start it."
+        return MONITOR_GONE
     return None
 
 

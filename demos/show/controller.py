@@ -82,6 +82,7 @@ class Show:
             self.is_playing = False
             _playing.pop(place, None)
             logging.cancel()
+            await asyncio.gather(*(feed.close() for feed in self._pictures))
             await asyncio.gather(*(keeper.release() for keeper in self.keepers))
             self.look()
             await self._save_logbook(emit)

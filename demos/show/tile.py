@@ -12,7 +12,7 @@ from assets.core.events import Event
 from demos.link.base import IF_SILENT
 from demos.results.scan import Problem
 from demos.run.choice import Choice, title
-from demos.run.status import STALE_AFTER, Status
+from demos.run.status import MONITOR_GONE, STALE_AFTER, Status
 from demos.show.file import Role, ShowFile
 from demos.show.timeline import State
 
@@ -267,7 +267,9 @@ def stage(number: int, role: Role, board: BoardSnapshot, tile: Tile) -> Stage:
 
 
 def _phase(board: BoardSnapshot, tile: Tile) -> Phase:
-    if board.needs_person or tile.error or (tile.status and tile.status.used_by_staff):
+    # With no monitor the demo plays on, and a page or the menu still shows it.
+    is_broken = board.needs_person not in (None, MONITOR_GONE)
+    if is_broken or tile.error or (tile.status and tile.status.used_by_staff):
         return "away"
     if board.state in ("starting", "connecting"):
         return "starting"

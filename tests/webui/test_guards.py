@@ -133,6 +133,18 @@ async def test_a_slow_viewer_gets_the_newest_frame_and_holds_up_nobody(served, w
     assert await frame(slow) == b"%d" % number
 
 
+async def test_a_frame_that_is_withheld_is_never_sent(served, web):
+    page, line = served.pages["one"], await join(web, served.links["one"])
+    await line.send_json(WATCH)
+    await until(lambda: page.watchers)
+    page.withheld = {1}
+    page.show(1)
+    await state(line, lambda now: now["pictures"])
+    page.withheld = set()
+    page.show(2)
+    assert await frame(line) == b"2"
+
+
 @pytest.mark.parametrize(
     "messages",
     [
@@ -209,7 +221,6 @@ async def test_a_visitor_watches_and_chooses_and_learns_nothing_else(booth, web)
         await sim.inject("no-x")
         await staff.send_json(WATCH)
         await state(staff, lambda now: "ximagesrc" in now["pictures"].get("1", "  ")[1])
-        await sim.inject("no-monitor")
         await sim.inject("overheating")
         await state(staff, lambda now: now["boards"][0]["board"]["needs_person"])
         await state(visitor, lambda now: told.append(now) or now["boards"][0]["phase"] == "away")

@@ -74,12 +74,15 @@ class PictureView(Widget):
         self._lines: dict[int, Strip] = {}
         self._changed = asyncio.Event()
 
-    def follow(self, verb: Verb[Asked, Result], request: Asked) -> None:
-        """Watches with this verb, unless it does so already."""
+    def follow(self, verb: Verb[Asked, Result], request: Asked, instead: str = "") -> None:
+        """Watches with this verb, unless it does so already. Any words cover the picture."""
         if request != self._request:
             self.rest("")
             self._request = request
             start(self, self._watch(verb, request), group="watch", on_error=self._failed)
+        if instead != self._instead:
+            self._instead = instead
+            self._changed.set()
 
     def rest(self, words: str) -> None:
         """Stops watching, so that the board stops grabbing."""
@@ -128,7 +131,7 @@ class PictureView(Widget):
     def _rows(self) -> tuple[int, Iterator[list[Segment]]]:
         """Returns how many there are, too."""
         (width, height), style = self.size, self.rich_style
-        if jpeg := self.picture.jpeg:
+        if not self._instead and (jpeg := self.picture.jpeg):
             with contextlib.suppress(DeckError):
                 cells = picture_cells(jpeg, min(width, MOST_COLUMNS), min(height, MOST_LINES))
                 if self.app.no_color:

@@ -63,9 +63,10 @@ export class Connection {
       const frame = await createImageBitmap(new Blob([data.slice(1)], { type: "image/jpeg" }));
       this.pictureOf(board)?.paint(frame);
       frame.close();
-    } finally {
-      this.send({ type: "got", board }, socket);
+    } catch {
+      this.pictureOf(board)?.fail();
     }
+    this.send({ type: "got", board }, socket);
   }
 
   async lose(code) {

@@ -55,9 +55,14 @@ export class PictureView {
 
   paint(frame) {
     const { width, height } = frame;
+    this.hasFailed = false;
     if (this.canvas.width !== width || this.canvas.height !== height) Object.assign(this.canvas, { width, height });
     this.canvas.getContext("2d").drawImage(frame, 0, 0);
     this.margins.getContext("2d").drawImage(frame, 0, 0, this.margins.width, this.margins.height);
+  }
+
+  fail() {
+    this.hasFailed = true;
   }
 
   clear() {
@@ -66,6 +71,7 @@ export class PictureView {
 
   // Takes the picture's state and its words. Only one that has stopped keeps its last frame.
   tell([state, words] = ["waiting", ""]) {
+    if (state === "live" && this.hasFailed) [state, words] = ["stopped", "This browser cannot draw the picture."];
     if (state !== this.figure.dataset.state && state !== "live" && state !== "stopped") this.clear();
     this.figure.dataset.state = state;
     write(this.words, words);

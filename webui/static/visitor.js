@@ -63,7 +63,7 @@ function draw() {
 
 function drawStage({ name, phase, caption, fps, sentence }) {
   const instead = {
-    starting: ["stopped", caption ? `Starting ${caption.title}…` : "Starting…"],
+    starting: ["waiting", caption ? `Starting ${caption.title}…` : "Starting…"],
     idle: ["waiting", "Choose a demo to start it."],
     away: ["waiting", `${name} will be back shortly.`],
   };
@@ -84,12 +84,12 @@ function moveFocus(step) {
 }
 
 document.addEventListener("keydown", (event) => {
-  if (!state || event.ctrlKey || event.altKey || event.metaKey) return;
+  if (!state || event.repeat || event.ctrlKey || event.altKey || event.metaKey) return;
   const across = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
   const down = { ArrowUp: -1, ArrowDown: 1 }[event.key];
   if (across) select(board + across);
   else if (down) moveFocus(down);
-  else if (/^[1-9]$/.test(event.key) && !event.repeat) find("#demos").children[event.key - 1]?.click();
+  else if (/^[1-9]$/.test(event.key)) find("#demos").children[event.key - 1]?.click();
   else return;
   event.preventDefault();
 });

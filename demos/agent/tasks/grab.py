@@ -1,7 +1,8 @@
 """Keeps a capture going, and answers each of the laptop's requests with the newest frame.
 
-A request is a line that holds the wanted `Quality`. An answer is `picture=KIND,LENGTH`, a line
-end, and that many bytes. The kinds are frame, waiting, measuring, no-x and no-method.
+A request is a line that holds the wanted `Quality`. An empty line only renews the lease. An answer
+is `picture=KIND,LENGTH`, a line end, and that many bytes. The kinds are frame, waiting, measuring,
+no-x and no-method.
 """
 
 from __future__ import annotations
@@ -20,7 +21,9 @@ DISPLAY = ":0.0"
 # Seconds with no request, after which the laptop counts as gone.
 LEASE = 15
 # GStreamer's first run lists its plug-ins, and OpenCV loads slowly.
-FIRST_FRAME, NEXT_FRAME = 20.0, 5.0
+FIRST_FRAME, NEXT_FRAME = 30.0, 5.0
+# Each method gets two tries, since a change of mode may end one.
+TRIES = [method for method in METHODS for _ in range(2)]
 RETRY_AFTER = {"waiting": 0.3, "no-x": 2.0, "no-method": 10.0}
 # Seconds between two looks at the screen's size: just after the agent has acted, and otherwise.
 SOON, SELDOM = 1.5, 15.0
@@ -48,7 +51,8 @@ class Grabber:
         # The answer for as long as there is no frame.
         self.state = "waiting", ""
         self._ram = ram
-        self._failures: dict[str, str] = {}
+        # What each of the `TRIES` so far complained of.
+        self._failures: list[str] = []
         self._size, self._detail = b"", ""
         self._checked = self._retry = self._acted = 0.0
 
@@ -63,9 +67,8 @@ class Grabber:
             if self.state[0] == "measuring":
                 self.state = "waiting", ""
             if now > self._retry:
-                method = next(name for name in METHODS if name not in self._failures)
                 self._size, self._checked = screen_size(), now
-                self.capture = Capture(method, quality)
+                self.capture = Capture(TRIES[len(self._failures)], quality)
         elif capture.has_ended or now - capture.heard > (
             NEXT_FRAME if capture.has_worked else FIRST_FRAME
         ):
@@ -85,14 +88,14 @@ class Grabber:
 
     def _failed(self, capture: Capture, said: str) -> None:
         if capture.has_worked:
-            self.state = "waiting", ""
+            self.state, self._failures = ("waiting", ""), []
         elif NO_X in said:
             self.state = "no-x", ""
         else:
-            self._failures[capture.method] = said.partition("\n")[0][:200] or "it gave no frame"
-            if len(self._failures) == len(METHODS):
-                reasons = (f"{method}: {reason}" for method, reason in self._failures.items())
-                self.state, self._failures = ("no-method", "; ".join(reasons)), {}
+            self._failures.append(said.partition("\n")[0][:200] or "it gave no frame")
+            if len(self._failures) == len(TRIES):
+                reasons = map("{}: {}".format, METHODS, self._failures[1::2])
+                self.state, self._failures = ("no-method", "; ".join(reasons)), []
 
     def stop(self) -> str:
         capture, self.capture = self.capture, None
@@ -102,7 +105,7 @@ class Grabber:
 def main(prefix: str, ram: str, quality: list[int], owed: int, folder: str = "") -> None:
     """Talks on its standard streams, or for a serial line through the files of `folder`."""
     os.environ["DISPLAY"] = DISPLAY
-    os.nice(10)
+    os.nice(5)
     for number in (signal.SIGALRM, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit())
     if folder:
@@ -123,7 +126,7 @@ def main(prefix: str, ram: str, quality: list[int], owed: int, folder: str = "")
                     return
                 signal.alarm(LEASE)
                 *lines, unread = (unread + data).split(b"\n")
-                for line in lines:
+                for line in filter(None, lines):
                     owed, wanted = owed + 1, Quality(*map(int, line.split()))
             if owed and (frame or time.monotonic() - answered > 1):
                 kind, text = grabber.state

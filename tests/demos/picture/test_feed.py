@@ -21,7 +21,7 @@ from demos.run.runner import Runner
 from demos.sim import scenes, simulated_board
 from tests.demos.picture.watching import grabbing, watching
 from tests.demos.rig import command, connected
-from tests.support import dpudeck
+from tests.support import dpudeck, until
 from tui.text.blocks import picture_cells
 
 GSTREAMER = ["gst-launch"]
@@ -77,7 +77,18 @@ async def test_a_picture_says_that_it_has_stopped_and_comes_back(monkeypatch, li
         following.cancel()
         assert decode(picture.jpeg).width == (160 if link == "serial" else 320)
         await grabbing(sim, 0)
-        assert not list(sim.root.glob("run/dpudeck-*"))
+        await until(lambda: not list(sim.root.glob("run/dpudeck-*")))
+
+
+@pytest.mark.slow
+async def test_a_viewer_who_keeps_switching_starts_one_grab(monkeypatch):
+    async with connected(monkeypatch, model="uz3eg") as (sim, board):
+        started = set()
+        for size in ["large", "small"] * 5:
+            async with watching(board.picture, size) as seen:
+                await seen.next("live")
+            started |= {pid for pid, line in (await sim.processes()).items() if "gst-la" in line}
+        assert len(started) == 1
 
 
 @pytest.mark.slow

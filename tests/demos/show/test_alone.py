@@ -183,6 +183,7 @@ async def test_only_a_monitor_that_the_show_has_had_is_missed_even_after_a_reboo
         await until((sim.root / "home/root/.dpudeck/monitor").exists)
         await sim.inject("no-monitor")
         await tile(show, misses)
+        assert show.snapshot().stages[0].phase == "playing"
         await sim.inject("reboot")
         await tile(show, lambda board: not live(board))
         await tile(show, lambda board: live(board) and misses(board))

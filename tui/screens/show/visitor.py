@@ -96,7 +96,9 @@ class VisitorScreen(DeckScreen):
         styles.offset, styles.width, styles.height = place.offset, place.width, place.height
         if place and self.is_active:
             request = WatchShowPictureRequest(file=self._path, board=self._selected + 1)
-            self._picture.follow(watch_show_picture, request)
+            # Until its demo plays, a board shows its desktop.
+            is_playing = self._snapshot.stages[self._selected].phase == "playing"
+            self._picture.follow(watch_show_picture, request, "" if is_playing else " ")
         else:
             self._picture.rest(" ")
 
