@@ -26,6 +26,11 @@ class Listener(NamedTuple):
     def is_local(self) -> bool:
         return ipaddress.ip_address(self.socket.getsockname()[0]).is_loopback
 
+    @property
+    def has_no_network(self) -> bool:
+        """Whether it is open to networks, though its links can name none."""
+        return not self.is_local and self.host in (LOOPBACK, "::1")
+
 
 def network_addresses() -> dict[str, str]:
     """Returns the addresses that a tablet might reach, each with its interface. Wi-Fi is first."""
@@ -44,7 +49,8 @@ def network_addresses() -> dict[str, str]:
 def open_listener(place: str) -> Listener:
     """`place` is HOST[:PORT]. With no port, a free one is taken."""
     known = list(network_addresses())
-    fix = f"Give one of this computer's addresses: {', '.join([*known, LOOPBACK])}."
+    choices = ", ".join([*known, LOOPBACK])
+    fix = f"Give 0.0.0.0 for all of this computer's addresses, or one of them: {choices}."
     try:
         parts = urlsplit(f"//{place.strip()}")
         host, port = parts.hostname or "", parts.port or 0
@@ -53,6 +59,7 @@ def open_listener(place: str) -> Listener:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         bound = socket.create_server((host, port), family=family)
     except (ValueError, TypeError):
+        fix += " A port follows a colon, as in 0.0.0.0:8080 or [::1]:8080, and is 65535 at most."
         raise Misuse("usage", f"'{place}' is not HOST or HOST:PORT.", fix) from None
     except OSError as error:
         message = f"Cannot serve the pages at {place}: {str(error.strerror).partition(' (')[0]}."

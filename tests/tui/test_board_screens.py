@@ -165,10 +165,10 @@ async def test_one_board_is_looked_at_locked_down_and_opened_again(monkeypatch, 
     monkeypatch.setenv("DPUDECK_NEW_PASSWORD", "a long secret")
     async with on_board("boards", monkeypatch) as (app, pilot, _):
         await see(app, "not set up yet")
-        await more(app, pilot, "Take a picture of the monitor")
+        await more(app, pilot, "Take a picture of its screen, or record it")
         await see(app, "Save it as")
         await pilot.press("enter")
-        await see(app, "The monitor of")
+        await see(app, "The screen of")
         assert len(list(tmp_path.glob("monitor-*.png"))) == 1
         await pilot.press("escape")
         await more(app, pilot, "Lock down")

@@ -91,7 +91,7 @@ async def test_a_show_has_a_picture_where_there_is_room_and_a_code_for_a_tablet(
         await pilot.press("w")
         assert "visitor.js" in (await fetch((await until(opened.read_text)).strip()))[1]
         await see(app, "Open to a tablet")
-        await pilot.press("right", "right", "right", "enter")
+        await pilot.press("down", "down", "enter")
         await see(app, "127.0.0.2  (wlan0)")
         await pilot.press("enter")
         await see(app, "not encrypted")

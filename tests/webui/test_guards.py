@@ -15,7 +15,7 @@ from tests.demos.picture.watching import grabbing
 from tests.demos.show.booth import programs
 from tests.support import dpudeck, until
 from tests.webui.serving import serving
-from webui import addresses, site
+from webui import addresses, server
 from webui.pages import MOST_CHOICES, Page
 from webui.viewer import MOST_MESSAGES
 
@@ -51,7 +51,7 @@ async def web():
 
 @pytest.fixture
 async def served():
-    pages = site.Site({"one": Counting(), "other": Counting()})
+    pages = server.PageServer({"one": Counting(), "other": Counting()})
     await pages.listen(addresses.LOOPBACK)
     yield pages
     await pages.close()
@@ -104,7 +104,7 @@ async def test_a_request_needs_its_token_our_host_and_on_the_socket_our_origin(s
     assert await status(link, Host=f"localhost:{port}") == 200
     for wrong in ("/", "/page.js", f"/{'é' * 22}/", link[len(home) : -2] + "/"):
         assert await status(home + wrong) == 404
-    assert await status(f"{link}..%2Fsite.py") == 404
+    assert await status(f"{link}..%2Fserver.py") == 404
     assert await status(link, Host=f"elsewhere.example:{port}") == 403
     assert await handshake(link, Origin=home) == 101
     assert await handshake(f"{link[:-2]}/", Origin=home) == 404
@@ -148,7 +148,7 @@ async def test_a_frame_that_is_withheld_is_never_sent(served, web):
 @pytest.mark.parametrize(
     "messages",
     [
-        [json.dumps(WATCH) + " " * site.LONGEST_MESSAGE],
+        [json.dumps(WATCH) + " " * server.LONGEST_MESSAGE],
         ["{"],
         ['{"type": "stop"}'],
         ['{"type": "pick", "board": "1", "demo": 1}'],
@@ -166,14 +166,14 @@ async def test_a_viewer_that_breaks_the_rules_is_dropped(served, web, messages):
 
 
 async def test_a_full_page_and_idle_connections_keep_nobody_from_the_other(served, web):
-    viewers = [await join(web, served.links["one"]) for _ in range(site.MOST_VIEWERS + 1)]
+    viewers = [await join(web, served.links["one"]) for _ in range(server.MOST_VIEWERS + 1)]
     assert await is_dropped(viewers[-1])
     assert viewers[-1].close_code == aiohttp.WSCloseCode.TRY_AGAIN_LATER
     port = urlsplit(served.links["one"]).port
-    idle = [await asyncio.open_connection("127.0.0.1", port) for _ in range(site.MOST_OTHERS + 9)]
+    idle = [await asyncio.open_connection("127.0.0.1", port) for _ in range(server.MOST_OTHERS + 9)]
     assert await asyncio.wait_for(idle[0][0].read(), 20) == b""
     assert await state(await join(web, served.links["other"]), lambda now: now["title"])
-    assert len(served.pages["one"].listeners) == site.MOST_VIEWERS
+    assert len(served.pages["one"].listeners) == server.MOST_VIEWERS
     for _, writer in idle:
         writer.close()
 

@@ -46,15 +46,20 @@ async def board_page(
 @contextlib.asynccontextmanager
 async def pages(out: Output, subject: Board | Path, listen: str | None) -> AsyncIterator[Emit]:
     """Prints the links, and gives where to pass events on."""
-    from webui.site import serve
+    from webui.server import serve
 
-    async with serve(subject, listen) as site:
-        first, *staff = site.links.values()
+    async with serve(subject, listen) as server:
+        first, *staff = server.links.values()
         out.emit(ShowLinks(staff[0], first) if staff else BoardLink(first))
-        if not site.is_local:
+        if server.listener.has_no_network:
+            text = (
+                "This computer is on no network, so a tablet cannot use the link. Join one first."
+            )
+            out.emit(Note(text, "warning"))
+        elif not server.listener.is_local:
             out.emit(Note(OPEN_TO_NETWORK, "warning"))
             for row in () if out.as_json else qr_code(first):
                 click.secho(row, fg="black", bg="bright_white")
-        for name, link in site.links.items():
+        for name, link in server.links.items():
             out.say(f"{name}: {link}")
-        yield site.follow
+        yield server.follow

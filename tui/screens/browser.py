@@ -23,7 +23,7 @@ from tui.text.legend import OPEN_TO_NETWORK
 from tui.widgets.plain import Plain
 
 if TYPE_CHECKING:
-    from webui.site import Site
+    from webui.server import PageServer
 
 TABLET, STOP = "Open to a tablet…", "Stop serving"
 
@@ -41,6 +41,7 @@ def start_browser(link: str) -> None:
 class Links(Dialog[str]):
     """Answers with a button's label. The QR code is of the first link."""
 
+    BINDINGS = [("up", "app.focus_previous"), ("down", "app.focus_next")]
     DEFAULT_CSS = """
     Links > #dialog > Horizontal, Links Vertical { height: auto; }
     Links #code { width: auto; margin-right: 2; color: black; background: white; }
@@ -48,12 +49,12 @@ class Links(Dialog[str]):
     """
 
     def __init__(self, links: Mapping[str, str], is_local: bool) -> None:
-        text = "These links work on this computer only, until you leave this screen."
+        text = "These links work on this computer only, and end with this menu or show."
         super().__init__("In a browser", text if is_local else OPEN_TO_NETWORK)
         self._links, self._is_local = links, is_local
 
     def controls(self) -> ComposeResult:
-        labels = ["Close", *(f"Open the {name.lower()}" for name in self._links), TABLET, STOP]
+        labels = [*(f"Open the {name.lower()}" for name in self._links), TABLET, STOP, "Close"]
         yield Plain("\n".join(f"{name:16}{link}" for name, link in self._links.items()))
         with Horizontal():
             if not self._is_local:
@@ -73,47 +74,47 @@ class Browser:
 
     def __init__(self, subject: Board | Path) -> None:
         self._subject = subject
-        self._site: Site | None = None
+        self._server: PageServer | None = None
         self._serving = contextlib.AsyncExitStack()
 
     @property
     def is_serving(self) -> bool:
-        return self._site is not None
+        return self._server is not None
 
     def follow(self, event: Event) -> None:
-        if self._site:
-            self._site.follow(event)
+        if self._server:
+            self._server.follow(event)
 
-    async def serve(self, place: str | None = None) -> "Site":
-        if not self._site:
+    async def serve(self, place: str | None = None) -> "PageServer":
+        if not self._server:
             # Loading aiohttp would hold up the screen.
-            await asyncio.to_thread(importlib.import_module, "webui.site")
-            from webui.site import serve
+            await asyncio.to_thread(importlib.import_module, "webui.server")
+            from webui.server import serve
 
-            self._site = await self._serving.enter_async_context(serve(self._subject, place))
-        return self._site
+            self._server = await self._serving.enter_async_context(serve(self._subject, place))
+        return self._server
 
     async def close(self) -> None:
-        self._site = None
+        self._server = None
         await self._serving.aclose()
 
     async def offer(self, dialogs: Dialogs) -> None:
         """Shows the links. If the pages were not being served, it opens the first one too."""
-        is_new, site = not self._site, await self.serve()
-        opened = {f"Open the {name.lower()}": page for name, page in site.pages.items()}
+        is_new, server = not self._server, await self.serve()
+        opened = {f"Open the {name.lower()}": page for name, page in server.pages.items()}
         answer = next(iter(opened)) if is_new else None
-        while self._site and answer != STOP:
+        while self._server and answer != STOP:
             if answer in opened:
-                link = site.link_for_once(opened[answer])
+                link = server.link_for_once(opened[answer])
                 threading.Thread(target=start_browser, args=[link], daemon=True).start()
             elif answer == TABLET:
-                await self._open_to_tablet(site, dialogs)
-            answer = await dialogs.show(Links(site.links, site.is_local))
+                await self._open_to_tablet(server, dialogs)
+            answer = await dialogs.show(Links(server.links, server.listener.is_local))
             if answer in (None, "Close"):
                 return
         await self.close()
 
-    async def _open_to_tablet(self, site: "Site", dialogs: Dialogs) -> None:
+    async def _open_to_tablet(self, server: "PageServer", dialogs: Dialogs) -> None:
         from webui.addresses import network_addresses
 
         if not (found := await asyncio.to_thread(network_addresses)):
@@ -123,4 +124,4 @@ class Browser:
         options = [f"{address}  ({name})" for address, name in found.items()]
         chosen = await dialogs.choose("Which network is the tablet on?", options)
         if chosen is not None:
-            await site.listen(list(found)[chosen])
+            await server.listen(list(found)[chosen])

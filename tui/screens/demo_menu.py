@@ -168,7 +168,7 @@ class DemoMenuScreen(DeckScreen):
         if is_seen and self._status.running and board and board is self.session.board:
             picture.follow(watch_picture, WatchPictureRequest(board=board.name))
         else:
-            picture.rest("The demo's picture shows here." if is_seen else " ")
+            picture.rest((self._doing or "The demo's picture shows here.") if is_seen else " ")
         self._panel.show(self._status, self._doing)
         self._list.draw(self._search.value, self._inventory, self._status.running)
         self.on_option_list_option_highlighted()

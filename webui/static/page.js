@@ -33,8 +33,9 @@ export function drawHeader({ title, subtitle, simulated, accent }) {
   if (!accent) return;
   const rgb = [1, 3, 5].map((at) => parseInt(accent.slice(at, at + 2), 16));
   const brightness = (0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2]) / 255;
-  // Lightened just enough to be read on the dark page.
-  const white = brightness < 0.55 ? (0.55 - brightness) / (1 - brightness) : 0;
+  // Lightened just enough to be read on the dark page. A grey figure would look stale.
+  const least = Math.max(...rgb) - Math.min(...rgb) < 40 ? 0.95 : 0.55;
+  const white = brightness < least ? (least - brightness) / (1 - brightness) : 0;
   const style = document.documentElement.style;
   style.setProperty("--accent", accent);
   style.setProperty("--on-accent", brightness > 0.5 ? "#000" : "#fff");

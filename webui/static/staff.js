@@ -18,6 +18,8 @@ const connection = new Connection(
   (number) => pictures[number - 1],
 );
 
+const isWell = (board) => board.state === "running" && !board.stale && !board.needs_person;
+
 function enlarge(index) {
   enlarged = enlarged === index ? null : index;
   draw();
@@ -36,7 +38,7 @@ function draw() {
   const shown = enlarged === null ? boards.map((_, index) => index + 1) : [enlarged + 1];
   connection.watch(shown, shown.length <= 4);
   const calling = boards.filter((board) => board.needs_person);
-  const playing = boards.filter((board) => board.state === "running" && !board.stale);
+  const playing = boards.filter(isWell);
   write(find("#summary"), `${playing.length} of ${boards.length} playing`);
   writeList(find("#alarms"), calling.map((board) => `${board.name} needs a person. ${board.needs_person}`));
   write(find("#warning"), state.warning);
@@ -57,7 +59,7 @@ function drawTile(tile, { board, title, words }, index) {
   tile.hidden = enlarged !== null && enlarged !== index;
   tile.classList.toggle("alarm", Boolean(board.needs_person));
   tile.classList.toggle("stale", board.stale);
-  tile.classList.toggle("playing", board.state === "running" && !board.stale);
+  tile.classList.toggle("playing", isWell(board));
   pictures[index].tell(state.pictures[index + 1]);
   const rate = board.rate === null ? "" : `${rateFigure(board.rate)} ${board.unit === "fps" ? "FPS" : board.unit}`;
   const restarts = board.restarts ? [`${board.restarts} restart${board.restarts > 1 ? "s" : ""}`] : [];

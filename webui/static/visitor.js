@@ -7,6 +7,7 @@ const PHASES = { playing: "Live", starting: "Starting…", idle: "Ready", away: 
 const HINT = find("#hint").textContent;
 const picture = new PictureView(find(".picture"));
 let state = null;
+let scrolledTo = 0;
 let board = Math.max(1, parseInt(location.hash.slice(1)) || 1);
 
 const connection = new Connection(
@@ -49,8 +50,11 @@ function draw() {
     write(find("span", element), each.caption?.title ?? PHASES[each.phase]);
     element.setAttribute("aria-pressed", index + 1 === board);
   });
+  if (board !== scrolledTo) find("#boards").children[board - 1].scrollIntoView({ block: "nearest", inline: "center" });
+  scrolledTo = board;
+  document.body.classList.toggle("many", stage.demos.length > 6);
   fill(find("#demos"), stage.demos, button("#demo", pick), (element, demo, index) => {
-    write(find("i", element), String(index + 1));
+    write(find("i", element), index < 9 ? String(index + 1) : "•");
     write(find("b", element), demo.title);
     write(find("span", element), demo.talk);
     element.setAttribute("aria-pressed", index === stage.place);

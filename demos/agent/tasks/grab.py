@@ -38,7 +38,7 @@ def agent_detail(ram: str) -> str:
 
 
 def screen_size() -> bytes:
-    """Without --current, xrandr would probe the monitor."""
+    """Plain xrandr would probe the monitor."""
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         said = subprocess.run(["xrandr", "--current"], capture_output=True, timeout=2).stdout
         return said.partition(b"\n")[0]

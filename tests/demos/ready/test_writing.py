@@ -270,7 +270,7 @@ def test_an_image_gives_the_inventory_that_its_board_would(u96_image, tmp_path):
     data = u96_image.read_bytes()
     image = ImageEditor("image", lambda: iter([data]), len(data))
     from_image = inventory_of(demo_files(image, platform), platform, on_board.free)
-    assert from_image == on_board
+    assert from_image == msgspec.structs.replace(on_board, has_camera=True)
     assert len(on_board.folders) > 30 and len(on_board.installed) > 30 and on_board.clips
 
 

@@ -253,7 +253,7 @@ async def test_look_swap_lock_down_export_and_shut_down(booth, tmp_path):
     async with app.run_test(size=(100, 30)) as pilot:
         await see(app, "FPS")
         await pilot.press("l")
-        await see(app, "The monitor of Left")
+        await see(app, "The screen of Left")
         await answer(pilot, "▀" * 40)
         assert len(list(tmp_path.glob("monitor-*.png"))) == 1
 

@@ -38,7 +38,7 @@ ENDED = "This link is wrong, or has ended. dpudeck makes new links each time tha
 _SILENT = logging.Logger("pages", logging.CRITICAL + 1)
 
 
-class Site:
+class PageServer:
     def __init__(self, pages: dict[str, Page]) -> None:
         self.pages = pages
         self._listeners: list[Listener] = []
@@ -60,12 +60,13 @@ class Site:
     @property
     def links(self) -> dict[str, str]:
         """By the page's name. The first is the one for a tablet."""
-        origin = self._listeners[-1].origin
+        origin = self.listener.origin
         return {name: f"{origin}/{page.token}/" for name, page in self.pages.items()}
 
     @property
-    def is_local(self) -> bool:
-        return self._listeners[-1].is_local
+    def listener(self) -> Listener:
+        """The one that links name."""
+        return self._listeners[-1]
 
     def link_for_once(self, page: Page) -> str:
         """For starting a browser, whose arguments every user of this computer can read."""
@@ -145,17 +146,19 @@ def _plain(status: int, text: str) -> web.Response:
 
 
 @contextlib.asynccontextmanager
-async def serve(subject: Board | Path, place: str | None = None) -> AsyncIterator[Site]:
+async def serve(subject: Board | Path, place: str | None = None) -> AsyncIterator[PageServer]:
     """Serves a shared board's page, or the two of a show file that this process plays.
 
     The caller passes on the events that it follows. With no `place`, it serves on loopback.
     """
     if isinstance(subject, Board):
-        site = Site({"Picture": BoardPage(subject)})
+        server = PageServer({"Picture": BoardPage(subject)})
     else:
-        site = Site({"Visitor's page": VisitorPage(subject), "Staff page": StaffPage(subject)})
+        server = PageServer(
+            {"Visitor's page": VisitorPage(subject), "Staff page": StaffPage(subject)}
+        )
     try:
-        await site.listen(LOOPBACK if place is None else place)
-        yield site
+        await server.listen(LOOPBACK if place is None else place)
+        yield server
     finally:
-        await site.close()
+        await server.close()
