@@ -51,7 +51,7 @@ WINDOWS_TESTS ?= tests/windows
 test-windows: $(READY)
 	apt-get update -qq
 	apt-get install -y -qq --no-install-recommends \
-	  dosfstools e2fsprogs fdisk gcc libc6-dev mtools wine wine64 >/dev/null
+	  chromium dosfstools e2fsprogs fdisk gcc libc6-dev mtools wine wine64 >/dev/null
 	PATH="$(CURDIR)/$(BIN):$$PATH" tests/rig/windows setup
 	DPUDECK_NO_SKIPS=1 $(BIN)/pytest $(WINDOWS_TESTS) -q
 

@@ -1,10 +1,13 @@
 """What Windows does differently. CI runs this file."""
 
 import asyncio
+import json
+import signal
 import subprocess
 from pathlib import Path
 
 from tests import support
+from tests.browser import browse
 from tests.support import until
 from tests.terminal import Terminal
 from tests.windows.wine import command, dpudeck, python, run, succeeds
@@ -150,3 +153,14 @@ def test_a_closed_pipe_stops_the_demo_and_a_com_port_says_so(board):
         assert any(b'"rate"' in line for line in running.stdout)
     run("com", 9, board["serial"])
     assert succeeds("status", "--board", "COM9").result["running"] is None
+
+
+def test_a_picture_is_saved_and_shown_in_a_browser(board, tmp_path):
+    assert succeeds("look", "-o", tmp_path / "now.png").result["width"] >= 640
+    words = command("dpudeck", "look", "--web", "--seconds", 60, "--json")
+    with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+        try:
+            with browse(json.loads(process.stdout.readline())["url"]) as tab:
+                tab.wait("document.querySelector('[data-state=live] .frame')?.width == 640")
+        finally:
+            process.send_signal(signal.SIGINT)
