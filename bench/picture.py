@@ -89,6 +89,13 @@ def serving(*words: object) -> Iterator[tuple[psutil.Process, str]]:
                 app.send_signal(signal.SIGINT)
 
 
+def probe(tab: Tab) -> None:
+    # Otherwise Chromium would copy every frame to us.
+    tab.call("Network.disable")
+    tab.fits(1920, 1080)
+    tab.evaluate(PROBE)
+
+
 def frames_a_second(tab: Tab, seconds: float) -> float:
     before, began = tab.evaluate("drawn"), time.monotonic()
     time.sleep(seconds)
@@ -98,8 +105,7 @@ def frames_a_second(tab: Tab, seconds: float) -> float:
 async def stream() -> None:
     async with booth([]), real_board() as (address, screen):
         with serving("run", "facedetect", "--board", address) as (_, link), browse(link) as tab:
-            tab.fits(1920, 1080)
-            tab.evaluate(PROBE)
+            probe(tab)
             tab.see("frames per second")
             tab.wait("drawn > 20")
             rate = frames_a_second(tab, COUNTED)
@@ -148,8 +154,7 @@ async def watched_wall(link: str, sims: Sequence[SimulatedBoard]) -> AsyncIterat
 
     await until(lambda: all(newest_run(sim)["pid"] for sim in sims), 600)
     with browse(link) as tab:
-        tab.fits(1920, 1080)
-        tab.evaluate(PROBE)
+        probe(tab)
         taking = asyncio.create_task(take_frames())
         live = f"document.querySelectorAll('[data-state=live]').length == {BOARDS}"
         await asyncio.to_thread(tab.wait, live, 300)
