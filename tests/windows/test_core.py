@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import signal
 import subprocess
 from pathlib import Path
 
@@ -157,10 +156,10 @@ def test_a_closed_pipe_stops_the_demo_and_a_com_port_says_so(board):
 
 def test_a_picture_is_saved_and_shown_in_a_browser(board, tmp_path):
     assert succeeds("look", "-o", tmp_path / "now.png").result["width"] >= 640
-    words = command("dpudeck", "look", "--web", "--seconds", 60, "--json")
-    with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
-        try:
-            with browse(json.loads(process.stdout.readline())["url"]) as tab:
-                tab.wait("document.querySelector('[data-state=live] .frame')?.width == 640")
-        finally:
-            process.send_signal(signal.SIGINT)
+    words = command("dpudeck", "run", "facedetect", "--web", "--seconds", 120, "--json")
+    # Leaving closes the pipe, which stops the demo.
+    with (
+        subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process,
+        browse(json.loads(process.stdout.readline())["url"]) as tab,
+    ):
+        tab.wait("document.querySelector('[data-state=live] .frame')?.width == 640")
