@@ -11,7 +11,8 @@ import time
 from tests.support import need
 
 # Chromium reads commands on descriptor 3 and answers on 4. Its sandbox refuses to run as root.
-CHROMIUM = """exec chromium --headless --no-sandbox --disable-gpu --remote-debugging-pipe \
+CHROMIUM = """export XDG_CONFIG_HOME="$1" XDG_CACHE_HOME="$1"
+exec chromium --headless --no-sandbox --disable-gpu --remote-debugging-pipe \
     --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND, EXCLUDE 127.*' \
     --user-data-dir="$1" 3<&0 4>&1 </dev/null >/dev/null 2>&1"""
 
