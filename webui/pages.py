@@ -2,7 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,6 @@ import segno
 from assets.catalog.demos import all_demos
 from assets.core.asking import NOBODY
 from assets.core.events import Emit, Event
-from assets.system import clock
 from demos.board.board import Board
 from demos.board.picture import WORDS, Picture
 from demos.run.choice import Choice, title
@@ -23,6 +22,7 @@ from demos.show.file import accent_colour
 from demos.show.tile import STATE_WORDS, UNTITLED, Caption, Face, ShowSnapshot, Stage
 from dpudeck.look import WatchPictureRequest, watch_picture
 from dpudeck.show import ChooseDemoRequest, WatchShowPictureRequest, choose_demo, watch_show_picture
+from webui.rate_limit import RateLimit
 
 # For each board, from all visitors together. A demo takes a few seconds to start.
 MOST_CHOICES, CHOICE_PERIOD = 5, 10.0
@@ -31,6 +31,7 @@ MOST_CHOICES, CHOICE_PERIOD = 5, 10.0
 class Page(ABC):
     """Boards and demos count from 1."""
 
+    # What goes into `page.html`, below its header.
     file: str
 
     def __init__(self) -> None:
@@ -148,7 +149,7 @@ class VisitorPage(_ShowPage):
         super().__init__(show)
         self._link = ""
         self._stages: tuple[Stage, ...] = ()
-        self._choices = defaultdict[int, deque[float]](lambda: deque(maxlen=MOST_CHOICES))
+        self._choices = defaultdict[int, RateLimit](lambda: RateLimit(MOST_CHOICES, CHOICE_PERIOD))
 
     @cached_property
     def _link_code(self) -> str:
@@ -171,10 +172,8 @@ class VisitorPage(_ShowPage):
             1 <= board <= len(self._stages) and 1 <= demo <= len(self._stages[board - 1].demos)
         ):
             return False
-        earlier = self._choices[board]
-        if len(earlier) == MOST_CHOICES and clock.now() - earlier[0] < CHOICE_PERIOD:
+        if not self._choices[board].take():
             return False
-        earlier.append(clock.now())
         request = ChooseDemoRequest(file=self._show, board=board, demo=demo, visitor=True)
         await choose_demo(request, self.follow, NOBODY)
         return True

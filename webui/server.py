@@ -119,6 +119,8 @@ class PageServer:
         if not (file := STATIC.get(name or page.file)):
             return _plain(404, "There is no such file.")
         text = file.read_text("utf-8")
+        if not name:
+            text = STATIC["page.html"].read_text("utf-8").format(name=file.stem, content=text)
         return web.Response(text=text, content_type=TYPES[file.suffix], headers=HEADERS)
 
     async def _serve_viewer(self, page: Page, request: web.BaseRequest) -> web.StreamResponse:

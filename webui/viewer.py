@@ -7,7 +7,6 @@ slow viewer holds one frame for each board, and slows nothing else.
 
 import asyncio
 import contextlib
-from collections import deque
 from functools import partial
 from typing import Annotated
 
@@ -17,10 +16,10 @@ from aiohttp import WSMsgType, web
 from assets.core.errors import DeckError
 from assets.core.events import Event
 from assets.core.text import plain
-from assets.system import clock
 from demos.board.picture import Picture
 from demos.show.file import MOST_BOARDS
 from webui.pages import Page
+from webui.rate_limit import RateLimit
 
 # Besides acknowledgements that are due. No person presses that often.
 MOST_MESSAGES, MESSAGE_PERIOD = 100, 2.0
@@ -77,7 +76,7 @@ class Viewer:
                     task.cancel()
 
     async def _receive(self) -> None:
-        times = deque[float](maxlen=MOST_MESSAGES)
+        limit = RateLimit(MOST_MESSAGES, MESSAGE_PERIOD)
         async for raw in self._socket:
             if raw.type != WSMsgType.TEXT:
                 return
@@ -86,9 +85,8 @@ class Viewer:
                 self._unacknowledged.remove(message.board)
                 self._news.set()
                 continue
-            if len(times) == MOST_MESSAGES and clock.now() - times[0] < MESSAGE_PERIOD:
+            if not limit.take():
                 return
-            times.append(clock.now())
             if isinstance(message, Watch):
                 self._wanted = message
             elif isinstance(message, Pick):
@@ -98,7 +96,6 @@ class Viewer:
     def _update(self) -> None:
         boards = self._wanted.boards & self._page.visible
         keys = {(board, self._wanted.large and len(boards) <= MOST_LARGE) for board in boards}
-        # The new ones first, so that a change of size leaves no board without a watcher.
         for key in keys - self._watching.keys():
             self._watching[key] = self._tasks.create_task(self._watch(*key))
         for key in self._watching.keys() - keys:

@@ -1,14 +1,14 @@
 """`--web` and `--listen`, which serve a command's pages for as long as it runs."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Any
 
 import click
 
 from assets.core.events import Emit, Event, Note
 from demos.board.board import Board, open_board
+from tui.cli.options import Decorator
 from tui.cli.output import Output
 from tui.text.blocks import qr_code
 from tui.text.legend import OPEN_TO_NETWORK
@@ -24,7 +24,7 @@ class ShowLinks(BoardLink, frozen=True):
     visitor_url: str
 
 
-def web_options(what: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def web_options(what: str) -> Decorator:
     """Gives `web` and `listen`. The second implies the first."""
     web = click.option("--web", is_flag=True, help=f"Serve {what} to a browser on this computer.")
     help = "As --web, but at this address, for a tablet. Prints a QR code."

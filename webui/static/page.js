@@ -25,6 +25,8 @@ export function vitals({ temperature, power, power_label }) {
   return parts;
 }
 
+export const putInHeader = (element) => find("#simulated").before(element);
+
 export function drawHeader({ title, subtitle, simulated, accent }) {
   document.title = title;
   write(find("h1"), title);

@@ -1,7 +1,7 @@
 // The wall: every board's picture, state and alarms. A tile that is pressed fills it.
 
 import { Connection } from "./connection.js";
-import { PictureView, copyOf, fill, find, rateFigure, vitals, write, writeList } from "./page.js";
+import { PictureView, copyOf, fill, find, putInHeader, rateFigure, vitals, write, writeList } from "./page.js";
 
 // A tile's width over its height, at which its picture has the least margin.
 const SHAPE = 1.05;
@@ -9,6 +9,8 @@ const wall = find("#wall");
 const pictures = [];
 let state = null;
 let enlarged = null;
+
+putInHeader(find("#summary"));
 
 const connection = new Connection(
   (next) => {

@@ -1,7 +1,7 @@
 // The stand's page: one board's picture, and its demos as buttons. The link's #N chooses the board.
 
 import { Connection } from "./connection.js";
-import { PictureView, copyOf, fill, find, rateFigure, write } from "./page.js";
+import { PictureView, copyOf, fill, find, putInHeader, rateFigure, write } from "./page.js";
 
 const PHASES = { playing: "Live", starting: "Starting…", idle: "Ready", away: "Back shortly" };
 const HINT = find("#hint").textContent;
@@ -9,6 +9,8 @@ const picture = new PictureView(find(".picture"));
 let state = null;
 let scrolledTo = 0;
 let board = Math.max(1, parseInt(location.hash.slice(1)) || 1);
+
+putInHeader(find("#boards"));
 
 const connection = new Connection(
   (next) => {

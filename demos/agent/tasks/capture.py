@@ -42,6 +42,7 @@ def opencv(quality: Quality) -> None:
     class XImage(Structure):
         _fields_ = [("size", c_int * 4), ("data", c_void_p), ("layout", c_int * 7)]
 
+    # Before X is opened: a simulated board's cv2 lacks it, and its :0 is the laptop's own screen.
     encode, x = cv2.imencode, CDLL("libX11.so.6")
     x.XOpenDisplay.restype, x.XGetImage.restype = c_void_p, POINTER(XImage)
     display = c_void_p(x.XOpenDisplay(None))
@@ -75,7 +76,7 @@ class Capture:
     """One run of one method. It has a process of its own, since an X error ends its program."""
 
     def __init__(self, method: str, quality: Quality) -> None:
-        self.method, self.quality = method, quality
+        self.quality = quality
         self.has_worked = self.has_ended = False
         self.heard = time.monotonic()
         self._unread = b""
