@@ -4,7 +4,7 @@ READY := .venv/ready
 # Tests start dpudeck hundreds of times, and would compile it each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-quick lint bench soak test-floors test-install test-system test-windows
+.PHONY: run test test-quick lint bench soak test-floors test-install test-networks test-system test-windows
 
 run: $(READY)
 	$(BIN)/dpudeck --sim
@@ -29,6 +29,7 @@ bench: $(READY)
 	$(BIN)/python -m bench.put
 	$(BIN)/python -m bench.show
 	$(BIN)/python -m bench.picture
+	bash .ci/check-networks $(BIN)/python -m bench.model
 
 soak: $(READY)
 	$(BIN)/python -m bench.show soak
@@ -38,6 +39,10 @@ test-floors: $(READY)
 
 test-install: $(READY)
 	bash .ci/check-install
+
+# As root, with python3.8 on the path.
+test-networks: $(READY)
+	bash .ci/check-networks
 
 # As root on Debian. A skip would hide that nothing was booted.
 test-system: $(READY)

@@ -26,6 +26,8 @@ class BenchRequest(BoardsRequest, frozen=True):
     seconds: float | None = None
     all_models: bool = False
     output: Path | None = None
+    # Every figure must reach it.
+    min_fps: float | None = None
 
 
 class HistoryRequest(Request, frozen=True):
@@ -89,13 +91,22 @@ async def bench(request: BenchRequest, emit: Emit, asker: Asker) -> BenchResult:
     if failed := [each for each in found if each.fps is None]:
         message = f"{len(failed)} of {plural(len(found), 'benchmark')} failed. {failed[0].reason}"
         raise DeckError("bench-failed", message, failed[0].fix)
+    if slow := [each for each in found if (each.fps or 0) < (request.min_fps or 0)]:
+        worst = min(slow, key=lambda each: each.fps or 0)
+        message = (
+            f"{worst.subject} gave {records.rate_words(worst)} on {worst.board} with "
+            f"{plural(worst.threads, 'thread')}, which is below {request.min_fps:g}."
+        )
+        fix = "'dpudeck bench --history' lists earlier runs to compare it with."
+        raise DeckError("below-min-fps", message, fix)
     return result
 
 
 def _order(request: BenchRequest) -> plan.BenchOrder:
     wanted = [plan.benchmark_for(name) for name in request.names]
     seconds = BENCHMARK_SECONDS if request.seconds is None else request.seconds
-    return plan.BenchOrder(wanted, plan.parse_threads(request.threads), seconds, request.all_models)
+    threads = plan.parse_threads(request.threads)
+    return plan.BenchOrder(wanted, threads, seconds, request.all_models, request.min_fps)
 
 
 def _named(emit: Emit, board: str) -> Emit:

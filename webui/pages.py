@@ -16,7 +16,7 @@ from assets.core.events import Emit, Event
 from demos.board.board import Board
 from demos.board.picture import WORDS, Picture
 from demos.run.choice import Choice, title
-from demos.run.status import Status
+from demos.run.status import Status, stage_words
 from demos.run.watch import LINK_TROUBLE
 from demos.show.file import accent_colour
 from demos.show.tile import STATE_WORDS, UNTITLED, Caption, Face, ShowSnapshot, Stage
@@ -85,7 +85,8 @@ class BoardPage(Page):
         self.state = {
             "title": title(choice) if demo else event.running or "No demo of dpudeck's is running",
             "subtitle": self._model,
-            "talk": demo.talking_point if demo else "",
+            "talk": demo.talking_point if demo else event.found,
+            "stages": stage_words(event),
             "simulated": event.simulated,
             "rate": event.rate,
             "temperature": None if event.stale else event.temperature,

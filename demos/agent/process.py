@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import glob
 import os
 import signal
 import subprocess
@@ -15,7 +16,9 @@ from .machine import read, replace
 # Seconds after a stop. INT ends most demos at once, but test_video_* tidies up for up to 1.3 s.
 ESCALATION = ((0.0, signal.SIGINT), (2.5, signal.SIGTERM), (3.0, signal.SIGKILL))
 UNKILLABLE_AFTER = 15.0
-LONGEST_LINE = 400
+LONGEST_LINE = 4000
+# It names the agent's folder, and so marks each process that a demo has started.
+RAM_VARIABLE = "DPUDECK_RAM"
 
 
 def try_lock(path: str) -> int | None:
@@ -41,6 +44,15 @@ def _signal_group(group: int, number: int) -> None:
         os.killpg(group, number)
 
 
+def _kill_marked(ram: str) -> None:
+    """Kills those too that have left the demo's group, as a daemon does."""
+    mark = os.fsencode(f"{RAM_VARIABLE}={ram}")
+    for path in glob.glob("/proc/[0-9]*/environ"):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            if mark in file.read().split(b"\0"):
+                os.kill(int(path.split("/")[2]), signal.SIGKILL)
+
+
 def _anything_left(ram: str) -> bool:
     """Returns whether any process of a demo is left, each of which inherits this lock."""
     return is_locked(f"{ram}/demo.lock")
@@ -49,6 +61,7 @@ def _anything_left(ram: str) -> bool:
 def end_leftovers(ram: str) -> None:
     """Ends the demo of an agent that was killed."""
     group = read(f"{ram}/demo.pid")
+    _kill_marked(ram)
     for _ in range(100):
         if not (group.isdigit() and _anything_left(ram)):
             return
@@ -127,6 +140,7 @@ class Process:
         if code is not None:
             self.stop(now)
             _signal_group(self._child.pid, signal.SIGKILL)
+            _kill_marked(self._ram)
             if _anything_left(self._ram) and not self._overdue(now):
                 return None
             return code if code >= 0 else 128 - code

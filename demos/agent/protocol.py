@@ -16,7 +16,7 @@ from typing import Any, ClassVar, Literal, TypeVar, Union, get_args
 
 FORMAT = 1
 BOOT_ID_LENGTH = 8  # reports and journals keep only the start of the kernel's boot id
-LOG_LINES = 200
+LOG_LINES = 2000
 
 HOME = "/home/root"
 # Every build keeps these two folders, and in RAM the files `lock`, `pid` and `playing`. That is
@@ -25,6 +25,8 @@ RAM = "/run/dpudeck"
 CARD = f"{HOME}/.dpudeck"
 PLATFORM_FILE = f"{CARD}/platform"
 HOOK = "dpudeck"
+# What the user brings: a folder for each model, script or set of pictures.
+OWN = f"{CARD}/own"
 # The user's own models, for as long as a benchmark needs them.
 BENCH_MODELS = f"{CARD}/bench-models"
 
@@ -62,6 +64,9 @@ class Entry:
     frames: bool = False  # one DPU job is one frame
     loops: bool = False  # starts again when its clip ends, for as long as its turn lasts
     heavy: bool = False  # known to reset a board with old PMIC firmware
+    # A model's runner reports its frames, and serves its picture. A script need not use the DPU,
+    # and is judged by its exit status alone.
+    kind: Literal["demo", "model", "script"] = "demo"
 
     @property
     def choice(self) -> tuple[object, ...]:
@@ -194,6 +199,8 @@ class Pulse:
     rate: tuple[float, str, bool] | None
     sensors: tuple[float | None, float | None]  # temperature and power
     lines: int  # logged so far
+    stages: dict[str, float] = field(default_factory=dict)  # a model's milliseconds a frame
+    found: str = ""  # by a model, in its latest frame
 
 
 @dataclass
@@ -215,6 +222,7 @@ class Detail:
     playlist: tuple[str, ...] = ()
     index: int = 0
     demo: str | None = None
+    kind: str = "demo"
     began: float | None = None
     source: str = ""
     no_camera: bool = False
@@ -229,13 +237,14 @@ class Detail:
 @dataclass
 class RunEnd:
     demo: str
-    cause: str  # done, stopped, or a failure: fatal, crashed, hung, no-work, no-frames, ...
+    cause: str  # done, stopped, or a failure: fatal, crashed, exited, hung, no-work, no-frames, ...
     status: int | None = None
     lines: tuple[str, ...] = ()
     seconds: float = 0  # of silence, for a hang
     reboot: bool = False
     summary: str = ""  # the first fatal line, or else the cause
     clip: str = ""  # the path of the clip that it was given
+    stages: dict[str, float] = field(default_factory=dict)
 
     @property
     def failed(self) -> bool:

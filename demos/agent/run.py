@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import glob
+import json
 import math
 import os
 import re
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 from typing import Callable
 
 from .machine import Machine
-from .process import Process
+from .process import RAM_VARIABLE, Process
 from .protocol import SOURCE, Entry, RunEnd
 
 # Long enough that a quarter-second tick errs by under a tenth, and short enough that the rate
@@ -102,7 +103,7 @@ class QuitKey:
             os.close(self._devices.popitem()[1])
 
 
-KEPT_LINES = 30
+KEPT_LINES, KEPT_LENGTH = 30, 400
 # After a fatal line, the time that a demo gets to finish its complaint.
 LAST_WORDS = 0.5
 STALE_AFTER = 2.5
@@ -113,6 +114,9 @@ JOB_LINE = re.compile(r"core_idx = \d+\s+LSTART")
 # test_video_* logs this for each frame, and only the lines themselves can be counted. The FPS in
 # them lags a slowdown by 20 s or more, and the id skips one for each 500 ms that the reader waits.
 FRAME_LINE = re.compile(r"frame id \d+ sorting queue size")
+MODEL_REPORT = "dpudeck-model "
+# A script that has lasted this many seconds counts as working, even with no DPU job.
+SCRIPT_START = 3.0
 GLOG_HEAD = re.compile(r"^[IWEF]\d{4,8} [^\]]*\] ")
 
 
@@ -130,7 +134,10 @@ class Run:
     ) -> None:
         self.entry = entry
         self.began = machine.uptime()
-        self.first_work: float | None = None
+        self._is_script = entry.kind == "script"
+        self.first_work: float | None = self.began if self._is_script else None
+        self.stages: dict[str, float] = {}
+        self.found = ""
         self._machine, self._rules, self._log = machine, rules, log
         self.last_work = self.began
         self._last_gap = 0.0
@@ -150,7 +157,7 @@ class Run:
         self._reboot = False
         self._cause = ""
         self._count_jobs(self.began)
-        env = {**os.environ, "DISPLAY": ":0.0", **entry.env}
+        env = {**os.environ, "DISPLAY": ":0.0", **entry.env, RAM_VARIABLE: machine.ram}
         if self._job_lines is not None:
             env["XLNX_SHOW_DPU_COUNTER"] = "1"
         argv = [source if word == SOURCE else word for word in entry.argv]
@@ -160,6 +167,12 @@ class Run:
         for line in self.process.lines():
             if FRAME_LINE.search(line):
                 self._frame_lines += 1
+            elif self.entry.kind == "model" and line.startswith(MODEL_REPORT):
+                # A library's own output may have landed in the middle of it.
+                with contextlib.suppress(ValueError):
+                    self._frame_lines, self.stages, self.found = json.loads(
+                        line[len(MODEL_REPORT) :]
+                    )
             elif self._figure and (figure := self._figure.search(line)):
                 self._take_figure(now, figure[1])
             elif self._job_lines is not None and JOB_LINE.match(line):
@@ -178,14 +191,15 @@ class Run:
 
     def _keep(self, now: float, line: str) -> None:
         self._log(line)
-        self._tail.append(line)
+        self._tail.append(line := line[:KEPT_LENGTH])
         if self._cause:
             # INT ends only a Python sample's main thread, and its workers would run on.
             if line == "KeyboardInterrupt":
                 self.process.terminate()
             return
         reboot = any(rule.search(line) for rule in self._rules.reboot)
-        if reboot or any(rule.search(line) for rule in self._rules.fatal):
+        rules = [] if self._is_script else self._rules.fatal
+        if reboot or any(rule.search(line) for rule in rules):
             self._reboot |= reboot
             self._fatal_at = self._fatal_at or now
             self._fatal_lines = [*self._fatal_lines, line][:3]
@@ -219,10 +233,12 @@ class Run:
 
     @property
     def _measurable(self) -> bool:
-        return self._counted or self._figure is not None
+        return self._counted or self._figure is not None or self.entry.kind == "model"
 
     def under_way(self, now: float) -> bool:
         """Where its work cannot be seen, a demo that outlives its start is taken to work."""
+        if self._is_script:
+            return self.last_work > self.began or now - self.began > SCRIPT_START
         unseen = not self._measurable and now - self.began > self.entry.startup
         return unseen or self.first_work is not None
 
@@ -249,7 +265,7 @@ class Run:
             self.stop(now, "fatal")
         elif self._measurable and self.first_work is None and quiet > self.entry.startup:
             self.stop(now, "never-started")
-        elif self.first_work is not None and quiet > self.entry.pause:
+        elif self.first_work is not None and quiet > self.entry.pause and not self._is_script:
             self.stop(now, "hung")
         status = self.process.status(now)
         stuck = self.process.unkillable(now)
@@ -264,7 +280,15 @@ class Run:
         summary = GLOG_HEAD.sub("", self._fatal_lines[0])[:160] if self._fatal_lines else cause
         reboot = self._reboot or stuck
         return RunEnd(
-            self.entry.demo, cause, status, lines, round(quiet), reboot, summary, self._clip
+            self.entry.demo,
+            cause,
+            status,
+            lines,
+            round(quiet),
+            reboot,
+            summary,
+            self._clip,
+            self.stages,
         )
 
     def _judge(self, status: int | None, quiet: float) -> str:
@@ -276,7 +300,7 @@ class Run:
         if self._cause:
             return self._cause
         if status:
-            return "crashed"
+            return "exited" if self._is_script else "crashed"
         if self._measurable and self.first_work is None:
             return "no-work"
         # test_video_* leaves quietly some 5 s after its last frame, and at once on Esc.
@@ -284,6 +308,6 @@ class Run:
 
     def _was_quit(self) -> bool:
         pressed = self._quit_key.pressed
-        if pressed is None or self.first_work is None:
+        if pressed is None or self.first_work is None or self._is_script:
             return False
         return abs(self.last_work - pressed) < QUIT_WITHIN

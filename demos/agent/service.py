@@ -259,6 +259,8 @@ class Service:
         player, run = self._player, self._player.current
         sensors = self._sensors["temperature"], self._sensors["power"]
         pulse = Pulse(round(now, 1), run.rate(now) if run else None, sensors, self._reports.lines)
+        if run:
+            pulse.stages, pulse.found = run.stages, run.found
         steps = {"busy": self._preparation.busy, **self._preparation.steps}
         self._reports.publish(Reports(pulse, self._describe(), steps, player.outcome, player.fault))
 
@@ -292,6 +294,7 @@ class Service:
             playlist=tuple(entry.demo for entry in playlist.plan.entries),
             index=playlist.index,
             demo=playlist.entry.demo,
+            kind=playlist.entry.kind,
             began=round(run.began, 1) if run else None,
             source=player.source.label if run else "",
             no_camera=bool(run and run.entry.camera and not player.source.camera),

@@ -65,7 +65,7 @@ def _several_boards(measurements: Sequence[Measurement]) -> bool:
 
 def _label(each: Measurement, everything: Sequence[Measurement]) -> str:
     if comparing(everything):
-        return f"#{each.run} {each.board}"
+        return f"#{each.run} {each.board}" + (f" ({each.build})" if each.build else "")
     threads = plural(each.threads, "thread")
     return f"{each.board}, {threads}" if _several_boards(everything) else threads
 
@@ -176,7 +176,7 @@ def summary(run: Sequence[Measurement]) -> tuple[int, str, str, str]:
     """Returns a run's number, time and boards, and a few words on what it holds."""
     mark = "SIMULATED " if any_simulated(run) else ""
     failed = sum(each.fps is None for each in run)
-    names = list(dict.fromkeys(each.model or each.demo for each in run))
+    names = list(dict.fromkeys(each.subject for each in run))
     more = f" and {len(names) - 1} more" if len(names) > 1 else ""
     contents = f"{names[0]}{more}{f', {failed} failed' if failed else ''}"
     return run[0].run, local_time(run[0]), mark + boards_of(run), contents

@@ -20,8 +20,8 @@ from demos.board.board import Board
 from demos.board.facts import Facts
 from demos.board.shell import BoardPath
 from demos.link.base import LinkDown
+from demos.own.send import send
 from demos.run.choice import XDPUTIL, Choice
-from demos.run.launch import upload_model
 from demos.run.runner import STOP_PATIENCE, Runner
 from demos.run.status import Status
 from demos.run.watch import BoardLost, DemoReplaced, run_demo
@@ -63,13 +63,12 @@ async def measure(
     async with contextlib.AsyncExitStack() as tidying:
         # Sent first, so that a show is not paused for the length of an upload.
         for model in dict.fromkeys(trial.own for trial in possible if trial.own):
-            if not await board.shell.test("test", "-s", BoardPath(model.path_on_board)):
-                # The agent empties this folder if the laptop goes away.
-                folder = f"{BENCH_MODELS}/{PurePosixPath(model.folder_on_board).name}"
-                sent = replace(model, folder_on_board=folder)
-                trials = [replace(each, own=sent) if each.own == model else each for each in trials]
-                tidying.push_async_callback(_remove, board, folder, emit)
-                await upload_model(sent, board.shell, emit)
+            # The agent empties this folder if the laptop goes away.
+            folder = f"{BENCH_MODELS}/{PurePosixPath(model.upload.folder).name}"
+            sent = replace(model, upload=replace(model.upload, folder=folder))
+            trials = [replace(each, own=sent) if each.own == model else each for each in trials]
+            tidying.push_async_callback(_remove, board, folder, emit)
+            await send(sent.upload, board.shell, emit)
         await tidying.enter_async_context(runner.interlude(emit))
         for number, trial in enumerate(trials, 1):
             measurement = _prepare(blank, trial, operations)
@@ -195,6 +194,7 @@ def _prepare(blank: Measurement, trial: Choice, operations: dict[str, int]) -> M
         return replace(
             measurement,
             own_model=True,
+            build=trial.own.upload.build,
             operations=trial.own.total_operations or None,
             unit="jobs/s" if caveat else "fps",
             caveat=caveat,
@@ -212,7 +212,7 @@ def _xdputil(trial: Choice, facts: Facts) -> Entry:
     file, subgraph = f"{model.name}.xmodel", model.largest_part[0]
     return Entry(
         demo=trial.demo,
-        folder=facts.path(f"{model.folder_on_board}/{model.name}"),
+        folder=facts.path(f"{model.upload.folder}/{model.name}"),
         argv=["xdputil", "benchmark", file, str(trial.threads), "-i", str(subgraph)],
         # From Vitis-AI 2.5 on, it compares results only if it is asked to.
         env={"SLEEP_MS": str(round(trial.seconds * 1000)), "ENABLE_MEMCMP": "1"},

@@ -1,6 +1,6 @@
 """Which benchmarks to run."""
 
-import os
+import math
 import re
 from collections.abc import Iterable, Sequence
 
@@ -11,10 +11,11 @@ from assets.catalog.boards import board_model
 from assets.catalog.demos import MOST_THREADS, Demo, Published, all_demos, find_demo
 from assets.catalog.platforms import DEFAULT_PLATFORM
 from assets.core.durations import CLOCK_STEP
-from assets.core.errors import Misuse
-from demos.run.choice import XDPUTIL, Choice, canonical, with_own_model
+from assets.core.errors import Misuse, Refused
+from assets.system import command_line
+from demos.own.model import OwnModel, read_model
+from demos.run.choice import XDPUTIL, Choice, canonical, kind_of, with_own_model
 from demos.run.inventory import Inventory
-from demos.run.own_model import OwnModel, is_path, read_model
 
 LONGEST = 3600
 
@@ -35,16 +36,17 @@ def _check_names(models: Iterable[OwnModel]) -> None:
     seen: dict[tuple[str, int], OwnModel] = {}
     for model in models:
         first = seen.setdefault((model.name, model.fingerprint), model)
-        if first.folder_on_board != model.folder_on_board:
+        if first.upload.build != model.upload.build:
             message = f"{first.xmodel} and {model.xmodel} would both be reported as {model.name}."
             raise Misuse("same-name", message, "Rename one of them, in Latin letters and digits.")
 
 
 def benchmark_for(name: str) -> Choice:
     """Returns what measures a demo or a file: facedetect gives facedetect_benchmark."""
-    before_colon = name.partition(":")[0]
-    is_demo = before_colon.strip().lower() in map(str.lower, all_demos())
-    if not is_demo and (is_path(before_colon) or os.path.exists(name) or os.path.isabs(name)):
+    if (kind := kind_of(name)) == "script":
+        fix = f"'{command_line('dpudeck', 'run', name)}' shows its rate."
+        raise Misuse("no-benchmark", "A script has no benchmark program.", fix)
+    if kind == "model":
         model = read_model(name)
         return Choice(f"{XDPUTIL}:{model.name}", own=model)
     asked = canonical(with_own_model(Choice(name)))
@@ -92,6 +94,7 @@ class BenchOrder(Struct, frozen=True):
     threads: Sequence[int]
     seconds: float
     all_models: bool = False
+    min_fps: float | None = None
 
     def __post_init__(self) -> None:
         # xdputil keeps to any time that it is given.
@@ -105,6 +108,17 @@ class BenchOrder(Struct, frozen=True):
                 f"Choose a multiple of {CLOCK_STEP}, up to {LONGEST}.",
             )
         _check_names(choice.own for choice in self.wanted if choice.own)
+        if self.min_fps is not None:
+            self._check_gate(self.min_fps)
+
+    def _check_gate(self, min_fps: float) -> None:
+        if not 0 < min_fps < math.inf:
+            raise Misuse("bad-number", f"{min_fps:g} FPS is no limit.", "Give a rate above zero.")
+        for model in (choice.own for choice in self.wanted if choice.id == XDPUTIL):
+            # A closing softmax is decoding, which no figure of xdputil's includes.
+            if model and (len(model.operations) > 1 or set(model.cpu_operators) - {"softmax"}):
+                fix = "'dpudeck run' gives the whole model's rate. Or measure it with no --min-fps."
+                raise Refused("not-whole", f"--min-fps cannot be checked. {model.caveat}", fix)
 
     @property
     def caveats(self) -> list[str]:

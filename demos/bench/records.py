@@ -54,10 +54,16 @@ class Measurement(Event, frozen=True, kw_only=True):
     # In the DPU, for one frame.
     operations: int | None = None
     peak_share: float | None = None
+    # Tells apart two builds of a user's model that have one name.
+    build: str | None = None
 
     @property
     def name(self) -> str:
         return f"{self.demo}:{self.model}" if self.model else self.demo
+
+    @property
+    def subject(self) -> str:
+        return f"{self.model} ({self.build})" if self.build else self.model or self.demo
 
 
 def with_ratios(measurement: Measurement) -> Measurement:

@@ -60,6 +60,8 @@ NO_AGENT = 3
 MOST_TAKEOVERS = 3
 # Bytes of log for one poll. On a serial line that is a tenth of what half a second carries.
 LOG_BUDGET, SERIAL_LOG_BUDGET = 20_000, 300
+# The same for a script, whose output is what its user watches.
+SCRIPT_LOG_BUDGET, SERIAL_SCRIPT_LOG_BUDGET = 500_000, 10_000
 
 FIXES: dict[FailureKind, str] = {
     "bad-demo": "Correct that demo in demos.toml in your config folder.",
@@ -312,7 +314,10 @@ class AgentClient:
             return
         agent_restarted = newest < self._line
         seen = max(0 if agent_restarted else self._line, reports.detail.earlier_lines)
-        budget = SERIAL_LOG_BUDGET if self._connection.link.serial else LOG_BUDGET
+        serial = self._connection.link.serial
+        budget = SERIAL_LOG_BUDGET if serial else LOG_BUDGET
+        if reports.detail.kind == "script":
+            budget = SERIAL_SCRIPT_LOG_BUDGET if serial else SCRIPT_LOG_BUDGET
         command = f"{self._there} && awk '$1>{seen}' log | tail -c {budget}"
         output = (await self._connection.link.run(command)).output
         rows = output.splitlines()

@@ -7,7 +7,7 @@ import itertools
 import time
 from pathlib import Path
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 from assets.core.errors import Misuse
 from assets.core.events import Emit, Note, Progress
@@ -94,8 +94,8 @@ async def save_recording(shell: Shell, path: Path, seconds: float, emit: Emit) -
 
 
 def _gif(jpegs: list[bytes], lengths: list[int]) -> bytes:
-    # A change of mode changes the frames' shape.
+    # A change of mode, or a model's next picture, changes the frames' shape.
     size, file = decode(jpegs[0]).size, io.BytesIO()
-    first, *rest = (in_few_colours(decode(jpeg).resize(size)) for jpeg in jpegs)
+    first, *rest = (in_few_colours(ImageOps.pad(decode(jpeg), size)) for jpeg in jpegs)
     first.save(file, "GIF", save_all=True, append_images=rest, duration=lengths, loop=0)
     return file.getvalue()

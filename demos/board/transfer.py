@@ -107,7 +107,7 @@ async def put(
             )
     done = 0
     for file in source.files:
-        place, progress = there[file.name], _as_part_of(source, done, top, emit)
+        place, progress = there[file.name], as_part_of(source.size, done, top, emit)
         done += await shell.link.put(
             local / file.name, place.real, progress, mode=_mode(file, place) & NO_SHARED_WRITING
         )
@@ -141,7 +141,7 @@ async def get(
             targets[folder.name].mkdir(folder.mode | 0o700, parents=True, exist_ok=True)
         for file in source.files:
             path = shell.facts.path(_join(top, file.name))
-            progress = _as_part_of(source, done, top, emit)
+            progress = as_part_of(source.size, done, top, emit)
             mode = _mode(file, there[file.name])
             done += await _fetch(shell, path, targets[file.name], mode, progress)
     except OSError as error:
@@ -238,18 +238,22 @@ def _question(
 def _announce(source: Listing, shell: Shell, emit: Emit) -> None:
     if source.others:
         emit(Note(f"Left out, as not ordinary files: {', '.join(source.others)}.", "warning"))
-    seconds = source.size / SERIAL_SPEED
+    announce_time(source.size, shell, emit)
+
+
+def announce_time(length: int, shell: Shell, emit: Emit) -> None:
+    seconds = length / SERIAL_SPEED
     if shell.link.serial and seconds > 60:
         emit(Note(f"Over serial this takes about {duration(seconds)}. SSH is faster."))
 
 
-def _as_part_of(whole: Listing, before: int, top: str, emit: Emit) -> Emit:
-    """Turns one file's progress into that of the whole copy."""
+def as_part_of(whole: int, before: int, top: str, emit: Emit, unpacked: int = 0) -> Emit:
+    """Turns one file's progress into that of the whole copy. A zip counts as `unpacked` bytes."""
 
     def forward(event: Event) -> None:
         if isinstance(event, Progress):
-            done = before + event.done
-            total = max(done, whole.size)
-            emit(Progress(event.task, done, total, subject=posixpath.basename(top)))
+            part = unpacked * event.done // event.total if unpacked and event.total else event.done
+            done = before + part
+            emit(Progress(event.task, done, max(done, whole), subject=posixpath.basename(top)))
 
     return forward

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,7 +14,11 @@ from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.text import suggestion
 from assets.files.paths import state_dir
 from assets.files.store import Store, Versioned
-from demos.run.own_model import OwnModel, is_path, read_model
+from assets.system import command_line
+from demos.own.demo import OwnDemo
+from demos.own.files import Upload
+from demos.own.model import OwnModel, is_path, read_model
+from demos.own.prototxt import check_prototxt
 
 # Stands for the demo where the board's own tool times a bare model.
 XDPUTIL = "xdputil"
@@ -29,6 +34,18 @@ class Choice(Struct, frozen=True):
     seconds: float | None = None
     # The model that `demo` names, if it is a file here and not one of the board's.
     own: OwnModel | None = None
+    # In place of one of the catalogue's, if `demo` names a model or a script here.
+    brought: OwnDemo | None = None
+
+    @property
+    def row(self) -> Demo:
+        return self.brought.demo if self.brought else find_demo(self.id)
+
+    @property
+    def uploads(self) -> Upload | None:
+        """What the board needs of the user's files, apart from the source."""
+        given = self.brought or self.own
+        return given.upload if given else None
 
     @property
     def id(self) -> str:
@@ -87,6 +104,15 @@ def _spell_model(demo: Demo, model: str, types: dict[str, str] | None) -> str:
     raise Misuse("unknown-model", f"{demo.id} has no model '{model}'.", fix)
 
 
+def kind_of(word: str) -> Literal["demo", "model", "script"]:
+    """Returns what a word names. The catalogue's names come before those of files."""
+    before_colon = word.partition(":")[0]
+    is_demo = before_colon.strip().lower() in map(str.lower, all_demos())
+    if is_demo or not (is_path(before_colon) or os.path.exists(word) or os.path.isabs(word)):
+        return "demo"
+    return "script" if word.lower().endswith(".py") else "model"
+
+
 def with_own_model(choice: Choice) -> Choice:
     """Reads the model of a choice such as yolov3:./my_model. Any other is returned as it is."""
     demo, word = find_demo(choice.id), choice.model
@@ -96,8 +122,15 @@ def with_own_model(choice: Choice) -> Choice:
         raise Misuse("unknown-model", f"{demo.id} has no choice of model.", f"Ask for '{demo.id}'.")
     model = read_model(word)
     if demo.uses_library and model.prototxt is None:
-        fix = f"Put {model.xmodel.stem}.prototxt beside it. 'dpudeck bench {word}' needs none."
-        raise Refused("no-prototxt", f"{demo.id} needs a prototxt with {model.xmodel.name}.", fix)
+        message = (
+            f"{demo.id} needs a prototxt with {model.xmodel.name}: the Library's own file of "
+            "settings, which the compiler does not make."
+        )
+        run = command_line("dpudeck", "run", word)
+        fix = f"'{run}' needs none. Or write {model.xmodel.stem}.prototxt beside it."
+        raise Refused("no-prototxt", message, fix)
+    for name, text in model.prototxts if demo.uses_library else ():
+        check_prototxt(name, text)
     if demo.model_type and model.model_type not in ("", demo.model_type):
         users = [each.id for each in all_demos().values() if each.model_type == model.model_type]
         raise Refused(
@@ -117,8 +150,8 @@ def check_mode(mode: str) -> str:
 
 def canonical(choice: Choice, types: dict[str, str] | None = None) -> Choice:
     """Returns the choice in the catalogue's spelling. Raises Misuse if no board could run it."""
-    demo = find_demo(choice.id)
-    model = choice.model if choice.own else _spell_model(demo, choice.model, types)
+    demo, model = choice.row, "" if choice.brought else choice.model
+    model = model if choice.own else _spell_model(demo, model, types)
     if choice.source and not demo.takes_source:
         raise Misuse("bad-source", f"{demo.id} brings its own input.", "Leave the source out.")
     if choice.camera and not demo.takes_camera:
@@ -138,7 +171,7 @@ def canonical(choice: Choice, types: dict[str, str] | None = None) -> Choice:
 
 
 def check_demo(choice: Choice) -> Demo:
-    return find_demo(canonical(choice).id)
+    return canonical(choice).row
 
 
 def title(choice: Choice) -> str:

@@ -7,12 +7,13 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from assets.catalog.demos import Demo, all_demos, find_demo, stock_models
+from assets.catalog.demos import Demo, all_demos, stock_models
 from assets.catalog.platforms import ZOO_RELEASE, Platform, default_platform
 from assets.core.errors import DeckError, Refused
 from assets.core.text import suggestion
 from assets.system import command_line
 from demos.agent.protocol import CARD
+from demos.own.files import local_pictures
 from demos.run.choice import Choice, canonical, known_models
 
 UPLOADS = f"{CARD}/clips"
@@ -62,7 +63,7 @@ class Inventory(Struct, frozen=True):
 
     def model_for(self, choice: Choice) -> str:
         """Returns the model that is named, or else the first that is installed."""
-        demo = find_demo(choice.id)
+        demo = choice.row
         return choice.model or next(iter([*self.models(demo), *demo.models]), "")
 
     def folder(self, demo: Demo) -> DemoFolder | None:
@@ -114,7 +115,9 @@ class Inventory(Struct, frozen=True):
         return cannot_run(choice, *found) if found else None
 
     def _lack(self, choice: Choice) -> tuple[str, str] | None:
-        demo = find_demo(choice.id)
+        demo = choice.row
+        if choice.brought:
+            return None if local_pictures(choice.source) else self._source_trouble(demo, choice)
         if not self.offers(demo):
             return "it is not part of this image", "Choose another demo."
         found = self._files_trouble(demo)

@@ -17,14 +17,15 @@ from assets.core.text import duration, size
 from assets.system import command_line
 from demos.agent.protocol import Entry
 from demos.agent.tasks import clip_size
-from demos.board import transfer
+from demos.agent.tasks.inventory import VIDEO
 from demos.board.facts import Facts
 from demos.board.shell import CARD_UNWRITABLE, BoardPath, Shell
 from demos.link.base import SERIAL_SPEED, source_changed
+from demos.own.files import local_pictures, read_pictures
+from demos.own.send import send
 from demos.results.scan import Problem
 from demos.run.choice import Choice, canonical
 from demos.run.inventory import UPLOADS, Inventory, cannot_run, local_file, no_clip
-from demos.run.own_model import OwnModel
 
 BENCHMARK_SECONDS = 30
 SERIAL_PATIENCE = 600
@@ -51,29 +52,34 @@ async def resolve(
     choice = canonical(choice, inventory.own_models)
     if error := inventory.lack(choice):
         raise error
-    demo, clip = find_demo(choice.id), None
-    if choice.source and not choice.camera:
+    demo, clip, beside = choice.row, None, []
+    if choice.brought and not choice.camera and (given := local_pictures(choice.source)):
+        pictures = await asyncio.to_thread(read_pictures, given)
+        await send(pictures, shell, emit, [demo.folder])
+        clip = pictures.folder if given.is_dir() else f"{pictures.folder}/{given.name}"
+        beside = [pictures.folder]
+    elif choice.source and not choice.camera:
         if file := local_file(choice.source):
             await check_local_clip(demo, file, emit)
             clip = await _upload(file, shell, inventory, emit, patience)
         elif await _has_contents(clip := inventory.find_clip(choice.source) or "", shell):
             await _check_board_clip(demo, clip, shell, emit)
-        else:
+        elif not (choice.brought and await shell.test("test", "-d", BoardPath(clip))):
             raise cannot_run(choice, *no_clip(choice.source, []))
-        if not inventory.platform.plays(clip):
+        if (VIDEO.match(clip) or not choice.brought) and not inventory.platform.plays(clip):
             endings = " and ".join(inventory.platform.clip_endings)
             emit(Note(f"This image is made to play {endings} clips, and may not open this one."))
     elif (found := inventory.default_clip(demo)) and PurePosixPath(found).stem != demo.clip:
         # Its own clip is missing, so it gets any other.
         await _check_board_clip(demo, found, shell, emit)
-    if choice.own:
-        await upload_model(choice.own, shell, emit)
+    if choice.uploads:
+        await send(choice.uploads, shell, emit, beside)
     return entry_for(choice, shell.facts, inventory, clip, keep)
 
 
 def endless(choice: Choice) -> Choice:
     """Has a demo that would end with its clip play until it is stopped."""
-    demo = find_demo(choice.id)
+    demo = choice.row
     if choice.seconds is None and demo.loops and not demo.is_benchmark:
         return replace(choice, seconds=LONGEST)
     return choice
@@ -90,9 +96,9 @@ def spare(facts: Facts, inventory: Inventory) -> Entry | None:
 def entry_for(
     choice: Choice, facts: Facts, inventory: Inventory, clip: str | None, keep: bool
 ) -> Entry:
-    demo = find_demo(choice.id)
+    demo, kind = choice.row, choice.brought.kind if choice.brought else "demo"
     folder = inventory.folder(demo)
-    assert folder is not None
+    assert folder or choice.brought
     model = inventory.model_for(choice)
     camera = choice.camera
     if demo.takes_source and not clip:
@@ -105,27 +111,35 @@ def entry_for(
     # A model from elsewhere may be cut into several DPU jobs.
     is_one_job = model in ("", *demo.models) and model not in inventory.split
     if own:
-        env["VAI_LIBRARY_MODELS_DIR"] = facts.path(own.folder_on_board)
-        is_one_job = own.is_one_job
+        env["VAI_LIBRARY_MODELS_DIR"] = facts.path(own.upload.folder)
+        is_one_job = own.is_one_job or kind == "model"
 
     def xmodel(name: str) -> str:
         if own and name == own.name:
             return facts.path(own.path_on_board)
         return facts.path(f"{inventory.platform.models}/{name}/{name}.xmodel")
 
+    # A model's runner keeps each of the DPU's cores busy.
+    threads = facts.model.dpu.cores if kind == "model" and facts.model else demo.threads
     words = {
         "{model}": [model],
         "{xmodel}": [xmodel(model)],
         "{models}": list(demo.needs),
         "{xmodels}": [xmodel(name) for name in demo.needs],
         "{list}": [f"./{inventory.list_file(demo)}"],
-        "{threads}": [str(choice.threads or demo.threads)],
+        "{threads}": [str(choice.threads or threads)],
         "{seconds}": [str(timed)],
     }
+    argv = [part for word in demo.command for part in words.get(word, [word])]
+    if kind == "script":
+        argv, turn = list(demo.command), choice.seconds
+    # It starts its clip again by itself, without loading the model anew.
+    if kind == "model" and (keep or turn):
+        argv.append("--repeat")
     return Entry(
         demo=choice.demo,
-        folder=facts.path(folder.path),
-        argv=[part for word in demo.command for part in words.get(word, [word])],
+        folder=facts.path(folder.path if folder else demo.folder),
+        argv=argv,
         env=env,
         camera=camera,
         clip=facts.path(clip) if clip else "",
@@ -137,8 +151,9 @@ def entry_for(
         figure=demo.figure,
         noise=demo.noise,
         frames=demo.frames and is_one_job,
-        loops=demo.loops,
+        loops=demo.loops and kind == "demo",
         heavy=demo.heavy,
+        kind=kind,
     )
 
 
@@ -199,24 +214,6 @@ async def _upload(
     return path
 
 
-async def upload_model(model: OwnModel, shell: Shell, emit: Emit) -> None:
-    """Sends it as NAME/NAME.xmodel, which is how the Library finds a model, unless it is there."""
-
-    async def replace_it(question: object) -> None:
-        """Agrees, since only what a power cut left of an earlier upload can be in the way."""
-
-    if await shell.test("test", "-s", BoardPath(model.path_on_board)):
-        return
-    for name, text in model.prototxts:
-        path = f"{model.folder_on_board}/{model.name}/{name}"
-        await shell.link.put(text.encode(), shell.facts.path(path))
-    # Last, since it is the sign that all is there.
-    await transfer.put(shell, model.xmodel, model.path_on_board, replace_it, emit)
-    if not await asyncio.to_thread(model.is_unchanged):
-        await shell.run("rm", "-f", BoardPath(model.path_on_board), error=CARD_UNWRITABLE)
-        raise source_changed(model.xmodel)
-
-
 async def check_local_clip(demo: Demo, file: Path, emit: Emit) -> None:
     if demo.clip_size:
         _judge_size(demo, file, await asyncio.to_thread(clip_size.main, "", str(file)), emit)
@@ -259,7 +256,7 @@ def _judge_size(demo: Demo, clip: PurePath, found: Sequence[int], emit: Emit) ->
 def with_conversion(fault: Problem, choice: Choice) -> Problem:
     """Gives a fault that a clip from here may have caused the command that converts it."""
     clip = local_file(choice.source) if choice.source and not choice.camera else None
-    if clip is None or fault.kind not in UNDECODED:
+    if clip is None or fault.kind not in UNDECODED or local_pictures(choice.source):
         return fault
-    command = _conversion_command(find_demo(choice.id), clip)
+    command = _conversion_command(choice.row, clip)
     return replace(fault, fix=f"Convert the clip, and give the new file as the source: {command}")

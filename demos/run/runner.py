@@ -16,6 +16,7 @@ from demos.board.agent_client import SILENT_AFTER
 from demos.board.board import Board
 from demos.board.facts import parse_query
 from demos.board.shell import CARD_UNWRITABLE, TASK_FAILED, BoardPath, Shell
+from demos.own.fit import check_fits
 from demos.run import launch
 from demos.run.choice import Choice, check_demo, remember_models
 from demos.run.inventory import Inventory, request
@@ -70,7 +71,7 @@ class Runner:
         model = self.board.facts.model
         known = parse_query(await self.board.agent.read("query")) or (model.dpu if model else None)
         if dpu := known or await self.board.dpu():
-            choice.own.check_fits(self.board.name, dpu.fingerprint)
+            check_fits(choice.own, self.board.name, dpu.fingerprint)
 
     async def start(self, demo: Choice | Entry, emit: Emit = ignore) -> None:
         """Runs the demo once, in place of any other single run. A show is only paused."""
@@ -79,6 +80,12 @@ class Runner:
             check_demo(demo)
             await self.check_fits(demo)
             self._choice = demo
+            for note in demo.brought.notes if demo.brought else ():
+                emit(note)
+            if demo.brought and self.board.facts.simulated:
+                emit(
+                    Note("This board is simulated: no network runs, and what it finds is made up.")
+                )
         await self.board.get_ready(emit)
         entry = await self._entry(demo, emit) if isinstance(demo, Choice) else demo
         self.board.agent.log.clear()

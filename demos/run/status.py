@@ -73,6 +73,11 @@ class Status(Event, frozen=True):
     stale: bool = False
     recent: tuple[float, ...] = ()
     results: dict[str, float] = {}
+    # Of a user's model: mean milliseconds a frame, and what its latest frame holds.
+    stages: dict[str, float] = {}
+    found: str = ""
+    # Of a user's script, if it ended by itself.
+    exit_status: int | None = None
     temperature: float | None = None
     power: float | None = None
     # What the board's sensor measures, such as "FPGA core" or "12 V input".
@@ -98,9 +103,19 @@ class Status(Event, frozen=True):
         return " ".join(filter(None, (self.overheated, self.needs_person))) or None
 
     @property
+    def slowest(self) -> str | None:
+        return max(self.stages, key=self.stages.__getitem__, default=None)
+
+    @property
     def used_by_staff(self) -> bool:
         """Whether a single run or a benchmark has the board."""
         return bool(self.paused or (self.running and not self.playlist))
+
+
+def stage_words(status: Status) -> str:
+    """Empty unless a model of the user's has run."""
+    times = ", ".join(f"{stage} {ms:.1f}" for stage, ms in status.stages.items())
+    return f"Milliseconds a frame: {times}. Slowest: {status.slowest}." if times else ""
 
 
 def status_words(status: Status) -> str:
@@ -112,7 +127,7 @@ def status_words(status: Status) -> str:
     if status.power is not None:
         label = f" ({status.power_label})" if status.power_label else ""
         parts.append(f"{status.power:.1f} W{label}")
-    return "  ".join(parts)
+    return "  ".join(filter(None, [*parts, status.found]))
 
 
 def judge_heat(
@@ -172,15 +187,24 @@ def explain(outcome: RunEnd, firmware: pmic.Firmware | None) -> Problem:
     # A Python demo that is stopped for a hang prints a traceback of that very stop.
     if outcome.cause in ("hung", "never-started"):
         lines = list(itertools.takewhile(lambda line: "Traceback" not in line, lines))
-    if outcome.cause != "cannot-start" and (problem := from_log(lines)):
+    problem = None if outcome.cause == "cannot-start" else from_log(lines)
+    status = outcome.status or 0
+    ending = SIGNALS.get(status - 128, f"status {status}")
+    if outcome.cause == "exited":
+        signal = f" ({ending})" if status - 128 in SIGNALS else ""
+        message = f"{outcome.demo} ended with status {status}{signal}."
+        if problem and problem.kind != "python-error":
+            return Problem(
+                "script-failed", f"{message} {problem.message}", problem.fix, problem.line
+            )
+        return Problem("script-failed", message, "Its output says why.", _last_clue(lines))
+    if problem:
         return problem
     if outcome.cause == "no-work" and outcome.clip:
         message = f"{outcome.demo} found no frames in {plain(PurePosixPath(outcome.clip).name)}."
         fix = "Check that the clip plays on this computer, or try another, best a .webm."
         return Problem("no-frames", message, fix, "")
     words, fix = CAUSES.get(outcome.cause, ("failed", SEE_DOCTOR))
-    status = outcome.status or 0
-    ending = SIGNALS.get(status - 128, f"status {status}")
     words = words.format(silence=duration(outcome.seconds), ending=ending)
     return Problem(outcome.cause, f"{outcome.demo} {words}.", fix, _last_clue(lines))
 
@@ -214,6 +238,8 @@ def describe(reports: Reports, simulated: bool, firmware: pmic.Firmware | None) 
         state = "failed"
     output = tuple(map(plain, outcome.lines)) if outcome else ()
     results = final_results(output) if outcome and outcome.cause in ("done", "stopped") else {}
+    last = outcome if state in ("finished", "failed") else None
+    has_exited = last and detail.kind == "script" and last.cause in ("done", "exited", "fatal")
     rate = None
     if pulse.rate:
         value, counted, stale = pulse.rate
@@ -234,6 +260,9 @@ def describe(reports: Reports, simulated: bool, firmware: pmic.Firmware | None) 
         source=plain(detail.source),
         rate=rate,
         results=results,
+        stages=last.stages if last else pulse.stages,
+        found=plain(pulse.found),
+        exit_status=last.status if last and has_exited else None,
         temperature=pulse.sensors[0],
         power=pulse.sensors[1],
         restarts=detail.restarts,

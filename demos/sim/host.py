@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import ctypes
+import importlib.util
 import os
 import shutil
 import signal
@@ -104,8 +105,24 @@ def copy_python(target: Path) -> Path:
     return starter
 
 
+def copy_packages(target: Path) -> None:
+    """Copies numpy and Pillow, with the libraries that their wheels bring."""
+    if target.exists():
+        return
+    draft = target.with_suffix(".new")
+    for module, wheel in (("numpy", "numpy"), ("PIL", "pillow")):
+        spec = importlib.util.find_spec(module)
+        assert spec and spec.origin
+        package = Path(spec.origin).parent
+        for folder in (package, *package.parent.glob(f"{wheel}.libs")):
+            shutil.copytree(folder, draft / folder.name, ignore=shutil.ignore_patterns("tests"))
+    hand_over(draft)
+    draft.rename(target)
+
+
 def _runs(python: Path) -> bool:
-    check = "import sys, zlib; sys.exit(sys.version_info < (3, 8))"
+    # Of our own version, for which those packages are built.
+    check = f"import sys, zlib; sys.exit(sys.version_info[:2] != {sys.version_info[:2]})"
     try:
         done = subprocess.run(
             [python, "-I", "-c", check], capture_output=True, cwd="/", env={}, **ACCOUNT

@@ -15,9 +15,10 @@ from demos.sim.card import SimulatedCard
 from demos.sim.console import BoardConsole
 from demos.sim.faults import CONDITIONS, LEFTOVERS
 from demos.sim.handle import StartOrder
-from demos.sim.host import Processes
+from demos.sim.host import Processes, copy_packages
 from demos.sim.image import holds_image
 from demos.sim.sshd import BoardSessions, Sshd
+from demos.sim.system.programs import packages
 from demos.sim.terminal import BoardTty, Descriptor
 
 
@@ -236,6 +237,8 @@ class SimulatedMachine:
                     self.console.kernel(text)
                 case ["draw", name]:
                     await asyncio.to_thread(self.card.draw_frame, name)
+                case ["packages"]:
+                    await asyncio.to_thread(copy_packages, self.card.root.parent / packages.FOLDER)
                 case ["reboot" | "poweroff" as action]:
                     self.shut_down(restart=action == "reboot")
                 case ["sshd", "stop"]:

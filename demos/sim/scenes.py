@@ -167,6 +167,7 @@ def _people(sketch: Sketch, turn: float, *, skeletons: bool = False) -> None:
 # By the name of the demo's program, of which the first match counts. With no program, X is bare.
 SCENES: dict[str, Callable[[Sketch, float], None]] = {
     "^$": lambda sketch, turn: None,
+    "^camera$": _street,
     "face|reid": _people,
     "pose|hourglass|movenet": functools.partial(_people, skeletons=True),
     "seg|multitask": functools.partial(_street, classes=True),

@@ -13,7 +13,7 @@ from assets.core.errors import Misuse, Refused
 from assets.core.text import suggestion
 from assets.files.paths import state_dir
 from assets.files.store import Store, Versioned
-from demos.run.own_model import is_path
+from demos.own.model import is_path
 from toolbox.zoo.arch import Arch
 from toolbox.zoo.listing import NAME, named
 

@@ -20,6 +20,9 @@ from tui.text.bench_rows import rows
 @click.option("--threads", "-t", default="", metavar="N,N", help="Thread counts, such as 1,2,4.")
 @seconds_option("For each benchmark: by default 30 s. A demo needs a multiple of 10 s.")
 @click.option("--all-models", is_flag=True, help="Every installed model of each demo named.")
+@click.option(
+    "--min-fps", type=float, metavar="N", help="End with status 1 if a figure is below N."
+)
 @click.option("--history", is_flag=True, help="List earlier runs.")
 @click.option(
     "--compare",

@@ -40,7 +40,8 @@ SECTIONS = {
     },
     "Demos": {
         "demos": ("demos", "List the demos."),
-        "run": ("run", "Start a demo and watch its rate."),
+        "run": ("run", "Start a demo, or a model or script of your own."),
+        "inspect": ("inspect_model", "Say what a compiled model is, and whether it fits."),
         "status": ("setup", "Ask what is running."),
         "stop": ("setup", "Stop the demo."),
         "show": ("show", "Run a playlist on one or more boards."),

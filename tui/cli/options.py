@@ -40,6 +40,18 @@ def boards_option(command: Callable[..., Any]) -> Callable[..., Any]:
     return click.option("--board", "boards", metavar="ADDRESS", multiple=True, help=help)(command)
 
 
+def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives `labels`, `family` and `scaling`, which come before a model's file of settings."""
+    helps = {
+        "--scaling": "Of its input: unit (0 to 1), signed, raw, raw-rgb, imagenet or caffe.",
+        "--family": "classifier, yolov3, yolov5, yolox, yolov8 or segmentation.",
+    }
+    for flag, help in helps.items():
+        command = click.option(flag, metavar="NAME", help=help)(command)
+    help = "The model's classes: one name a line, or Ultralytics' YAML."
+    return click.option("--labels", type=FILE, help=help)(command)
+
+
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 
 replace_option = click.option(

@@ -37,7 +37,7 @@ class Bars:
         self.coloured = self._live and not os.environ.get("NO_COLOR")
         self._meters: dict[tuple[str, str], ProgressMeter] = {}
         self._logged: dict[tuple[str, str], float] = {}
-        self._waiting = ""
+        self._waiting: list[str] = []
         self._shown: Live | None = None
 
     def update(self, progress: Progress) -> None:
@@ -53,9 +53,9 @@ class Bars:
             with contextlib.suppress(OSError):
                 print(plain(f"  {meter.label}: {meter.caption(now)}"), file=sys.stderr)
 
-    def waiting_on(self, text: str) -> None:
+    def waiting_on(self, text: str, below: str = "") -> None:
         """Shows what is under way. Bars that have stopped moving go with the step they were in."""
-        self._waiting = text
+        self._waiting = [f"● {text}", *([f"  {below}"] if below else [])] if text else []
         now = time.monotonic()
         self._meters = {key: m for key, m in self._meters.items() if now - m.updated < 2}
         self._draw()
@@ -75,7 +75,7 @@ class Bars:
 
     def _draw(self) -> None:
         now = time.monotonic()
-        lines = [f"● {self._waiting}"] if self._waiting else []
+        lines = list(self._waiting)
         for meter in self._meters.values():
             lines.append(
                 f"  {meter.label} {''.join(bar(meter.fraction or 0, 16))} {meter.caption(now)}"
@@ -175,10 +175,10 @@ class Output:
         lines = textwrap.wrap(text, max(room, 30), break_on_hyphens=False)
         self.say(margin + f"\n{' ' * len(margin)}".join(lines))
 
-    def live(self, text: str, *, settled: bool) -> None:
-        """Prints a line over the last one. In a file or a pipe, each `settled` one is kept."""
+    def live(self, text: str = "", below: str = "", *, settled: bool) -> None:
+        """Prints over the last such text. In a file or a pipe, each `settled` one is kept."""
         if sys.stdout.isatty() and not self.as_json:
-            self._bars.waiting_on(text)
+            self._bars.waiting_on(text, below)
         elif settled:
             self.say(text)
 

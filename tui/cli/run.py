@@ -1,21 +1,27 @@
 """`dpudeck run`."""
 
 import contextlib
+import sys
+from pathlib import Path
 
 import click
 from msgspec.structs import replace
 
 from assets.core.events import Event, Line, ignore
-from demos.run.status import Status, status_words
+from assets.core.text import plural
+from demos.run.choice import kind_of
+from demos.run.own_run import Saved
+from demos.run.status import Status, stage_words, status_words
 from dpudeck import run as verbs
 from tui.cli.command import reporting
-from tui.cli.options import board_option, seconds_option
+from tui.cli.options import board_option, model_options, replace_option, seconds_option
 from tui.cli.output import Output
 from tui.cli.web import board_page, web_options
 
 
 @click.command()
 @click.argument("demo")
+@click.argument("words", metavar="[-- WORDS]", nargs=-1)
 @board_option
 @seconds_option("Stop after this, 30 days at most.")
 @click.option(
@@ -26,11 +32,22 @@ from tui.cli.web import board_page, web_options
     help="Leave it running, and return once it works.",
 )
 @click.option(
-    "--source", metavar="SOURCE", help="camera, a clip on the board, or a file to upload."
+    "--source",
+    metavar="SOURCE",
+    help="camera, or a clip here or on the board. For your model, also a picture or a folder.",
 )
 @click.option("--threads", type=int, metavar="N", help="For a demo that takes a number of threads.")
 @click.option("--mode", metavar="WxH", help="The monitor's mode for this demo.")
 @click.option("--log", is_flag=True, help="Print the demo's own output too.")
+@model_options
+@click.option(
+    "--save",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FOLDER",
+    help="Bring back your model's annotated pictures, and results.jsonl.",
+)
+@replace_option
+@click.option("--watch", is_flag=True, help="Start again whenever your files change.")
 @web_options("its picture")
 @reporting
 async def run(
@@ -39,7 +56,7 @@ async def run(
     """Start a DEMO and watch its rate. Ctrl+C stops it.
 
     DEMO is a name from 'dpudeck demos', with an optional model: facedetect:densebox_320_320.
-    The model may be a folder of your own: yolov3:./my_model.
+    Or it is your own: my_yolo.xmodel, app/infer.py with any WORDS for it, or yolov3:./my_model.
     --seconds counts from the first frame. A show on the board is paused meanwhile.
     """
     web = web or listen is not None
@@ -47,24 +64,46 @@ async def run(
         raise click.UsageError(
             "The page would end with --detach. Add 'dpudeck look --web' instead."
         )
+    kind = kind_of(request.demo)
+    is_watched = sys.stdout.isatty() and not out.as_json and request.until == "ended"
+    # A person who runs a model wants to see its boxes.
+    opens = kind == "model" and is_watched and not (web or request.save)
+    mark = ""
 
     def emit(event: Event) -> None:
+        nonlocal mark
         to_page(event)
         if isinstance(event, Status):
+            mark = " (SIMULATED)" if event.simulated else ""
             if event.rate:
                 out.emit(event.rate)
-            out.live(status_words(event), settled=bool(event.rate and event.running))
-        elif log or not isinstance(event, Line):
+            settled = bool(event.rate and event.running) and kind != "script"
+            out.live(status_words(event), stage_words(event), settled=settled)
+        elif isinstance(event, Line) and kind != "demo" and not out.as_json:
+            out.say(event.text)
+        elif log or kind != "demo" or not isinstance(event, Line):
             out.emit(event)
+        if isinstance(event, Saved):
+            out.result(frames=event.frames, path=event.path)
+            out.say(f"Saved {plural(event.frames, 'frame')}{mark}: see {event.path}.")
 
-    no_page = contextlib.nullcontext((request.board, ignore))
-    async with board_page(out, request.board, listen) if web else no_page as (board, to_page):
-        result = await out.call(verbs.run, replace(request, board=board), emit=emit)
+    page = board_page(out, request.board, listen, opens) if web or opens else None
+    async with page or contextlib.nullcontext((request.board, ignore)) as (board, to_page):
+        asked = replace(request, board=board, repeat=kind == "model" and bool(page))
+        result = await out.call(verbs.run, asked, _report, emit)
     last = result.last
     assert last
-    mark = " (SIMULATED)" if last.simulated else ""
-    for name, value in last.results.items():
-        unit = " µs" if name.endswith("MEAN") else ""
-        out.say(f"{name} {value:g}{unit}{mark}")
     then = "The show plays again after it." if last.paused else "'dpudeck stop' ends it."
-    out.say(f"{result.demo} runs on. {then}" if last.running else "Finished.")
+    ending = "Finished." if last.exit_status is None else f"{result.demo} ended with status 0."
+    out.say(f"{result.demo} runs on. {then}" if last.running else ending)
+
+
+def _report(out: Output, result: verbs.RunResult) -> None:
+    out.live(settled=False)
+    if last := result.last:
+        mark = " (SIMULATED)" if last.simulated else ""
+        for name, value in last.results.items():
+            unit = " µs" if name.endswith("MEAN") else ""
+            out.say(f"{name} {value:g}{unit}{mark}")
+        if last.stages:
+            out.say(stage_words(last) + mark)

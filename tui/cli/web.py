@@ -7,7 +7,9 @@ from pathlib import Path
 import click
 
 from assets.core.events import Emit, Event, Note
+from assets.system.browser import open_browser
 from demos.board.board import Board, open_board
+from demos.run.status import Status
 from tui.cli.options import Decorator
 from tui.cli.output import Output
 from tui.text.blocks import qr_code
@@ -33,19 +35,24 @@ def web_options(what: str) -> Decorator:
 
 @contextlib.asynccontextmanager
 async def board_page(
-    out: Output, address: str | None, listen: str | None
+    out: Output, address: str | None, listen: str | None, opens: bool = False
 ) -> AsyncIterator[tuple[str, Emit]]:
     """Gives the board's name for the verbs, and where to pass their events on."""
     async with (
         open_board(address, asker=out, emit=out.emit, shared=True) as board,
-        pages(out, board, listen) as to_page,
+        pages(out, board, listen, opens) as to_page,
     ):
         yield board.name, to_page
 
 
 @contextlib.asynccontextmanager
-async def pages(out: Output, subject: Board | Path, listen: str | None) -> AsyncIterator[Emit]:
-    """Prints the links, and gives where to pass events on."""
+async def pages(
+    out: Output, subject: Board | Path, listen: str | None, opens: bool = False
+) -> AsyncIterator[Emit]:
+    """Prints the links, and gives where to pass events on.
+
+    If it `opens`, a browser gets the first page as soon as a demo runs.
+    """
     from webui.server import serve
 
     async with serve(subject, listen) as server:
@@ -62,4 +69,12 @@ async def pages(out: Output, subject: Board | Path, listen: str | None) -> Async
                 click.secho(row, fg="black", bg="bright_white")
         for name, link in server.links.items():
             out.say(f"{name}: {link}")
-        yield server.follow
+
+        def follow(event: Event) -> None:
+            nonlocal opens
+            server.follow(event)
+            if opens and isinstance(event, Status) and event.state == "running":
+                opens = False
+                open_browser(server.link_for_once(next(iter(server.pages.values()))))
+
+        yield follow

@@ -23,7 +23,7 @@ from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Declined, Dialog, buttons
 from tui.text.bench_rows import rows
 from tui.widgets.activity import Activity, hanging
-from tui.widgets.form import Field, Form, text_in, whole_number_in
+from tui.widgets.form import Field, Form, number_in, text_in, whole_number_in
 from tui.widgets.plain import Plain, literal
 from tui.work import as_work, start
 
@@ -61,6 +61,7 @@ class OrderForm(Form[BenchRequest]):
         yield Field("Threads", Input(placeholder=hint, id="threads"))
         seconds = Input(str(BENCHMARK_SECONDS), type="integer", max_length=4, id="seconds")
         yield Field("Seconds each", seconds)
+        yield Field("At least", Input(placeholder="any FPS", id="min-fps"))
         if self._others:
             yield Field("Also on", self._everywhere)
 
@@ -70,13 +71,15 @@ class OrderForm(Form[BenchRequest]):
             raise Misuse("no-benchmark", "Nothing is ticked.", "Space ticks a line.")
         seconds, threads = whole_number_in(self, "seconds", 0), text_in(self, "threads")
         # Checked here too, so that a mistake is shown beside its field.
-        plan.BenchOrder([*wanted.values()], plan.parse_threads(threads), seconds)
+        min_fps = number_in(self, "min-fps")
+        plan.BenchOrder([*wanted.values()], plan.parse_threads(threads), seconds, min_fps=min_fps)
         return BenchRequest(
             names=tuple(wanted),
             boards=(self._board,),
             all_boards=self._everywhere.value,
             threads=threads,
             seconds=seconds,
+            min_fps=min_fps,
         )
 
 

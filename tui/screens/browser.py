@@ -3,10 +3,6 @@
 import asyncio
 import contextlib
 import importlib
-import os
-import subprocess
-import sys
-import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +12,7 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Button
 
 from assets.core.events import Event
+from assets.system.browser import open_browser
 from demos.board.board import Board
 from tui.screens.dialogs import Dialog, Dialogs
 from tui.text.blocks import qr_code
@@ -26,16 +23,6 @@ if TYPE_CHECKING:
     from webui.server import PageServer
 
 TABLET, STOP = "Open to a tablet…", "Stop serving"
-
-
-def start_browser(link: str) -> None:
-    """Uses a process of its own, since a browser may print, or with TERM take the terminal."""
-    env = {name: value for name, value in os.environ.items() if name != "TERM"}
-    nowhere = subprocess.DEVNULL
-    command = [sys.executable, "-Im", "webbrowser", link]
-    subprocess.run(
-        command, stdin=nowhere, stdout=nowhere, stderr=nowhere, env=env, start_new_session=True
-    )
 
 
 class Links(Dialog[str]):
@@ -105,8 +92,7 @@ class Browser:
         answer = next(iter(opened)) if is_new else None
         while self._server and answer != STOP:
             if answer in opened:
-                link = server.link_for_once(opened[answer])
-                threading.Thread(target=start_browser, args=[link], daemon=True).start()
+                open_browser(server.link_for_once(opened[answer]))
             elif answer == TABLET:
                 await self._open_to_tablet(server, dialogs)
             answer = await dialogs.show(Links(server.links, server.listener.is_local))

@@ -1,7 +1,9 @@
 """The menu of demos, under the running one's picture and rate."""
 
 from functools import partial
+from pathlib import Path
 
+from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
@@ -9,13 +11,15 @@ from textual.widgets import Input
 
 from assets.core.errors import Cancelled, DeckError
 from assets.core.events import Emit, Event, Line, Note, Progress, Step
+from assets.core.text import plural
 from demos.board import pmic
 from demos.board.board import Board
 from demos.board.clips import STEP as CLIPS_STEP
 from demos.link.base import after_cancel
+from demos.own.demo import own_name
 from demos.run.choice import Choice, check_demo
 from demos.run.inventory import INSTALL_CLIPS, Inventory
-from demos.run.launch import endless
+from demos.run.own_run import Saved
 from demos.run.status import Status
 from dpudeck.boards import ConnectRequest, connect
 from dpudeck.demos import DemosRequest, demos
@@ -32,14 +36,15 @@ from tui.widgets.activity import LiveLog
 from tui.widgets.demo_list import DemoList, DemoOptions
 from tui.widgets.live_panel import LivePanel
 from tui.widgets.plain import Plain, literal
-from tui.work import start
+from tui.work import as_work, start
 
 
 class DemoMenuScreen(DeckScreen):
     TITLE = "Demos"
     HELP = """Enter starts the highlighted demo, in place of any other, or stops it if it is
     running. Its picture shows here, and w opens it in a browser, so the board needs no monitor.
-    Quitting leaves it running. A show on the board is paused meanwhile."""
+    m runs a model or a script of your own. Quitting leaves a demo running, unless it is being
+    watched for changes or saved. A show on the board is paused meanwhile."""
     AUTO_FOCUS = "DemoList"
     BINDINGS = [
         Binding(
@@ -54,6 +59,7 @@ class DemoMenuScreen(DeckScreen):
             "o", "options", "Options", id="options", tooltip="Choose model, source and threads"
         ),
         Binding("slash", "search", "Search", id="search", tooltip="Search by name, task or model"),
+        Binding("m", "own", "Mine", id="own", tooltip="Run a model or a script of your own"),
         Binding("w", "browser", "Web", id="browser", tooltip="Open the picture in a browser"),
         Binding("i", "clips", "Clips", show=False, id="clips", tooltip="Install the sample clips"),
         Binding("l", "log", "Log", id="log", tooltip="Fold the demo's output in or out"),
@@ -97,6 +103,8 @@ class DemoMenuScreen(DeckScreen):
         self._board: Board | None = None
         self._browser: Browser | None = None
         self._doing = ""
+        # How each of the user's own was last started, by its name as a demo.
+        self._own: dict[str, RunRequest] = {}
 
     def body(self) -> ComposeResult:
         yield self._panel
@@ -183,7 +191,8 @@ class DemoMenuScreen(DeckScreen):
             fix = lack.fix.replace(INSTALL_CLIPS, "Press i to download and install them.")
             self._about.update(literal(f"{lack.message} {fix}", "$text-warning"))
         else:
-            talk = check_demo(choice).talking_point if choice else ""
+            own = "o changes its options." if self._list.chosen_own else ""
+            talk = check_demo(choice).talking_point if choice else own
             term = literal(f"\nThe DPU is {TERMS['DPU']}.", "$text-muted")
             self._about.update(literal(talk) + term)
 
@@ -245,6 +254,8 @@ class DemoMenuScreen(DeckScreen):
         if choice := self._list.chosen:
             running = choice == self._list.line_of(self._status.running)
             start(self, self._change(None if running else choice))
+        elif name := self._list.chosen_own:
+            start(self, self._change(None if name == self._status.running else self._own[name]))
 
     on_option_list_option_selected = action_toggle_demo
 
@@ -258,13 +269,33 @@ class DemoMenuScreen(DeckScreen):
 
         if self._list.chosen and self._inventory:
             start(self, ask(self._list.chosen, self._inventory))
+        elif name := self._list.chosen_own:
+            start(self, self._ask_about_own(self._own[name]), group="asking")
 
-    async def _change(self, choice: Choice | None) -> None:
+    @as_work("asking")
+    async def action_own(self) -> None:
+        question, kinds = "Which compiled model, or which Python script?", [".xmodel", ".py"]
+        if path := await self.dialogs.path("Your own", question, suffixes=kinds):
+            earlier = (request for request in self._own.values() if request.demo == str(path))
+            await self._ask_about_own(next(earlier, RunRequest(demo=str(path))))
+
+    async def _ask_about_own(self, request: RunRequest) -> None:
+        # Late, since it loads numpy.
+        from tui.screens.own_demo import OwnDemoForm
+
+        board = self._board.name if self._board and self._board is self.session.board else None
+        if asked := await self.dialogs.show(OwnDemoForm(replace(request, board=board))):
+            start(self, self._change(asked))
+
+    async def _change(self, choice: Choice | RunRequest | None) -> None:
         if not (self._board and self._board is self.session.board):
             self.action_connect()
             return
         try:
-            await (self._start(self._board, choice) if choice else self._stop(self._board))
+            if isinstance(choice, RunRequest):
+                await self._start_own(self._board, choice)
+            else:
+                await (self._start(self._board, choice) if choice else self._stop(self._board))
         finally:
             self._doing = ""
 
@@ -278,13 +309,40 @@ class DemoMenuScreen(DeckScreen):
             source=choice.source,
             threads=choice.threads,
             mode=choice.mode,
-            seconds=endless(choice).seconds,
+            seconds=choice.seconds,
+            repeat=True,
             until="started",
         )
         await run(request, self._tell, self.dialogs)
         if self._inventory and self._inventory.why_not(choice):
             # It has started, so what it lacked has been added since.
             await self._look_at(board)
+
+    async def _start_own(self, board: Board, request: RunRequest) -> None:
+        def tell(event: Event) -> None:
+            if isinstance(event, Status):
+                self._doing = "watching its files" if request.watch else "saving"
+            elif isinstance(event, Saved):
+                self.notify(
+                    f"{plural(event.frames, 'frame')}: see {event.path}",
+                    title="Saved",
+                    markup=False,
+                )
+            elif isinstance(event, Note) and event.level == "warning":
+                self.notify(event.text, severity="warning", markup=False)
+            self._tell(event)
+
+        # It is listed before it is read, so that after a refusal its options are still there.
+        name = own_name(Path(request.demo))
+        self._own[name] = request
+        self._list.add_own(name, request.demo)
+        self.set_class(name.endswith(".py") or self.has_class("-logging"), "-logging")
+        self._busy(f"starting {name}")
+        stays = request.watch or request.save
+        asked = replace(
+            request, board=board.name, repeat=True, until="ended" if stays else "started"
+        )
+        await run(asked, tell, self.dialogs)
 
     async def _stop(self, board: Board) -> None:
         if self._status.playlist:

@@ -23,12 +23,24 @@ class DemoList(OptionList):
     def __init__(self) -> None:
         super().__init__(classes="one-line")
         self._choices = {choice.demo: choice for choice in menu_choices()}
-        self._drawn: tuple[str, Inventory | None, Choice | None, bool] | None = None
+        # The paths of the user's own models and scripts, by their names as demos.
+        self._own: dict[str, str] = {}
+        self._drawn: tuple[str, Inventory | None, str | None, bool] | None = None
 
     @property
     def chosen(self) -> Choice | None:
         option = self.highlighted_option
         return self._choices.get(option.id or "") if option else None
+
+    @property
+    def chosen_own(self) -> str | None:
+        option = self.highlighted_option
+        return option.id if option and option.id in self._own else None
+
+    def add_own(self, name: str, path: str) -> None:
+        """Puts it first, where the highlight then goes."""
+        self._own = {name: path} | self._own | {name: path}
+        self._drawn = None
 
     def line_of(self, demo: str | None) -> Choice | None:
         """Returns the line that stands for a running demo, which may have another model."""
@@ -41,19 +53,25 @@ class DemoList(OptionList):
     def draw(self, search: str, inventory: Inventory | None, running: str | None) -> None:
         """Lays the list out. A narrow screen shows the talking point only below the list."""
         playing, roomy = self.line_of(running), self.size.width >= 100
-        if self._drawn == (search, inventory, playing, roomy):
+        if self._drawn == (search, inventory, running, roomy):
             return
         searched = not self._drawn or self._drawn[0] != search
-        self._drawn = search, inventory, playing, roomy
+        self._drawn = search, inventory, running, roomy
         # A demo's own name leads to it, though others mention the word.
         before = self.line_of(search.strip().lower()) if searched else self.chosen
         options: list[Option] = []
         group, highlighted = "", 1
+        for name, path in self._own.items():
+            if search.strip().casefold() in path.casefold():
+                options = options or [_heading("From this computer")]
+                if name == self.chosen_own and not searched:
+                    highlighted = len(options)
+                options.append(Option(_row(name, path, playing=name == running), name))
         for choice in self._choices.values():
             demo = check_demo(choice)
             if matches(choice, search) and (not inventory or inventory.offers(demo)):
                 if group != (group := demo.group):
-                    options.append(Option(literal(group, "bold $text-muted"), disabled=True))
+                    options.append(_heading(group))
                 if choice == before:
                     highlighted = len(options)
                 reason = inventory.why_not(choice) if inventory else None
@@ -64,13 +82,21 @@ class DemoList(OptionList):
             self.highlighted = highlighted
 
 
+def _heading(group: str) -> Option:
+    return Option(literal(group, "bold $text-muted"), disabled=True)
+
+
+def _row(title: str, about: str, *, playing: bool, ink: str = "") -> Content:
+    name = f"{'▶' if playing else ' '} {title:30} "
+    return literal(name, ink or ("bold" if playing else "")) + literal(about, "dim")
+
+
 def _line(choice: Choice, reason: str | None, *, playing: bool, talk: bool) -> Content:
     demo = check_demo(choice)
-    name = f"{'▶' if playing else ' '} {demo.title:30} "
     if reason:
-        return literal(f"{name}cannot run: {reason}", "dim")
+        return _row(demo.title, f"cannot run: {reason}", playing=playing, ink="dim")
     about = f"{choice.demo:42}{demo.talking_point}" if talk else choice.demo
-    return literal(name, "bold" if playing else "") + literal(about, "dim")
+    return _row(demo.title, about, playing=playing)
 
 
 class DemoOptions(Form[Choice]):

@@ -8,7 +8,7 @@ from textual.widget import Widget
 
 from assets.core.errors import DeckError
 from assets.core.text import duration, plural
-from demos.run.status import Status
+from demos.run.status import Status, stage_words
 from demos.run.watch import LINK_TROUBLE
 from tui.widgets.canvas import big_figure, rate_figure, sparkline
 from tui.widgets.picture import PictureView
@@ -51,7 +51,7 @@ class LivePanel(Vertical):
     LivePanel > Horizontal { height: auto; }
     LivePanel PictureView { width: 27; height: 10; margin-right: 2; }
     LivePanel #figures { height: auto; }
-    LivePanel #vitals { height: 4; }
+    LivePanel #vitals { height: 4; text-wrap: nowrap; text-overflow: ellipsis; }
     LivePanel #trouble { max-height: 6; }
     """
 
@@ -85,7 +85,10 @@ def _vitals(status: Status) -> Content:
     }
     if status.running:
         rows["Running for"] = duration(status.elapsed)
-        rows["Restarted"] = plural(status.restarts, "time")
+        restarts = {"Restarted": plural(status.restarts, "time")}
+        rows |= {"Found": status.found} if status.found else restarts
+    elif status.exit_status is not None:
+        rows["Exit status"] = str(status.exit_status)
     else:
         for name, value in status.results.items():
             rows[name] = f"{value / 1000:.2f} ms" if name.endswith("MEAN") else f"{value:g}"
@@ -96,6 +99,8 @@ def _vitals(status: Status) -> Content:
 
 def _trouble(status: Status, no_picture: DeckError | None) -> Content:
     lines = [literal(f"! {note}", "$text-warning") for note in status.notes]
+    if status.stages:
+        lines.insert(0, literal(stage_words(status), "$text-muted"))
     if no_picture and status.link == "up":
         lines.append(literal(f"! {no_picture.message} {no_picture.fix}", "$text-warning"))
     if status.fault:

@@ -13,7 +13,7 @@ function draw(state) {
   write(find("#unit"), rate ? `${rate.stale ? "STALE " : ""}${rate.unit === "fps" ? "frames per second" : "DPU jobs per second"}` : "");
   find(".rate").classList.toggle("stale", Boolean(rate?.stale));
   const origin = rate ? [`Rate: ${rate.source === "demo" ? "the demo's own figure" : rate.source}`] : [];
-  write(find("#sentence"), [...origin, ...vitals(state)].join(" · "));
+  write(find("#sentence"), [...origin, ...vitals(state), state.stages].filter(Boolean).join(" · "));
   writeList(find(".notes"), state.notes);
 }
 

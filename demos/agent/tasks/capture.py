@@ -1,13 +1,17 @@
-"""Takes JPEGs of the X screen, with GStreamer or else with OpenCV, in a child process."""
+"""Takes JPEGs of the X screen, with GStreamer or else with OpenCV, in a child process.
+
+A user's model serves its own, which need no X.
+"""
 
 from __future__ import annotations
 
 import os
 import re
 import signal
+import socket
 import sys
 import time
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 PART = re.compile(rb"Content-Length: (\d{1,7})\r\n\r\n")
 NO_X = "Could not open X display"
@@ -43,7 +47,7 @@ def opencv(quality: Quality) -> None:
         _fields_ = [("size", c_int * 4), ("data", c_void_p), ("layout", c_int * 7)]
 
     # Before X is opened: a simulated board's cv2 lacks it, and its :0 is the laptop's own screen.
-    encode, x = cv2.imencode, CDLL("libX11.so.6")
+    from_16_bits, x = cv2.COLOR_BGR5652BGR, CDLL("libX11.so.6")
     x.XOpenDisplay.restype, x.XGetImage.restype = c_void_p, POINTER(XImage)
     display = c_void_p(x.XOpenDisplay(None))
     if not display:
@@ -59,14 +63,26 @@ def opencv(quality: Quality) -> None:
         rows = numpy.frombuffer(string_at(image.contents.data, stride * height), numpy.uint8)
         x.XDestroyImage(image)
         pixels = rows.reshape(height, stride)[:, : width * depth].reshape(height, width, depth)
-        frame = cv2.cvtColor(pixels, cv2.COLOR_BGR5652BGR if depth == 2 else cv2.COLOR_BGRA2BGR)
+        frame = cv2.cvtColor(pixels, from_16_bits if depth == 2 else cv2.COLOR_BGRA2BGR)
         if quality.width:
             frame = cv2.resize(frame, (quality.width, quality.width * height // width))
-        jpeg = encode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, quality.jpeg])[1].tobytes()
+        jpeg = cv2.imencode(".jpg", frame, [cv2.IMWRITE_JPEG_QUALITY, quality.jpeg])[1].tobytes()
         sys.stdout.buffer.write(b"Content-Length: %d\r\n\r\n%s" % (len(jpeg), jpeg))
         sys.stdout.buffer.flush()
         due = max(due + 1 / quality.per_second, time.monotonic())
         time.sleep(max(0, due - time.monotonic()))
+
+
+def relay(ram: str, quality: Quality) -> None:
+    """Passes on what `inference.viewers` sends, once the model has its first frame."""
+    os.chdir(ram)
+    model = socket.socket(socket.AF_UNIX)
+    while model.connect_ex("picture"):
+        time.sleep(0.05)
+    model.sendall(b"%d %d %d\n" % quality)
+    while data := model.recv(1 << 20):
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
 
 
 METHODS = {"GStreamer": gstreamer, "OpenCV": opencv}
@@ -75,7 +91,7 @@ METHODS = {"GStreamer": gstreamer, "OpenCV": opencv}
 class Capture:
     """One run of one method. It has a process of its own, since an X error ends its program."""
 
-    def __init__(self, method: str, quality: Quality) -> None:
+    def __init__(self, method: Callable[[Quality], None], quality: Quality) -> None:
         self.quality = quality
         self.has_worked = self.has_ended = False
         self.heard = time.monotonic()
@@ -88,7 +104,7 @@ class Capture:
                 for theirs, stream in ((os.open(os.devnull, os.O_RDONLY), 0), (out, 1), (err, 2)):
                     os.dup2(theirs, stream)
                 os.close(self.frames)
-                METHODS[method](quality)
+                method(quality)
             except Exception as error:
                 os.write(2, f"{error}\n".encode())
             finally:

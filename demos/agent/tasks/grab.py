@@ -8,14 +8,16 @@ no-x and no-method.
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
+import re
 import select
 import signal
 import subprocess
 import sys
 import time
 
-from .capture import METHODS, NO_X, Capture, Quality
+from .capture import METHODS, NO_X, Capture, Quality, relay
 
 DISPLAY = ":0.0"
 # Seconds with no request, after which the laptop counts as gone.
@@ -23,10 +25,11 @@ LEASE = 15
 # GStreamer's first run lists its plug-ins, and OpenCV loads slowly.
 FIRST_FRAME, NEXT_FRAME = 30.0, 5.0
 # Each method gets two tries, since a change of mode may end one.
-TRIES = [method for method in METHODS for _ in range(2)]
+TRIES = [method for method in METHODS.values() for _ in range(2)]
 RETRY_AFTER = {"waiting": 0.3, "no-x": 2.0, "no-method": 10.0}
 # Seconds between two looks at the screen's size: just after the agent has acted, and otherwise.
 SOON, SELDOM = 1.5, 15.0
+ENDED = re.compile('"state":"(finished|failed)"')
 
 
 def agent_detail(ram: str) -> str:
@@ -54,15 +57,26 @@ class Grabber:
         # What each of the `TRIES` so far complained of.
         self._failures: list[str] = []
         self._size, self._detail = b"", ""
+        self._is_model = False
         self._checked = self._retry = self._acted = 0.0
 
     def step(self, quality: Quality) -> None:
-        now, capture = time.monotonic(), self.capture
+        now = time.monotonic()
         if (detail := agent_detail(self._ram)) != self._detail:
             self._detail, self._acted = detail, now
+        is_model = '"kind":"model"' in detail and not ENDED.search(detail)
+        if is_model != self._is_model:
+            self.stop()
+            self._is_model, self.state, self._retry = is_model, ("waiting", ""), 0
+        capture = self.capture
         if '"measuring":true' in detail:
             self.stop()
             self.state = "measuring", ""
+        elif is_model:
+            self.state = "waiting", ""
+            if not capture or capture.has_ended or capture.quality != quality:
+                self.stop()
+                self.capture = Capture(functools.partial(relay, self._ram), quality)
         elif not capture:
             if self.state[0] == "measuring":
                 self.state = "waiting", ""

@@ -9,22 +9,36 @@ from __future__ import annotations
 import mmap
 from typing import Iterator, NamedTuple
 
-# Field numbers: of a graph, an operator, a subgraph, a map's entry, and an attribute's value.
+# Field numbers: of a graph, an operator, its argument, a tensor, a subgraph, a map's entry, and an
+# attribute's value.
 OPERATOR, ROOT = 5, 10
-NAME, TYPE = 1, 2
+NAME, TYPE, ARGUMENT, OUTPUT = 1, 2, 4, 5
+SOURCES = 2
+DIMENSIONS, TENSOR_ATTRIBUTE = 2, 10
 OPERATOR_NAME, ATTRIBUTE, CHILD = 3, 5, 10
 KEY, VALUE = 1, 2
-UINT64, STRING = 8, 11
+INT32, UINT64, STRING = 5, 8, 11
 
 VARINT, LENGTH_DELIMITED = 0, 2
 FIXED_WIDTHS = {1: 8, 5: 4}
-# Enough for a graph of 100,000 operators. Past it, a file of rubbish could take minutes.
+# Enough for a graph of 25,000 operators. Past it, a file of rubbish could take minutes.
 MOST_FIELDS = 500_000
 DEEPEST = 20
+# Operators that only move values, or change their type.
+MOVES = {"download", "upload", "fix", "fix2float", "float2fix", "reshape", "flatten", "squeeze"}
+MOVES |= {"transpose", "identity", "concat"}
 
 
 class Damaged(ValueError):
     pass
+
+
+class Tensor(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+    fix_point: int | None  # None for floats
+    made_by: tuple[str, ...] = ()  # the types of the last operators that worked on its values
+    is_used: bool = False  # by another subgraph
 
 
 class Subgraph(NamedTuple):
@@ -33,7 +47,9 @@ class Subgraph(NamedTuple):
     fingerprint: int
     target: str
     operations: int  # in one run; a multiply-add counts as two
-    operator_types: list[str]  # empty for the DPU's
+    operator_types: tuple[str, ...]
+    inputs: tuple[Tensor, ...] = ()
+    outputs: tuple[Tensor, ...] = ()
 
 
 class _Span(NamedTuple):
@@ -41,47 +57,101 @@ class _Span(NamedTuple):
     end: int
 
 
+class _Operator(NamedTuple):
+    type: str
+    sources: list[str]
+    tensor: _Span
+
+
 class _Reader:
     def __init__(self, data: mmap.mmap) -> None:
         self._data = data
         self._fields_left = MOST_FIELDS
+        self._operators: dict[str, _Operator] = {}
 
     def subgraphs(self) -> list[Subgraph]:
-        types, root = {}, None
+        root = None
         for number, span in self._parts(_Span(0, len(self._data))):
             if number == OPERATOR:
-                parts = dict(self._parts(span))
-                types[self._text(parts.get(NAME))] = self._text(parts.get(TYPE))
+                self._read_operator(span)
             elif number == ROOT:
                 root = span
-        if root is None or not types:
+        if root is None or not self._operators:
             raise Damaged("it holds no graph")
+        users: dict[str, set[str]] = {name: set() for name in self._operators}
+        for name, operator in self._operators.items():
+            for source in operator.sources:
+                users.setdefault(source, set()).add(name)
         children = [span for number, span in self._parts(root) if number == CHILD]
-        return [self._subgraph(child, types) for child in children]
+        found = [(child, self._operator_names(child, DEEPEST)) for child in children]
+        if any(name not in self._operators for name in set(users).union(*dict(found).values())):
+            raise Damaged("it names an operator that it lacks")
+        return [self._subgraph(child, names, users) for child, names in found]
 
-    def _subgraph(self, span: _Span, types: dict[str, str]) -> Subgraph:
-        name, texts, numbers = "", {}, {}
-        for number, part in self._parts(span):
-            if number == NAME:
-                name = self._text(part)
-            elif number == ATTRIBUTE:
-                entry = dict(self._parts(part))
-                key = self._text(entry.get(KEY))
-                for kind, value in self._fields(entry.get(VALUE, _Span(0, 0))):
-                    if isinstance(value, int):
-                        numbers[key] = value
-                    elif kind == STRING:
-                        texts[key] = self._text(value)
-        device = texts.get("device", "")
-        operators = [] if device == "DPU" else self._operator_names(span, DEEPEST)
+    def _read_operator(self, span: _Span) -> None:
+        parts = list(self._parts(span))
+        arguments = (self._parts(part) for number, part in parts if number == ARGUMENT)
+        sources = [self._text(it) for each in arguments for number, it in each if number == SOURCES]
+        last = dict(parts)
+        operator = _Operator(self._text(last.get(TYPE)), sources, last.get(OUTPUT, _Span(0, 0)))
+        self._operators[self._text(last.get(NAME))] = operator
+
+    def _subgraph(self, span: _Span, names: list[str], users: dict[str, set[str]]) -> Subgraph:
+        texts, numbers = self._attributes(span, ATTRIBUTE)
+        inside = set(names)
+        sources = (source for name in names for source in self._operators[name].sources)
+        ends = [name for name in names if not users[name] or users[name] - inside]
         return Subgraph(
-            name,
-            device,
+            self._text(dict(self._parts(span)).get(NAME)),
+            texts.get("device", ""),
             numbers.get("dpu_fingerprint", 0),
             texts.get("dpu_name", ""),
             numbers.get("workload", 0),
-            [types.get(operator, "unknown") for operator in operators],
+            tuple(self._operators[name].type for name in names),
+            tuple(
+                self._tensor(name, True) for name in dict.fromkeys(sources) if name not in inside
+            ),
+            tuple(self._tensor(name, bool(users[name])) for name in ends),
         )
+
+    def _tensor(self, operator: str, is_used: bool) -> Tensor:
+        span = self._operators[operator].tensor
+        shape: list[int] = []
+        parts = dict(self._parts(span))
+        at, end = parts.get(DIMENSIONS, _Span(0, 0))
+        while at < end and len(shape) < 10:
+            length, at = self._varint(at, end)
+            shape.append(length)
+        fix_point = self._attributes(span, TENSOR_ATTRIBUTE)[1].get("fix_point")
+        if fix_point is not None and fix_point >= 2**63:
+            fix_point -= 2**64
+        name = self._text(parts.get(NAME))
+        return Tensor(name, tuple(shape), fix_point, self._makers(operator), is_used)
+
+    def _makers(self, operator: str) -> tuple[str, ...]:
+        names, seen, types = [operator], {operator}, []
+        while names:
+            found = self._operators[names.pop()]
+            # The compiler adds -fix to the type of an operator that works on integers.
+            kind = found.type[:-4] if found.type.endswith("-fix") else found.type
+            if kind in MOVES:
+                names += [name for name in found.sources if name not in seen]
+                seen.update(found.sources)
+            elif kind != "const":
+                types.append(kind)
+        return tuple(sorted(set(types)))
+
+    def _attributes(self, span: _Span, field: int) -> tuple[dict[str, str], dict[str, int]]:
+        """Returns those that are text, and those that are whole numbers."""
+        texts, numbers = {}, {}
+        for entry in (dict(self._parts(part)) for at, part in self._parts(span) if at == field):
+            key = self._text(entry.get(KEY))
+            for kind, value in self._fields(entry.get(VALUE, _Span(0, 0))):
+                if isinstance(value, int):
+                    numbers[key] = value
+                elif kind == STRING:
+                    texts[key] = self._text(value)
+        return texts, numbers
 
     def _operator_names(self, span: _Span, depth: int) -> list[str]:
         if not depth:

@@ -13,10 +13,16 @@ from demos.sim.system.tree import HERE, Tree
 from demos.sim.system.xmodel import OneOperator, build_xmodel
 
 SITE_PACKAGES = "/usr/lib/python3"
-CV2 = """import os, sys
+MODULE_HEAD = """import os, sys
 sys.path.append(os.path.dirname(os.path.dirname(__file__)))
-from standins.runtime import VideoCapture
 """
+MODULES = {
+    "cv2": "from standins.opencv import *",
+    "xir": "from standins.bindings import Graph",
+    "vart": "from standins.bindings import VartRunner as Runner",
+    "vitis_ai_library": "from standins.bindings import VartRunner as GraphRunner",
+    **dict.fromkeys(("numpy", "PIL"), "from standins.packages import load; load(__name__)"),
+}
 POINT_CLOUD = "/home/root/xilinx_developer/ppdemo"
 OPTIMIZE = "/home/root/dpu_sw_optimize/zynqmp/zynqmp_dpu_optimize.sh"
 CLIPS = {
@@ -57,7 +63,8 @@ def install_vitis(tree: Tree, model: BoardModel) -> None:
         clock=1,
     )
     tree.program("/usr/bin/xdputil", "xdputil.main")
-    tree.write(f"{SITE_PACKAGES}/cv2.py", CV2)
+    for name, line in MODULES.items():
+        tree.write(f"{SITE_PACKAGES}/{name}.py", f"{MODULE_HEAD}{line}\n")
     tree.script(OPTIMIZE, "zynqmp_dpu_optimize.sh")
     _install_bitstream(tree, model, platform)
     _install_vart(tree, vart, platform)

@@ -95,8 +95,8 @@ def _subgraphs(path: str) -> list[Subgraph]:
         with open(locate(path), "rb") as file:
             found = re.search(rb"0x1[0-9a-fA-F]{14}", file.read(4096))
         if found:
-            dpu = Subgraph("subgraph", "DPU", int(found[0], 16), "", 0, [])
-            return [Subgraph("subgraph_data", "USER", 0, "", 0, []), dpu]
+            dpu = Subgraph("subgraph", "DPU", int(found[0], 16), "", 0, ())
+            return [Subgraph("subgraph_data", "USER", 0, "", 0, ()), dpu]
     return []
 
 
@@ -238,6 +238,14 @@ class DpuDevice:
                 self._warm(elapsed, heavy)
         self._warm(0, False)
 
+    def job(self, rate: float, jobs: int) -> None:
+        """Runs one frame for a program that keeps its own pace."""
+        if not self._working:
+            self.first_job(rate, jobs)
+        self.meet_faults()
+        self.count(jobs)
+        self._warm(time.time() - STARTED, False)
+
     def _record(self, rate: float, jobs: int) -> None:
         """Notes the true rate, for a benchmark to compare the shown figures with."""
         record = {
@@ -329,14 +337,3 @@ class DpuDevice:
 def freeze() -> None:
     while True:
         signal.pause()
-
-
-class VideoCapture:
-    """As much of Python's cv2 as it takes to read one frame of a clip."""
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-
-    def read(self) -> tuple[bool, bytes | None]:
-        readable = is_video(self._path) and has_frames(self._path)
-        return (True, b"frame") if readable else (False, None)

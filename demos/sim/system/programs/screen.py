@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
@@ -95,12 +96,19 @@ def gst_launch() -> None:
 
 
 def _frame(width: int, height: int) -> bytes:
-    """The machine draws each frame once, as it has a library for JPEG and this program has not."""
     pid, _, program = board.read(board.WINDOW).partition(" ")
     try:
         os.kill(int(pid), 0)
     except (OSError, ValueError):
-        program = ""
+        return drawn_frame("", width, height)
+    # A Python program has a picture of its own.
+    with contextlib.suppress(OSError), open(f"{board.ROOT}{board.WINDOW}.{pid}", "rb") as file:
+        return file.read()
+    return drawn_frame(re.sub(r"[^\w-]", "_", program, flags=re.ASCII), width, height)
+
+
+def drawn_frame(program: str, width: int, height: int) -> bytes:
+    """The machine draws each frame once, as it has a library for JPEG and this program has not."""
     number = int(time.time() * 10) % board.FRAMES_A_SCENE if program else 0
     name = f"{program}.{width}.{height}.{number}"
     if not board.exists(path := f"{board.FRAMES}/{name}"):

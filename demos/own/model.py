@@ -1,20 +1,24 @@
 """The user's own compiled model: read and checked here, before anything goes to a board."""
 
-import contextlib
-import hashlib
 import os
-import re
 from pathlib import Path
 
 from msgspec import Struct
 
-from assets.catalog.boards import all_releases
 from assets.core.errors import Misuse, Refused
-from assets.core.text import ascii_only, decode_text, plural, size
+from assets.core.text import decode_text, plural, size
 from assets.files.store import unreadable
-from demos.agent.protocol import CARD
 from demos.agent.tasks.inventory import MODEL_TYPE
 from demos.agent.tasks.xmodel import Damaged, Subgraph, read_subgraphs
+from demos.own.files import (
+    Upload,
+    files_ending,
+    folder_for,
+    full_path,
+    made_file,
+    read_file,
+    safe_name,
+)
 
 # No protocol buffer can be larger.
 LARGEST_XMODEL = 2**31 - 1
@@ -28,20 +32,30 @@ class OwnModel(Struct, frozen=True):
     # Safe in a command and in a path on the board.
     name: str
     xmodel: Path
-    # Named after the contents, so that a model goes over once, and a changed one again.
-    folder_on_board: str
-    # Of the xmodel, as it was read.
-    sha256: str
-    fingerprint: int
-    # Of each DPU subgraph, by the number that `xdputil` gives it.
-    operations: tuple[tuple[int, int], ...]
-    cpu_operators: tuple[str, ...]
+    subgraphs: tuple[Subgraph, ...]
+    # NAME/NAME.xmodel, which is how the Library finds a model, and then any prototxts.
+    upload: Upload
     # The Library's settings for the model, by the file's name on the board.
     prototxts: tuple[tuple[str, str], ...] = ()
 
     @property
     def path_on_board(self) -> str:
-        return f"{self.folder_on_board}/{self.name}/{self.name}.xmodel"
+        return f"{self.upload.folder}/{self.upload.files[0].name}"
+
+    @property
+    def fingerprint(self) -> int:
+        return next(each.fingerprint for each in self.subgraphs if each.device == "DPU")
+
+    @property
+    def operations(self) -> list[tuple[int, int]]:
+        """Of each DPU subgraph, by the number that `xdputil` gives it."""
+        return [(n, it.operations) for n, it in enumerate(self.subgraphs) if it.device == "DPU"]
+
+    @property
+    def cpu_operators(self) -> list[str]:
+        on_cpu = (each for each in self.subgraphs if each.device not in ("DPU", "USER"))
+        kinds = (kind for each in on_cpu for kind in each.operator_types or ["unknown"])
+        return [kind for kind in dict.fromkeys(kinds) if kind not in (*CONVERSIONS, "const")]
 
     @property
     def prototxt(self) -> str | None:
@@ -85,78 +99,39 @@ class OwnModel(Struct, frozen=True):
             "so this is not the model's FPS, which may be much lower."
         )
 
-    def is_unchanged(self) -> bool:
-        """Whether the file is still the one that was read, and not a later build."""
-        with contextlib.suppress(OSError):
-            return _digest(self.xmodel).hexdigest() == self.sha256
-        return False
-
-    def check_fits(self, board: str, fingerprint: int) -> None:
-        # As in the runtime, a fingerprint of zero is not checked.
-        if self.fingerprint in (0, fingerprint) or not fingerprint:
-            return
-        fits = [each.title for each in all_releases() if each.dpu.fingerprint == self.fingerprint]
-        raise Refused(
-            "wrong-fingerprint",
-            f"{self.xmodel.name} was compiled for DPU {self.fingerprint:#x}, but {board} has "
-            f"{fingerprint:#x}. It fits {', '.join(fits) or 'no board that dpudeck knows'}.",
-            f'Compile it again with this as arch.json: {{"fingerprint":"{fingerprint:#x}"}}',
-        )
-
 
 def is_path(word: str) -> bool:
     """Returns whether a word can only mean a file or a folder, and not a demo or its model."""
-    return (
-        word.lower().endswith(".xmodel") or word.startswith((".", "~")) or Path(word).name != word
-    )
+    has_ending = word.lower().endswith((".xmodel", ".py"))
+    return has_ending or word.startswith((".", "~")) or Path(word).name != word
 
 
 def read_model(given: str | Path) -> OwnModel:
     """Reads an xmodel, or the one in a folder, with any prototxt that lies beside it."""
-    path = Path(os.path.abspath(os.path.expanduser(given)))
+    path = full_path(given)
     if not os.path.exists(path):
         fix = "Give a compiled .xmodel, or the folder that holds it."
         raise Misuse("no-such-file", f"There is no {given}.", fix)
     try:
         xmodel = _only_xmodel(path) if path.is_dir() else path
         subgraphs = _subgraphs(xmodel)
-        name = re.sub(r"[^\w.+-]", "_", ascii_only(xmodel.stem)).lstrip(".+-") or "model"
+        name = safe_name(xmodel.stem)
         prototxts = _prototxts(xmodel, name, whole_folder=path.is_dir())
-        digest = _digest(xmodel)
     except OSError as error:
         raise unreadable(error.filename or path, error) from error
-    on_dpu = {index: each for index, each in enumerate(subgraphs) if each.device == "DPU"}
-    if not on_dpu:
+    if not any(each.device == "DPU" for each in subgraphs):
         message = f"{xmodel.name} has no part for a DPU: it is not compiled, or no layer suits one."
         raise Refused("not-compiled", message, f"{COMPILE}, not the quantized one that it read.")
-    sha256 = digest.hexdigest()
-    digest.update(repr((name, prototxts)).encode())
-    return OwnModel(
-        name,
-        xmodel,
-        f"{CARD}/models/{digest.hexdigest()[:12]}",
-        sha256,
-        next(iter(on_dpu.values())).fingerprint,
-        tuple((index, each.operations) for index, each in on_dpu.items()),
-        _cpu_operators(subgraphs),
-        prototxts,
+    files = (
+        read_file(f"{name}/{name}.xmodel", xmodel),
+        *(made_file(f"{name}/{file}", text.encode()) for file, text in prototxts),
     )
-
-
-def _digest(path: Path) -> "hashlib._Hash":
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256")
-
-
-def _files(folder: Path, suffix: str) -> list[Path]:
-    """Returns the files with that suffix, less the hidden ._NAME that macOS leaves beside each."""
-    named = (path for path in folder.iterdir() if path.suffix.lower() == suffix)
-    return sorted(path for path in named if path.is_file() and not path.name.startswith("."))
+    return OwnModel(name, xmodel, tuple(subgraphs), Upload(folder_for(xmodel), files), prototxts)
 
 
 def _only_xmodel(folder: Path) -> Path:
     # The compiler also leaves NAME_org.xmodel, which is its input.
-    found = [path for path in _files(folder, ".xmodel") if not path.stem.endswith("_org")]
+    found = [path for path in files_ending(folder, ".xmodel") if not path.stem.endswith("_org")]
     found = [path for path in found if path.stem == folder.name] or found
     if len(found) == 1:
         return found[0]
@@ -180,15 +155,9 @@ def _subgraphs(xmodel: Path) -> list[Subgraph]:
     raise Refused("not-a-model", message, f"{COMPILE}. Copy or unpack it again if need be.")
 
 
-def _cpu_operators(subgraphs: list[Subgraph]) -> tuple[str, ...]:
-    on_cpu = (each for each in subgraphs if each.device not in ("DPU", "USER"))
-    kinds = (kind for each in on_cpu for kind in each.operator_types or ["unknown"])
-    return tuple(kind for kind in dict.fromkeys(kinds) if kind not in (*CONVERSIONS, "const"))
-
-
 def _prototxts(xmodel: Path, name: str, whole_folder: bool) -> tuple[tuple[str, str], ...]:
     """Returns NAME.prototxt and NAME_officialcfg.prototxt, which the Library looks for."""
-    files = _files(xmodel.parent, ".prototxt")
+    files = files_ending(xmodel.parent, ".prototxt")
     found = {}
     for ending in ("", "_officialcfg"):
         for path in files:

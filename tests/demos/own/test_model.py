@@ -13,16 +13,17 @@ from hypothesis import strategies as st
 from assets.core.errors import DeckError, Refused
 from assets.core.events import ignore
 from demos.agent.tasks.xmodel import read_subgraphs
+from demos.own.model import read_model
+from demos.own.send import send
 from demos.run.choice import Choice, with_own_model
-from demos.run.launch import upload_model
-from demos.run.own_model import read_model
 from demos.sim import simulated_board, system
 from demos.sim.system.xmodel import OneOperator, build_xmodel
 from tests.demos.rig import command, connected
-from tests.demos.run.models import B2304, B4096, SPLIT, WHOLE, YOLO, model_file
+from tests.demos.run.models import B2304, B4096, SPLIT, WHOLE, YOLO, grids, model_file, network_file
 from tests.support import need
 
 LISTED = re.compile(r"(?m)^    (\S+) \[device=(\w+)(?:,fingerprint=(\w+),DPU=(\w+))?")
+TENSOR = re.compile(r'(?s)tensor_name: "(\w+)"(.*?)"fix_point"\s+value {\s+int32_value: (-?\d+)')
 
 
 @pytest.mark.parametrize(
@@ -42,6 +43,20 @@ def test_xilinxs_own_tool_reads_the_same(tmp_path, parts):
     dump = subprocess.run(["xir", "dump_txt", file], capture_output=True, text=True, check=True)
     workloads = re.findall(r'key: "workload"\s+value {\s+uint64_value: (\d+)', dump.stdout)
     assert [each.operations for each in ours] == list(map(int, workloads))
+
+
+def test_xilinxs_own_tool_reads_the_same_tensors(tmp_path):
+    need("xir")
+    outputs = [((8, 12, 300), -3), ((4, 6, 300), 0), *grids(7, strides=[32])]
+    file = network_file(tmp_path, outputs, fix_point=-1, last="head")
+    dump = subprocess.run(["xir", "dump_txt", file], capture_output=True, text=True, check=True)
+    theirs = {
+        name: (tuple(map(int, re.findall(r"tensor_dim: (\d+)", rest))), int(fix_point))
+        for name, rest, fix_point in TENSOR.findall(dump.stdout)
+    }
+    dpu = read_subgraphs(str(file))[1]
+    assert {each.name: each[1:3] for each in (*dpu.inputs, *dpu.outputs)} == theirs
+    assert theirs["head0"] == ((1, 8, 12, 300), -3)
 
 
 def test_only_a_model_that_is_not_timed_whole_has_a_caveat(tmp_path):
@@ -130,5 +145,5 @@ async def test_a_model_that_was_built_again_is_not_stored_as_the_one_that_was_re
     model_file(tmp_path, SPLIT)
     async with connected(monkeypatch) as (sim, board):
         with pytest.raises(DeckError, match="changed while it was being sent"):
-            await upload_model(model, board.shell, ignore)
+            await send(model.upload, board.shell, ignore)
         assert not list(sim.root.glob("home/root/.dpudeck/**/*.xmodel"))

@@ -1,0 +1,1 @@
+"""What the user brings to run: a compiled model, or a script."""

@@ -1,0 +1,100 @@
+"""Makes a demo of the user's model or script: a row like the catalogue's, and its files."""
+
+import dataclasses
+import functools
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from assets.catalog.demos import Demo
+from assets.core.errors import Misuse
+from assets.core.events import Note
+from demos import inference
+from demos.agent.protocol import SOURCE
+from demos.inference.setup import SETUP_FILE, ModelSetup
+from demos.own.files import Upload, folder_for, full_path, made_file, read_file, safe_name
+from demos.own.model import OwnModel
+from demos.own.script import script_files
+
+RUNNER = "runner.pyz"
+# Python holds back what it prints, if the script passes it through a pipe.
+SCRIPT_ENV = {"PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
+MOST_NAMED = 6
+
+
+class OwnDemo(Struct, frozen=True):
+    kind: Literal["model", "script"]
+    demo: Demo
+    upload: Upload
+    # What the user should know before it starts.
+    notes: tuple[Note, ...] = ()
+
+
+def own_name(path: Path) -> str:
+    """Returns the name that a model or a script has as a demo."""
+    return safe_name(path.stem) + (".py" if path.suffix.lower() == ".py" else ".xmodel")
+
+
+@functools.cache
+def runner_program() -> bytes:
+    from demos.board.agent_client import zip_program
+
+    folder = Path(inference.__file__).parent
+    names = sorted(path.relative_to(folder.parent).as_posix() for path in folder.rglob("*.py"))
+    members = {name: (folder.parent / name).read_text("utf-8") for name in names}
+    return zip_program(members, "from inference.main import main\n\nmain()\n")
+
+
+def model_demo(model: OwnModel, setup: ModelSetup, notes: Sequence[Note] = ()) -> OwnDemo:
+    files = (
+        model.upload.files[0],
+        made_file(SETUP_FILE, json.dumps(dataclasses.asdict(setup)).encode()),
+        made_file(RUNNER, runner_program()),
+    )
+    demo = Demo(
+        id=own_name(model.xmodel),
+        title=model.name,
+        folder=model.upload.folder,
+        command=("python3", f"./{RUNNER}", f"./{files[0].name}", SOURCE, "{threads}"),
+        camera="default",
+        display=True,
+        frames=len(model.operations) == 1,
+        loops=True,
+    )
+    return OwnDemo("model", demo, Upload(demo.folder, files), tuple(notes))
+
+
+def script_demo(given: str, words: Sequence[str], has_source: bool) -> OwnDemo:
+    script = full_path(given)
+    if not os.path.isfile(script):
+        raise Misuse("no-such-file", f"There is no script {given}.", "Check the file's name.")
+    if has_source and SOURCE not in words:
+        fix = f"Put {SOURCE} among its words, after --, where the camera's number or the path goes."
+        raise Misuse("bad-source", f"{script.name} would not be told of the source.", fix)
+    found, folder = script_files(script, words), folder_for(script.parent)
+    files = tuple(read_file(it.relative_to(script.parent).as_posix(), it) for it in found.sent)
+    notes = []
+    if left := found.left_out:
+        more = f", and {len(left) - MOST_NAMED} more" if len(left) > MOST_NAMED else ""
+        fix = f"Name it among the script's words, or copy it with 'dpudeck put PATH {folder}/'."
+        notes.append(
+            Note(f"Not sent: {', '.join(left[:MOST_NAMED])}{more}. If one is needed: {fix}")
+        )
+    for word in words:
+        if os.path.isfile(word) and (os.path.isabs(word) or not (script.parent / word).exists()):
+            text = f"'{word}' is a file here. On the board, paths count from the script's folder."
+            notes.append(Note(text, "warning"))
+    demo = Demo(
+        id=own_name(script),
+        title=script.stem,
+        folder=folder,
+        command=("python3", f"./{script.name}", *words),
+        env=SCRIPT_ENV,
+        camera="default",
+        display=True,
+    )
+    return OwnDemo("script", demo, Upload(folder, files), tuple(notes))

@@ -1,0 +1,117 @@
+"""Which files of a script's folder go to the board with it."""
+
+import itertools
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import platformdirs
+from msgspec import Struct
+
+from assets.core.errors import Refused
+from assets.core.text import plural, size
+from assets.files.store import unreadable
+from demos.own.files import full_path
+
+# These go, however large they are and whatever lies beside them.
+PROGRAM = {".py", ".xmodel", ".prototxt", ".so", ".bit", ".hwh", ".xclbin"}
+NEVER = {"__pycache__", "node_modules", "site-packages", "Thumbs.db", "desktop.ini"}
+NEVER_ENDING = (".pyc", ".log", ".pem", ".key", "~")
+ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
+# Past either, the other files of a subfolder, or those of one kind, are taken for a data set.
+DATA_FILES, DATA_BYTES = 100, 20_000_000
+# A subfolder is not searched further than this.
+MOST_SEARCHED = 2000
+MOST_FILES, MOST_BYTES = 5000, 1_000_000_000
+
+
+class ScriptFiles(Struct, frozen=True):
+    sent: list[Path]
+    # What was left out for its size, in words.
+    left_out: list[str]
+
+
+def _is_shared(folder: Path) -> bool:
+    """Returns whether it is a folder in which people keep all sorts of things."""
+    places = [
+        platformdirs.user_desktop_dir(),
+        platformdirs.user_documents_dir(),
+        platformdirs.user_downloads_dir(),
+        tempfile.gettempdir(),
+        folder.anchor,
+    ]
+    shared = [*map(Path, places), Path.home(), *Path.home().parents]
+    return folder.resolve() in map(Path.resolve, shared)
+
+
+def _entries(folder: Path) -> Iterator[Path]:
+    """Hidden files are left out, since they hold a repository's history and its secrets."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            name, path = entry.name, Path(entry)
+            if name.startswith(".") or name in NEVER or name.endswith(NEVER_ENDING):
+                continue
+            is_folder = entry.is_dir() and not any((path / it).exists() for it in ENVIRONMENT_SIGNS)
+            if is_folder or entry.is_file():
+                yield path
+
+
+def _below(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    for entry in _entries(path):
+        if not (entry.is_symlink() and entry.is_dir()):
+            yield from _below(entry)
+
+
+def _named(folder: Path, words: Sequence[str]) -> list[Path]:
+    """Returns what the words name inside the folder, also after an =."""
+    parts = (word.partition("=")[2] if word.startswith("-") else word for word in words)
+    paths = (full_path(folder / part) for part in parts if part and "\0" not in part)
+    return [path for path in paths if folder in path.parents and os.path.exists(path)]
+
+
+def _sort_out(folder: Path) -> ScriptFiles:
+    groups: dict[str, list[Path]] = {}
+    sent, left_out = [], []
+    for entry in _entries(folder):
+        if not entry.is_dir():
+            groups.setdefault(f"*{entry.suffix.lower()}", []).append(entry)
+        elif entry.is_symlink():
+            left_out.append(f"{entry.name}/ (a link to another folder)")
+        elif len(files := [*itertools.islice(_below(entry), MOST_SEARCHED + 1)]) > MOST_SEARCHED:
+            left_out.append(f"{entry.name}/ (over {MOST_SEARCHED} files)")
+        else:
+            groups[f"{entry.name}/"] = files
+    for name, files in groups.items():
+        sent += [path for path in files if path.suffix.lower() in PROGRAM]
+        sizes = {path: path.stat().st_size for path in files if path.suffix.lower() not in PROGRAM}
+        for path in [path for path, length in sizes.items() if length > DATA_BYTES]:
+            left_out.append(f"{path.relative_to(folder).as_posix()} ({size(sizes.pop(path))})")
+        if len(sizes) > DATA_FILES or sum(sizes.values()) > DATA_BYTES:
+            left_out.append(f"{name} ({plural(len(sizes), 'file')}, {size(sum(sizes.values()))})")
+        else:
+            sent += sizes
+    return ScriptFiles(sent, sorted(left_out))
+
+
+def script_files(script: Path, words: Sequence[str]) -> ScriptFiles:
+    """What the script's `words` name goes in any case."""
+    folder = script.parent
+    try:
+        is_shared = _is_shared(folder)
+        found = ScriptFiles([], [f"the rest of {folder}"]) if is_shared else _sort_out(folder)
+        named = _named(folder, words)
+        below = itertools.islice((it for path in named for it in _below(path)), MOST_FILES + 1)
+        sent = sorted({script, *found.sent, *below})
+        total = sum(path.stat().st_size for path in sent)
+    except OSError as error:
+        raise unreadable(error.filename or folder, error) from error
+    if len(sent) > MOST_FILES or total > MOST_BYTES:
+        message = f"{folder} has over {MOST_FILES} files or {size(MOST_BYTES)} to send."
+        fix = "Move the script, with what it needs, to a folder of its own."
+        raise Refused("too-large", message, fix)
+    names = tuple(f"{path.relative_to(folder).as_posix()}{end}" for path in named for end in "/ ")
+    return ScriptFiles(sent, [words for words in found.left_out if not words.startswith(names)])

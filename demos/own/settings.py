@@ -1,0 +1,139 @@
+"""The small file beside a model, NAME.dpudeck.toml, which says what the model's shapes cannot."""
+
+import json
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, NamedTuple, get_args
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from assets.core.errors import Misuse
+from assets.core.text import suggestion
+from assets.files.store import write_whole
+from assets.files.tomlfile import Table, mistake, read_toml
+from demos.inference.families import FAMILIES
+from demos.inference.setup import Colours, Resize
+from demos.own.files import full_path
+
+Share = Annotated[float, Meta(gt=0, lt=1)]
+Figure = Annotated[float, Meta(ge=-1e6, le=1e6)]
+Positive = Annotated[float, Meta(gt=0, le=1e6)]
+
+
+class Scaling(NamedTuple):
+    """Pixels run from 0 to 255. The model gets (pixel - mean) / deviation."""
+
+    words: str
+    colours: Colours
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+
+
+SCALINGS = {
+    "unit": Scaling("0 to 1", "rgb", (0,), (255,)),
+    "signed": Scaling("-1 to 1", "rgb", (127.5,), (127.5,)),
+    "raw": Scaling("0 to 255", "bgr", (0,), (1,)),
+    "raw-rgb": Scaling("0 to 255", "rgb", (0, 0, 0), (1,)),
+    "imagenet": Scaling(
+        "ImageNet's mean and deviation", "rgb", (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+    ),
+    "caffe": Scaling("0 to 255, less ImageNet's mean", "bgr", (104, 117, 123), (1,)),
+}
+_V3 = 10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326
+_V4 = 12, 16, 19, 36, 40, 28, 36, 75, 76, 55, 72, 146, 142, 110, 192, 243, 459, 401
+STOCK_ANCHORS: dict[str, tuple[float, ...]] = {
+    "yolov3": _V3,
+    "yolov3-tiny": (10, 14, 23, 27, 37, 58, 81, 82, 135, 169, 344, 319),
+    "yolov4": _V4,
+    "yolov5": _V3,
+    "yolov7": _V4,
+    "yolov7-tiny": _V3,
+}
+CHOICES: dict[str, Collection[str]] = {
+    "family": FAMILIES,
+    "scaling": SCALINGS,
+    "colours": get_args(Colours),
+    "resize": get_args(Resize),
+    "anchors": STOCK_ANCHORS,
+}
+# What the file says above each key.
+COMMENTS = {
+    "labels": "One name a line, or Ultralytics' YAML. The path counts from this file.",
+    "scaling": "Or give mean and deviation: the model gets (pixel - mean) / deviation.",
+    "anchors": "Or those that training found, in pixels: [[w, h, w, h, w, h], ...] for each grid.",
+    "threshold": "The lowest score that is shown.",
+    "overlap": "Of two boxes of a class that share more than this (IoU), the weaker is dropped.",
+}
+
+
+class ModelSettings(Table, frozen=True, kw_only=True):
+    format: int = 1
+    family: str | None = None
+    labels: str | None = None
+    scaling: str | None = None
+    mean: tuple[Figure, ...] | None = None
+    deviation: tuple[Positive, ...] | None = None
+    colours: str | None = None
+    resize: str | None = None
+    anchors: str | tuple[Positive | tuple[Positive, ...], ...] | None = None
+    threshold: Share | None = None
+    overlap: Share | None = None
+
+
+def settings_path(xmodel: Path) -> Path:
+    return xmodel.with_suffix(".dpudeck.toml")
+
+
+def _not_known(key: str, word: str) -> tuple[str, str]:
+    choices = CHOICES[key]
+    fix = f"{suggestion(word, choices)}Use one of: {', '.join(choices)}."
+    if key == "family":
+        fix = "Use one of: " + "; ".join(f"{n} for {it.title}" for n, it in FAMILIES.items()) + "."
+    return f"'{word}' is not known as {key}", fix
+
+
+def read_settings(
+    xmodel: Path, labels: Path | None, family: str | None, scaling: str | None
+) -> ModelSettings:
+    """Returns the file's, with what is given here in their place. `labels` is then a full path."""
+    path = settings_path(xmodel)
+    settings = read_toml(path, ModelSettings) if os.path.lexists(path) else ModelSettings()
+    if settings.scaling and (settings.mean or settings.deviation):
+        problem = "'scaling' and 'mean' or 'deviation' say the same thing"
+        raise mistake(path, ("scaling",), problem, "Delete one of them.")
+    if scaling:
+        settings = replace(settings, mean=None, deviation=None)
+    for key in CHOICES:
+        given = {"family": family, "scaling": scaling}.get(key)
+        if isinstance(word := given or getattr(settings, key), str):
+            if word.strip().lower() not in CHOICES[key]:
+                problem, fix = _not_known(key, word)
+                raise (
+                    Misuse("usage", f"{problem}.", fix)
+                    if given
+                    else mistake(path, (key,), problem, fix)
+                )
+            settings = replace(settings, **{key: word.strip().lower()})
+    if not labels and settings.labels:
+        labels = path.parent / os.path.expanduser(settings.labels.replace("\\", "/"))
+    return replace(settings, labels=str(full_path(labels)) if labels else None)
+
+
+def write_settings(xmodel: Path, settings: ModelSettings) -> None:
+    if settings.labels:
+        # On Windows there is no relative path to another drive.
+        is_near = Path(settings.labels).drive == xmodel.drive
+        labels = os.path.relpath(settings.labels, xmodel.parent) if is_near else settings.labels
+        settings = replace(settings, labels=Path(labels).as_posix())
+    lines = ["# How dpudeck runs the model beside this file."]
+    for key in ModelSettings.__struct_fields__:
+        if (value := getattr(settings, key)) is None and key != "labels":
+            continue
+        choices = f"One of: {', '.join(CHOICES[key])}." if key in CHOICES else ""
+        comments = [f"# {comment}" for comment in (choices, COMMENTS.get(key)) if comment]
+        setting = f"{key} = {json.dumps(value or 'names.txt', ensure_ascii=False)}"
+        lines += ["", *comments] if comments else []
+        lines.append(setting if value else f"# {setting}")
+    write_whole(settings_path(xmodel), "\n".join([*lines, ""]).encode(errors="replace"))
