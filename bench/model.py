@@ -33,23 +33,23 @@ from tests.demos.link.real_server import PASSWORD, python38
 from tests.demos.own.tensors import encode, quantized
 from tests.networks.rig import board_with_opencv, pack, prepared
 
-SIZE, CLASSES, FRAMES, ROUNDS = (640, 640), 80, 400, 5
+SIZE, CLASSES, FRAMES, ROUNDS = (640, 640), 80, 200, 5
 STAGES = ("reading", "preparing", "DPU", "decoding")
 # The same stages, one after another.
 PLAIN_LOOP = """
 import json, sys, time
 sys.path.insert(0, "runner.pyz")
 import cv2
-from inference.dpu import Network
-from inference.pipeline import Pipeline
+from inference.dpu import DpuNetwork
+from inference.pipeline import FramePipeline
 from inference.setup import ModelSetup
 from inference.sources import frames
 cv2.setNumThreads(1)
 setup = ModelSetup(**json.load(open("setup.json")))
-pipeline = Pipeline([Network(sys.argv[1], setup)], setup)
+pipeline = FramePipeline([DpuNetwork(sys.argv[1], setup)], setup)
 times, began = [], time.perf_counter()
 for frame in frames(sys.argv[2], False):
-    times.append(pipeline.judge(frame, time.perf_counter() - began).seconds)
+    times.append(pipeline.process(frame, time.perf_counter() - began).seconds)
     began = time.perf_counter()
 print(json.dumps(times[20:]))
 """
@@ -89,6 +89,9 @@ class Bench:
         setup = settle(own, ModelSettings(family="yolov8")).setup
         for each in model_demo(own, setup).upload.files[1:]:
             (self.folder / each.name).write_bytes(each.source)
+        return self.launch(*words)
+
+    def launch(self, *words):
         return subprocess.Popen(
             [python38(), *words], cwd=self.folder, env=self.env, stdout=subprocess.PIPE, text=True
         )
@@ -98,6 +101,13 @@ class Bench:
         with self.start(latency, "-c", PLAIN_LOOP, "net.xmodel", self.clip) as loop:
             times = json.load(loop.stdout)
         return {stage: statistics.fmean(each[stage] for each in times) for stage in STAGES}
+
+    def all_cores(self):
+        """Returns the frames a second of a plain loop on each core, with no DPU to wait for."""
+        loops = [self.start(1e-6, "-c", PLAIN_LOOP, "net.xmodel", self.clip)]
+        loops += [self.launch(*loops[0].args[1:]) for _ in range(os.cpu_count() - 1)]
+        times = [json.loads(loop.communicate()[0]) for loop in loops]
+        return sum(1 / statistics.fmean(sum(each.values()) for each in loop) for loop in times)
 
     def reports(self, latency, frames):
         """Yields the time, the frames so far and the process, for each of the runner's reports."""
@@ -110,7 +120,7 @@ class Bench:
                     return
 
     def rate(self, latency):
-        first, *_, last = list(self.reports(latency, FRAMES))[1:]
+        first, *_, last = list(self.reports(latency, min(600, 4 / latency)))[1:]
         return (last[1] - first[1]) / (last[0] - first[0])
 
 
@@ -120,8 +130,7 @@ def rates(bench):
         rounds = []
         for _ in range(ROUNDS):
             stages, rate = bench.plain(latency), bench.rate(latency)
-            on_cpu = sum(stages.values()) - latency
-            allowed = min(1 / max(stages.values()), os.cpu_count() / on_cpu)
+            allowed = min(1 / max(stages.values()), bench.all_cores())
             rounds.append((rate, rate / allowed, rate * sum(stages.values())))
         rate, share, gain = map(statistics.median, zip(*rounds, strict=True))
         each = ", ".join(f"{stage} {1000 * seconds:.1f}" for stage, seconds in stages.items())

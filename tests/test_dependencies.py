@@ -15,7 +15,9 @@ IMPORT_ALL = """
 import importlib, pkgutil
 for package in ("assets", "demos", "dpudeck", "flasher", "toolbox", "tui", "webui"):
     for module in pkgutil.walk_packages(importlib.import_module(package).__path__, package + "."):
-        if not module.name.endswith(("__main__", "windows_console")):
+        # The runner needs a board's OpenCV and VART.
+        is_runner = module.name.startswith("demos.inference.")
+        if not (is_runner or module.name.endswith(("__main__", "windows_console"))):
             importlib.import_module(module.name)
 """
 

@@ -19,7 +19,7 @@ def _fix_point(tensor: Any, buffer: Array) -> int | None:
     return None if buffer.dtype.kind == "f" else int(tensor.get_attr("fix_point"))
 
 
-class Network:
+class DpuNetwork:
     def __init__(self, xmodel: str, setup: ModelSetup) -> None:
         # The runner points into the graph, and does not keep it alive.
         self._graph = xir.Graph.deserialize(xmodel)

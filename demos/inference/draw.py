@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy
 
-from .heads import Found
+from .heads import Prediction
 
 if TYPE_CHECKING:
     from .heads import Array
-    from .pipeline import Judged
+    from .pipeline import FrameResult
 
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 MOST_NAMED = 5
@@ -24,7 +24,7 @@ INKS = numpy.array(
 )
 
 
-def describe(found: Found, labels: list[str]) -> str:
+def describe(found: Prediction, labels: list[str]) -> str:
     """Returns such as "2 person, 1 bus", or "tabby 61%, tiger cat 22%"."""
     if any(thing.box for thing in found.things):
         counts = Counter(thing.number for thing in found.things).most_common(MOST_NAMED)
@@ -33,9 +33,9 @@ def describe(found: Found, labels: list[str]) -> str:
     return ", ".join(named) or "nothing"
 
 
-def annotate(judged: Judged, labels: list[str], width: int = 0) -> Array:
+def annotate(result: FrameResult, labels: list[str], width: int = 0) -> Array:
     """Scales the picture before it draws, so that lines and words keep their size."""
-    picture, found = judged.frame.picture, judged.found
+    picture, found = result.frame.picture, result.found
     assert picture is not None
     scale = (width or picture.shape[1]) / picture.shape[1]
     size = round(picture.shape[1] * scale), max(1, round(picture.shape[0] * scale))

@@ -53,7 +53,7 @@ class Thing(NamedTuple):
     box: list[float] | None = None  # left, top, right and bottom
 
 
-class Found(NamedTuple):
+class Prediction(NamedTuple):
     things: list[Thing]
     # The class of each cell.
     mask: Array | None = None
@@ -86,17 +86,19 @@ def scored_boxes(centres: Array, sizes: Array, scores: Array) -> Array:
     return numpy.column_stack([*corners, scores.argmax(1), scores.max(1)])
 
 
-def best_boxes(of_each_grid: Sequence[Array], threshold: float, overlap: float) -> Found:
+def best_boxes(of_each_grid: Sequence[Array], threshold: float, overlap: float) -> Prediction:
     """Drops weak boxes, and those that overlap a better one of their class."""
     rows = numpy.concatenate(of_each_grid)
     rows = rows[rows[:, 5] >= threshold]
     rows = rows[numpy.argsort(-rows[:, 5], kind="stable")[:MOST_CANDIDATES]]
+    left, top, right, bottom, numbers = numpy.ascontiguousarray(rows.T[:5])
+    areas, is_dropped = (right - left) * (bottom - top), numpy.zeros(len(rows), bool)
     things: list[Thing] = []
-    while len(rows) and len(things) < MOST_BOXES:
-        best, rows = rows[0], rows[1:]
-        things.append(Thing(int(best[4]), float(best[5]), best[:4].tolist()))
-        sides = numpy.minimum(best[2:4], rows[:, 2:4]) - numpy.maximum(best[:2], rows[:, :2])
-        shared = sides.clip(0).prod(1)
-        together = (best[2:4] - best[:2]).prod() + (rows[:, 2:4] - rows[:, :2]).prod(1) - shared
-        rows = rows[(rows[:, 4] != best[4]) | (shared <= overlap * together)]
-    return Found(things)
+    for n, (*box, number, score) in enumerate(rows.tolist()):
+        if not is_dropped[n] and len(things) < MOST_BOXES:
+            things.append(Thing(int(number), score, box))
+            wide = numpy.minimum(right, box[2]) - numpy.maximum(left, box[0])
+            tall = numpy.minimum(bottom, box[3]) - numpy.maximum(top, box[1])
+            shared = numpy.maximum(wide, 0) * tall
+            is_dropped |= (numbers == number) & (shared > overlap * (areas + areas[n] - shared))
+    return Prediction(things)

@@ -14,11 +14,11 @@ from typing import Iterable
 
 import cv2
 
-from .dpu import Network
+from .dpu import DpuNetwork
 from .draw import describe
-from .pipeline import Judged, Pipeline
+from .pipeline import FramePipeline, FrameResult
 from .setup import SETUP_FILE, ModelSetup
-from .sources import frames
+from .sources import CAMERA, frames
 from .spool import Spool
 from .viewers import Viewers
 
@@ -32,12 +32,12 @@ class Reporter:
         self._labels = labels
         self._frames = 0
         self._seconds: dict[str, list[float]] = defaultdict(lambda: [0, 0])
-        self._last: Judged | None = None
+        self._last: FrameResult | None = None
         self._due = 0.0
 
-    def add(self, judged: Judged) -> None:
-        self._frames, self._last = self._frames + 1, judged
-        for stage, seconds in judged.seconds.items():
+    def add(self, result: FrameResult) -> None:
+        self._frames, self._last = self._frames + 1, result
+        for stage, seconds in result.seconds.items():
             self._seconds[stage][0] += seconds
             self._seconds[stage][1] += 1
         if time.monotonic() > self._due:
@@ -52,23 +52,23 @@ class Reporter:
 
 
 def play(
-    results: Iterable[Judged], labels: list[str], viewers: Viewers, spool: Spool | None
+    results: Iterable[FrameResult], labels: list[str], viewers: Viewers, spool: Spool | None
 ) -> None:
     reporter = Reporter(labels)
-    for judged in results:
-        frame = judged.frame
+    for result in results:
+        frame = result.frame
         if frame.name:
-            found = "not a picture" if frame.picture is None else describe(judged.found, labels)
+            found = "not a picture" if frame.picture is None else describe(result.found, labels)
             print(f"{frame.name}: {found}")
         if spool and frame.is_repeat:
             spool.flush()
         elif spool:
             began = time.perf_counter()
-            spool.add(judged)
-            judged.seconds["saving"] = time.perf_counter() - began
+            spool.add(result)
+            result.seconds["saving"] = time.perf_counter() - began
         if frame.picture is not None:
-            viewers.show(judged)
-            reporter.add(judged)
+            viewers.show(result)
+            reporter.add(result)
     reporter.report()
 
 
@@ -84,13 +84,14 @@ def run(words: list[str]) -> None:
         setup = ModelSetup(**json.load(file))
     # Frames are the work that is shared out. OpenCV's own threads would only contend for the cores.
     cv2.setNumThreads(1)
-    networks = [Network(asked.xmodel, setup) for _ in range(asked.threads)]
+    networks = [DpuNetwork(asked.xmodel, setup) for _ in range(asked.threads)]
     # A socket's path may be only 107 bytes long.
     os.chdir(os.environ["DPUDECK_RAM"])
     stop = threading.Event()
     signal.signal(signal.SIGINT, lambda *_: stop.set())
     spool = asked.spool and Spool(asked.spool[0], int(asked.spool[1]), setup.labels, stop)
-    results = Pipeline(networks, setup).run(frames(asked.source, asked.repeat), stop)
+    source, is_live = frames(asked.source, asked.repeat), bool(CAMERA.fullmatch(asked.source))
+    results = FramePipeline(networks, setup).run(source, stop, is_live)
     try:
         play(results, setup.labels, Viewers(setup.labels, stop), spool)
     finally:

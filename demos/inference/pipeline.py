@@ -5,40 +5,41 @@ OpenCV, numpy and VART all let go of Python's lock while they work.
 
 from __future__ import annotations
 
+import os
 import queue
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Iterator, NamedTuple, Sequence
 
-from .dpu import Network
+from .dpu import DpuNetwork
 from .families import FAMILIES
-from .heads import Found
+from .heads import Prediction
 from .prepare import Preparer
 from .setup import ModelSetup
 from .sources import Frame
 
 
-class Judged(NamedTuple):
+class FrameResult(NamedTuple):
     frame: Frame
-    found: Found
+    found: Prediction
     # Of each stage. Time spent waiting for another stage is in none.
     seconds: dict[str, float]
 
 
-class Pipeline:
-    def __init__(self, networks: Sequence[Network], setup: ModelSetup) -> None:
+class FramePipeline:
+    def __init__(self, networks: Sequence[DpuNetwork], setup: ModelSetup) -> None:
         self._setup = setup
         self._preparer = Preparer(setup, networks[0].shape, networks[0].fix_point)
-        self._idle: queue.SimpleQueue[Network] = queue.SimpleQueue()
+        self._idle: queue.SimpleQueue[DpuNetwork] = queue.SimpleQueue()
         for network in networks:
             self._idle.put(network)
         # One is being prepared, and one decoded, while each DPU core has its own.
         self._workers = len(networks) + 2
 
-    def judge(self, frame: Frame, reading: float = 0) -> Judged:
+    def process(self, frame: Frame, reading: float = 0) -> FrameResult:
         if frame.picture is None:
-            return Judged(frame, Found([]), {})
+            return FrameResult(frame, Prediction([]), {})
         began = time.perf_counter()
         pixels, place = self._preparer.prepare(frame.picture)
         preparing = time.perf_counter() - began
@@ -52,13 +53,16 @@ class Pipeline:
         found = FAMILIES[self._setup.family].decode(heads, self._preparer.size, self._setup)
         found = self._preparer.restore(found, place, frame.picture)
         seconds = {"reading": reading, "preparing": preparing, "DPU": ran - began}
-        return Judged(frame, found, {**seconds, "decoding": time.perf_counter() - ran})
+        return FrameResult(frame, found, {**seconds, "decoding": time.perf_counter() - ran})
 
-    def run(self, frames: Iterator[Frame], stop: threading.Event) -> Iterator[Judged]:
-        # More frames under way would only make a camera's picture late.
-        room = threading.Semaphore(self._workers + 1)
-        under_way: queue.SimpleQueue[Future[Judged] | None] = queue.SimpleQueue()
-        pool = ThreadPoolExecutor(self._workers)
+    def run(
+        self, frames: Iterator[Frame], stop: threading.Event, is_live: bool
+    ) -> Iterator[FrameResult]:
+        # Reading ahead evens the work out, but makes a camera's picture late.
+        room = threading.Semaphore(self._workers * (1 if is_live else 2))
+        under_way: queue.SimpleQueue[Future[FrameResult] | None] = queue.SimpleQueue()
+        # Only one thread can read, so it goes before the workers. On Linux each has its own nice.
+        pool = ThreadPoolExecutor(self._workers, initializer=os.nice, initargs=(10,))
 
         def read() -> None:
             try:
@@ -66,15 +70,15 @@ class Pipeline:
                     began = time.perf_counter()
                     if not (frame := next(frames, None)):
                         break
-                    under_way.put(pool.submit(self.judge, frame, time.perf_counter() - began))
+                    under_way.put(pool.submit(self.process, frame, time.perf_counter() - began))
             finally:
                 under_way.put(None)
 
         reading = ThreadPoolExecutor(1).submit(read)
         try:
-            for judging in iter(under_way.get, None):
-                assert judging
-                yield judging.result()
+            for future in iter(under_way.get, None):
+                assert future
+                yield future.result()
                 room.release()
             reading.result()
         finally:

@@ -8,7 +8,7 @@ import cv2
 import numpy
 
 from .families import FAMILIES
-from .heads import Found, Size, Thing
+from .heads import Prediction, Size, Thing
 from .setup import ModelSetup
 
 if TYPE_CHECKING:
@@ -66,23 +66,21 @@ class Preparer:
             )
         return cv2.LUT(pixels, self._table).reshape(height, width, self._channels), place
 
-    def restore(self, found: Found, place: Placement, picture: Array) -> Found:
+    def restore(self, found: Prediction, place: Placement, picture: Array) -> Prediction:
         """Gives boxes in the picture's pixels, and a mask that covers just the picture."""
         if found.mask is not None:
             mask = cv2.resize(found.mask, self.size, interpolation=cv2.INTER_NEAREST)
             mask = mask[place.top :, place.left :][: place.height, : place.width]
             shares = numpy.bincount(mask.ravel()) / mask.size
             order = numpy.argsort(-shares)
-            return Found([Thing(int(n), float(shares[n])) for n in order if shares[n]], mask)
+            return Prediction([Thing(int(n), float(shares[n])) for n in order if shares[n]], mask)
+        if not (found.things and found.things[0].box):
+            return found
         ends = numpy.array(picture.shape[1::-1] * 2)
-        origin, scale = numpy.array(place[:2] * 2), ends / numpy.array(place[2:] * 2)
-        things = []
-        for thing in found.things:
-            if thing.box:
-                box = ((thing.box - origin) * scale).clip(0, ends)
-                # A box may lie wholly in the padding.
-                if (box[2:] <= box[:2]).any():
-                    continue
-                thing = thing._replace(box=box.round(1).tolist())
-            things.append(thing)
-        return Found(things)
+        boxes = numpy.array([thing.box for thing in found.things]) - place[:2] * 2
+        rows = (boxes * ends / (place[2:] * 2)).clip(0, ends).round(1).tolist()
+        things = (thing._replace(box=box) for thing, box in zip(found.things, rows))
+        # A box may lie wholly in the padding.
+        return Prediction(
+            [it for it, box in zip(things, rows) if box[0] < box[2] and box[1] < box[3]]
+        )

@@ -16,6 +16,7 @@ from .setup import PICTURE_ENDINGS
 if TYPE_CHECKING:
     from .heads import Array
 
+CAMERA = re.compile(r"(?:.*/dev/video)?(\d+)")
 # Left alone, a webcam may choose its largest size, at a few frames a second.
 CAMERA_SIZE = {cv2.CAP_PROP_FRAME_WIDTH: 640, cv2.CAP_PROP_FRAME_HEIGHT: 480}
 # Seconds for which a picture stays in view. The model keeps running, so that the rate is its own.
@@ -31,7 +32,7 @@ class Frame(NamedTuple):
 
 
 def frames(source: str, repeat: bool) -> Iterator[Frame]:
-    if camera := re.fullmatch(r"(?:.*/dev/video)?(\d+)", source):
+    if camera := CAMERA.fullmatch(source):
         return _camera(int(camera[1]))
     if os.path.isdir(source):
         names = [name for name in sorted(os.listdir(source)) if not name.startswith(".")]

@@ -14,7 +14,7 @@ import time
 import zipfile
 
 from .draw import annotate, jpeg
-from .pipeline import Judged
+from .pipeline import FrameResult
 
 QUALITY = 90
 PARTS_A_BACKLOG = 8
@@ -30,13 +30,13 @@ class Spool:
         self._frames = 0
         self._flushed = time.monotonic()
 
-    def add(self, judged: Judged) -> None:
+    def add(self, result: FrameResult) -> None:
         self._frames += 1
-        picture = judged.frame.picture
-        record: dict[str, object] = {"source": judged.frame.name}
+        picture = result.frame.picture
+        record: dict[str, object] = {"source": result.frame.name}
         if picture is not None:
-            record.update(width=picture.shape[1], height=picture.shape[0], found=self._rows(judged))
-            self._members[f"{self._frames}.jpg"] = jpeg(annotate(judged, self._labels), QUALITY)
+            record.update(width=picture.shape[1], height=picture.shape[0], found=self._rows(result))
+            self._members[f"{self._frames}.jpg"] = jpeg(annotate(result, self._labels), QUALITY)
         self._members[f"{self._frames}.json"] = json.dumps(record).encode()
         is_full = sum(map(len, self._members.values())) > self._backlog / PARTS_A_BACKLOG
         if is_full or time.monotonic() - self._flushed > SECONDS_A_PART:
@@ -44,10 +44,10 @@ class Spool:
             while self._waiting() > self._backlog and not self._stop.wait(0.05):
                 pass
 
-    def _rows(self, judged: Judged) -> list[dict[str, object]]:
-        figure = "score" if judged.found.mask is None else "share"
+    def _rows(self, result: FrameResult) -> list[dict[str, object]]:
+        figure = "score" if result.found.mask is None else "share"
         rows = []
-        for number, score, box in judged.found.things:
+        for number, score, box in result.found.things:
             row = {"class": number, "label": self._labels[number], figure: round(score, 4)}
             rows.append({**row, "box": box} if box else row)
         return rows

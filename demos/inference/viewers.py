@@ -14,7 +14,7 @@ from typing import Callable
 import cv2
 
 from .draw import annotate, jpeg
-from .pipeline import Judged
+from .pipeline import FrameResult
 
 # In the agent's folder. The task `grab` sends a line of width, rate and quality, and gets JPEGs.
 SOCKET = "picture"
@@ -40,10 +40,10 @@ def _screen_size() -> tuple[int, int] | None:
 class Viewers:
     def __init__(self, labels: list[str], stop: threading.Event) -> None:
         self._labels, self._stop = labels, stop
-        self._newest: Judged | None = None
+        self._newest: FrameResult | None = None
 
-    def show(self, judged: Judged) -> None:
-        is_first, self._newest = self._newest is None, judged
+    def show(self, result: FrameResult) -> None:
+        is_first, self._newest = self._newest is None, result
         if is_first:
             _in_background(self._listen)
             _in_background(self._draw_on_monitor)

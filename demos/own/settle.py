@@ -56,7 +56,7 @@ def inspect_command(model: OwnModel) -> str:
     return command_line("dpudeck", "inspect", str(path))
 
 
-class Answer(NamedTuple):
+class Conclusion(NamedTuple):
     name: str
     why: str
 
@@ -69,7 +69,7 @@ def _classes(count: int) -> str:
     return "1 class" if count == 1 else f"{count} classes"
 
 
-def choose_family(model: OwnModel, ends: Ends, given: str | None, labels: list[str]) -> Answer:
+def choose_family(model: OwnModel, ends: Ends, given: str | None, labels: list[str]) -> Conclusion:
     name, fitting, shapes = model.xmodel.name, ends.families(), _shapes(ends.outputs)
     if not ends.size:
         message = f"{name} does not take one picture, but {_shapes(ends.inputs) or 'nothing'}."
@@ -96,11 +96,11 @@ def choose_family(model: OwnModel, ends: Ends, given: str | None, labels: list[s
     names = " ".join(tensor.name for tensor in (*ends.inputs, *ends.outputs)).lower()
     named = [family for family in fitting if (sign := FAMILIES[family].sign) and sign in names]
     if named and len(fitting) > 1:
-        return Answer(named[0], f"it has outputs of {shapes}, and its tensors are named so")
+        return Conclusion(named[0], f"it has outputs of {shapes}, and its tensors are named so")
     if len(fitting) > 1:
         choices = {it: f"{FAMILIES[it].title}, {_classes(count)}" for it, count in fitting.items()}
         raise Unsettled(model, "family", f"several have outputs of {shapes}", choices)
-    return Answer(next(iter(fitting)), why)
+    return Conclusion(next(iter(fitting)), why)
 
 
 def _miscounted(name: str, fitting: dict[str, int], labels: list[str]) -> Refused:
@@ -128,7 +128,7 @@ def _scaling(settings: ModelSettings) -> Scaling:
     return Scaling(f"less {list(mean)}, over {list(deviation)}", "rgb", mean, deviation)
 
 
-def choose_scaling(model: OwnModel, ends: Ends, family: str, settings: ModelSettings) -> Answer:
+def choose_scaling(model: OwnModel, ends: Ends, family: str, settings: ModelSettings) -> Conclusion:
     """The answer has no name if the settings give a mean and a deviation."""
     fix_point, channels = ends.inputs[0].fix_point, ends.inputs[0].shape[-1]
     its = "a float input" if fix_point is None else f"fix point {fix_point}"
@@ -144,11 +144,11 @@ def choose_scaling(model: OwnModel, ends: Ends, family: str, settings: ModelSett
         if not _reaches(scaling, fix_point, POSSIBLE):
             message = f"{model.xmodel.name} has {its}, which cannot hold pixels of {scaling.words}."
             raise Refused("wrong-scaling", message, fix)
-        return Answer(settings.scaling or "", "as was given")
+        return Conclusion(settings.scaling or "", "as was given")
     usual = [name for name in FAMILIES[family].scalings or known if name in known]
     likely = [name for name in usual if _reaches(known[name], fix_point, LIKELY)]
     if len(likely) == 1:
-        return Answer(likely[0], f"no other that is usual for {family} suits {its}")
+        return Conclusion(likely[0], f"no other that is usual for {family} suits {its}")
     if not possible:
         raise Refused("wrong-scaling", f"No usual scaling suits {its} of {model.xmodel.name}.", fix)
     first = sorted(possible.items(), key=lambda pair: pair[0] not in likely)

@@ -179,7 +179,7 @@ class Inventory(Struct, frozen=True):
         if local_file(choice.source) or self.find_clip(choice.source):
             return None
         names = [PurePosixPath(clip).name for clip in self.clips]
-        return no_clip(choice.source, names)
+        return no_clip(choice, names)
 
     def _no_source(self, demo: Demo) -> tuple[str, str] | None:
         if demo.takes_camera and self.has_camera:
@@ -194,9 +194,10 @@ class Inventory(Struct, frozen=True):
         return f"{lack}the sample clips are not installed", f"{INSTALL_CLIPS} Or {other}."
 
 
-def no_clip(source: str, names: list[str]) -> tuple[str, str]:
+def no_clip(choice: Choice, names: list[str]) -> tuple[str, str]:
+    source, what = choice.source or "", "clip, picture or folder" if choice.brought else "clip"
     fix = f"{suggestion(source, ['camera', *names])}'dpudeck demos --check' lists the clips."
-    return f"there is no clip '{source}' here or on the board", fix
+    return f"there is no {what} '{source}' here or on the board", fix
 
 
 def cannot_run(choice: Choice, reason: str, fix: str) -> Refused:

@@ -65,7 +65,7 @@ async def resolve(
         elif await _has_contents(clip := inventory.find_clip(choice.source) or "", shell):
             await _check_board_clip(demo, clip, shell, emit)
         elif not (choice.brought and await shell.test("test", "-d", BoardPath(clip))):
-            raise cannot_run(choice, *no_clip(choice.source, []))
+            raise cannot_run(choice, *no_clip(choice, []))
         if (VIDEO.match(clip) or not choice.brought) and not inventory.platform.plays(clip):
             endings = " and ".join(inventory.platform.clip_endings)
             emit(Note(f"This image is made to play {endings} clips, and may not open this one."))

@@ -114,8 +114,11 @@ class Status(Event, frozen=True):
 
 def stage_words(status: Status) -> str:
     """Empty unless a model of the user's has run."""
-    times = ", ".join(f"{stage} {ms:.1f}" for stage, ms in status.stages.items())
-    return f"Milliseconds a frame: {times}. Slowest: {status.slowest}." if times else ""
+    times = ", ".join(
+        f"{stage} {ms:.1f}{' (slowest)' if stage == status.slowest else ''}"
+        for stage, ms in status.stages.items()
+    )
+    return times and f"In ms: {times}"
 
 
 def status_words(status: Status) -> str:
@@ -127,7 +130,7 @@ def status_words(status: Status) -> str:
     if status.power is not None:
         label = f" ({status.power_label})" if status.power_label else ""
         parts.append(f"{status.power:.1f} W{label}")
-    return "  ".join(filter(None, [*parts, status.found]))
+    return "  ".join(parts)
 
 
 def judge_heat(

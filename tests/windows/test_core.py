@@ -14,7 +14,7 @@ from tests.windows.wine import command, dpudeck, python, run, succeeds
 IMPORT_ALL = """
 import importlib, pkgutil
 # These run only on Linux, or only on a board.
-elsewhere = ("demos.sim.", "demos.agent.", "flasher.writer.")
+elsewhere = ("demos.sim.", "demos.agent.", "demos.inference.", "flasher.writer.")
 for package in ("assets", "demos", "dpudeck", "flasher", "toolbox", "tui", "webui"):
     folders = importlib.import_module(package).__path__
     for module in pkgutil.walk_packages(folders, package + ".", onerror=str):

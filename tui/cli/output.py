@@ -53,9 +53,9 @@ class Bars:
             with contextlib.suppress(OSError):
                 print(plain(f"  {meter.label}: {meter.caption(now)}"), file=sys.stderr)
 
-    def waiting_on(self, text: str, below: str = "") -> None:
+    def waiting_on(self, text: str, *below: str) -> None:
         """Shows what is under way. Bars that have stopped moving go with the step they were in."""
-        self._waiting = [f"● {text}", *([f"  {below}"] if below else [])] if text else []
+        self._waiting = [f"● {text}", *(f"  {line}" for line in below if line)] if text else []
         now = time.monotonic()
         self._meters = {key: m for key, m in self._meters.items() if now - m.updated < 2}
         self._draw()
@@ -175,10 +175,10 @@ class Output:
         lines = textwrap.wrap(text, max(room, 30), break_on_hyphens=False)
         self.say(margin + f"\n{' ' * len(margin)}".join(lines))
 
-    def live(self, text: str = "", below: str = "", *, settled: bool) -> None:
+    def live(self, text: str = "", *below: str, settled: bool) -> None:
         """Prints over the last such text. In a file or a pipe, each `settled` one is kept."""
         if sys.stdout.isatty() and not self.as_json:
-            self._bars.waiting_on(text, below)
+            self._bars.waiting_on(text, *below)
         elif settled:
             self.say(text)
 

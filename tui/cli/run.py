@@ -78,7 +78,8 @@ async def run(
             if event.rate:
                 out.emit(event.rate)
             settled = bool(event.rate and event.running) and kind != "script"
-            out.live(status_words(event), stage_words(event), settled=settled)
+            found = event.found and f"Found: {event.found}"
+            out.live(status_words(event), stage_words(event), found, settled=settled)
         elif isinstance(event, Line) and kind != "demo" and not out.as_json:
             out.say(event.text)
         elif log or kind != "demo" or not isinstance(event, Line):

@@ -255,7 +255,7 @@ class DemoMenuScreen(DeckScreen):
             running = choice == self._list.line_of(self._status.running)
             start(self, self._change(None if running else choice))
         elif name := self._list.chosen_own:
-            start(self, self._change(None if name == self._status.running else self._own[name]))
+            self._begin_own(None if name == self._status.running else self._own[name])
 
     on_option_list_option_selected = action_toggle_demo
 
@@ -285,7 +285,12 @@ class DemoMenuScreen(DeckScreen):
 
         board = self._board.name if self._board and self._board is self.session.board else None
         if asked := await self.dialogs.show(OwnDemoForm(replace(request, board=board))):
-            start(self, self._change(asked))
+            self._begin_own(asked)
+
+    def _begin_own(self, request: RunRequest | None) -> None:
+        stays = request and (request.watch or request.save)
+        guard = "Your own demo is being watched or saved, and would stop." if stays else ""
+        start(self, self._change(request), guard=guard)
 
     async def _change(self, choice: Choice | RunRequest | None) -> None:
         if not (self._board and self._board is self.session.board):

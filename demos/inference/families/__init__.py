@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Callable, NamedTuple, Sequence
 
-from ..heads import Found, Head, Shape, Size
+from ..heads import Head, Prediction, Shape, Size
 from ..setup import ModelSetup, Resize
 from . import anchored, classifier, segmentation, yolov8, yolox
 
@@ -14,7 +14,7 @@ class Family(NamedTuple):
     # Returns how many classes a model of this family with these outputs has, or else zero.
     classes: Callable[[Sequence[Shape], Size], int]
     # Gets the heads with the finest grid first.
-    decode: Callable[[Sequence[Head], Size, ModelSetup], Found]
+    decode: Callable[[Sequence[Head], Size, ModelSetup], Prediction]
     # The ones that such models are trained with. Empty means any.
     scalings: tuple[str, ...] = ()
     resize: Resize = "letterbox"

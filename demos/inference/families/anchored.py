@@ -6,7 +6,7 @@ from typing import Sequence
 
 import numpy
 
-from ..heads import Found, Head, Shape, Size, best_boxes, joined_channels, scored_boxes
+from ..heads import Head, Prediction, Shape, Size, best_boxes, joined_channels, scored_boxes
 from ..setup import ModelSetup
 
 A_CELL = 3
@@ -17,15 +17,15 @@ def classes(shapes: Sequence[Shape], size: Size) -> int:
     return 0 if rest else max(0, each - 5)
 
 
-def decode_v3(heads: Sequence[Head], size: Size, setup: ModelSetup) -> Found:
+def decode_v3(heads: Sequence[Head], size: Size, setup: ModelSetup) -> Prediction:
     return _decode(heads, size, setup, is_v5=False)
 
 
-def decode_v5(heads: Sequence[Head], size: Size, setup: ModelSetup) -> Found:
+def decode_v5(heads: Sequence[Head], size: Size, setup: ModelSetup) -> Prediction:
     return _decode(heads, size, setup, is_v5=True)
 
 
-def _decode(heads: Sequence[Head], size: Size, setup: ModelSetup, is_v5: bool) -> Found:
+def _decode(heads: Sequence[Head], size: Size, setup: ModelSetup, is_v5: bool) -> Prediction:
     boxes = []
     for head, anchors in zip(heads, setup.anchors):
         rows = head.data.reshape(-1, head.data.shape[2] // A_CELL)

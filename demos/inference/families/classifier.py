@@ -6,7 +6,7 @@ from typing import Sequence
 
 import numpy
 
-from ..heads import Found, Head, Shape, Size, Thing
+from ..heads import Head, Prediction, Shape, Size, Thing
 from ..setup import ModelSetup
 
 MOST_GUESSES = 5
@@ -17,7 +17,7 @@ def classes(shapes: Sequence[Shape], size: Size) -> int:
     return shapes[0][-1] if is_flat else 0
 
 
-def decode(heads: Sequence[Head], size: Size, setup: ModelSetup) -> Found:
+def decode(heads: Sequence[Head], size: Size, setup: ModelSetup) -> Prediction:
     head, raw = heads[0], heads[0].data.ravel()
     # The softmax of a single class would always be 1.
     if head.is_scored or len(raw) == 1:
@@ -26,4 +26,6 @@ def decode(heads: Sequence[Head], size: Size, setup: ModelSetup) -> Found:
         scores = numpy.exp(head.real(raw) - head.real(raw).max())
         scores /= scores.sum()
     best = numpy.argsort(-scores, kind="stable")[:MOST_GUESSES]
-    return Found([Thing(int(n), float(scores[n])) for n in best if scores[n] >= setup.threshold])
+    return Prediction(
+        [Thing(int(n), float(scores[n])) for n in best if scores[n] >= setup.threshold]
+    )

@@ -6,7 +6,7 @@ from typing import Sequence
 
 import numpy
 
-from ..heads import Found, Head, Shape, Size
+from ..heads import Head, Prediction, Shape, Size
 from ..setup import ModelSetup
 
 # A detector's only grid is coarser.
@@ -23,8 +23,8 @@ def classes(shapes: Sequence[Shape], size: Size) -> int:
     return max(2, channels) if fits else 0
 
 
-def decode(heads: Sequence[Head], size: Size, setup: ModelSetup) -> Found:
+def decode(heads: Sequence[Head], size: Size, setup: ModelSetup) -> Prediction:
     head = heads[0]
     if head.data.shape[2] == 1:
-        return Found([], head.reaches(head.data[..., 0], setup.threshold).astype(numpy.uint8))
-    return Found([], head.data.argmax(2).astype(numpy.uint8))
+        return Prediction([], head.reaches(head.data[..., 0], setup.threshold).astype(numpy.uint8))
+    return Prediction([], head.data.argmax(2).astype(numpy.uint8))

@@ -10,8 +10,8 @@ from typing import Sequence
 import numpy
 
 from ..heads import (
-    Found,
     Head,
+    Prediction,
     Shape,
     Size,
     best_boxes,
@@ -45,7 +45,7 @@ def _parts(heads: Sequence[Head]) -> list[tuple[Head, Head]]:
     return list(zip(boxes, (head for head in heads if head.data.shape[2] != BOX)))
 
 
-def decode(heads: Sequence[Head], size: Size, setup: ModelSetup) -> Found:
+def decode(heads: Sequence[Head], size: Size, setup: ModelSetup) -> Prediction:
     boxes = []
     for box, kinds in _parts(heads):
         strong = numpy.flatnonzero(kinds.reaches(kinds.data, setup.threshold))

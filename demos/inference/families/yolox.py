@@ -6,7 +6,7 @@ from typing import Sequence
 
 import numpy
 
-from ..heads import Found, Head, Shape, Size, best_boxes, joined_channels, scored_boxes
+from ..heads import Head, Prediction, Shape, Size, best_boxes, joined_channels, scored_boxes
 from ..setup import ModelSetup
 
 
@@ -14,7 +14,7 @@ def classes(shapes: Sequence[Shape], size: Size) -> int:
     return max(0, joined_channels(shapes, size) - 5) if len(shapes) >= 3 else 0
 
 
-def decode(heads: Sequence[Head], size: Size, setup: ModelSetup) -> Found:
+def decode(heads: Sequence[Head], size: Size, setup: ModelSetup) -> Prediction:
     boxes = []
     for head in heads:
         rows = head.data.reshape(-1, head.data.shape[2])

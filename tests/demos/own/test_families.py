@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from demos.inference.families import FAMILIES
-from demos.inference.heads import Found, Head, Thing, best_boxes
+from demos.inference.heads import Head, Prediction, Thing, best_boxes
 from demos.inference.prepare import Preparer
 from demos.inference.setup import ModelSetup
 from demos.own.settings import STOCK_ANCHORS
@@ -110,7 +110,7 @@ def test_what_is_found_in_the_input_goes_back_to_its_place_in_the_picture(resize
     is_red = (pixels[..., 0] > 40) & (pixels[..., 2] == 0)
     rows, columns = numpy.nonzero(is_red)
     box = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
-    (thing,) = preparer.restore(Found([Thing(0, 1, box)]), place, picture).things
+    (thing,) = preparer.restore(Prediction([Thing(0, 1, box)]), place, picture).things
     assert overlap(thing.box, (100, 40, 280, 160)) > 0.95
     logits = numpy.dstack([~is_red, is_red, is_red & False])[::2, ::2]
     found = FAMILIES["segmentation"].decode([quantized(logits)], SIZE, setup_for("segmentation"))
