@@ -10,7 +10,7 @@ from textual.events import Key
 
 from bench.booth import booth, newest_run, report_delays, until, verdict
 from bench.link_faults import seeded_runs
-from demos.agent.run import STEADY_WINDOW
+from demos.agent.rate_meter import STEADY_WINDOW
 from demos.board.board import Board, open_board
 from demos.link.port import BYTES_A_SECOND
 from demos.run.choice import Choice

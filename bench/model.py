@@ -26,7 +26,7 @@ from demos.board.board import open_board
 from demos.own.demo import model_demo
 from demos.own.model import read_model
 from demos.own.settings import ModelSettings
-from demos.own.settle import settle
+from demos.own.settle import assess
 from demos.run.status import Status
 from dpudeck.run import RunRequest, run
 from tests.demos.link.real_server import PASSWORD, python38
@@ -86,7 +86,7 @@ class Bench:
     def start(self, latency, *words):
         (file := self.folder / "net.xmodel").write_bytes(model(latency))
         own = read_model(file)
-        setup = settle(own, ModelSettings(family="yolov8")).setup
+        setup = assess(own, ModelSettings(family="yolov8")).setup
         for each in model_demo(own, setup).upload.files[1:]:
             (self.folder / each.name).write_bytes(each.source)
         return self.launch(*words)

@@ -6,19 +6,20 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assets.catalog.boards import find_model
-from assets.core.asking import Asker
-from assets.core.errors import DeckError
+from assets.catalog.boards import board_model, find_model
+from assets.core.asking import NOBODY, Asker
 from assets.core.events import Emit, Note
 from assets.core.running import blocking
 from demos.agent.tasks.xmodel import Tensor
-from demos.own.ends import Ends, find_ends
 from demos.own.fit import Misfit, boards_with, misfit
-from demos.own.labels import read_labels
+from demos.own.guess import Unsettled
 from demos.own.model import OwnModel, read_model
-from demos.own.settings import ModelSettings, read_settings, settings_path, write_settings
-from demos.own.settle import Unsettled, choose_family, choose_scaling, settle, settle_by_asking
+from demos.own.settings import read_settings, settings_path, write_settings
+from demos.own.settle import Assessment, assess_by_asking
 from dpudeck.verb import Request, Result, confirm_replacing
+
+# These are the user's mistakes, and no findings about the model.
+WRONG_INPUT = ("bad-labels", "bad-file", "wrong-family")
 
 
 class InspectRequest(Request, frozen=True):
@@ -51,7 +52,7 @@ class InspectResult(Result, frozen=True, omit_defaults=False):
     family: str | None = None
     classes: int | None = None
     scaling: str | None = None
-    # The reason for the family and for the scaling, or why there is none.
+    # The reason for the family and for the scaling, or why it is open.
     why: dict[str, str] = {}
     # The values that are left for the first of those two that is open, each with its meaning.
     choices: dict[str, str] = {}
@@ -59,6 +60,7 @@ class InspectResult(Result, frozen=True, omit_defaults=False):
     summary: str = ""
     # What the user must do before that.
     fix: str = ""
+    board: str = ""
     fits: bool | None = None
     misfit: Misfit | None = None
     simulated: bool = False
@@ -66,7 +68,7 @@ class InspectResult(Result, frozen=True, omit_defaults=False):
     NOT_IN_JSON = ("summary",)
 
     def fields(self) -> dict[str, Any]:
-        about_board = ("fits", "misfit", "simulated") if self.fits is None else ()
+        about_board = ("board", "fits", "misfit", "simulated") if self.fits is None else ()
         return {name: it for name, it in super().fields().items() if name not in about_board}
 
 
@@ -74,7 +76,8 @@ async def inspect(request: InspectRequest, emit: Emit, asker: Asker) -> InspectR
     """A model that cannot be decoded, or that does not fit, is a finding and no failure."""
     model = await blocking(lambda: read_model(request.model))
     settings = read_settings(model.xmodel, request.labels, request.family, request.scaling)
-    ends = find_ends(model.subgraphs)
+    found = await assess_by_asking(model, settings, asker if request.write else NOBODY, {})
+    ends = found.ends
     result = InspectResult(
         model=model.xmodel.name,
         build=model.upload.build,
@@ -86,14 +89,17 @@ async def inspect(request: InspectRequest, emit: Emit, asker: Asker) -> InspectR
         inputs=_facts(ends.inputs),
         outputs=_facts(ends.outputs),
     )
-    emit(result)
+    emit(result := _with_family(result, found))
+    obstacle = found.obstacle
+    is_open = isinstance(obstacle, Unsettled) or (obstacle and obstacle.kind == "unknown-family")
+    if obstacle and (obstacle.kind in WRONG_INPUT or (request.write and is_open)):
+        raise obstacle
+    for warning in found.warnings:
+        emit(Note(warning, "warning"))
     if request.write:
-        answers: dict[str, str] = {}
-        settled = await settle_by_asking(model, settings, asker, answers)
         await confirm_replacing(path := settings_path(model.xmodel), asker)
-        write_settings(model.xmodel, settled.settings)
-        result, settings = replace(result, path=path), replace(settings, **answers)
-    emit(result := _with_family(result, model, ends, settings, emit))
+        write_settings(model.xmodel, found.settings, found.defaults)
+        emit(result := replace(result, path=path))
     return await _with_fit(result, model, request.board, emit, asker) if request.board else result
 
 
@@ -101,30 +107,28 @@ def _facts(tensors: tuple[Tensor, ...]) -> list[TensorFacts]:
     return [TensorFacts(each.name, each.shape, each.fix_point) for each in tensors]
 
 
-def _with_family(
-    result: InspectResult, model: OwnModel, ends: Ends, settings: ModelSettings, emit: Emit
-) -> InspectResult:
-    labels = read_labels(Path(settings.labels)) if settings.labels else []
-    try:
-        family, why = choose_family(model, ends, settings.family, labels)
-        result = replace(
-            result, family=family, classes=ends.families()[family], why={"family": why}
+def _with_family(result: InspectResult, found: Assessment) -> InspectResult:
+    why, obstacle = found.why, found.obstacle
+    result = replace(
+        result,
+        family=found.settings.family if "family" in why else None,
+        scaling=(found.settings.scaling or "own") if "scaling" in why else None,
+        classes=found.classes,
+        why=why,
+        summary=found.summary,
+    )
+    if isinstance(obstacle, Unsettled):
+        counts = set(found.ends.families().values())
+        return replace(
+            result,
+            classes=found.classes or (counts.pop() if len(counts) == 1 else None),
+            why={**why, obstacle.key: obstacle.reason},
+            choices=obstacle.choices,
+            fix=f"Give --{obstacle.key}, or add --write to be asked once.",
         )
-        scaling, why = choose_scaling(model, ends, family, settings)
-        result = replace(result, scaling=scaling or "own", why={**result.why, "scaling": why})
-    except Unsettled as question:
-        counts = {ends.families().get(name) for name in question.choices}
-        classes = result.classes or (counts.pop() if len(counts) == 1 else None)
-        reasons = {**result.why, question.key: question.reason}
-        fix = f"Give --{question.key}, or add --write to be asked once."
-        return replace(result, classes=classes, why=reasons, choices=question.choices, fix=fix)
-    except DeckError as error:
-        if error.kind != "unknown-family":
-            raise
-        return replace(result, why={"family": error.message.rstrip(".")}, fix=error.fix)
-    if (settled := settle(model, settings)).warning and not result.path:
-        emit(Note(settled.warning, "warning"))
-    return replace(result, summary=str(settled))
+    if obstacle and obstacle.kind not in WRONG_INPUT:
+        return replace(result, fix=f"{obstacle.message} {obstacle.fix}")
+    return result
 
 
 async def _with_fit(
@@ -135,11 +139,12 @@ async def _with_fit(
     from demos.link.saved import book
     from toolbox.zoo.arch import board_arch
 
-    if not book().load().find(board) and (known := find_model(board)):
-        fingerprint = known.dpu.fingerprint
+    if not book().load().find(board) and find_model(board.partition("@")[0]):
+        known = board_model(board)
+        fingerprint, result = known.dpu.fingerprint, replace(result, board=known.id)
     else:
         async with open_board(board, asker=asker, emit=emit) as opened:
             fingerprint = (await board_arch(opened)).fingerprint or 0
-            result = replace(result, simulated=opened.facts.simulated)
+            result = replace(result, board=opened.name, simulated=opened.facts.simulated)
     found = misfit(model, fingerprint)
     return replace(result, fits=not found, misfit=found)

@@ -1,7 +1,6 @@
 """Starts a demo, and follows what a board plays."""
 
 import asyncio
-import contextlib
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,13 +8,14 @@ from msgspec.structs import replace
 
 from assets.core.asking import Asker
 from assets.core.errors import Misuse
-from assets.core.events import Emit, Event
+from assets.core.events import Emit, Event, Note
 from demos.board.board import open_board
 from demos.own.saved import question_before_saving
 from demos.run import watch
+from demos.run.changes import ChangeWatcher
 from demos.run.choice import Choice
 from demos.run.launch import endless
-from demos.run.own_run import ChoiceReader, ModelWishes, run_and_save, run_at_each_change
+from demos.run.own_run import ChoiceReader, ModelWishes, run_and_save
 from demos.run.runner import kept_runner
 from demos.run.status import Status
 from dpudeck.verb import Request, Result
@@ -95,13 +95,13 @@ async def run(request: RunRequest, emit: Emit, asker: Asker) -> RunResult:
     async with open_board(request.board, asker=asker, emit=emit) as board:
         runner, result = kept_runner(board), RunResult(first.demo, board.facts.simulated)
         emit(result)
+        if first.brought and result.simulated:
+            emit(Note("This board is simulated: no network runs, and what it finds is made up."))
         try:
             if request.until == "started":
                 await runner.start(timed(first), emit)
             elif request.watch:
-                with contextlib.suppress(TimeoutError):
-                    watching = run_at_each_change(reader, first, play, emit)
-                    await asyncio.wait_for(watching, request.seconds)
+                await ChangeWatcher(runner, reader, play, emit).watch(first, request.seconds)
                 result = replace(result, last=replace(result.last or Status(), running=None))
             else:
                 await play(first, watch.under_way if request.until == "working" else watch.ended)

@@ -16,7 +16,8 @@ from typing import Any, ClassVar, Literal, TypeVar, Union, get_args
 
 FORMAT = 1
 BOOT_ID_LENGTH = 8  # reports and journals keep only the start of the kernel's boot id
-LOG_LINES = 2000
+# A script's output is its result, and may come in a burst.
+LOG_LINES, SCRIPT_LOG_LINES = 200, 20_000
 
 HOME = "/home/root"
 # Every build keeps these two folders, and in RAM the files `lock`, `pid` and `playing`. That is

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import glob
 import json
 import math
 import os
 import re
-import struct
 from collections import deque
 from dataclasses import dataclass
 from typing import Callable
@@ -16,92 +14,8 @@ from typing import Callable
 from .machine import Machine
 from .process import RAM_VARIABLE, Process
 from .protocol import SOURCE, Entry, RunEnd
-
-# Long enough that a quarter-second tick errs by under a tenth, and short enough that the rate
-# has followed any change within 5 s.
-WINDOW = 3.0
-# Below this, the moment at which a sample was taken matters more than the count.
-SHORTEST_WINDOW = 1.0
-# One job more or less in `WINDOW` is 3% at 10 a second, so a steady rate is taken over longer.
-STEADY_WINDOW = 10.0
-# Below this rate, a change of one job in `WINDOW` is too large to pass for steady.
-SLOWEST_STEADY = 8.0
-
-
-class RateMeter:
-    """Makes a rate from a rising count of frames or DPU jobs.
-
-    The window runs from one rise of the count to another, so loading a model does not drag the
-    rate down, and a slow demo is not rounded to whole frames.
-    """
-
-    def __init__(self) -> None:
-        self._last: int | None = None
-        self._total = 0
-        self._rises: deque[tuple[float, int]] = deque()
-
-    def add(self, now: float, count: int) -> bool:
-        """Returns whether the count has risen since the last sample."""
-        last, self._last = self._last, count
-        # The job counter starts again from zero when the xclbin is reloaded.
-        if last is None or count <= last:
-            return False
-        self._total += count - last
-        self._rises.append((now, self._total))
-        while len(self._rises) > 2 and now - self._rises[1][0] >= STEADY_WINDOW:
-            self._rises.popleft()
-        return True
-
-    def rate(self) -> float | None:
-        recent, steady = self._rate_over(WINDOW), self._rate_over(STEADY_WINDOW)
-        if recent and steady and recent >= SLOWEST_STEADY and abs(steady - recent) <= 1 / WINDOW:
-            return steady
-        return recent
-
-    def _rate_over(self, seconds: float) -> float | None:
-        if not self._rises:
-            return None
-        now, after = self._rises[-1]
-        old_enough = (rise for rise in reversed(self._rises) if now - rise[0] >= seconds)
-        then, before = next(old_enough, self._rises[0])
-        return (after - before) / (now - then) if now - then >= SHORTEST_WINDOW else None
-
-
-# Linux's input_event: a time, which is skipped, then the type, code and value.
-EVENT = struct.Struct(f"{struct.calcsize('2l')}xHHi")
-Q_PRESSED = (1, 16, 1)
-
-
-class QuitKey:
-    """Notices `q` on the board's own keyboard, which ends a VART sample.
-
-    adas_detection usually crashes on its way out, and only the key tells that from any other crash.
-    X gets every key as before, and nothing is kept but the time of the last `q`.
-    """
-
-    def __init__(self, prefix: str) -> None:
-        self.pressed: float | None = None
-        self._pattern = f"{glob.escape(prefix)}/dev/input/event*"
-        self._devices: dict[str, int] = {}
-
-    def look(self, now: float) -> None:
-        for path in set(glob.glob(self._pattern)) - set(self._devices):
-            with contextlib.suppress(OSError):
-                self._devices[path] = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        for path, device in list(self._devices.items()):
-            try:
-                if Q_PRESSED in EVENT.iter_unpack(os.read(device, 1024 * EVENT.size)):
-                    self.pressed = now
-            except BlockingIOError:
-                pass
-            except OSError:
-                # It was unplugged. Another may take its name.
-                os.close(self._devices.pop(path))
-
-    def close(self) -> None:
-        while self._devices:
-            os.close(self._devices.popitem()[1])
-
+from .quit_key import QuitKey
+from .rate_meter import RateMeter
 
 KEPT_LINES, KEPT_LENGTH = 30, 400
 # After a fatal line, the time that a demo gets to finish its complaint.

@@ -22,6 +22,7 @@ from .process import end_leftovers
 from .protocol import (
     FORMAT,
     LOG_LINES,
+    SCRIPT_LOG_LINES,
     Detail,
     EndInterlude,
     Entry,
@@ -58,6 +59,9 @@ class ReportFiles:
         self._log: deque[str] = deque(maxlen=LOG_LINES)
         self.lines = self._lines_written = 0
         replace(f"{ram}/log", "")
+
+    def keep(self, lines: int) -> None:
+        self._log = deque(self._log, maxlen=lines)
 
     def log(self, line: str) -> None:
         self.lines += 1
@@ -222,6 +226,7 @@ class Service:
         self._plans.resume()
 
     def _starting(self, entry: Entry) -> None:
+        self._reports.keep(SCRIPT_LOG_LINES if entry.kind == "script" else LOG_LINES)
         if entry.display:
             self._display.want(entry.mode or self._preparation.settings["mode"])
 

@@ -112,11 +112,14 @@ class BenchOrder(Struct, frozen=True):
             self._check_gate(self.min_fps)
 
     def _check_gate(self, min_fps: float) -> None:
+        # Late, since it loads numpy.
+        from demos.own.ends import find_ends
+
         if not 0 < min_fps < math.inf:
             raise Misuse("bad-number", f"{min_fps:g} FPS is no limit.", "Give a rate above zero.")
         for model in (choice.own for choice in self.wanted if choice.id == XDPUTIL):
-            # A closing softmax is decoding, which no figure of xdputil's includes.
-            if model and (len(model.operations) > 1 or set(model.cpu_operators) - {"softmax"}):
+            # A closing softmax or transposition is decoding, which xdputil never includes.
+            if model and find_ends(model.subgraphs).whole_graph:
                 fix = "'dpudeck run' gives the whole model's rate. Or measure it with no --min-fps."
                 raise Refused("not-whole", f"--min-fps cannot be checked. {model.caveat}", fix)
 

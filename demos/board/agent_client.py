@@ -61,7 +61,7 @@ MOST_TAKEOVERS = 3
 # Bytes of log for one poll. On a serial line that is a tenth of what half a second carries.
 LOG_BUDGET, SERIAL_LOG_BUDGET = 20_000, 300
 # The same for a script, whose output is what its user watches.
-SCRIPT_LOG_BUDGET, SERIAL_SCRIPT_LOG_BUDGET = 500_000, 10_000
+SCRIPT_LOG_BUDGET, SERIAL_SCRIPT_LOG_BUDGET = 2_000_000, 50_000
 
 FIXES: dict[FailureKind, str] = {
     "bad-demo": "Correct that demo in demos.toml in your config folder.",
@@ -157,7 +157,8 @@ class AgentClient:
     """The agent of one boot."""
 
     def __init__(self, connection: Connection) -> None:
-        self.log: deque[str] = deque(maxlen=LOG_LINES)
+        # All the lines of the latest fetch, and some from before it.
+        self.log: deque[str] = deque()
         self.logged = 0
         self._connection = connection
         self._there = f"cd {shlex.quote(connection.facts.path(RAM))}"
@@ -320,6 +321,8 @@ class AgentClient:
             budget = SERIAL_SCRIPT_LOG_BUDGET if serial else SCRIPT_LOG_BUDGET
         command = f"{self._there} && awk '$1>{seen}' log | tail -c {budget}"
         output = (await self._connection.link.run(command)).output
+        while len(self.log) > LOG_LINES:
+            self.log.popleft()
         rows = output.splitlines()
         if len(output.encode()) >= budget - 50:
             # `tail` has cut the first line.

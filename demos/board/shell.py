@@ -2,6 +2,7 @@
 
 import ast
 import base64
+import functools
 import importlib.util
 import json
 import re
@@ -114,7 +115,8 @@ def read_answer(output: str, reply: type[Reply], error: OnFailure) -> Reply:
         raise error.error(f"its answer makes no sense ({damage})") from damage
 
 
-def sources(module: str) -> dict[str, str]:
+@functools.cache
+def sources(module: str) -> Mapping[str, str]:
     """Returns a module's source, such as `agent.tasks.pmic`'s, after all that it imports."""
     found: dict[str, str] = {}
     source = _source(module)

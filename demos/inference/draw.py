@@ -25,11 +25,11 @@ INKS = numpy.array(
 
 
 def describe(found: Prediction, labels: list[str]) -> str:
-    """Returns such as "2 person, 1 bus", or "tabby 61%, tiger cat 22%"."""
+    """Returns such as "2 person, 1 bus", or "tabby (61%), tiger cat (22%)"."""
     if any(thing.box for thing in found.things):
         counts = Counter(thing.number for thing in found.things).most_common(MOST_NAMED)
         return ", ".join(f"{count} {labels[number]}" for number, count in counts)
-    named = (f"{labels[thing.number]} {thing.score:.0%}" for thing in found.things[:MOST_NAMED])
+    named = (f"{labels[thing.number]} ({thing.score:.0%})" for thing in found.things[:MOST_NAMED])
     return ", ".join(named) or "nothing"
 
 

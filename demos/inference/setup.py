@@ -29,3 +29,5 @@ class ModelSetup:
     whole_graph: bool
     # The shapes of the outputs whose scores have been through a sigmoid or softmax already.
     scored: list[list[int]]
+    # A classifier's classes each get a sigmoid, and do not share a softmax.
+    is_multi_label: bool = False

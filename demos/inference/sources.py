@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import sys
@@ -58,9 +59,13 @@ def _clip(path: str, repeat: bool) -> Iterator[Frame]:
         video, before = cv2.VideoCapture(path), played
         if not video.isOpened():
             sys.exit(f"Failed to open video: {os.path.basename(path)}")
+        # It is only an estimate, from the clip's length and rate.
+        expected = video.get(cv2.CAP_PROP_FRAME_COUNT)
         for frame in _video(video, is_repeat=bool(before)):
             played += 1
             yield frame
+        if not before and 0 < played < 0.9 * expected:
+            print(f"The clip gave {played} of its {expected:.0f} frames. It may be cut short.")
         if played == before:
             return
 
@@ -75,8 +80,9 @@ def _video(video: cv2.VideoCapture, is_repeat: bool) -> Iterator[Frame]:
 
 def _read(path: str) -> Array | None:
     # imread cannot open every name.
-    data = numpy.fromfile(path, numpy.uint8)
-    return cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
+    with contextlib.suppress(OSError, cv2.error):
+        return cv2.imdecode(numpy.fromfile(path, numpy.uint8), cv2.IMREAD_COLOR)
+    return None
 
 
 def _pictures(paths: list[str], repeat: bool) -> Iterator[Frame]:

@@ -6,9 +6,11 @@ They lie in numbered zip files, each of which the laptop deletes. A frame is N.j
 from __future__ import annotations
 
 import contextlib
+import glob
 import io
 import json
 import os
+import shutil
 import threading
 import time
 import zipfile
@@ -24,10 +26,14 @@ SECONDS_A_PART = 1.0
 class Spool:
     def __init__(self, folder: str, backlog: int, labels: list[str], stop: threading.Event) -> None:
         """Once `backlog` bytes wait for the laptop, so does the model."""
-        os.makedirs(folder, exist_ok=True)
+        # A laptop that went away has left its own.
+        for earlier in glob.glob(f"{glob.escape(os.path.dirname(folder))}/saved-*"):
+            shutil.rmtree(earlier, ignore_errors=True)
+        os.makedirs(folder)
         self._folder, self._backlog, self._labels, self._stop = folder, backlog, labels, stop
         self._members: dict[str, bytes] = {}
         self._frames = 0
+        self._has_picture = False
         self._flushed = time.monotonic()
 
     def add(self, result: FrameResult) -> None:
@@ -35,6 +41,7 @@ class Spool:
         picture = result.frame.picture
         record: dict[str, object] = {"source": result.frame.name}
         if picture is not None:
+            self._has_picture = True
             record.update(width=picture.shape[1], height=picture.shape[0], found=self._rows(result))
             self._members[f"{self._frames}.jpg"] = jpeg(annotate(result, self._labels), QUALITY)
         self._members[f"{self._frames}.json"] = json.dumps(record).encode()
@@ -53,7 +60,8 @@ class Spool:
         return rows
 
     def flush(self) -> None:
-        if not self._members:
+        # The laptop keeps its earlier results, until there is a picture to replace them.
+        if not (self._members and self._has_picture):
             return
         part = io.BytesIO()
         with zipfile.ZipFile(part, "w") as archive:

@@ -84,10 +84,10 @@ def script_demo(given: str, words: Sequence[str], has_source: bool) -> OwnDemo:
         notes.append(
             Note(f"Not sent: {', '.join(left[:MOST_NAMED])}{more}. If one is needed: {fix}")
         )
-    for word in words:
-        if os.path.isfile(word) and (os.path.isabs(word) or not (script.parent / word).exists()):
-            text = f"'{word}' is a file here. On the board, paths count from the script's folder."
-            notes.append(Note(text, "warning"))
+    for word in found.astray:
+        text = f"'{word}' names a file here, and none on the board."
+        fix = "Keep it in the script's folder, and give its path from there, with / between parts."
+        notes.append(Note(f"{text} {fix}", "warning"))
     demo = Demo(
         id=own_name(script),
         title=script.stem,

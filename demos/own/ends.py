@@ -18,6 +18,8 @@ class Ends(Struct, frozen=True):
     outputs: tuple[Tensor, ...]
     # Whether they are the whole graph's, and not those of its one DPU subgraph.
     whole_graph: bool
+    # The softmax or sigmoid that the CPU would apply to them, and that decoding does instead.
+    closing: str = ""
 
     @property
     def size(self) -> Size | None:
@@ -57,5 +59,5 @@ def find_ends(subgraphs: Sequence[Subgraph]) -> Ends:
     work = {kind.removesuffix("-fix") for each in on_cpu for kind in each.operator_types}
     if others or work - LEFT_OUT or set(dpu.inputs) != set(inputs):
         return whole
-    direct = Ends(inputs, dpu.outputs, whole_graph=False)
+    direct = Ends(inputs, dpu.outputs, whole_graph=False, closing=max(work & SCORING, default=""))
     return whole if whole.families() and not direct.families() else direct

@@ -8,12 +8,15 @@ from pathlib import Path
 from msgspec import Struct
 
 from assets.core.errors import Misuse, Refused
-from assets.core.text import ascii_only
+from assets.core.events import Emit, Note, ignore
+from assets.core.text import ascii_only, plural
 from assets.files.store import unreadable
 from demos.agent.protocol import OWN
 from demos.inference.setup import PICTURE_ENDINGS
 
 MOST_PICTURES = 5000
+# These often lie among pictures, and nobody takes them for one.
+ANNOTATIONS = (".txt", ".xml", ".json", ".csv", ".db")
 
 
 class OwnFile(Struct, frozen=True):
@@ -79,9 +82,11 @@ def local_pictures(source: str | None) -> Path | None:
     return path if source and (is_picture or os.path.isdir(path)) else None
 
 
-def read_pictures(source: Path) -> Upload:
+def read_pictures(source: Path, emit: Emit = ignore) -> Upload:
     try:
         paths = files_ending(source, *PICTURE_ENDINGS) if source.is_dir() else [source]
+        listed = source.glob("[!.]*") if source.is_dir() else ()
+        others = sorted({it for it in listed if it.suffix.lower() not in ANNOTATIONS} - {*paths})
     except OSError as error:
         raise unreadable(source, error) from error
     if not paths:
@@ -92,4 +97,10 @@ def read_pictures(source: Path) -> Upload:
     if len(paths) > MOST_PICTURES:
         message = f"{source} holds {len(paths)} pictures, and {MOST_PICTURES} is the limit."
         raise Refused("too-large", message, "Put some of them in a folder of their own.")
-    return Upload(folder_for(source), tuple(read_file(path.name, path) for path in paths))
+    if others:
+        count = plural(len(others), "other item")
+        emit(Note(f"Left out {count} of {source.name}, such as {others[0].name}.", "warning"))
+    # A script may lie in the same folder.
+    return Upload(
+        f"{folder_for(source)}-pictures", tuple(read_file(path.name, path) for path in paths)
+    )

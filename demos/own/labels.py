@@ -39,9 +39,9 @@ def _from_lines(text: str) -> list[str]:
     lines = [line for line in lines if line and not re.match(r"#\s*\w", line)]
     numbered = [found for line in lines if (found := NUMBERED.fullmatch(line))]
     numbers = [int(found[1]) for found in numbered]
-    # Otherwise the numbers are part of the names, as in "20 km/h".
+    # Otherwise the numbers are part of the names, as in "20 km/h", or "1 euro" and "2 euro".
     is_counted = sorted(numbers) in (list(range(len(lines))), list(range(1, len(lines) + 1)))
-    if not is_counted:
+    if not is_counted or 2 * len({found[2] for found in numbered}) <= len(lines):
         return lines
     return [name for _, name in sorted(zip(numbers, (found[2] for found in numbered), strict=True))]
 

@@ -25,6 +25,7 @@ LARGEST_XMODEL = 2**31 - 1
 LARGEST_PROTOTXT = 1_000_000
 # The compiler ends nearly every model with a CPU subgraph that only changes the numbers' type.
 CONVERSIONS = {"fix2float", "float2fix"}
+LFS_POINTER = b"version https://git-lfs"
 COMPILE = "Give the .xmodel that vai_c_xir or vai_c_tensorflow wrote"
 
 
@@ -106,8 +107,8 @@ def is_path(word: str) -> bool:
     return has_ending or word.startswith((".", "~")) or Path(word).name != word
 
 
-def read_model(given: str | Path) -> OwnModel:
-    """Reads an xmodel, or the one in a folder, with any prototxt that lies beside it."""
+def read_model(given: str | Path, *, for_library: bool = False) -> OwnModel:
+    """Reads an xmodel, or the one in a folder. For the Library, any prototxt beside it too."""
     path = full_path(given)
     if not os.path.exists(path):
         fix = "Give a compiled .xmodel, or the folder that holds it."
@@ -116,7 +117,7 @@ def read_model(given: str | Path) -> OwnModel:
         xmodel = _only_xmodel(path) if path.is_dir() else path
         subgraphs = _subgraphs(xmodel)
         name = safe_name(xmodel.stem)
-        prototxts = _prototxts(xmodel, name, whole_folder=path.is_dir())
+        prototxts = _prototxts(xmodel, name, whole_folder=path.is_dir()) if for_library else ()
     except OSError as error:
         raise unreadable(error.filename or path, error) from error
     if not any(each.device == "DPU" for each in subgraphs):
@@ -151,6 +152,13 @@ def _subgraphs(xmodel: Path) -> list[Subgraph]:
             return read_subgraphs(str(xmodel))
         except Damaged as damage:
             reason = str(damage)
+        with xmodel.open("rb") as file:
+            if file.read(len(LFS_POINTER)) == LFS_POINTER:
+                message = f"{xmodel.name} is only Git LFS's pointer to a file."
+                raise Refused("not-a-model", message, "Run 'git lfs pull'.")
+    if xmodel.suffix.lower() != ".xmodel":
+        message = f"{xmodel.name} is not an xmodel, nor a Python script."
+        raise Refused("not-a-model", message, f"Quantize and compile a model first. {COMPILE}.")
     message = f"{xmodel.name} is damaged, or is not an xmodel: {reason}."
     raise Refused("not-a-model", message, f"{COMPILE}. Copy or unpack it again if need be.")
 

@@ -38,7 +38,7 @@ def question_before_saving(folder: Path, source: str | None) -> Confirmation | N
         message = f"The annotated pictures would replace the originals in {folder}."
         raise Misuse("same-file", message, "Save them to another folder.")
     if would_replace(folder / RESULTS):
-        question = "Replace them, and their pictures?"
+        question = "Replace them, their pictures, and any other of the same name?"
         return Confirmation(f"{folder} holds earlier results.", question, "Replace")
     if there := files_ending(folder, *JPEG):
         situation = f"{folder} holds {plural(len(there), 'picture')} already."

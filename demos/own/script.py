@@ -1,7 +1,9 @@
 """Which files of a script's folder go to the board with it."""
 
+import fnmatch
 import itertools
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,8 +18,14 @@ from demos.own.files import full_path
 
 # These go, however large they are and whatever lies beside them.
 PROGRAM = {".py", ".xmodel", ".prototxt", ".so", ".bit", ".hwh", ".xclbin"}
-NEVER = {"__pycache__", "node_modules", "site-packages", "Thumbs.db", "desktop.ini"}
-NEVER_ENDING = (".pyc", ".log", ".pem", ".key", "~")
+# Hidden files hold a repository's history and its secrets.
+NEVER = (
+    *(".*", "__pycache__", "node_modules", "site-packages", "thumbs.db", "desktop.ini"),
+    *("*.pyc", "*.log", "*~"),
+    *("id_[rd]sa*", "id_ed25519*", "id_ecdsa*", "*.env", "*credentials*.json", "kaggle.json"),
+    *("*.pem", "*.key", "*.p12", "*.pfx", "*.ppk"),
+)
+_IS_NEVER = re.compile("|".join(map(fnmatch.translate, NEVER)), re.IGNORECASE).match
 ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
 # Past either, the other files of a subfolder, or those of one kind, are taken for a data set.
 DATA_FILES, DATA_BYTES = 100, 20_000_000
@@ -30,6 +38,8 @@ class ScriptFiles(Struct, frozen=True):
     sent: list[Path]
     # What was left out for its size, in words.
     left_out: list[str]
+    # The words that name a file here, but none on the board.
+    astray: list[str] = []
 
 
 def _is_shared(folder: Path) -> bool:
@@ -46,11 +56,10 @@ def _is_shared(folder: Path) -> bool:
 
 
 def _entries(folder: Path) -> Iterator[Path]:
-    """Hidden files are left out, since they hold a repository's history and its secrets."""
     with os.scandir(folder) as entries:
         for entry in entries:
-            name, path = entry.name, Path(entry)
-            if name.startswith(".") or name in NEVER or name.endswith(NEVER_ENDING):
+            path = Path(entry)
+            if _IS_NEVER(entry.name):
                 continue
             is_folder = entry.is_dir() and not any((path / it).exists() for it in ENVIRONMENT_SIGNS)
             if is_folder or entry.is_file():
@@ -66,11 +75,23 @@ def _below(path: Path) -> Iterator[Path]:
             yield from _below(entry)
 
 
-def _named(folder: Path, words: Sequence[str]) -> list[Path]:
-    """Returns what the words name inside the folder, also after an =."""
+def _paths(words: Sequence[str]) -> list[str]:
+    """Returns what may be a path, also after an option's =."""
     parts = (word.partition("=")[2] if word.startswith("-") else word for word in words)
-    paths = (full_path(folder / part) for part in parts if part and "\0" not in part)
+    return [part for part in parts if part and "\0" not in part]
+
+
+def _named(folder: Path, words: Sequence[str]) -> list[Path]:
+    paths = (full_path(folder / part) for part in _paths(words))
     return [path for path in paths if folder in path.parents and os.path.exists(path)]
+
+
+def _astray(folder: Path, words: Sequence[str]) -> list[str]:
+    def is_there(part: str) -> bool:
+        return bool(_named(folder, [part])) and not os.path.isabs(part) and "\\" not in part
+
+    here = (it for it in _paths(words) if os.path.isfile(it) or os.path.isfile(folder / it))
+    return [part for part in here if not is_there(part)]
 
 
 def _sort_out(folder: Path) -> ScriptFiles:
@@ -81,10 +102,15 @@ def _sort_out(folder: Path) -> ScriptFiles:
             groups.setdefault(f"*{entry.suffix.lower()}", []).append(entry)
         elif entry.is_symlink():
             left_out.append(f"{entry.name}/ (a link to another folder)")
-        elif len(files := [*itertools.islice(_below(entry), MOST_SEARCHED + 1)]) > MOST_SEARCHED:
-            left_out.append(f"{entry.name}/ (over {MOST_SEARCHED} files)")
         else:
-            groups[f"{entry.name}/"] = files
+            # Labels often lie at the top of the folder that holds a data set.
+            own = (path for path in _entries(entry) if path.is_file())
+            deeper = (path for path in _below(entry) if path.parent != entry)
+            for name, paths in ((f"{entry.name}/", own), (f"{entry.name}/*/", deeper)):
+                if len(files := [*itertools.islice(paths, MOST_SEARCHED + 1)]) > MOST_SEARCHED:
+                    left_out.append(f"{name} (over {MOST_SEARCHED} files)")
+                    break
+                groups[name] = files
     for name, files in groups.items():
         sent += [path for path in files if path.suffix.lower() in PROGRAM]
         sizes = {path: path.stat().st_size for path in files if path.suffix.lower() not in PROGRAM}
@@ -114,4 +140,5 @@ def script_files(script: Path, words: Sequence[str]) -> ScriptFiles:
         fix = "Move the script, with what it needs, to a folder of its own."
         raise Refused("too-large", message, fix)
     names = tuple(f"{path.relative_to(folder).as_posix()}{end}" for path in named for end in "/ ")
-    return ScriptFiles(sent, [words for words in found.left_out if not words.startswith(names)])
+    left_out = [it for it in found.left_out if not it.startswith(names)]
+    return ScriptFiles(sent, left_out, _astray(folder, words))

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, NamedTuple, get_args
 
@@ -81,6 +81,13 @@ class ModelSettings(Table, frozen=True, kw_only=True):
     threshold: Share | None = None
     overlap: Share | None = None
 
+    @property
+    def chosen_scaling(self) -> Scaling:
+        if self.scaling:
+            return SCALINGS[self.scaling]
+        mean, deviation = self.mean or (0,), self.deviation or (1,)
+        return Scaling(f"less {list(mean)}, over {list(deviation)}", "rgb", mean, deviation)
+
 
 def settings_path(xmodel: Path) -> Path:
     return xmodel.with_suffix(".dpudeck.toml")
@@ -121,19 +128,21 @@ def read_settings(
     return replace(settings, labels=str(full_path(labels)) if labels else None)
 
 
-def write_settings(xmodel: Path, settings: ModelSettings) -> None:
+def write_settings(xmodel: Path, settings: ModelSettings, defaults: Mapping[str, object]) -> None:
+    """The `defaults` become comments, so that they still follow a change of family or scaling."""
     if settings.labels:
         # On Windows there is no relative path to another drive.
         is_near = Path(settings.labels).drive == xmodel.drive
         labels = os.path.relpath(settings.labels, xmodel.parent) if is_near else settings.labels
         settings = replace(settings, labels=Path(labels).as_posix())
-    lines = ["# How dpudeck runs the model beside this file."]
+    lines = ["# How dpudeck runs the model beside this file. To set a key, remove its #."]
+    examples = {"labels": "names.txt", **defaults}
     for key in ModelSettings.__struct_fields__:
-        if (value := getattr(settings, key)) is None and key != "labels":
+        if (value := getattr(settings, key)) is None and key not in examples:
             continue
         choices = f"One of: {', '.join(CHOICES[key])}." if key in CHOICES else ""
         comments = [f"# {comment}" for comment in (choices, COMMENTS.get(key)) if comment]
-        setting = f"{key} = {json.dumps(value or 'names.txt', ensure_ascii=False)}"
+        setting = f"{key} = {json.dumps(value or examples[key], ensure_ascii=False)}"
         lines += ["", *comments] if comments else []
         lines.append(setting if value else f"# {setting}")
     write_whole(settings_path(xmodel), "\n".join([*lines, ""]).encode(errors="replace"))

@@ -120,7 +120,7 @@ def with_own_model(choice: Choice) -> Choice:
         return choice
     if not {"{model}", "{xmodel}"} & set(demo.command):
         raise Misuse("unknown-model", f"{demo.id} has no choice of model.", f"Ask for '{demo.id}'.")
-    model = read_model(word)
+    model = read_model(word, for_library=demo.uses_library)
     if demo.uses_library and model.prototxt is None:
         message = (
             f"{demo.id} needs a prototxt with {model.xmodel.name}: the Library's own file of "
@@ -129,7 +129,7 @@ def with_own_model(choice: Choice) -> Choice:
         run = command_line("dpudeck", "run", word)
         fix = f"'{run}' needs none. Or write {model.xmodel.stem}.prototxt beside it."
         raise Refused("no-prototxt", message, fix)
-    for name, text in model.prototxts if demo.uses_library else ():
+    for name, text in model.prototxts:
         check_prototxt(name, text)
     if demo.model_type and model.model_type not in ("", demo.model_type):
         users = [each.id for each in all_demos().values() if each.model_type == model.model_type]

@@ -1,19 +1,19 @@
-"""Runs what the user brings: reads it, saves its results, and starts it again when it changes."""
+"""Runs what the user brings: reads it, and saves its results."""
 
 import asyncio
 import contextlib
 import os
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from assets.core.asking import Asker
 from assets.core.errors import DeckError, Misuse
 from assets.core.events import Emit, Event, Note
 from assets.core.running import blocking
 from assets.core.text import plain, plural
+from assets.system import command_line
 from demos.link.base import LinkDown, after_cancel
 from demos.own.demo import model_demo, script_demo
 from demos.own.files import files_ending, full_path
@@ -26,8 +26,6 @@ from demos.run.runner import Runner
 from demos.run.status import Status
 from demos.run.watch import Condition, ended, run_demo
 
-# Seconds between two looks at the files. A change counts once they have stayed the same for two.
-LOOK_EVERY = 0.15
 # Seconds for which a model may wait for the laptop to fetch its results, before it counts as hung.
 SAVING_PAUSE = 600
 Stamps = dict[Path, tuple[int, int, int]]
@@ -58,7 +56,11 @@ class ChoiceReader:
             raise Misuse("usage", message, "Give the .xmodel as the demo, or leave them out.")
         if words and self.kind != "script":
             message = f"'{words[0]}' is one word too many: only a script takes words of its own."
-            raise Misuse("usage", message, "Give a clip or a picture with --source.")
+            raise Misuse(
+                "usage",
+                message,
+                "Give labels with --labels, and one clip, picture or folder with --source.",
+            )
         self._asked, self._wishes, self._words, self._asker = asked, wishes, words, asker
         self._answers: dict[str, str] = {}
         self._xmodel: Path | None = None
@@ -78,20 +80,24 @@ class ChoiceReader:
 
     async def _read_model(self) -> Choice:
         # Late, since it loads numpy.
-        from demos.own.settle import inspect_command, settle_by_asking
+        from demos.own.settle import assess_by_asking
 
         model, wishes = await blocking(lambda: read_model(self._asked.demo)), self._wishes
         settings = read_settings(model.xmodel, wishes.labels, wishes.family, wishes.scaling)
         self._labels = [Path(settings.labels)] if settings.labels else []
         before = dict(self._answers)
-        settled = await settle_by_asking(model, settings, self._asker, self._answers)
-        notes = [Note(f"Running {model.name} ({model.upload.build}) as {settled}.")]
+        found = await assess_by_asking(model, settings, self._asker, self._answers)
+        if found.obstacle:
+            raise found.obstacle
+        assert found.setup
+        notes = [Note(f"Running {model.name} ({model.upload.build}) as {found.summary}.")]
         if self._answers != before:
-            flags = " ".join(f"--{key} {value}" for key, value in self._answers.items())
-            notes.append(Note(f"To be asked no more: {inspect_command(model)} {flags} --write"))
-        if settled.warning:
-            notes.append(Note(settled.warning, "warning"))
-        return replace(self._asked, own=model, brought=model_demo(model, settled.setup, notes))
+            given = asdict(wishes) | self._answers
+            flags = (word for key, it in given.items() if it for word in (f"--{key}", str(it)))
+            words = command_line(self._asked.demo, *flags)
+            notes.append(Note(f"To be asked no more, run 'dpudeck inspect {words} --write'."))
+        notes += [Note(warning, "warning") for warning in found.warnings]
+        return replace(self._asked, own=model, brought=model_demo(model, found.setup, notes))
 
     def stamps(self) -> Stamps:
         """Returns what changes when any of the files does. Empty while they cannot be listed."""
@@ -122,6 +128,8 @@ async def run_and_save(
         running.cancel()
         await asyncio.wait([running])
         try:
+            # `until` may have ended the following, and left the model at work.
+            await runner.stop_own()
             await saver.fetch(board.shell)
         finally:
             await saver.tidy(board.shell)
@@ -129,7 +137,7 @@ async def run_and_save(
                 text = f"{plural(len(unread), 'file')} could not be read, such as {unread[0]}."
                 emit(Note(plain(text), "warning"))
             if saver.frames:
-                emit(Saved(saver.frames, folder / RESULTS))
+                emit(Saved(saver.frames - len(unread), folder / RESULTS))
 
     try:
         while not running.done():
@@ -140,54 +148,3 @@ async def run_and_save(
         return running.result()
     finally:
         await after_cancel(wind_up())
-
-
-async def run_at_each_change(
-    reader: ChoiceReader,
-    first: Choice,
-    play: Callable[[Choice, Condition], Awaitable[Status]],
-    emit: Emit,
-) -> None:
-    """Never returns. While the files are bad, as when half written, the last good ones play on."""
-    choice, is_over = first, False
-    changed = asyncio.Queue[Choice]()
-
-    async def notice() -> None:
-        latest, seen = first, await asyncio.to_thread(reader.stamps)
-        before = [seen, seen]
-        while True:
-            await asyncio.sleep(LOOK_EVERY)
-            now = await asyncio.to_thread(reader.stamps)
-            is_steady, before = before == [now, now], [before[1], now]
-            if now == seen or not is_steady:
-                continue
-            seen = now
-            try:
-                found = await reader.read()
-            except DeckError as error:
-                emit(Note(f"{error.message} {error.fix}", "warning"))
-                continue
-            if found.uploads != latest.uploads or is_over:
-                changed.put_nowait(latest := found)
-
-    noticing = asyncio.create_task(notice())
-    try:
-        while True:
-            is_over = False
-            try:
-                last = await play(choice, lambda now: ended(now) or not changed.empty())
-                failure = last.fault.error() if last.fault else None
-            except DeckError as error:
-                if error.kind not in ("wrong-fingerprint", "source-changed", "no-such-file"):
-                    raise
-                failure = error
-            if failure:
-                emit(Note(f"{failure.message} {failure.fix}", "warning"))
-            if is_over := changed.empty():
-                emit(Note("Waiting for a change."))
-            choice = await changed.get()
-            while not changed.empty():
-                choice = changed.get_nowait()
-            emit(Note(f"{choice.demo} has changed, and starts again."))
-    finally:
-        noticing.cancel()

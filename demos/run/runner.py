@@ -82,10 +82,6 @@ class Runner:
             self._choice = demo
             for note in demo.brought.notes if demo.brought else ():
                 emit(note)
-            if demo.brought and self.board.facts.simulated:
-                emit(
-                    Note("This board is simulated: no network runs, and what it finds is made up.")
-                )
         await self.board.get_ready(emit)
         entry = await self._entry(demo, emit) if isinstance(demo, Choice) else demo
         self.board.agent.log.clear()

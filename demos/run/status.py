@@ -148,6 +148,12 @@ def judge_heat(
 
 
 SEE_DOCTOR = "Run 'dpudeck doctor', and start the demo again."
+# The advice for these faults is about AMD's samples.
+SCRIPTS_OWN = ("python-error", "missing-module", "wrong-arguments", "file-not-found")
+ABOUT_SCRIPTS = (
+    "It gets the words after --, the image's own modules and no standard input, "
+    "in a copy of its folder."
+)
 # Healthy demos print these too: glog's information, and the VART samples' progress.
 ROUTINE_LINE = re.compile(
     r"I\d{4,8} |Detect video: |Finish reading the video|Video end|Image : |top\[\d\] prob"
@@ -196,11 +202,11 @@ def explain(outcome: RunEnd, firmware: pmic.Firmware | None) -> Problem:
     if outcome.cause == "exited":
         signal = f" ({ending})" if status - 128 in SIGNALS else ""
         message = f"{outcome.demo} ended with status {status}{signal}."
-        if problem and problem.kind != "python-error":
+        if problem and problem.kind not in SCRIPTS_OWN:
             return Problem(
                 "script-failed", f"{message} {problem.message}", problem.fix, problem.line
             )
-        return Problem("script-failed", message, "Its output says why.", _last_clue(lines))
+        return Problem("script-failed", message, ABOUT_SCRIPTS, _last_clue(lines))
     if problem:
         return problem
     if outcome.cause == "no-work" and outcome.clip:

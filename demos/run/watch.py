@@ -205,14 +205,14 @@ async def run_demo(
         heard = clock.now()
         last = await follow(runner, checked, lambda now: now.link == "up" and until(now))
     except (asyncio.CancelledError, BrokenPipeError):
-        await _stop_own_demo(runner, emit)
+        await stop_own_demo(runner, emit)
         raise
     if ended(last) and last.paused:
         await runner.end_pause(emit)
     return last
 
 
-async def _stop_own_demo(runner: Runner, emit: Emit) -> None:
+async def stop_own_demo(runner: Runner, emit: Emit) -> None:
     try:
         async with asyncio.timeout(STOP_PATIENCE):
             paused = await runner.stop_own()
@@ -226,6 +226,8 @@ async def _stop_own_demo(runner: Runner, emit: Emit) -> None:
 def _news(last: Status, status: Status) -> Iterator[Line | Note]:
     agent_restarted = status.logged < last.logged
     new_lines = status.logged if agent_restarted else status.logged - last.logged
+    if last.plan == status.plan and new_lines > len(status.log):
+        yield Line(f"[{new_lines - len(status.log)} lines skipped]")
     if new_lines:
         yield from map(Line, status.log[-new_lines:])
     for note in (status.overheated, *status.notes):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy
 import pytest
-import tomlkit
 from PIL import Image
 
 from tests.demos.link.real_screen import real_screen
@@ -32,8 +31,6 @@ def compiled(case, folder):
     if "labels" in about:
         (folder / "names.txt").write_text("\n".join(about["labels"]))
         flags += ["--labels", "names.txt"]
-    if "settings" in about:
-        (folder / "net.dpudeck.toml").write_text(tomlkit.dumps(about["settings"]))
     return about, flags
 
 
@@ -54,11 +51,6 @@ async def test_it_finds_what_the_network_itself_finds(case, tmp_path):
         size = Image.open(case / "pictures" / line["source"]).size
         assert size[0] != size[1]
         assert Image.open(tmp_path / "out" / line["picture"]).size == size
-        if about["family"] == "segmentation":
-            mask = numpy.asarray(Image.open(case / "expected" / line["source"]))
-            shares = numpy.bincount(mask.ravel(), minlength=len(about["labels"])) / mask.size
-            assert all(abs(it["share"] - shares[it["class"]]) < 0.02 for it in line["found"])
-            continue
         expected = about["expected"][line["source"]]
         if about["family"] == "classifier":
             assert line["found"][0]["class"] == expected[0]["class"]

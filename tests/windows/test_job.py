@@ -9,12 +9,14 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from demos.sim import simulated_board
 from tests import support
 from tests.assets.server import Server
 from tests.demos.ready.images import board_image, opened_card
 from tests.demos.rig import avi
+from tests.demos.run.models import network_file
 from tests.flasher.kit import zipped
 from tests.windows.wine import command, dpudeck, run, succeeds, windows_path
 
@@ -207,3 +209,22 @@ def test_a_booth_is_handed_to_another_laptop(board, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", windows_path(tmp_path / "colleague"))
     succeeds("handover", "import", tmp_path / "booth.zip", tmp_path / "booth")
     succeeds("show", tmp_path / "booth/booth.toml", "--check")
+
+
+async def test_a_model_and_a_script_of_the_users(tmp_path, monkeypatch):
+    (app := tmp_path / "Meine App/lib").mkdir(parents=True)
+    model = network_file(app.parent)
+    (labels := tmp_path / "names.txt").write_text("Hut\nTür\nKopf\n", "utf-16", newline="\r\n")
+    Image.new("RGB", (300, 200)).save(app / "Straße.png")
+    (app / "part.py").write_text("WORD = 'grüß'\n", "utf-8", newline="\r\n")
+    (script := app.parent / "infer.py").write_text("from lib.part import WORD; print(WORD)")
+    await asyncio.to_thread(succeeds, "inspect", model, "--labels", labels, "--write")
+    async with simulated_board() as sim:
+        monkeypatch.setenv("DPUDECK_PASSWORD", sim.password)
+        words = "run", model, "--source", app, "--save", tmp_path / "out", "--board", sim.ssh
+        await asyncio.to_thread(succeeds, *words)
+        done = await asyncio.to_thread(succeeds, "run", script, "--board", sim.ssh)
+    line = json.loads((tmp_path / "out/results.jsonl").read_text())
+    assert (tmp_path / "out" / line["picture"]).name == "Straße.png.jpg"
+    assert {it["label"] for it in line["found"]} <= {"Hut", "Tür", "Kopf"} and line["found"]
+    assert json.dumps("grüß") in done.out

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from assets.core.errors import Misuse
 from assets.core.events import Event, Line, ignore
 from assets.core.text import plural
 from demos.run.choice import kind_of
@@ -19,7 +20,19 @@ from tui.cli.output import Output
 from tui.cli.web import board_page, web_options
 
 
-@click.command()
+class RunCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        has_script = any(word.lower().endswith(".py") for word in args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if not has_script:
+                raise
+            fix = "If it is the script's, put -- before the script's own words."
+            raise Misuse("usage", f"'run' has no option {error.option_name}.", fix) from error
+
+
+@click.command(cls=RunCommand)
 @click.argument("demo")
 @click.argument("words", metavar="[-- WORDS]", nargs=-1)
 @board_option

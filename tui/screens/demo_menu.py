@@ -79,6 +79,7 @@ class DemoMenuScreen(DeckScreen):
     DemoMenuScreen #about { height: 2; padding: 0 1; }
     DemoMenuScreen #about.-lack { height: auto; min-height: 2; }
     DemoMenuScreen Log { height: 7; overflow: hidden auto; }
+    DemoMenuScreen.-short.-logging #about { display: none; }
     DemoMenuScreen.-tall Log { height: 12; }
     DemoMenuScreen.-tall PictureView { width: 40; height: 15; }
     DemoMenuScreen.-tall RateView { height: 11; }

@@ -36,7 +36,7 @@ class OwnDemoForm(Form[RunRequest]):
 
     def fields(self) -> ComposeResult:
         last = self._last
-        hint = "the camera, a clip, a picture or a folder"
+        hint = "camera, clip, picture or folder"
         if not self._is_model:
             yield Field("Its words", Input(shlex.join(last.words), id="words"))
             hint = "for {source} among its words"
@@ -58,8 +58,11 @@ class OwnDemoForm(Form[RunRequest]):
         yield FileField("Save to", save, folders=True)
 
     def read(self) -> RunRequest:
+        # A backslash stays as it is, as in a Windows path.
+        splitter = shlex.shlex(text_in(self, "words"), posix=True)
+        splitter.whitespace_split, splitter.escape, splitter.commenters = True, "", ""
         try:
-            words = shlex.split(text_in(self, "words"))
+            words = list(splitter)
         except ValueError as error:
             raise Misuse("usage", "A quote among the words is not closed.", "Close it.") from error
         source = text_in(self, "source")

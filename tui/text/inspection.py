@@ -35,15 +35,15 @@ def inspection_rows(found: InspectResult) -> list[tuple[str, str]]:
         *(("" if n else "Output", _tensor(each)) for n, each in enumerate(found.outputs)),
     ]
     for key, why in found.why.items():
-        name = getattr(found, key) or ("open" if found.choices else "none")
+        name = getattr(found, key) or "open"
         rows.append((key.title(), f"{name}: {why}."))
     rows += [("", f"· {name}: {words}") for name, words in found.choices.items()]
     rows += [("Next", found.fix)] if found.fix else []
     rows += [("Runs as", f"{found.summary}.")] if found.summary else []
-    mark = " (SIMULATED)" if found.simulated else ""
+    board = found.board + (" (SIMULATED)" if found.simulated else "")
     if found.misfit:
-        rows.append(("Fits", f"No{mark}. It was {', and '.join(found.misfit.differences)}."))
+        rows.append(("Fits", f"Not {board}. It was {', and '.join(found.misfit.differences)}."))
         rows.append(("", how_to_recompile(found.misfit)))
     elif found.fits:
-        rows.append(("Fits", f"Yes{mark}: the fingerprints are the same."))
+        rows.append(("Fits", f"Yes, {board}: the fingerprints are the same."))
     return rows + ([("Saved", str(found.path))] if found.path else [])

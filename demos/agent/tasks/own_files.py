@@ -11,11 +11,12 @@ import hashlib
 import itertools
 import os
 import shutil
+import subprocess
 import zipfile
 from pathlib import Path
 from typing import Any, Dict, List
 
-from ..files import lock_until_exit, sync_folder
+from ..files import lock_until_exit
 from ..machine import load, read, save
 from ..protocol import CARD, OWN, RAM
 
@@ -116,8 +117,11 @@ def main(prefix: str, folder: str, files: Record, beside: list[str]) -> dict[str
     kept = {name: row for name, row in kept.items() if name in files and files[name][0] == row[0]}
     due = {name: row for name, row in files.items() if name not in kept}
     incoming.mkdir(parents=True, exist_ok=True)
+    turn = max(map(_turn, Path(prefix + OWN).glob(f"*/{RECORD}")), default=0) + 1
     sums = {row[0] for row in due.values()}
     if missing := sums - _gather(prefix, incoming, sums):
+        # So that an upload that is never finished is pruned too.
+        save(f"{top}/{RECORD}", {"turn": turn, "files": old})
         needed = KEEP_FREE + sum(row[1] for row in due.values() if row[0] in missing)
         if shutil.disk_usage(top).free < needed:
             _prune(prefix, 1, [folder, *beside])
@@ -133,16 +137,14 @@ def main(prefix: str, folder: str, files: Record, beside: list[str]) -> dict[str
         if digest in placed:
             shutil.copyfile(placed[digest], incoming / digest)
         placed[digest] = (incoming / digest).replace(path)
-        with path.open("rb") as file:
-            os.fsync(file.fileno())
-        sync_folder(path.parent)
         # Python knows its compiled copy only by the source's size and second.
         shutil.rmtree(path.parent / "__pycache__", ignore_errors=True)
         kept[name] = [digest, *_stamp(path)]
     for name, row in files.items():
         (top / name).chmod(row[2])
     shutil.rmtree(incoming)
-    turn = max(map(_turn, Path(prefix + OWN).glob(f"*/{RECORD}")), default=0) + 1
+    if due:
+        subprocess.run(["sync"])
     save(f"{top}/{RECORD}", {"turn": turn, "files": kept})
     _prune(prefix, KEPT_FOLDERS, [folder, *beside])
     return {"aside": aside}

@@ -20,7 +20,7 @@ def classes(shapes: Sequence[Shape], size: Size) -> int:
 def decode(heads: Sequence[Head], size: Size, setup: ModelSetup) -> Prediction:
     head, raw = heads[0], heads[0].data.ravel()
     # The softmax of a single class would always be 1.
-    if head.is_scored or len(raw) == 1:
+    if head.is_scored or setup.is_multi_label or len(raw) == 1:
         scores = head.score(raw)
     else:
         scores = numpy.exp(head.real(raw) - head.real(raw).max())

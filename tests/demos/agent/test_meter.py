@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from demos.agent.run import RateMeter
+from demos.agent.rate_meter import RateMeter
 
 TICK = 0.25
 

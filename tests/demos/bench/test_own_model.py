@@ -49,8 +49,8 @@ async def test_boards_are_measured_together_and_left_as_they_were(tmp_path, monk
 
     assert (run.status, [each["ok"] for each in run.result["boards"]]) == (1, [True, True, False])
     refusal = run.result["boards"][2]["error"]
-    assert "0x1000020f6014405, but" in refusal["message"]
-    assert "has 0x1000020f6014407. It fits Ultra96-V2" in refusal["message"]
+    assert "for a B2304; this board has a B4096" in refusal["message"]
+    assert "against 0x1000020f6014407). It fits Ultra96-V2" in refusal["message"]
     assert refusal["fix"].endswith('{"fingerprint":"0x1000020f6014407"}')
 
     found = run.result["measurements"]

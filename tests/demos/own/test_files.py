@@ -8,6 +8,8 @@ import pytest
 from assets.core.errors import Refused
 from demos.agent.protocol import CARD, OWN
 from demos.agent.tasks import own_files
+from demos.own.demo import script_demo
+from demos.own.files import read_pictures
 from demos.own.script import script_files
 
 
@@ -24,8 +26,16 @@ def sent(script, *words):
 
 
 def test_a_script_goes_with_its_code_and_models_but_no_history_environment_or_data(tmp_path):
-    wanted = ["data/load.py", "infer.py", "models/labels.txt", "models/net.xmodel", "test.jpg"]
+    wanted = [
+        "data/coco.names",
+        "data/load.py",
+        "infer.py",
+        "models/labels.txt",
+        "models/net.xmodel",
+        "test.jpg",
+    ]
     write(tmp_path, *wanted, ".git/HEAD", ".env", "env/pyvenv.cfg", "env/lib/a.py", "train.log")
+    write(tmp_path, "id_rsa", "Prod.ENV", "data/my-credentials.json")
     write(tmp_path, "__pycache__/a.pyc", *(f"data/val/{n}.jpg" for n in range(101)))
     write(tmp_path, "models/net.xmodel", "models/best.pt", size=30_000_000)
     write(tmp_path, *(f"{n}.png" for n in range(3)), size=8_000_000)
@@ -35,7 +45,7 @@ def test_a_script_goes_with_its_code_and_models_but_no_history_environment_or_da
         wanted,
         [
             "*.png (3 files, 24.0 MB)",
-            "data/ (101 files, 101 B)",
+            "data/*/ (101 files, 101 B)",
             "etc/ (a link to another folder)",
             "models/best.pt (30.0 MB)",
         ],
@@ -48,6 +58,20 @@ def test_a_script_in_the_home_folder_goes_alone(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     write(tmp_path, "infer.py", "net.xmodel", "letter.txt", "other/secret.py")
     assert sent(tmp_path / "infer.py", "net.xmodel")[0] == ["infer.py", "net.xmodel"]
+
+
+def test_a_word_that_would_name_nothing_on_the_board_is_noticed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path, "app/infer.py", "app/net.xmodel", "other.xmodel")
+    astray = ["../other.xmodel", "app/net.xmodel", f"{tmp_path}/app/net.xmodel"]
+    words = ["net.xmodel", "absent", *astray[:2], f"--model={astray[2]}"]
+    assert script_files(tmp_path / "app/infer.py", words).astray == astray
+
+
+def test_a_scripts_own_folder_as_its_source_has_a_place_of_its_own(tmp_path):
+    write(tmp_path, "infer.py", "a.jpg")
+    script = script_demo(str(tmp_path / "infer.py"), ["{source}"], has_source=True)
+    assert read_pictures(tmp_path).folder != script.upload.folder
 
 
 def test_too_much_is_refused(tmp_path):
@@ -103,6 +127,7 @@ def test_old_uploads_go_unless_a_show_names_them(tmp_path, arrange):
     card = tmp_path / CARD[1:]
     write(card, "models/0123456789ab/net/net.xmodel", "models/ba9876543210/net/net.xmodel")
     (card / "playlist").write_text(f"{OWN}/in-show {CARD}/models/ba9876543210")
+    own_files.main(str(tmp_path), f"{OWN}/unfinished", {"net": ["0" * 64, 1, 0o644]}, [])
     for name in ("old", "in-show", "wrote"):
         arrange(name, {"sub/net": name.encode()})
     (card / "own/wrote/out.txt").write_bytes(b"mine")
@@ -110,5 +135,5 @@ def test_old_uploads_go_unless_a_show_names_them(tmp_path, arrange):
         arrange(f"new{number}", {"net": b"new"})
     assert contents(card / "own/wrote") == {"out.txt": b"mine"}
     assert contents(card / "own/in-show") and contents(card / "own/new0")
-    assert not (card / "own/old").exists()
+    assert not (card / "own/old").exists() and not (card / "own/unfinished").exists()
     assert os.listdir(card / "models") == ["ba9876543210"]

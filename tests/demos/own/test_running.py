@@ -5,10 +5,11 @@ import json
 import os
 
 import pytest
+from msgspec.structs import replace
 from PIL import Image
 
 from assets.core.asking import NOBODY
-from assets.core.errors import Misuse
+from assets.core.errors import Misuse, Refused
 from assets.core.events import Line, Note, ignore
 from demos.run.status import Status
 from demos.sim import simulated_board, system
@@ -42,7 +43,7 @@ async def test_a_model_runs_on_pictures_and_on_a_clip_and_its_results_come_back(
     words = "run", "net.xmodel", "--labels", "names.txt", "--save", "out", "--source"
     async with simulated_board() as sim:
         first = await command(sim, *words, "in", cwd=tmp_path)
-        assert (first.result["ok"], first.result["frames"]) == (True, 3), first.out
+        assert (first.result["ok"], first.result["frames"]) == (True, 2), first.out
         assert list(first.result["stages"]) == ["reading", "preparing", "DPU", "decoding", "saving"]
         assert (
             "made up" in first.out and "1 file could not be read, such as broken.jpg" in first.out
@@ -81,7 +82,7 @@ SCRIPT = """
 import subprocess, sys, time, numpy, vart, xir
 from helper import STATUS
 print("words", sys.argv[1:], "usage : python3")
-for n in range(700):
+for n in range(5000):
     print("line", n)
 daemon = [sys.executable, "-c", "import time; time.sleep(999) # left behind"]
 subprocess.Popen(daemon, start_new_session=True)
@@ -113,7 +114,7 @@ async def test_a_script_shows_its_output_its_rate_and_its_status_and_always_ends
         done, events = await run_with(0)
         assert (done.status, done.result["exit_status"]) == (0, 0), done.out
         lines = [event["text"] for event in events if event["event"] == "line"]
-        assert lines == [f"words {own} usage : python3", *(f"line {n}" for n in range(700))]
+        assert lines == [f"words {own} usage : python3", *(f"line {n}" for n in range(5000))]
         done, _ = await run_with(7)
         assert (done.status, done.result["exit_status"]) == (1, 7)
         assert "Sending helper.py, " in done.out
@@ -149,8 +150,12 @@ async def test_watching_starts_each_good_change_and_outlasts_a_bad_one(tmp_path,
             1,
             1,
         )
+        network_file(tmp_path, grids(18), fingerprint=B4096)
+        await until(lambda: count("does not fit") == 2)
         watching.cancel()
         await asyncio.wait([watching])
+        with pytest.raises(Refused, match="does not fit"):
+            await run(replace(request, seconds=1, family="yolov5"), ignore, NOBODY)
         assert not [line for line in (await sim.processes()).values() if "runner.pyz" in line]
         assert len(list(sim.root.glob("home/root/.dpudeck/**/*.xmodel"))) == 1
 

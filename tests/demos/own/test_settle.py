@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,14 +11,17 @@ from hypothesis import strategies as st
 from assets.core.asking import NOBODY
 from assets.core.errors import DeckError, Refused
 from assets.core.events import ignore
+from demos.inference.families import classifier
 from demos.own.fit import misfit
+from demos.own.guess import Unsettled
 from demos.own.labels import read_labels
 from demos.own.model import read_model
 from demos.own.prototxt import check_prototxt
 from demos.own.settings import read_settings
-from demos.own.settle import Unsettled, settle
+from demos.own.settle import assess
 from demos.run.choice import Choice, with_own_model
 from dpudeck.inspect_model import InspectRequest, inspect
+from tests.demos.own.tensors import quantized
 from tests.demos.rig import Person
 from tests.demos.run.models import SPLIT, YOLO, grids, model_file, network_file
 from tests.support import dpudeck
@@ -30,7 +34,10 @@ def settled(folder, outputs, *more, labels=0, settings="", **options):
     (folder / "names.txt").write_text("".join(f"name{n}\n" for n in range(labels)))
     (folder / "net.dpudeck.toml").write_text(settings)
     names = folder / "names.txt" if labels else None
-    return settle(read_model(file), read_settings(file, names, None, None)).setup
+    found = assess(read_model(file), read_settings(file, names, None, None))
+    if found.obstacle:
+        raise found.obstacle
+    return found.setup
 
 
 @pytest.mark.parametrize(
@@ -92,6 +99,7 @@ def test_what_it_leaves_open_is_never_guessed(tmp_path, outputs, fix_point, labe
         (FLAT, {"settings": "mean = [0.485, 0.456, 0.406]\ndeviation = [0.229]"}, "cannot hold"),
         (FLAT, {"settings": "deviation = [255, 255]"}, "3 channels"),
         (FLAT, {"settings": "treshold = 0.3"}, "Did you mean 'threshold'"),
+        (FLAT, {"settings": "deviation = [255]"}, "which order the colours"),
         (FLAT, {"settings": "threshold = 30"}, "line 1"),
         (grids(18), {"settings": 'family = "yolov5"\nanchors = [1, 2]'}, "needs 9 anchors"),
         (grids(18), {"settings": f'family = "yolov5"\nanchors = {[1.25] * 18}'}, "in cells"),
@@ -119,6 +127,53 @@ def test_the_cpu_works_only_where_it_must(tmp_path, last, tail, whole_graph, sco
     assert (setup.whole_graph, setup.scored) == (whole_graph, scored)
 
 
+def test_labels_do_not_overrule_tensors_that_are_named_yolox(tmp_path):
+    file = network_file(tmp_path, grids(85), fix_point=-1)
+    file.write_bytes(file.read_bytes().replace(b"picture", b"YOLOX_1"))
+    (names := tmp_path / "names.txt").write_text("a\n" * 21)
+    assert assess(read_model(file), read_settings(file, None, None, None)).setup.family == "yolox"
+    found = assess(read_model(file), read_settings(file, names, None, None))
+    assert found.obstacle.kind == "bad-labels"
+
+
+def test_a_closing_sigmoid_that_the_runner_does_itself_is_no_softmax(tmp_path):
+    setup = settled(tmp_path, [((3,), 2)], fix_point=5, tail="sigmoid")
+    head = quantized(numpy.array([-2, -5, -5]))
+    assert classifier.decode([head], (1, 1), setup).things == [
+        (0, pytest.approx(0.119, 0.01), None)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "options", "said"),
+    [
+        (grids(21), {"family": "yolov5"}, "stock anchors of yolov5"),
+        ([((16, 24, 17), 2)], {"scaling": "unit"}, "by its shape alone"),
+    ],
+)
+async def test_what_is_only_assumed_is_said(tmp_path, outputs, options, said):
+    file, events = str(network_file(tmp_path, outputs)), []
+    await inspect(InspectRequest(file, **options), events.append, NOBODY)
+    assert said in "".join(getattr(event, "text", "") for event in events)
+
+
+async def test_written_settings_fix_no_default(tmp_path):
+    file = network_file(tmp_path, grids(21), fix_point=-1)
+    await inspect(InspectRequest(str(file), None, "yolov5", "raw-rgb", write=True), ignore, NOBODY)
+    found = assess(read_model(file), read_settings(file, None, "yolov3", "caffe"))
+    assert found.setup.colours == "bgr" and "stock anchors of yolov3" in found.warnings[0]
+    path = file.with_suffix(".dpudeck.toml")
+    path.write_text(re.sub(r"# (?!labels)(\w+ = )", r"\1", path.read_text()))
+    assert not assess(read_model(file), read_settings(file, None, None, None)).warnings
+
+
+async def test_a_model_that_needs_more_is_still_inspected_and_gets_its_file(tmp_path):
+    file = network_file(tmp_path, grids(21, strides=(4, 8, 16, 32)))
+    asked = InspectRequest(str(file), family="yolov5", board="u96v2", write=True)
+    found = await inspect(asked, ignore, NOBODY)
+    assert found.fits and found.path.exists() and "needs 12 anchors" in found.fix
+
+
 def test_anchors_are_taken_flat_or_in_rows_and_in_either_order(tmp_path):
     fine, coarse = [10, 14, 23, 27, 37, 58], [81, 82, 135, 169, 344, 319]
     for anchors in ([*fine, *coarse], [coarse, fine], '"YOLOv3-Tiny"'):
@@ -136,7 +191,7 @@ async def test_an_answer_that_is_written_down_is_not_asked_for_again(tmp_path):
     assert (first.family, first.classes, len(person.asked)) == ("yolov5", 2, 1)
     again = await inspect(InspectRequest(str(file)), ignore, NOBODY)
     assert (again.family, again.summary) == ("yolov5", first.summary)
-    assert settle(read_model(file), read_settings(file, None, None, None)).setup.labels[1] == "dog"
+    assert assess(read_model(file), read_settings(file, None, None, None)).setup.labels[1] == "dog"
     with pytest.raises(DeckError, match="already exists"):
         await inspect(InspectRequest(str(file), write=True), ignore, NOBODY)
 
@@ -186,6 +241,11 @@ NAMES = ["no", "traffic light", "20 km/h", "Café"]
 def test_labels_are_read_as_people_have_them(tmp_path, name, text, encoding):
     (tmp_path / name).write_text(text, encoding, newline="\r\n")
     assert read_labels(tmp_path / name) == NAMES
+
+
+def test_numbers_that_are_part_of_the_names_stay(tmp_path):
+    (tmp_path / "a.txt").write_text("1 euro\n2 euro")
+    assert read_labels(tmp_path / "a.txt") == ["1 euro", "2 euro"]
 
 
 @given(st.text("01 :-[]{}#&*\nnames", max_size=30), st.sampled_from(["a.txt", "a.yaml"]))

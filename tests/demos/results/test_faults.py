@@ -70,6 +70,8 @@ ENDINGS = [
         "[ WARN:0] open VIDEOIO(V4L2:/dev/video0): can't open camera by index\n"
         + glog("E", "cannot open file 0"),
     ),
+    ("no-graph-runner", "This image has no GraphRunner for Python (no such module)."),
+    ("no-pictures", "The source holds no picture that OpenCV can read."),
     ("no-video", glog("E", "cannot open file 0.mp4")),
     ("no-video", glog("E", "cannot open file /dev/video0")),
     (

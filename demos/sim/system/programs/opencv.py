@@ -16,6 +16,7 @@ from .runtime import has_frames, is_video, open_window
 from .screen import drawn_frame
 
 CAP_PROP_FRAME_WIDTH, CAP_PROP_FRAME_HEIGHT, IMREAD_COLOR, IMWRITE_JPEG_QUALITY = 3, 4, 1, 1
+CAP_PROP_FPS, CAP_PROP_FRAME_COUNT = 5, 7
 COLOR_BGR2RGB, COLOR_BGR2GRAY, COLOR_GRAY2BGR, COLOR_RGB2BGR = 4, 6, 8, 4
 INTER_NEAREST, INTER_LINEAR, BORDER_CONSTANT = 0, 1, 0
 FONT_HERSHEY_SIMPLEX, FILLED, LINE_AA = 0, -1, 16
@@ -138,6 +139,10 @@ class VideoCapture:
             self._left = frames if self._is_open and has_frames(source) else 0
 
     set = release = _nothing
+
+    def get(self, what: int) -> int:
+        sizes = {CAP_PROP_FRAME_WIDTH: 640, CAP_PROP_FRAME_HEIGHT: 480}
+        return {**sizes, CAP_PROP_FPS: CAMERA_RATE, CAP_PROP_FRAME_COUNT: self._left}.get(what, 0)
 
     def isOpened(self) -> bool:
         return self._is_open
