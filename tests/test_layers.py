@@ -53,6 +53,11 @@ def test_the_first_screen_loads_no_heavy_library():
     assert not loaded & HEAVY
 
 
+@pytest.mark.slow
+def test_a_stock_demo_loads_no_numpy():
+    assert "numpy" not in loaded_by("import tui.cli.run, tui.cli.bench, tui.screens.demo_menu")
+
+
 def test_importing_the_ssh_link_starts_no_compiler():
     watch = "lambda event, details: event == 'subprocess.Popen' and print(details[1])"
     code = f"import sys; sys.addaudithook({watch}); import demos.link.ssh, demos.sim.serve"

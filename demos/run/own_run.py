@@ -20,7 +20,6 @@ from demos.own.files import files_ending, full_path
 from demos.own.model import read_model
 from demos.own.saved import RESULTS, ResultSaver
 from demos.own.script import script_files
-from demos.own.settings import read_settings
 from demos.run.choice import Choice, canonical, kind_of, with_own_model
 from demos.run.runner import Runner
 from demos.run.status import Status
@@ -79,7 +78,8 @@ class ChoiceReader:
         return canonical(choice)
 
     async def _read_model(self) -> Choice:
-        # Late, since it loads numpy.
+        # Late, since they load numpy.
+        from demos.own.settings import read_settings
         from demos.own.settle import assess_by_asking
 
         model, wishes = await blocking(lambda: read_model(self._asked.demo)), self._wishes

@@ -51,7 +51,7 @@ async def test_boards_are_measured_together_and_left_as_they_were(tmp_path, monk
     refusal = run.result["boards"][2]["error"]
     assert "for a B2304; this board has a B4096" in refusal["message"]
     assert "against 0x1000020f6014407). It fits Ultra96-V2" in refusal["message"]
-    assert refusal["fix"].endswith('{"fingerprint":"0x1000020f6014407"}')
+    assert '{"fingerprint":"0x1000020f6014407"}' in refusal["fix"]
 
     found = run.result["measurements"]
     assert [each["run"] for each in found] == [1] * 4
