@@ -62,9 +62,13 @@ class Terminal:
             return all(p.status() == "sleeping" for p in (top, *top.children(recursive=True)))
         return False
 
-    def _read(self):
+    def drain(self):
+        """A program cannot go on while its output waits for room in the terminal."""
+        self._read(0.01)
+
+    def _read(self, patience=90):
         with contextlib.suppress(OSError):
-            if select.select([self.line], [], [], 90)[0]:
+            if select.select([self.line], [], [], patience)[0]:
                 self.raw += (data := os.read(self.line, 1 << 16))
                 return bool(data)
         return False

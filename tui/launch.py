@@ -77,9 +77,6 @@ async def _run(app: DeckApp) -> None:
     def interrupt(*_: object) -> None:
         nonlocal interrupted
         interrupted = True
-        # A closed window also sends SIGCONT, at which Textual starts a thread that never ends.
-        if resume := getattr(signal, "SIGCONT", None):
-            signal.signal(resume, lambda *_: None)
         loop.call_soon_threadsafe(app.exit)
 
     signal.signal(signal.SIGINT, interrupt)

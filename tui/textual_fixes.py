@@ -1,5 +1,6 @@
 """What the app needs Textual to do differently. No other file uses a private name of Textual's."""
 
+import signal
 from typing import Any
 
 from rich.cells import cell_len
@@ -29,6 +30,20 @@ class FixedApp(App[None]):
         if action in ("page_up", "page_down") and not default_namespace.scrollable_content_region:
             return False
         return await super().run_action(action, default_namespace, namespaces)
+
+    def _build_driver(self, *arguments: Any, **options: Any) -> Any:
+        # A closed window also sends SIGCONT, at which Textual starts a thread that never ends.
+        # So the app resumes only from its own stop.
+        driver: Any = super()._build_driver(*arguments, **options)
+
+        def stop_and_resume(*_: object) -> None:
+            driver._sigtstp_application()
+            driver._sigcont_application()
+
+        if hasattr(driver, "_sigcont_application"):
+            signal.signal(signal.SIGTSTP, stop_and_resume)
+            signal.signal(signal.SIGCONT, signal.SIG_DFL)
+        return driver
 
     def _fatal_error(self) -> None:
         # Textual would print a traceback with local variables, and one may be a password.

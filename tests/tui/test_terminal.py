@@ -4,9 +4,10 @@ import os
 import signal
 import time
 
+import psutil
 import pytest
 
-from tests.support import DPUDECK
+from tests.support import DPUDECK, until
 from tests.terminal import Terminal
 
 
@@ -53,8 +54,26 @@ def test_it_ends_though_a_closed_window_sends_sigcont_after_its_hangup(scratch):
         terminal.process.send_signal(signal.SIGHUP)
         deadline = time.monotonic() + 30
         while terminal.process.poll() is None and time.monotonic() < deadline:
-            time.sleep(0.01)
+            terminal.drain()
             terminal.process.send_signal(signal.SIGCONT)
         assert terminal.process.poll() == 130
     finally:
         terminal.process.kill()
+
+
+async def test_it_takes_the_screen_again_after_it_was_stopped_and_continued(scratch):
+    terminal = Terminal(DPUDECK, "--sim")
+    try:
+        terminal.expect("Which board do you have?")
+        terminal.process.send_signal(signal.SIGTSTP)
+        await until(
+            lambda: terminal.drain() or psutil.Process(terminal.process.pid).status() == "stopped"
+        )
+        terminal.process.send_signal(signal.SIGCONT)
+        # Keys count only once it has drawn itself again.
+        await until(lambda: terminal.drain() or terminal.raw.count(b"\x1b[?1049h") == 2)
+        await until(lambda: terminal.drain() or b"Which board" in terminal.raw.split(b"?1049h")[2])
+        terminal.type("\r")
+        terminal.expect("Simulated card")
+    finally:
+        terminal.close()
