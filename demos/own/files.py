@@ -8,8 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from assets.core.errors import Misuse, Refused
-from assets.core.events import Emit, Note, ignore
-from assets.core.text import ascii_only, plural
+from assets.core.text import ascii_only
 from assets.files.store import unreadable
 from demos.agent.protocol import OWN
 from demos.inference.setup import PICTURE_ENDINGS
@@ -82,7 +81,8 @@ def local_pictures(source: str | None) -> Path | None:
     return path if source and (is_picture or os.path.isdir(path)) else None
 
 
-def read_pictures(source: Path, emit: Emit = ignore) -> Upload:
+def read_pictures(source: Path) -> tuple[Upload, list[Path]]:
+    """Also returns what was left out of a folder."""
     try:
         paths = files_ending(source, *PICTURE_ENDINGS) if source.is_dir() else [source]
         listed = source.glob("[!.]*") if source.is_dir() else ()
@@ -97,10 +97,6 @@ def read_pictures(source: Path, emit: Emit = ignore) -> Upload:
     if len(paths) > MOST_PICTURES:
         message = f"{source} holds {len(paths)} pictures, and {MOST_PICTURES} is the limit."
         raise Refused("too-large", message, "Put some of them in a folder of their own.")
-    if others:
-        count = plural(len(others), "other item")
-        emit(Note(f"Left out {count} of {source.name}, such as {others[0].name}.", "warning"))
+    files = tuple(read_file(path.name, path) for path in paths)
     # A script may lie in the same folder.
-    return Upload(
-        f"{folder_for(source)}-pictures", tuple(read_file(path.name, path) for path in paths)
-    )
+    return Upload(f"{folder_for(source)}-pictures", files), others

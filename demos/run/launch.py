@@ -12,8 +12,8 @@ from assets.catalog.advice import use_ssh
 from assets.catalog.demos import Demo, find_demo
 from assets.core.durations import CLOCK_STEP, LONGEST
 from assets.core.errors import Refused
-from assets.core.events import Emit, Event, Note, ignore
-from assets.core.text import duration, size
+from assets.core.events import Emit, Note, ignore
+from assets.core.text import duration, plural, size
 from assets.system import command_line
 from demos.agent.protocol import Entry
 from demos.agent.tasks import clip_size
@@ -54,10 +54,10 @@ async def resolve(
         raise error
     demo, clip, beside = choice.row, None, []
     if choice.brought and not choice.camera and (given := local_pictures(choice.source)):
-        notes: list[Event] = []
-        pictures = await asyncio.to_thread(read_pictures, given, notes.append)
-        for note in notes:
-            emit(note)
+        pictures, others = await asyncio.to_thread(read_pictures, given)
+        if others:
+            count = plural(len(others), "other item")
+            emit(Note(f"Left out {count} of {given.name}, such as {others[0].name}.", "warning"))
         await send(pictures, shell, emit, [demo.folder])
         clip = pictures.folder if given.is_dir() else f"{pictures.folder}/{given.name}"
         beside = [pictures.folder]

@@ -71,7 +71,7 @@ def test_a_word_that_would_name_nothing_on_the_board_is_noticed(tmp_path, monkey
 def test_a_scripts_own_folder_as_its_source_has_a_place_of_its_own(tmp_path):
     write(tmp_path, "infer.py", "a.jpg")
     script = script_demo(str(tmp_path / "infer.py"), ["{source}"], has_source=True)
-    assert read_pictures(tmp_path).folder != script.upload.folder
+    assert read_pictures(tmp_path)[0].folder != script.upload.folder
 
 
 def test_too_much_is_refused(tmp_path):

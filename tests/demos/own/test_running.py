@@ -39,6 +39,7 @@ async def test_a_model_runs_on_pictures_and_on_a_clip_and_its_results_come_back(
     for name, size in (("a b.PNG", (300, 200)), ("é.jpg", (200, 320))):
         Image.new("RGB", size, "grey").save(pictures / name)
     (pictures / "broken.jpg").write_text("no picture")
+    (pictures / "phone.heic").touch()
     (tmp_path / "clip.avi").write_text("frames")
     words = "run", "net.xmodel", "--labels", "names.txt", "--save", "out", "--source"
     async with simulated_board() as sim:
@@ -48,6 +49,7 @@ async def test_a_model_runs_on_pictures_and_on_a_clip_and_its_results_come_back(
         assert (
             "made up" in first.out and "1 file could not be read, such as broken.jpg" in first.out
         )
+        assert "Left out 1 other item of in, such as phone.heic" in first.out
         good, broken, other = results(out := tmp_path / "out")
         assert (good["source"], good["width"], good["simulated"]) == ("a b.PNG", 300, True)
         assert {it["label"] for it in good["found"]} <= {"cat", "=dog", "vélo"} and good["found"]
