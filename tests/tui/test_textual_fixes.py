@@ -4,6 +4,7 @@ import ast
 from pathlib import Path
 
 from textual.app import App
+from textual.drivers.linux_driver import LinuxDriver
 from textual.widgets import Input, Log
 
 TUI = Path(__file__).parents[2] / "tui"
@@ -23,6 +24,7 @@ def private_names(file):
 
 def test_one_file_uses_textuals_private_names():
     theirs = {*dir(App()), *dir(Log), *(name for name in dir(Input) if name.startswith("_on_"))}
+    theirs |= {name for name in dir(LinuxDriver) if name.startswith("_sig")}
     drawing = [file for file in TUI.rglob("*.py") if "from textual" in file.read_text("utf-8")]
     used = {file.name: names for file in drawing if (names := private_names(file) & theirs)}
     assert used == {"textual_fixes.py": private_names(TUI / "textual_fixes.py")}
