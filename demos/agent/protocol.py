@@ -26,6 +26,8 @@ RAM = "/run/dpudeck"
 CARD = f"{HOME}/.dpudeck"
 PLATFORM_FILE = f"{CARD}/platform"
 HOOK = "dpudeck"
+# Bytes of the card that no upload may take.
+KEEP_FREE = 50_000_000
 # What the user brings: a folder for each model, script or set of pictures.
 OWN = f"{CARD}/own"
 # The user's own models, for as long as a benchmark needs them.

@@ -19,13 +19,12 @@ from assets.core.events import CancelFlag, Emit, Step
 from assets.core.text import size
 from assets.net import cache
 from assets.net.download import exclusive
-from demos.agent.protocol import CARD
+from demos.agent.protocol import CARD, KEEP_FREE
 from demos.agent.tasks.inventory import VIDEO
 from demos.board.shell import CARD_UNWRITABLE, Shell
 from demos.link.base import LinkDown
 
 STEP = "Clips and pictures"
-KEEP_FREE = 50_000_000
 MOST_FILES = 100_000
 UNPACK_TIMEOUT = 900
 WITHOUT_THEM = (

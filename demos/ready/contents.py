@@ -19,7 +19,7 @@ from assets.core.events import CancelFlag, Emit, Note
 from assets.core.text import size
 from assets.files.on_card import FOLDER, RECORD, CardFiles, Found, ImageContents, RootFile
 from demos.agent.init import INITS, Hook
-from demos.agent.protocol import CARD, MODE, PLATFORM_FILE, Entry, Plan, to_wire
+from demos.agent.protocol import CARD, KEEP_FREE, MODE, PLATFORM_FILE, Entry, Plan, to_wire
 from demos.agent.tasks.first_boot import FORMAT, HOOK, LOG, PROGRAM, SECRETS, SETTINGS, WHOLE
 from demos.board import clips
 from demos.board.agent_client import archive, zip_program
@@ -35,7 +35,6 @@ from demos.ready.wishes import Label, Wishes
 from demos.run import launch
 from demos.run.choice import Choice, canonical, check_mode
 from demos.run.inventory import UPLOADS, Inventory, local_file
-from demos.run.launch import KEEP_FREE
 from demos.show.file import ShowFile, choices
 
 # Held back for the settings and the playlist, which are made last.

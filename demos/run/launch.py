@@ -15,7 +15,7 @@ from assets.core.errors import Refused
 from assets.core.events import Emit, Note, ignore
 from assets.core.text import duration, plural, size
 from assets.system import command_line
-from demos.agent.protocol import Entry
+from demos.agent.protocol import KEEP_FREE, Entry
 from demos.agent.tasks import clip_size
 from demos.agent.tasks.inventory import VIDEO
 from demos.board.facts import Facts
@@ -29,7 +29,6 @@ from demos.run.inventory import UPLOADS, Inventory, cannot_run, local_file, no_c
 
 BENCHMARK_SECONDS = 30
 SERIAL_PATIENCE = 600
-KEEP_FREE = 50_000_000
 SPARES = ("facedetect:densebox_320_320", "facedetect", "pose_detection", "resnet50")
 # What a clip that cannot be decoded leads to, depending on the demo.
 UNDECODED = ("no-video", "no-decoder", "no-frames", "no-work")

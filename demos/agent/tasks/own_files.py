@@ -18,13 +18,12 @@ from typing import Any, Dict, List
 
 from ..files import lock_until_exit
 from ..machine import load, read, save
-from ..protocol import CARD, OWN, RAM
+from ..protocol import CARD, KEEP_FREE, OWN, RAM
 
 RECORD = ".dpudeck-files"
 # In the folder. It holds large files, each named by its sum, and zips of small ones.
 INCOMING = ".dpudeck-incoming"
 KEPT_FOLDERS = 10
-KEEP_FREE = 50_000_000
 # Each file's SHA-256, size and time, by its name.
 Record = Dict[str, List[Any]]
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from demos.agent.tasks import xmodel as fields
 
 # Field numbers that the reader has no use for.
-ARGUMENT, OUTPUT = 4, 5
 OPERATOR_ATTRIBUTE = 3
 BOOL, INT32, INT32_LIST = 4, 5, 14
 SHAPE = bytes([1, 8, 8, 3])
@@ -47,12 +46,12 @@ def _attribute(number: int, key: str, kind: int, value: int | str | bytes) -> by
 @functools.cache
 def _operator(name: str, kind: str, source: str | None) -> bytes:
     tensor = _field(fields.NAME, name) + _field(2, SHAPE) + _field(5, FLOAT) + _field(6, 32)
-    body = _field(fields.NAME, name) + _field(fields.TYPE, kind) + _field(OUTPUT, tensor)
+    body = _field(fields.NAME, name) + _field(fields.TYPE, kind) + _field(fields.OUTPUT, tensor)
     if kind == "fix2float":
         for key, (number, value) in FIXED_POINT.items():
             body += _attribute(OPERATOR_ATTRIBUTE, key, number, value)
     if source:
-        body += _field(ARGUMENT, _field(1, "input") + _field(2, source))
+        body += _field(fields.ARGUMENT, _field(1, "input") + _field(fields.SOURCES, source))
     else:
         body += _attribute(OPERATOR_ATTRIBUTE, "shape", INT32_LIST, _field(1, SHAPE))
         body += _attribute(OPERATOR_ATTRIBUTE, "data_type", fields.STRING, "FLOAT32")
