@@ -12,6 +12,7 @@ import psutil
 from bench.booth import booth, live, newest_run, report_delays, until, verdict, yield_processor
 from bench.soak import soak
 from bench.terminal import on_terminal
+from demos.show.booth import load_booth
 from demos.show.controller import Show
 from demos.show.file import Role, ShowFile
 from demos.show.saving import save_show
@@ -25,7 +26,8 @@ async def switching(link: str) -> None:
     """From the request, or the crash, until the next demo's own first line of code runs."""
     async with booth(["uz3eg"]) as (path, (sim,)):
         role = Role(address=getattr(sim, link), demos=DEMOS)
-        show = Show(ShowFile(boards=(role,)), path)
+        save_show(path, ShowFile(boards=(role,)))
+        show = Show(load_booth(path))
 
         async def delay(since: float) -> float:
             await until(lambda: newest_run(sim)["started"] > since)

@@ -22,6 +22,7 @@ from demos.show.saving import save_show
 from demos.show.tile import BoardSnapshot, summarise
 from demos.sim import SimulatedBoard
 from demos.sim.system.programs.board import FLAGS
+from dpudeck.show import ManageShowRequest
 from tui.app import DeckApp
 from tui.screens.show.view import ShowScreen
 
@@ -129,7 +130,7 @@ async def soak(minutes: float, seed: int) -> bool:
             for sim, (model, link, _) in zip(sims, STANDS, strict=True)
         )
         save_show(path, plan := ShowFile(boards=tuple(roles)))
-        screen = ShowScreen(plan, path)
+        screen = ShowScreen(plan, ManageShowRequest(path))
         async with DeckApp(first=screen).run_test(size=(160, 48)):
             await until(lambda: screen.snapshot.boards and all(map(live, screen.snapshot.boards)))
             show = await open_show(path)

@@ -5,10 +5,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from assets.core.asking import Asker
-from assets.core.errors import DeckError
+from assets.core.errors import DeckError, Misuse
 from assets.core.events import Emit, Event, Note, Progress, Step
 from assets.core.running import blocking
 from assets.core.text import plural
+from assets.report.brand import Brand
+from assets.report.page import is_page
 from assets.system.awake import awake
 from demos.bench import plan, records, report
 from demos.bench.records import Measurement
@@ -28,6 +30,8 @@ class BenchRequest(BoardsRequest, frozen=True):
     output: Path | None = None
     # Every figure must reach it.
     min_fps: float | None = None
+    # Gives the page its company and its logo.
+    show: Path | None = None
 
 
 class HistoryRequest(Request, frozen=True):
@@ -52,6 +56,7 @@ class ExportRequest(Request, frozen=True):
     output: Path
     measurements: tuple[Measurement, ...]
     failures: dict[str, str] = {}
+    show: Path | None = None
 
 
 async def bench(request: BenchRequest, emit: Emit, asker: Asker) -> BenchResult:
@@ -62,6 +67,7 @@ async def bench(request: BenchRequest, emit: Emit, asker: Asker) -> BenchResult:
     if output := request.output:
         report.check_report_name(output)
         await confirm_replacing(output, asker)
+    brand = await blocking(lambda: _brand(request.show, output))
     order = await blocking(lambda: _order(request))
     addresses = request.addresses()
     several, recorder, simulated = len(addresses) > 1, Recorder(), []
@@ -83,7 +89,7 @@ async def bench(request: BenchRequest, emit: Emit, asker: Asker) -> BenchResult:
     result = BenchResult(found, any(simulated), boards, failures=failures)
     emit(result)
     if output and (found or not failures):
-        await blocking(lambda: report.save_report(output, found, failures))
+        await blocking(lambda: report.save_report(output, found, failures, brand))
         result = replace(result, path=output)
         emit(result)
     if error := fleet.failure(outcomes):
@@ -100,6 +106,17 @@ async def bench(request: BenchRequest, emit: Emit, asker: Asker) -> BenchResult:
         fix = "'dpudeck bench --history' lists earlier runs to compare it with."
         raise DeckError("below-min-fps", message, fix)
     return result
+
+
+def _brand(show: Path | None, output: Path | None) -> Brand:
+    if show is None:
+        return Brand()
+    if not (output and is_page(output)):
+        message = "--show gives a page its company and its logo."
+        raise Misuse("usage", message, "Add --output with an .html file.")
+    from demos.show.booth import read_brand
+
+    return read_brand(show)
 
 
 def _order(request: BenchRequest) -> plan.BenchOrder:
@@ -130,5 +147,6 @@ async def export(request: ExportRequest, emit: Emit, asker: Asker) -> BenchResul
     output, found = request.output, list(request.measurements)
     report.check_report_name(output)
     await confirm_replacing(output, asker)
-    await blocking(lambda: report.save_report(output, found, request.failures))
+    brand = await blocking(lambda: _brand(request.show, output))
+    await blocking(lambda: report.save_report(output, found, request.failures, brand))
     return BenchResult(found, records.any_simulated(found), path=output)

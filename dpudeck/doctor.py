@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,7 +19,12 @@ from dpudeck.verb import Request, Result, confirm_replacing
 
 
 class DoctorRequest(BoardsRequest, frozen=True):
-    pass
+    # With a show, `boards` are its roles. None means all.
+    show: Path | None = None
+
+    @property
+    def several(self) -> bool:
+        return super().several or bool(self.show and not self.boards)
 
 
 class CheckedBoard(Struct, frozen=True):
@@ -33,14 +39,40 @@ class DoctorResult(BoardsResult[CheckedBoard], frozen=True):
 
 
 async def doctor(request: DoctorRequest, emit: Emit, asker: Asker) -> DoctorResult:
+    if request.show:
+        return await _check_show(request.show, request, emit, asker)
+
     async def check(board: Board, row: BoardRow[CheckedBoard], emit: Emit) -> None:
-        checks = await examine(board, emit)
-        row.found = CheckedBoard(checks, is_proved(checks), row.simulated)
-        row.result = verdict(checks, row.simulated)
-        if error := no_go(checks):
-            raise error
+        _judge(row, await examine(board, emit))
 
     return await fill_rows(DoctorResult, request, check, emit, asker)
+
+
+async def _check_show(path: Path, request: DoctorRequest, emit: Emit, asker: Asker) -> DoctorResult:
+    # The doctor's screen has no other use for all that plays a show.
+    from demos.doctor.playlist import examine_role
+    from demos.show.controller import open_show
+
+    if request.all_boards:
+        raise Misuse("usage", "--show checks the show's boards, not --all.", "Leave --all out.")
+    show = await open_show(path, new_names=True)
+    show.booth.checked()
+    asked = [show.keepers[show.plan.find(name)] for name in request.boards] or show.keepers
+    keepers = {keeper.role.label: keeper for keeper in asked}
+
+    async def check(board: Board, row: BoardRow[CheckedBoard], emit: Emit) -> None:
+        keeper = keepers[row.name]
+        _judge(row, await examine_role(board, keeper.role, keeper.turns, emit))
+
+    roles = {name: partial(show.board, keeper) for name, keeper in keepers.items()}
+    return await fill_rows(DoctorResult, request, check, emit, asker, roles)
+
+
+def _judge(row: BoardRow[CheckedBoard], checks: list[Step]) -> None:
+    row.found = CheckedBoard(checks, is_proved(checks), row.simulated)
+    row.result = verdict(checks, row.simulated)
+    if error := no_go(checks):
+        raise error
 
 
 class BundleRequest(Request, frozen=True):

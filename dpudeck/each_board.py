@@ -106,9 +106,10 @@ async def fill_rows(
     action: Callable[[Board, BoardRow[Found], Emit], Awaitable[None]],
     emit: Emit,
     asker: Asker,
+    reach: fleet.Reach | None = None,
 ) -> Done:
     """Works on every board at once. One board's events are passed on, and several's summed up."""
-    rows = {name: BoardRow[Found](name) for name in request.addresses()}
+    rows = {name: BoardRow[Found](name) for name in reach or request.addresses()}
     several = request.several
     so_far = result_type([*rows.values()], several)
     result = result_type(so_far.rows, several, finished=True)
@@ -127,7 +128,7 @@ async def fill_rows(
         emit(so_far)
         for name in rows:
             emit(Step(name, "running"))
-    outcomes = await fleet.on_boards([*rows], fill, asker, emit)
+    outcomes = await fleet.on_boards([*rows], fill, asker, emit, reach)
     for name, error in outcomes.items():
         if error:
             rows[name].fail(error)

@@ -1,6 +1,7 @@
 """Writes an image to cards or to files, plain or as ready cards, and reads it back."""
 
 import contextlib
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +15,10 @@ from assets.core.text import plural
 from demos.ready.wishes import Label, Wishes
 from dpudeck.cards import Device, drive_of, one_password, with_member
 from dpudeck.verb import Request, Result, confirm_replacing, to_plain
-from flasher.flash import CardResult, Flashed, checking_ahead, write_cards
+from flasher.flash import CardResult, Flashed, check_distinct, checking_ahead, write_cards
 from flasher.host.safety import Policy, erase_warning, worth_writing
-from flasher.source.naming import parse_source
+from flasher.in_turn import write_in_turn
+from flasher.source.naming import Source, board_source, parse_source
 from flasher.to_file import check_targets, write_files
 
 if TYPE_CHECKING:
@@ -26,7 +28,8 @@ if TYPE_CHECKING:
 class FlashRequest(Request, Wishes, frozen=True):
     """Has either `devices` or `files`. Any of the `Wishes` makes ready cards."""
 
-    source: str
+    # With none, each card gets the image of its role in the show.
+    source: str | None
     devices: tuple[Device, ...] = ()
     files: tuple[Path, ...] = ()
     checksum: str | None = None
@@ -62,35 +65,46 @@ async def flash(request: FlashRequest, emit: Emit, asker: Asker) -> FlashResult:
     if bool(request.devices) == bool(files):
         message = "Give either --to DEVICE or --to-file FILE."
         raise Misuse("usage", message, "See 'dpudeck flash --help'.")
-    source = await blocking(lambda: parse_source(request.source, request.checksum))
+    source = await blocking(lambda: _source(request))
     drives = [await drive_of(device) for device in request.devices]
-    check_targets(files, source.path)
+    check_distinct(drives)
+    check_targets(files, source.path if source else None)
     batch = await _ready_batch(request, emit, asker)
-    policy = Policy(request.allow_fixed, request.allow_large).keeping(source.path)
+    if source:
+        images = [(source, [*range(len(drives or files))])]
+    else:
+        assert batch
+        images = [(board_source(model), cards) for model, cards in batch.by_model()]
+    policy = Policy(request.allow_fixed, request.allow_large).keeping(images[0][0].path)
     for file in files:
         await confirm_replacing(file, asker)
     places = [drive.name for drive in drives] or [str(file) for file in files]
     who = batch.describe(places) if batch else ""
 
-    def write(member: str, cancel: CancelFlag) -> FlashResult:
-        with batch.filling(emit, cancel) if batch else contextlib.nullcontext() as ready:
+    def write_image(source: Source, cards: list[int], member: str, cancel: CancelFlag) -> Flashed:
+        with batch.filling(cards, emit, cancel) if batch else contextlib.nullcontext() as ready:
             if files:
-                flashed = write_files(
-                    source, files, member=member, ready=ready, emit=emit, cancel=cancel
+                targets = [files[n] for n in cards]
+                return write_files(
+                    source, targets, member=member, ready=ready, emit=emit, cancel=cancel
                 )
-            else:
-                flashed = write_cards(
-                    source,
-                    drives,
-                    exact=request.exact,
-                    stream=request.stream,
-                    member=member,
-                    ready=ready,
-                    policy=policy,
-                    elevator=elevator,
-                    emit=emit,
-                    cancel=cancel,
-                )
+            return write_cards(
+                source,
+                [drives[n] for n in cards],
+                exact=request.exact,
+                stream=request.stream,
+                member=member,
+                ready=ready,
+                policy=policy,
+                elevator=elevator,
+                emit=emit,
+                cancel=cancel,
+            )
+
+    def write(member: str, cancel: CancelFlag) -> FlashResult:
+        devices = [drive.path for drive in drives] or places
+        work = partial(write_image, member=member, cancel=cancel)
+        flashed = write_in_turn(images, devices, work, emit, cancel)
         # From here, since after a stop nothing that follows this work runs.
         emit(result := FlashResult(flashed, member))
         if batch:
@@ -100,9 +114,11 @@ async def flash(request: FlashRequest, emit: Emit, asker: Asker) -> FlashResult:
 
     with contextlib.ExitStack() as stack:
         if fit := worth_writing(drives, policy):
-            then = f"The image ({source.name}) is then written and read back."
+            names = ", ".join(image.name for image, _ in images)
+            which = "The" if len(images) == 1 else "Each card's"
+            then = f"{which} image ({names}) is then written and read back."
             situation = "\n\n".join(filter(None, (erase_warning(fit), then, who)))
-            check = stack.enter_context(checking_ahead(source, request.member))
+            check = stack.enter_context(checking_ahead(images[0][0], request.member))
             question = f"Erase {plural(len(fit), 'card')}?"
             await asker.confirm(Confirmation(situation, question, "Erase"))
             check.cancel()
@@ -115,9 +131,27 @@ async def flash(request: FlashRequest, emit: Emit, asker: Asker) -> FlashResult:
     return result
 
 
+def _source(request: FlashRequest) -> Source | None:
+    if request.source is not None:
+        return parse_source(request.source, request.checksum)
+    if not request.show or request.checksum or request.member:
+        message = (
+            "Give a SOURCE. Only --show does without, and then with no --checksum or --member."
+        )
+        raise Misuse("usage", message, "See 'dpudeck flash --help'.")
+    return None
+
+
 async def _ready_batch(request: FlashRequest, emit: Emit, asker: Asker) -> "ReadyBatch | None":
     """Returns None for plain cards. Asks for the passwords once all else has been checked."""
-    given = (request.names, request.ips, request.show, request.wifi, request.mode)
+    given = (
+        request.names,
+        request.ips,
+        request.show,
+        request.wifi,
+        request.mode,
+        request.spare or None,
+    )
     if all(wish in (None, ()) for wish in given) and request.lockdown in (None, "off"):
         return None
     if request.stream:
@@ -126,7 +160,8 @@ async def _ready_batch(request: FlashRequest, emit: Emit, asker: Asker) -> "Read
     # A plain card needs nothing of the boards and demos, which take 0.1 s to load.
     from demos.ready.batch import ReadyBatch
 
-    batch = await blocking(lambda: ReadyBatch(request, len(request.devices or request.files)))
-    await batch.check_clip_sizes(emit)
+    count = len(request.devices or request.files)
+    batch = await blocking(lambda: ReadyBatch(request, count, request.source))
+    await batch.check_own_files(emit)
     await batch.ask_secrets(asker)
     return batch

@@ -17,11 +17,15 @@ from assets.core.text import plural
 from assets.files.store import would_replace
 from assets.report.export import check_export_name, export
 from assets.report.page import is_page
+from assets.system import command_line
 from demos.board import fleet
 from demos.board.picture_file import picture_path
-from demos.show import recent, report
+from demos.run.status import Status
+from demos.show import booth, recent, report
 from demos.show.controller import WATCHDOG_LIMIT, Show, open_show
-from demos.show.file import Origin, ShowFile, check_clips, check_plan
+from demos.show.file import Origin, ShowFile
+from demos.show.rehearsal import Rehearsal
+from demos.show.swap import swap
 from demos.show.tile import BoardSnapshot
 from dpudeck.look import LookResult, save_picture
 from dpudeck.verb import Request, Result, confirm_replacing
@@ -43,6 +47,11 @@ class ManageShowRequest(Request, frozen=True):
     """What to do to a show, in this order. With nothing, it is watched until cancelled."""
 
     file: Path
+    # On simulated boards, of which some may boot from these ready cards.
+    rehearse: bool = False
+    cards: tuple[Path, ...] = ()
+    # A role's name.
+    reboot: str | None = None
     # A role's name, and the address of its spare.
     swap: tuple[str, str] | None = None
     resume: bool | None = None
@@ -55,7 +64,12 @@ class ManageShowRequest(Request, frozen=True):
 
     @property
     def only_plays(self) -> bool:
-        return self == ManageShowRequest(self.file, seconds=self.seconds)
+        return self == ManageShowRequest(self.file, self.rehearse, self.cards, seconds=self.seconds)
+
+    @property
+    def needs_demos(self) -> bool:
+        """Stopping a show, or reading its boards, works even if a demo's files are gone."""
+        return bool(self.only_plays or self.seconds or self.swap or self.resume is not None)
 
 
 class ChooseDemoRequest(Request, frozen=True):
@@ -69,6 +83,15 @@ class ChooseDemoRequest(Request, frozen=True):
 class LookAtShowRequest(Request, frozen=True):
     file: Path
     board: int
+
+
+class ShowLogRequest(Request, frozen=True):
+    file: Path
+    board: int
+
+
+class ShowLogResult(Result, frozen=True):
+    lines: list[str]
 
 
 class WatchShowPictureRequest(Request, frozen=True):
@@ -100,26 +123,35 @@ class SaveShowResult(Result, frozen=True):
 
 
 async def check_show(request: CheckShowRequest, emit: Emit, asker: Asker) -> CheckShowResult:
-    plan = (await _open(request.file)).plan
-    doubts = await blocking(lambda: check_clips(plan, request.file.parent))
-    for doubt in doubts:
-        emit(Note(doubt, "warning"))
+    read = await blocking(lambda: booth.load_booth(request.file))
+    await blocking(lambda: recent.remember(request.file))
+    plan = read.plan
+    doubts = await blocking(
+        lambda: [it for of in plan.boards for it in booth.check_clips(read, of)]
+    )
+    booth.check_models(read)
+    for note in (*booth.remarks(read), *(Note(doubt, "warning") for doubt in doubts)):
+        emit(note)
     if plan.watchdog:
         emit(Note(WATCHDOG_LIMIT))
     boards = [{"name": role.label, "address": role.address} for role in plan.boards]
     count, missing = plural(len(boards), "board"), plural(len(doubts), "clip")
     what = f"show for {count}, with {missing} not found" if doubts else f"good show for {count}"
-    return CheckShowResult(boards, f"{request.file} is a {what}.")
+    doctor = command_line("dpudeck", "doctor", "--show", request.file)
+    verdict = f"{request.file} is a {what}. No board was asked whether it plays: {doctor}"
+    return CheckShowResult(boards, verdict)
 
 
 async def manage_show(request: ManageShowRequest, emit: Emit, asker: Asker) -> ShowResult:
     """Emits a `ShowSnapshot` twice a second while it watches. The boards play on when it ends."""
-    show = await _open(request.file)
     _check_options(request)
+    show = await _open(request, emit)
     await confirm_replacing(request.export, asker)
     await confirm_replacing(request.journal, asker)
+    if request.reboot is not None:
+        await show.reboot(request.reboot, emit)
     if request.swap:
-        await show.swap(*request.swap, emit, asker)
+        await swap(show, *request.swap, emit, asker)
     if request.resume is not None:
         await show.set_resume(request.resume, emit)
     if not (request.seconds or request.only_plays):
@@ -154,6 +186,16 @@ async def look_at_show(request: LookAtShowRequest, emit: Emit, asker: Asker) -> 
     return await save_picture(board, picture_path(), None, emit)
 
 
+async def show_log(request: ShowLogRequest, emit: Emit, asker: Asker) -> ShowLogResult:
+    """Returns what a board of a playing show printed last, also if it no longer answers."""
+    tile = (await open_show(request.file)).keeper(request.board).tile
+    status = tile.status or Status()
+    lines = list(status.log) or ["Its demos have printed nothing."]
+    for problem in filter(None, (status.fault, tile.error)):
+        lines += ["", *filter(None, (problem.message, problem.line, problem.fix))]
+    return ShowLogResult(lines)
+
+
 async def watch_show_picture(request: WatchShowPictureRequest, emit: Emit, asker: Asker) -> Result:
     """Emits each `Picture` of one board of a playing show, until it is cancelled."""
     feed = (await open_show(request.file)).picture(request.board)
@@ -166,10 +208,12 @@ async def save_show(request: SaveShowRequest, emit: Emit, asker: Asker) -> SaveS
     from demos.show import saving
 
     path, original = request.file, request.original
-    await blocking(lambda: check_plan(request.plan, request.folder))
+    read = await blocking(
+        lambda: booth.check_plan(request.plan, request.folder / path.name, new_names=True)
+    )
+    plan = await blocking(lambda: booth.moved(read, path))
     if await blocking(lambda: not _holds(path, original)):
         await confirm_replacing(path, asker)
-    plan = request.plan.moved(request.folder, path.parent)
     contents = await blocking(lambda: saving.save_show(path, plan, original, request.origins))
     await blocking(lambda: recent.remember(path))
     return SaveShowResult(plan, contents)
@@ -180,9 +224,17 @@ def _holds(path: Path, contents: bytes) -> bool:
     return is_same_size and path.read_bytes() == contents
 
 
-async def _open(path: Path) -> Show:
-    show = await open_show(path)
-    await blocking(lambda: recent.remember(path))
+async def _open(request: ManageShowRequest, emit: Emit) -> Show:
+    rehearsal = await blocking(lambda: Rehearsal(request.cards)) if request.rehearse else None
+    show = await open_show(request.file, rehearsal)
+    if request.needs_demos and not show.is_playing:
+        for note in booth.remarks(show.booth.checked()):
+            emit(note)
+    elif mistake := show.booth.mistake:
+        emit(Note(f"The show could not play as it is. {mistake.message}", "warning"))
+    for note in rehearsal.check(show.plan) if rehearsal else ():
+        emit(note)
+    await blocking(lambda: recent.remember(request.file))
     return show
 
 
@@ -195,6 +247,11 @@ def _check_options(request: ManageShowRequest) -> None:
         check_export_name(journal)
     if summary and journal and summary.resolve() == journal.resolve():
         raise Misuse("usage", "--export and --journal name the same file.", "Give each its own.")
+    if request.cards and not request.rehearse:
+        raise Misuse("usage", "--card is for a rehearsal.", "Add --rehearse.")
+    if request.rehearse and not (request.only_plays or request.seconds):
+        message = "A rehearsal's boards last only while it is watched."
+        raise Misuse("usage", message, "Add --seconds, or leave the other options out.")
     if request.swap and not request.swap[1]:
         raise Misuse("usage", "--swap needs NAME=ADDRESS.", "Such as --swap Left=spare.")
 

@@ -111,6 +111,11 @@ def checking_ahead(source: Source, member: str = "") -> Iterator[threading.Timer
         stop.set()
 
 
+def check_distinct(drives: Sequence[Drive]) -> None:
+    if len({drive.identity for drive in drives}) < len(drives):
+        raise Misuse("same-card", "The same card is named twice.", "Name each card once.")
+
+
 def write_cards(
     source: Source,
     drives: Sequence[Drive],
@@ -128,8 +133,7 @@ def write_cards(
 
     `ready` makes ready cards. It needs the whole image first, so it rules out `stream`.
     """
-    if len({drive.identity for drive in drives}) < len(drives):
-        raise Misuse("same-card", "The same card is named twice.", "Name each card once.")
+    check_distinct(drives)
     policy = policy.keeping(source.path)
     rooms = [drive.size for drive in drives]
     with start_writer(drives, policy, elevator, emit, cancel) as writer:

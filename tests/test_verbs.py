@@ -46,6 +46,8 @@ NOT_IN_THE_APP = {
     "BenchRequest.all_models": "each model has a tick of its own",
     "BenchRequest.output": "the figures are exported once they are seen",
     "ManageShowRequest.seconds": "the staff view watches until it is left",
+    "BenchRequest.show": "the figures are exported once they are seen",
+    "ManageShowRequest.cards": "the app writes packed files, which no board boots",
     "WatchPictureRequest.large": "a terminal has too few cells",
     "WatchShowPictureRequest.large": "a terminal has too few cells",
     "ShellRequest.stream": "there is no pipe",
@@ -63,6 +65,7 @@ NOT_ON_THE_COMMAND_LINE = {
     "WatchShowPictureRequest": "--web has the browser's front end watch",
     "ChooseDemoRequest": "it acts on the show that this process plays",
     "LookAtShowRequest": "it acts on the show that this process plays",
+    "ShowLogRequest": "it acts on the show that this process plays",
     "SaveShowRequest": "a text editor saves a show file",
 }
 

@@ -112,7 +112,8 @@ class _ShowPage(Page):
             return False
         self.state = {
             "title": event.plan.heading(UNTITLED),
-            "subtitle": event.plan.subtitle,
+            "subtitle": event.subtitle,
+            "logo": event.brand.logo,
             "accent": accent_colour(event.plan),
             "simulated": any(board.simulated for board in event.boards),
         }

@@ -8,7 +8,7 @@ slow viewer holds one frame for each board, and slows nothing else.
 import asyncio
 import contextlib
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from aiohttp import WSMsgType, web
@@ -58,6 +58,7 @@ class Viewer:
         self._unsent: dict[int, bytes] = {}
         self._unacknowledged: set[int] = set()
         self._refused = 0
+        self._logo: str | None = None
         self._is_state_new = True
         self._news = asyncio.Event()
         self._tasks = asyncio.TaskGroup()
@@ -132,9 +133,11 @@ class Viewer:
                 if self._is_state_new and self._page.state:
                     self._is_state_new = False
                     own = {"pictures": self._pictures, "refused": self._refused}
-                    await self._socket.send_str(
-                        msgspec.json.encode(self._page.state | own).decode()
-                    )
+                    state: dict[str, Any] = self._page.state | own
+                    # It may be large, and seldom changes.
+                    if (logo := state.pop("logo", "")) != self._logo:
+                        self._logo = state["logo"] = logo
+                    await self._socket.send_str(msgspec.json.encode(state).decode())
                 try:
                     async with asyncio.timeout(SIGN_OF_LIFE_EVERY):
                         await self._news.wait()

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -63,6 +63,8 @@ class _Common(Table, frozen=True, kw_only=True):
     # For a demo whose frames each take several DPU jobs, and always as many.
     jobs_per_frame: Annotated[int, Meta(ge=1)] | None = None
     heavy: bool = False
+    # It holds each picture for a while, so its rate says nothing of the board.
+    slide_show: bool = False
     startup: Seconds = 120
     pause: Seconds = 30
     published: tuple[Published, ...] = ()
@@ -100,6 +102,11 @@ class Demo(_Common, frozen=True, kw_only=True):
         return "{threads}" in self.command
 
     @property
+    def is_local(self) -> bool:
+        """Its folder lies on this computer, beside a show file."""
+        return not f"{self.folder}/".startswith(FOLDER_STARTS)
+
+    @property
     def is_benchmark(self) -> bool:
         """It ends by itself, and prints a final FPS."""
         return self.benchmark == self.id
@@ -133,7 +140,7 @@ class Sample(_Common, frozen=True, kw_only=True):
         timed = Demo(
             **given,
             id=name,
-            folder=folder if folder.startswith(("/", "~", "{")) else f"{{samples}}/{folder}",
+            folder=folder if folder.startswith(("/", "~", "{", "./")) else f"{{samples}}/{folder}",
             command=(f"./test_performance_{self.name}", *models, "{list}", *flags),
             frames=self.frames and len(self.needs) < 2,
             benchmark=name,
@@ -198,13 +205,13 @@ def _amd_figures() -> dict[str, list[Published]]:
     return found
 
 
-def _faults(demo: Demo) -> Iterator[tuple[str, str, str]]:
+def _faults(demo: Demo, beside_show: bool) -> Iterator[tuple[str, str, str]]:
     """Returns the key, the problem and the fix for what types alone cannot catch."""
     for key, names in (("id", [demo.id]), ("models", demo.models), ("needs", demo.needs)):
         for name in names:
             if not re.fullmatch(r"\w[\w.+-]*", name):
                 yield key, f"'{name}' cannot be a name", "Use letters, digits, _ and -."
-    if not f"{demo.folder}/".startswith(FOLDER_STARTS) or not demo.folder:
+    if not demo.folder or (demo.is_local and not beside_show):
         fix = f"Begin it with one of: {' '.join(FOLDER_STARTS)}"
         yield "folder", "the folder is not a full path", fix
     for name in demo.platforms:
@@ -241,17 +248,24 @@ def _placed(path: Path) -> Iterator[tuple[Place, Demo]]:
             yield ("samples", index), demo
 
 
+def read_demos(path: Path, *, beside_show: bool = False) -> dict[str, tuple[Place, Demo]]:
+    """Returns one file's demos with their places in it, by their ids in lower case."""
+    found = {}
+    for place, demo in _placed(path):
+        for key, problem, fix in _faults(demo, beside_show):
+            raise mistake(path, (*place, key), problem, fix)
+        if demo.id.lower() in found:
+            raise mistake(path, place, f"a second demo is called '{demo.id}'", "Rename one.")
+        found[demo.id.lower()] = place, demo
+    return found
+
+
 def _load(files: list[Path]) -> dict[str, Demo]:
     found: dict[str, Demo] = {}
     places: dict[str, tuple[Path, Place]] = {}
     amd_figures = _amd_figures()
     for path in files:
-        for place, demo in _placed(path):
-            for key, problem, fix in _faults(demo):
-                raise mistake(path, (*place, key), problem, fix)
-            name = demo.id.lower()
-            if name in places and places[name][0] == path:
-                raise mistake(path, place, f"a second demo is called '{demo.id}'", "Rename one.")
+        for name, (place, demo) in read_demos(path).items():
             places[name] = path, place
             group = TUTORIAL if demo.tutorial else demo.group
             figures = tuple(replace(f, board=board_model(f.board).id) for f in demo.published)
@@ -288,12 +302,14 @@ def stock_models() -> set[str]:
     return {name for demo in demos for name in (*demo.models, *demo.needs)}
 
 
-def find_demo(name: str) -> Demo:
+def find_demo(name: str, others: Iterable[str] = ()) -> Demo:
+    """`others` are further names to suggest."""
     demos = all_demos()
     for demo in demos.values():
         if demo.id.lower() == name.strip().lower():
             return demo
     users = [demo.id for demo in demos.values() if name in demo.models]
-    hint = f"That is a model: try '{users[0]}:{name}'. " if users else suggestion(name, demos)
+    hint = suggestion(name, [*demos, *others])
+    hint = f"That is a model: try '{users[0]}:{name}'. " if users else hint
     fix = f"{hint}'dpudeck demos' lists them."
     raise Misuse("unknown-demo", f"There is no demo '{name}'.", fix)

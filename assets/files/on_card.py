@@ -23,10 +23,10 @@ class Found(NamedTuple):
 
 
 class RootFile(NamedTuple):
-    """A small file to add to a folder that exists. With `is_link`, `data` is the link's target."""
+    """A file to add to a folder that exists. With `is_link`, `data` is the link's target."""
 
     path: str
-    data: bytes
+    data: bytes | Path
     mode: int = 0o644
     is_link: bool = False
 
@@ -51,6 +51,9 @@ class ImageContents(Protocol):
 
     @property
     def root_room(self) -> int: ...
+
+    @property
+    def largest_root_file(self) -> int: ...
 
     def find(self, patterns: Sequence[str], read: Sequence[str] = ()) -> dict[str, Found]:
         """Returns what matches the glob patterns, by path.

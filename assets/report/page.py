@@ -10,10 +10,11 @@ from xml.etree.ElementTree import Element, tostring
 
 from assets.core.text import plain
 from assets.files.store import write_whole
+from assets.report.brand import Brand
 
 SUFFIXES = (".html", ".htm")
 # The browser itself then refuses scripts, and anything from the network.
-POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 Node = Element | str | None
 
@@ -85,7 +86,9 @@ def bars(rows: Sequence[tuple[Node, float, str]]) -> Element:
     return tag("div", *lines, class_="bars")
 
 
-def save_page(path: Path, title: str, subtitle: str, *body: Node, simulated: bool = False) -> None:
+def save_page(
+    path: Path, title: str, subtitle: str, *body: Node, simulated: bool, brand: Brand
+) -> None:
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -95,7 +98,9 @@ def save_page(path: Path, title: str, subtitle: str, *body: Node, simulated: boo
         tag("style", files("assets.report").joinpath("page.css").read_text("utf-8")),
     )
     heading = tag("h1", title, " ", simulated_badge() if simulated else None)
-    header = tag("header", heading, tag("p", subtitle))
+    company = tag("p", brand.company, class_="company") if brand.company else None
+    logo = tag("img", src=brand.logo, alt="") if brand.logo else None
+    header = tag("header", tag("div", company, heading, tag("p", subtitle)), logo)
     main = tag("main", header, *body, tag("footer", "Made by dpudeck"))
     page = tostring(tag("html", head, tag("body", main), lang="en"), "unicode", method="html")
     write_whole(path, f"<!doctype html>\n{page}\n".encode())

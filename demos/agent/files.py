@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from pathlib import Path
 from typing import Iterator
@@ -51,6 +52,7 @@ def zeroed_afterwards(path: Path) -> Iterator[None]:
             os.fsync(old.fileno())
 
 
+@functools.lru_cache(maxsize=None)
 def lock_until_exit(folder: Path) -> None:
     """Makes the folder, and waits until no other task holds it."""
     import fcntl  # Late, since a Windows laptop imports the tasks for their constants.

@@ -90,7 +90,15 @@ class Player:
 
     def play(self, plan: Plan) -> None:
         self._journal.add("plan" if plan.keep else "once")
-        self._begin(Playlist(plan))
+        playlist, run, choices = Playlist(plan), self.current, [it.choice for it in plan.entries]
+        is_change = plan.keep and self.playlist and self.playlist.plan.keep
+        if not (is_change and self.state == "running" and run and run.entry.choice in choices):
+            self._begin(playlist)
+            return
+        # A demo that is in the changed playlist too plays on.
+        playlist.index = choices.index(run.entry.choice)
+        self.playlist, run.entry, self.turn_ends = playlist, playlist.entry, None
+        self._journal.add("start", run.entry.demo, index=playlist.index)
 
     def note_waiting_show(self) -> None:
         """Begins a new show's part of the journal, while a single run goes on."""

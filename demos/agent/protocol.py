@@ -39,6 +39,7 @@ MODE = "640x480"
 # In an entry's command line, where the camera or the clip goes.
 SOURCE = "{source}"
 
+Kind = Literal["demo", "model", "script"]
 State = Literal["idle", "starting", "running", "waiting", "finished", "failed", "rebooting"]
 PlayerState = Literal[State, "stopping"]
 FailureKind = Literal[
@@ -69,13 +70,12 @@ class Entry:
     heavy: bool = False  # known to reset a board with old PMIC firmware
     # A model's runner reports its frames, and serves its picture. A script need not use the DPU,
     # and is judged by its exit status alone.
-    kind: Literal["demo", "model", "script"] = "demo"
+    kind: Kind = "demo"
 
     @property
     def choice(self) -> tuple[object, ...]:
-        """What plays, and for how long. The other fields only say how to watch over it."""
-        command = self.demo, self.folder, self.argv, self.env
-        return (*command, self.camera, self.clip, self.mode, self.seconds)
+        """What plays. The other fields say for how long, and how to watch over it."""
+        return self.demo, self.folder, self.argv, self.env, self.camera, self.clip, self.mode
 
 
 @dataclass
@@ -107,7 +107,7 @@ class Plan:
         return self.keep or (self.entries[0].display and self.entries[0].seconds is None)
 
     def is_same_playlist(self, other: Plan) -> bool:
-        ours, theirs = ([entry.choice for entry in plan.entries] for plan in (self, other))
+        ours, theirs = ([(it.choice, it.seconds) for it in plan.entries] for plan in (self, other))
         return self.keep and other.keep and ours == theirs
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from assets.catalog.boards import board_model
 from assets.catalog.demos import all_demos
 from assets.core.errors import Misuse
-from assets.core.text import duration
+from assets.core.text import duration, plural
 from assets.report import page
+from assets.report.brand import NO_BRAND, Brand
 from assets.report.export import export
 from assets.report.page import Node, note, section, table, tag
 from demos.bench import chart
@@ -47,16 +48,19 @@ def check_report_name(path: Path) -> None:
 
 
 def save_report(
-    path: Path, measurements: Sequence[Measurement], failures: Mapping[str, str] = {}
+    path: Path,
+    measurements: Sequence[Measurement],
+    failures: Mapping[str, str] = {},
+    brand: Brand = NO_BRAND,
 ) -> None:
-    """Writes the format that the suffix names. A page also names the boards that failed."""
+    """Writes the format that the suffix names. A page also counts the boards that failed."""
     if not page.is_page(path):
         export(path, Measurement.__struct_fields__, [asdict(each) for each in measurements])
         return
     if not measurements:
         fix = "'dpudeck bench' measures something."
         raise Misuse("unknown-run", "There are no figures to report.", fix)
-    simulated = any_simulated(measurements)
+    measurements, simulated = _by_model(measurements), any_simulated(measurements)
     groups = chart.chart(measurements)
     models = list(dict.fromkeys(each.model or each.demo for each in measurements))
     page.save_page(
@@ -70,7 +74,17 @@ def save_report(
         _published(measurements),
         _method(measurements),
         simulated=simulated,
+        brand=brand,
     )
+
+
+def _by_model(measurements: Sequence[Measurement]) -> list[Measurement]:
+    """Calls each board by its model, since its name or its address is private."""
+    boards = {(each.board, chart.model_title(each)): "" for each in measurements}
+    for board, model in boards:
+        alike = [other for other, of in boards if of == model]
+        boards[board, model] = f"{model}, no. {alike.index(board) + 1}" if alike[1:] else model
+    return [replace(it, board=boards[it.board, chart.model_title(it)]) for it in measurements]
 
 
 def _marked(text: str, simulated: bool) -> Node:
@@ -81,7 +95,7 @@ def _best_of_each_board(measurements: Sequence[Measurement]) -> Node:
     best = {each.board: each for each in sorted(measurements, key=lambda each: each.fps or 0)}
     figures = {}
     for each in sorted(best.values(), key=lambda each: -(each.fps or 0)):
-        marks = [each.board, chart.model_title(each)]
+        marks = [each.board]
         if each.caveat:
             marks.append("part of the model only")
         if each.simulated:
@@ -144,10 +158,10 @@ def _boards(measurements: Sequence[Measurement], failures: Mapping[str, str]) ->
     for each in boards.values():
         peak = peak_operations(each)
         dpu = f"{each.cores} x {each.dpu} at {each.mhz} MHz" if each.mhz else each.dpu
-        named = _marked(f"{each.board}: {chart.model_title(each)}", each.simulated)
+        named = _marked(each.board, each.simulated)
         rows.append((_over(named, dpu or ""), f"{peak / 1e9:.0f}" if peak else "–"))
-    failed = (note(f"{name} was not measured in full: {why}") for name, why in failures.items())
-    return section("Boards", table(("Board and DPU", "Peak GOP/s"), rows), *failed)
+    failed = note(f"Not measured in full: {plural(len(failures), 'board')}.") if failures else None
+    return section("Boards", table(("Board and DPU", "Peak GOP/s"), rows), failed)
 
 
 def _published(measurements: Sequence[Measurement]) -> Node:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Iterable
 from shlex import quote
+from typing import Literal
 
 import msgspec
 
@@ -232,11 +233,11 @@ class Board:
         return _entries(rows)
 
     async def poweroff(self) -> None:
-        await self._halt("poweroff")
+        await self.halt("poweroff")
 
     async def reboot(self) -> None:
         """Returns once the board is back."""
-        await self._halt("reboot")
+        await self.halt("reboot")
         deadline = clock.now() + REBOOT_TIME
         while clock.now() < deadline:
             await asyncio.sleep(1)
@@ -245,7 +246,7 @@ class Board:
                     return
         raise DeckError("no-reboot", f"{self.name} has not come back.", "Power-cycle it.")
 
-    async def _halt(self, command: str) -> None:
+    async def halt(self, command: Literal["poweroff", "reboot"]) -> None:
         # The command runs detached, where its refusal of another user would go unseen.
         self.link.require_root()
         # The agent ends first, or its journal would tell of a reset. Its playlist stays.

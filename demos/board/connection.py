@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from assets.catalog.boards import board_model, find_model
+from assets.catalog.boards import find_model
 from assets.core.asking import NOBODY, Asker
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Emit, Note, Step
@@ -86,13 +86,13 @@ class Connection:
         if address is None:
             await self._open_saved(book().load().named(text))
         elif address.kind == "sim":
-            from demos.sim import simulated_board
+            from demos.sim.handle import model_and_card, simulated_board
 
-            model = board_model(address.place)
-            board = await self._cleanup.enter_async_context(simulated_board(model.id))
+            model, card = model_and_card(address.place)
+            board = await self._cleanup.enter_async_context(simulated_board(model, card=card))
             self.login.known, self._stored = board.password, False
             await self._reach(parse_address(board.ssh))
-            self.link.address = f"sim:{model.id}"
+            self.link.address = f"sim:{card or model.id}"
         else:
             await self._reach(address)
             saved = book().load().with_id(self.facts.id)

@@ -28,6 +28,8 @@ ANSWERABLE: set[ErrorKind] = {
 
 # By the board's name: what went wrong there, if anything.
 Outcomes = dict[str, DeckError | None]
+# By name: the way to each board of a show.
+Reach = Mapping[str, Callable[[], contextlib.AbstractAsyncContextManager[Board]]]
 
 
 def chosen_boards(addresses: Sequence[str], everything: bool) -> list[str]:
@@ -66,16 +68,22 @@ async def on_boards(
     action: Callable[[str, Board], Awaitable[None]],
     asker: Asker,
     emit: Emit,
+    reach: Reach | None = None,
 ) -> Outcomes:
-    """Connects to each board, and calls `action` with the address as given and the board."""
+    """Connects to each board, and calls `action` with the address as given and the board.
+
+    With `reach`, the addresses are its names.
+    """
     # A board is looked for on another's cable if the two were swapped.
     cable_login = asyncio.Lock()
 
     async def visit(address: str, asker: Asker) -> DeckError | None:
         try:
             async with contextlib.AsyncExitStack() as stack:
-                async with cable_login if _is_on_cable(address) else contextlib.nullcontext():
-                    board = await stack.enter_async_context(reach_board(address, asker, emit))
+                takes_turns = not reach and is_on_cable(address)
+                async with cable_login if takes_turns else contextlib.nullcontext():
+                    way = reach[address]() if reach else reach_board(address, asker, emit)
+                    board = await stack.enter_async_context(way)
                 await action(address, board)
         except DeckError as error:
             return error
@@ -87,12 +95,12 @@ async def on_boards(
     outcomes = dict(zip(addresses, errors, strict=True))
     # Questions come last and in turn, so that none holds up the other boards.
     for address, error in outcomes.items():
-        if error and error.kind in ANSWERABLE:
+        if error and error.kind in ANSWERABLE and not reach:
             outcomes[address] = await visit(address, asker)
     return outcomes
 
 
-def _is_on_cable(text: str) -> bool:
+def is_on_cable(text: str) -> bool:
     saved = book().load().find(text)
     address = parse_address(saved.address if saved else text)
     return address is not None and address.kind in ("device", "socket")

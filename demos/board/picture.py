@@ -110,9 +110,7 @@ class PictureFeed:
         if self._ending:
             self._ending.cancel()
         if not self._is_on:
-            self._is_on = True
-            self._publish(Picture(), FIRST_FRAME_PATIENCE)
-            self._grabbing = asyncio.create_task(self._keep_grabbing(self._grabbing))
+            self._begin()
         try:
             while True:
                 news.clear()
@@ -122,6 +120,17 @@ class PictureFeed:
             del self._watchers[news]
             if not self._watchers:
                 self._ending = asyncio.get_running_loop().call_later(LINGER, self._end)
+
+    def start_again(self) -> None:
+        """For when `shell` leads to another board."""
+        if self._is_on:
+            self._end()
+            self._begin()
+
+    def _begin(self) -> None:
+        self._is_on = True
+        self._publish(Picture(), FIRST_FRAME_PATIENCE)
+        self._grabbing = asyncio.create_task(self._keep_grabbing(self._grabbing))
 
     def _end(self) -> None:
         if self._grabbing and self._is_on:

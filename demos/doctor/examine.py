@@ -17,8 +17,11 @@ from demos.run.runner import Runner
 from demos.run.status import Status
 
 
-async def examine(board: Board, emit: Emit) -> list[Step]:
-    """Checks the board. It changes nothing there, and leaves a running demo alone."""
+async def examine(board: Board, emit: Emit, *, for_show: bool = False) -> list[Step]:
+    """Checks the board. It changes nothing there, and leaves a running demo alone.
+
+    `for_show` leaves out the tutorial's files and the camera, which a show may not need.
+    """
     checks: list[Step] = []
 
     def tell(*steps: Step | None) -> None:
@@ -37,22 +40,21 @@ async def examine(board: Board, emit: Emit) -> list[Step]:
     found = await survey(
         board.shell,
         _xmodels(inventory, tutorial),
-        _clips(inventory, tutorial),
+        [] if for_show else _clips(inventory, tutorial),
         try_dpu=not status.running,
     )
     query = found.query or Query(0, await board.agent.read("query"))
     # A missing camera has a line of its own.
     files = [choice for choice in tutorial if found.cameras or not check_demo(choice).takes_camera]
+    reasons = {choice.demo: inventory.why_not(choice) for choice in files}
     tell(
         verdicts.dpu(query, facts.model),
         verdicts.progress(status, found) if status.running else verdicts.inference(found),
-        verdicts.video(found),
+        None if for_show else verdicts.video(found),
         verdicts.xclbin(found),
-        verdicts.demo_files(
-            found, {choice.demo: inventory.why_not(choice) for choice in files}, inventory
-        ),
+        None if for_show else verdicts.demo_files(found, reasons, inventory),
         await verdicts.monitor(found, board.shell),
-        verdicts.camera(found, facts.model),
+        None if for_show and not found.cameras else verdicts.camera(found, facts.model),
         verdicts.space(found),
         verdicts.temperature(found, facts.model),
         current_limit(facts),

@@ -6,7 +6,6 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
 
@@ -14,11 +13,11 @@ from assets.catalog.demos import Demo
 from assets.core.errors import Misuse
 from assets.core.events import Note
 from demos import inference
-from demos.agent.protocol import SOURCE
+from demos.agent.protocol import SOURCE, Kind
 from demos.inference.setup import SETUP_FILE, ModelSetup
-from demos.own.files import Upload, folder_for, full_path, made_file, read_file, safe_name
+from demos.own.files import OwnFile, Upload, folder_for, full_path, made_file, read_file, safe_name
 from demos.own.model import OwnModel
-from demos.own.script import script_files
+from demos.own.script import all_files, script_files
 
 RUNNER = "runner.pyz"
 # Python holds back what it prints, if the script passes it through a pipe.
@@ -27,11 +26,19 @@ MOST_NAMED = 6
 
 
 class OwnDemo(Struct, frozen=True):
-    kind: Literal["model", "script"]
+    """Of the kind "demo" is a row from beside a show file. It may have no files to upload."""
+
+    kind: Kind
     demo: Demo
     upload: Upload
     # What the user should know before it starts.
     notes: tuple[Note, ...] = ()
+
+    @property
+    def models(self) -> dict[str, OwnFile]:
+        """The xmodels among its files, by name. Of two with one name, the outer counts."""
+        files = sorted(self.upload.files, key=lambda file: -file.name.count("/"))
+        return {Path(file.name).stem: file for file in files if file.name.endswith(".xmodel")}
 
 
 def own_name(path: Path) -> str:
@@ -68,19 +75,23 @@ def model_demo(model: OwnModel, setup: ModelSetup, notes: Sequence[Note] = ()) -
     return OwnDemo("model", demo, Upload(demo.folder, files), tuple(notes))
 
 
-def script_demo(given: str, words: Sequence[str], has_source: bool) -> OwnDemo:
+def script_demo(
+    given: str, words: Sequence[str], has_source: bool, booth: Path | None = None
+) -> OwnDemo:
     script = full_path(given)
     if not os.path.isfile(script):
         raise Misuse("no-such-file", f"There is no script {given}.", "Check the file's name.")
     if has_source and SOURCE not in words:
-        fix = f"Put {SOURCE} among its words, after --, where the camera's number or the path goes."
+        words = "'words'" if booth else "words, after --,"
+        fix = f"Put {SOURCE} among its {words} where the camera's number or the path goes."
         raise Misuse("bad-source", f"{script.name} would not be told of the source.", fix)
-    found, folder = script_files(script, words), folder_for(script.parent)
+    found, folder = script_files(script, words, booth), folder_for(script.parent)
     files = tuple(read_file(it.relative_to(script.parent).as_posix(), it) for it in found.sent)
     notes = []
     if left := found.left_out:
         more = f", and {len(left) - MOST_NAMED} more" if len(left) > MOST_NAMED else ""
-        fix = f"Name it among the script's words, or copy it with 'dpudeck put PATH {folder}/'."
+        put = "" if booth else f", or copy it with 'dpudeck put PATH {folder}/'"
+        fix = f"Name it among the script's words{put}."
         notes.append(
             Note(f"Not sent: {', '.join(left[:MOST_NAMED])}{more}. If one is needed: {fix}")
         )
@@ -98,3 +109,9 @@ def script_demo(given: str, words: Sequence[str], has_source: bool) -> OwnDemo:
         display=True,
     )
     return OwnDemo("script", demo, Upload(folder, files), tuple(notes))
+
+
+def folder_demo(row: Demo, folder: Path) -> OwnDemo:
+    """Gives a row of demos.toml all the files of its folder on this computer."""
+    files = tuple(read_file(it.relative_to(folder).as_posix(), it) for it in all_files(folder))
+    return OwnDemo("demo", row, Upload(folder_for(folder), files))

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from assets.core.errors import Misuse, Refused
 from assets.core.text import ascii_only
@@ -37,6 +38,23 @@ class Upload(Struct, frozen=True):
         """A short name for these contents."""
         sums = sorted((file.name, file.sha256) for file in self.files)
         return hashlib.sha256(ascii(sums).encode()).hexdigest()[:8]
+
+    @property
+    def rows(self) -> dict[str, tuple[str, int, int]]:
+        """What the board's task `own_files` is told of them."""
+        return {file.name: (file.sha256, file.size, file.mode) for file in self.files}
+
+    @property
+    def paths(self) -> list[Path]:
+        return [file.source for file in self.files if isinstance(file.source, Path)]
+
+    def portable(self, name: str) -> "Upload":
+        """Returns what any laptop would send: a folder that is named after its contents.
+
+        Every file may be run, since neither Windows nor a zip tells which are programs.
+        """
+        files = tuple(replace(file, mode=0o755) for file in self.files)
+        return Upload(f"{OWN}/{safe_name(name)}-{self.build}", files)
 
 
 def made_file(name: str, data: bytes) -> OwnFile:

@@ -42,7 +42,7 @@ def _size(fingerprint: int) -> str:
     return SIZES[fingerprint & SIZE] if fingerprint & SIZE < len(SIZES) else "DPU of unknown size"
 
 
-def _differences(model: int, board: int) -> list[str]:
+def differences(model: int, board: int) -> list[str]:
     differing = model ^ board
     if differing & TYPE:
         return ["compiled for another kind of DPU than this board's"]
@@ -62,7 +62,7 @@ def misfit(model: OwnModel, board: int) -> Misfit | None:
     if model.fingerprint in (0, board) or not board:
         return None
     return Misfit(
-        tuple(_differences(model.fingerprint, board)),
+        tuple(differences(model.fingerprint, board)),
         json.dumps({"fingerprint": hex(board)}, separators=(",", ":")),
         f"vai_c_xir -x QUANTIZED.xmodel -a arch.json -o compiled -n {model.name}",
         _release(board),

@@ -123,22 +123,47 @@ def _sort_out(folder: Path) -> ScriptFiles:
     return ScriptFiles(sent, sorted(left_out))
 
 
-def script_files(script: Path, words: Sequence[str]) -> ScriptFiles:
-    """What the script's `words` name goes in any case."""
-    folder = script.parent
+def _modules_and_quoted(folder: Path) -> list[Path]:
+    """Returns the folder's Python files, and what they name between quotes."""
+    modules = [path for path in _entries(folder) if path.suffix == ".py"]
+    text = "".join(path.read_text("utf-8", "replace") for path in modules)
+    quoted = {os.path.normpath(name) for name in re.findall(r"""["']([^"'\n]+)(?=["'])""", text)}
+    named = (path for path in _named(folder, [*quoted]) if not _IS_NEVER(path.name))
+    return [*modules, *named]
+
+
+def all_files(folder: Path, parts: Sequence[Path] = ()) -> list[Path]:
+    """Returns the files of the folder, or of these parts of it. Refuses too many."""
     try:
-        is_shared = _is_shared(folder)
-        found = ScriptFiles([], [f"the rest of {folder}"]) if is_shared else _sort_out(folder)
-        named = _named(folder, words)
-        below = itertools.islice((it for path in named for it in _below(path)), MOST_FILES + 1)
-        sent = sorted({script, *found.sent, *below})
-        total = sum(path.stat().st_size for path in sent)
+        below = (it for path in parts or [folder] for it in _below(path))
+        files = sorted({*itertools.islice(below, 2 * MOST_FILES)})
+        total = sum(path.stat().st_size for path in files)
     except OSError as error:
         raise unreadable(error.filename or folder, error) from error
-    if len(sent) > MOST_FILES or total > MOST_BYTES:
+    if len(files) > MOST_FILES or total > MOST_BYTES:
         message = f"{folder} has over {MOST_FILES} files or {size(MOST_BYTES)} to send."
-        fix = "Move the script, with what it needs, to a folder of its own."
+        fix = "Move the program, with what it needs, to a folder of its own."
         raise Refused("too-large", message, fix)
+    return files
+
+
+def script_files(script: Path, words: Sequence[str], booth: Path | None = None) -> ScriptFiles:
+    """What the script's `words` name goes in any case.
+
+    A folder that holds the `booth` is not sent whole: it has reports, cards and perhaps keys.
+    """
+    folder = script.parent
+    try:
+        if _is_shared(folder):
+            found = ScriptFiles([], [f"the rest of {folder}"])
+        elif booth and booth.is_relative_to(folder):
+            found = ScriptFiles(_modules_and_quoted(folder), [])
+        else:
+            found = _sort_out(folder)
+    except OSError as error:
+        raise unreadable(error.filename or folder, error) from error
+    named = _named(folder, words)
+    sent = all_files(folder, [script, *found.sent, *named])
     names = tuple(f"{path.relative_to(folder).as_posix()}{end}" for path in named for end in "/ ")
     left_out = [it for it in found.left_out if not it.startswith(names)]
     return ScriptFiles(sent, left_out, _astray(folder, words))

@@ -3,7 +3,7 @@
 import asyncio
 import io
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -29,10 +29,18 @@ class _Answer(Struct):
     aside: list[str] = []
 
 
-async def send(upload: Upload, shell: Shell, emit: Emit, beside: Sequence[str] = ()) -> None:
-    """Older uploads are removed to make room, except the folders `beside`."""
-    files = {file.name: (file.sha256, file.size, file.mode) for file in upload.files}
-    request: dict[str, object] = {"folder": upload.folder, "files": files, "beside": beside}
+async def send(
+    upload: Upload,
+    shell: Shell,
+    emit: Emit,
+    beside: Sequence[str] = (),
+    allow: Callable[[int], object] = lambda due: None,
+) -> None:
+    """Older uploads are removed to make room, except the folders `beside`.
+
+    `allow` is told how many bytes are due, and may refuse them.
+    """
+    request: dict[str, object] = {"folder": upload.folder, "files": upload.rows, "beside": beside}
 
     async def arrange() -> _Answer:
         return await shell.task(
@@ -41,6 +49,7 @@ async def send(upload: Upload, shell: Shell, emit: Emit, beside: Sequence[str] =
 
     if (answer := await arrange()).missing:
         due = {file.sha256: file for file in upload.files if file.sha256 in answer.missing}
+        allow(sum(file.size for file in due.values()))
         await _send(list(due.values()), upload.folder, answer.free, shell, emit)
         answer = await arrange()
     for file in upload.files:
@@ -65,7 +74,7 @@ async def _send(files: list[OwnFile], folder: str, free: int, shell: Shell, emit
     for batch in _batches(files):
         name, source = batch[0].sha256, batch[0].source
         if batch[0].size < SMALL:
-            name, source = f"{name}.zip", await asyncio.to_thread(_zip, batch)
+            name, source = f"{name}.zip", await asyncio.to_thread(zipped, batch)
         length = sum(file.size for file in batch)
         progress = as_part_of(total, done, largest, emit, length)
         await shell.link.put(source, shell.facts.path(f"{folder}/{INCOMING}/{name}"), progress)
@@ -87,10 +96,11 @@ def _batches(files: list[OwnFile]) -> Iterator[list[OwnFile]]:
         yield small
 
 
-def _zip(files: list[OwnFile]) -> bytes:
+def zipped(files: Iterable[OwnFile]) -> bytes:
+    """Returns a parcel for the board's task `own_files`."""
     parcel = io.BytesIO()
     with zipfile.ZipFile(parcel, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for file in files:
+        for file in {file.sha256: file for file in files}.values():
             try:
                 data = file.source.read_bytes() if isinstance(file.source, Path) else file.source
             except OSError as error:

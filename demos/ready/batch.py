@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from assets.catalog.demos import find_demo
+from assets.catalog.boards import BoardModel, find_model
 from assets.core.asking import Asker
 from assets.core.errors import Refused
 from assets.core.events import CancelFlag, Emit, Note
@@ -18,13 +18,13 @@ from demos.board.network import supplicant_file, wifi_password
 from demos.link.address import parse_address
 from demos.link.login import kept_password, public_key
 from demos.link.saved import Book, SavedBoard, book
-from demos.ready.cards import PlannedCard, board_of, check_model, choose_cards
-from demos.ready.contents import CardMaker, CardPasswords, Made, own_clip
+from demos.ready.cards import PlannedCard, board_of, check_model, choose_cards, model_for, roles_for
+from demos.ready.contents import CardMaker, CardPasswords, Made
 from demos.ready.image import recognise
 from demos.ready.wishes import Label, Wishes
 from demos.run.choice import check_mode
-from demos.run.launch import check_local_clip
-from demos.show.file import check_clips, choices, load_show
+from demos.run.launch import check_local_clip, own_clip
+from demos.show.booth import check_clips, load_booth, remarks
 
 _ACCESS_POINT_STAYS = (
     "With no Wi-Fi network to join, the Ultra96 keeps its access point as the way in. "
@@ -36,39 +36,49 @@ class ReadyBatch:
     """Making one checks the wishes, and changes nothing.
 
     With no `count`, there is a card for each name, or else for each role that has no board,
-    or else for each role.
+    or else for each role. With no `source`, each gets the image of its role's model.
     """
 
-    def __init__(self, wishes: Wishes, count: int | None) -> None:
+    def __init__(self, wishes: Wishes, count: int | None, source: str | None) -> None:
         if wishes.mode is not None:
             check_mode(wishes.mode)
         self.wishes, self._locks = wishes, wishes.lockdown != "off"
-        self._show = load_show(wishes.show, new_names=True) if wishes.show else None
-        self._known = book().load()
+        self._booth = booth = load_booth(wishes.show, new_names=True) if wishes.show else None
+        self._show, self._known = booth.plan if booth else None, book().load()
+        named = find_model(source) if source else None
         if count is None:
-            every = self._show.boards if self._show else ()
-            count = (
-                len(wishes.names or wishes.ips or self._without_board(self._known) or every) or 1
-            )
-        self.cards = choose_cards(wishes, self._show, count, self._known)
-        if self._show and wishes.show:
-            roles = tuple(card.role for card in self.cards if card.role)
-            check_clips(replace(self._show, boards=roles), wishes.show.parent)
+            every = roles_for(self._show, named, self._known) if self._show else ()
+            waiting = [role for role in every if not board_of(role, self._known)]
+            count = len(wishes.names or wishes.ips or waiting or every) or 1
+        self.cards = choose_cards(wishes, self._show, count, self._known, named)
+        # For each card, if that is known before its image is read.
+        self.models = [named if source else model_for(card, self._known) for card in self.cards]
+        for card, model in zip(self.cards, self.models, strict=True):
+            if model:
+                check_model(card, model, self._known)
+            if booth and card.role:
+                check_clips(booth, card.role)
         if wishes.wifi is not None:
             supplicant_file(wishes.wifi, "")
         self._passwords = CardPasswords()
-        self._made: list[Made] = []
+        self._made: dict[int, Made] = {}
 
     def _without_board(self, known: Book) -> list[str]:
-        roles = self._show.boards if self._show else ()
+        roles = self._show.boards if self._show and not self.wishes.spare else ()
         return [role.label for role in roles if not board_of(role, known)]
 
-    async def check_clip_sizes(self, emit: Emit) -> None:
-        show = self.wishes.show
+    def by_model(self) -> list[tuple[BoardModel, list[int]]]:
+        """Returns each model that is known, with the places of its cards."""
+        models = {model.id: model for model in self.models if model}.values()
+        return [(it, [n for n, of in enumerate(self.models) if of == it]) for it in models]
+
+    async def check_own_files(self, emit: Emit) -> None:
+        for note in remarks(self._booth) if self._booth else ():
+            emit(note)
         for card in self.cards:
-            for choice in choices(card.role, show.parent) if card.role and show else ():
-                if file := own_clip(choice):
-                    await check_local_clip(find_demo(choice.id), file, emit)
+            for each in self._booth.turns_of(card.role) if card.role and self._booth else ():
+                if file := own_clip(each.choice):
+                    await check_local_clip(each.choice.row, file, emit)
 
     async def ask_secrets(self, asker: Asker) -> None:
         """Takes each from its environment variable, if that is set. Root's need not be given."""
@@ -86,8 +96,10 @@ class ReadyBatch:
     def describe(self, places: Sequence[str]) -> str:
         """Says which card becomes which board, for the question before writing."""
         lines = []
-        for place, card in zip(places, self.cards, strict=True):
-            at = f" at {card.ip}" if card.ip else ""
+        for place, card, model in zip(places, self.cards, self.models, strict=True):
+            at = (f" at {card.ip}" if card.ip else "") + (
+                f", for the {model.title}" if model else ""
+            )
             instead = ", in place of the saved board" if self._known.find(card.name) else ""
             lines.append(f"{place} becomes '{card.name}'{at}{instead}.")
         if self._show and self.replaces_boards and len(self.cards) < len(self._show.boards):
@@ -95,18 +107,26 @@ class ReadyBatch:
         return "\n".join(lines)
 
     @contextlib.contextmanager
-    def filling(self, emit: Emit, cancel: CancelFlag) -> Iterator[Fill]:
-        """The files that the `Fill` names last until the block ends."""
+    def filling(self, places: Sequence[int], emit: Emit, cancel: CancelFlag) -> Iterator[Fill]:
+        """For the cards at these places. The files that it names last until the block ends."""
         with tempfile.TemporaryDirectory(prefix="dpudeck-", ignore_cleanup_errors=True) as folder:
-            yield functools.partial(self._fill, Path(folder), emit, cancel)
+            yield functools.partial(self._fill, places, Path(folder), emit, cancel)
 
     def _fill(
-        self, folder: Path, emit: Emit, cancel: CancelFlag, image: ImageContents
+        self,
+        places: Sequence[int],
+        folder: Path,
+        emit: Emit,
+        cancel: CancelFlag,
+        image: ImageContents,
     ) -> list[CardFiles]:
         wishes, recognised = self.wishes, recognise(image)
         model = recognised.model
-        for card in self.cards:
-            check_model(card, model, self._known)
+        for place in places:
+            check_model(self.cards[place], model, self._known)
+        if not model.wifi and any(other and other.wifi for other in self.models):
+            # The network is for the other cards.
+            wishes = replace(wishes, wifi=None)
         if wishes.wifi is not None and not model.wifi:
             fix = "Leave Wi-Fi out, and use Ethernet."
             raise Refused("no-wifi", f"The {model.name} has no Wi-Fi. No card was touched.", fix)
@@ -118,10 +138,10 @@ class ReadyBatch:
             self._passwords.root = kept_password(emit)
         with book().edit():
             pass
-        maker = CardMaker(image, recognised, wishes, self._passwords, self._show, emit)
-        maker.fetch_samples(folder, cancel)
-        self._made = [maker.make(card) for card in self.cards]
-        return [made.files for made in self._made]
+        maker = CardMaker(image, recognised, wishes, self._passwords, self._booth, folder, emit)
+        maker.fetch_samples(cancel)
+        self._made |= {place: maker.make(self.cards[place]) for place in places}
+        return [self._made[place].files for place in places]
 
     def remember(self, verified: Sequence[bool], emit: Emit) -> list[Label | None]:
         """Saves the board of each card that was verified, and returns their labels."""
@@ -130,7 +150,7 @@ class ReadyBatch:
             emit(Note(self._how_to_go_on(card), "warning"))
         if not any(verified):
             return [None] * len(verified)
-        made = [each if good else None for each, good in zip(self._made, verified, strict=True)]
+        made = [self._made[place] if good else None for place, good in enumerate(verified)]
         with book().edit() as known:
             for each in filter(None, made):
                 self._save(each.saved, known, emit)
@@ -143,6 +163,7 @@ class ReadyBatch:
         name = card.role.label if card.role else card.name
         same = {
             "the same show": self._show,
+            "--spare": self.wishes.spare,
             f"the name '{name}'": self.wishes.names,
             f"the address {card.ip or 'dhcp'}": self.wishes.ips,
         }

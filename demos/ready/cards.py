@@ -8,14 +8,14 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from assets.catalog.boards import BoardModel, find_model
+from assets.catalog.boards import BoardModel
 from assets.core.errors import Misuse, Refused
 from assets.core.text import ascii_only, plural
 from demos.board.lockdown import BUILT_IN_ADDRESSES
 from demos.link.address import Address, parse_address
 from demos.link.saved import Book, SavedBoard, check_name
 from demos.ready.wishes import Wishes
-from demos.show.file import Role, ShowFile
+from demos.show.file import Role, ShowFile, meant_model, suits
 
 _USUAL_BITS = 24
 
@@ -25,6 +25,8 @@ class PlannedCard(Struct, frozen=True):
     # With its prefix length, or empty for DHCP alone.
     ip: str = ""
     role: Role | None = None
+    # It has the role's playlist, but a name and an address of its own.
+    is_spare: bool = False
 
     @property
     def host(self) -> str:
@@ -33,7 +35,7 @@ class PlannedCard(Struct, frozen=True):
     @property
     def role_address(self) -> Address | None:
         """Where the show looks for this board, unless it does so by name."""
-        return parse_address(self.role.address) if self.role else None
+        return parse_address(self.role.address) if self.role and not self.is_spare else None
 
     @property
     def has_own_address(self) -> bool:
@@ -59,17 +61,26 @@ class PlannedCard(Struct, frozen=True):
 
 
 def choose_cards(
-    wishes: Wishes, show: ShowFile | None, count: int, known: Book
+    wishes: Wishes, show: ShowFile | None, count: int, known: Book, model: BoardModel | None = None
 ) -> list[PlannedCard]:
+    """`model` is that of the image, if it is known already."""
+    if wishes.spare and not (show and (wishes.names or count == len(show.boards))):
+        message = "A spare needs a show, and the name of the role that it is for."
+        raise Misuse("usage", message, "Give both: --show FILE --spare --name ROLE.")
     for noun, given in (("name", wishes.names), ("IP", wishes.ips)):
         if given and len(given) != count:
             message = f"That is {plural(len(given), noun)} for {plural(count, 'card')}."
             raise Misuse("usage", message, f"Give one {noun} for each card, in the same order.")
     roles: Sequence[Role | None]
-    roles = _roles(show, wishes.names, count, known) if show else [None] * count
+    roles = _roles(show, wishes.names, count, known, model) if show else [None] * count
     unused = (f"board-{n}" for n in itertools.count(1) if not known.find(f"board-{n}"))
-    cards = []
+    cards: list[PlannedCard] = []
     for role, typed, ip in itertools.zip_longest(roles, wishes.names, wishes.ips):
+        if role and wishes.spare:
+            cards.append(
+                PlannedCard(_spare_name(role, known, cards), _ip_for(None, ip), role, True)
+            )
+            continue
         name = _name_for(role, known) if role else typed
         cards.append(
             PlannedCard(check_name(next(unused) if name is None else name), _ip_for(role, ip), role)
@@ -80,13 +91,6 @@ def choose_cards(
 
 def check_model(card: PlannedCard, model: BoardModel, known: Book) -> None:
     """Refuses a role that is meant for another model than the image's."""
-    address, saved = card.role_address, known.find(card.name)
-    if address and address.kind == "sim":
-        meant = find_model(address.place)
-    elif address and address.place.endswith(".local"):
-        meant = find_model(address.place.removesuffix(".local"))
-    else:
-        meant = find_model(saved.model) if saved and card.role else None
     if card.role and card.announced not in ("", card.hostname(model)):
         raise Refused(
             "name-clash",
@@ -94,13 +98,40 @@ def check_model(card: PlannedCard, model: BoardModel, known: Book) -> None:
             f"{card.hostname(model)}.",
             f"Change that address to {card.hostname(model)}.local, or to a plain name.",
         )
-    if meant and meant.board != model.board:
+    if (
+        card.role
+        and (meant := meant_model(card.role, known))
+        and not suits(card.role, model, known)
+    ):
+        fix = "Leave the image out, and each card gets that of its role."
         raise Refused(
             "wrong-model",
-            f"'{card.name}' is meant for the {meant.name}, and this image is for the {model.name}.",
-            f"Name only the {model.name}'s roles, and write the others in a second run. "
-            "If a saved board has been replaced, forget it with 'dpudeck boards --forget NAME'.",
+            f"'{card.role.label}' is meant for the {meant.title}, and this image is for the "
+            f"{model.title}.",
+            fix if card.role.model else f"{fix} If its board was replaced, set the role's 'model'.",
         )
+
+
+def model_for(card: PlannedCard, known: Book) -> BoardModel:
+    assert card.role
+    if model := meant_model(card.role, known):
+        return model
+    message = f"The show does not say which model of board '{card.role.label}' is."
+    raise Misuse("usage", message, 'Give it a line such as: model = "kv260". Or name an image.')
+
+
+def _spare_name(role: Role, known: Book, others: Sequence[PlannedCard]) -> str:
+    """Returns a new name, since an earlier spare may be playing by now."""
+    words = re.sub(r"[:/\\]", " ", role.name).split()
+    first = " ".join([" ".join(words)[:30], "spare"]).strip()
+    names = itertools.chain([first], (f"{first} {n}" for n in itertools.count(2)))
+    taken = [card.name for card in others]
+    return check_name(next(it for it in names if not known.find(it) and it not in taken))
+
+
+def roles_for(show: ShowFile, model: BoardModel | None, known: Book) -> Sequence[Role]:
+    """Returns the roles that an image of this model suits. If there is none, all."""
+    return [role for role in show.boards if not model or suits(role, model, known)] or show.boards
 
 
 def board_of(role: Role, known: Book) -> SavedBoard | None:
@@ -108,7 +139,9 @@ def board_of(role: Role, known: Book) -> SavedBoard | None:
     return known.find(_name_for(role, known) or "")
 
 
-def _roles(show: ShowFile, names: Sequence[str], count: int, known: Book) -> Sequence[Role]:
+def _roles(
+    show: ShowFile, names: Sequence[str], count: int, known: Book, model: BoardModel | None
+) -> Sequence[Role]:
     """Returns those named, or else those with no board, and then those with the oldest.
 
     So a failed card, or the next of a stack, gets its role, also when a booth is written again.
@@ -119,11 +152,11 @@ def _roles(show: ShowFile, names: Sequence[str], count: int, known: Book) -> Seq
     if names:
         return [show.boards[show.find(name)] for name in names]
 
-    def place_in_book(role: Role) -> int:
+    def turn(role: Role) -> tuple[bool, int]:
         board = board_of(role, known)
-        return known.boards.index(board) if board else -1
+        return role not in roles_for(show, model, known), known.boards.index(board) if board else -1
 
-    return sorted(sorted(show.boards, key=place_in_book)[:count], key=show.boards.index)
+    return sorted(sorted(show.boards, key=turn)[:count], key=show.boards.index)
 
 
 def _name_for(role: Role, known: Book) -> str | None:

@@ -18,9 +18,11 @@ from assets.core.errors import Cancelled, DeckError, Refused
 from assets.core.events import CancelFlag, Emit, Note
 from assets.core.text import size
 from assets.files.on_card import FOLDER, RECORD, CardFiles, Found, ImageContents, RootFile
+from assets.files.store import write_whole
 from demos.agent.init import INITS, Hook
-from demos.agent.protocol import CARD, KEEP_FREE, MODE, PLATFORM_FILE, Entry, Plan, to_wire
+from demos.agent.protocol import CARD, MODE, PLATFORM_FILE, Entry, Plan, to_wire
 from demos.agent.tasks.first_boot import FORMAT, HOOK, LOG, PROGRAM, SECRETS, SETTINGS, WHOLE
+from demos.agent.tasks.own_files import INCOMING
 from demos.board import clips
 from demos.board.agent_client import archive, zip_program
 from demos.board.facts import IDENTITY, Facts, stored_platform
@@ -29,46 +31,17 @@ from demos.board.network import supplicant_file
 from demos.board.shell import sources
 from demos.link.login import public_key
 from demos.link.saved import SavedBoard
+from demos.own.files import Upload
+from demos.own.fit import check_fits
+from demos.own.send import zipped
 from demos.ready.cards import PlannedCard
 from demos.ready.image import EarlierBoard, Recognised, demo_files, inventory_of, uploads_used
+from demos.ready.payload import Payload
 from demos.ready.wishes import Label, Wishes
 from demos.run import launch
-from demos.run.choice import Choice, canonical, check_mode
-from demos.run.inventory import UPLOADS, Inventory, local_file
-from demos.show.file import ShowFile, choices
-
-# Held back for the settings and the playlist, which are made last.
-_RESERVE = bytes(256 * 1024)
-
-
-class Payload:
-    def __init__(self, image: ImageContents) -> None:
-        self._image = image
-        self._root_room = image.root_room - KEEP_FREE
-        # By their names on the FAT partition.
-        self.files: dict[str, bytes | Path] = {}
-        # Where the first boot puts them.
-        self.places: dict[str, str] = {}
-
-    def add(self, name: str, content: bytes | Path, place: str = "") -> None:
-        self.files[name] = content
-        if place:
-            self.places[name] = place
-
-    def add_if_room(self, name: str, file: Path, place: str, needed: int) -> bool:
-        """Adds the file if it fits, and returns whether.
-
-        `needed` is its room in the root filesystem.
-        """
-        if place in self.places.values():
-            return True
-        if needed > self._root_room or not self._image.fits(
-            {**self.files, name: file, "": _RESERVE}
-        ):
-            return False
-        self._root_room -= needed
-        self.add(name, file, place)
-        return True
+from demos.run.choice import Choice, check_mode
+from demos.run.inventory import UPLOADS, Inventory
+from demos.show.booth import Booth
 
 
 def as_text(fields: dict[str, object]) -> bytes:
@@ -121,6 +94,7 @@ def first_boot_program() -> bytes:
 
 
 PLAYLIST_FILE = f"{CARD}/playlist"
+SENT_LATER = "'dpudeck show' sends it once it reaches the board."
 
 
 class Made(NamedTuple):
@@ -151,26 +125,28 @@ class CardMaker:
         recognised: Recognised,
         wishes: Wishes,
         passwords: CardPasswords,
-        show: ShowFile | None,
+        booth: Booth | None,
+        scratch: Path,
         emit: Emit,
     ) -> None:
-        self._image, self._recognised, self._wishes, self._show = image, recognised, wishes, show
-        self._passwords, self._emit = passwords, emit
+        self._image, self._recognised, self._wishes, self._booth = image, recognised, wishes, booth
+        self._passwords, self._scratch, self._emit = passwords, scratch, emit
+        self._choices = [each.choice for _, each in booth.every_turn] if booth else []
         self._model, self._platform = recognised.model, platform_of(recognised.model)
-        self._demo_files = demo_files(image, self._platform) if show else {}
+        self._demo_files = demo_files(image, self._platform, self._choices) if booth else {}
         self._samples: list[Samples] = []
         self._program = first_boot_program()
         self._earlier = EarlierBoard(image, recognised) if recognised.is_backup else None
         if self._earlier:
             emit(Note(self._earlier.note()))
 
-    def fetch_samples(self, folder: Path, cancel: CancelFlag) -> None:
+    def fetch_samples(self, cancel: CancelFlag) -> None:
         """Gets the sample clips and pictures that the image lacks. A card is of use without."""
         for wanted in self._platform.clips:
             top = self._platform.expand(wanted.folder)
             if self._image.find([f"{top}/{wanted.holds}"]):
                 continue
-            parcel = folder / wanted.name.removesuffix(".gz")
+            parcel = self._scratch / wanted.name.removesuffix(".gz")
             try:
                 file = clips.download(wanted, self._emit, cancel)
                 clips.repack(wanted, file, self._platform, parcel, None, cancel)
@@ -189,15 +165,15 @@ class CardMaker:
         model, board_id = self._model, secrets.token_hex(4)
         keys = make_host_keys(self._recognised.host_key_files)
         mode = (card.role.mode if card.role else None) or self._wishes.mode or MODE
-        payload = Payload(self._image)
+        payload = Payload(self._image, self._platform.home)
         payload.add(PROGRAM, self._program)
         payload.add(SECRETS, self._secrets(keys.files))
         payload.add("platform.json", stored_platform(model, self._platform), PLATFORM_FILE)
         payload.add("agent.pyz", archive().data, f"{CARD}/agent.pyz")
         agent_settings = as_text({"mode": check_mode(mode), "rail": model.core_rail})
         payload.add("agent.json", b" ".join(agent_settings.split()), f"{CARD}/settings")
-        show_file = self._wishes.show
-        wanted = choices(card.role, show_file.parent) if card.role and show_file else []
+        turns = self._booth.turns_of(card.role) if card.role and self._booth else ()
+        wanted = [each.choice for each in turns]
         uploads = uploads_used(wanted, self._demo_files)
         root, remove = self._earlier.changes(keys.files, uploads) if self._earlier else ([], [])
         entries, later = self._add_playlist(card, wanted, uploads, payload)
@@ -208,27 +184,37 @@ class CardMaker:
         is_guess = not (card.ip or card.has_own_address)
         reachable = self._recognised.announces_name or not is_guess
         plays = [entry.demo for entry in entries]
-        left = [file.name for file in later]
-        role = card.role.label if card.role else ""
+        role = card.role.label if card.role and not card.is_spare else ""
+        root += [*hook_files(self._platform), *payload.in_root]
+        shown = address if reachable else None
         return Made(
-            CardFiles([*root, *hook_files(self._platform)], payload.files, remove),
-            Label(card.name, hostname, address if reachable else None, board_id, plays, left),
+            CardFiles(root, payload.files, remove),
+            Label(card.name, hostname, shown, board_id, plays, later, model.id),
             SavedBoard(card.name, address, model.id, board_id, keys.fingerprints, is_guess, role),
         )
 
     def _add_playlist(
         self, card: PlannedCard, wanted: list[Choice], uploads: list[str], payload: Payload
-    ) -> tuple[list[Entry], list[Path]]:
-        """Adds the playlist and its clips. Returns its entries, and the files with no room."""
-        show = self._show
-        places = _add_clips(wanted, payload)
-        later = [file for file, place in places.items() if not place]
-        for file in later:
-            then = (
-                "The demo plays its usual clip until 'dpudeck show' on this laptop reaches the "
-                "board and sends this one. To need no laptop, shorten the clip and write again."
-            )
-            self._no_room(file, card, then)
+    ) -> tuple[list[Entry], list[str]]:
+        """Adds the playlist and its files. Returns its entries, and the files with no room."""
+        later: list[str] = []
+
+        def no_room(name: str, length: int, then: str) -> None:
+            later.append(name)
+            where = f"the card of {card.name} before its first boot"
+            self._emit(Note(f"{name} ({size(length)}) does not fit on {where}. {then}", "warning"))
+
+        # Programs first, since a demo can do without its own clip.
+        reasons = {n: self._misfit(choice, card) for n, choice in enumerate(wanted)}
+        for n, choice in enumerate(wanted):
+            if not (reasons[n] or all(self._add_upload(it, payload) for it in choice.uploads)):
+                reasons[n] = "its files have no room"
+                length = sum(file.size for upload in choice.uploads for file in upload.files)
+                no_room(choice.demo, length, SENT_LATER)
+        places = _add_clips([it for n, it in enumerate(wanted) if not reasons[n]], payload)
+        for file in (file for file, place in places.items() if not place):
+            then = f"The demo plays its usual clip. {SENT_LATER}"
+            no_room(file.name, file.stat().st_size, f"{then} Or shorten the clip and write again.")
         files = {
             path: found
             for path, found in self._demo_files.items()
@@ -236,36 +222,50 @@ class CardMaker:
         }
         for samples in self._samples:
             parcel, place = samples.parcel, clips.parcel_path(samples.archive)
-            # For a while the board holds both the parcel and its files.
-            if payload.add_if_room(parcel.name, parcel, place, 2 * parcel.stat().st_size):
+            if payload.add_if_room(parcel.name, parcel, place, parcel.stat().st_size):
                 files |= samples.files
             else:
-                later.append(parcel)
                 then = "Once the board is up, run 'dpudeck setup' over SSH to install it."
-                self._no_room(parcel, card, then)
-        if not show:
+                no_room(parcel.name, parcel.stat().st_size, then)
+        if not self._booth:
             return [], later
 
         facts = Facts(self._model, "", "", False, "", 0, "", platform=self._platform)
-        inventory = inventory_of(files, self._platform, self._image.root_room)
-        entries, reasons = _entries(wanted, places, facts, inventory)
+        inventory = inventory_of(files, self._platform, self._image.root_room, self._choices)
+        entries, left_out = _entries(wanted, reasons, places, facts, inventory)
         if not (entries or later):
             raise Refused(
                 "nothing-to-play",
-                f"{card.name} would have nothing to play. {' '.join(reasons)} No card was touched.",
+                f"{card.name} would have nothing to play. {' '.join(left_out)} It was not touched.",
                 "Add a demo that needs no more than the image has, such as facedetect.",
             )
-        for reason in reasons:
+        for reason in left_out:
             self._emit(Note(f"{card.name}: {reason}", "warning"))
         if entries:
-            plan = Plan.playlist(entries, show.watchdog, launch.spare(facts, inventory))
+            plan = Plan.playlist(entries, self._booth.plan.watchdog, launch.spare(facts, inventory))
             payload.add("playlist.json", as_text(to_wire(plan)), PLAYLIST_FILE)
         return entries, later
 
-    def _no_room(self, file: Path, card: PlannedCard, then: str) -> None:
-        what = f"{file.name} ({size(file.stat().st_size)})"
-        where = f"the card of {card.name} before its first boot"
-        self._emit(Note(f"{what} does not fit on {where}. {then}", "warning"))
+    def _misfit(self, choice: Choice, card: PlannedCard) -> str:
+        try:
+            if choice.own:
+                check_fits(choice.own, card.name, self._model.dpu.fingerprint)
+        except Refused as refusal:
+            return refusal.message.rstrip(".")
+        return ""
+
+    def _add_upload(self, upload: Upload, payload: Payload) -> bool:
+        """The first boot unpacks it as if a laptop had sent it. Returns whether it has room."""
+        parcel = self._scratch / f"{upload.build}.zip"
+        if not parcel.exists():
+            write_whole(parcel, zipped(upload.files))
+        payload.own[upload.folder] = upload.rows
+        name, place = f"own-{len(payload.places)}.zip", f"{upload.folder}/{INCOMING}/{parcel.name}"
+        if not (
+            fits := payload.add_if_room(name, parcel, place, sum(f.size for f in upload.files))
+        ):
+            del payload.own[upload.folder]
+        return fits
 
     def _secrets(self, host_keys: dict[str, bytes]) -> bytes:
         network, passwords = self._wishes.wifi, self._passwords
@@ -284,10 +284,10 @@ class CardMaker:
             for each in platform.clips
             if (place := clips.parcel_path(each)) in payload.places.values()
         ]
-        large = [name for name, content in payload.files.items() if isinstance(content, Path)]
         return as_text(
             {
                 "name": card.name,
+                "role": card.role.label if card.role else "",
                 "hostname": card.hostname(self._model),
                 "address": card.ip,
                 "interface": "eth0" if wishes.wifi is None else "wlan0",
@@ -297,10 +297,11 @@ class CardMaker:
                 "id": board_id,
                 "identity_file": IDENTITY,
                 "home": platform.home,
-                "resume": bool(self._show and self._show.resume),
+                "resume": bool(self._booth and self._booth.plan.resume),
                 "files": payload.places,
+                "own": payload.own,
                 "unpack": unpack,
-                "delete": [*large, RECORD],
+                "delete": [*payload.large, RECORD],
             }
         )
 
@@ -315,39 +316,36 @@ def hash_password(password: str, salt: str | None = None) -> str:
 def _add_clips(choices: list[Choice], payload: Payload) -> dict[Path, str | None]:
     """Returns the place on the board of each clip of this computer's, or None if it has no room."""
     places: dict[Path, str | None] = {}
-    for file in map(own_clip, choices):
+    for file in map(launch.own_clip, choices):
         if file and file not in places:
-            place, length = launch.upload_place(file)
+            place, _ = launch.upload_place(file)
             # Numbered, since the board may mount FAT with a character set that lacks the name.
             name = f"clip-{len(places) + 1}{file.suffix if file.suffix[1:].isalnum() else ''}"
-            fits = payload.add_if_room(name.encode("ascii", "ignore").decode(), file, place, length)
+            fits = payload.add_if_room(name.encode("ascii", "ignore").decode(), file, place)
             places[file] = place if fits else None
     return places
 
 
 def _entries(
-    choices: list[Choice], places: dict[Path, str | None], facts: Facts, inventory: Inventory
+    choices: list[Choice],
+    reasons: dict[int, str],
+    places: dict[Path, str | None],
+    facts: Facts,
+    inventory: Inventory,
 ) -> tuple[list[Entry], list[str]]:
     """Returns the playlist's entries, and why each demo that has none is left out."""
-    entries: list[Entry] = []
-    reasons = []
-    for choice in choices:
-        file = own_clip(choice)
-        if file and not places[file]:
+    inventory.clips.extend(filter(None, places.values()))
+    entries, left_out = [], []
+    for n, choice in enumerate(choices):
+        file = launch.own_clip(choice)
+        if file and not places.get(file):
             # Until its clip is sent, the demo plays its usual one.
             choice, file = replace(choice, source=None), None
-        if reason := inventory.why_not(choice):
-            reasons.append(f"{choice.demo} is left out: {reason}.")
+        if reason := reasons[n] or inventory.why_not(choice):
+            left_out.append(f"{choice.demo} is left out: {reason}.")
             continue
-        clip = None
-        if file and (clip := places[file]):
-            inventory.clips.append(clip)
-        elif choice.source and not choice.camera:
-            clip = inventory.find_clip(choice.source)
-        choice = canonical(choice, inventory.own_models)
+        clip = places[file] if file else choice.pictures_on_board
+        if choice.source and not (clip or choice.camera):
+            clip = inventory.with_files_of(choice).find_clip(choice.source)
         entries.append(launch.entry_for(choice, facts, inventory, clip, keep=True))
-    return entries, reasons
-
-
-def own_clip(choice: Choice) -> Path | None:
-    return local_file(choice.source) if choice.source and not choice.camera else None
+    return entries, left_out

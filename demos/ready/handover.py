@@ -1,8 +1,7 @@
-"""A booth in one zip, for another laptop: the show, its clips, its boards and perhaps the key."""
+"""A booth in one zip, for another laptop: its folder, its boards and perhaps the key."""
 
 import contextlib
 import hashlib
-import re
 import shutil
 import zipfile
 import zlib
@@ -22,9 +21,12 @@ from demos.link.discovery import lasting_name
 from demos.link.login import Given, given_keys_folder, key_file, password_file
 from demos.link.saved import Book, SavedBoard, book, check_name
 from demos.ready.cards import board_of
-from demos.run.inventory import local_file
+from demos.ready.packing import is_safe, pack, safe_name
+from demos.run.choice import remember_models
 from demos.show import recent
-from demos.show.file import Role, ShowFile, check_clips, check_turn, load_show
+from demos.show.booth import Booth, check_clips, load_booth
+from demos.show.file import Role
+from demos.show.logbook import Logbook, logbook_path
 
 INDEX, SHOW_FOLDER = "handover.json", "show"
 _KEY_LEFT_OUT = (
@@ -32,14 +34,15 @@ _KEY_LEFT_OUT = (
     "cannot log in until you have run 'dpudeck lockdown --show FILE', which installs your key."
 )
 _LARGEST_INDEX = 1 << 20
-# One part of a path that is harmless on every system.
-_SAFE_PART = r'(?!\.\.?(/|$))[^\x00-\x1f/\\:*?"<>|]+'
 
 
 class Handover(Versioned):
-    # The show's file and its clips, by their paths inside SHOW_FOLDER.
+    # The show's file, its clips and all else, by their paths inside SHOW_FOLDER.
     show: str = ""
     clips: list[str] = []
+    files: list[str] = []
+    # The type of each model that the show names, and that only its boards have.
+    models: dict[str, str] = {}
     boards: list[SavedBoard] = []
     host_keys: dict[str, list[str]] = {}
     private_keys: list[str] = []
@@ -52,10 +55,14 @@ class Handover(Versioned):
 
 def hand_over(show_path: Path, target: Path, *, with_key: bool) -> tuple[Handover, list[Note]]:
     """Also returns what the user should know of it, such as a clip that is not on this computer."""
-    show = load_show(show_path)
-    notes = [Note(doubt, "warning") for doubt in check_clips(show, show_path.parent)]
-    portable, clips = _with_clips_inside(show, show_path.parent)
-    if target.exists() and any(map(target.samefile, (show_path, *clips.values()))):
+    booth = load_booth(show_path)
+    show, packed, name = booth.plan, pack(booth), safe_name(show_path.name)
+    notes = [Note(doubt, "warning") for role in show.boards for doubt in check_clips(booth, role)]
+    if (log := Logbook(show_path).load()).roles:
+        packed.files[logbook_path(Path(name)).name] = msgspec.json.encode(log)
+    contents: dict[str, Path | bytes] = {name: show_path, **packed.files, **packed.clips}
+    sources = [source for source in contents.values() if isinstance(source, Path)]
+    if target.exists() and any(map(target.samefile, sources)):
         raise Refused("file-exists", f"{target} is part of the show.", "Choose another name.")
     known = book().load()
     addresses = [parse_address(role.address) for role in show.boards]
@@ -65,8 +72,10 @@ def hand_over(show_path: Path, target: Path, *, with_key: bool) -> tuple[Handove
     came = [given for given in imported if ids & set(given.board_ids)]
     of_other_booths = _board_ids(imported) - _board_ids(came)
     index = Handover(
-        show=_safe_name(show_path.name),
-        clips=list(clips),
+        show=name,
+        clips=list(packed.clips),
+        files=[file for file in packed.files if file not in (name, *packed.clips)],
+        models=_models_on_boards(booth),
         boards=[board for board in known.boards if board.id not in of_other_booths],
         host_keys={at: pins for at, pins in known.host_keys.items() if at in endpoints},
     )
@@ -82,21 +91,29 @@ def hand_over(show_path: Path, target: Path, *, with_key: bool) -> tuple[Handove
         with draft_folder(target) as folder:
             draft = folder / "draft"
             draft.touch(0o600)
-            if portable != show:
+            if packed.plan != show:
                 from demos.show.saving import save_show
 
-                original = show_path.read_bytes()
-                save_show(show_path := folder / "show", portable, original)
+                contents[name] = save_show(folder / "show", packed.plan, show_path.read_bytes())
             with zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
                 archive.writestr(INDEX, msgspec.json.format(msgspec.json.encode(index)))
-                for name, path in {index.show: show_path, **clips}.items():
-                    archive.write(path, f"{SHOW_FOLDER}/{name}")
+                for inside, source in contents.items():
+                    if isinstance(source, Path):
+                        archive.write(source, f"{SHOW_FOLDER}/{inside}")
+                    else:
+                        archive.writestr(f"{SHOW_FOLDER}/{inside}", source)
             replace_file(draft, target)
     except OSError as error:
-        if error.filename and Path(error.filename) in clips.values():
+        if error.filename and Path(error.filename) in sources:
             raise unreadable(error.filename, error) from error
         raise unwritable(target, error) from error
     return index, notes
+
+
+def _models_on_boards(booth: Booth) -> dict[str, str]:
+    choices = (each.choice for _, each in booth.every_turn)
+    others = (it for it in choices if it.model and not it.own and it.model not in it.row.models)
+    return {choice.model: choice.row.model_type for choice in others}
 
 
 def _board_ids(booths: list[Given]) -> set[str]:
@@ -146,43 +163,13 @@ def _add_secrets(index: Handover, came: list[Given], *, all_saved: bool) -> list
     return notes
 
 
-def _with_clips_inside(show: ShowFile, folder: Path) -> tuple[ShowFile, dict[str, Path]]:
-    """Returns the show with every clip below its folder, and those clips.
-
-    A clip below the show's folder keeps its path, so that the file need not change.
-    """
-    clips: dict[str, Path] = {}
-    for index, role in enumerate(show.boards):
-        turns = []
-        for turn in role.turns:
-            choice = check_turn(turn, role, folder)
-            if choice.source and not choice.camera and (clip := local_file(choice.source)):
-                name = str(turn.source)
-                if not _is_safe(name) or name.startswith("~"):
-                    place = hashlib.sha256(bytes(clip)).hexdigest()[:8]
-                    name = f"clips/{place}/{_safe_name(clip.name)}"
-                clips[name], turn = clip, replace(turn, source=name)
-            turns.append(turn)
-        if turns != role.turns:
-            show = show.with_role(index, role.with_turns(turns))
-    return show, clips
-
-
-def _is_safe(path: str) -> bool:
-    return bool(re.fullmatch(f"{_SAFE_PART}(/{_SAFE_PART})*", path))
-
-
-def _safe_name(name: str) -> str:
-    return re.sub(r'[\x00-\x1f\\:*?"<>|\ud800-\udfff]', "_", name)
-
-
 def read_handover(path: Path) -> Handover:
     with _opened(path) as archive, archive.open(INDEX) as file:
         data = file.read(_LARGEST_INDEX)
         if msgspec.json.decode(data, type=Versioned).format > Handover().format:
             raise DeckError("newer-format", f"A newer dpudeck wrote {path}.", "Upgrade dpudeck.")
         index = msgspec.json.decode(data, type=Handover)
-        if not all(map(_is_safe, (index.show, *index.clips))):
+        if not all(map(is_safe, (index.show, *index.clips, *index.files))):
             raise ValueError("it names a file outside its own folder")
         if not all(password.isprintable() for password in index.passwords):
             raise ValueError("a password in it cannot be typed")
@@ -213,11 +200,12 @@ def take_over(path: Path, folder: Path) -> Path:
         raise Refused("file-exists", f"{folder} already exists.", "Name a new folder.")
     try:
         with draft_folder(folder) as draft:
-            _unpack(path, [index.show, *index.clips], draft)
+            _unpack(path, [index.show, *index.clips, *index.files], draft)
             _save_boards_and_keys(index)
             replace_file(draft / SHOW_FOLDER, folder)
     except OSError as error:
         raise unwritable(folder, error) from error
+    remember_models(index.models)
     recent.remember(folder / index.show)
     return folder / index.show
 

@@ -81,9 +81,11 @@ def _stored_model(found: Mapping[str, Found]) -> BoardModel | None:
     return None
 
 
-def demo_files(image: ImageContents, platform: Platform) -> dict[str, Found]:
+def demo_files(
+    image: ImageContents, platform: Platform, choices: Iterable[Choice] = ()
+) -> dict[str, Found]:
     """Finds, in one pass over the image, all that an inventory looks at."""
-    asked = request(platform)
+    asked = request(platform, choices)
     patterns = [f"{folder}/*" for folder in asked["clip_folders"]]
     patterns += [f"{platform.models}/*/*.xmodel"]
     for folder, names in asked["wanted"].items():
@@ -91,8 +93,10 @@ def demo_files(image: ImageContents, platform: Platform) -> dict[str, Found]:
     return image.find(patterns, read=[f"{platform.models}/*/*.prototxt"])
 
 
-def inventory_of(files: Mapping[str, Found], platform: Platform, free: int) -> Inventory:
-    asked = request(platform)
+def inventory_of(
+    files: Mapping[str, Found], platform: Platform, free: int, choices: Iterable[Choice] = ()
+) -> Inventory:
+    asked = request(platform, choices)
     found = take(_ListedFiles(files), asked["wanted"], asked["clip_folders"], asked["models"])
     inventory = msgspec.convert({**found, "free": free}, Inventory)
     return msgspec.structs.replace(inventory, platform=platform)
@@ -149,6 +153,7 @@ class EarlierBoard:
             path for init in INITS.values() for name in _HOOKS for path in init("").hook_files(name)
         ]
         self._patterns = on_card.with_drafts([*private, *hooks, "/etc/ssh/ssh_host_*_key.pub"])
+        self._patterns.append(f"{platform.home}/{first_boot.LARGE}*")
         self._found = image.find(
             [*self._patterns, f"{CARD}/*", f"{CARD}/.*.new", f"{UPLOADS}/*"],
             read=[*private, _HOSTNAME, _HOSTS],

@@ -12,6 +12,8 @@ class Wishes(Struct, frozen=True, kw_only=True):
     names: tuple[str, ...] = ()
     ips: tuple[str, ...] = ()
     show: Path | None = None
+    # Makes spares for the show's roles, and leaves the boards that have those roles alone.
+    spare: bool = False
     wifi: str | None = None
     mode: str | None = None
     # A ready card is locked down unless this is "off", which alone makes none. Only "ask" asks
@@ -29,7 +31,9 @@ class Label(Struct, frozen=True):
     plays: list[str]
     # The files that had no room on the card.
     later: list[str]
+    model: str
 
-    def row(self) -> tuple[str, str, str, str]:
+    def row(self) -> tuple[str, ...]:
         address = self.address or "no address yet"
-        return self.name, self.hostname, address, ", ".join(self.plays) or "no playlist"
+        plays = ", ".join(self.plays) or "no playlist"
+        return self.name, self.hostname, address, self.model, plays

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from typing import Literal
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,8 +15,9 @@ from assets.core.text import suggestion
 from assets.files.paths import state_dir
 from assets.files.store import Store, Versioned
 from assets.system import command_line
+from demos.agent.protocol import Kind
 from demos.own.demo import OwnDemo
-from demos.own.files import Upload
+from demos.own.files import Upload, local_pictures
 from demos.own.model import OwnModel, is_path, read_model
 from demos.own.prototxt import check_prototxt
 
@@ -34,18 +35,32 @@ class Choice(Struct, frozen=True):
     seconds: float | None = None
     # The model that `demo` names, if it is a file here and not one of the board's.
     own: OwnModel | None = None
-    # In place of one of the catalogue's, if `demo` names a model or a script here.
+    # In place of the catalogue's, if `demo` names a model, a script or a booth's own demo.
     brought: OwnDemo | None = None
+    # Those that `source` names here, once they have been read.
+    pictures: Upload | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return self.brought.kind if self.brought else "demo"
 
     @property
     def row(self) -> Demo:
         return self.brought.demo if self.brought else find_demo(self.id)
 
     @property
-    def uploads(self) -> Upload | None:
-        """What the board needs of the user's files, apart from the source."""
-        given = self.brought or self.own
-        return given.upload if given else None
+    def uploads(self) -> list[Upload]:
+        """What the board needs of the user's files, apart from a clip."""
+        # A model that runs by itself lies among its runner's files.
+        model = self.own.upload if self.own and self.kind == "demo" else None
+        every = self.pictures, self.brought and self.brought.upload, model
+        return [upload for upload in every if upload and upload.files]
+
+    @property
+    def pictures_on_board(self) -> str | None:
+        if not (self.pictures and (given := local_pictures(self.source))):
+            return None
+        return self.pictures.folder + ("" if given.is_dir() else f"/{given.name}")
 
     @property
     def id(self) -> str:
@@ -104,23 +119,25 @@ def _spell_model(demo: Demo, model: str, types: dict[str, str] | None) -> str:
     raise Misuse("unknown-model", f"{demo.id} has no model '{model}'.", fix)
 
 
-def kind_of(word: str) -> Literal["demo", "model", "script"]:
+def kind_of(word: str, folder: Path = Path()) -> Kind:
     """Returns what a word names. The catalogue's names come before those of files."""
     before_colon = word.partition(":")[0]
     is_demo = before_colon.strip().lower() in map(str.lower, all_demos())
-    if is_demo or not (is_path(before_colon) or os.path.exists(word) or os.path.isabs(word)):
+    is_file = is_path(before_colon) or os.path.exists(folder / word) or os.path.isabs(word)
+    if is_demo or not (word and is_file):
         return "demo"
     return "script" if word.lower().endswith(".py") else "model"
 
 
-def with_own_model(choice: Choice) -> Choice:
+def with_own_model(choice: Choice, folder: Path = Path()) -> Choice:
     """Reads the model of a choice such as yolov3:./my_model. Any other is returned as it is."""
-    demo, word = find_demo(choice.id), choice.model
-    if not word or not (is_path(word) or (os.path.isdir(word) and word not in known_models(demo))):
+    demo, word = choice.row, choice.model
+    path = folder / os.path.expanduser(word)
+    if not word or not (is_path(word) or (os.path.isdir(path) and word not in known_models(demo))):
         return choice
     if not {"{model}", "{xmodel}"} & set(demo.command):
         raise Misuse("unknown-model", f"{demo.id} has no choice of model.", f"Ask for '{demo.id}'.")
-    model = read_model(word, for_library=demo.uses_library)
+    model = read_model(path, for_library=demo.uses_library)
     if demo.uses_library and model.prototxt is None:
         message = (
             f"{demo.id} needs a prototxt with {model.xmodel.name}: the Library's own file of "
@@ -150,7 +167,7 @@ def check_mode(mode: str) -> str:
 
 def canonical(choice: Choice, types: dict[str, str] | None = None) -> Choice:
     """Returns the choice in the catalogue's spelling. Raises Misuse if no board could run it."""
-    demo, model = choice.row, "" if choice.brought else choice.model
+    demo, model = choice.row, choice.model if choice.kind == "demo" else ""
     model = model if choice.own else _spell_model(demo, model, types)
     if choice.source and not demo.takes_source:
         raise Misuse("bad-source", f"{demo.id} brings its own input.", "Leave the source out.")

@@ -1,11 +1,14 @@
 """Which programs, models and clips a board really has, from one probe."""
 
-from fnmatch import fnmatchcase
+import fnmatch
+import posixpath
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from shlex import quote
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from assets.catalog.demos import Demo, all_demos, stock_models
 from assets.catalog.platforms import ZOO_RELEASE, Platform, default_platform
@@ -13,6 +16,7 @@ from assets.core.errors import DeckError, Refused
 from assets.core.text import suggestion
 from assets.system import command_line
 from demos.agent.protocol import CARD
+from demos.agent.tasks.inventory import VIDEO
 from demos.own.files import local_pictures
 from demos.run.choice import Choice, canonical, known_models
 
@@ -69,6 +73,21 @@ class Inventory(Struct, frozen=True):
     def folder(self, demo: Demo) -> DemoFolder | None:
         return self.folders.get(_pattern(demo, self.platform))
 
+    def with_files_of(self, choice: Choice) -> "Inventory":
+        """Returns what the board has once it has the folder of a booth's own demo."""
+        own = choice.brought
+        if not (own and own.kind == "demo" and own.upload.files):
+            return self
+        top, names = own.upload.folder, [file.name for file in own.upload.files]
+        there = [it for it in _files(own.demo) if fnmatch.filter(names, posixpath.normpath(it))]
+        folder = DemoFolder(top, there, fnmatch.filter(names, "*.list"))
+        return replace(
+            self,
+            folders=self.folders | {top: folder},
+            installed=self.installed | dict.fromkeys(own.models, own.demo.model_type),
+            clips=[*(f"{top}/{name}" for name in names if VIDEO.match(name)), *self.clips],
+        )
+
     def offers(self, demo: Demo) -> bool:
         """Returns whether the demo belongs to this image, or has been added to it."""
         return not demo.platforms or self.platform.id in demo.platforms or bool(self.folder(demo))
@@ -85,7 +104,7 @@ class Inventory(Struct, frozen=True):
         inside = f"{folder.path}/" if folder else "\0"
 
         def rank(clip: str) -> tuple[bool, bool, bool]:
-            named = fnmatchcase(PurePosixPath(clip).stem, demo.clip)
+            named = fnmatch.fnmatchcase(PurePosixPath(clip).stem, demo.clip)
             return not self.platform.plays(clip), not clip.startswith(inside), not named
 
         return min(self.clips, key=rank, default=None)
@@ -104,19 +123,19 @@ class Inventory(Struct, frozen=True):
     def why_not(self, choice: Choice) -> str | None:
         """Returns a short phrase for a menu, or None if the choice can run."""
         try:
-            found = self._lack(canonical(choice, self.own_models))
+            found = self.with_files_of(choice)._lack(canonical(choice, self.own_models))
         except DeckError as error:
             return error.message.rstrip(".")
         return found[0] if found else None
 
     def lack(self, choice: Choice) -> DeckError | None:
         choice = canonical(choice, self.own_models)
-        found = self._lack(choice)
+        found = self.with_files_of(choice)._lack(choice)
         return cannot_run(choice, *found) if found else None
 
     def _lack(self, choice: Choice) -> tuple[str, str] | None:
         demo = choice.row
-        if choice.brought:
+        if choice.kind != "demo":
             return None if local_pictures(choice.source) else self._source_trouble(demo, choice)
         if not self.offers(demo):
             return "it is not part of this image", "Choose another demo."
@@ -195,7 +214,10 @@ class Inventory(Struct, frozen=True):
 
 
 def no_clip(choice: Choice, names: list[str]) -> tuple[str, str]:
-    source, what = choice.source or "", "clip, picture or folder" if choice.brought else "clip"
+    source, what = (
+        choice.source or "",
+        "clip" if choice.kind == "demo" else "clip, picture or folder",
+    )
     fix = f"{suggestion(source, ['camera', *names])}'dpudeck demos --check' lists the clips."
     return f"there is no {what} '{source}' here or on the board", fix
 
@@ -220,10 +242,11 @@ def _files(demo: Demo) -> list[str]:
     return [*([demo.command[0]] if demo.command[0].startswith("./") else []), *demo.files]
 
 
-def request(platform: Platform) -> dict[str, Any]:
-    """Returns the arguments of the inventory task."""
+def request(platform: Platform, choices: Iterable[Choice] = ()) -> dict[str, Any]:
+    """Returns the arguments of the inventory task. `choices` may bring demos of their own."""
     wanted: dict[str, list[str]] = {}
-    for demo in all_demos().values():
+    on_board = (it.brought.demo for it in choices if it.brought and not it.brought.upload.files)
+    for demo in (*all_demos().values(), *on_board):
         wanted.setdefault(_pattern(demo, platform), []).extend(_files(demo))
     return {
         "wanted": wanted,

@@ -3,7 +3,8 @@
 import asyncio
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
 
 from msgspec.structs import replace
@@ -35,48 +36,77 @@ UNDECODED = ("no-video", "no-decoder", "no-frames", "no-work")
 
 
 async def resolve(
+    choice: Choice, shell: Shell, inventory: Inventory, emit: Emit = ignore, *, keep: bool = False
+) -> Entry:
+    """Returns what the agent needs to run the choice.
+
+    `keep` is for a playlist, where nobody is at hand to mend a camera.
+    """
+    clip = await send_files(choice, shell, inventory, emit)
+    return entry_for(choice, shell.facts, inventory, clip, keep)
+
+
+def with_pictures(choice: Choice, emit: Callable[[Note], None]) -> Choice:
+    """Reads the pictures that a model or a script has as its source, if it has."""
+    can_have = choice.kind != "demo" and not (choice.camera or choice.pictures)
+    if not (can_have and (given := local_pictures(choice.source))):
+        return choice
+    pictures, others = read_pictures(given)
+    if others:
+        count = plural(len(others), "other item")
+        emit(Note(f"Left out {count} of {given.name}, such as {others[0].name}.", "warning"))
+    return replace(choice, pictures=pictures)
+
+
+async def send_files(
     choice: Choice,
     shell: Shell,
     inventory: Inventory,
     emit: Emit = ignore,
     *,
-    keep: bool = False,
-    patience: float = SERIAL_PATIENCE,
-) -> Entry:
-    """Returns what the agent needs to run the choice.
+    patience: float | None = None,
+    beside: Iterable[Choice] = (),
+) -> str | None:
+    """Refuses a choice that cannot run, or sends what it needs. Returns its source's path there.
 
-    `keep` is for a playlist, where nobody is at hand to mend a camera. A clip that would take over
-    `patience` seconds on a serial line is refused.
+    What would take over `patience` seconds on a serial line is refused. With none, only a clip has
+    a limit. The files of the choices `beside` stay on the board.
     """
     choice = canonical(choice, inventory.own_models)
     if error := inventory.lack(choice):
         raise error
-    demo, clip, beside = choice.row, None, []
-    if choice.brought and not choice.camera and (given := local_pictures(choice.source)):
-        pictures, others = await asyncio.to_thread(read_pictures, given)
-        if others:
-            count = plural(len(others), "other item")
-            emit(Note(f"Left out {count} of {given.name}, such as {others[0].name}.", "warning"))
-        await send(pictures, shell, emit, [demo.folder])
-        clip = pictures.folder if given.is_dir() else f"{pictures.folder}/{given.name}"
-        beside = [pictures.folder]
-    elif choice.source and not choice.camera:
-        if file := local_file(choice.source):
-            await check_local_clip(demo, file, emit)
-            clip = await _upload(file, shell, inventory, emit, patience)
-        elif await _has_contents(clip := inventory.find_clip(choice.source) or "", shell):
-            await _check_board_clip(demo, clip, shell, emit)
-        elif not (choice.brought and await shell.test("test", "-d", BoardPath(clip))):
+    choice = await asyncio.to_thread(with_pictures, choice, emit)
+    clip = choice.pictures_on_board or await _clip(choice, shell, inventory, emit, patience)
+    kept = [upload.folder for each in (choice, *beside) for upload in each.uploads]
+    allow = partial(_serial_wait, choice.demo, shell, inventory, patience or math.inf)
+    for upload in choice.uploads:
+        await send(upload, shell, emit, kept, allow)
+    return clip
+
+
+async def _clip(
+    choice: Choice, shell: Shell, inventory: Inventory, emit: Emit, patience: float | None
+) -> str | None:
+    demo, own = choice.row, inventory.with_files_of(choice)
+    if not choice.source or choice.camera:
+        if (found := own.default_clip(demo)) and PurePosixPath(found).stem != demo.clip:
+            # Its own clip is missing, so it gets any other.
+            await _check_board_clip(demo, found, shell, emit)
+        return None
+    if file := local_file(choice.source):
+        await check_local_clip(demo, file, emit)
+        clip = await _upload(file, shell, inventory, emit, patience or SERIAL_PATIENCE)
+    elif await _has_contents(clip := own.find_clip(choice.source) or "", shell):
+        await _check_board_clip(demo, clip, shell, emit)
+    else:
+        is_on_its_way = clip in own.clips and clip not in inventory.clips
+        is_folder = choice.kind != "demo" and await shell.test("test", "-d", BoardPath(clip))
+        if not (is_on_its_way or is_folder):
             raise cannot_run(choice, *no_clip(choice, []))
-        if (VIDEO.match(clip) or not choice.brought) and not inventory.platform.plays(clip):
-            endings = " and ".join(inventory.platform.clip_endings)
-            emit(Note(f"This image is made to play {endings} clips, and may not open this one."))
-    elif (found := inventory.default_clip(demo)) and PurePosixPath(found).stem != demo.clip:
-        # Its own clip is missing, so it gets any other.
-        await _check_board_clip(demo, found, shell, emit)
-    if choice.uploads:
-        await send(choice.uploads, shell, emit, beside)
-    return entry_for(choice, shell.facts, inventory, clip, keep)
+    if (VIDEO.match(clip) or choice.kind == "demo") and not inventory.platform.plays(clip):
+        endings = " and ".join(inventory.platform.clip_endings)
+        emit(Note(f"This image is made to play {endings} clips, and may not open this one."))
+    return clip
 
 
 def endless(choice: Choice) -> Choice:
@@ -98,7 +128,8 @@ def spare(facts: Facts, inventory: Inventory) -> Entry | None:
 def entry_for(
     choice: Choice, facts: Facts, inventory: Inventory, clip: str | None, keep: bool
 ) -> Entry:
-    demo, kind = choice.row, choice.brought.kind if choice.brought else "demo"
+    choice, inventory = canonical(choice, inventory.own_models), inventory.with_files_of(choice)
+    demo, kind = choice.row, choice.kind
     folder = inventory.folder(demo)
     assert folder or choice.brought
     model = inventory.model_for(choice)
@@ -112,6 +143,9 @@ def entry_for(
     env, own = dict(demo.env), choice.own
     # A model from elsewhere may be cut into several DPU jobs.
     is_one_job = model in ("", *demo.models) and model not in inventory.split
+    carried = choice.brought.models if choice.brought and kind == "demo" else {}
+    if carried:
+        env.setdefault("VAI_LIBRARY_MODELS_DIR", facts.path(demo.folder))
     if own:
         env["VAI_LIBRARY_MODELS_DIR"] = facts.path(own.upload.folder)
         is_one_job = own.is_one_job or kind == "model"
@@ -119,6 +153,8 @@ def entry_for(
     def xmodel(name: str) -> str:
         if own and name == own.name:
             return facts.path(own.path_on_board)
+        if name in carried:
+            return facts.path(f"{demo.folder}/{carried[name].name}")
         return facts.path(f"{inventory.platform.models}/{name}/{name}.xmodel")
 
     # A model's runner keeps each of the DPU's cores busy.
@@ -192,6 +228,15 @@ def upload_place(file: Path) -> tuple[str, int]:
     return f"{UPLOADS}/{digest}/{name}", length
 
 
+def _serial_wait(name: str, shell: Shell, inventory: Inventory, patience: float, due: int) -> str:
+    """Says how long these bytes take, if the link is a serial line. Refuses too long a wait."""
+    wait = f"{name} ({size(due)}) takes {duration(due / SERIAL_SPEED)} over serial."
+    if shell.link.serial and due > SERIAL_SPEED * patience:
+        stick = " Or give the board the clip on a USB stick." if VIDEO.match(name) else ""
+        raise Refused("too-slow", wait, use_ssh(inventory.board) + stick)
+    return wait if shell.link.serial else ""
+
+
 async def _upload(
     file: Path, shell: Shell, inventory: Inventory, emit: Emit, patience: float
 ) -> str:
@@ -202,11 +247,7 @@ async def _upload(
         message = f"{file.name} is {size(length)}, and the board has {size(inventory.free)} free."
         fix = f"Run 'dpudeck setup' to grow the partition, or delete old clips from {UPLOADS}."
         raise Refused("board-full", message, fix)
-    if shell.link.serial:
-        wait = f"{file.name} ({size(length)}) takes {duration(length / SERIAL_SPEED)} over serial."
-        if length > SERIAL_SPEED * patience:
-            fix = f"{use_ssh(inventory.board)} Or give the board the clip on a USB stick."
-            raise Refused("too-slow", wait, fix)
+    if wait := _serial_wait(file.name, shell, inventory, patience, length):
         emit(Note(wait))
     await shell.link.put(file, shell.facts.path(path), emit)
     if await asyncio.to_thread(upload_place, file) != (path, length):
@@ -257,8 +298,21 @@ def _judge_size(demo: Demo, clip: PurePath, found: Sequence[int], emit: Emit) ->
 
 def with_conversion(fault: Problem, choice: Choice) -> Problem:
     """Gives a fault that a clip from here may have caused the command that converts it."""
-    clip = local_file(choice.source) if choice.source and not choice.camera else None
-    if clip is None or fault.kind not in UNDECODED or local_pictures(choice.source):
-        return fault
+    fix = how_to_convert(choice) if fault.kind in UNDECODED else ""
+    return replace(fault, fix=fix) if fix else fault
+
+
+def own_clip(choice: Choice) -> Path | None:
+    """Returns the source, if it is a clip on this computer."""
+    is_picture = choice.kind != "demo" and local_pictures(choice.source)
+    return (
+        local_file(choice.source) if choice.source and not (choice.camera or is_picture) else None
+    )
+
+
+def how_to_convert(choice: Choice) -> str:
+    """Empty unless the source is a clip on this computer."""
+    if not (clip := own_clip(choice)) or local_pictures(choice.source):
+        return ""
     command = _conversion_command(choice.row, clip)
-    return replace(fault, fix=f"Convert the clip, and give the new file as the source: {command}")
+    return f"Convert the clip, and give the new file as the source: {command}"

@@ -27,9 +27,10 @@ STOP_PATIENCE = 20.0
 NO_INVENTORY = TASK_FAILED._replace(kind="no-inventory", what="The board could not list its demos")
 
 
-async def probe(shell: Shell) -> Inventory:
+async def probe(shell: Shell, choices: Sequence[Choice] = ()) -> Inventory:
     platform = shell.facts.platform
-    found = await shell.task("inventory", request(platform), reply=Inventory, error=NO_INVENTORY)
+    asked = request(platform, choices)
+    found = await shell.task("inventory", asked, reply=Inventory, error=NO_INVENTORY)
     remember_models(found.own_models)
     return replace(found, platform=platform)
 
@@ -48,12 +49,15 @@ class Runner:
             self._inventory = replace(await probe(self.board.shell), board=self.board.name)
         return self._inventory
 
-    async def show_inventory(self) -> Inventory:
+    async def show_inventory(self, choices: Sequence[Choice]) -> Inventory:
         """Counts on a camera, since a show takes one up whenever it is plugged in."""
-        self._inventory = replace(await self.inventory(), has_camera=True)
+        found = await probe(self.board.shell, choices)
+        self._inventory = replace(found, board=self.board.name, has_camera=True)
         return self._inventory
 
-    async def _entry(self, choice: Choice, emit: Emit, *, keep: bool = False) -> Entry:
+    async def _entry(self, choice: Choice | Entry, emit: Emit, *, keep: bool = False) -> Entry:
+        if isinstance(choice, Entry):
+            return choice
         found = await self.inventory()
         if found.lack(choice):
             # A camera may have been plugged in since.
@@ -83,7 +87,7 @@ class Runner:
             for note in demo.brought.notes if demo.brought else ():
                 emit(note)
         await self.board.get_ready(emit)
-        entry = await self._entry(demo, emit) if isinstance(demo, Choice) else demo
+        entry = await self._entry(demo, emit)
         self.board.agent.log.clear()
         self.started = f"once-{secrets.token_hex(4)}"
         reports = await self.board.agent.ask(Play(Plan(self.started, [entry]), self._in_interlude))
@@ -115,7 +119,7 @@ class Runner:
 
     async def play(
         self,
-        choices: Sequence[Choice],
+        demos: Sequence[Choice | Entry],
         *,
         watchdog: bool = False,
         resume: bool = True,
@@ -127,7 +131,7 @@ class Runner:
         error of a board that plays, but cannot `resume`.
         """
         await self.board.get_ready(ignore)
-        entries = [await self._entry(choice, ignore, keep=True) for choice in choices]
+        entries = [await self._entry(demo, ignore, keep=True) for demo in demos]
         spare = launch.spare(self.board.facts, await self.inventory())
         plan = Plan.playlist(entries, watchdog, spare)
         detail = (await self.board.agent.ask(Play(plan, wait=wait))).detail

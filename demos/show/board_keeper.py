@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import time
-from pathlib import Path
+from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from assets.core.errors import DeckError, Refused
 from assets.core.events import Emit, Note, ignore
@@ -11,46 +13,67 @@ from assets.core.text import plural
 from assets.files.error_log import log_error
 from assets.system import clock
 from demos.board import fleet, lockdown
-from demos.board.board import Board, JournalEntry, open_board
+from demos.board.board import REBOOT_TIME, Board, JournalEntry, open_board
 from demos.board.facts import probe
 from demos.run import launch
-from demos.run.choice import Choice, check_demo, title
 from demos.run.inventory import Inventory
 from demos.run.runner import Runner
 from demos.run.watch import watch
-from demos.show.file import Role, ShowFile, Turn, choices
+from demos.show.file import Role, ShowFile
+from demos.show.log import VisitorChoice
 from demos.show.logbook import Logbook
 from demos.show.tile import Caption, Lineup, Tile, playing
+from demos.show.turns import PlannedTurn
 
-RETRY_AFTER = 2.0
+RETRY_AFTER, UPDATE_AGAIN_AFTER = 2.0, 30.0
 # A visitor's choice is sent once no other has followed it for this long.
 SETTLE = 0.5
 # How long a choice that was sent may take to appear in the board's reports.
 CONFIRM_WITHIN = 5.0
-# Seconds that one clip on a serial line may hold up the other demos.
+# Seconds that one upload on a serial line may hold up the other demos.
 BRIEF_UPLOAD = 3.0
-# Bytes of a clip between two polls: half a second of a serial line.
+# Bytes of an upload between two polls: half a second of a serial line.
 BACKGROUND_PIECE = 4096
 
 
 class BoardKeeper:
-    def __init__(self, role: Role, show: ShowFile, folder: Path, logbook: Logbook) -> None:
-        self.role = role
-        self.show = show
-        # The lineup as the file has it, until the board has answered.
-        planned = (self._caption(turn, Choice(turn.demo), None) for turn in role.turns)
-        self.tile = Tile(clock.now(), lineup=Lineup(tuple(planned)))
+    def __init__(
+        self, role: Role, turns: Sequence[PlannedTurn], show: ShowFile, logbook: Logbook, at: str
+    ) -> None:
+        """`at` is the board's address, which in a rehearsal is not the role's."""
+        self.role, self.turns, self.show, self.address = role, turns, show, at
+        self.tile = Tile(clock.now(), lineup=self._planned_lineup())
         self.board: Board | None = None
         # What visitors could get in by.
         self.exposed: list[str] = []
         # The board's `access` when that was found out.
         self._access: str | None = None
-        self._folder, self._logbook = folder, logbook
+        self._logbook = logbook
+        # The show has changed since the board got its playlist.
+        self._is_outdated = False
         # Gets what comes up while the show plays.
         self.emit: Emit = ignore
         # The boot that a person shut down. It still takes logins for a while.
         self._last_boot: str | None = None
         self._tasks: dict[str, asyncio.Task[None]] = {}
+
+    def _planned_lineup(self) -> Lineup:
+        """Returns the lineup as the file has it, for until the board plays."""
+        return Lineup(tuple(_caption(each, None) for each in self.turns))
+
+    def change(self, role: Role, turns: Sequence[PlannedTurn], show: ShowFile) -> None:
+        """Takes up a changed show. A board that is stopped stays so."""
+        before = self.turns, self.show.resume, self.show.watchdog
+        self.role, self.turns, self.show = role, turns, show
+        if before != (turns, show.resume, show.watchdog):
+            self._is_outdated = True
+            self._stop_updating()
+            if not self._has_playlist:
+                self.tile.lineup = self._planned_lineup()
+
+    @property
+    def _has_playlist(self) -> bool:
+        return bool(self.tile.status and (self.tile.status.playlist or self.tile.status.paused))
 
     def start(self, emit: Emit) -> None:
         self.emit = emit
@@ -64,11 +87,10 @@ class BoardKeeper:
 
     def connected(self) -> Board:
         if not self.board or (self.tile.status and self.tile.status.link != "up"):
-            raise DeckError(
-                "not-connected",
-                f"{self.role.label} is not answering.",
-                "Check its power and cable.",
-            )
+            message = f"{self.role.label} is not answering."
+            if error := self.tile.error:
+                raise DeckError("not-connected", f"{message} {error.message}", error.fix)
+            raise DeckError("not-connected", message, "Check its power and cable.")
         return self.board
 
     async def jump(self, index: int, *, visitor: bool = False) -> None:
@@ -85,7 +107,7 @@ class BoardKeeper:
         await Runner(board).jump(index, restart=not visitor)
 
     async def begin(self, board: Board, *, wait: bool = False) -> None:
-        """Starts at once, without the demos whose clips are slow to send, if there are others.
+        """Starts at once, without the demos whose files are slow to send, if there are others.
 
         With `wait`, a demo that staff are running on the board may end first.
         """
@@ -93,45 +115,57 @@ class BoardKeeper:
         await self._play(Runner(board), BRIEF_UPLOAD, wait=wait)
 
     async def _play(self, runner: Runner, patience: float, *, wait: bool) -> None:
-        """Sends the clips, and plays all but the demos that this board cannot."""
-        inventory = await runner.show_inventory()
-        playlist, captions, reasons, slow = [], [], [], False
-        for turn, choice in zip(self.role.turns, choices(self.role, self._folder), strict=True):
-            if reason := inventory.why_not(choice):
-                reasons.append(f"{choice.demo} is left out: {reason}.")
+        """Sends the files, and plays all but the demos that this board cannot."""
+        turns, show, board = self.turns, self.show, runner.board
+        choices = [each.choice for each in turns]
+        inventory = await runner.show_inventory(choices)
+        ready, reasons, slow = [], [], False
+        for each in turns:
+            if reason := inventory.why_not(each.choice):
+                reasons.append(f"{each.choice.demo} is left out: {reason}.")
                 continue
             try:
-                await launch.resolve(choice, runner.board.shell, inventory, patience=patience)
+                await runner.check_fits(each.choice)
+                clip = await launch.send_files(
+                    each.choice, board.shell, inventory, patience=patience, beside=choices
+                )
             except Refused as refusal:
                 slow = slow or refusal.kind == "too-slow"
-                reasons.append(f"{choice.demo} is left out: {refusal.message} {refusal.fix}")
+                reasons.append(f"{each.choice.demo} is left out: {refusal.message} {refusal.fix}")
             else:
-                playlist.append(choice)
-                captions.append(self._caption(turn, choice, inventory))
+                ready.append((each, clip))
         waits = slow and patience < launch.SERIAL_PATIENCE
-        if waits and not playlist:
+        if waits and not ready:
             await self._play(runner, launch.SERIAL_PATIENCE, wait=wait)
             return
-        if not playlist:
+        if not ready:
             fix = "Choose other demos for this board."
             raise DeckError("nothing-to-play", " ".join(reasons), fix)
-        show = self.show
-        error = await runner.play(playlist, watchdog=show.watchdog, resume=show.resume, wait=wait)
-        self.tile.lineup = Lineup(tuple(captions), tuple(reasons), waits, error)
+        # Only now, since a demo with no clip of its own may get another's.
+        entries = [launch.entry_for(it.choice, board.facts, inventory, c, True) for it, c in ready]
+        error = await runner.play(entries, watchdog=show.watchdog, resume=show.resume, wait=wait)
+        captions = tuple(_caption(each, inventory) for each, _ in ready)
+        self.tile.lineup = Lineup(captions, tuple(reasons), waits, error)
+        self._is_outdated = (turns, show) != (self.turns, self.show)
+        self._note_titles()
 
-    def _caption(self, turn: Turn, choice: Choice, inventory: Inventory | None) -> Caption:
-        demo = check_demo(choice)
-        model = inventory.model_for(choice) if inventory else choice.model
-        pools_on_cpu = inventory is not None and model in inventory.split
-        # The model's name is only for telling two turns of one demo apart.
-        variants = {other.demo for other in self.role.turns if Choice(other.demo).id == choice.id}
-        return Caption(
-            title(choice) if len(variants) > 1 else demo.title,
-            turn.talk or demo.talking_point,
-            choice.demo,
-            tuple(filter(None, (model, *demo.needs))),
-            2 if pools_on_cpu and demo.frames else demo.jobs_per_frame,
-        )
+    def _note_titles(self) -> None:
+        """A board's journal tells demos apart, but not two turns of one."""
+        titles: dict[str, dict[str, None]] = {}
+        for each in self.turns:
+            titles.setdefault(each.choice.demo, {})[each.title] = None
+        joined = {demo: ", ".join(names) for demo, names in titles.items()}
+        self._logbook.note_titles(self.role.label, joined)
+
+    def check_lineup(self, emit: Emit) -> None:
+        """Tells what the board has left out, and raises if it would not resume."""
+        lineup = self.tile.lineup
+        for reason in lineup.skipped:
+            emit(Note(f"{self.role.label}: {reason}", "warning"))
+        if lineup.waits_for_clips:
+            emit(Note("Files of up to 5 MB are sent while this computer runs the show."))
+        if lineup.cannot_resume:
+            raise lineup.cannot_resume
 
     def choose(self, index: int) -> None:
         """Takes a visitor's choice, which the tile shows at once. Of several, the last counts."""
@@ -147,7 +181,9 @@ class BoardKeeper:
         # The tile tells staff of a board that does not answer.
         with contextlib.suppress(DeckError, TimeoutError):
             await self.jump(index, visitor=True)
-            self._logbook.note_choice(self.role.label, caption.demo, time.time())
+            self._logbook.note_choice(
+                self.role.label, VisitorChoice(time.time(), caption.demo, caption.title)
+            )
             async with asyncio.timeout(CONFIRM_WITHIN):
                 while playing(self.tile) != index:
                     await asyncio.sleep(0.1)
@@ -159,32 +195,56 @@ class BoardKeeper:
 
     async def read_journal(self, board: Board) -> list[JournalEntry]:
         await self.note_board(board)
+        self._note_titles()
         entries = await board.history()
         self._logbook.note_journal(self.role.label, board.facts.id, entries, time.time())
         return entries
 
     async def stop(self, board: Board) -> str:
-        self._stop_sending_clips()
+        self._call_off_update()
         await Runner(board).stop(end_show=True)
         return "stopped"
 
     async def shut_down(self, board: Board) -> str:
-        self._stop_sending_clips()
+        self._call_off_update()
         await board.poweroff()
         self._last_boot = board.facts.boot_id
         self.tile.off = True
         return fleet.SHUTTING_DOWN
 
-    def _stop_sending_clips(self) -> None:
-        """Cancels their upload, after which the playlist would start again and undo a stop."""
-        if sending := self._tasks.get("clips"):
-            sending.cancel()
+    async def reboot(self, board: Board) -> str:
+        if board is not self.board:
+            await board.reboot()
+            return "rebooted"
+        boot, self.tile.rebooting = board.facts.boot_id, True
+        try:
+            await board.halt("reboot")
+            # The task that follows the board also connects to it again.
+            async with asyncio.timeout(REBOOT_TIME):
+                while not (self.board and self.board.facts.boot_id != boot):
+                    await asyncio.sleep(0.2)
+        except TimeoutError:
+            message = f"{self.role.label} has not come back."
+            raise DeckError("no-reboot", message, "Power-cycle it.") from None
+        finally:
+            self.tile.rebooting = False
+        return "rebooted"
+
+    def _call_off_update(self) -> None:
+        """After an update the playlist would start again, and undo a stop."""
+        self._stop_updating()
+        self._is_outdated = False
+        self.tile.lineup = replace(self.tile.lineup, waits_for_clips=False)
+
+    def _stop_updating(self) -> None:
+        if updating := self._tasks.get("update"):
+            updating.cancel()
 
     async def _hold(self) -> None:
         while True:
             began = clock.now()
             try:
-                async with open_board(self.role.address) as board:
+                async with open_board(self.address) as board:
                     await self._follow(board)
             except DeckError as error:
                 self.tile.take_error(error)
@@ -194,7 +254,7 @@ class BoardKeeper:
                 self.tile.take_error(DeckError("unexpected", f"Unexpected error: {error!r}.", fix))
             finally:
                 self.board = None
-                self._stop_sending_clips()
+                self._stop_updating()
             await asyncio.sleep(max(RETRY_AFTER, min(10, clock.now() - began)))
 
     async def _follow(self, board: Board) -> None:
@@ -208,6 +268,13 @@ class BoardKeeper:
                 await self._join(board)
             elif not status.stale:
                 self._logbook.note_board(self.role, board.facts, status.uptime, time.time())
+                updating = self._tasks.get("update")
+                if self._is_due and self._has_playlist and (not updating or updating.done()):
+                    self._tasks["update"] = asyncio.create_task(self._update(board))
+
+    @property
+    def _is_due(self) -> bool:
+        return not self.tile.off and (self._is_outdated or self.tile.lineup.waits_for_clips)
 
     async def _join(self, board: Board) -> None:
         self.tile.model, self.tile.simulated = board.facts.model, board.facts.simulated
@@ -215,8 +282,6 @@ class BoardKeeper:
         self.board = board
         # Only starting the show is the staff's own wish to have the board back.
         await self.begin(board, wait=self.tile.status is not None)
-        if self.tile.lineup.waits_for_clips:
-            self._tasks["clips"] = asyncio.create_task(self._send_clips(board))
 
     async def _check_exposure(self, board: Board, access: str) -> None:
         with contextlib.suppress(DeckError):
@@ -226,11 +291,25 @@ class BoardKeeper:
                 text = lockdown.warning(self.role.label, self.exposed)
                 self.emit(Note(f"{text} 'dpudeck lockdown' closes it.", "warning"))
 
-    async def _send_clips(self, board: Board) -> None:
-        """Sends every clip that can be sent, and starts again. The board plays on meanwhile."""
-        board.link.piece = BACKGROUND_PIECE
-        while self.tile.lineup.waits_for_clips:
-            try:
-                await self._play(Runner(board), launch.SERIAL_PATIENCE, wait=True)
-            except DeckError:
-                await asyncio.sleep(30)
+    async def _update(self, board: Board) -> None:
+        """Sends every file that can be sent, then the playlist. The board plays on meanwhile."""
+        if board.link.serial:
+            board.link.piece = BACKGROUND_PIECE
+        try:
+            await self._play(Runner(board), launch.SERIAL_PATIENCE, wait=True)
+        except DeckError as error:
+            if self._is_outdated:
+                self.tile.lineup = replace(self.tile.lineup, not_changed=error.message)
+            await asyncio.sleep(UPDATE_AGAIN_AFTER)
+
+
+def _caption(planned: PlannedTurn, inventory: Inventory | None) -> Caption:
+    choice, demo = planned.choice, planned.choice.row
+    pools_on_cpu = inventory is not None and inventory.model_for(choice) in inventory.split
+    return Caption(
+        planned.title,
+        planned.turn.talk or demo.talking_point,
+        choice.demo,
+        2 if pools_on_cpu and demo.frames else demo.jobs_per_frame,
+        planned.turn.figure and not (demo.slide_show or choice.pictures),
+    )

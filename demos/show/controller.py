@@ -9,9 +9,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from assets.core.asking import Asker
 from assets.core.errors import DeckError, Misuse
-from assets.core.events import Emit, Note, Step, ignore
+from assets.core.events import Emit, Note, ignore
 from assets.core.running import blocking
 from assets.core.text import plural
 from assets.report.export import export
@@ -22,45 +21,63 @@ from demos.board import fleet, lockdown
 from demos.board.board import Board, open_board
 from demos.board.picture import PictureFeed
 from demos.board.shell import Shell
-from demos.link.login import given_keys_folder, key_file
-from demos.show import report, tile
+from demos.show import causes, report, report_page, swapped_out, tile
 from demos.show.board_keeper import BoardKeeper
-from demos.show.file import ShowFile, check_plan, load_show
+from demos.show.booth import Booth, changes, read_booth
+from demos.show.file import Role, ShowFile, destination
 from demos.show.logbook import Logbook
+from demos.show.rehearsal import Rehearsal
 
 Action = Callable[[BoardKeeper, Board], Awaitable[str]]
 # Seconds between two looks at the boards for the logbook, and between two saves of it.
 LOOK_EVERY, SAVE_EVERY = 1.0, 30.0
-# How long a board that is being swapped out gets to hand over its journal.
-LAST_JOURNAL_PATIENCE = 5.0
-# How long each board gets to say whether it is locked down.
-LOCKED_PATIENCE = 15.0
 WATCHDOG_LIMIT = "The watchdog reboots after a kernel panic. A silent freeze needs a power cycle."
 # The shows that this process is playing, by their files.
 _playing: dict[Path, "Show"] = {}
 
 
-async def open_show(path: Path) -> "Show":
+async def open_show(
+    path: Path, rehearsal: Rehearsal | None = None, *, new_names: bool = False
+) -> "Show":
     """Returns the show of this file: the live one, if this process is playing it."""
-    return _playing.get(path.resolve()) or Show(await blocking(lambda: load_show(path)), path)
+    if show := _playing.get(path.resolve()):
+        return show
+    new_names = new_names or rehearsal is not None
+    return Show(await blocking(lambda: read_booth(path, new_names=new_names)), rehearsal)
 
 
 class Show:
     """Outside `playing`, an action connects to each board for as long as it takes."""
 
-    def __init__(self, plan: ShowFile, path: Path) -> None:
-        self.plan = plan
-        self.path = path
+    def __init__(self, booth: Booth, rehearsal: Rehearsal | None = None) -> None:
+        self.booth, self.path, self.rehearsal = booth, booth.path, rehearsal
         self.is_playing = False
-        self._logbook = Logbook(path)
-        self.keepers = [BoardKeeper(role, plan, path.parent, self._logbook) for role in plan.boards]
+        self.logbook = Logbook(rehearsal.scratch_file if rehearsal else booth.path)
+        self.logbook.labels = [role.label for role in self.plan.boards]
+        self.keepers = [self.new_keeper(booth, role) for role in self.plan.boards]
+        # Held while the show's boards or its file are being changed.
+        self.changing = asyncio.Lock()
         # By place, so that a spare's picture follows that of the board which it replaces.
-        self._pictures = [PictureFeed(partial(self._shell, n)) for n in range(len(plan.boards))]
+        self._pictures: dict[int, PictureFeed] = {}
+        self._mistake = ""
+
+    @property
+    def plan(self) -> ShowFile:
+        return self.booth.plan
+
+    def _address(self, role: Role) -> str:
+        return self.rehearsal.address(role) if self.rehearsal else role.address
+
+    def new_keeper(self, booth: Booth, role: Role) -> BoardKeeper:
+        turns = booth.turns_of(role)
+        return BoardKeeper(role, turns, booth.plan, self.logbook, self._address(role))
 
     @property
     def preparing(self) -> bool:
         """Whether letting go now would leave a board that has answered without its playlist."""
-        return any(keeper.tile.preparing for keeper in self.keepers)
+        tiles = [keeper.tile for keeper in self.keepers]
+        is_booting = self.rehearsal and any(not (each.status or each.error) for each in tiles)
+        return bool(is_booting) or any(each.preparing for each in tiles)
 
     @contextlib.asynccontextmanager
     async def playing(self, emit: Emit = ignore) -> AsyncIterator[None]:
@@ -74,42 +91,98 @@ class Show:
             keeper.start(emit)
         if self.plan.watchdog:
             emit(Note(WATCHDOG_LIMIT))
-        logging = asyncio.create_task(self._keep_logbook(emit))
+        chores = self._keep_logbook(emit), self._follow_files(emit), self._read_swapped_out()
+        tasks = [*map(asyncio.create_task, chores)]
         try:
             with awake(screen=True):
                 yield
         finally:
             self.is_playing = False
             _playing.pop(place, None)
-            logging.cancel()
-            await asyncio.gather(*(feed.close() for feed in self._pictures))
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+            await asyncio.gather(*(feed.close() for feed in self._pictures.values()))
             await asyncio.gather(*(keeper.release() for keeper in self.keepers))
             self.look()
-            await self._save_logbook(emit)
+            await self.save_logbook(emit)
 
     async def _keep_logbook(self, emit: Emit) -> None:
         saved = clock.now()
         while True:
             self.look()
-            if clock.now() - saved > SAVE_EVERY:
+            if clock.now() - saved > SAVE_EVERY or self.logbook.has_news:
                 saved = clock.now()
-                await self._save_logbook(emit)
+                await self.save_logbook(emit)
             await asyncio.sleep(LOOK_EVERY)
 
     def look(self) -> float:
         """Notes what each board is doing. Returns the time."""
         now = time.time()
         for keeper in self.keepers:
-            state = tile.logged_state(keeper.tile, clock.now())
-            self._logbook.note_state(keeper.role.label, state, now)
+            state, status = tile.logged_state(keeper.tile, clock.now()), keeper.tile.status
+            self.logbook.note_state(keeper.role.label, state, now)
+            cause = causes.from_status(status, now) if status and state == "down" else None
+            self.logbook.note_cause(keeper.role.label, cause)
         return now
 
-    async def _save_logbook(self, emit: Emit) -> None:
+    async def save_logbook(self, emit: Emit) -> None:
         try:
-            await asyncio.to_thread(self._logbook.save)
+            await asyncio.to_thread(self.logbook.save)
         except DeckError as error:
             # A full disk must not stop the show. The report will say that it has no record.
             emit(Note(f"The day report will have a gap. {error.message}", "warning"))
+
+    async def _read_swapped_out(self) -> None:
+        while not self.rehearsal:
+            await asyncio.sleep(SAVE_EVERY)
+            # Staff may be using the cable of a board that they are mending.
+            await swapped_out.read_journals(self.logbook, self.plan, over_cables=False)
+
+    async def _follow_files(self, emit: Emit) -> None:
+        """Takes up each saved change. While the files are bad, the last good ones play on."""
+        async for found in changes(lambda: self.booth, new_names=self.rehearsal is not None):
+            if isinstance(found, DeckError):
+                text = f"The change is not taken up. {found.message} {found.fix}"
+                if text != self._mistake:
+                    emit(Note(text, "warning"))
+                self._mistake = text
+            elif not self.changing.locked():
+                async with self.changing:
+                    if found != self.booth or self._mistake:
+                        emit(Note(f"{self.path.name} has changed, and is taken up."))
+                    self._mistake = ""
+                    await self.take_up(found, emit)
+
+    async def take_up(self, booth: Booth, emit: Emit) -> None:
+        """Gives each board its role in a changed show. One that has none is let go."""
+
+        def place(role: Role, address: str) -> tuple[str, ...]:
+            found = destination(address, new_names=True)
+            return (found,) if found else (address, role.label)
+
+        old = {place(keeper.role, keeper.address): keeper for keeper in self.keepers}
+        kept = [old.pop(place(role, self._address(role)), None) for role in booth.plan.boards]
+        # First, since a new board may be on the cable of one that goes.
+        for gone in old.values():
+            await gone.release()
+            emit(Note(f"{gone.role.label} at {gone.address} has left the show, and plays on."))
+        before, labels = self.logbook.labels, [role.label for role in booth.plan.boards]
+        keepers = []
+        for role, keeper in zip(booth.plan.boards, kept, strict=True):
+            if keeper and keeper.role.label not in labels and role.label not in before:
+                self.logbook.note_renaming(keeper.role.label, role.label)
+            if keeper:
+                keeper.change(role, booth.turns_of(role), booth.plan)
+            else:
+                keeper = self.new_keeper(booth, role)
+                if self.is_playing:
+                    keeper.start(emit)
+            keepers.append(keeper)
+        for index, (was, now) in enumerate(zip(self.keepers, keepers, strict=False)):
+            if was is not now and index in self._pictures:
+                self._pictures[index].start_again()
+        self.booth, self.keepers, self.logbook.labels = booth, keepers, labels
 
     def keeper(self, number: int) -> BoardKeeper:
         """Returns a board of the playing show. `number` counts from 1."""
@@ -121,10 +194,11 @@ class Show:
         return self.keepers[number - 1]
 
     def picture(self, number: int) -> PictureFeed:
-        return self._pictures[self.keepers.index(self.keeper(number))]
+        self.keeper(number)
+        return self._pictures.setdefault(number - 1, PictureFeed(partial(self._shell, number)))
 
-    def _shell(self, index: int) -> Shell:
-        return self.keepers[index].connected().shell
+    def _shell(self, number: int) -> Shell:
+        return self.keeper(number).connected().shell
 
     def boards(self) -> list[tile.BoardSnapshot]:
         now = clock.now()
@@ -158,55 +232,10 @@ class Show:
         for number, (keeper, board) in enumerate(zip(self.keepers, self.boards(), strict=True), 1):
             faces.append(tile.Face.of(board, keeper.tile))
             stages.append(tile.stage(number, keeper.role, board, keeper.tile))
-        return tile.ShowSnapshot(self.plan, tuple(faces), tuple(stages), self.warning(), is_last)
-
-    async def swap(self, name: str, address: str, emit: Emit, asker: Asker) -> None:
-        """Gives a role to another board, locked down if the booth is.
-
-        The file changes only once that board has answered.
-        """
-
-        def with_spare(plan: ShowFile) -> ShowFile:
-            index = plan.find(name)
-            return plan.with_role(index, replace(plan.boards[index], address=address.strip()))
-
-        index, plan = self.plan.find(name), with_spare(self.plan)
-        check_plan(plan, self.path.parent)
-        old, role = self.keepers[index], plan.boards[index]
-        spare = BoardKeeper(role, plan, self.path.parent, self._logbook)
-        with contextlib.suppress(DeckError, TimeoutError):
-            async with asyncio.timeout(LAST_JOURNAL_PATIENCE), self._board(old) as board:
-                await old.read_journal(board)
-        locked = await self._is_locked()
-        # The spare may be on the cable that the old board had.
-        await old.release()
-        try:
-            async with open_board(role.address, asker=asker, emit=emit) as board:
-                if locked:
-                    outcome = await lockdown.lock_down_unasked(board, emit)
-                    emit(Note(f"The spare joins a locked booth, so it is {outcome}."))
-                await spare.begin(board)
-                await spare.note_board(board)
-            await self._adopt(with_spare)
-            self.keepers[index] = spare
-        finally:
-            if self.is_playing:
-                self.keepers[index].start(old.emit)
-        await self._save_logbook(emit)
-        emit(Step(old.role.label, "done", f"now played by {role.address}"))
-        _check_lineup(spare, emit)
-
-    async def _is_locked(self) -> bool:
-        """Whether any board is locked down. If none answers, whether this computer has a key."""
-
-        async def ask(keeper: BoardKeeper) -> bool | None:
-            with contextlib.suppress(DeckError, TimeoutError):
-                async with asyncio.timeout(LOCKED_PATIENCE), self._board(keeper) as board:
-                    return await lockdown.is_locked(board)
-            return None
-
-        answers = set(await asyncio.gather(*map(ask, self.keepers))) - {None}
-        return any(answers) if answers else key_file().exists() or given_keys_folder().exists()
+        brand, warning = self.booth.brand, self.warning()
+        return tile.ShowSnapshot(
+            self.plan, tuple(faces), tuple(stages), warning, is_last, brand, self._mistake
+        )
 
     async def set_resume(self, resume: bool, emit: Emit) -> None:
         """Sets `resume` on the boards, and in the file, or the next start would undo it."""
@@ -217,31 +246,40 @@ class Show:
                 return "does not resume after a power cut"
             await keeper.begin(board)
             await keeper.note_board(board)
-            await self._save_logbook(emit)
-            _check_lineup(keeper, emit)
+            await self.save_logbook(emit)
+            keeper.check_lineup(emit)
             if board.facts.model and board.facts.model.power_button:
                 return "resumes after a power cut, once its power button is pressed"
             return "resumes after a power cut"
 
         if resume != self.plan.resume:
-            await self._adopt(lambda plan: replace(plan, resume=resume))
+            async with self.changing:
+                await self.save_change(lambda plan: replace(plan, resume=resume))
+                await self.take_up(
+                    replace(self.booth, plan=replace(self.plan, resume=resume)), emit
+                )
         _check(await self.on_each_board(switch, emit))
 
     async def end(self, emit: Emit, *, poweroff: bool) -> None:
         """A shutdown stops the demos itself, and keeps the show for the morning."""
         action = BoardKeeper.shut_down if poweroff else BoardKeeper.stop
-        _check(await self.on_each_board(action, emit, skip_off=poweroff))
+        keepers = [keeper for keeper in self.keepers if not (poweroff and keeper.tile.off)]
+        _check(await self.on_each_board(action, emit, keepers))
+
+    async def reboot(self, name: str, emit: Emit) -> None:
+        keeper = self.keepers[self.plan.find(name)]
+        _check(await self.on_each_board(BoardKeeper.reboot, emit, [keeper]))
 
     async def on_each_board(
-        self, action: Action, emit: Emit, *, skip_off: bool = False
+        self, action: Action, emit: Emit, only: list[BoardKeeper] | None = None
     ) -> fleet.Outcomes:
         """Emits a step for each board's action, which returns a few words on how it went."""
 
         async def act(keeper: BoardKeeper) -> str:
-            async with self._board(keeper) as board:
+            async with self.board(keeper) as board:
                 return await action(keeper, board)
 
-        keepers = [keeper for keeper in self.keepers if not (skip_off and keeper.tile.off)]
+        keepers = self.keepers if only is None else only
         return await fleet.for_each_board({each.role.label: act(each) for each in keepers}, emit)
 
     async def read_journals(self, emit: Emit) -> tuple[list[report.Row], fleet.Outcomes]:
@@ -255,42 +293,36 @@ class Show:
             return f"{plural(sum(entry.restarts for entry in entries), 'restart')} on record"
 
         outcomes = await self.on_each_board(read, emit)
+        await self.save_logbook(emit)
+        if not self.rehearsal:
+            await swapped_out.read_journals(self.logbook, self.plan, over_cables=True)
         return [row for keeper in self.keepers for row in journals.get(keeper, [])], outcomes
 
     def save_report(self, path: Path, away: list[str], now: float) -> None:
         """`away` are the boards whose journals could not be read just now."""
-        log, labels = self._logbook.save(), [role.label for role in self.plan.boards]
+        log, labels = self.logbook.save(), [role.label for role in self.plan.boards]
         days = report.days(log, labels, now)
         if is_page(path):
-            report.save_report(path, self.plan.heading(self.path.stem), log, labels, days, away)
+            report_page.save_report(path, self.plan, self.booth.brand, log, days, away)
         else:
             export(path, report.SUMMARY, report.summary_rows(log, labels, days))
 
-    async def _adopt(self, change: Callable[[ShowFile], ShowFile]) -> None:
+    async def save_change(self, change: Callable[[ShowFile], ShowFile]) -> None:
+        """A rehearsal leaves the file as it is."""
         from demos.show.saving import save_change
 
-        await blocking(lambda: save_change(self.path, self.plan, change))
-        self.plan = change(self.plan)
-        for keeper in self.keepers:
-            keeper.show = self.plan
+        if not self.rehearsal:
+            await blocking(lambda: save_change(self.path, self.plan, change))
 
-    def _board(self, keeper: BoardKeeper) -> contextlib.AbstractAsyncContextManager[Board]:
+    @contextlib.asynccontextmanager
+    async def board(self, keeper: BoardKeeper) -> AsyncIterator[Board]:
         if self.is_playing:
-            return contextlib.nullcontext(keeper.connected())
-        return open_board(keeper.role.address)
+            yield keeper.connected()
+        else:
+            async with open_board(keeper.address) as board:
+                yield board
 
 
 def _check(outcomes: fleet.Outcomes) -> None:
     if failure := fleet.failure(outcomes):
         raise failure
-
-
-def _check_lineup(keeper: BoardKeeper, emit: Emit) -> None:
-    """Tells what a board has left out, and raises if it would not resume."""
-    lineup = keeper.tile.lineup
-    for reason in lineup.skipped:
-        emit(Note(f"{keeper.role.label}: {reason}", "warning"))
-    if lineup.waits_for_clips:
-        emit(Note("A clip of up to 5 MB is sent while this computer runs the show."))
-    if lineup.cannot_resume:
-        raise lineup.cannot_resume

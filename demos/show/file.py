@@ -1,4 +1,4 @@
-"""The show file: which boards, what each one plays, and the checks that need no board."""
+"""The show file: which boards, what each one plays, and the checks on its own text."""
 
 import contextlib
 import os
@@ -10,34 +10,36 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from assets.catalog.advice import FLASH_TARGET
-from assets.catalog.boards import board_model, board_models
+from assets.catalog.boards import BoardModel, board_model, board_models, find_model
 from assets.catalog.demos import Threads
 from assets.core.durations import parse_duration
 from assets.core.errors import DeckError, Misuse
 from assets.core.text import suggestion
-from assets.files.store import unreadable
-from assets.files.tomlfile import BACKSLASHES, Place, Table, mistake, read_toml
+from assets.files.tomlfile import Place, Table
 from demos.link.address import parse_address
-from demos.link.saved import book, check_name
-from demos.run.choice import Choice, canonical, check_mode
-from demos.run.inventory import local_file
+from demos.link.saved import Book, book, check_name
+from demos.run.choice import check_mode
 
 MOST_BOARDS = 24
 MOST_DEMOS = 50
 # Bytes. The most that a QR code holds and still fits a terminal of 80x24.
 LONGEST_LINK = 78
 DEFAULT_DURATION = "5 min"
-# No clip on a board is named like this.
-ON_THIS_COMPUTER = re.compile(r"\.\.?/|[A-Za-z]:/|.*\\")
 
 
 class Turn(Table, frozen=True, kw_only=True, omit_defaults=True):
     demo: str
+    title: str = ""
     duration: str | float | None = None
     source: str | int | None = None
     mode: str | None = None
     threads: Threads | None = None
     talk: str = ""
+    # Whether visitors see its rate.
+    figure: bool = True
+    # For a model, and for a script.
+    labels: str | None = None
+    words: tuple[str, ...] = ()
 
 
 class Role(Table, frozen=True, kw_only=True, omit_defaults=True):
@@ -45,6 +47,7 @@ class Role(Table, frozen=True, kw_only=True, omit_defaults=True):
 
     name: str = ""
     address: str
+    model: str = ""
     duration: str | float = DEFAULT_DURATION
     mode: str | None = None
     demos: tuple[str | Turn, ...]
@@ -52,6 +55,10 @@ class Role(Table, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def label(self) -> str:
         return self.name.strip() or self.address
+
+    def public_name(self, number: int) -> str:
+        """A role with no name goes by its number, since its address is private."""
+        return self.name.strip() or f"Board {number}"
 
     @property
     def turns(self) -> list[Turn]:
@@ -69,6 +76,8 @@ class ShowFile(Table, frozen=True, kw_only=True, omit_defaults=True):
     format: int = 1
     title: str = ""
     subtitle: str = ""
+    company: str = ""
+    logo: str = ""
     accent: str = ""
     link: str = ""
     resume: bool = True
@@ -88,16 +97,6 @@ class ShowFile(Table, frozen=True, kw_only=True, omit_defaults=True):
 
     def with_role(self, index: int, role: Role) -> "ShowFile":
         return replace(self, boards=(*self.boards[:index], role, *self.boards[index + 1 :]))
-
-    def moved(self, old: Path, new: Path) -> "ShowFile":
-        """Returns the show for a file in another folder, with its clips still found."""
-
-        def carry(turn: Turn) -> Turn:
-            clip = _clip_here(turn.source, old) if isinstance(turn.source, str) else None
-            return replace(turn, source=clip) if clip and old != new else turn
-
-        roles = (role.with_turns([carry(turn) for turn in role.turns]) for role in self.boards)
-        return replace(self, boards=tuple(roles))
 
 
 class Origin(Struct, frozen=True):
@@ -119,22 +118,11 @@ class Mistake(Misuse):
         self.place = place
 
 
-def load_show(path: Path, *, new_names: bool = False) -> ShowFile:
-    """Reads and checks a show file.
+def check_boards(show: ShowFile, *, new_names: bool = False) -> None:
+    """Checks all of a show but its demos and its logo.
 
     With `new_names`, a role may name a board that is not saved yet, as for a ready card.
     """
-    show = read_toml(path, ShowFile)
-    try:
-        check_plan(show, path.parent, new_names=new_names)
-    except Mistake as error:
-        problem = error.message[0].lower() + error.message[1:].rstrip(".")
-        raise mistake(path, error.place, problem, error.fix) from error
-    return show
-
-
-def check_plan(show: ShowFile, folder: Path, *, new_names: bool = False) -> None:
-    """Finds every kind of mistake that can be found with no board at hand."""
     accent_colour(show)
     if len(show.link.strip().encode()) > LONGEST_LINK:
         message = f"The link is over {LONGEST_LINK} characters, so its QR code would not fit."
@@ -151,7 +139,9 @@ def check_plan(show: ShowFile, folder: Path, *, new_names: bool = False) -> None
         if role.label.casefold() in (other.label.casefold() for other in earlier):
             message = f"Two boards are called '{role.label}'."
             raise Mistake(place, message, "Give each board a name of its own.")
-        choices(role, folder, place)
+        if not 1 <= len(role.demos) <= MOST_DEMOS:
+            message = f"'{role.label}' needs 1 to {MOST_DEMOS} demos, and has {len(role.demos)}."
+            raise Mistake((*place, "demos"), message, "'dpudeck demos' lists them.")
 
 
 def accent_colour(show: ShowFile) -> str | None:
@@ -167,12 +157,17 @@ def accent_colour(show: ShowFile) -> str | None:
 
 def check_role(role: Role, place: Place = (), *, new_names: bool = False) -> str | None:
     """Checks all of a role but its demos. Returns where its address leads."""
-    with _at(*place, "duration"):
+    with at(*place, "duration"):
         parse_duration(role.duration)
     if role.mode is not None:
-        with _at(*place, "mode"):
+        with at(*place, "mode"):
             check_mode(role.mode)
-    with _at(*place, "address"):
+    if role.model.strip():
+        with at(*place, "model"):
+            board_model(role.model)
+    with at(*place, "address"):
+        if (address := parse_address(role.address)) and address.kind == "sim":
+            board_model(address.place)
         return destination(role.address, new_names)
 
 
@@ -184,7 +179,6 @@ def destination(text: str, new_names: bool = False) -> str | None:
         name = check_name(text) if new_names else _saved_name(text)
         return f"saved {name.casefold()}"
     if address.kind == "sim":
-        board_model(address.place)
         return None
     return address.endpoint if address.port else address.place
 
@@ -193,7 +187,7 @@ def _saved_name(text: str) -> str:
     try:
         return book().load().named(text).name
     except Misuse as error:
-        flash = f"'dpudeck flash --show FILE BOARD {FLASH_TARGET}'"
+        flash = f"'dpudeck flash --show FILE {FLASH_TARGET}'"
         error.fix += f" If its card is not written yet, {flash} saves the name."
         raise
 
@@ -203,74 +197,35 @@ def known_addresses() -> list[str]:
     return [*saved, *(f"sim:{model.id}" for model in board_models())]
 
 
-def choices(role: Role, folder: Path, place: Place = ()) -> list[Choice]:
-    """Returns the role's playlist. A clip's name counts from `folder`, where the show file is."""
-    if not 1 <= len(role.demos) <= MOST_DEMOS:
-        message = f"'{role.label}' needs 1 to {MOST_DEMOS} demos, and has {len(role.demos)}."
-        raise Mistake((*place, "demos"), message, "'dpudeck demos' lists them.")
-    return [
-        check_turn(turn, role, folder, (*place, "demos", n)) for n, turn in enumerate(role.turns)
-    ]
+def meant_model(role: Role, known: Book) -> BoardModel | None:
+    """Returns the role's `model`, or else that which its address or its saved board tells."""
+    address = parse_address(role.address)
+    if address is None:
+        saved = known.find(role.address)
+    else:
+        there = (it for it in known.boards if it.address == str(address) or it.role == role.label)
+        saved = known.find(role.name) or next(there, None)
+    is_named = address and (address.kind == "sim" or address.place.endswith(".local"))
+    named = address.place.removesuffix(".local") if address and is_named else ""
+    names = role.model, named, saved.model if saved else ""
+    return next(filter(None, map(find_model, filter(None, names))), None)
 
 
-def check_turn(turn: Turn, role: Role, folder: Path, place: Place = ()) -> Choice:
-    with _at(*place, "duration"):
-        seconds = parse_duration(role.duration if turn.duration is None else turn.duration)
-    with _at(*place, "mode"):
-        mode = role.mode if turn.mode is None else turn.mode
-        mode = None if mode is None else check_mode(mode)
-    source = None if turn.source is None else str(turn.source).strip()
-    if source and not Choice(turn.demo, source).camera:
-        source = _clip_here(source, folder) or source
-    with _at(*place):
-        return canonical(Choice(turn.demo, source, turn.threads, mode, seconds))
+def suits(role: Role, model: BoardModel, known: Book) -> bool:
+    """Any release of the role's model will do, unless its `model` names one."""
+    meant = meant_model(role, known)
+    return not meant or (meant.id == model.id if "@" in role.model else meant.board == model.board)
 
 
-def _clip_here(source: str, folder: Path) -> str | None:
-    with contextlib.suppress(OSError, RuntimeError, ValueError):
-        if (clip := folder / Path(source).expanduser()).is_file():
-            return str(clip.absolute())
-    return None
+def local_path(text: str, folder: Path) -> Path:
+    """Returns the file that a show in this folder names. It may have been written on Windows."""
+    return Path(os.path.abspath(folder / os.path.expanduser(text.strip().replace("\\", "/"))))
 
 
 @contextlib.contextmanager
-def _at(*place: str | int) -> Iterator[None]:
+def at(*place: str | int) -> Iterator[None]:
+    """Gives any error in the block this place in the file."""
     try:
         yield
     except DeckError as error:
         raise Mistake(place, error.message, error.fix) from error
-
-
-def check_clips(show: ShowFile, folder: Path) -> list[str]:
-    """Raises for a clip that cannot play. Returns a warning for each that only a board can have."""
-    warnings = []
-    for role in show.boards:
-        for choice in choices(role, folder):
-            if not choice.source or choice.camera:
-                continue
-            who = f"{role.label}, {choice.demo}"
-            if file := local_file(choice.source):
-                _check_contents(file, who)
-                continue
-            if re.search(r"[\b\t\n\f\r]", choice.source):
-                raise Misuse("bad-source", f"{who}: {choice.source!r} is no path.", BACKSLASHES)
-            wanted = folder / choice.source
-            near = suggestion(wanted.name, (clip.name for clip in wanted.parent.glob("*")))
-            missing = f"{who}: there is no file '{choice.source}' here."
-            if ON_THIS_COMPUTER.match(choice.source) or os.path.isdir(wanted):
-                fix = f"{near}A clip's path counts from {folder.absolute()}."
-                raise Misuse("bad-source", missing, fix)
-            warnings.append(f"{missing} {near}Unless the board has it, that demo is left out.")
-    return warnings
-
-
-def _check_contents(file: Path, who: str) -> None:
-    try:
-        with file.open("rb") as stream:
-            start = stream.read(4096)
-    except OSError as error:
-        raise unreadable(file, error) from error
-    # Such as a web page or a Git LFS pointer that was saved in the clip's place.
-    if b"\0" not in start:
-        what = "text, and not a video" if start else "empty"
-        raise Misuse("bad-source", f"{who}: {file} is {what}.", "Copy the clip again.")

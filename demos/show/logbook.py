@@ -1,4 +1,4 @@
-"""What this computer knows of a show's days: who held each role, what played, what was chosen.
+"""Keeps the record of a show's days, in a file beside the show's own.
 
 A board's journal has no clock, knows nothing of swaps, and is out of reach once the board is dead.
 """
@@ -9,119 +9,59 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-
-from msgspec import Struct
 
 from assets.core.errors import DeckError
 from assets.files.paths import state_dir
-from assets.files.store import Store, Versioned
-from demos.agent.journal import show_flags
+from assets.files.store import Store
 from demos.agent.protocol import BOOT_ID_LENGTH
 from demos.board.board import JournalEntry
 from demos.board.facts import Facts
-from demos.show import timeline
+from demos.show import recent, timeline
+from demos.show.causes import Cause
 from demos.show.file import Role
+from demos.show.log import (
+    KEPT_FOR,
+    Log,
+    RoleHolder,
+    RoleLog,
+    VisitorChoice,
+    beginning,
+    read_journal,
+    read_until_swap,
+)
 from demos.show.timeline import State, TimeSpan
 
-KEPT_FOR = 14 * 86400
 # Two looks further apart than this, as when the lid was closed, say nothing of the time between.
 LONGEST_GAP = 5.0
-# The most seconds from sending a board its playlist to noting that board here.
-LONGEST_JOIN = 120.0
+ENDING = ".logbook.json"
 
 
-class DemoFigures(Struct, frozen=True):
-    demo: str | None = None
-    running_s: int = 0
-    mean_rate: float | None = None
-    lowest_rate: float | None = None
-    unit: str | None = None
-    restarts: int = 0
-    hottest_c: float | None = None
-    mean_power_w: float | None = None
-
-
-def _sum_up(demo: str, journal: Sequence[JournalEntry]) -> DemoFigures:
-    entries = [entry for entry in journal if entry.demo == demo]
-    totals = [entry for entry in entries if entry.kind == "total"]
-    rated = [entry for entry in totals if entry.rate is not None]
-    temperatures = [entry.temperature for entry in totals if entry.temperature is not None]
-    return DemoFigures(
-        demo=demo,
-        running_s=round(sum(entry.seconds for entry in totals)),
-        mean_rate=_mean([(entry.rate, entry.seconds) for entry in rated]),
-        lowest_rate=min((entry.rate or 0 for entry in rated), default=None),
-        unit=rated[-1].unit if rated else None,
-        restarts=sum(entry.restarts for entry in entries),
-        hottest_c=max(temperatures, default=None),
-        mean_power_w=_mean([(entry.power, entry.seconds) for entry in totals]),
-    )
-
-
-def _mean(readings: Sequence[tuple[float | None, float]]) -> float | None:
-    """Weights each reading by how long it lasted."""
-    known = [(value, seconds) for value, seconds in readings if value is not None and seconds]
-    if not known:
-        return None
-    return round(sum(value * seconds for value, seconds in known) / sum(s for _, s in known), 2)
-
-
-class RoleHolder(Struct):
-    """A board that has played a role. `since` is when this computer first saw it do so."""
-
-    id: str
-    address: str
-    model: str
-    simulated: bool
-    since: float
-    # What its watts measure.
-    power_label: str = ""
-    # When each of its boots began.
-    boots: dict[str, float] = {}
-    # The rest is from the last reading of its journal.
-    spans: list[TimeSpan] = []
-    demos: list[DemoFigures] = []
-    uptimes: list[int] = []
-    estimated: bool = False
-    # The periods in which it ran the show at unknown times. Release 0.2.0 stored none.
-    undated: list[TimeSpan] | None = None
-    # Its uptime when this computer first logged in. A playlist from before that is another's.
-    uptime_at_login: int = 0
-
-    def undated_periods(self) -> list[TimeSpan]:
-        if self.undated is None and self.estimated:
-            return [TimeSpan(0, max(self.boots.values()), "unknown")]
-        return self.undated or []
-
-
-class RoleLog(Struct):
-    holders: list[RoleHolder] = []
-    # What the board was seen to do, and when it gave no answer. It may have played on then.
-    watched: list[TimeSpan] = []
-    silent: list[TimeSpan] = []
-    # When, and which demo.
-    choices: list[tuple[float, str]] = []
-
-
-class Log(Versioned):
-    roles: dict[str, RoleLog] = {}
-
-    def of(self, label: str) -> RoleLog:
-        return self.roles.setdefault(label, RoleLog())
+def logbook_path(show_file: Path) -> Path:
+    return show_file.with_name(show_file.stem + ENDING)
 
 
 class Logbook:
     """Notes wait in memory until `save`, which merges them with those of any other command."""
 
     def __init__(self, show_file: Path) -> None:
+        # Release 0.2.0 kept every logbook here. Now only that of a read-only booth is.
         name = hashlib.sha256(os.fsencode(show_file.resolve())).hexdigest()[:16]
-        self._store = Store(state_dir() / "logbooks" / f"{name}.json", Log)
+        places = [logbook_path(show_file.resolve()), state_dir() / "logbooks" / f"{name}.json"]
+        if not os.access(places[0].parent, os.W_OK):
+            places.reverse()
+        self._store, self._other = (Store(path, Log) for path in places)
         self._changes: deque[Callable[[Log], None]] = deque()
         self._saving = threading.Lock()
         self._boots: dict[str, str] = {}
         self._looked: dict[str, float] = {}
+        self._causes: dict[str, Cause | None] = {}
+        self._is_merged = False
+        # The show's roles. The record of any other may be that of one that was renamed.
+        self.labels: Collection[str] = ()
+        # Whether it has a note that another command, such as a handover, should not wait for.
+        self.has_news = False
 
     def note_board(self, role: Role, facts: Facts, uptime: float, now: float) -> None:
         boot = facts.boot_id[:BOOT_ID_LENGTH]
@@ -130,6 +70,10 @@ class Logbook:
         self._boots[role.label] = boot
 
         def change(log: Log) -> None:
+            for label, other in list(log.roles.items()):
+                is_gone = label not in (*self.labels, role.label)
+                if is_gone and other.holders and other.holders[-1].id == facts.id:
+                    _rename(log, label, role.label)
             holders = log.of(role.label).holders
             if not holders or holders[-1].id != facts.id:
                 model = facts.model.name if facts.model else facts.hostname
@@ -155,88 +99,82 @@ class Logbook:
 
         self._changes.append(change)
 
-    def note_choice(self, label: str, demo: str, now: float) -> None:
-        self._changes.append(lambda log: log.of(label).choices.append((now, demo)))
+    def note_cause(self, label: str, cause: Cause | None) -> None:
+        """Takes each look at a board. A cause is noted when it begins."""
+        before, self._causes[label] = self._causes.get(label), cause
+        if cause and not (before and before[1:] == cause[1:]):
+            self._changes.append(lambda log: log.of(label).causes.append(cause))
+
+    def note_choice(self, label: str, choice: VisitorChoice) -> None:
+        self._changes.append(lambda log: log.of(label).choices.append(choice))
+        self.has_news = True
+
+    def note_titles(self, label: str, titles: Mapping[str, str]) -> None:
+        self._changes.append(lambda log: log.of(label).titles.update(titles))
+
+    def note_renaming(self, old: str, new: str) -> None:
+        self._changes.append(lambda log: _rename(log, old, new))
 
     def note_journal(
-        self, label: str, board_id: str, entries: Sequence[JournalEntry], now: float
+        self, label: str | None, board_id: str, entries: Sequence[JournalEntry], now: float
     ) -> None:
+        """`label` is the role that the board holds now, if any."""
+
         def change(log: Log) -> None:
-            holders = log.of(label).holders
-            if holders and holders[-1].id == board_id:
+            for each in log.roles.values():
+                for holder, swapped in each.unread():
+                    if holder.id == board_id:
+                        read_until_swap(holder, entries, swapped)
+            role = log.roles.get(label or "")
+            if role and role.holders and role.holders[-1].id == board_id:
                 for name, other in self._roles_elsewhere(board_id):
-                    holders[-1].boots = other.holders[-1].boots | holders[-1].boots
-                    if name == label and _beginning(holders[-1], entries) is None:
-                        _take_over(log.of(label), other, now)
-                _read_journal(holders[-1], entries, now)
+                    holder, same = role.holders[-1], other.holders[-1]
+                    holder.boots = same.boots | holder.boots
+                    is_earlier = len(role.holders) == 1 and same.since < holder.since
+                    if name == label and is_earlier and beginning(holder, entries) is None:
+                        role.merge(other)
+                read_journal(role.holders[-1], entries, now)
 
         self._changes.append(change)
 
     def _roles_elsewhere(self, board_id: str) -> Iterator[tuple[str, RoleLog]]:
-        """Yields this board's roles in other logbooks, as of a file that was copied or moved."""
-        for file in sorted(set(self._store.path.parent.glob("*.json")) - {self._store.path}):
+        """Yields this board's roles in other logbooks, as of a file that was copied or renamed."""
+        files = {*state_dir().glob("logbooks/*.json"), *self._store.path.parent.glob(f"*{ENDING}")}
+        with contextlib.suppress(DeckError):
+            files |= {logbook_path(path.resolve()) for path in recent.remembered()}
+        for file in sorted(files - {self._store.path}):
             with contextlib.suppress(DeckError):
                 for name, role in Store(file, Log).load().roles.items():
                     if role.holders and role.holders[-1].id == board_id:
                         yield name, role
 
+    def load(self) -> Log:
+        """Returns what has been saved."""
+        return self._with_other(self._store.load())
+
+    def _with_other(self, log: Log) -> Log:
+        for label, role in self._other.load().roles.items():
+            log.of(label).merge(role)
+        return log
+
     def save(self) -> Log:
         """Merges the notes into the file, and may run in a thread. Notes that fail are dropped."""
         with self._saving:
+            self.has_news = False
             changes = [self._changes.popleft() for _ in range(len(self._changes))]
             # Each board is noted afresh, in case this save fails.
             self._boots.clear()
             with self._store.edit() as log:
+                if not self._is_merged:
+                    self._with_other(log)
                 for change in changes:
                     change(log)
                 for role in log.roles.values():
-                    _forget_before(role, time.time() - KEPT_FOR)
+                    role.forget_before(time.time() - KEPT_FOR)
+            self._is_merged = True
             return log
 
 
-def _beginning(holder: RoleHolder, entries: Sequence[JournalEntry]) -> int | None:
-    """Returns the row at which this computer began the show, or None if it joined one under way."""
-    for index, entry in reversed(list(enumerate(entries))):
-        is_ours = entry.boot in holder.boots and entry.uptime >= holder.uptime_at_login
-        if entry.kind == "plan" and is_ours:
-            early = holder.since - holder.boots[entry.boot] - entry.uptime
-            # After a power cut, a playlist that is sent again carries the same show on.
-            if -2 <= early <= LONGEST_JOIN and not (index and entries[index - 1].kind == "reset"):
-                return index
-    return None
-
-
-def _take_over(role: RoleLog, other: RoleLog, now: float) -> None:
-    """Adds what another logbook knows of the role from before this one met its board."""
-    (*earlier, same), holder = other.holders, role.holders[-1]
-    if len(role.holders) == 1 and same.since < holder.since:
-        role.choices[:0] = [choice for choice in other.choices if choice[0] < holder.since]
-        role.watched = timeline.known([role.watched, other.watched], 0, now)
-        role.silent = timeline.known([role.silent, other.silent], 0, now)
-        role.holders[:0], holder.since = earlier, same.since
-        holder.uptime_at_login = same.uptime_at_login
-
-
-def _read_journal(holder: RoleHolder, entries: Sequence[JournalEntry], now: float) -> None:
-    booted = timeline.boot_times(entries, holder.boots)
-    flags = show_flags(entry.kind for entry in entries)
-    rows = list(zip(entries, flags, strict=True))[_beginning(holder, entries) :]
-    shown = [entry for entry, in_show in rows if in_show]
-    demos = dict.fromkeys(entry.demo for entry in shown if entry.demo)
-    holder.demos = [_sum_up(demo, shown) for demo in demos]
-    holder.uptimes = list({entry.boot: entry.uptime for entry, _ in rows}.values())
-    holder.estimated = len(booted) > len(holder.boots)
-    # A board that came back with no playlist has written no row since.
-    latest = max(holder.boots, key=lambda boot: holder.boots[boot])
-    if rows and rows[-1][0].boot != latest:
-        rows.append((JournalEntry(latest, 0, "boot", ""), rows[-1][1]))
-    holder.spans = timeline.from_journal(rows, booted, now)
-    holder.undated = timeline.undated(rows, booted)
-
-
-def _forget_before(role: RoleLog, oldest: float) -> None:
-    role.watched = [span for span in role.watched if span.end > oldest]
-    role.silent = [span for span in role.silent if span.end > oldest]
-    role.choices = [choice for choice in role.choices if choice[0] > oldest]
-    while len(role.holders) > 1 and role.holders[1].since < oldest:
-        del role.holders[0]
+def _rename(log: Log, old: str, new: str) -> None:
+    record = log.roles.pop(old, RoleLog())
+    log.of(new).merge(record)

@@ -43,8 +43,21 @@ def _store() -> Store[RecentShows]:
     return Store(state_dir() / "shows.json", RecentShows)
 
 
+def remembered() -> list[Path]:
+    return [*map(Path, _store().load().files)]
+
+
 def recent_shows() -> list[Path]:
-    return [path for path in map(Path, _store().load().files) if path.is_file()]
+    return [path for path in remembered() if path.is_file()]
+
+
+def recent_plans() -> dict[Path, ShowFile]:
+    """Returns those that can be read, unchecked."""
+    plans = {}
+    for path in recent_shows():
+        with contextlib.suppress(DeckError):
+            plans[path] = read_toml(path, ShowFile)
+    return plans
 
 
 def cost_of_forgetting(name: str) -> str:
@@ -52,12 +65,11 @@ def cost_of_forgetting(name: str) -> str:
     board = book().load().find(name)
     if not board:
         return ""
-    shows = []
-    for path in recent_shows():
-        with contextlib.suppress(DeckError):
-            addresses = [role.address.strip() for role in read_toml(path, ShowFile).boards]
-            if board.name.casefold() in map(str.casefold, addresses):
-                shows.append(str(path))
+    shows = [
+        str(path)
+        for path, plan in recent_plans().items()
+        if board.name.casefold() in (role.address.strip().casefold() for role in plan.boards)
+    ]
     if not shows:
         return ""
     return (

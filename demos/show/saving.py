@@ -232,7 +232,9 @@ def _changes(table: Container, old: Entry, new: Entry, origins: Sequence[Origin]
     """Returns the new text of each value that changes, which is empty for a key that goes."""
     changes, before = {}, _fields(old)
     for key, value in _fields(new).items():
-        if isinstance(array := table.get(key), Array):
+        if key == "words" and value != before[key]:
+            changes[key] = _spell(value) if value else ""
+        elif key != "words" and isinstance(array := table.get(key), Array):
             if (source := _edit_array(array, before[key], value, origins)) != array.as_string():
                 changes[key] = source
         elif value != before[key] and not isinstance(value, tuple):

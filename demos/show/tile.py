@@ -9,9 +9,10 @@ from assets.catalog.boards import BoardModel
 from assets.catalog.demos import all_demos
 from assets.core.errors import DeckError
 from assets.core.events import Event
+from assets.report.brand import Brand
 from demos.link.base import IF_SILENT
 from demos.results.scan import Problem
-from demos.run.choice import Choice, title
+from demos.run.choice import Choice
 from demos.run.status import MONITOR_GONE, STALE_AFTER, Status
 from demos.show.file import Role, ShowFile
 from demos.show.timeline import State
@@ -35,8 +36,9 @@ class Caption(Struct, frozen=True):
     talk: str = ""
     # As the journal names it.
     demo: str = ""
-    models: tuple[str, ...] = ()
     jobs_per_frame: int | None = None
+    # Whether visitors see its rate.
+    figure: bool = True
 
 
 class Lineup(Struct, frozen=True):
@@ -48,6 +50,8 @@ class Lineup(Struct, frozen=True):
     waits_for_clips: bool = False
     # The board plays, but would stay idle after a power cut.
     cannot_resume: DeckError | None = None
+    # Why the board still has the playlist from before the show was changed.
+    not_changed: str = ""
 
 
 class Tile(Struct):
@@ -63,6 +67,8 @@ class Tile(Struct):
     answers: bool = False
     # A person shut the board down, so its silence is no alarm.
     off: bool = False
+    # A person is rebooting it.
+    rebooting: bool = False
     # A demo has been seen running.
     has_played: bool = False
     lineup: Lineup = Lineup()
@@ -116,6 +122,8 @@ def summarise(name: str, tile: Tile, now: float) -> BoardSnapshot:
         messages.append(IN_USE)
     if error := tile.lineup.cannot_resume:
         messages.append(f"{error.message} {error.fix}")
+    if reason := tile.lineup.not_changed:
+        messages.append(f"It plays its earlier playlist. {reason}")
     notes = (*messages, *status.notes, *tile.lineup.skipped)
     return BoardSnapshot(
         name,
@@ -174,6 +182,8 @@ def _condition(tile: Tile, now: float) -> Condition:
         return "off"
     if tile.preparing:
         return "starting"
+    if tile.rebooting:
+        return "rebooting"
     if not status or tile.error:
         return "connecting"
     if status.link != "up":
@@ -188,8 +198,8 @@ def _alarm(tile: Tile, now: float) -> str | None:
     if tile.off or (tile.preparing and not tile.error):
         return None
     if _live(tile, now):
-        return status.alarm
-    rebooting = not tile.error and "rebooting" in (status.link, status.state)
+        return None if tile.rebooting else status.alarm
+    rebooting = tile.rebooting or (not tile.error and "rebooting" in (status.link, status.state))
     if now - tile.heard < (REBOOT_ALLOWANCE if rebooting else ALARM_AFTER):
         return None
     if tile.error:
@@ -243,6 +253,13 @@ class ShowSnapshot(Event, frozen=True):
     warning: str = ""
     # The watch ends with this one.
     is_last: bool = False
+    brand: Brand = Brand()
+    # Why a change to the show's files has not been taken up.
+    mistake: str = ""
+
+    @property
+    def subtitle(self) -> str:
+        return " · ".join(filter(None, (self.brand.company, self.plan.subtitle.strip())))
 
     @property
     def boards(self) -> tuple[BoardSnapshot, ...]:
@@ -250,8 +267,7 @@ class ShowSnapshot(Event, frozen=True):
 
 
 def stage(number: int, role: Role, board: BoardSnapshot, tile: Tile) -> Stage:
-    """`number` names a board that has no name, since its address is not for visitors."""
-    name, demos = role.name.strip() or f"Board {number}", tile.lineup.captions
+    name, demos = role.public_name(number), tile.lineup.captions
     status, phase = tile.status or Status(), _phase(board, tile)
     if phase == "away" or (phase == "idle" and tile.chosen is None):
         return Stage(name, phase, demos)
@@ -262,8 +278,8 @@ def stage(number: int, role: Role, board: BoardSnapshot, tile: Tile) -> Stage:
     if phase != "playing" or not caption:
         return Stage(name, "starting", demos, caption, index)
     jobs = 1 if board.unit == "fps" else caption.jobs_per_frame
-    fps = board.rate / jobs if board.rate and jobs and not board.stale else None
-    return Stage(name, phase, demos, caption, index, fps, _sentence(caption, tile, fps))
+    fps = board.rate / jobs if board.rate and jobs and caption.figure and not board.stale else None
+    return Stage(name, phase, demos, caption, index, fps, _sentence(tile, fps))
 
 
 def _phase(board: BoardSnapshot, tile: Tile) -> Phase:
@@ -282,21 +298,13 @@ def _unlisted(status: Status) -> Caption | None:
     """Returns a caption for the demo that stands in for those set aside."""
     if not status.running:
         return None
-    choice = Choice(status.running)
-    return Caption(title(choice) if choice.id in all_demos() else "A demo")
+    row = all_demos().get(Choice(status.running).id)
+    return Caption(row.title, figure=not row.slide_show) if row else Caption("A demo")
 
 
-def _sentence(caption: Caption, tile: Tile, fps: float | None) -> str:
+def _sentence(tile: Tile, fps: float | None) -> str:
     board = f"This {tile.model.name}" if tile.model else "This board"
-    if len(caption.models) == 1:
-        models = f"the {caption.models[0]} model"
-    else:
-        models = f"{len(caption.models)} AI models" if caption.models else "its AI model"
     if fps is None:
-        return f"{board} is running {models}, live."
+        return f"{board} is running the AI itself, live."
     pace = f"{fps:.0f} pictures a second" if fps >= 1.5 else f"a picture every {1 / fps:.1f} s"
-    sentence = f"{board} runs {models} on {pace}"
-    if (status := tile.status) and status.power:
-        watts = f"{status.power_label} power".strip()
-        return f"{sentence}: {fps / status.power:.1f} FPS per watt of {watts}."
-    return f"{sentence}."
+    return f"{board} runs the AI itself, on {pace}."

@@ -18,7 +18,7 @@ from typing import IO, Any
 import msgspec
 from msgspec import Struct
 
-from assets.catalog.boards import BoardModel, board_model
+from assets.catalog.boards import BoardModel, board_model, find_model
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Emit, Step
 from assets.system import WINDOWS
@@ -175,7 +175,7 @@ async def simulated_board(
     """Starts a simulated board.
 
     With `wait`, the first boot has settled, or has reached a slow countdown. With `card`, the board
-    boots only while that file holds the kit's image.
+    boots only while that file holds the kit's image, or a ready card of its model.
     """
     check_host()
     chosen = board_model(model) if isinstance(model, str) else model
@@ -203,6 +203,16 @@ async def simulated_board(
                 from demos.sim.host import clear_up_after
 
                 clear_up_after(folder)
+
+
+def model_and_card(name: str) -> tuple[BoardModel, Path | None]:
+    """Takes a model, or the file of a ready card."""
+    if find_model(name) or not (os.path.exists(name) or name.lower().endswith(".img")):
+        return board_model(name), None
+    check_host()
+    from demos.sim.ready_card import read_card
+
+    return read_card(Path(name)).model, Path(name)
 
 
 async def obey(board: SimulatedBoard, source: int, emit: Emit) -> None:

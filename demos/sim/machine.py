@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from assets.catalog.boards import platform_of
-from demos.sim import boot
+from demos.sim import boot, ready_card
 from demos.sim.cable import CablePort, Noise
 from demos.sim.card import SimulatedCard
 from demos.sim.console import BoardConsole
@@ -19,6 +19,7 @@ from demos.sim.host import Processes, copy_packages
 from demos.sim.image import holds_image
 from demos.sim.sshd import BoardSessions, Sshd
 from demos.sim.system.programs import packages
+from demos.sim.system.tree import Tree
 from demos.sim.terminal import BoardTty, Descriptor
 
 
@@ -128,10 +129,18 @@ class SimulatedMachine:
             traceback.print_exception(error)
             self.panic(f"Attempted to kill init! {error}")
 
+    def _can_boot(self) -> bool:
+        """A ready card is read once, and then the board's own files stand for it."""
+        model = self.card.model
+        if not self._image or holds_image(self._image, model):
+            return True
+        if ready_card.insert(self._image, Tree(self.card.root), model):
+            self._image = None
+        return self._image is None
+
     async def _boot(self) -> None:
         console = self.console
-        unbootable = self._image and not holds_image(self._image, self.card.model)
-        if unbootable or "wrong-switch" in self.faults:
+        if not self._can_boot() or "wrong-switch" in self.faults:
             self._enter("hung")
             return
         await self._pause()
@@ -199,11 +208,12 @@ class SimulatedMachine:
     async def _start_services(self, scripts: list[Path]) -> None:
         terminal, environment = BoardTty(24, 80), self.card.boot_environment()
         self._devices.append(terminal)
-        for script in scripts:
-            if script.is_file() and os.access(script, os.X_OK):
-                command = ("sh", "-c", '"$0" start', str(script))
-                ended = terminal.start(self.processes, command, environment, controlling=False)
-                await terminal.pour_until(ended, self.console.say)
+        usable = (script for script in scripts if script.is_file() and os.access(script, os.X_OK))
+        commands = [("sh", "-c", '"$0" start', str(script)) for script in usable]
+        first_boot = ready_card.first_boot_command(Tree(self.card.root), self.card.model)
+        for command in filter(None, (*commands, first_boot)):
+            ended = terminal.start(self.processes, command, environment, controlling=False)
+            await terminal.pour_until(ended, self.console.say)
         self._run(terminal.pour(self.console.say, 256))
 
     async def _shut_down(self, restart: bool) -> None:

@@ -16,6 +16,7 @@ from flasher.image.layout.table import HEAD, read_table
 from flasher.ready.blocks import PackedImage
 from flasher.ready.ext4_edit import edit_files
 from flasher.ready.ext4_files import Ext4Files
+from flasher.ready.ext4_map import largest_file
 from flasher.ready.fat_edit import FatVolume
 from flasher.ready.mount_marks import MountMarks
 from flasher.ready.patches import (
@@ -76,7 +77,13 @@ class ImageEditor:
 
     @property
     def root_room(self) -> int:
-        return sum(group.free for group in self._root.groups) * self._root.system.block
+        system = self._root.system
+        left_out = max(0, system.offset(system.blocks) - self._size)
+        return max(0, sum(group.free for group in self._root.groups) * system.block - left_out)
+
+    @property
+    def largest_root_file(self) -> int:
+        return largest_file(self._root.system)
 
     def find(self, patterns: Sequence[str], read: Sequence[str] = ()) -> dict[str, Found]:
         with self._refusing("its root filesystem is damaged, or has a feature that we cannot read"):

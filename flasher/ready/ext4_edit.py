@@ -1,19 +1,19 @@
-"""Removing files from, and adding small ones to, an ext2, ext3 or ext4 filesystem."""
+"""Removing files from, and adding some to, an ext2, ext3 or ext4 filesystem."""
 
 import functools
 import posixpath
 import stat
-import struct
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from assets.files.on_card import RootFile
+from flasher.image.input import length_of
 from flasher.image.layout.ext4 import BLOCK_UNINIT, WIDE, BlockGroup, crc32c
 from flasher.image.layout.reader import Read, Span, number, require
 from flasher.ready.blocks import Job
 from flasher.ready.ext4_files import (
     BLOCK_MAP,
     ENTRY_HEADER,
-    EXTENT_MAGIC,
     EXTENTS_FLAG,
     SMALL_INODE,
     DirectoryEntry,
@@ -24,15 +24,15 @@ from flasher.ready.ext4_files import (
     sealed,
     seeded_sum,
 )
+from flasher.ready.ext4_map import HAS_EXTENTS, block_map, largest_file
 from flasher.ready.patches import Draft, NoRoom, Patch, blanks, put
 
-_HAS_TYPES, _HAS_EXTENTS = 0x2, 0x40  # incompatible features
+_HAS_TYPES = 0x2  # an incompatible feature
 _QUOTA = 0x100  # a read-only feature: new files would have to be counted in hidden files
 _INODE_UNINIT = 0x1
 _INDEXED_FLAG = 0x1000
 _REGULAR, _LINK = 1, 7  # types in a directory entry
 _TAIL_TYPE, _TAIL_SIZE = 0xDE, 12
-_EXTENTS_IN_INODE = 4
 _LINKS = 0x1A
 # Ends the walk of a damaged folder that holds itself.
 _MOST_REMOVED = 100_000
@@ -70,6 +70,7 @@ class _Edit:
         self._draft = Draft(files.image.read, self._system.start, self._system.block)
         self._changed_groups: set[int] = set()
         self._freed: list[Span] = []
+        self._contents: list[Patch] = []
         self._loaded = 0
         self._removed: dict[str, Inode] = {}
 
@@ -141,20 +142,6 @@ class _Edit:
                 self._give_back(self._files.groups[group], index, count, of_inodes=False)
                 start += count
 
-    def _give_back(self, group: BlockGroup, index: int, count: int, *, of_inodes: bool) -> None:
-        system = self._system
-        block, length, free, sum_field = (
-            (group.inode_bitmap, system.inodes, _FREE_INODES, _INODE_BITMAP_SUM)
-            if of_inodes
-            else (group.bitmap, system.per_group, _FREE_BLOCKS, _BLOCK_BITMAP_SUM)
-        )
-        bitmap = self._draft.edit(system.offset(block), length // 8)
-        taken, mask = int.from_bytes(bitmap, "little"), (1 << count) - 1 << index
-        require(taken & mask == mask)
-        bitmap[:] = (taken ^ mask).to_bytes(len(bitmap), "little")
-        self._seal_bitmap(group, bitmap, sum_field)
-        self._count(group, free, count)
-
     def _inode(self, inode: int) -> Inode:
         return self._files.inode(inode, self._draft.read)
 
@@ -163,7 +150,7 @@ class _Edit:
         if folder not in self._files.folders:
             raise FileNotFoundError(folder)
         inode = self._allocate_inode()
-        raw, old = self._new_inode(file), self._removed.get(file.path)
+        raw, old = self._new_inode(inode, file), self._removed.get(file.path)
         if old and stat.S_ISREG(old.mode) and not file.is_link:
             for at in _PERMISSIONS:
                 raw[at : at + 2] = old.raw[at : at + 2]
@@ -193,41 +180,51 @@ class _Edit:
         put(header, 0x10, 4, sum(self._field(group, _FREE_INODES) for group in groups))
         if system.seed is not None:
             put(header, 0x3FC, 4, crc32c(0xFFFFFFFF, bytes(header[:0x3FC])))
-        patches = self._draft.patches()
+        patches = self._draft.patches() + self._contents
         return patches + blanks(self._freed, patches)
 
-    def _new_inode(self, file: RootFile) -> bytearray:
-        raw = bytearray(self._system.inode_size)
+    def _new_inode(self, inode: int, file: RootFile) -> bytearray:
+        system, length = self._system, length_of(file.data)
+        require(length <= largest_file(system))
+        raw = bytearray(system.inode_size)
         put(raw, 0, 2, stat.S_IFLNK | 0o777 if file.is_link else stat.S_IFREG | file.mode)
-        put(raw, 4, 4, len(file.data))
+        put(raw, 4, 4, length)
         # The image's own time, since a board's clock starts there and not at today's date.
         for time_field in (0x8, 0xC, 0x10):
             put(raw, time_field, 4, number(self._system.header, 0x30, 4))
         put(raw, _LINKS, 2, 1)
         put(raw, SMALL_INODE, 2, _EXTRA_INODE_SIZE)
         map_size = len(raw[BLOCK_MAP])
-        if file.is_link and len(file.data) < map_size:
-            block_map = file.data
-        else:
-            blocks = self._store(file.data)
-            put(raw, 0x1C, 4, len(blocks) * self._system.block // 512)
-            if self._system.features & _HAS_EXTENTS:
-                put(raw, 0x20, 4, EXTENTS_FLAG)
-                block_map = struct.pack("<4H4x", EXTENT_MAGIC, len(blocks), _EXTENTS_IN_INODE, 0)
-                for index, block in enumerate(blocks):
-                    block_map += struct.pack("<IHHI", index, 1, *divmod(block, 1 << 32))
-            else:
-                block_map = struct.pack(f"<{len(blocks)}I", *blocks)
-        raw[BLOCK_MAP] = block_map.ljust(map_size, b"\0")
+        if isinstance(file.data, bytes) and file.is_link and length < map_size:
+            raw[BLOCK_MAP] = file.data.ljust(map_size, b"\0")
+            return raw
+        runs = self._store(file.data)
+        owned = list(runs)
+
+        def store_part(part: bytes) -> int:
+            owned.extend(self._store(part))
+            return owned[-1].start
+
+        mapped = block_map(system, Inode(inode, bytes(raw)), runs, store_part)
+        raw[BLOCK_MAP] = mapped.ljust(map_size, b"\0")
+        put(raw, 0x1C, 4, sum(end - start for start, end in owned) * system.block // 512)
+        put(raw, 0x20, 4, EXTENTS_FLAG if system.features & HAS_EXTENTS else 0)
         return raw
 
-    def _store(self, data: bytes) -> list[int]:
-        size, blocks = self._system.block, []
-        require(len(data) <= _EXTENTS_IN_INODE * size)
-        for at in range(0, len(data), size):
-            blocks.append(self._allocate_block())
-            self._draft.replace(self._system.offset(blocks[-1]), data[at : at + size])
-        return blocks
+    def _store(self, data: bytes | Path) -> list[Span]:
+        """Returns the runs of blocks that it fills."""
+        system, length, done, runs = self._system, length_of(data), 0, []
+        while done < length:
+            runs.append(self._allocate_run(-(-(length - done) // system.block)))
+            start, end = map(system.offset, runs[-1])
+            part = min(end - start, length - done)
+            if isinstance(data, Path):
+                self._contents.append(Patch.of_file(Span(start, start + part), data, done))
+            else:
+                self._contents.append(Patch.of(start, data[done : done + part]))
+            self._contents += blanks([(start + part, end)], [])
+            done += part
+        return runs
 
     def _write_inode(self, inode: int, raw: bytearray) -> None:
         whole = sealed(self._system, Inode(inode, bytes(raw)))
@@ -252,32 +249,33 @@ class _Edit:
         put(raw, 0x20, 4, folder.flags & ~_INDEXED_FLAG)
         self._write_inode(folder.number, raw)
 
-    def _allocate_block(self) -> int:
+    def _allocate_run(self, most: int) -> Span:
         system = self._system
-        group = self._group_with(_FREE_BLOCKS)
+        # A large file passes over the gaps in groups that are nearly full.
+        group = self._group_with(_FREE_BLOCKS, min(most, system.per_group // 2))
         if self._initialise(group, BLOCK_UNINIT):
             taken = system.implied_bitmap(group, system.tables(self._files.groups)[group.number])
             self._new_bitmap(group.bitmap, taken, system.length(group))
-        index = self._take_bit(group, group.bitmap, system.per_group, _BLOCK_BITMAP_SUM)
-        self._count(group, _FREE_BLOCKS, -1)
-        return system.first + group.number * system.per_group + index
+        index, count = self._take_bits(group, most, of_inodes=False)
+        first = system.first + group.number * system.per_group + index
+        return Span(first, first + count)
 
     def _allocate_inode(self) -> int:
         system = self._system
-        group = self._group_with(_FREE_INODES)
+        group = self._group_with(_FREE_INODES, 1)
         if self._initialise(group, _INODE_UNINIT):
             self._new_bitmap(group.inode_bitmap, 0, system.inodes)
-        index = self._take_bit(group, group.inode_bitmap, system.inodes, _INODE_BITMAP_SUM)
-        self._count(group, _FREE_INODES, -1)
+        index, _ = self._take_bits(group, 1, of_inodes=True)
         never_used = min(self._field(group, _NEVER_USED_INODES), system.inodes - index - 1)
         self._set_field(group, _NEVER_USED_INODES, never_used)
         return group.number * system.inodes + index + 1
 
-    def _group_with(self, free: _Halves) -> BlockGroup:
-        for group in self._files.groups:
-            if self._field(group, free):
-                return group
-        raise NoRoom
+    def _group_with(self, free: _Halves, wanted: int) -> BlockGroup:
+        """Returns the first group with that many free, or else the one with the most."""
+        group = max(self._files.groups, key=lambda it: min(self._field(it, free), wanted))
+        if not self._field(group, free):
+            raise NoRoom
+        return group
 
     def _initialise(self, group: BlockGroup, flag: int) -> bool:
         """Clears the flag that says that a bitmap was never written. Returns whether it was set."""
@@ -291,18 +289,37 @@ class _Edit:
         bitmap = (taken | padding).to_bytes(self._system.block, "little")
         self._draft.replace(self._system.offset(block), bitmap)
 
-    def _take_bit(self, group: BlockGroup, block: int, length: int, sum_field: _Halves) -> int:
-        bitmap = self._draft.edit(self._system.offset(block), length // 8)
+    def _take_bits(self, group: BlockGroup, most: int, *, of_inodes: bool) -> tuple[int, int]:
+        """Takes the first free ones that lie side by side. Returns their index and their count."""
+        bitmap = self._bitmap(group, of_inodes)
         taken = int.from_bytes(bitmap, "little")
         index = (~taken & taken + 1).bit_length() - 1
-        require(index < length)
-        bitmap[index // 8] |= 1 << index % 8
-        self._seal_bitmap(group, bitmap, sum_field)
-        return index
+        later = (taken | 1 << 8 * len(bitmap)) >> index
+        count = min(most, (later & -later).bit_length() - 1)
+        require(count)
+        self._flip(group, index, -count, of_inodes)
+        return index, count
 
-    def _seal_bitmap(self, group: BlockGroup, bitmap: memoryview, sum_field: _Halves) -> None:
+    def _give_back(self, group: BlockGroup, index: int, count: int, *, of_inodes: bool) -> None:
+        mask = (1 << count) - 1 << index
+        require(int.from_bytes(self._bitmap(group, of_inodes), "little") & mask == mask)
+        self._flip(group, index, count, of_inodes)
+
+    def _bitmap(self, group: BlockGroup, of_inodes: bool) -> memoryview:
+        system = self._system
+        block = group.inode_bitmap if of_inodes else group.bitmap
+        length = system.inodes if of_inodes else system.per_group
+        return self._draft.edit(system.offset(block), length // 8)
+
+    def _flip(self, group: BlockGroup, index: int, freed: int, of_inodes: bool) -> None:
+        """Frees that many from `index` on, or takes them if `freed` is negative."""
+        bitmap = self._bitmap(group, of_inodes)
+        flipped = int.from_bytes(bitmap, "little") ^ (1 << abs(freed)) - 1 << index
+        bitmap[:] = flipped.to_bytes(len(bitmap), "little")
         if self._system.seed is not None:
+            sum_field = _INODE_BITMAP_SUM if of_inodes else _BLOCK_BITMAP_SUM
             self._set_field(group, sum_field, crc32c(self._system.seed, bytes(bitmap)))
+        self._count(group, _FREE_INODES if of_inodes else _FREE_BLOCKS, freed)
 
     def _count(self, group: BlockGroup, halves: _Halves, more: int) -> None:
         self._set_field(group, halves, self._field(group, halves) + more)

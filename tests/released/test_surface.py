@@ -10,7 +10,7 @@ import pytest
 
 from assets.core.events import Event
 from assets.files.store import Store
-from demos.show.file import load_show
+from demos.show.booth import load_booth
 from demos.sim import simulated_board
 from tests.released import surface
 from tests.support import dpudeck
@@ -88,7 +88,7 @@ def test_a_stored_file_opens_whole(name):
 
 
 def test_a_stored_show_opens_whole():
-    show = load_show(STORED / "rehearsal.toml")
+    show = load_booth(STORED / "rehearsal.toml").plan
     assert [(role.label, len(role.turns)) for role in show.boards] == [
         ("Left", 2),
         ("Middle", 3),

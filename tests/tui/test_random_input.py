@@ -20,6 +20,7 @@ from assets.core.events import ignore
 from assets.files import error_log
 from demos.show.file import Role, ShowFile
 from demos.show.saving import save_show
+from dpudeck.show import ManageShowRequest
 from flasher.host import drives
 from tests.pilot import see
 from tests.support import until
@@ -104,8 +105,8 @@ async def test_no_screen_crashes(seed, own_folder, tmp_path, monkeypatch):
         **{name: place.build for name, place in DESTINATIONS.items()},
         "editor": lambda: ShowEditorScreen(plan, path, original),
         "ready cards": lambda: ReadyCardsScreen("", path),
-        "staff": lambda: ShowScreen(plan, path),
-        "visitors": lambda: ShowScreen(plan, path, kiosk=True),
+        "staff": lambda: ShowScreen(plan, ManageShowRequest(path)),
+        "visitors": lambda: ShowScreen(plan, ManageShowRequest(path), kiosk=True),
     }
     monkeypatch.setattr(drives, "list_drives", list)
     unexpected = []

@@ -12,7 +12,8 @@ import psutil
 
 from assets.core.running import run_loop
 from assets.files.error_log import log_path
-from demos.show.file import load_show
+from demos.show.booth import load_booth
+from dpudeck.show import ManageShowRequest
 from tui.app import DeckApp
 from tui.destinations import DESTINATIONS
 from tui.screens.show.view import ShowScreen
@@ -165,7 +166,7 @@ async def screens():
 
 
 async def booth(show):
-    view = ShowScreen(load_show(Path(show)), Path(show))
+    view = ShowScreen(load_booth(Path(show)).plan, ManageShowRequest(Path(show)))
     app = DeckApp(first=view)
     async with app.run_test(size=(80, 24)) as pilot:
         await until(app, lambda: {bool(board.rate) for board in view.snapshot.boards} == {True})

@@ -9,7 +9,7 @@ from demos.bench.chart import chart, heading, summary
 from demos.bench.records import Measurement, by_run
 from dpudeck import bench as verbs
 from tui.cli.command import reporting
-from tui.cli.options import boards_option, output_option, seconds_option
+from tui.cli.options import FILE, boards_option, output_option, seconds_option
 from tui.cli.output import Output
 from tui.text.bench_rows import rows
 
@@ -30,6 +30,7 @@ from tui.text.bench_rows import rows
     help="Show earlier runs side by side, such as 3,5. 'boards' takes each board's latest.",
 )
 @output_option("Also write the figures to an .html page, or a .csv or .json file.")
+@click.option("--show", type=FILE, help="Put this show's company and logo on the page.")
 @reporting
 async def bench(
     out: Output, request: verbs.BenchRequest, history: bool, compare: str | None
@@ -39,10 +40,10 @@ async def bench(
     WHAT is DEMO[:MODEL], an .xmodel file, a model's folder, or DEMO:FOLDER. With none, those with
     a published figure are run. A show on the board is paused, and plays again afterwards.
     """
-    measuring = request != verbs.BenchRequest(output=request.output)
+    measuring = request != verbs.BenchRequest(output=request.output, show=request.show)
     if [measuring, history, compare is not None].count(True) > 1:
         message = "--history and --compare each stand alone: they read earlier runs."
-        raise Misuse("usage", message, "Give them no other option but --output and --yes.")
+        raise Misuse("usage", message, "Give them no other option but --output, --show and --yes.")
     if not history and compare is None:
         await out.call(verbs.bench, request, _report)
         return
@@ -50,7 +51,7 @@ async def bench(
     found, output = earlier.measurements, request.output
     if output:
         saving = verbs.ExportRequest(
-            output=output, measurements=(*found,), failures=earlier.failures
+            output=output, measurements=(*found,), failures=earlier.failures, show=request.show
         )
         await out.call(verbs.export, saving)
     if history and found:

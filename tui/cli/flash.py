@@ -22,7 +22,7 @@ def _lockdown(_: click.Context, __: click.Parameter, wanted: bool | None) -> str
 
 
 @click.command()
-@click.argument("source")
+@click.argument("source", required=False)
 @click.option(
     "--to",
     "devices",
@@ -62,6 +62,9 @@ def _lockdown(_: click.Context, __: click.Parameter, wanted: bool | None) -> str
     "--show", type=FILE, help="The cards take this show's roles: first those with no board yet."
 )
 @click.option(
+    "--spare", is_flag=True, help="Make spares for the roles named. No board is replaced."
+)
+@click.option(
     "--wifi",
     metavar="NETWORK",
     help="Join it at every boot. The password is asked for, or is DPUDECK_WIFI_PASSWORD.",
@@ -78,7 +81,8 @@ def _lockdown(_: click.Context, __: click.Parameter, wanted: bool | None) -> str
 async def flash(out: Output, request: dpudeck.flash.FlashRequest) -> None:
     """Erase cards, write an image to them, and read it back.
 
-    SOURCE is a board, a URL or a file: raw, gz, xz, zst or bz2, or in a zip, tar or 7z.
+    SOURCE is a board, a URL or a file: raw, gz, xz, zst or bz2, or in a zip, tar or 7z. With
+    --show and no SOURCE, each card gets the image of its role's model.
 
     The options from --name down make ready cards: each board then comes up under its own name,
     set up, with no laptop and no cable.
@@ -96,7 +100,7 @@ def report_cards(out: Output, result: dpudeck.flash.FlashResult, as_files: bool 
     pairs = zip(result.cards, result.labels, strict=False)
     if rows := [(card.device, *label.row()) for card, label in pairs if label]:
         out.say("\nFor the labels:")
-        out.table((noun.title(), "Name", "Hostname", "Address", "Plays"), rows)
+        out.table((noun.title(), "Name", "Hostname", "Address", "Model", "Plays"), rows)
 
 
 @click.command()

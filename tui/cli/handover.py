@@ -24,7 +24,7 @@ def handover() -> None:
 )
 @reporting
 async def export_booth(out: Output, request: verbs.ExportBoothRequest) -> None:
-    """Pack a SHOW file, its clips and the saved boards."""
+    """Pack a SHOW file with its demos, clips and logbook, and the saved boards."""
     packed = await out.call(verbs.export_booth, request)
     out.say(f"{packed.path} holds {packed.summary}.")
     out.say(f"On the other laptop: dpudeck handover import {command_line(request.output.name)}")

@@ -9,7 +9,7 @@ import dpudeck.setup
 import dpudeck.status
 from dpudeck.each_board import BoardsResult
 from tui.cli.command import reporting
-from tui.cli.options import board_option, boards_option, output_option
+from tui.cli.options import FILE, board_option, boards_option, output_option
 from tui.cli.output import Output
 from tui.text.legend import MARKS
 
@@ -64,9 +64,13 @@ async def stop(out: Output, request: dpudeck.status.StopRequest) -> None:
 
 @click.command()
 @boards_option
+@click.option("--show", type=FILE, help="Check that it plays on its boards. --board names a role.")
 @reporting
 async def doctor(out: Output, request: dpudeck.doctor.DoctorRequest) -> None:
-    """Run the go/no-go checks. A demo carries on, unless another version of dpudeck started it."""
+    """Run the go/no-go checks. A demo carries on, unless another version of dpudeck started it.
+
+    With --show, each board is sent its demos' files, and tries each program, model and clip.
+    """
     await out.call(dpudeck.doctor.doctor, request, report_boards)
 
 

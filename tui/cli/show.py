@@ -11,7 +11,7 @@ from assets.core.errors import Misuse
 from assets.core.events import Emit, Event, ignore
 from assets.core.text import plural
 from demos.run.status import rate_words
-from demos.show.file import load_show
+from demos.show.booth import load_booth
 from demos.show.tile import BoardSnapshot, ShowSnapshot
 from dpudeck import show as verbs
 from tui.cli.command import reporting
@@ -25,7 +25,15 @@ JSON_PERIOD, TEXT_PERIOD = 1, 30
 
 @click.command()
 @click.argument("file", type=FILE)
-@click.option("--check", is_flag=True, help="Only check the file and its clips.")
+@click.option("--check", is_flag=True, help="Only check the file and what it names.")
+@click.option("--rehearse", is_flag=True, help="Play it on simulated boards of its models.")
+@click.option(
+    "--card",
+    "cards",
+    type=FILE,
+    multiple=True,
+    help="In a rehearsal, boot this ready card's .img file.",
+)
 @click.option("--headless", is_flag=True, help="Print lines, as when there is no terminal.")
 @seconds_option("Watch headless for this long.")
 @click.option("--kiosk", is_flag=True, help="Open the visitor's menu, locked with a code.")
@@ -37,6 +45,7 @@ JSON_PERIOD, TEXT_PERIOD = 1, 30
     callback=lambda _, __, text: text.partition("=")[::2] if text else None,
     help="Give a board's role to a spare.",
 )
+@click.option("--reboot", metavar="NAME", help="Reboot one board, and wait until it is back.")
 @click.option("--resume/--no-resume", default=None, help="Play on after a power cut, or not.")
 @click.option("--export", type=FILE, help="Save the day report, as .html, .csv or .json.")
 @click.option("--journal", type=FILE, help="Save the boards' journals, as .csv or .json.")
@@ -68,7 +77,7 @@ async def show(
         from tui.launch import launch
         from tui.screens.show.view import ShowScreen
 
-        screen = ShowScreen(load_show(file), file, kiosk=kiosk)
+        screen = ShowScreen(load_booth(file, new_names=request.rehearse).plan, request, kiosk=kiosk)
         if web:
             await screen.browser.serve(listen)
         await launch(first=screen)
@@ -78,7 +87,7 @@ async def show(
     else:
         if web:
             # No link is printed for a file with a mistake.
-            load_show(file)
+            load_booth(file, new_names=request.rehearse)
         async with pages(out, file, listen) if web else nullcontext(ignore) as to_pages:
             await out.call(verbs.manage_show, request, emit=partial(_draw, out, to_pages, {}))
 

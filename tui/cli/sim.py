@@ -9,7 +9,7 @@ import click
 
 from assets.core.events import Event
 from demos.sim.faults import all_faults
-from demos.sim.handle import obey, simulated_board
+from demos.sim.handle import model_and_card, obey, simulated_board
 from tui.cli.command import reporting
 from tui.cli.output import Output
 
@@ -39,15 +39,16 @@ async def sim(
     """Serve a simulated board until stopped.
 
     MODEL is u96v2 (the default), uz7ev, uz3eg, kv260, zcu102 or zcu104; the last three may end
-    in @2.0 or @2.5. The board answers on a serial port and over SSH. Ctrl+C ends it, with
-    all its processes and files.
+    in @2.0 or @2.5. Or it is the .img file of a ready card to boot. The board answers on a serial
+    port and over SSH. Ctrl+C ends it, with all its processes and files.
     """
     if list_faults:
         effects = all_faults()
         out.table(("FAULT", "EFFECT"), list(effects.items()))
         out.result(faults=[{"name": name, "effect": effect} for name, effect in effects.items()])
         return
-    async with simulated_board(model, faults, seed=seed) as board:
+    chosen, card = model_and_card(model)
+    async with simulated_board(chosen, faults, card, seed=seed) as board:
         # Ctrl+C is how this command is meant to end.
         with contextlib.suppress(asyncio.CancelledError):
             out.emit(Ready(board.serial, board.ssh, board.password))

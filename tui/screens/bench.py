@@ -9,6 +9,7 @@ from textual.widgets import Checkbox, Input, OptionList, SelectionList
 from assets.core.errors import DeckError, Misuse
 from assets.core.events import Event, Note, ignore
 from assets.core.running import blocking
+from assets.report.page import is_page
 from demos.bench import plan
 from demos.bench.chart import BarGroup, chart, heading, summary
 from demos.bench.records import Measurement, any_simulated, by_run, operations_words
@@ -21,6 +22,7 @@ from dpudeck.bench import BenchRequest
 from dpudeck.demos import DemosRequest, demos
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Declined, Dialog, buttons
+from tui.screens.show.brand import choose_brand
 from tui.text.bench_rows import rows
 from tui.widgets.activity import Activity, hanging
 from tui.widgets.form import Field, Form, number_in, text_in, whole_number_in
@@ -353,8 +355,9 @@ class BenchScreen(DeckScreen):
         question, name = "Save as an .html page, or a .csv or .json file.", "benchmarks.html"
         while path := await self.dialogs.path("Export", question, name):
             name = str(path)
+            show = await choose_brand(self.dialogs) if is_page(path) else None
             request = verbs.ExportRequest(
-                output=path, measurements=tuple(self._shown), failures=self._failures
+                output=path, measurements=tuple(self._shown), failures=self._failures, show=show
             )
             try:
                 await verbs.export(request, ignore, self.dialogs)

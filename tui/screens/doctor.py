@@ -1,6 +1,7 @@
 """The go/no-go checks: of one board, with the support bundle, and of every saved board at once."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from rich.cells import cell_len, set_cell_size
@@ -86,6 +87,15 @@ class OverviewScreen(DeckScreen):
         Binding("x", "stop", "Stop all", id="stop", tooltip="Stop the demos on every board"),
     ]
 
+    def __init__(self, show: Path | None = None) -> None:
+        """With a `show`, it checks that this plays on its boards."""
+        super().__init__()
+        self._show_file = show
+        self.title = f"Doctor: {show.name}" if show else self.TITLE
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return not (self._show_file and action in ("status", "setup", "stop"))
+
     def body(self) -> ComposeResult:
         self._heading, self._table = Plain(classes="question"), Activity(takes_focus=True)
         yield self._heading
@@ -95,7 +105,8 @@ class OverviewScreen(DeckScreen):
         self.action_check()
 
     def action_check(self) -> None:
-        self._fill("Checking", doctor, DoctorRequest(all_boards=True))
+        show = self._show_file
+        self._fill("Checking", doctor, DoctorRequest(all_boards=not show, show=show))
 
     def action_status(self) -> None:
         self._fill("Asking", status, StatusRequest(all_boards=True))
@@ -113,7 +124,7 @@ class OverviewScreen(DeckScreen):
         async def work() -> None:
             self._rows: list[BoardRow[object]] = []
             self._table.clear()
-            self._heading.update(f"{doing} every saved board…")
+            self._heading.update(f"{doing} every {'' if self._show_file else 'saved '}board…")
             if book().load().boards and self.session.board and self.session.board.link.serial:
                 # A serial port has one user at a time, and may now lead to another saved board.
                 await self.session.disconnect()

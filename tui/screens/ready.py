@@ -34,7 +34,8 @@ ELSEWHERE = (
 class ReadyCardsScreen(DeckScreen):
     TITLE = "Ready cards"
     HELP = """Each card gets its own name, address, keys and playlist, and its board comes up with
-    no laptop and no cable. Only the image is needed. Names and addresses go to the ticked cards
+    no laptop and no cable. It needs an image, or a show whose roles have models.
+    Names and addresses go to the ticked cards
     from the top down. With a show, the names pick its roles."""
     BINDINGS = [
         Binding("ctrl+r", "write", "Write", id="write", tooltip="Erase and write the ticked cards"),
@@ -54,7 +55,9 @@ class ReadyCardsScreen(DeckScreen):
         """`written` is called once all the cards of a run are, with whether dpudeck read them."""
         super().__init__()
         self._written = written
-        self._image = Input(image, placeholder="A board such as u96v2, or an image file")
+        self._image = Input(
+            image, placeholder="Each role's model; or a board such as u96v2, or a file"
+        )
         self._show = Input(str(show or ""), placeholder="None: no playlist", id="show")
         usual = "The show's boards, first those that have no card" if show else "left, right"
         self._names = Input(placeholder=usual)
@@ -62,6 +65,7 @@ class ReadyCardsScreen(DeckScreen):
         self._wifi = Input(placeholder="None, or a 2.4 GHz network for an Ultra96")
         self._mode = Input(placeholder=f"{MODE}, unless the show gives one", id="mode")
         self._lockdown = Checkbox("Close to visitors, with a new password", True)
+        self._spare = Checkbox("For the roles named, whose boards stay as they are")
         self._writer = CardWriter()
         self._writer.display = self._writing = False
         self._as_files = False
@@ -79,13 +83,14 @@ class ReadyCardsScreen(DeckScreen):
             yield Field("Wi-Fi", self._wifi)
             yield Field("Display mode", self._mode)
             yield Field("Lock-down", self._lockdown)
+            yield Field("Spares", self._spare)
             yield self._picker if WRITES_CARDS else Plain(ELSEWHERE, id="elsewhere")
         yield self._writer
         yield self._next
 
     def on_mount(self) -> None:
         self._wait_for([])
-        if self._image.value:
+        if self._image.value or self._show.value:
             self._names.focus()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
@@ -128,9 +133,11 @@ class ReadyCardsScreen(DeckScreen):
     @as_work()
     async def action_save(self) -> None:
         request = self._request(Policy())
-        wishes = Wishes(names=request.names, ips=request.ips, show=request.show)
+        wishes = Wishes(
+            names=request.names, ips=request.ips, show=request.show, spare=request.spare
+        )
         # Only to name the files: the verb plans the same cards again.
-        cards = (await asyncio.to_thread(ReadyBatch, wishes, None)).cards
+        cards = (await asyncio.to_thread(ReadyBatch, wishes, None, request.source)).cards
         question = "In which folder?"
         if folder := await self.dialogs.path("Save as files", question, Path.cwd(), folders=True):
             files = tuple(folder / f"{card.hostname()}.img.gz" for card in cards)
@@ -139,10 +146,10 @@ class ReadyCardsScreen(DeckScreen):
     def _request(
         self, policy: Policy, devices: tuple[Drive, ...] = (), files: tuple[Path, ...] = ()
     ) -> FlashRequest:
-        if not (source := self._image.value).strip():
+        if not ((source := self._image.value).strip() or path_in(self, "show")):
             raise Misuse("usage", "There is no image.", "Type a board, such as u96v2, or a file.")
         return FlashRequest(
-            source=source,
+            source=source if source.strip() else None,
             member=self._writer.members.get(source, ""),
             devices=devices,
             files=files,
@@ -151,6 +158,7 @@ class ReadyCardsScreen(DeckScreen):
             names=_listed(self._names),
             ips=_listed(self._ips),
             show=path_in(self, "show"),
+            spare=self._spare.value,
             wifi=self._wifi.value if self._wifi.value.strip() else None,
             # With a mode, even a form that is otherwise blank makes a ready card.
             mode=self._mode.value.strip() or MODE,

@@ -156,7 +156,7 @@ class CardWriter(VerticalScroll, can_focus=False):
     def write(self, request: FlashRequest) -> None:
         guard = "A card is being written. If you stop now, it will not boot."
         guard = "An image file is being written." if request.files else guard
-        self._run(partial(flash, request), request.devices, guard, request.source)
+        self._run(partial(flash, request), request.devices, guard, request.source or "")
 
     def verify(self, request: VerifyRequest) -> None:
         guard = "A card is being compared."

@@ -64,7 +64,7 @@ def draw(menu: Menu, canvas: Canvas) -> None:
 
 def _header(canvas: Canvas, show: ShowSnapshot, margin: int, roomy: bool) -> int:
     """Returns its height."""
-    title, subtitle = show.plan.heading(UNTITLED), show.plan.subtitle
+    title, subtitle = show.plan.heading(UNTITLED), show.subtitle
     badge = " SIMULATED " if any(board.simulated for board in show.boards) else ""
     width = canvas.size.width - 2 * margin - len(badge) - 2
     large = big_words(title, width, 3) if roomy else []
@@ -282,6 +282,11 @@ class VisitorMenu(Drawing):
     def __init__(self, accent: str | None) -> None:
         super().__init__()
         self._accent = accent
+
+    def use_accent(self, accent: str | None) -> None:
+        if accent != self._accent:
+            self._accent = accent
+            self.notify_style_update()
 
     def palette(self) -> Palette:
         theme = self.app.current_theme

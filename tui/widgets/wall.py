@@ -142,6 +142,19 @@ def _notes(board: BoardSnapshot, width: int, most: int) -> list[Row]:
     return paragraph(" ".join(f"! {note}" for note in board.notes), width, most, "warning")
 
 
+def number_keys(face: Face, width: int) -> str:
+    """Returns the chosen board's demos by their keys, cut to fit two lines."""
+    titles = face.playlist[:9]
+    a_line = len(titles) if len(titles) <= 3 else math.ceil(len(titles) / 2)
+    keys = [
+        fit(f"{n + 1} {'▶ ' if n == face.playing else ''}{title}", width // a_line - 2).rstrip()
+        for n, title in enumerate(titles)
+    ]
+    if cell_len(line := "  ".join(keys)) <= width:
+        return line
+    return "\n".join(("  ".join(keys[:a_line]), "  ".join(keys[a_line:])))
+
+
 def _playlist(face: Face) -> list[Row]:
     if len(face.playlist) < 2:
         return []

@@ -27,12 +27,13 @@ export function vitals({ temperature, power, power_label }) {
 
 export const putInHeader = (element) => find("#simulated").before(element);
 
-export function drawHeader({ title, subtitle, simulated, accent }) {
+export function drawHeader({ title, subtitle, simulated, accent, logo }) {
   document.title = title;
   write(find("h1"), title);
   write(find("#subtitle"), subtitle);
   find("#simulated").hidden = !simulated;
-  if (!accent) return;
+  if (logo !== undefined) Object.assign(find("#logo"), logo ? { src: logo, hidden: false } : { hidden: true });
+  if (!accent) return document.documentElement.removeAttribute("style");
   const rgb = [1, 3, 5].map((at) => parseInt(accent.slice(at, at + 2), 16));
   const brightness = (0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2]) / 255;
   // Lightened just enough to be read on the dark page. A grey figure would look stale.

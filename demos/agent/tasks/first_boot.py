@@ -19,7 +19,7 @@ from ..files import read, write
 from ..init import Hook
 from ..journal import FILES
 from ..machine import Machine
-from . import authorize, identity, unpack, wifi
+from . import authorize, identity, own_files, unpack, wifi
 from .lockdown import ACCESS_POINT, Lockdown
 
 FORMAT = 1
@@ -28,6 +28,8 @@ PROGRAM, SETTINGS, SECRETS = "first-boot.pyz", "settings.json", "secrets.json"
 # The log lies on the FAT partition, and a copy of it in the agent's folder, as does APPLIED.
 LOG, APPLIED = "first-boot.log", "first-boot"
 WHOLE = "First boot"
+# In root's home, how the files begin that had no room on the FAT partition.
+LARGE = f".{HOOK}-"
 
 # ifupdown, ConnMan and networkd each clear an interface now and then. Adding the address again
 # works with all three, and leaves DHCP to supply a gateway where there is one.
@@ -77,6 +79,8 @@ class FirstBoot:
             self._step("Wi-Fi", self._join_wifi, secrets["wifi"])
         self._step("Address", self._fix_address)
         self._step("Files", self._copy_files)
+        if self.settings["own"]:
+            self._step("Own demos", self._unpack_own)
         if self.settings["unpack"]:
             self._step("Sample clips", self._unpack_samples)
         if self.settings["resume"]:
@@ -105,6 +109,9 @@ class FirstBoot:
 
     def _path(self, path: str) -> Path:
         return Path(self.prefix + path)
+
+    def _stored(self, name: str) -> Path:
+        return self._path(name) if name.startswith("/") else self.folder / name
 
     def _identity(self, keys: dict[str, str]) -> str:
         path, board_id = self.settings["identity_file"], self.settings["id"]
@@ -188,12 +195,21 @@ class FirstBoot:
             target.parent.mkdir(parents=True, exist_ok=True)
             draft = target.with_name(f".{target.name}.new")
             try:
-                shutil.copyfile(self.folder / name, draft)
+                draft.unlink(missing_ok=True)
+                # What had no room on FAT lies in the root filesystem, which has none for a copy.
+                (os.link if name.startswith("/") else shutil.copyfile)(self._stored(name), draft)
                 os.sync()
                 draft.replace(target)
             finally:
                 draft.unlink(missing_ok=True)
         return f"{len(self.settings['files'])} copied"
+
+    def _unpack_own(self) -> str:
+        folders = self.settings["own"]
+        for folder, files in folders.items():
+            if own_files.main(self.prefix, folder, files, list(folders)).get("missing"):
+                raise OSError(f"the files for {folder} are damaged")
+        return "installed"
 
     def _unpack_samples(self) -> str:
         for request in self.settings["unpack"]:
@@ -218,7 +234,7 @@ class FirstBoot:
                 file.flush()
                 os.fsync(file.fileno())
         for name in (SECRETS, *self.settings["delete"]):
-            (self.folder / name).unlink(missing_ok=True)
+            self._stored(name).unlink(missing_ok=True)
         os.sync()
         return "overwritten and deleted from the FAT partition"
 

@@ -12,15 +12,9 @@ from .. import dpu
 from ..commands import TIMED_OUT, call
 from ..machine import Machine, load, read
 from ..protocol import MODE
+from .trial import decode
 from .xmodel import Damaged, read_subgraphs
 
-# The demos read their clips through OpenCV, and the Python samples import it.
-DECODE = """
-import sys, cv2
-for number, path in enumerate(sys.argv[1:]):
-    if cv2.VideoCapture(path).read()[0]:
-        print("\\ndecoded", number, flush=True)
-"""
 # One thread for a third of a second is too light a load to trip a weak power supply.
 # From Vitis-AI 2.5 on, xdputil compares results only if it is asked to.
 BRIEFLY = ("env", "SLEEP_MS=300", "XLNX_DPU_TIMEOUT=2000", "ENABLE_MEMCMP=1")
@@ -34,7 +28,7 @@ def main(
     sizes = {path: os.path.getsize(prefix + path) for path in xmodels}
     smallest, subgraph = _dpu_work(prefix, sorted(filter(sizes.get, sizes), key=sizes.__getitem__))
     with ThreadPoolExecutor(1) as pool:
-        decoding = pool.submit(_decode, prefix, clips, seconds)
+        decoding = pool.submit(decode, prefix, clips, seconds)
         query = dpu.query(machine, seconds) if try_dpu else None
         can_infer = query and not query["status"] and smallest
         inferences = _infer(prefix + smallest, subgraph, deadline) if can_infer else []
@@ -88,15 +82,6 @@ def _infer(xmodel: str, subgraph: int, deadline: float) -> list[dict[str, Any]]:
         if status or "Test Failed" in text:
             break
     return runs
-
-
-def _decode(prefix: str, clips: list[str], seconds: float) -> dict[str, Any] | None:
-    if not clips:
-        return None
-    status, text = call("python3", "-c", DECODE, *(prefix + c for c in clips), timeout=seconds)
-    decoded = {clips[int(number)] for number in re.findall(r"(?m)^decoded (\d+)$", text)}
-    failed = [clip for clip in clips if clip not in decoded]
-    return {"status": status, "text": text[-600:], "decoded": sorted(decoded), "failed": failed}
 
 
 def _camera(prefix: str, number: str) -> dict[str, Any]:

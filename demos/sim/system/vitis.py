@@ -56,6 +56,7 @@ def install_vitis(tree: Tree, model: BoardModel) -> None:
         dpu_app=model.dpu_app,
         rail=model.core_rail,
         pmic=model.pmic_check,
+        only_webm=bool(platform.clip_endings),
         rate=None,
         startup=0.1,
         clip=30,

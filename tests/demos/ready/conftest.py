@@ -1,6 +1,7 @@
 import pytest
 
 from tests.demos.ready.images import board_image
+from tests.demos.show.conftest import booth  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,21 @@
 """Small images that hold the simulator's Vitis-AI files, and a look into what is made of them."""
 
+import contextlib
+import gzip
 import json
 import os
 import shutil
+import tomllib
+
+import tomlkit
 
 from assets.catalog.boards import board_model, platform_of
+from assets.catalog.loading import catalog_files
+from assets.files.paths import config_dir
+from assets.files.store import write_whole
 from demos.sim.system.tree import Tree
 from demos.sim.system.vitis import install_vitis
+from tests.assets.server import Server
 from tests.rig.fixtures import MIB, tool
 from tests.support import need
 
@@ -54,3 +63,19 @@ def opened_card(card, folder):
 
 def read_json(path):
     return json.loads(path.read_text("utf-8"))
+
+
+@contextlib.contextmanager
+def published(folder, *names):
+    """Gives these boards small images on loopback, through the user's own boards.toml."""
+    shipped = tomllib.loads(catalog_files("boards.toml")[0].read_text("utf-8"))["boards"]
+    rows = [row for row in shipped if row["id"] in names]
+    with contextlib.ExitStack() as servers:
+        for row in rows:
+            (folder / row["id"]).mkdir()
+            image = board_image(folder / row["id"], row["id"]).read_bytes()
+            servers.callback((server := Server(gzip.compress(image, 1))).stop)
+            row["image"] = {"url": server.url(), "md5": server.md5}
+            row.pop("older", None)
+        write_whole(config_dir() / "boards.toml", tomlkit.dumps({"boards": rows}).encode())
+        yield

@@ -133,3 +133,40 @@ def test_the_hash_is_that_of_the_specification():
         "$6$saltstring$svn8UoSVapNtMuq1ukKS4tPQd8iKwSMHWjl/O817G3uBnIFNjnQJuesI68u4OTLiBFdcbYEdFCo"
         "EOfaS35inz1"
     )
+
+
+MIXED = ShowFile(
+    boards=tuple(
+        Role(name=name, address=address, model=model, demos=("facedetect",))
+        for name, address, model in (
+            ("Left", "192.0.2.21", "zcu104"),
+            ("Right", "right", "kv260"),
+            ("Old", "old", "kv260@2.5"),
+        )
+    )
+)
+
+
+@pytest.mark.parametrize(
+    ("image", "suited"),
+    [("kv260", ["Right"]), ("kv260@2.5", ["Right", "Old"]), ("zcu104", ["Left"])],
+)
+def test_an_image_goes_only_to_the_roles_of_its_model(image, suited):
+    model = board_model(image)
+    assert [
+        it.role.name for it in choose_cards(Wishes(), MIXED, len(suited), KNOWN, model)
+    ] == suited
+    for card in choose_cards(Wishes(), MIXED, 3, KNOWN, model):
+        if card.role.name not in suited:
+            with pytest.raises(DeckError, match=f"'{card.role.name}' is meant for"):
+                check_model(card, model, KNOWN)
+
+
+def test_a_spare_takes_no_name_and_no_address_that_is_in_use():
+    known = Book(boards=[SavedBoard("Left", "ssh://192.0.2.21"), SavedBoard("left spare", "COM3")])
+    cards = choose_cards(Wishes(spare=True, names=("left", "Left")), MIXED, 2, known)
+    assert [(card.name, card.address(board_model("zcu104"))) for card in cards] == [
+        (f"Left spare {n}", f"ssh://left-spare-{n}-zcu104.local") for n in (2, 3)
+    ]
+    with pytest.raises(DeckError, match="name of the role"):
+        choose_cards(Wishes(spare=True), MIXED, 1, known)

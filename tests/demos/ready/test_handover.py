@@ -18,7 +18,7 @@ from demos.link.login import (
 )
 from demos.link.saved import SavedBoard, book
 from demos.ready.handover import hand_over, read_handover, take_over
-from demos.show.file import choices, load_show
+from demos.show.booth import load_booth
 from tests.demos.rig import connected
 from tests.support import dpudeck
 
@@ -55,7 +55,7 @@ async def test_the_colleague_logs_in_only_if_the_key_came_too(tmp_path, monkeypa
         other_laptop(monkeypatch, tmp_path)
         own = public_key()
         theirs = take_over(tmp_path / "plain.zip", tmp_path / "plain")
-        clip = choices(load_show(theirs).boards[0], theirs.parent)[0].source
+        clip = load_booth(theirs).playlists[0][0].choice.source
         assert (tmp_path / "plain" / clip).read_bytes() == b"frames\0"
         with pytest.raises(DeckError, match="refused the password"):
             async with open_board("left"):

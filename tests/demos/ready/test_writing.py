@@ -11,6 +11,7 @@ import pytest
 from assets.catalog.boards import board_model, platform_of
 from assets.core.errors import Cancelled, DeckError
 from assets.core.events import CancelFlag, Note
+from assets.files.paths import config_dir
 from demos.agent.tasks import inventory as task
 from demos.link.login import password_file
 from demos.link.saved import SavedBoard, book
@@ -24,7 +25,15 @@ from flasher.ready.editor import ImageEditor
 from flasher.source.naming import parse_source
 from flasher.to_file import write_files
 from tests.demos.board.test_amd_boards import downloads  # noqa: F401
-from tests.demos.ready.images import BOOT_MIB, board_image, furnish, opened_card, read_json
+from tests.demos.ready.images import (
+    BOOT_MIB,
+    board_image,
+    furnish,
+    opened_card,
+    published,
+    read_json,
+)
+from tests.demos.show.folder import booth_folder
 from tests.flasher.kit import Agreeing, call
 from tests.rig.fixtures import MIB, tool
 from tests.support import dpudeck
@@ -45,7 +54,8 @@ SECRETS = {"DPUDECK_NEW_PASSWORD": "root's new secret", "DPUDECK_WIFI_PASSWORD":
 @pytest.fixture
 def show(tmp_path):
     (tmp_path / "small.avi").write_bytes(os.urandom(MIB + 7))
-    (tmp_path / "large.avi").write_bytes(bytes(BOOT_MIB * MIB))
+    # Too large for both partitions, since no upload may take the last 50 MB.
+    (tmp_path / "large.avi").write_bytes(bytes(12 * MIB))
     (tmp_path / "booth.toml").write_text(SHOW)
     return tmp_path / "booth.toml"
 
@@ -150,7 +160,7 @@ def test_a_stack_of_cards_goes_round_roles_that_have_no_name(u96_image, tmp_path
     show, addresses = tmp_path / "booth.toml", ("192.0.2.21", "sim:u96v2")
     show.write_text("".join(f'[[boards]]\naddress="{at}"\ndemos=["ppdemo"]\n' for at in addresses))
     labels = [to_file(u96_image, tmp_path / "0.img", show=show)]
-    assert [card.role.address for card in ReadyBatch(Wishes(show=show), None).cards] == [
+    assert [card.role.address for card in ReadyBatch(Wishes(show=show), None, "u96v2").cards] == [
         "sim:u96v2"
     ]
     labels += [to_file(u96_image, tmp_path / f"{n}.img", show=show) for n in (1, 2)]
@@ -195,9 +205,9 @@ def test_a_name_that_another_run_took_meanwhile_is_left_to_it(u96_image, tmp_pat
 
 def test_only_the_clips_of_the_roles_being_written_have_to_be_videos(show, tmp_path):
     (tmp_path / "large.avi").write_text("<html>Please sign in</html>")
-    ReadyBatch(Wishes(show=show), 1)
+    ReadyBatch(Wishes(show=show), 1, "u96v2")
     with pytest.raises(DeckError, match="text, and not a video"):
-        ReadyBatch(Wishes(show=show), 2)
+        ReadyBatch(Wishes(show=show), 2, "u96v2")
 
 
 def without_vitis_ai(root):
@@ -283,3 +293,39 @@ def test_a_file_that_another_run_saved_meanwhile_is_not_replaced(u96_image, tmp_
     with pytest.raises(DeckError, match="already exists"):
         write_files(parse_source(str(u96_image)), [target], emit=other_run, cancel=CancelFlag())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["theirs"]
+
+
+@pytest.mark.slow
+def test_each_card_gets_its_roles_image_and_one_that_fails_stops_no_other(insert_card, tmp_path):
+    show, cards = (
+        booth_folder(tmp_path / "stand", BOOT_MIB * MIB),
+        [insert_card() for _ in range(3)],
+    )
+    words = "flash", "--show", show, "--allow-fixed", "--yes", "--json", "--wifi", "Hall"
+    places = [word for card in cards for word in ("--to", card.device)]
+    with published(tmp_path, "kv260", "zcu104", "u96v2"):
+        twice = dpudeck(*words, *places[:4], *places[:2], env=SECRETS)
+        assert twice.result["error"]["kind"] == "same-card"
+        boards = (config_dir() / "boards.toml").read_text()
+        (config_dir() / "boards.toml").write_text(
+            boards.replace(board_model("zcu104").image.md5, "0" * 32)
+        )
+        run = dpudeck(*words, *places, env=SECRETS)
+        assert dpudeck("verify", "kv260", cards[0].device, "--json").result["ready"]
+    assert (run.status, [card["ok"] for card in run.result["cards"]]) == (1, [True, False, True])
+    assert [(it.name, it.model) for it in book().load().boards] == [
+        ("left", "kv260"),
+        ("right", "u96v2"),
+    ]
+    left, right = (
+        read_json(opened_card(cards[n].device, tmp_path / str(n)) / "settings.json") for n in (0, 2)
+    )
+    assert (left["wifi"], right["wifi"]) == (None, "Hall")
+    (large,) = (name for name in left["files"] if name.startswith("/"))
+    tool(
+        "debugfs",
+        "-R",
+        f"dump {large} {tmp_path}/back",
+        f"{cards[0].device}?offset={BOOT_MIB * MIB}",
+    )
+    tool("cmp", tmp_path / "back", show.with_name("street.webm"))

@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 
 from demos.agent import journal
+from demos.show.booth import load_booth
 from demos.show.controller import Show
-from demos.show.file import Role, ShowFile, Turn, load_show
+from demos.show.file import Role, ShowFile, Turn
 from demos.show.saving import save_show
 from demos.sim import simulated_board, system
 from tests.support import dpudeck, until
@@ -40,7 +41,7 @@ class Booth:
     @contextlib.asynccontextmanager
     async def laptop(self):
         """Enters once every board has a live rate."""
-        show = Show(load_show(self.path), self.path)
+        show = Show(load_booth(self.path))
         async with show.playing():
             for index in range(len(show.keepers)):
                 await tile(show, live, index)

@@ -11,8 +11,10 @@ from msgspec.structs import replace
 from assets.core.durations import LONGEST, parse_duration
 from assets.core.errors import DeckError, Misuse
 from demos.run.choice import Choice
-from demos.show.file import Role, ShowFile, Turn, check_clips, choices, load_show
+from demos.show.booth import check_clips, check_plan, load_booth, moved
+from demos.show.file import Role, ShowFile, Turn
 from demos.show.saving import save_change, save_show
+from demos.show.turns import TurnReader
 from tests.support import dpudeck
 
 BOOTH = Path(__file__).with_name("booth.toml").read_text()
@@ -20,6 +22,14 @@ LEFT = [
     Choice("facedetect:densebox_320_320", "camera", None, "1280x720", 120),
     Choice("adas_detection", None, None, "640x480", 90),
 ]
+
+
+def load_show(path, **how):
+    return load_booth(path, **how).plan
+
+
+def choices(role, folder):
+    return [each.choice for each in TurnReader(folder).playlist(role)]
 
 
 def write(folder, text):
@@ -200,9 +210,9 @@ def test_the_command_checks_a_file_without_a_board(tmp_path):
 def test_a_clip_counts_from_the_file_and_is_still_found_after_a_move(tmp_path):
     (clip := tmp_path / "my clip.mp4").write_bytes(b"clip")
     role = Role(address="sim:u96v2", demos=(Turn(demo="facedetect", source=clip.name),))
-    moved = ShowFile(boards=(role,)).moved(tmp_path, tmp_path / "other")
+    plan = moved(check_plan(ShowFile(boards=(role,)), tmp_path / "a"), tmp_path / "other/a")
     assert choices(role, tmp_path)[0].source == str(clip)
-    assert choices(moved.boards[0], tmp_path / "other")[0].source == str(clip)
+    assert choices(plan.boards[0], tmp_path / "other")[0].source == str(clip)
 
 
 @pytest.mark.parametrize(
@@ -314,7 +324,7 @@ def test_clips_are_checked_as_far_as_this_computer_can(tmp_path, source, outcome
         (tmp_path / f"{name}.mp4").write_bytes(data)
     role = Role(address="sim:u96v2", demos=(Turn(demo="facedetect", source=source),))
     try:
-        said = check_clips(ShowFile(boards=(role,)), tmp_path)
+        said = check_clips(check_plan(ShowFile(boards=(role,)), tmp_path / "a"), role)
     except Misuse as error:
         said = [f"{error.message} {error.fix}"]
     assert outcome in said[0] if outcome else not said

@@ -15,8 +15,8 @@ from demos.results.scan import Problem
 from demos.run.status import Status
 from demos.show import tile as tiles
 from demos.show.board_keeper import BoardKeeper
+from demos.show.booth import load_booth
 from demos.show.controller import Show
-from demos.show.file import load_show
 from demos.show.tile import Tile, has_only_failed
 from demos.sim import system
 from dpudeck.show import ChooseDemoRequest, ManageShowRequest, choose_demo, manage_show
@@ -109,7 +109,7 @@ async def test_headless_says_where_a_rate_comes_from(booth):
 async def test_an_unexpected_error_on_a_board_is_kept_in_the_log(booth, monkeypatch):
     monkeypatch.setattr(BoardKeeper, "begin", lambda *_, wait: 1 / 0)
     booth.write(("sim:uz3eg", "facedetect"))
-    show = Show(load_show(booth.path), booth.path)
+    show = Show(load_booth(booth.path))
     async with show.playing():
         error = await until(lambda: show.keepers[0].tile.error)
     assert str(log_path()) in error.fix
@@ -146,12 +146,12 @@ async def test_a_spare_takes_over_only_if_it_answers(booth):
     booth.path.write_text(f"# Ours\n{booth.path.read_text()}")
     await old.power_cut()
     assert (await booth.command("--swap", f"left={spare.ssh}")).status == 1
-    assert load_show(booth.path).boards[0].address == old.ssh
+    assert load_booth(booth.path).plan.boards[0].address == old.ssh
     await spare.power_on()
     await spare.settled()
     assert (await booth.command("--swap", f"left={spare.ssh}")).status == 0
     await until(lambda: programs(spare) == ["pose_detection"])
-    assert load_show(booth.path).boards[0].address == spare.ssh
+    assert load_booth(booth.path).plan.boards[0].address == spare.ssh
     assert booth.path.read_text().startswith("# Ours")
 
 

@@ -1,18 +1,24 @@
 """The day report, from journals and sightings whose truth is known."""
 
 import datetime
+import hashlib
 import json
+import os
 from types import SimpleNamespace
 
 import pytest
 
 from assets.files.paths import state_dir
+from assets.files.store import write_whole
+from assets.report.brand import NO_BRAND, Brand, read_logo
 from demos.board.board import JournalEntry
-from demos.show import report
-from demos.show.file import Role
+from demos.show import logbook, report
+from demos.show.file import Role, ShowFile
+from demos.show.log import VisitorChoice
 from demos.show.logbook import Logbook
-from demos.show.report import save_report
+from demos.show.report_page import save_report
 from tests.browser import browse
+from tests.demos.show.folder import logo
 
 YESTERDAY = datetime.date.today() - datetime.timedelta(days=1)
 NINE = datetime.datetime.combine(YESTERDAY, datetime.time(9)).timestamp()
@@ -49,6 +55,11 @@ class Stand:
     def timeline(self, minute):
         spans = self.days(minute)[0].roles[0].spans
         return [(round((span.start - NINE) / 60), span.state) for span in spans]
+
+    def page(self, path, minute, brand=NO_BRAND):
+        plan = ShowFile(title=NAME, boards=(Role(name=NAME, address="private", demos=()),))
+        save_report(path, plan, brand, self.logbook.save(), self.days(minute), [])
+        return path.read_text("utf-8")
 
     def rows(self, minute):
         return report.summary_rows(self.logbook.save(), [NAME], self.days(minute))
@@ -141,18 +152,15 @@ def test_another_laptop_gives_no_figure_over_a_gap_of_unknown_length(tmp_path, d
     (row,) = other.rows(100)
     assert figures(row) == (None, None, None, report.UNDATED)
     assert (row["running_s"], row["boots"]) == (28 * 60, 2)
-    save_report(
-        page := tmp_path / "day.html", "", other.logbook.save(), [NAME], other.days(100), []
-    )
-    text = page.read_text("utf-8")
+    text = other.page(tmp_path / "day.html", 100)
     assert "<dd>unknown" in text and report.UNDATED in text and "%</" not in text
 
 
 @pytest.mark.parametrize("day", ["resumed", "sent again", "ready card"])
 def test_a_copied_or_moved_file_gives_the_figures_of_the_original(stand, tmp_path, day):
-    stand.logbook.note_choice(NAME, "facedetect", NINE + 60)
+    stand.logbook.note_choice(NAME, VisitorChoice(NINE + 60, "facedetect"))
     stand.logbook.save()
-    (state_dir() / "logbooks/damaged.json").write_text("{")
+    (tmp_path / "damaged.logbook.json").write_text("{")
     for each in (Stand(tmp_path, "copy.toml"), stand) * 2:
         each.meet("old", "b", 100, uptime=8)
         each.read("old", 100, *DAYS[day])
@@ -240,17 +248,93 @@ def test_a_boot_that_may_lie_on_either_of_two_days_leaves_both_unknown(stand):
 
 
 @pytest.mark.parametrize(("estimated", "availability"), [(False, 1), (True, None)])
-def test_a_logbook_of_0_2_0_opens_and_its_guesses_give_no_figure(stand, estimated, availability):
+def test_a_logbook_of_0_2_0_moves_to_its_booth_and_its_guesses_give_no_figure(
+    stand, tmp_path, estimated, availability
+):
     stand.read("old", 20, *MORNING)
     stand.logbook.save()
-    (file,) = (state_dir() / "logbooks").glob("*.json")
-    log = json.loads(file.read_text())
-    (holder,) = log["roles"][NAME]["holders"]
-    del holder["undated"]
-    holder["estimated"] = estimated
-    file.write_text(json.dumps(log))
-    (row,) = stand.rows(20)
-    assert (row["availability"], row["running_s"]) == (availability, 20 * 60)
+    log = json.loads((beside := tmp_path / "booth.logbook.json").read_text())
+    beside.unlink()
+    (holder,) = (role := log["roles"][NAME])["holders"]
+    del holder["undated"], holder["causes"], holder["read_at"], role["causes"], role["titles"]
+    holder["estimated"], role["choices"] = estimated, [[NINE + 60, "facedetect"]]
+    name = hashlib.sha256(bytes(tmp_path / "booth.toml")).hexdigest()[:16]
+    write_whole(old := state_dir() / f"logbooks/{name}.json", json.dumps(log).encode())
+    for moved in (False, False, True):
+        if moved:
+            old.unlink()
+        (row,) = Stand(tmp_path).rows(20)
+        assert (row["availability"], row["running_s"]) == (availability, 20 * 60)
+        assert (row["chosen"], row["title"]) == (1, "Face detection")
+
+
+def test_a_read_only_booth_keeps_its_logbook_elsewhere_and_loses_none(stand, tmp_path, monkeypatch):
+    for writable in (True, False, True):
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                logbook, "os", SimpleNamespace(**vars(os) | {"access": lambda *_, w=writable: w})
+            )
+            book = Logbook(tmp_path / "booth.toml")
+        count = len(book.load().of(NAME).choices)
+        book.note_choice(NAME, VisitorChoice(NINE + count, "facedetect"))
+        book.save()
+    assert count == 2 and len(list(state_dir().glob("logbooks/*.json"))) == 1
+
+
+def causes(stand, minute):
+    role = stand.logbook.save().of(NAME)
+    spans = stand.days(minute)[0].roles[0].spans
+    return [report.cause_of(role, span) for span in spans if span.state == "down"]
+
+
+def test_each_outage_has_its_own_cause(stand):
+    stand.meet("old", "b", 100, uptime=40)
+    stand.logbook.note_titles(NAME, {"facedetect": "Smile"})
+    rows = [*MORNING, *BACK, ("b", 0, "start"), ("b", 10, "total", 10)]
+    entries = [
+        JournalEntry(b, 60 * up, kind, "facedetect", 60 * sum(n)) for b, up, kind, *n in rows
+    ]
+    fatal = "Check failed: cannot open /home/root/secret/model.xmodel"
+    for minute, text in ((10, "hung"), (25, fatal)):
+        entries.append(JournalEntry("b", 60 * minute, "fault", "facedetect", text=text))
+        entries.append(JournalEntry("b", 60 * (minute + 15), "total", "facedetect", 600))
+    stand.logbook.note_journal(NAME, "old", entries, NINE + 6000)
+    power, hang, other = causes(stand, 100)
+    assert (power, hang) == ("The board lost power, or reset.", "Smile: It hung.")
+    assert other.startswith("Smile: It ") and "secret" not in other
+
+
+@pytest.mark.parametrize(
+    ("later", "played", "outages"),
+    [
+        (
+            (*BACK, ("b", 0, "start"), ("b", 50, "total", 50)),
+            20,
+            ["The board lost power, or reset."],
+        ),
+        # Only its link was lost, and it has played on behind the stand.
+        ((("a", 28, "total", 8), ("a", 33, "total", 5), ("a", 90, "total", 57)), 30, []),
+    ],
+)
+def test_a_swapped_out_board_is_read_later_and_counts_until_the_swap(stand, later, played, outages):
+    stand.watch("playing", 0, 20)
+    stand.watch(None, 20, 30)
+    stand.meet("spare", "s", 30)
+    stand.watch("playing", 30, 100)
+    assert "did not answer" in causes(stand, 100)[0] and stand.rows(100)[0]["demo"] is None
+    stand.read("old", 100, *MORNING, *later)
+    assert (stand.rows(100)[0]["running_s"], causes(stand, 100)) == (60 * played, outages)
+    assert not list(stand.logbook.save().of(NAME).unread())
+
+
+def test_a_role_that_was_renamed_keeps_its_record(stand):
+    stand.logbook.note_choice(NAME, VisitorChoice(NINE, "facedetect"))
+    stand.logbook.save()
+    facts = SimpleNamespace(id="old", boot_id="a")
+    stand.logbook.note_board(Role(name="Door", address="x", demos=()), facts, 60, NINE + 60)
+    assert {name: len(role.choices) for name, role in stand.logbook.save().roles.items()} == {
+        "Door": 1
+    }
 
 
 @pytest.mark.slow
@@ -259,15 +343,25 @@ def test_the_page_shows_a_dead_board_and_its_spare_in_a_browser(stand, tmp_path)
     stand.watch(None, 30, 45)
     stand.meet("spare", "s", 45, uptime=5)
     stand.read("spare", 60, ("s", 0, "boot"), ("s", 5, "plan"), ("s", 20, "total", 15))
-    stand.logbook.note_choice(NAME, "facedetect", NINE + 60)
+    stand.logbook.note_choice(NAME, VisitorChoice(NINE + 60, "facedetect"))
     page = tmp_path / "day.html"
-    save_report(page, NAME, stand.logbook.save(), [NAME], stand.days(60), [])
+    assert "ssh://" not in stand.page(page, 60, Brand(NAME, read_logo(logo(tmp_path))))
     with browse(page) as tab:
-        for words in (NAME, "SIMULATED", "75%", "Down for 15 min", "ssh://spare", "Face detection"):
+        for words in (
+            NAME,
+            "SIMULATED",
+            "75%",
+            "Down for 15 min",
+            "did not answer",
+            "Face detection",
+        ):
             assert words in tab.text
-        assert tab.evaluate("[document.title, document.images.length]") == [NAME, 0]
+        assert tab.evaluate("[document.title, [...document.images].map(i => i.naturalWidth)]") == [
+            NAME,
+            [90],
+        ]
         widths = "[...document.querySelectorAll('.lane, .lane .down')].map(e => e.offsetWidth)"
         lane, down = tab.evaluate(widths)
         assert down / lane == pytest.approx(0.25, abs=0.01)
         assert tab.fits(360) and tab.pdf().startswith(b"%PDF")
-        assert tab.requests == [page.as_uri()]
+        assert [it for it in tab.requests if it[:5] != "data:"] == [page.as_uri()]

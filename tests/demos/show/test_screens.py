@@ -8,9 +8,11 @@ import pytest
 
 from demos.show import recent
 from demos.show import tile as tiles
-from demos.show.file import Role, ShowFile, Turn, load_show
+from demos.show.booth import load_booth
+from demos.show.file import Role, ShowFile, Turn
 from demos.show.logbook import Logbook
 from demos.sim import system
+from dpudeck.show import ManageShowRequest
 from tests.demos.show.booth import powered_off, programs, turn
 from tests.pilot import screen_text, see
 from tests.support import until
@@ -26,7 +28,9 @@ def own_working_folder(tmp_path, monkeypatch):
 
 
 def wall(booth, **options):
-    return DeckApp(first=ShowScreen(load_show(booth.path), booth.path, **options))
+    return DeckApp(
+        first=ShowScreen(load_booth(booth.path).plan, ManageShowRequest(booth.path), **options)
+    )
 
 
 async def answer(pilot, question, text=""):
@@ -71,7 +75,7 @@ async def test_a_show_is_built_saved_and_run(tmp_path):
         await see(app, "1 board")
     demos = (Turn(demo="pose_detection", duration="9m"), "adas_detection")
     role = Role(name="[b]", address="sim:uz3eg", demos=demos)
-    assert load_show(tmp_path / "show.toml") == ShowFile(boards=(role,))
+    assert load_booth(tmp_path / "show.toml").plan == ShowFile(boards=(role,))
 
 
 @pytest.mark.slow
@@ -163,12 +167,12 @@ async def test_a_booth_is_handed_over_and_taken_over(booth, tmp_path):
         await pilot.press("end", "up", "enter")
         await answer(pilot, "Where is the zip?", "booth.zip")
         await answer(pilot, "Unpack it as")
-        await see(app, "Took over booth.toml")
+        await answer(pilot, "Took over booth.toml")
     assert (tmp_path / "booth/booth.toml").read_bytes() == booth.path.read_bytes()
 
 
 def test_the_rehearsal_is_a_good_show():
-    assert len(load_show(recent.rehearsal()).boards) == 3
+    assert len(load_booth(recent.rehearsal()).plan.boards) == 3
 
 
 @pytest.mark.slow
@@ -204,7 +208,7 @@ async def test_visitors_get_only_the_demos_and_the_code_opens_the_staff_view(boo
         await answer(pilot, "The same again", "43")
         await answer(pilot, "The two codes differ", "42")
         await answer(pilot, "The same again", "42")
-        for words in ("[b]Stand 4", "frames per second", "watt", "SIMULATED"):
+        for words in ("[b]Stand 4", "frames per second", "SIMULATED"):
             await until(lambda words=words: words in screen_text(app))
         screen = app.screen
         for key in ("escape", "ctrl+q", "ctrl+c", "ctrl+p", "f1", "m", "l", "k", "q"):
@@ -235,7 +239,7 @@ async def test_visitors_get_only_the_demos_and_the_code_opens_the_staff_view(boo
     await booth.command("--export", report := booth.path.with_suffix(".json"))
     (row,) = json.loads(report.read_text())["rows"][-1:]
     assert row["down_s"] > 0 and 0 < row["availability"] < 1
-    assert [demo for _, demo in Logbook(booth.path).save().of("Left").choices] == ["pose_detection"]
+    assert [it.demo for it in Logbook(booth.path).save().of("Left").choices] == ["pose_detection"]
 
 
 @pytest.mark.slow

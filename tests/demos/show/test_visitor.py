@@ -40,11 +40,13 @@ def text(canvas):
 
 @pytest.mark.parametrize(("jobs_per_frame", "fps"), [(2, 32.5), (None, None)])
 def test_jobs_become_frames_only_where_their_number_is_known(jobs_per_frame, fps):
-    caption = Caption("Pose", models=("sp_net",), jobs_per_frame=jobs_per_frame)
+    caption = Caption("Pose", jobs_per_frame=jobs_per_frame)
     status = replace(RUNNING, rate=Rate(65, "jobs/s", "DPU job counter"))
     shown = told(status, lineup=Lineup((caption, caption)))
-    assert shown.fps == fps and "Ultra96-V2" in shown.sentence and "sp_net" in shown.sentence
-    assert ("10.0 FPS per watt" in shown.sentence) == bool(fps)
+    assert shown.fps == fps and "Ultra96-V2" in shown.sentence
+    assert ("32 pictures a second" in shown.sentence) == bool(fps) and "watt" not in shown.sentence
+    quiet = told(status, lineup=Lineup((replace(caption, figure=False),) * 2))
+    assert quiet.fps is None and "32" not in quiet.sentence
 
 
 def test_an_old_figure_is_not_shown():

@@ -323,3 +323,38 @@ def test_the_free_count_goes_to_both_info_sectors_and_nowhere_else(tmp_path, inf
     starts = [patch.span.start for patch in volume.patches()]
     outside = sorted(at for at in starts if not fat.first_table <= at < MIB)
     assert outside == ([512, 7 * 512] if info == 1 else [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "options",
+    # Small groups cut a file into more extents than an inode, and then one leaf, has room for.
+    [
+        "-b4096",
+        "-b4096 -g256 -O^flex_bg,^resize_inode",
+        "-b1024 -g256 -O^flex_bg,^resize_inode",
+        "-O^metadata_csum -g512",
+    ],
+)
+def test_a_large_file_is_added_and_removed(tmp_path, options):
+    image, data = (
+        make_ext4(tmp_path, f"-text4 {options}", mib=48, filler=MIB),
+        os.urandom(25 * MIB + 7),
+    )
+    (clip := tmp_path / "clip").write_bytes(data)
+    apply(
+        image,
+        edit_files(Ext4Files(packed(image), whole(image)), [RootFile("/usr/clip", clip), *HOOK]),
+    )
+    check_ext4(image)
+    debugfs(image, f"dump /usr/clip {tmp_path}/back")
+    assert (tmp_path / "back").read_bytes() == data
+    with pytest.raises(NoRoom):
+        edit_files(Ext4Files(packed(image), whole(image)), [RootFile("/usr/more", clip)])
+    apply(
+        image,
+        edit_files(
+            Ext4Files(packed(image), whole(image)), [RootFile("/usr/more", clip)], ["/usr/clip"]
+        ),
+    )
+    check_ext4(image)

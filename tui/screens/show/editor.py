@@ -8,100 +8,30 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
-from textual.suggester import SuggestFromList
 from textual.widgets import Checkbox, Input, OptionList
 
 from assets.core.events import ignore
 from demos.run.choice import Choice, check_demo, matches, menu_choices
+from demos.show.booth import check_plan, load_booth
 from demos.show.file import (
-    DEFAULT_DURATION,
     Origin,
     Role,
     ShowFile,
     Turn,
-    check_plan,
-    check_role,
-    check_turn,
-    known_addresses,
-    load_show,
     unmoved,
 )
-from dpudeck.show import SaveShowRequest, save_show
+from demos.show.turns import TurnReader
+from dpudeck.show import ManageShowRequest, SaveShowRequest, save_show
 from tui.screens.base import DeckScreen
-from tui.screens.dialogs import Dialogs, Search
-from tui.screens.show.view import PickAddress, ShowScreen
-from tui.widgets.form import CLIPS, Field, FileField, Form, PickerField, text_in, whole_number_in
+from tui.screens.dialogs import Search
+from tui.screens.show.forms import RoleForm, TurnForm
+from tui.screens.show.view import ShowScreen
+from tui.widgets.form import Field, FileField
 from tui.widgets.plain import literal
 from tui.work import as_work, start
 
-ANY_MODE = "As set up, or such as 1280x720"
-
-
-def _box(id: str, value: object, hint: str) -> Input:
-    return Input("" if value is None else str(value), hint, id=id)
-
-
-class AddressField(PickerField):
-    async def pick(self, typed: str) -> str | None:
-        return await Dialogs(self.app).show(PickAddress("Address", "Which board?"))
-
-
-class RoleForm(Form[Role]):
-    def __init__(self, role: Role) -> None:
-        super().__init__(
-            "Board", "The address is a saved board's name, a serial port, ssh://host or sim:MODEL."
-        )
-        self._role = role
-
-    def fields(self) -> ComposeResult:
-        role, known = self._role, known_addresses()
-        address = _box("address", role.address, ", ".join(known))
-        address.suggester = SuggestFromList(known, case_sensitive=False)
-        yield AddressField("Address", address)
-        yield Field("Name", _box("name", role.name, "What its tile is called"))
-        yield Field("Each demo for", _box("duration", role.duration, DEFAULT_DURATION))
-        yield Field("Display mode", _box("mode", role.mode, ANY_MODE))
-
-    def read(self) -> Role:
-        role = Role(
-            name=text_in(self, "name"),
-            address=text_in(self, "address"),
-            duration=text_in(self, "duration") or DEFAULT_DURATION,
-            mode=text_in(self, "mode") or None,
-            demos=self._role.demos,
-        )
-        check_role(role)
-        return role
-
-
-class TurnForm(Form[Turn]):
-    def __init__(self, turn: Turn, role: Role, folder: Path) -> None:
-        self._demo = check_demo(Choice(turn.demo))
-        super().__init__(self._demo.title, "Every field may stay empty.")
-        self._turn, self._role, self._folder = turn, role, folder
-
-    def fields(self) -> ComposeResult:
-        demo, turn, role = self._demo, self._turn, self._role
-        yield Field("Duration", _box("duration", turn.duration, str(role.duration)))
-        if demo.takes_source:
-            source = _box("source", turn.source, "camera, or a clip here or on the board")
-            yield FileField("Video source", source, CLIPS)
-        if demo.takes_threads:
-            yield Field("Threads", _box("threads", turn.threads, "The demo's usual number"))
-        yield Field("Display mode", _box("mode", turn.mode, role.mode or ANY_MODE))
-        yield Field("Talking point", _box("talk", turn.talk, demo.talking_point))
-
-    def read(self) -> Turn:
-        turn = Turn(
-            demo=self._turn.demo,
-            duration=text_in(self, "duration") or None,
-            source=text_in(self, "source") or None,
-            threads=whole_number_in(self, "threads", None),
-            mode=text_in(self, "mode") or None,
-            talk=text_in(self, "talk"),
-        )
-        check_turn(turn, self._role, self._folder)
-        return turn
+OWN_FILE = Choice("A model or a script of your own…")
+LOGOS = [".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg"]
 
 
 class ShowEditorScreen(DeckScreen):
@@ -129,6 +59,8 @@ class ShowEditorScreen(DeckScreen):
         self._begin_from(plan, path, original)
         self._name_box = Input(plan.title, placeholder="Shown above the boards")
         self._subtitle = Input(plan.subtitle, placeholder="Under the title, for visitors")
+        self._company = Input(plan.company, placeholder="For visitors, and on reports")
+        self._logo = Input(plan.logo, placeholder="A picture, for pages and reports")
         self._accent = Input(plan.accent, placeholder="The stand's colour, such as #e4002b")
         self._link = Input(plan.link, placeholder="Shown to visitors as a QR code")
         self._resume = Checkbox("Play on by itself once the board has booted", plan.resume)
@@ -145,6 +77,8 @@ class ShowEditorScreen(DeckScreen):
     def body(self) -> ComposeResult:
         yield Field("Title", self._name_box, id="title")
         yield Field("Subtitle", self._subtitle)
+        yield Field("Company", self._company)
+        yield FileField("Logo", self._logo, LOGOS)
         yield Field("Accent", self._accent)
         yield Field("Link", self._link)
         yield Field("Power cut", self._resume)
@@ -160,6 +94,8 @@ class ShowEditorScreen(DeckScreen):
         return ShowFile(
             title=self._name_box.value.strip(),
             subtitle=self._subtitle.value,
+            company=self._company.value,
+            logo=self._logo.value,
             accent=self._accent.value,
             link=self._link.value,
             resume=self._resume.value,
@@ -236,16 +172,40 @@ class ShowEditorScreen(DeckScreen):
                 await self._edit_turn(role, 0)
 
     async def _edit_turn(self, role: Role, place: int) -> None:
-        turns = role.turns
+        turns, reader = role.turns, await asyncio.to_thread(TurnReader, self._folder)
         if place == len(turns):
-            names = {choice: (check_demo(choice).title, choice.demo) for choice in menu_choices()}
-            if choice := await self.dialogs.show(Search("Add a demo", names, matches)):
+            if demo := await self._pick_demo(reader):
                 origin = self._origins[self._place]
                 self._origins[self._place] = replace(origin, demos=(*origin.demos, Origin()))
-                self._set_turns(role, [*turns, Turn(demo=choice.demo)], place + 1)
-        elif turn := await self.dialogs.show(TurnForm(turns[place], role, self._folder)):
+                self._set_turns(role, [*turns, Turn(demo=demo)], place + 1)
+            return
+        only_demo = Turn(demo=turns[place].demo, words=turns[place].words)
+        bare = await asyncio.to_thread(reader.read, only_demo, role)
+        if turn := await self.dialogs.show(TurnForm(turns[place], bare, role, reader)):
             turns[place] = turn
             self._set_turns(role, turns, place)
+
+    async def _pick_demo(self, reader: TurnReader) -> str | None:
+        own = {Choice(row.id): (row.title or row.id, row.id) for row in reader.rows.values()}
+        names = own | {choice: (check_demo(choice).title, choice.demo) for choice in menu_choices()}
+        names[OWN_FILE] = OWN_FILE.demo, ""
+
+        def is_found(choice: Choice, search: str) -> bool:
+            if choice in own or choice is OWN_FILE:
+                return search.strip().casefold() in " ".join(names[choice]).casefold()
+            return matches(choice, search)
+
+        choice = await self.dialogs.show(Search("Add a demo", names, is_found))
+        if choice is not OWN_FILE:
+            return choice.demo if choice else None
+        question = "Which model or script?"
+        if not (
+            path := await self.dialogs.path("Add a demo", question, suffixes=[".xmodel", ".py"])
+        ):
+            return None
+        path = path.absolute()
+        is_inside = path.is_relative_to(reader.folder)
+        return (path.relative_to(reader.folder) if is_inside else path).as_posix()
 
     def action_remove(self) -> None:
         role, place = self._role, self._demos.highlighted or 0
@@ -265,7 +225,7 @@ class ShowEditorScreen(DeckScreen):
     async def action_save(self, run: bool = False) -> None:
         plan, path = self._plan, self._path
         # A mistake is told before a name is asked for.
-        await asyncio.to_thread(check_plan, plan, self._folder)
+        await asyncio.to_thread(check_plan, plan, self._folder / "show.toml", new_names=True)
         if plan != self._saved or tuple(self._origins) != unmoved(plan) or not path:
             usual = path or self._folder / "show.toml"
             path = await self.dialogs.path("Save the show", "Save it as", usual, suffixes=[".toml"])
@@ -280,8 +240,10 @@ class ShowEditorScreen(DeckScreen):
             )
             saved = await save_show(request, ignore, self.dialogs)
             self._begin_from(saved.plan, path, saved.contents)
+            self._logo.value = saved.plan.logo
         if run:
-            self.app.switch_screen(ShowScreen(await asyncio.to_thread(load_show, path), path))
+            booth = await asyncio.to_thread(load_booth, path)
+            self.app.switch_screen(ShowScreen(booth.plan, ManageShowRequest(file=path)))
         else:
             self.notify(f"Saved {path}", markup=False)
 

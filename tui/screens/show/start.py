@@ -9,12 +9,13 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from assets.core.errors import DeckError
-from assets.core.events import Event, Note, ignore
+from assets.core.events import Event, Note
 from assets.core.text import plural
 from assets.files.tomlfile import read_toml
 from demos.show import recent
-from demos.show.file import ShowFile, load_show
-from dpudeck.show import CheckShowRequest, check_show
+from demos.show.booth import load_booth
+from demos.show.file import ShowFile
+from dpudeck.show import CheckShowRequest, ManageShowRequest, check_show
 from tui.screens.dialogs import Dialog
 from tui.screens.home import MenuScreen
 from tui.screens.show.editor import ShowEditorScreen
@@ -29,6 +30,7 @@ STANDING = {
     "take_over": ("Take over a booth", "From the zip that a colleague handed over"),
     "rehearse": ("Rehearse", "Three simulated boards; needs no hardware"),
 }
+NEED_A_SHOW = ("edit", "check", "doctor", "try", "hand_over")
 KEY_CHOICES = (
     "Without the key: the colleague needs root's password",
     "With dpudeck's private key, and the password it made",
@@ -42,8 +44,10 @@ class ShowStartScreen(MenuScreen):
     BINDINGS = [
         Binding("e", "edit", "Edit", id="edit", tooltip="Change the highlighted show"),
         Binding("c", "check", "Check", id="check", tooltip="Check the file and its clips"),
-        Binding("n", "new", "New", id="new", tooltip="Build a new show"),
-        Binding("o", "open", "Open", id="open", tooltip="Open a show file"),
+        Binding("d", "doctor", "Doctor", id="doctor", tooltip="Check that it plays on its boards"),
+        Binding("r", "try", "Rehearse", id="rehearse", tooltip="Play it on simulated boards"),
+        Binding("n", "new", "New", id="new", show=False, tooltip="Build a new show"),
+        Binding("o", "open", "Open", id="open", show=False, tooltip="Open a show file"),
         Binding("w", "write", "Cards", id="write", tooltip="Write the show's cards"),
         Binding("h", "hand_over", "Hand over", id="hand-over", tooltip="Pack it for a colleague"),
     ]
@@ -52,6 +56,7 @@ class ShowStartScreen(MenuScreen):
     def __init__(self) -> None:
         super().__init__()
         self._files: list[Path] = []
+        self._plans: dict[Path, ShowFile] = {}
         self._menu = OptionList(classes="one-line")
 
     def body(self) -> ComposeResult:
@@ -65,7 +70,7 @@ class ShowStartScreen(MenuScreen):
         files = await asyncio.to_thread(recent.recent_shows)
         rows = await asyncio.to_thread(lambda: [_describe(path) for path in files])
         self._fill(rows, keep_place=files == self._files)
-        self._files = files
+        self._files, self._plans = files, await asyncio.to_thread(recent.recent_plans)
         self.refresh_bindings()
 
     def _fill(self, recent: list[tuple[str, str]], keep_place: bool = False) -> None:
@@ -80,7 +85,7 @@ class ShowStartScreen(MenuScreen):
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return action not in ("edit", "check", "hand_over") or bool(self._highlighted) or None
+        return action not in NEED_A_SHOW or bool(self._highlighted) or None
 
     @property
     def _highlighted(self) -> Path | None:
@@ -118,7 +123,24 @@ class ShowStartScreen(MenuScreen):
         if self.session.simulated:
             self.notify("Ready cards need a real image. Start dpudeck without --sim.")
         else:
-            self.app.push_screen(ReadyCardsScreen(self.session.settings.model, self._highlighted))
+            show = self._highlighted
+            # With no image, each card gets that of its role's model.
+            has_models = show and any(
+                role.model for role in self._plans.get(show, ShowFile()).boards
+            )
+            image = "" if has_models else self.session.settings.model
+            self.app.push_screen(ReadyCardsScreen(image, show))
+
+    def action_doctor(self) -> None:
+        from tui.screens.doctor import OverviewScreen
+
+        if self._highlighted:
+            self.app.push_screen(OverviewScreen(self._highlighted))
+
+    @as_work()
+    async def action_try(self) -> None:
+        if self._highlighted:
+            await self._run(self._highlighted, rehearse=True)
 
     @as_work()
     async def action_check(self) -> None:
@@ -134,7 +156,7 @@ class ShowStartScreen(MenuScreen):
         if not (show := self._highlighted):
             return
         dialogs, usual = self.dialogs, show.with_suffix(".zip")
-        choice = await dialogs.choose("Pack the show, its clips and the saved boards.", KEY_CHOICES)
+        choice = await dialogs.choose("Pack the show, its files and the saved boards.", KEY_CHOICES)
         if choice is None:
             return
         if target := await dialogs.path("Hand over", "Save as", usual, suffixes=[".zip"]):
@@ -157,21 +179,24 @@ class ShowStartScreen(MenuScreen):
         usual = file.with_suffix("")
         if folder := await dialogs.path(heading, "Unpack it as this new folder", usual):
             request = ImportBoothRequest(file=file, folder=folder)
-            taken = await import_booth(request, ignore, dialogs)
-            self.notify(f"Took over {taken.summary}.", markup=False)
+            events: list[Event] = []
+            taken = await import_booth(request, events.append, dialogs)
+            await self._tell("Taken over", f"Took over {taken.summary}.", events)
             self.on_screen_resume()
 
     @as_work()
     async def action_rehearse(self) -> None:
         await self._run(await asyncio.to_thread(recent.rehearsal))
 
-    async def _run(self, path: Path) -> None:
-        self.app.push_screen(ShowScreen(await asyncio.to_thread(load_show, path), path))
+    async def _run(self, path: Path, *, rehearse: bool = False) -> None:
+        booth = await asyncio.to_thread(load_booth, path, new_names=rehearse)
+        request = ManageShowRequest(file=path, rehearse=rehearse)
+        self.app.push_screen(ShowScreen(booth.plan, request))
 
 
 def _describe(path: Path) -> tuple[str, str]:
     try:
-        plan = load_show(path, new_names=True)
+        plan = load_booth(path, new_names=True).plan
     except DeckError:
         return path.stem, f"has a mistake · {path}"
     return plan.title or path.stem, f"{plural(len(plan.boards), 'board')} · {path}"

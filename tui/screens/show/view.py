@@ -3,75 +3,64 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from functools import partial
-from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.widgets import Input
+from textual.widgets import TextArea
 
 from assets.core.asking import NOBODY, Asker
 from assets.core.errors import Cancelled, DeckError
-from assets.core.events import Emit, Event, ignore
+from assets.core.events import Emit, Event, Note, ignore
 from assets.core.text import plain
 from assets.system import clock
-from demos.link.discovery import candidates, simulated_candidates
-from demos.show.file import ShowFile
+from demos.link.address import parse_address
+from demos.show.file import Role, ShowFile
 from demos.show.tile import ShowSnapshot
+from dpudeck.doctor import DoctorRequest, doctor
 from dpudeck.lockdown import LockdownRequest, lock_down
 from dpudeck.show import (
     ChooseDemoRequest,
     LookAtShowRequest,
     ManageShowRequest,
+    ShowLogRequest,
     choose_demo,
     look_at_show,
     manage_show,
+    show_log,
 )
 from tui.screens.base import DeckScreen
 from tui.screens.browser import Browser
-from tui.screens.dialogs import Declined, TypeOrPick
+from tui.screens.dialogs import Declined
+from tui.screens.show.address import PickAddress
 from tui.screens.show.visitor import VisitorScreen
-from tui.screens.toolbox.running import RunScreen
+from tui.screens.toolbox.running import RunScreen, ScriptScreen
 from tui.widgets.picture import Glance
-from tui.widgets.plain import Plain, named_rows
-from tui.widgets.wall import Wall, draw, grid
+from tui.widgets.plain import Plain
+from tui.widgets.wall import Wall, draw, grid, number_keys
 from tui.work import as_work, start
 
 BELL_EVERY = 30.0
 RESUME = "Each board gets a boot script that redoes its set-up and plays on."
 
+Actions = dict[str, Callable[[], Awaitable[None]]]
 
-class PickAddress(TypeOrPick[str]):
-    """Offers the boards that this computer knows of, less those `taken`. It connects to none."""
 
-    def __init__(self, heading: str, text: str, taken: Sequence[str] = ()) -> None:
-        hint = "A saved name, a serial port or ssh://host; or choose with ↓"
-        super().__init__(heading, text, Input(placeholder=hint))
-        self._taken = taken
+class LogScreen(ScriptScreen):
+    HELP = "What the board's demos printed last, and then its latest trouble."
 
-    @as_work()
-    async def on_mount(self) -> None:
-        found = [*await asyncio.to_thread(candidates), *simulated_candidates()]
-        self._free = [c for c in found if c.address not in self._taken or c.kind == "sim"]
-        self.list.set_options(named_rows([(c.address, c.about) for c in self._free]))
-
-    def on_input_changed(self) -> None:
-        self.list.highlighted = None
-
-    def entered(self, typed: str) -> None:
-        self.dismiss(typed.strip())
-
-    def picked(self, index: int) -> None:
-        self.dismiss(self._free[index].address)
+    def on_mount(self) -> None:
+        self.query_one(TextArea).scroll_end(animate=False)
 
 
 class ShowScreen(DeckScreen):
     TITLE = "Show"
     HELP = """Each tile is a board. Arrows or a click choose one, and a number switches it to that
-    demo of its playlist. Leaving or quitting lets go of the boards, which play on. The visitor's
-    menu is locked with a code. There, u or the dot in the corner leads back here. w serves the
-    booth to a browser or a tablet, with every board's picture, until you leave this screen."""
+    demo of its playlist. Enter has its doctor, log, reboot and spare. A saved change to the show's
+    file is taken up at once. Leaving or quitting lets go of the boards, which play on. The
+    visitor's menu is locked with a code. There, u or the dot in the corner leads back here. w
+    serves the booth to a browser or a tablet, with every board's picture, until you leave."""
     BINDINGS = [
         Binding("1", "jump(0)", "Demo", key_display="1-9", tooltip="Switch the board's demo"),
         *(Binding(str(n + 1), f"jump({n})", show=False) for n in range(1, 9)),
@@ -79,33 +68,43 @@ class ShowScreen(DeckScreen):
         Binding("left", "move(-1, 0)", show=False),
         Binding("up", "move(0, -1)", show=False),
         Binding("down", "move(0, 1)", show=False),
+        Binding(
+            "enter", "mend", "Mend", id="mend", tooltip="The board's doctor, log, reboot and spare"
+        ),
         Binding("k", "lock", "Visitors", id="lock", tooltip="Open the visitor's menu, locked"),
         Binding("w", "browser", "Web", id="browser", tooltip="The visitor's and staff pages"),
         Binding("l", "look", "Look", id="look", tooltip="Take a picture of the board's screen"),
         Binding(
-            "m", "menu", "More", id="more", tooltip="Swap a spare, export, lock down, shut down"
+            "m", "menu", "More", id="more", tooltip="Mend a board, export, lock down, shut down"
         ),
     ]
-    DEFAULT_CSS = "ShowScreen #exposed { max-height: 2; }"
+    DEFAULT_CSS = """
+    ShowScreen #keys, ShowScreen #exposed { max-height: 2; }
+    ShowScreen #mistake { max-height: 4; }
+    """
 
-    def __init__(self, plan: ShowFile, path: Path, *, kiosk: bool = False) -> None:
+    def __init__(self, plan: ShowFile, request: ManageShowRequest, *, kiosk: bool = False) -> None:
         super().__init__()
         self.snapshot = ShowSnapshot(plan)
-        self.title = plan.heading(path.stem)
-        self._path, self._kiosk = path, kiosk
+        self._request, self._path, self._kiosk = request, request.file, kiosk
+        self.title = plan.heading(self._path.stem)
         # The visitor's menu that was opened last. The next one takes its code.
         self._visitors: VisitorScreen | None = None
         self._wall = Wall()
         self._selected = 0
         self._exposed = Plain(id="exposed", classes="warning")
+        self._mistake = Plain(id="mistake", classes="warning")
+        self._keys = Plain(id="keys")
         self._flash = False
         self._calling: set[str] = set()
         self._rang = -math.inf
         self._playing: asyncio.Task[object] | None = None
-        self.browser = Browser(path)
+        self.browser = Browser(self._path)
 
     def body(self) -> ComposeResult:
         yield self._wall
+        yield self._keys
+        yield self._mistake
         yield self._exposed
 
     def on_mount(self) -> None:
@@ -131,26 +130,31 @@ class ShowScreen(DeckScreen):
     async def _play(self) -> None:
         # The show may need the serial port that the app's own board is on.
         await self.session.disconnect()
-        request = ManageShowRequest(file=self._path)
         # A task of its own, since Textual may cancel a worker again while it winds up.
-        self._playing = asyncio.create_task(manage_show(request, self._draw, NOBODY))
+        self._playing = asyncio.create_task(manage_show(self._request, self._draw, NOBODY))
         await asyncio.shield(self._playing)
 
     def _draw(self, event: Event) -> None:
         self.browser.follow(event)
         if isinstance(event, ShowSnapshot):
-            self.snapshot = event
+            self.snapshot, self.title = event, event.plan.heading(self._path.stem)
+            self._selected = min(self._selected, len(event.faces) - 1)
             self._ring({board.name for board in event.boards if board.needs_person})
             self._flash = not self._flash
             self._repaint()
             if self._visitors and self._visitors in self.app.screen_stack:
                 self._visitors.follow(event)
+        elif isinstance(event, Note) and not self.snapshot.faces:
+            self.notify(plain(event.text), severity="warning", timeout=10, markup=False)
 
     def _repaint(self) -> None:
         if not self.is_current:
             return
         if faces := self.snapshot.faces:
             self._wall.show(partial(draw, faces, self._selected, self._flash))
+            self._keys.update(number_keys(faces[self._selected], self._wall.size.width))
+        self._mistake.update(f"! {self.snapshot.mistake}")
+        self._mistake.display = bool(self.snapshot.mistake)
         self.mark_simulated(any(board.simulated for board in self.snapshot.boards))
         warning = self.snapshot.warning
         self._exposed.update(f"! {warning} Press m to lock down." if warning else "")
@@ -204,13 +208,29 @@ class ShowScreen(DeckScreen):
         self._visitors = VisitorScreen(self._path, self.snapshot, code)
         self.app.push_screen(self._visitors)
 
+    def _for_board(self) -> Actions:
+        role, number = self.snapshot.plan.boards[self._selected], self._selected + 1
+        return {
+            f"Run the doctor on {role.label}": partial(self._doctor, role.label),
+            f"Read the log of {role.label}": partial(self._log_of, role.label, number),
+            f"Reboot {role.label}": partial(self._reboot, role.label),
+            f"Swap a spare in for {role.label}": partial(self._swap, role),
+        }
+
+    async def _offer(self, actions: Actions) -> None:
+        chosen = await self.dialogs.choose("What would you like to do?", list(actions))
+        if chosen is not None:
+            await list(actions.values())[chosen]()
+
+    @as_work()
+    async def action_mend(self) -> None:
+        await self._offer(self._for_board())
+
     @as_work()
     async def action_menu(self) -> None:
-        name = self.snapshot.plan.boards[self._selected].label
         resume = "Stop resuming" if self.snapshot.plan.resume else "Resume"
         end = ManageShowRequest(file=self._path, stop=True)
-        actions: dict[str, Callable[[], Awaitable[None]]] = {
-            f"Swap a spare in for {name}": partial(self._swap, name),
+        actions: Actions = {
             "Save the day report": partial(self._export, "report"),
             "Export the boards' journals": partial(self._export, "journals"),
             "Lock the boards down": partial(self._lock_down, "Lock down", undo=False),
@@ -219,9 +239,27 @@ class ShowScreen(DeckScreen):
             "End the show": partial(self._manage, "End the show", end),
             "Shut all boards down": self._shut_down,
         }
-        chosen = await self.dialogs.choose("What would you like to do?", list(actions))
-        if chosen is not None:
-            await list(actions.values())[chosen]()
+        await self._offer(self._for_board() | actions)
+
+    async def _doctor(self, name: str) -> None:
+        async def work(emit: Emit) -> str:
+            request = DoctorRequest(show=self._path, boards=(name,))
+            return (await doctor(request, emit, NOBODY)).rows[0].result
+
+        await self._follow(RunScreen(f"Doctor: {name}", "Checking…", work, "No-go."))
+
+    async def _log_of(self, name: str, number: int) -> None:
+        log = await show_log(ShowLogRequest(file=self._path, board=number), ignore, NOBODY)
+        await self._follow(LogScreen(f"Log: {name}", log.lines))
+
+    async def _reboot(self, name: str) -> None:
+        text = "Its demo stops, and its playlist starts again once it is back."
+        if await self.dialogs.agrees(f"Reboot {name}?", text, "Reboot", danger=True):
+            await self._manage(f"Reboot {name}", ManageShowRequest(file=self._path, reboot=name))
+
+    async def _follow(self, screen: DeckScreen) -> None:
+        await self.app.push_screen(screen)
+        screen.mark_simulated(any(board.simulated for board in self.snapshot.boards))
 
     async def _change(self, title: str, verb: Callable[[Emit, Asker], Awaitable[object]]) -> None:
         """Shows how the work goes on each board."""
@@ -233,16 +271,18 @@ class ShowScreen(DeckScreen):
                 raise Declined from None
             return "Done. Esc leads back to the show."
 
-        progress = RunScreen(title, "The boards are being changed.", work, "That did not all work.")
-        await self.app.push_screen(progress)
-        progress.mark_simulated(any(board.simulated for board in self.snapshot.boards))
+        guard = "The boards are being changed."
+        await self._follow(RunScreen(title, guard, work, "That did not all work."))
 
     async def _manage(self, heading: str, request: ManageShowRequest) -> None:
         await self._change(heading, partial(manage_show, request))
 
-    async def _swap(self, name: str) -> None:
-        heading, taken = "Swap in a spare", [role.address for role in self.snapshot.plan.boards]
-        question = PickAddress(heading, f"Which board takes over from {name}?", taken)
+    async def _swap(self, role: Role) -> None:
+        name, rehearsing, now = role.label, self._request.rehearse, parse_address(role.address)
+        heading, taken = "Swap in a spare", [other.address for other in self.snapshot.plan.boards]
+        simulated = rehearsing or bool(now and now.kind == "sim")
+        text = f"Which board takes over from {name}?"
+        question = PickAddress(heading, text, taken, real=not rehearsing, simulated=simulated)
         if address := await self.dialogs.show(question):
             await self._manage(heading, ManageShowRequest(file=self._path, swap=(name, address)))
 

@@ -80,6 +80,8 @@ class VisitorScreen(DeckScreen):
     def follow(self, event: Event) -> None:
         if isinstance(event, ShowSnapshot):
             self._snapshot = event
+            self._selected = min(self._selected, len(event.stages) - 1)
+            self._menu.use_accent(accent_colour(event.plan))
             self._repaint()
 
     def _repaint(self) -> None:

@@ -139,7 +139,8 @@ def open_window() -> None:
 
 
 def is_video(path: str) -> bool:
-    return _has_contents(path) and not faulty("bad-video")
+    lacks_decoder = board.settings()["only_webm"] and path.lower().endswith((".mp4", ".mov"))
+    return _has_contents(path) and not (faulty("bad-video") or lacks_decoder)
 
 
 def has_frames(clip: str) -> bool:

@@ -1,0 +1,236 @@
+"""A show file with all that it names, and the checks that need no board."""
+
+import asyncio
+import contextlib
+import itertools
+import os
+import re
+from collections.abc import AsyncIterator, Callable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from assets.catalog.boards import releases_of
+from assets.core.errors import DeckError, Misuse
+from assets.core.events import Note
+from assets.core.text import suggestion
+from assets.files.store import unreadable
+from assets.files.tomlfile import BACKSLASHES, mistake, read_toml
+from assets.report.brand import Brand, read_logo
+from demos.link.saved import Book
+from demos.own.fit import check_fits, misfit
+from demos.run.launch import own_clip
+from demos.show.file import (
+    Mistake,
+    Role,
+    ShowFile,
+    at,
+    check_boards,
+    local_path,
+    meant_model,
+    suits,
+)
+from demos.show.turns import DEMOS_FILE, PlannedTurn, TurnReader, demos_file, with_paths
+
+# No clip on a board is named like this.
+ON_THIS_COMPUTER = re.compile(r"\.\.?/|[A-Za-z]:/|.*\\")
+# Seconds between two looks at the files of a show that is playing.
+LOOK_EVERY, LOOKS_A_RETRY = 0.5, 8
+
+
+class Booth(Struct, frozen=True):
+    path: Path
+    plan: ShowFile
+    # For each role.
+    playlists: tuple[tuple[PlannedTurn, ...], ...]
+    brand: Brand = Brand()
+    # Why it cannot play. Its playlists are then empty, but its boards can still be stopped.
+    mistake: DeckError | None = None
+
+    def checked(self) -> "Booth":
+        if self.mistake:
+            raise self.mistake
+        return self
+
+    def turns_of(self, role: Role) -> tuple[PlannedTurn, ...]:
+        return self.playlists[self.plan.boards.index(role)]
+
+    @property
+    def every_turn(self) -> list[tuple[Role, PlannedTurn]]:
+        return [(role, turn) for role in self.plan.boards for turn in self.turns_of(role)]
+
+    @property
+    def logo(self) -> Path | None:
+        return local_path(self.plan.logo, self.path.parent) if self.plan.logo.strip() else None
+
+    def stamps(self) -> dict[Path, tuple[int, int]]:
+        """Returns what changes when any of its files does, or a folder of them gains one."""
+        folder = Path(os.path.abspath(self.path.parent))
+        files = {self.path.absolute(), self.logo, demos_file(folder)}
+        for _, each in self.every_turn:
+            files |= {*each.files, *each.source_files, each.labels}
+        paths, found = set(filter(None, files)), {}
+        # The booth's own folder changes with the logbook.
+        for path in paths | {path.parent for path in paths} - {folder}:
+            with contextlib.suppress(OSError):
+                found[path] = path.stat().st_size, path.stat().st_mtime_ns
+        return found
+
+
+def read_booth(path: Path, *, new_names: bool = False) -> Booth:
+    """Raises only for a mistake that hides which boards the show has."""
+    plan = read_toml(path, ShowFile)
+    with _with_line(path):
+        check_boards(plan, new_names=True)
+    try:
+        with _with_line(path):
+            return check_plan(plan, path, new_names=new_names)
+    except DeckError as error:
+        playlists = ((),) * len(plan.boards)
+        return Booth(path, plan, playlists, Brand(plan.company.strip()), error)
+
+
+def load_booth(path: Path, *, new_names: bool = False) -> Booth:
+    return read_booth(path, new_names=new_names).checked()
+
+
+def check_plan(plan: ShowFile, path: Path, *, new_names: bool = False) -> Booth:
+    """Finds the mistakes in a show that is to be this file."""
+    check_boards(plan, new_names=new_names)
+    reader = TurnReader(path.parent)
+    playlists = tuple(reader.playlist(role, ("boards", n)) for n, role in enumerate(plan.boards))
+    return Booth(path, plan, playlists, _brand(plan, path.parent))
+
+
+def _brand(plan: ShowFile, folder: Path) -> Brand:
+    with at("logo"):
+        logo = read_logo(local_path(plan.logo, folder)) if plan.logo.strip() else ""
+    return Brand(" ".join(plan.company.split()), logo)
+
+
+def read_brand(path: Path) -> Brand:
+    """Returns the company and the logo of a show, whatever its boards and demos."""
+    with _with_line(path):
+        return _brand(read_toml(path, ShowFile), path.parent)
+
+
+@contextlib.contextmanager
+def _with_line(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Mistake as error:
+        # A message may begin with a name.
+        first, _, rest = error.message.rstrip(".").partition(" ")
+        problem = f"{first.lower() if first.isalpha() and first.istitle() else first} {rest}"
+        raise mistake(path, error.place, problem, error.fix) from error
+
+
+async def changes(
+    current: Callable[[], Booth], *, new_names: bool
+) -> AsyncIterator[Booth | DeckError]:
+    """Yields the booth each time that its files have changed and come to rest, or its mistake."""
+
+    def read(playing: Booth) -> Booth | DeckError:
+        try:
+            booth = load_booth(playing.path, new_names=new_names)
+            for role in set(booth.plan.boards) - set(playing.plan.boards):
+                check_clips(booth, role)
+        except DeckError as error:
+            return error
+        return booth
+
+    seen, before, found = None, None, None
+    for look in itertools.count():
+        await asyncio.sleep(LOOK_EVERY)
+        playing = current()
+        now = await asyncio.to_thread(playing.stamps)
+        # What a bad show lacks, such as a new model, is not among the files that are watched.
+        is_due = now != seen or (found != playing and look % LOOKS_A_RETRY == 0)
+        if is_due and now == before:
+            seen, found = now, await asyncio.to_thread(read, playing)
+            if current() is playing:
+                yield found
+        before = now
+
+
+def renamed(booth: Booth, names: dict[Path, str]) -> ShowFile:
+    """Returns the show, with these names for files and folders that it names on this computer."""
+    plan = booth.plan
+    for index, (role, turns) in enumerate(zip(plan.boards, booth.playlists, strict=True)):
+        if (changed := [with_paths(each, names) for each in turns]) != role.turns:
+            plan = plan.with_role(index, role.with_turns(changed))
+    return replace(plan, logo=names[booth.logo]) if booth.logo in names else plan
+
+
+def moved(booth: Booth, path: Path) -> ShowFile:
+    """Returns the show for another file, with all that it names still found."""
+    if os.path.abspath(path.parent) == os.path.abspath(booth.path.parent):
+        return booth.plan
+    paths = [booth.logo]
+    for _, each in booth.every_turn:
+        source = Path(each.choice.source or "") if each.source_files else None
+        paths += [each.program, each.labels if each.turn.labels else None, source]
+    plan = renamed(booth, {path: str(path) for path in paths if path})
+    try:
+        return check_plan(plan, path, new_names=True).plan
+    except Mistake as error:
+        fix = (
+            f"Its {DEMOS_FILE} stays behind. Save it in the same folder, or copy the whole folder."
+        )
+        raise Misuse("bad-show", f"In that folder: {error.message}", fix) from error
+
+
+def check_clips(booth: Booth, role: Role) -> list[str]:
+    """Raises for a clip that cannot play. Returns a warning for each that only a board can have."""
+    warnings, folder = [], booth.path.parent
+    for choice in (each.choice for each in booth.turns_of(role)):
+        if not choice.source or choice.camera or choice.pictures:
+            continue
+        who = f"{role.label}, {choice.demo}"
+        if file := own_clip(choice):
+            _check_contents(file, who)
+            continue
+        if any(it.name.endswith(choice.source) for each in choice.uploads for it in each.files):
+            continue
+        if re.search(r"[\b\t\n\f\r]", choice.source):
+            raise Misuse("bad-source", f"{who}: {choice.source!r} is no path.", BACKSLASHES)
+        wanted = folder / choice.source
+        near = suggestion(wanted.name, (clip.name for clip in wanted.parent.glob("*")))
+        missing = f"{who}: there is no file '{choice.source}' here."
+        if ON_THIS_COMPUTER.match(choice.source) or os.path.isdir(wanted):
+            fix = f"{near}A clip's path counts from {folder.absolute()}."
+            raise Misuse("bad-source", missing, fix)
+        warnings.append(f"{missing} {near}Unless the board has it, that demo is left out.")
+    return warnings
+
+
+def _check_contents(file: Path, who: str) -> None:
+    try:
+        with file.open("rb") as stream:
+            start = stream.read(4096)
+    except OSError as error:
+        raise unreadable(file, error) from error
+    # Such as a web page or a Git LFS pointer that was saved in the clip's place.
+    if b"\0" not in start:
+        what = "text, and not a video" if start else "empty"
+        raise Misuse("bad-source", f"{who}: {file} is {what}.", "Copy the clip again.")
+
+
+def check_models(booth: Booth) -> None:
+    """Refuses a model of the user's that fits no board which its role's `model` allows."""
+    for role, each in booth.every_turn:
+        if (own := each.choice.own) and role.model and (meant := meant_model(role, Book())):
+            allowed = (it for it in releases_of(meant) if suits(role, it, Book()))
+            if all(misfit(own, model.dpu.fingerprint) for model in allowed):
+                check_fits(own, f"{role.label}'s {meant.title}", meant.dpu.fingerprint)
+
+
+def remarks(booth: Booth) -> list[Note]:
+    """Returns what the user should know of the booth's own demos, each thing once."""
+    notes = (
+        replace(note, text=f"{each.choice.demo}: {note.text}")
+        for _, each in booth.every_turn
+        for note in each.notes
+    )
+    return list(dict.fromkeys(notes))

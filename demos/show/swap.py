@@ -1,0 +1,85 @@
+"""Gives a role of a show to a spare board."""
+
+import asyncio
+import contextlib
+
+from msgspec.structs import replace
+
+from assets.catalog.boards import find_model
+from assets.core.asking import Asker
+from assets.core.errors import DeckError
+from assets.core.events import Emit, Note, Step
+from demos.board import lockdown
+from demos.board.board import open_board
+from demos.link.login import given_keys_folder, key_file
+from demos.link.saved import Book
+from demos.show.board_keeper import BoardKeeper
+from demos.show.controller import Show
+from demos.show.file import ShowFile, check_boards, suits
+from demos.show.swapped_out import JOURNAL_PATIENCE
+
+# How long each board gets to say whether it is locked down.
+LOCKED_PATIENCE = 15.0
+
+
+async def swap(show: Show, name: str, address: str, emit: Emit, asker: Asker) -> None:
+    """The spare is locked down if the booth is. The file changes only once it has answered."""
+    async with show.changing:
+        await _swap(show, name, address.strip(), emit, asker)
+
+
+async def _swap(show: Show, name: str, address: str, emit: Emit, asker: Asker) -> None:
+    old = show.keepers[index := show.plan.find(name)]
+    fields = {"address": address}
+
+    def with_spare(plan: ShowFile) -> ShowFile:
+        place = plan.find(name)
+        return plan.with_role(place, replace(plan.boards[place], **fields))
+
+    if show.rehearsal:
+        show.rehearsal.check_spare(address)
+        fields.clear()
+    check_boards(plan := with_spare(show.plan), new_names=show.rehearsal is not None)
+    spare = BoardKeeper(plan.boards[index], old.turns, plan, show.logbook, address)
+    with contextlib.suppress(DeckError, TimeoutError):
+        async with asyncio.timeout(JOURNAL_PATIENCE), show.board(old) as board:
+            await old.read_journal(board)
+    locked = not show.rehearsal and await _is_locked(show)
+    # The spare may be on the cable that the old board had.
+    await old.release()
+    try:
+        async with open_board(address, asker=asker, emit=emit) as board:
+            if locked:
+                outcome = await lockdown.lock_down_unasked(board, emit)
+                emit(Note(f"The spare joins a locked booth, so it is {outcome}."))
+            await spare.begin(board)
+            model = board.facts.model
+            if fields and model and old.role.model and not suits(old.role, model, Book()):
+                fields["model"] = model.board if find_model(model.board) == model else model.id
+            await show.save_change(with_spare)
+            if show.rehearsal:
+                show.rehearsal.addresses[old.role.label] = address
+            # A role with no name goes by its address.
+            show.logbook.note_renaming(old.role.label, spare.role.label)
+            show.keepers[index] = spare
+            await show.take_up(replace(show.booth, plan=with_spare(show.plan)), emit)
+            await spare.note_board(board)
+    finally:
+        if show.is_playing:
+            show.keepers[index].start(old.emit)
+    await show.save_logbook(emit)
+    emit(Step(old.role.label, "done", f"now played by {address}"))
+    spare.check_lineup(emit)
+
+
+async def _is_locked(show: Show) -> bool:
+    """Whether any board is locked down. If none answers, whether this computer has a key."""
+
+    async def ask(keeper: BoardKeeper) -> bool | None:
+        with contextlib.suppress(DeckError, TimeoutError):
+            async with asyncio.timeout(LOCKED_PATIENCE), show.board(keeper) as board:
+                return await lockdown.is_locked(board)
+        return None
+
+    answers = set(await asyncio.gather(*map(ask, show.keepers))) - {None}
+    return any(answers) if answers else key_file().exists() or given_keys_folder().exists()
