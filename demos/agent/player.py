@@ -90,12 +90,19 @@ class Player:
 
     def play(self, plan: Plan) -> None:
         self._journal.add("plan" if plan.keep else "once")
-        playlist, run, choices = Playlist(plan), self.current, [it.choice for it in plan.entries]
-        is_change = plan.keep and self.playlist and self.playlist.plan.keep
-        if not (is_change and self.state == "running" and run and run.entry.choice in choices):
+        playlist, run, before = Playlist(plan), self.current, self.playlist
+        if not (plan.keep and before and before.plan.keep):
             self._begin(playlist)
             return
-        # A demo that is in the changed playlist too plays on.
+        # Of a changed playlist, the demos that are as they were stay set aside, or play on.
+        choices = [entry.choice for entry in plan.entries]
+        for entry in before.plan.entries:
+            if entry.demo in set(before.aside) - set(playlist.aside) and entry.choice in choices:
+                playlist.set_aside(entry.demo)
+                self._journal.add("aside", entry.demo)
+        if not (self.state == "running" and run and run.entry.choice in choices):
+            self._begin(playlist)
+            return
         playlist.index = choices.index(run.entry.choice)
         self.playlist, run.entry, self.turn_ends = playlist, playlist.entry, None
         self._journal.add("start", run.entry.demo, index=playlist.index)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from assets.core.errors import DeckError, Refused
+from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Emit, Step
 from assets.core.text import plural
 from demos.agent.commands import TIMED_OUT
@@ -31,7 +31,8 @@ class Tried(Struct, frozen=True):
     """The answer of the board's task `trial`."""
 
     flaws: list[str]
-    decoding: Decoding | None
+    # By the clip.
+    decodings: dict[str, Decoding]
     fingerprints: dict[str, int | None]
     cameras: list[str]
 
@@ -67,29 +68,29 @@ class _RoleTrial:
         entries = {
             n: launch.entry_for(choice, facts, self.inventory, clip, keep=True)
             for n, (choice, clip) in enumerate(zip(self._choices, sent, strict=True))
-            if not isinstance(clip, Refused)
+            if not isinstance(clip, DeckError)
         }
         clips = {self._clip(self._choices[n], entry) for n, entry in entries.items()} - {""}
         request = {
             "entries": to_wire([*entries.values()]),
             "clips": sorted(clips),
             "xmodels": sorted({path for n in entries for path in self._xmodels(self._choices[n])}),
-            "seconds": TRIAL_TIME * (1 + len(clips)),
+            "seconds": 2 * TRIAL_TIME,
         }
-        patience = 4 * TRIAL_TIME * (2 + len(turns))
+        patience = 6 * TRIAL_TIME * (1 + len(turns))
         tried = await board.shell.task("trial", request, reply=Tried, timeout=patience)
         flaws, steps = dict(zip(entries, tried.flaws, strict=True)), []
         for n, (turn, outcome) in enumerate(zip(turns, sent, strict=True)):
             name = f"{n + 1} {turn.title}"
             try:
-                if isinstance(outcome, Refused):
+                if isinstance(outcome, DeckError):
                     raise outcome
                 steps.append(Step(name, *self._judge(turn.choice, entries[n], flaws[n], tried)))
             except DeckError as error:
                 steps.append(Step(name, "failed", error.message, error.fix))
         return steps
 
-    async def _send(self, choice: Choice, emit: Emit) -> str | Refused | None:
+    async def _send(self, choice: Choice, emit: Emit) -> str | DeckError | None:
         shell, patience = self._board.shell, launch.SERIAL_PATIENCE
         try:
             if choice.own:
@@ -97,7 +98,7 @@ class _RoleTrial:
             return await launch.send_files(
                 choice, shell, self.inventory, emit, patience=patience, beside=self._choices
             )
-        except Refused as refusal:
+        except (Refused, Misuse) as refusal:
             return refusal
 
     def _clip(self, choice: Choice, entry: Entry) -> str:
@@ -138,7 +139,7 @@ class _RoleTrial:
         if has_camera:
             return "done", ", ".join([*seen, "its camera is plugged in"]), ""
         if clip := self._clip(choice, entry):
-            seen.append(_decoded(choice, clip, tried.decoding))
+            seen.append(_decoded(choice, clip, tried.decodings[clip]))
         if wanted:
             fix = "Plug in a USB webcam, or name a clip as its 'source'."
             return "warning", f"there is no camera, so {PurePosixPath(clip).name} plays", fix
@@ -149,7 +150,7 @@ class _RoleTrial:
         for path in (paths := self._xmodels(choice)):
             name, found = PurePosixPath(path).name, tried.fingerprints[path]
             if found is None:
-                troubles.append(f"{name} is damaged.")
+                troubles.append(f"{name} is damaged, or is not compiled for a DPU.")
             elif found and self.fingerprint and found != self.fingerprint:
                 troubles.append(
                     f"{name} was {', and '.join(differences(found, self.fingerprint))}."
@@ -161,8 +162,7 @@ class _RoleTrial:
         return ["its model fits the DPU"] if self.fingerprint and (paths or choice.own) else []
 
 
-def _decoded(choice: Choice, clip: str, trial: Decoding | None) -> str:
-    assert trial
+def _decoded(choice: Choice, clip: str, trial: Decoding) -> str:
     name = PurePosixPath(clip).name
     if clip in trial.decoded:
         return f"a frame of {name} was decoded"

@@ -123,13 +123,20 @@ def _sort_out(folder: Path) -> ScriptFiles:
     return ScriptFiles(sent, sorted(left_out))
 
 
-def _modules_and_quoted(folder: Path) -> list[Path]:
-    """Returns the folder's Python files, and what they name between quotes."""
-    modules = [path for path in _entries(folder) if path.suffix == ".py"]
-    text = "".join(path.read_text("utf-8", "replace") for path in modules)
-    quoted = {os.path.normpath(name) for name in re.findall(r"""["']([^"'\n]+)(?=["'])""", text)}
-    named = (path for path in _named(folder, [*quoted]) if not _IS_NEVER(path.name))
-    return [*modules, *named]
+def _named_in_text(script: Path) -> list[Path]:
+    """Returns the modules and packages that it imports, and the files that those name in quotes."""
+    folder, found = script.parent, [script]
+    for path in found:
+        text = path.read_text("utf-8-sig", "replace") if path.suffix == ".py" else ""
+        lines = re.findall(r"(?m)^\s*(?:from +\w+|import +[\w., ]+)", text)
+        names = re.findall(r"(?<![.\w])\w+", " ".join(lines))
+        modules = _named(folder, [*(f"{name}.py" for name in names), *names])
+        quoted = _named(folder, re.findall(r"""["']([^"'\n]+)(?=["'])""", text))
+        more = [it for module in modules for it in _below(module) if it.suffix in PROGRAM]
+        for file in (*more, *filter(os.path.isfile, quoted)):
+            if file not in found and not any(map(_IS_NEVER, file.relative_to(folder).parts)):
+                found.append(file)
+    return found
 
 
 def all_files(folder: Path, parts: Sequence[Path] = ()) -> list[Path]:
@@ -150,14 +157,17 @@ def all_files(folder: Path, parts: Sequence[Path] = ()) -> list[Path]:
 def script_files(script: Path, words: Sequence[str], booth: Path | None = None) -> ScriptFiles:
     """What the script's `words` name goes in any case.
 
-    A folder that holds the `booth` is not sent whole: it has reports, cards and perhaps keys.
+    The folder of a `booth` is not sent whole: it has reports, cards and perhaps keys.
     """
     folder = script.parent
     try:
         if _is_shared(folder):
             found = ScriptFiles([], [f"the rest of {folder}"])
-        elif booth and booth.is_relative_to(folder):
-            found = ScriptFiles(_modules_and_quoted(folder), [])
+        elif booth == folder:
+            found = ScriptFiles(_named_in_text(script), ["what it does not name of its folder"])
+        elif booth and folder in booth.parents:
+            message = f"{script.name} lies in a folder that holds the whole booth."
+            raise Refused("bad-folder", message, "Move it into the booth's folder, or one below.")
         else:
             found = _sort_out(folder)
     except OSError as error:

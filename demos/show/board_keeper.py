@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from assets.core.errors import DeckError, Refused
 from assets.core.events import Emit, Note, ignore
 from assets.core.text import plural
-from assets.files.error_log import log_error
+from assets.files.error_log import as_deck_error, log_error
 from assets.system import clock
 from demos.board import fleet, lockdown
 from demos.board.board import REBOOT_TIME, Board, JournalEntry, open_board
 from demos.board.facts import probe
+from demos.link.base import LinkDown
 from demos.run import launch
 from demos.run.inventory import Inventory
 from demos.run.runner import Runner
@@ -86,7 +87,9 @@ class BoardKeeper:
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
     def connected(self) -> Board:
-        if not self.board or (self.tile.status and self.tile.status.link != "up"):
+        # With an error, the status is that of an earlier connection.
+        status = None if self.tile.error else self.tile.status
+        if not self.board or (status and status.link != "up"):
             message = f"{self.role.label} is not answering."
             if error := self.tile.error:
                 raise DeckError("not-connected", f"{message} {error.message}", error.fix)
@@ -258,10 +261,21 @@ class BoardKeeper:
             await asyncio.sleep(max(RETRY_AFTER, min(10, clock.now() - began)))
 
     async def _follow(self, board: Board) -> None:
-        if board.facts.boot_id != self._last_boot:
-            await self._join(board)
+        while board.facts.boot_id != self._last_boot:
+            try:
+                await self._join(board)
+                break
+            except DeckError as error:
+                if isinstance(error, LinkDown):
+                    raise
+                # The connection stays, so that staff can run the doctor or reboot the board.
+                self.tile.take_error(error)
+                await asyncio.sleep(2 * RETRY_AFTER)
+                if (await probe(board.link)).boot_id != board.facts.boot_id:
+                    return
         async for status in watch(Runner(board)):
-            if not (status.stale or self.tile.off) and status.access != self._access:
+            is_rehearsed = self.address != self.role.address
+            if not (is_rehearsed or status.stale or self.tile.off) and status.access != self._access:
                 await self._check_exposure(board, status.access)
             self.tile.take_status(status, clock.now())
             if self.tile.off and board.facts.boot_id != self._last_boot:
@@ -297,9 +311,10 @@ class BoardKeeper:
             board.link.piece = BACKGROUND_PIECE
         try:
             await self._play(Runner(board), launch.SERIAL_PATIENCE, wait=True)
-        except DeckError as error:
+        except Exception as error:
+            reason = as_deck_error(error).message
             if self._is_outdated:
-                self.tile.lineup = replace(self.tile.lineup, not_changed=error.message)
+                self.tile.lineup = replace(self.tile.lineup, not_changed=reason)
             await asyncio.sleep(UPDATE_AGAIN_AFTER)
 
 

@@ -134,8 +134,14 @@ async def changes(
     def read(playing: Booth) -> Booth | DeckError:
         try:
             booth = load_booth(playing.path, new_names=new_names)
-            for role in set(booth.plan.boards) - set(playing.plan.boards):
-                check_clips(booth, role)
+            had_clip = [each.turn for _, each in playing.every_turn if each.clip_stamp]
+            for role, each in booth.every_turn:
+                if each.turn in had_clip and not each.clip_stamp:
+                    message = f"{role.label}'s clip {each.turn.source} is gone."
+                    raise Misuse("bad-source", message, "Put it back, or name another.")
+            for role, turns in zip(booth.plan.boards, booth.playlists, strict=True):
+                if turns not in playing.playlists:
+                    check_clips(booth, role)
         except DeckError as error:
             return error
         return booth

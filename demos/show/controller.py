@@ -179,6 +179,7 @@ class Show:
                 if self.is_playing:
                     keeper.start(emit)
             keepers.append(keeper)
+        # A picture follows a closed connection by itself, but these stay open.
         for index, (was, now) in enumerate(zip(self.keepers, keepers, strict=False)):
             if was is not now and index in self._pictures:
                 self._pictures[index].start_again()

@@ -106,7 +106,9 @@ class RoleLog(Struct):
     def unread(self) -> Iterator[tuple[RoleHolder, float]]:
         """Yields each board that was swapped out with its journal unread, and when that was."""
         for holder, spare in pairwise(self.holders):
-            if holder.read_at < spare.since - timeline.LONGEST_START:
+            # Release 0.2.0 did not note when it read one.
+            was_read = holder.spans and not holder.read_at
+            if not was_read and holder.read_at < spare.since - timeline.LONGEST_START:
                 yield holder, spare.since
 
     def merge(self, other: "RoleLog") -> None:

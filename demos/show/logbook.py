@@ -71,8 +71,9 @@ class Logbook:
 
         def change(log: Log) -> None:
             for label, other in list(log.roles.items()):
-                is_gone = label not in (*self.labels, role.label)
-                if is_gone and other.holders and other.holders[-1].id == facts.id:
+                # A role with a record of its own is only taking the other's board as a spare.
+                is_renamed = not (label in (*self.labels, role.label) or log.of(role.label).holders)
+                if is_renamed and other.holders and other.holders[-1].id == facts.id:
                     _rename(log, label, role.label)
             holders = log.of(role.label).holders
             if not holders or holders[-1].id != facts.id:

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import re
 import tomllib
 from collections.abc import Callable, Sequence
@@ -14,9 +15,10 @@ from msgspec.structs import replace
 from tomlkit.container import Container
 from tomlkit.items import AoT, Array, Comment, InlineTable, Item, Null, Table, Whitespace
 
-from assets.core.errors import DeckError, Misuse
+from assets.core.errors import DeckError
 from assets.core.text import decode_text, open_text
 from assets.files.store import write_whole
+from assets.files.tomlfile import read_toml
 from demos.show.file import Origin, Role, ShowFile, Turn, unmoved
 
 Entry = ShowFile | Role | Turn | str
@@ -47,13 +49,15 @@ def save_show(
 
 def save_change(path: Path, show: ShowFile, change: Callable[[ShowFile], ShowFile]) -> None:
     """Makes the change in the file as it is now, so that an edit made since it was read stays."""
-    try:
-        original = path.read_bytes()
-        changed = change(_parse(decode_text(original, errors="strict")))
-    except (OSError, ValueError, msgspec.ValidationError, Misuse):
-        # The file is gone or broken, or has lost the board that is to change.
-        original, changed = b"", change(show)
-    save_show(path, changed, original)
+    plan, original = as_saved(path, show)
+    save_show(path, change(plan), original)
+
+
+def as_saved(path: Path, show: ShowFile) -> tuple[ShowFile, bytes]:
+    """Returns the file's show and its text, or `show` if the file is gone. Refuses a broken one."""
+    if not os.path.lexists(path):
+        return show, b""
+    return read_toml(path, ShowFile), path.read_bytes()
 
 
 def _encode_like(original: bytes, text: str) -> bytes:

@@ -39,6 +39,11 @@ async def _swap(show: Show, name: str, address: str, emit: Emit, asker: Asker) -
     if show.rehearsal:
         show.rehearsal.check_spare(address)
         fields.clear()
+    else:
+        from demos.show.saving import as_saved
+
+        # Before any board is touched, since the file may have a mistake by now.
+        with_spare(as_saved(show.path, show.plan)[0])
     check_boards(plan := with_spare(show.plan), new_names=show.rehearsal is not None)
     spare = BoardKeeper(plan.boards[index], old.turns, plan, show.logbook, address)
     with contextlib.suppress(DeckError, TimeoutError):

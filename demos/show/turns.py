@@ -168,6 +168,13 @@ class TurnReader:
             raise Misuse("bad-folder", f"{whose} is empty.", "Put its program there.")
         if row.command[0].startswith("./"):
             _check_program(folder / row.command[0])
+        names = {file.name for file in own.upload.files}
+        for name in own.models.keys() & {*row.models, *row.needs} if row.uses_library else ():
+            # Of several models that work together, some have no prototxt by design.
+            endings = ["xmodel"] if name in row.needs else ["xmodel", "prototxt"]
+            if not names >= (wanted := {f"{name}/{name}.{ending}" for ending in endings}):
+                message = f"The Library would not find {name} in {whose}."
+                raise Misuse("bad-folder", message, f"It looks for {' and '.join(sorted(wanted))}.")
         return own
 
     def _model(self, turn: Turn, choice: Choice) -> PlannedTurn:

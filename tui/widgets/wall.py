@@ -50,6 +50,7 @@ def body(face: Face, width: int, height: int) -> list[Row]:
 
 
 def _alarm(reason: str, width: int, height: int) -> list[Row]:
+    reason = reason.replace("'dpudeck doctor'", "the doctor (press Enter)")
     call = [line.center(width) for line in wrap("NEEDS A PERSON", width, 2)]
     why = [line.center(width) for line in wrap(reason, min(width, 50), height - len(call))]
     lines = [*call, "", *why] if height > len(call) + len(why) else [*call, *why]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import os
 import re
 import shutil
@@ -23,12 +24,13 @@ for number, path in enumerate(sys.argv[1:]):
 # Looks for each module as the program would, and runs none of them.
 FIND_MODULES = """
 import importlib.util, sys
+sys.path[0] = sys.argv[1]
 for name in sys.argv[2:]:
-    sys.path[0] = sys.argv[1]
     if not importlib.util.find_spec(name):
         print("\\nmissing", name)
 """
 RUNNER_MODULES = ("numpy", "cv2", "vart", "xir")
+INTERPRETERS = re.compile(r"python[\d.]*|(ba)?sh")
 ELF = b"\x7fELF"
 ELF_MACHINE = slice(18, 20)
 
@@ -38,7 +40,8 @@ def main(
 ) -> dict[str, Any]:
     return {
         "flaws": [_flaw(from_wire(Entry, entry)) for entry in entries],
-        "decoding": decode(prefix, clips, seconds),
+        # One at a time, since a bad clip may crash the decoder.
+        "decodings": {clip: decode(prefix, [clip], seconds) for clip in clips},
         "fingerprints": {path: _fingerprint(prefix + path) for path in xmodels},
         "cameras": Machine(prefix).cameras(),
     }
@@ -54,9 +57,9 @@ def decode(prefix: str, clips: list[str], seconds: float) -> dict[str, Any] | No
 
 
 def _fingerprint(path: str) -> int | None:
-    """Returns None for a damaged file, and zero for one with no part for a DPU."""
+    """Returns None for a damaged file, or one with no part for a DPU."""
     try:
-        return next((it.fingerprint for it in read_subgraphs(path) if it.device == "DPU"), 0)
+        return next((it.fingerprint for it in read_subgraphs(path) if it.device == "DPU"), None)
     except (OSError, Damaged):
         return None
 
@@ -70,44 +73,58 @@ def _flaw(entry: Entry) -> str:
     if not os.access(path, os.X_OK):
         return f"{word} is not marked as a program"
     if entry.kind == "model":
-        return _missing_modules(entry.folder, RUNNER_MODULES)
-    if word == "python3" and arguments and arguments[0].endswith(".py"):
-        return _script_flaw(os.path.join(entry.folder, arguments[0]))
+        return _missing_modules(entry, entry.folder, RUNNER_MODULES)
+    if INTERPRETERS.fullmatch(os.path.basename(word)):
+        options = list(itertools.takewhile(lambda it: it.startswith("-"), arguments))
+        if {"-c", "-m"} & set(options) or options == arguments:
+            return ""
+        if not os.path.isfile(script := os.path.join(entry.folder, arguments[len(options)])):
+            return f"the board has no {arguments[len(options)]}"
+        return _python_flaw(entry, script) if "python" in word else ""
     with open(path, "rb") as file, open("/bin/sh", "rb") as shell:
         head, native = file.read(4096), shell.read(256)
     if head.startswith(b"#!"):
-        interpreter = b"".join(head[2:].split()[:1]).decode(errors="replace")
-        return "" if os.path.isfile(interpreter) else f"the board has no {interpreter} for {word}"
+        line = head[2:].partition(b"\n")[0].decode(errors="replace")
+        first, *others = [it for it in line.split() if not it.startswith("-")] or [""]
+        interpreter = others[0] if others and first.endswith("/env") else first
+        if not shutil.which(interpreter):
+            return f"the board has no {interpreter} for {word}"
+        return _python_flaw(entry, path) if "python3" in interpreter else ""
     if not head.startswith(ELF) or head[ELF_MACHINE] != native[ELF_MACHINE]:
         return f"{word} is no program for this board's processor"
     # This has the loader list the libraries and end, as ldd does, which not every image has.
     # A static program has no loader, and would run.
-    if b"/ld-linux" in head:
-        settings = [f"{name}={value}" for name, value in entry.env.items()]
-        script = 'cd "$0" && exec env "$@"'
-        words = *settings, "LD_TRACE_LOADED_OBJECTS=1", word
-        listed = call("sh", "-c", script, entry.folder, *words, timeout=30)[1]
-        missing = re.findall(r"(?m)^\s*(\S+) => not found", listed)
-        return f"the board lacks {', '.join(missing)}, for {word}" if missing else ""
-    return ""
+    listed = _call_as(entry, "LD_TRACE_LOADED_OBJECTS=1", word)[1] if b"/ld-linux" in head else ""
+    missing = re.findall(r"(?m)^\s*(\S+) => not found", listed)
+    return f"the board lacks {', '.join(missing)}, for {word}" if missing else ""
 
 
-def _script_flaw(path: str) -> str:
-    name = os.path.basename(path)
+def _call_as(entry: Entry, *words: str) -> tuple[int, str]:
+    """Runs the words in the entry's folder, with its variables."""
+    settings = (f"{name}={value}" for name, value in entry.env.items())
+    script = 'cd "$0" && exec env "$@"'
+    return call("sh", "-c", script, entry.folder, *settings, *words, timeout=30)
+
+
+def _python_flaw(entry: Entry, path: str) -> str:
     try:
         with open(path, "rb") as file:
             body = ast.parse(file.read()).body
-    except OSError:
-        return f"the board has no {name}"
-    except (SyntaxError, ValueError) as error:
-        return f"the board's Python cannot read {name}: {error}"
-    # One inside a function or a `try` may well be optional.
-    modules = [it.name for node in body if isinstance(node, ast.Import) for it in node.names]
-    modules += [node.module or "" for node in body if isinstance(node, ast.ImportFrom)]
-    return _missing_modules(os.path.dirname(path), {it.partition(".")[0] for it in modules if it})
+    except (OSError, SyntaxError, ValueError) as error:
+        return f"the board's Python cannot read {os.path.basename(path)}: {error}"
+    modules: list[str] = []
+    # An import inside a function or a `try` may be optional, and sys.path may lead anywhere.
+    for node in itertools.takewhile(lambda node: "id='sys'" not in ast.dump(node), body):
+        if isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            modules.append(node.module)
+    return _missing_modules(entry, os.path.dirname(path), {it.partition(".")[0] for it in modules})
 
 
-def _missing_modules(folder: str, names: Iterable[str]) -> str:
-    text = call("python3", "-c", FIND_MODULES, folder, *sorted(names), timeout=30)[1]
+def _missing_modules(entry: Entry, folder: str, names: Iterable[str]) -> str:
+    status, text = _call_as(entry, "python3", "-c", FIND_MODULES, folder, *sorted(names))
+    if status:
+        return "I could not tell whether the board's Python has its modules"
     missing = re.findall(r"(?m)^missing (\S+)$", text)
     return f"the board's Python has no module {', '.join(missing)}" if missing else ""

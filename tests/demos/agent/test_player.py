@@ -21,6 +21,17 @@ def test_turns_go_round_and_count_from_the_first_work(rig):
     assert rig.player.restarts == 0
 
 
+def test_a_changed_playlist_restarts_no_demo_that_it_keeps_and_brings_none_back(rig):
+    rig.play(show("a", "b"))
+    rig.wait(5)
+    rig.player.playlist.set_aside("b")
+    rig.play(show("c", "a", "b"))
+    rig.wait(5)
+    assert (rig.demos, rig.player.playlist.index) == (["a"], 1)
+    rig.wait(10)
+    assert rig.demos == ["a", "c"]
+
+
 def test_a_lone_demo_is_not_restarted_at_the_end_of_its_turn(rig):
     rig.play(show("a"))
     rig.wait(100)

@@ -52,7 +52,9 @@ async def test_a_show_gets_its_cards_and_is_handed_over(u96_image, reader, tmp_p
         await answer(pilot, "New password for root", *"8letters", "enter")
         await answer(pilot, "The same again", *"8letters", "enter")
         await answer(pilot, "two becomes 'right'", "y")
-        await answer(pilot, "Label for two  right · no address yet · u96v2 · adas_detection", "escape")
+        await answer(
+            pilot, "Label for two  right · no address yet · u96v2 · adas_detection", "escape"
+        )
         await answer(pilot, "Lock-down", "escape")
         await answer(pilot, "Which show?", "h")
         await answer(pilot, "Without the key", "enter")

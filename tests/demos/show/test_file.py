@@ -176,12 +176,16 @@ def test_a_change_by_the_app_keeps_an_edit_made_meanwhile(tmp_path):
 
 
 @pytest.mark.parametrize("text", ["", "title = oops", BOOTH.replace("Right", "Far")])
-def test_a_change_to_a_file_that_has_lost_its_board_saves_the_whole_show(tmp_path, text):
+def test_a_change_to_a_file_that_is_broken_or_has_lost_its_board_is_refused(tmp_path, text):
     def change(plan):
         return replace(plan, title=plan.boards[plan.find("Right")].address)
 
     show = load_show(write(tmp_path, BOOTH))
-    save_change(path := write(tmp_path, text), show, change)
+    with pytest.raises(DeckError):
+        save_change(path := write(tmp_path, text), show, change)
+    assert path.read_text() == text
+    path.unlink()
+    save_change(path, show, change)
     assert load_show(path) == change(show)
 
 

@@ -166,7 +166,8 @@ async def test_a_spare_on_a_cable_starts_at_once_and_gets_the_clips_that_can_be_
     assert run.status == 0 and "huge.mp4" in run.events("note")[0]["text"]
     await until(lambda: programs(spare) == ["pose_detection"])
     async with booth.laptop() as show:
-        board = await tile(show, lambda b: b.demo == "adas_detection" and len(b.notes) == 1)
+        board = await tile(show, lambda b: live(b) and len(b.notes) == 1)
+        assert show.snapshot().faces[0].playlist == ("Driver assistance", "Body pose")
     assert "huge.mp4" in board.notes[0]
 
 

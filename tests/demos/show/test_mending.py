@@ -5,7 +5,12 @@ import json
 
 import pytest
 
+from assets.core.events import ignore
 from assets.files.paths import config_dir
+from demos.run.choice import remember_models
+from demos.show.booth import load_booth
+from demos.show.controller import Show
+from tests.demos.rig import avi
 from tests.demos.run.models import model_file, network_file
 from tests.demos.show.booth import live, programs, rows, tile, turn
 from tests.demos.show.folder import DEMOS, booth_folder, fingerprint
@@ -16,18 +21,24 @@ from tests.support import dpudeck, until
 pytestmark = pytest.mark.slow
 ON_BOARD = '[[demos]]\nid = "absent"\nfolder = "~/absent"\ncommand = ["./go"]\n'
 FOREIGN = '[[demos]]\nid = "foreign"\nfolder = "hats"\ncommand = ["./foreign"]\n'
+NO_SCRIPT = '[[demos]]\nid = "lost"\nfolder = "count"\ncommand = ["python3", "-u", "gone.py"]\n'
 
 
 async def test_the_doctor_names_each_demo_that_would_not_play(booth, tmp_path):
     sim = await booth.board("kv260", "no-camera", "no-model")
     booth_folder(tmp_path).unlink()
-    (tmp_path / "demos.toml").write_text(DEMOS + ON_BOARD + FOREIGN)
+    (tmp_path / "demos.toml").write_text(DEMOS + ON_BOARD + FOREIGN + NO_SCRIPT)
     (tmp_path / "hats/foreign").write_bytes(b"\x7fELF" + bytes(60))
     model_file(tmp_path / "hats", fingerprint=fingerprint("kv260@2.5"), name="helmets.xmodel")
     network_file(tmp_path, name="other.xmodel")
     (tmp_path / "phone.mp4").write_bytes(b"\0clip")
     (tmp_path / "needy.py").write_text("import os\nimport no_such_module")
+    (tmp_path / "own_path.py").write_text("import sys\nsys.path.append('lib')\nimport helper")
+    remember_models({"elsewhere": "YOLOv3"})
     expected = {
+        turn("own_path.py"): "done: its program is there",
+        turn("lost"): "failed: has no gone.py",
+        turn("yolov3:elsewhere"): "failed: no model 'elsewhere'",
         turn("models/net.xmodel", source="yard.webm"): "done: a frame of yard.webm was decoded",
         turn("count/count.py"): "done: its program is there",
         turn("yolov3"): "warning: there is no camera, so",
@@ -60,8 +71,9 @@ async def test_a_saved_change_restarts_only_what_changed_and_a_bad_one_nothing(b
         return [row.demo for row in rows(sim, "start")]
 
     async with booth.laptop() as show:
-        smile = turn("facedetect", title="Smile")
-        booth.write((left.ssh, "resnet50", smile), (right.ssh, "go.py"), title="New")
+        smile, clip = turn("facedetect", title="Smile"), turn("yolov3", source="a.avi")
+        (tmp_path / "a.avi").write_bytes(avi(640, 480))
+        booth.write((left.ssh, "resnet50", smile), (right.ssh, "go.py", clip), title="New")
         await until(lambda: show.snapshot().faces[0].title == "Smile")
         await until(lambda: starts(right) == ["facedetect", "go.py"])
         assert programs(left) == ["test_video_facedetect"] and show.plan.title == "New"
@@ -71,9 +83,12 @@ async def test_a_saved_change_restarts_only_what_changed_and_a_bad_one_nothing(b
         good = booth.path.read_text()
         booth.path.write_text(good.replace("go.py", "later.py"))
         await until(lambda: "no script" in show.snapshot().mistake)
-        assert show.snapshot().faces[1].playlist == ("Go",)
+        assert show.snapshot().faces[1].playlist == ("Go", "YOLOv3")
         script.rename(tmp_path / "later.py")
         await until(lambda: starts(right)[-1] == "later.py" and not show.snapshot().mistake)
+
+        (tmp_path / "a.avi").unlink()
+        await until(lambda: "a.avi is gone" in show.snapshot().mistake)
 
         booth.path.unlink()
         booth.write((left.ssh, "resnet50", smile))
@@ -112,6 +127,16 @@ async def test_staff_have_the_doctor_the_log_and_a_reboot_at_a_tile(booth):
         await see(app, "Done.")
         assert (await sim.counters()).boots == 2
         await until(lambda: programs(sim) == ["test_video_facedetect"])
+
+
+async def test_a_board_with_nothing_to_play_can_still_be_rebooted(booth):
+    sim = await booth.board("uz3eg", "no-model")
+    booth.write((sim.ssh, "facedetect"))
+    show = Show(load_booth(booth.path))
+    async with show.playing():
+        await tile(show, lambda board: "not installed" in " ".join(board.notes))
+        await show.reboot("Left", ignore)
+    assert (await sim.counters()).boots == 2
 
 
 async def test_a_rehearsal_plays_the_file_as_it_is_and_leaves_no_trace(booth, tmp_path):

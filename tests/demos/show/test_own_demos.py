@@ -75,12 +75,18 @@ def test_visitors_get_no_name_of_a_model_and_no_two_buttons_alike(tmp_path):
 
 
 def test_a_script_beside_the_show_takes_only_what_it_names(tmp_path):
-    texts = {"go.py": "import util\nopen('names.txt')", "util.py": "x = './data/a.bin'"}
-    (tmp_path / "data").mkdir()
-    for name in ("names.txt", "data/a.bin", "data/b.bin", "keys.zip", "day.html", *texts):
-        (tmp_path / name).write_text(texts.get(name, ""))
+    texts = {
+        "go.py": "import os, util\nopen('names.txt'), open('.secrets/token'), list('reports')",
+        "util.py": "from parts.a import b\nx = './data/a.bin'",
+        "other.py": "open('day.html')",
+    }
+    wanted = ["data/a.bin", "go.py", "names.txt", "parts/a.py", "util.py"]
+    for name in (*wanted, *texts, "data/b.bin", "day.html", ".secrets/token", "reports/a.csv"):
+        write_whole(tmp_path / name, texts.get(name, "").encode())
     (*_, (_, files)) = on_boards(one_board(tmp_path, '"go.py"'))[0]
-    assert sorted(files) == ["data/a.bin", "go.py", "names.txt", "util.py"]
+    assert sorted(files) == wanted
+    with pytest.raises(DeckError, match="holds the whole booth"):
+        on_boards(one_board(tmp_path / "inner", '"../go.py"'))
 
 
 @pytest.mark.parametrize(
@@ -95,6 +101,7 @@ def test_a_script_beside_the_show_takes_only_what_it_names(tmp_path):
         ("demos.toml", '"hats"', '"hat"', "Did you mean 'hats'"),
         ("demos.toml", '"hats"', '"."', "a folder of its own"),
         ("demos.toml", "./detect", "./detector", "detector: No such file"),
+        ("demos.toml", "{xmodel}", "{model}", "helmets/helmets.prototxt"),
         ("hats/detect", DETECT, DETECT.replace("\n", "\r\n"), "Windows line ends"),
     ],
 )

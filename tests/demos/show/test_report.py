@@ -327,6 +327,16 @@ def test_a_swapped_out_board_is_read_later_and_counts_until_the_swap(stand, late
     assert not list(stand.logbook.save().of(NAME).unread())
 
 
+def test_the_board_of_a_role_that_has_gone_brings_no_record_to_another(stand):
+    stand.watch(None, 0, 10)
+    facts = SimpleNamespace(id="b", boot_id="b", model=None, hostname="b", simulated=True, uptime=0)
+    stand.logbook.note_board(Role(name="Gone", address="b", demos=()), facts, 0, NINE)
+    for second in range(0, 600, 5):
+        stand.logbook.note_state("Gone", "playing", NINE + second)
+    stand.meet("b", "b", 10)
+    assert stand.timeline(10) == [(0, "down")]
+
+
 def test_a_role_that_was_renamed_keeps_its_record(stand):
     stand.logbook.note_choice(NAME, VisitorChoice(NINE, "facedetect"))
     stand.logbook.save()
