@@ -1,11 +1,13 @@
 """Two ready cards from one run, under each init system, with no laptop until they are playing."""
 
 import json
+import os
 import subprocess
 
 import pytest
 
 from assets.catalog.boards import board_model, platform_of
+from assets.files.store import write_whole
 from tests.rig.fixtures import MIB, tool
 from tests.system.conftest import used_card
 from tests.system.debian import BOOT_MIB, make_card_image
@@ -21,8 +23,9 @@ demos = ["adas_detection", {{demo = "segmentation", source = "own clip.webm"}}]
 
 [[boards]]
 address = "{right}"
-demos = ["pose_detection"]
+demos = ["pose_detection", "own/read.py"]
 """
+SCRIPT = "import hashlib; print(hashlib.md5(open('weights.so', 'rb').read()).hexdigest())"
 FIXED = "10.0.2.20"
 
 
@@ -58,7 +61,11 @@ def booth(request, folder, deck, key):
         card.parent.mkdir(parents=True)
     image = make_card_image(booth.folder, model, key.with_suffix(".pub").read_text())
     booth.show.write_text(SHOW.format(left=booth.left, right=booth.right))
-    (booth.folder / "own clip.webm").write_bytes(b"\x1a\x45\xdf\xa3" + bytes(MIB))
+    # Neither the clip nor the script's folder has room on the FAT partition.
+    large = os.urandom(BOOT_MIB * MIB)
+    (booth.folder / "own clip.webm").write_bytes(b"\x1a\x45\xdf\xa3" + large)
+    write_whole(booth.folder / "own/weights.so", large)
+    write_whole(booth.folder / "own/read.py", SCRIPT.encode())
     with used_card(booth.cards[booth.left]) as one, used_card(booth.cards[booth.right]) as two:
         ready = "--show", booth.show, "--ip", f"{FIXED}/24", "--ip", "dhcp"
         cards = "--to", one, "--to", two, "--allow-fixed", "--yes"
@@ -112,7 +119,8 @@ def test_a_card_plays_locked_down_and_again_after_a_run_and_a_power_cut(booth, d
 
         assert laptop("status").result["running"] in ("adas_detection", "segmentation")
         assert laptop("lockdown", "--check").result["open"] == []
-        assert "own_clip.webm" in guest.sh("ls /home/root/.dpudeck/clips/*")
+        on_board = guest.sh("md5sum /home/root/.dpudeck/clips/*/own_clip.webm")
+        assert on_board[:32] == tool("md5sum", booth.folder / "own clip.webm")[:32]
 
         kept = json.loads((folder / "config/dpudeck/passwords.json").read_text())["password"]
         assert guest.takes_password(kept) and not guest.takes_password(booth.model.password)
@@ -138,3 +146,8 @@ def test_a_card_with_dhcp_outlives_a_power_cut_in_its_first_boot(booth, deck, ke
         assert deck("status", "--board", name).result["running"] == "pose_detection"
         checks = {step["name"]: step for step in deck("doctor", "--board", name).events("step")}
         assert checks["Ready card"]["state"] == "done"
+        role = deck("doctor", "--show", booth.show, "--board", name).result
+        assert [check["state"] for check in role["checks"][-2:]] == ["done", "done"]
+        read = guest.sh("cd /home/root/.dpudeck/own/read-* && python3 read.py")
+        assert read == tool("md5sum", booth.folder / "own/weights.so")[:32]
+        assert "dpudeck-ready" not in guest.sh("ls -a /home/root")
