@@ -1,5 +1,6 @@
 """Measurements as a file to send: a page to read, or rows for a spreadsheet."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -84,7 +85,13 @@ def _by_model(measurements: Sequence[Measurement]) -> list[Measurement]:
     for board, model in boards:
         alike = [other for other, of in boards if of == model]
         boards[board, model] = f"{model}, no. {alike.index(board) + 1}" if alike[1:] else model
-    return [replace(it, board=boards[it.board, chart.model_title(it)]) for it in measurements]
+
+    def named(each: Measurement) -> Measurement:
+        private = rf"(?<!\w){re.escape(each.board)}(?!\w)"
+        reason = each.reason and re.sub(private, "the board", each.reason)
+        return replace(each, board=boards[each.board, chart.model_title(each)], reason=reason)
+
+    return [*map(named, measurements)]
 
 
 def _marked(text: str, simulated: bool) -> Node:

@@ -275,7 +275,10 @@ class BoardKeeper:
                     return
         async for status in watch(Runner(board)):
             is_rehearsed = self.address != self.role.address
-            if not (is_rehearsed or status.stale or self.tile.off) and status.access != self._access:
+            if (
+                not (is_rehearsed or status.stale or self.tile.off)
+                and status.access != self._access
+            ):
                 await self._check_exposure(board, status.access)
             self.tile.take_status(status, clock.now())
             if self.tile.off and board.facts.boot_id != self._last_boot:

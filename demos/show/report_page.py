@@ -1,6 +1,7 @@
 """The day report as a page to send. It has no address, and no name of a saved board."""
 
 import math
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -95,7 +96,7 @@ def _day(day: Day, logs: Mapping[str, RoleLog]) -> Element:
     spans = [span for role in day.roles for span in role.spans]
     choices = sum((role.choices for role in day.roles), Counter[str]())
     down, bound = timeline.seconds_in(spans, "down"), _at_least(day.roles)
-    down_words = bound + duration(down).replace(" ", "\N{NO-BREAK SPACE}")
+    down_words = bound + re.sub(r"(?<=\d) ", "\N{NO-BREAK SPACE}", duration(down))
     headline = {
         "Availability": _availability(*day.roles),
         "Down, summed over the boards": "unknown" if bound and down < 1 else down_words,

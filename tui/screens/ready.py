@@ -55,9 +55,7 @@ class ReadyCardsScreen(DeckScreen):
         """`written` is called once all the cards of a run are, with whether dpudeck read them."""
         super().__init__()
         self._written = written
-        self._image = Input(
-            image, placeholder="Each role's model; or a board such as u96v2, or a file"
-        )
+        self._image = Input(image, placeholder="Each role's own; or such as u96v2, or a file")
         self._show = Input(str(show or ""), placeholder="None: no playlist", id="show")
         usual = "The show's boards, first those that have no card" if show else "left, right"
         self._names = Input(placeholder=usual)

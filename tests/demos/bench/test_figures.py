@@ -11,6 +11,7 @@ from assets.files.paths import state_dir
 from demos.bench import plan, records
 from demos.bench.chart import chart, reasons
 from tests.demos.bench.figures import EV, TUTORIAL, keep
+from tests.demos.show.folder import booth_folder
 from tests.support import dpudeck
 
 
@@ -127,3 +128,15 @@ def test_a_history_from_a_newer_version_is_left_alone():
     file.write_text(newer := file.read_text().replace('"format": 1', '"format": 2'))
     assert dpudeck("bench", "--history", "--json").result["error"]["kind"] == "newer-format"
     assert file.read_text() == newer
+
+
+@pytest.mark.slow
+def test_the_page_has_the_company_and_calls_boards_by_their_models(tmp_path):
+    failed = {"board": "old spare", "fps": None, "reason": "old spare stopped answering."}
+    keep({"board": "ssh://192.0.2.7"}, EV | {"board": "spare"}, failed)
+    show, page = booth_folder(tmp_path), tmp_path / "page.html"
+    assert dpudeck("bench", "--history", "--show", show, "-o", page).status == 0
+    text = page.read_text("utf-8")
+    for words in ("Acme &amp; &lt;Sons&gt;", "data:image/png", "Ultra96-V2, no. 2", "UltraZed-EV"):
+        assert words in text
+    assert " spare" not in text and "192.0.2" not in text

@@ -18,6 +18,7 @@ from demos.show.file import (
     Role,
     ShowFile,
     Turn,
+    local_path,
     unmoved,
 )
 from demos.show.turns import TurnReader
@@ -179,10 +180,13 @@ class ShowEditorScreen(DeckScreen):
                 self._origins[self._place] = replace(origin, demos=(*origin.demos, Origin()))
                 self._set_turns(role, [*turns, Turn(demo=demo)], place + 1)
             return
-        only_demo = Turn(demo=turns[place].demo, words=turns[place].words)
+        # Less what the form is there to mend. A model's labels may settle what it is.
+        turn, labels = turns[place], turns[place].labels
+        labels = labels if labels and local_path(labels, reader.folder).is_file() else None
+        only_demo = Turn(demo=turn.demo, words=turn.words, labels=labels)
         bare = await asyncio.to_thread(reader.read, only_demo, role)
-        if turn := await self.dialogs.show(TurnForm(turns[place], bare, role, reader)):
-            turns[place] = turn
+        if changed := await self.dialogs.show(TurnForm(turn, bare, role, reader)):
+            turns[place] = changed
             self._set_turns(role, turns, place)
 
     async def _pick_demo(self, reader: TurnReader) -> str | None:

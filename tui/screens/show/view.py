@@ -62,7 +62,9 @@ class ShowScreen(DeckScreen):
     visitor's menu is locked with a code. There, u or the dot in the corner leads back here. w
     serves the booth to a browser or a tablet, with every board's picture, until you leave."""
     BINDINGS = [
-        Binding("1", "jump(0)", "Demo", key_display="1-9", show=False, tooltip="Switch the board's demo"),
+        Binding(
+            "1", "jump(0)", "Demo", key_display="1-9", show=False, tooltip="Switch the board's demo"
+        ),
         *(Binding(str(n + 1), f"jump({n})", show=False) for n in range(1, 9)),
         Binding("right", "move(1, 0)", "Board", key_display="←→", tooltip="Choose a board"),
         Binding("left", "move(-1, 0)", show=False),
