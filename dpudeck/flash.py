@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from assets.core.asking import Asker, Confirmation
 from assets.core.errors import Misuse
-from assets.core.events import CancelFlag, Emit
+from assets.core.events import CancelFlag, Emit, Note
 from assets.core.running import blocking
 from assets.core.text import plural
 from demos.ready.wishes import Label, Wishes
@@ -19,7 +19,7 @@ from flasher.flash import CardResult, Flashed, check_distinct, checking_ahead, w
 from flasher.host.safety import Policy, erase_warning, worth_writing
 from flasher.in_turn import write_in_turn
 from flasher.source.naming import Source, board_source, parse_source
-from flasher.to_file import check_targets, write_files
+from flasher.to_file import ONE_CARD_A_FILE, check_targets, write_files
 
 if TYPE_CHECKING:
     from demos.ready.batch import ReadyBatch
@@ -108,6 +108,8 @@ async def flash(request: FlashRequest, emit: Emit, asker: Asker) -> FlashResult:
         # From here, since after a stop nothing that follows this work runs.
         emit(result := FlashResult(flashed, member))
         if batch:
+            if files and not all(card.error for card in flashed.cards):
+                emit(Note(ONE_CARD_A_FILE, "warning"))
             labels = batch.remember([not card.error for card in flashed.cards], emit)
             emit(result := FlashResult(flashed, member, labels))
         return result

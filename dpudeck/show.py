@@ -20,6 +20,8 @@ from assets.report.page import is_page
 from assets.system import command_line
 from demos.board import fleet
 from demos.board.picture_file import picture_path
+from demos.link.address import parse_address
+from demos.link.saved import book
 from demos.run.status import Status
 from demos.show import booth, recent, report
 from demos.show.controller import WATCHDOG_LIMIT, Show, open_show
@@ -123,15 +125,7 @@ class SaveShowResult(Result, frozen=True):
 
 
 async def check_show(request: CheckShowRequest, emit: Emit, asker: Asker) -> CheckShowResult:
-    read = await blocking(lambda: booth.load_booth(request.file))
-    await blocking(lambda: recent.remember(request.file))
-    plan = read.plan
-    doubts = await blocking(
-        lambda: [it for of in plan.boards for it in booth.check_clips(read, of)]
-    )
-    booth.check_models(read)
-    for note in (*booth.remarks(read), *(Note(doubt, "warning") for doubt in doubts)):
-        emit(note)
+    plan, doubts = await blocking(lambda: _check(request.file, emit))
     if plan.watchdog:
         emit(Note(WATCHDOG_LIMIT))
     boards = [{"name": role.label, "address": role.address} for role in plan.boards]
@@ -140,6 +134,22 @@ async def check_show(request: CheckShowRequest, emit: Emit, asker: Asker) -> Che
     doctor = command_line("dpudeck", "doctor", "--show", request.file)
     verdict = f"{request.file} is a {what}. No board was asked whether it plays: {doctor}"
     return CheckShowResult(boards, verdict)
+
+
+def _check(path: Path, emit: Emit) -> tuple[ShowFile, list[str]]:
+    """Also returns a warning for each clip that is not here."""
+    read, known = booth.load_booth(path), book().load()
+    roles = read.plan.boards
+    waiting = [it for it in roles if not (parse_address(it.address) or known.find(it.address))]
+    recent.remember(path)
+    doubts = [doubt for role in roles for doubt in booth.check_clips(read, role)]
+    for role in roles:
+        booth.check_models(read, role, known)
+    for note in (*booth.remarks(read), *(Note(doubt, "warning") for doubt in doubts)):
+        emit(note)
+    if waiting:
+        emit(Note(f"Cards are still to be written for {', '.join(it.label for it in waiting)}."))
+    return read.plan, doubts
 
 
 async def manage_show(request: ManageShowRequest, emit: Emit, asker: Asker) -> ShowResult:

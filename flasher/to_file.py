@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from assets.core.errors import Cancelled, DeckError, Misuse, Refused
-from assets.core.events import CancelFlag, Emit, Note, Progress, Step, ignore
+from assets.core.events import CancelFlag, Emit, Progress, Step, ignore
 from assets.core.text import size
 from assets.files.on_card import Fill
 from flasher.flash import CardResult, Flashed, prepare
@@ -70,8 +70,6 @@ def write_files(
             break
         emit(Step(name, "done", f"{fetched.verdict}: {size(target.stat().st_size)} written."))
         results.append(CardResult(name, length, 0, None))
-    if ready:
-        emit(Note(ONE_CARD_A_FILE, "warning"))
     return Flashed(source.name, results, image.size, image.size, fetched.md5, fetched.matched)
 
 

@@ -101,6 +101,10 @@ class Player:
                 playlist.set_aside(entry.demo)
                 self._journal.add("aside", entry.demo)
         if not (self.state == "running" and run and run.entry.choice in choices):
+            # One that has changed starts again in its place.
+            same = plan.entries[before.index : before.index + 1]
+            if run and [entry.demo for entry in same] == [run.entry.demo]:
+                playlist.index = before.index
             self._begin(playlist)
             return
         playlist.index = choices.index(run.entry.choice)

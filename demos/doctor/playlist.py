@@ -24,7 +24,7 @@ from demos.run.runner import Runner
 from demos.show.file import Role, meant_model, suits
 from demos.show.turns import PlannedTurn
 
-MEND_PROGRAM = "Build it for this board's image, or put what it needs in its folder."
+MEND_PROGRAM = "Mend it for this board's image. What the image lacks has to lie in its folder."
 
 
 class Tried(Struct, frozen=True):

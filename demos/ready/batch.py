@@ -24,7 +24,7 @@ from demos.ready.image import recognise
 from demos.ready.wishes import Label, Wishes
 from demos.run.choice import check_mode
 from demos.run.launch import check_local_clip, own_clip
-from demos.show.booth import check_clips, load_booth, remarks
+from demos.show.booth import check_clips, check_models, load_booth, remarks
 
 _ACCESS_POINT_STAYS = (
     "With no Wi-Fi network to join, the Ultra96 keeps its access point as the way in. "
@@ -58,6 +58,8 @@ class ReadyBatch:
                 check_model(card, model, self._known)
             if booth and card.role:
                 check_clips(booth, card.role)
+                if not source:
+                    check_models(booth, card.role, self._known)
         if wishes.wifi is not None:
             supplicant_file(wishes.wifi, "")
         self._passwords = CardPasswords()

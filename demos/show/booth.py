@@ -11,15 +11,15 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assets.catalog.boards import releases_of
-from assets.core.errors import DeckError, Misuse
+from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Note
 from assets.core.text import suggestion
 from assets.files.store import unreadable
 from assets.files.tomlfile import BACKSLASHES, mistake, read_toml
 from assets.report.brand import Brand, read_logo
 from demos.link.saved import Book
-from demos.own.fit import check_fits, misfit
+from demos.own.fit import check_fits
+from demos.own.model import read_model
 from demos.run.launch import own_clip
 from demos.show.file import (
     Mistake,
@@ -29,7 +29,6 @@ from demos.show.file import (
     check_boards,
     local_path,
     meant_model,
-    suits,
 )
 from demos.show.turns import DEMOS_FILE, PlannedTurn, TurnReader, demos_file, with_paths
 
@@ -223,13 +222,23 @@ def _check_contents(file: Path, who: str) -> None:
         raise Misuse("bad-source", f"{who}: {file} is {what}.", "Copy the clip again.")
 
 
-def check_models(booth: Booth) -> None:
-    """Refuses a model of the user's that fits no board which its role's `model` allows."""
-    for role, each in booth.every_turn:
-        if (own := each.choice.own) and role.model and (meant := meant_model(role, Book())):
-            allowed = (it for it in releases_of(meant) if suits(role, it, Book()))
-            if all(misfit(own, model.dpu.fingerprint) for model in allowed):
-                check_fits(own, f"{role.label}'s {meant.title}", meant.dpu.fingerprint)
+def check_models(booth: Booth, role: Role, known: Book) -> None:
+    """Refuses a model of the user's that does not fit the role's `model`."""
+    if not (role.model and (meant := meant_model(role, known))):
+        return
+    for choice in (each.choice for each in booth.turns_of(role)):
+        carried = choice.brought.models if choice.brought and choice.kind == "demo" else {}
+        names = choice.model or next(iter(choice.row.models), ""), *choice.row.needs
+        paths = (carried[name].source for name in names if name in carried)
+        own = [read_model(path) for path in paths if isinstance(path, Path)]
+        for model in filter(None, (choice.own, *own)):
+            try:
+                check_fits(model, f"{role.label}'s {meant.title}", meant.dpu.fingerprint)
+            except Refused as refusal:
+                refusal.fix = (
+                    f"Change its 'model', which may be such as \"kv260@2.5\". Or: {refusal.fix}"
+                )
+                raise
 
 
 def remarks(booth: Booth) -> list[Note]:

@@ -133,7 +133,7 @@ def check_boards(show: ShowFile, *, new_names: bool = False) -> None:
     for index, role in enumerate(show.boards):
         place, earlier = ("boards", index), show.boards[:index]
         address = check_role(role, place, new_names=new_names)
-        if address and address in (destination(other.address, new_names) for other in earlier):
+        if address and address in (destination(other.address, True) for other in earlier):
             message = f"Two boards have the address '{role.address}'."
             raise Mistake((*place, "address"), message, "Give each board an address of its own.")
         if role.label.casefold() in (other.label.casefold() for other in earlier):
@@ -168,7 +168,8 @@ def check_role(role: Role, place: Place = (), *, new_names: bool = False) -> str
     with at(*place, "address"):
         if (address := parse_address(role.address)) and address.kind == "sim":
             board_model(address.place)
-        return destination(role.address, new_names)
+        # A role with a model may be waiting for its card, which saves the name.
+        return destination(role.address, new_names or bool(role.model.strip()))
 
 
 def destination(text: str, new_names: bool = False) -> str | None:
@@ -208,7 +209,10 @@ def meant_model(role: Role, known: Book) -> BoardModel | None:
     is_named = address and (address.kind == "sim" or address.place.endswith(".local"))
     named = address.place.removesuffix(".local") if address and is_named else ""
     names = role.model, named, saved.model if saved else ""
-    return next(filter(None, map(find_model, filter(None, names))), None)
+    found = [model for model in map(find_model, filter(None, names)) if model]
+    # A `model` with no release has that of the role's board, or else the newest.
+    alike = [model for model in found if model.board == found[0].board]
+    return alike[0 if "@" in role.model else -1] if found else None
 
 
 def suits(role: Role, model: BoardModel, known: Book) -> bool:
@@ -219,7 +223,19 @@ def suits(role: Role, model: BoardModel, known: Book) -> bool:
 
 def local_path(text: str, folder: Path) -> Path:
     """Returns the file that a show in this folder names. It may have been written on Windows."""
-    return Path(os.path.abspath(folder / os.path.expanduser(text.strip().replace("\\", "/"))))
+    path = Path(os.path.abspath(folder / os.path.expanduser(text.strip().replace("\\", "/"))))
+    return _in_any_case(path)
+
+
+def _in_any_case(path: Path) -> Path:
+    if os.path.lexists(path) or path == path.parent:
+        return path
+    with contextlib.suppress(OSError, ValueError):
+        (only,) = (
+            it for it in _in_any_case(path.parent).iterdir() if it.name.lower() == path.name.lower()
+        )
+        return only
+    return path
 
 
 @contextlib.contextmanager

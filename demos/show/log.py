@@ -1,7 +1,7 @@
 """What a logbook holds: who held each role, what played, and what visitors chose."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -158,11 +158,16 @@ def beginning(holder: RoleHolder, entries: Sequence[JournalEntry]) -> int | None
     return None
 
 
-def read_journal(holder: RoleHolder, entries: Sequence[JournalEntry], now: float) -> None:
+def read_journal(
+    holder: RoleHolder, entries: Sequence[JournalEntry], now: float, is_spare: bool
+) -> None:
     booted = timeline.boot_times(entries, holder.boots)
     flags = show_flags(entry.kind for entry in entries)
-    rows = list(zip(entries, flags, strict=True))[beginning(holder, entries) :]
+    rows = list(zip(entries, flags, strict=True))[(first := beginning(holder, entries)) :]
     shown = [entry for entry, in_show in rows if in_show]
+    if is_spare and first is None:
+        # It had this playlist before it took the role: from its card, or from an earlier turn.
+        _, shown = _split(shown, booted, holder.since)
     demos = dict.fromkeys(entry.demo for entry in shown if entry.demo)
     holder.demos = [_sum_up(demo, shown) for demo in demos]
     holder.uptimes = list({entry.boot: entry.uptime for entry, _ in rows}.values())
@@ -176,16 +181,27 @@ def read_journal(holder: RoleHolder, entries: Sequence[JournalEntry], now: float
     holder.undated = timeline.undated(rows, booted)
 
 
-def read_until_swap(holder: RoleHolder, entries: Sequence[JournalEntry], swapped: float) -> None:
+def read_until_swap(
+    holder: RoleHolder, entries: Sequence[JournalEntry], swapped: float, is_spare: bool
+) -> None:
     """Reads the journal of a board that was swapped out, and may have played on since."""
-    kept, cut = list(entries), 0
-    for index, entry in enumerate(entries):
-        late = holder.boots.get(entry.boot, math.inf) + entry.uptime - swapped
-        if late <= 0:
-            cut = index + 1
-        elif entry.kind == "total" and late < entry.seconds:
-            uptime, cut = round(entry.uptime - late), index + 1
-            kept[index] = replace(entry, uptime=uptime, seconds=entry.seconds - late)
-    read_journal(holder, kept[:cut], swapped)
-    if [entry.kind for entry in entries[cut : cut + 2]] == ["boot", "reset"]:
+    before, after = _split(entries, holder.boots, swapped)
+    read_journal(holder, before, swapped, is_spare)
+    if [entry.kind for entry in after[:2]] == ["boot", "reset"]:
         holder.causes.append(Cause(swapped, "", RESET))
+
+
+def _split(
+    entries: Sequence[JournalEntry], booted: Mapping[str, float], moment: float
+) -> tuple[list[JournalEntry], list[JournalEntry]]:
+    """Returns the rows up to that moment, and those after it. A total that spans it is shared."""
+    times = [booted.get(entry.boot, math.inf) + entry.uptime for entry in entries]
+    cut = max((index + 1 for index, time in enumerate(times) if time <= moment), default=0)
+    # Boots that have no time lie before any that has one.
+    cut = cut or next((index for index, time in enumerate(times) if time < math.inf), 0)
+    before, after = list(entries[:cut]), list(entries[cut:])
+    if after and after[0].kind == "total" and (late := times[cut] - moment) < after[0].seconds:
+        uptime, seconds = round(after[0].uptime - late), after[0].seconds - late
+        before.append(replace(after[0], uptime=uptime, seconds=seconds))
+        after[0] = replace(after[0], seconds=late)
+    return before, after

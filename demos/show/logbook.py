@@ -125,7 +125,7 @@ class Logbook:
             for each in log.roles.values():
                 for holder, swapped in each.unread():
                     if holder.id == board_id:
-                        read_until_swap(holder, entries, swapped)
+                        read_until_swap(holder, entries, swapped, holder is not each.holders[0])
             role = log.roles.get(label or "")
             if role and role.holders and role.holders[-1].id == board_id:
                 for name, other in self._roles_elsewhere(board_id):
@@ -134,7 +134,7 @@ class Logbook:
                     is_earlier = len(role.holders) == 1 and same.since < holder.since
                     if name == label and is_earlier and beginning(holder, entries) is None:
                         role.merge(other)
-                read_journal(role.holders[-1], entries, now)
+                read_journal(role.holders[-1], entries, now, len(role.holders) > 1)
 
         self._changes.append(change)
 

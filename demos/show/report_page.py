@@ -157,6 +157,8 @@ def _events(role: RoleDay, log: RoleLog) -> Iterator[tuple[float, str, str]]:
 
 def _demos(name: str, role: RoleLog, holder: RoleHolder) -> Element:
     swapped = "" if holder is role.holders[-1] else ", swapped out"
+    if holder is not role.holders[0]:
+        swapped = f", from {time.strftime('%A %H:%M', time.localtime(holder.since))}{swapped}"
     badge = page.simulated_badge() if holder.simulated else None
     heading = tag("h3", f"{name}: {holder.model}{swapped} ", badge)
     if not holder.demos:

@@ -11,15 +11,30 @@ from assets.core.errors import DeckError
 from assets.core.events import Emit, Note, Step
 from demos.board import lockdown
 from demos.board.board import open_board
+from demos.link.address import parse_address
+from demos.link.discovery import Candidate, candidates, simulated_candidates
 from demos.link.login import given_keys_folder, key_file
-from demos.link.saved import Book
+from demos.link.saved import Book, book
 from demos.show.board_keeper import BoardKeeper
 from demos.show.controller import Show
-from demos.show.file import ShowFile, check_boards, suits
+from demos.show.file import Role, ShowFile, check_boards, meant_model, suits
 from demos.show.swapped_out import JOURNAL_PATIENCE
 
 # How long each board gets to say whether it is locked down.
 LOCKED_PATIENCE = 15.0
+
+
+def spares_for(role: Role, plan: ShowFile, *, rehearsal: bool) -> list[Candidate]:
+    """Returns the boards that have no role. Only a simulated role is offered simulated ones."""
+    taken = {other.address.strip().casefold() for other in plan.boards}
+    found = [] if rehearsal else [it for it in candidates() if it.address.casefold() not in taken]
+    if rehearsal or ((address := parse_address(role.address)) and address.kind == "sim"):
+        model = meant_model(role, book().load())
+        same = [Candidate(f"sim:{model.id}", "sim", "the role's own model")] if model else []
+        found += same + [
+            it for it in simulated_candidates() if it.address not in (s.address for s in same)
+        ]
+    return found
 
 
 async def swap(show: Show, name: str, address: str, emit: Emit, asker: Asker) -> None:

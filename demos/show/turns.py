@@ -1,8 +1,10 @@
 """Reads what each turn of a playlist names: a demo, or the user's model, script or program."""
 
+import ast
 import contextlib
 import os
 import re
+import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -115,6 +117,7 @@ class TurnReader:
             path = local_path(turn.demo, self.folder)
             words = turn.words or ((SOURCE,) if choice.source else ())
             own = script_demo(str(path), words, bool(choice.source), self.folder)
+            _check_syntax(path)
             title = re.sub(r"[\W_]+", " ", path.stem).strip().capitalize()
             planned = PlannedTurn(turn, replace(choice, brought=own), title, path)
         choice = with_pictures(canonical(planned.choice), notes.append)
@@ -201,6 +204,16 @@ class TurnReader:
             Path(settings.labels) if settings.labels else None,
             tuple(filter(Path.exists, [settings_path(model.xmodel)])),
         )
+
+
+def _check_syntax(script: Path) -> None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(script.read_bytes(), script.name)
+    except (OSError, SyntaxError, ValueError) as error:
+        raise Misuse(
+            "bad-demo", f"{script.name} is not valid Python: {error}.", "Correct the script."
+        ) from error
 
 
 def _check_program(path: Path) -> None:

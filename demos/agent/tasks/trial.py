@@ -106,12 +106,22 @@ def _call_as(entry: Entry, *words: str) -> tuple[int, str]:
     return call("sh", "-c", script, entry.folder, *settings, *words, timeout=30)
 
 
-def _python_flaw(entry: Entry, path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            body = ast.parse(file.read()).body
-    except (OSError, SyntaxError, ValueError) as error:
-        return f"the board's Python cannot read {os.path.basename(path)}: {error}"
+def _python_flaw(entry: Entry, script: str) -> str:
+    """Follows its imports through the modules that lie beside it."""
+    folder, paths, modules = os.path.dirname(script), [script], set()
+    for path in paths:
+        try:
+            modules |= _imports(path)
+        except (OSError, SyntaxError, ValueError) as error:
+            return f"the board's Python cannot read {os.path.basename(path)}: {error}"
+        own = (f"{folder}/{name}.py" for name in sorted(modules))
+        paths += [it for it in own if it not in paths and os.path.isfile(it)]
+    return _missing_modules(entry, folder, modules)
+
+
+def _imports(path: str) -> set[str]:
+    with open(path, "rb") as file:
+        body = ast.parse(file.read()).body
     modules: list[str] = []
     # An import inside a function or a `try` may be optional, and sys.path may lead anywhere.
     for node in itertools.takewhile(lambda node: "id='sys'" not in ast.dump(node), body):
@@ -119,7 +129,7 @@ def _python_flaw(entry: Entry, path: str) -> str:
             modules += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module:
             modules.append(node.module)
-    return _missing_modules(entry, os.path.dirname(path), {it.partition(".")[0] for it in modules})
+    return {name.partition(".")[0] for name in modules}
 
 
 def _missing_modules(entry: Entry, folder: str, names: Iterable[str]) -> str:

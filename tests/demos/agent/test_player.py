@@ -30,6 +30,12 @@ def test_a_changed_playlist_restarts_no_demo_that_it_keeps_and_brings_none_back(
     assert (rig.demos, rig.player.playlist.index) == (["a"], 1)
     rig.wait(10)
     assert rig.demos == ["a", "c"]
+    rig.player.jump(1)
+    rig.wait(5)
+    (edited := show("c", "a", "b")).entries[1].folder = "/new"
+    rig.play(edited)
+    rig.wait(5)
+    assert rig.demos == ["a", "c", "a", "a"]
 
 
 def test_a_lone_demo_is_not_restarted_at_the_end_of_its_turn(rig):

@@ -32,7 +32,8 @@ async def test_the_doctor_names_each_demo_that_would_not_play(booth, tmp_path):
     model_file(tmp_path / "hats", fingerprint=fingerprint("kv260@2.5"), name="helmets.xmodel")
     network_file(tmp_path, name="other.xmodel")
     (tmp_path / "phone.mp4").write_bytes(b"\0clip")
-    (tmp_path / "needy.py").write_text("import os\nimport no_such_module")
+    (tmp_path / "needy.py").write_text("import os\nimport needs")
+    (tmp_path / "needs.py").write_text("import needy, no_such_module")
     (tmp_path / "own_path.py").write_text("import sys\nsys.path.append('lib')\nimport helper")
     remember_models({"elsewhere": "YOLOv3"})
     expected = {

@@ -9,12 +9,15 @@ from PIL import Image
 from assets.core.errors import DeckError
 from assets.files.paths import config_dir
 from assets.files.store import write_whole
+from demos.link.saved import SavedBoard, book
 from demos.ready.handover import hand_over, take_over
 from demos.run.choice import remember_models
-from demos.show.booth import check_models, load_booth, moved, read_booth
+from demos.show.booth import load_booth, moved, read_booth
 from demos.show.rehearsal import Rehearsal
+from dpudeck.show import CheckShowRequest, check_show
 from tests.demos.run.models import YOLO, model_file, network_file
 from tests.demos.show.folder import DETECT, booth_folder
+from tests.flasher.kit import call
 
 
 @pytest.fixture
@@ -54,7 +57,7 @@ def test_a_copy_as_windows_would_save_it_sends_the_same(show, tmp_path):
     copy = shutil.copytree(show.parent, tmp_path / "Kopie für Jo", copy_function=shutil.copyfile)
     (copy / "demos.toml").rename(copy / "Demos.TOML")
     for file in copy / "booth.toml", copy / "Demos.TOML":
-        text = file.read_text().replace("models/", "models\\\\").replace('"kv260"', '" KV260 "')
+        text = file.read_text().replace("models/", "Models\\\\").replace('"kv260"', '" KV260 "')
         file.write_text(text.replace('["hard_hats"', '["Hard_Hats"'), "utf-8-sig", newline="\r\n")
     assert on_boards(copy / "booth.toml") == on_boards(show)
 
@@ -102,6 +105,7 @@ def test_a_script_beside_the_show_takes_only_what_it_names(tmp_path):
         ("demos.toml", '"hats"', '"."', "a folder of its own"),
         ("demos.toml", "./detect", "./detector", "detector: No such file"),
         ("demos.toml", "{xmodel}", "{model}", "helmets/helmets.prototxt"),
+        ("count/count.py", "while True:", "while (:", "line 3"),
         ("hats/detect", DETECT, DETECT.replace("\n", "\r\n"), "Windows line ends"),
     ],
 )
@@ -122,16 +126,30 @@ def test_a_show_may_itself_be_called_demos_toml(tmp_path):
     assert on_boards(one_board(tmp_path, '"ppdemo"').rename(tmp_path / "demos.toml"))
 
 
-@pytest.mark.parametrize(("model", "fits"), [("kv260", 1), ("kv260@2.5", 0), ("u96v2", 0)])
-def test_a_model_is_checked_against_its_role(show, model, fits):
-    edit(show, '"kv260"', f'"{model}"')
-    booth = load_booth(show, new_names=True)
-    if fits:
-        assert Rehearsal().address(booth.plan.boards[0]) == "sim:kv260@3.0"
-        check_models(booth)
-    else:
-        with pytest.raises(DeckError, match="does not fit Left's"):
-            check_models(booth)
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("kv260", "KV260@3.0", "good show"),
+        ("kv260", "kv260@2.5", "net.xmodel does not fit Left's"),
+        ("zcu104", "u96v2", "helmets.xmodel does not fit Middle's"),
+        ('model = "zcu104"', "", "no board is saved as 'middle'"),
+    ],
+)
+def test_a_show_is_checked_against_its_models_before_it_has_boards(show, old, new, words):
+    edit(show, old, new)
+    try:
+        said = call(check_show, CheckShowRequest(show)).verdict
+    except DeckError as error:
+        said = error.message
+    assert words in said
+
+
+def test_a_model_with_no_release_has_that_of_its_board(show):
+    role, rehearsal = load_booth(show, new_names=True).plan.boards[0], Rehearsal()
+    assert rehearsal.address(role) == "sim:kv260@3.0"
+    with book().edit() as known:
+        known.add(SavedBoard("left", "COM3", "kv260@2.5"))
+    assert rehearsal.address(role) == "sim:kv260@2.5"
 
 
 def test_saving_elsewhere_keeps_files_or_says_what_stays_behind(show, tmp_path):

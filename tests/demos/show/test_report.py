@@ -337,6 +337,14 @@ def test_the_board_of_a_role_that_has_gone_brings_no_record_to_another(stand):
     assert stand.timeline(10) == [(0, "down")]
 
 
+def test_a_board_that_comes_back_counts_no_minute_twice(stand):
+    stand.read("old", 20, *MORNING)
+    stand.meet("spare", "s", 20)
+    stand.meet("old", "a", 32, uptime=32)
+    stand.read("old", 40, *MORNING, ("a", 30, "total", 10), ("a", 40, "total", 10))
+    assert [row["running_s"] // 60 for row in stand.rows(40)] == [20, 0, 8]
+
+
 def test_a_role_that_was_renamed_keeps_its_record(stand):
     stand.logbook.note_choice(NAME, VisitorChoice(NINE, "facedetect"))
     stand.logbook.save()

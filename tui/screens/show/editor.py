@@ -192,12 +192,12 @@ class ShowEditorScreen(DeckScreen):
     async def _pick_demo(self, reader: TurnReader) -> str | None:
         own = {Choice(row.id): (row.title or row.id, row.id) for row in reader.rows.values()}
         names = own | {choice: (check_demo(choice).title, choice.demo) for choice in menu_choices()}
-        names[OWN_FILE] = OWN_FILE.demo, ""
+        names[OWN_FILE] = OWN_FILE.demo, ".xmodel or .py"
 
         def is_found(choice: Choice, search: str) -> bool:
-            if choice in own or choice is OWN_FILE:
+            if choice in own:
                 return search.strip().casefold() in " ".join(names[choice]).casefold()
-            return matches(choice, search)
+            return choice is OWN_FILE or matches(choice, search)
 
         choice = await self.dialogs.show(Search("Add a demo", names, is_found))
         if choice is not OWN_FILE:

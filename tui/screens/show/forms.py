@@ -1,11 +1,14 @@
 """The editor's forms for one board, and for one of its demos."""
 
-from msgspec.structs import replace
+import shlex
+
 from textual.app import ComposeResult
 from textual.suggester import SuggestFromList
 from textual.widgets import Checkbox, Input
 
 from assets.catalog.boards import board_models
+from assets.core.errors import Misuse
+from demos.link.discovery import candidates, simulated_candidates
 from demos.show.file import DEFAULT_DURATION, Role, Turn, check_role, known_addresses
 from demos.show.turns import PlannedTurn, TurnReader
 from tui.screens.dialogs import Dialogs
@@ -21,7 +24,10 @@ def _box(id: str, value: object, hint: str) -> Input:
 
 class AddressField(PickerField):
     async def pick(self, typed: str) -> str | None:
-        return await Dialogs(self.app).show(PickAddress("Address", "Which board?"))
+        question = PickAddress(
+            "Address", "Which board?", lambda: candidates() + simulated_candidates()
+        )
+        return await Dialogs(self.app).show(question)
 
 
 class RoleForm(Form[Role]):
@@ -51,8 +57,7 @@ class RoleForm(Form[Role]):
             mode=text_in(self, "mode") or None,
             demos=self._role.demos,
         )
-        # A role with a model may be waiting for its card, which saves the name.
-        check_role(role, new_names=bool(role.model))
+        check_role(role)
         return role
 
 
@@ -71,6 +76,8 @@ class TurnForm(Form[Turn]):
             yield FileField("Video source", source, CLIPS)
         if self._bare.choice.kind == "model":
             yield FileField("Labels", _box("labels", turn.labels, "One class a line"))
+        if self._bare.choice.kind == "script":
+            yield Field("Words", _box("words", shlex.join(turn.words), "Such as --video {source}"))
         if demo.takes_threads:
             yield Field("Threads", _box("threads", turn.threads, "The demo's usual number"))
         yield Field("Display mode", _box("mode", turn.mode, role.mode or ANY_MODE))
@@ -78,8 +85,13 @@ class TurnForm(Form[Turn]):
         yield Field("Figure", Checkbox("Visitors see its rate", turn.figure))
 
     def read(self) -> Turn:
-        turn = replace(
-            self._turn,
+        try:
+            words = shlex.split(text_in(self, "words"))
+        except ValueError as error:
+            raise Misuse("usage", f"{error} in the words.", "Close each quote.") from error
+        turn = Turn(
+            demo=self._turn.demo,
+            words=tuple(words),
             title=text_in(self, "title"),
             labels=text_in(self, "labels") or None,
             figure=self.query_one(Checkbox).value,

@@ -15,8 +15,8 @@ from assets.core.errors import Cancelled, DeckError
 from assets.core.events import Emit, Event, Note, ignore
 from assets.core.text import plain
 from assets.system import clock
-from demos.link.address import parse_address
 from demos.show.file import Role, ShowFile
+from demos.show.swap import spares_for
 from demos.show.tile import ShowSnapshot
 from dpudeck.doctor import DoctorRequest, doctor
 from dpudeck.lockdown import LockdownRequest, lock_down
@@ -280,11 +280,9 @@ class ShowScreen(DeckScreen):
         await self._change(heading, partial(manage_show, request))
 
     async def _swap(self, role: Role) -> None:
-        name, rehearsing, now = role.label, self._request.rehearse, parse_address(role.address)
-        heading, taken = "Swap in a spare", [other.address for other in self.snapshot.plan.boards]
-        simulated = rehearsing or bool(now and now.kind == "sim")
-        text = f"Which board takes over from {name}?"
-        question = PickAddress(heading, text, taken, real=not rehearsing, simulated=simulated)
+        name, heading = role.label, "Swap in a spare"
+        find = partial(spares_for, role, self.snapshot.plan, rehearsal=self._request.rehearse)
+        question = PickAddress(heading, f"Which board takes over from {name}?", find)
         if address := await self.dialogs.show(question):
             await self._manage(heading, ManageShowRequest(file=self._path, swap=(name, address)))
 
