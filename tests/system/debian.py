@@ -168,7 +168,7 @@ def make_card_image(folder, model, public_key, add=None):
     if add:
         add(root)
     tool("mkfs.vfat", "-F32", "-nBOOT", "-C", boot, BOOT_MIB * 1024)
-    for file in list(next(root.rglob("BOOT.BIN")).parent.iterdir()):
+    for file in list(next(root.rglob("dpu.xclbin")).parent.iterdir()):
         tool("mcopy", "-i", boot, file, "::")
         file.unlink()
     with image.open("wb") as card:
