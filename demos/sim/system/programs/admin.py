@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 
 from . import board
@@ -136,6 +135,8 @@ def ifconfig() -> None:
 
 
 def wpa_supplicant() -> None:
+    import re
+
     settings = board.read("/etc/wpa_supplicant.conf")
     key = re.search(r'(?m)^\s*(psk=(".{8,63}"|[0-9a-fA-F]{64})|key_mgmt=NONE)\s*$', settings)
     name = re.search(r'(?m)^\s*ssid=(".+"|([0-9a-fA-F]{2})+)\s*$', settings)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 import time
@@ -64,6 +63,9 @@ def exists(path: str) -> bool:
 
 
 def settings() -> dict[str, Any]:
+    # Stand-ins import json and re late, as either takes longer than the rest of a short tool.
+    import json
+
     found: dict[str, Any] = json.loads(read(SETTINGS))
     return found
 

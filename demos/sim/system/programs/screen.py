@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
 import os
-import re
 import sys
 import time
 
@@ -47,6 +44,8 @@ def xrandr() -> None:
 
 def xset() -> None:
     """Knows the screen saver and DPMS, of which either can darken the monitor."""
+    import json
+
     if faulty("no-xset"):
         fail("sh: xset: command not found", 127)
     if not board.has_display():
@@ -77,6 +76,8 @@ def xset() -> None:
 
 def gst_launch() -> None:
     """Streams what the machine draws. Like the images' own, it reads the screen's size once."""
+    import re
+
     pipeline = " ".join(sys.argv[1:])
     if "ximagesrc" not in pipeline or faulty("no-ximagesrc"):
         fail('WARNING: erroneous pipeline: no element "ximagesrc"')
@@ -96,6 +97,9 @@ def gst_launch() -> None:
 
 
 def _frame(width: int, height: int) -> bytes:
+    import contextlib
+    import re
+
     pid, _, program = board.read(board.WINDOW).partition(" ")
     try:
         os.kill(int(pid), 0)
