@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import hashlib
 import os
 import signal
@@ -72,6 +73,12 @@ def _from_dropbear(data: bytes) -> asyncssh.SSHKey:
     packet = asyncssh.packet.SSHPacket(data)
     packet.get_string()
     e, _, _, p, q = (packet.get_mpint() for _ in range(5))
+    return _checked_key(e, p, q)
+
+
+@functools.cache
+def _checked_key(e: int, p: int, q: int) -> asyncssh.SSHKey:
+    """Testing the primes takes most of a login's time, and the key is read for each."""
     return _imported(_rsa_key(e, p, q))
 
 
@@ -92,7 +99,8 @@ def _cloned_key(kind: str) -> asyncssh.SSHKey:
 
 def _imported(key: PrivateKeyTypes) -> asyncssh.SSHKey:
     form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
-    return asyncssh.import_private_key(key.private_bytes(*form, serialization.NoEncryption()))
+    data = key.private_bytes(*form, serialization.NoEncryption())
+    return asyncssh.import_private_key(data, unsafe_skip_rsa_key_validation=True)
 
 
 Client = asyncssh.SSHServerProcess[bytes]
