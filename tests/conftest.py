@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import os
 import time
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from assets.system import clock
+from tests.rig.warm import WarmPython
 
 pytest_plugins = ["tests.rig.fixtures"]
 
@@ -20,6 +22,22 @@ def pytest_collection_finish():
     """Keeps the garbage collector from searching every imported module, over and over."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_boards():
+    """Forks each board that a test starts itself. One that a command starts is started afresh."""
+    boards, start_afresh = WarmPython("demos.sim.serve"), asyncio.create_subprocess_exec
+
+    async def start(*words, **options):
+        if words[-2:] == ("-m", "demos.sim.serve") and boards.suits(os.environ):
+            env = dict(os.environ)
+            return await boards.spawn(words[-2:], options["stderr"], options["limit"], env)
+        return await start_afresh(*words, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(asyncio, "create_subprocess_exec", start)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -14,8 +14,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.rig.warm import WarmPython
+
 DPUDECK = str(Path(sys.executable).with_name("dpudeck"))
 SYSTEM_PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/sbin"])
+# What most commands load. Each still imports its own part of `tui` and `dpudeck`.
+COMMANDS = WarmPython("click", "demos.link.console", "demos.link.ssh", "demos.run.runner")
 
 
 def need(*tools, root=False):
@@ -44,16 +48,13 @@ class Run:
 
 
 def dpudeck(*words, stdin="", env=None, **options):
-    """Runs the installed command, with no terminal."""
-    done = subprocess.run(
-        [DPUDECK, *map(str, words)],
-        input=stdin,
-        capture_output=True,
-        text=True,
-        env={**os.environ, **(env or {})},
-        start_new_session=True,
-        **options,
-    )
+    """Runs the installed command, with no terminal. To start one from cold, run `DPUDECK`."""
+    words, env = [DPUDECK, *map(str, words)], {**os.environ, **(env or {})}
+    if COMMANDS.suits(env) and options.keys() <= {"cwd"}:
+        done = COMMANDS.run(words, input=stdin, env=env, **options)
+    else:
+        options |= {"capture_output": True, "text": True, "start_new_session": True}
+        done = subprocess.run(words, input=stdin, env=env, **options)
     assert "Traceback (most recent call last):\n  File" not in done.stderr, done.stderr
     return Run(done.returncode, done.stdout, done.stderr)
 
