@@ -30,7 +30,7 @@ def warm_boards():
     boards, start_afresh = WarmPython("demos.sim.serve"), asyncio.create_subprocess_exec
 
     async def start(*words, **options):
-        if words[-2:] == ("-m", "demos.sim.serve") and boards.suits(os.environ):
+        if words[-2:] == ("-m", "demos.sim.serve"):
             env = dict(os.environ)
             return await boards.spawn(words[-2:], options["stderr"], options["limit"], env)
         return await start_afresh(*words, **options)

@@ -50,7 +50,7 @@ class Run:
 def dpudeck(*words, stdin="", env=None, **options):
     """Runs the installed command, with no terminal. To start one from cold, run `DPUDECK`."""
     words, env = [DPUDECK, *map(str, words)], {**os.environ, **(env or {})}
-    if COMMANDS.suits(env) and options.keys() <= {"cwd"}:
+    if options.keys() <= {"cwd"}:
         done = COMMANDS.run(words, input=stdin, env=env, **options)
     else:
         options |= {"capture_output": True, "text": True, "start_new_session": True}

@@ -21,7 +21,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
-# Python and the loader read these once, as they start.
+# Python and the loader read these once, as they start. A change needs a new warm process.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_")
 
 
@@ -33,12 +33,9 @@ class WarmPython:
     """Has `modules` imported, from its first use until this process ends."""
 
     def __init__(self, *modules):
-        self._modules, self._environment = modules, dict(os.environ)
-        self._line = None
+        self._modules = modules
+        self._line = self._started_with = None
         self._lock = threading.Lock()
-
-    def suits(self, environment):
-        return _read_at_start(environment) == _read_at_start(self._environment)
 
     def run(self, words, *, input, env, cwd=None):
         """As `subprocess.run` with text and captured output."""
@@ -84,7 +81,10 @@ class WarmPython:
         """
         ours, theirs = socket.socketpair()
         with theirs, self._lock:
-            self._line = self._line or self._connect()
+            if self._started_with != (wanted := _read_at_start(environment)):
+                old, self._line, self._started_with = self._line, self._connect(environment), wanted
+                if old:
+                    old.close()
             socket.send_fds(self._line, [b"."], [theirs.fileno(), *streams])
         for stream in streams:
             os.close(stream)
@@ -92,14 +92,14 @@ class WarmPython:
         ours.sendall(json.dumps(order).encode() + b"\n")
         return ours
 
-    def _connect(self):
+    def _connect(self, environment):
         ours, theirs = socket.socketpair()
         with theirs:
             done = subprocess.run(
                 [sys.executable, "-P", __file__, str(theirs.fileno()), *self._modules],
                 input=b"",
                 capture_output=True,
-                env=self._environment,
+                env=environment,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
