@@ -21,9 +21,32 @@ def passages(app):
             yield " ".join(row.crop(left, right).text.strip() for row in rows[top:bottom])
 
 
+class FrameCounter:
+    count = 0
+
+    def __call__(self):
+        self.count += 1
+
+
+def frames_of(app):
+    if not isinstance(app.post_display_hook, FrameCounter):
+        app.post_display_hook = FrameCounter()
+    return app.post_display_hook
+
+
 async def see(app, text, timeout=60):
     """Waits until `text` is on the screen."""
+    searched = None
+
+    def shown():
+        # Reading the screen draws all of it, so only a new frame is worth that.
+        nonlocal searched
+        if searched == (frame := (app.screen, frames_of(app).count)):
+            return False
+        searched = frame
+        return any(text in passage for passage in passages(app))
+
     try:
-        await until(lambda: any(text in passage for passage in passages(app)), timeout, 0.05)
+        await until(shown, timeout, 0.05)
     except AssertionError:
         raise AssertionError(f"never saw {text!r} in:\n{screen_text(app)}") from None
