@@ -27,7 +27,6 @@ class OneOperator(NamedTuple):
     operator: str = "relu"
 
 
-@functools.cache
 def _varint(value: int) -> bytes:
     rest, low = divmod(value, 0x80)
     return bytes([low | 0x80]) + _varint(rest) if rest else bytes([low])
@@ -40,7 +39,6 @@ def _field(number: int, value: int | str | bytes) -> bytes:
     return _varint(number * 8 + fields.LENGTH_DELIMITED) + _varint(len(data)) + data
 
 
-@functools.cache
 def _attribute(number: int, key: str, kind: int, value: int | str | bytes) -> bytes:
     return _field(number, _field(fields.KEY, key) + _field(fields.VALUE, _field(kind, value)))
 
