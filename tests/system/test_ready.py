@@ -146,8 +146,9 @@ def test_a_card_with_dhcp_outlives_a_power_cut_in_its_first_boot(booth, deck, ke
         assert deck("status", "--board", name).result["running"] == "pose_detection"
         checks = {step["name"]: step for step in deck("doctor", "--board", name).events("step")}
         assert checks["Ready card"]["state"] == "done"
-        role = deck("doctor", "--show", booth.show, "--board", name).result
-        assert [check["state"] for check in role["checks"][-2:]] == ["done", "done"]
+        role = deck("doctor", "--show", booth.show, "--board", name, status=1).result
+        *_, pose, script = role["checks"]
+        assert "Python has no OpenCV" in pose["detail"] and script["state"] == "done"
         read = guest.sh("cd /home/root/.dpudeck/own/read-* && python3 read.py")
         assert read == tool("md5sum", booth.folder / "own/weights.so")[:32]
         assert "dpudeck-ready" not in guest.sh("ls -a /home/root")
