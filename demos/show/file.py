@@ -9,7 +9,6 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assets.catalog.advice import FLASH_TARGET
 from assets.catalog.boards import BoardModel, board_model, board_models, find_model
 from assets.catalog.demos import Threads
 from assets.core.durations import parse_duration
@@ -188,8 +187,7 @@ def _saved_name(text: str) -> str:
     try:
         return book().load().named(text).name
     except Misuse as error:
-        flash = f"'dpudeck flash --show FILE {FLASH_TARGET}'"
-        error.fix += f" If its card is not written yet, {flash} saves the name."
+        error.fix += " If its card is not written yet, give the role a 'model'."
         raise
 
 

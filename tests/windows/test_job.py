@@ -14,10 +14,12 @@ from PIL import Image
 from demos.sim import simulated_board
 from tests import support
 from tests.assets.server import Server
-from tests.demos.ready.images import board_image, opened_card
+from tests.demos.ready.images import BOOT_MIB, board_image, opened_card
 from tests.demos.rig import avi
 from tests.demos.run.models import network_file
+from tests.demos.show.folder import booth_folder
 from tests.flasher.kit import zipped
+from tests.rig.fixtures import MIB
 from tests.windows.wine import command, dpudeck, run, succeeds, windows_path
 
 SHOW = """title = "Stand 4 – Zürich"
@@ -209,6 +211,21 @@ def test_a_booth_is_handed_to_another_laptop(board, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", windows_path(tmp_path / "colleague"))
     succeeds("handover", "import", tmp_path / "booth.zip", tmp_path / "booth")
     succeeds("show", tmp_path / "booth/booth.toml", "--check")
+
+
+def test_a_booth_gives_the_card_that_it_would_on_linux(tmp_path):
+    show = booth_folder(tmp_path / "Messe Zürich", clip_size=BOOT_MIB * MIB)
+    image, playlists = board_image(tmp_path, "kv260"), []
+    succeeds("handover", "export", show, "-o", tmp_path / "booth.zip")
+    succeeds("handover", "import", tmp_path / "booth.zip", tmp_path / "taken")
+    for name, flash, file in (
+        ("windows", succeeds, tmp_path / "taken/booth.toml"),
+        ("linux", support.dpudeck, show),
+    ):
+        card = tmp_path / f"{name}.img"
+        flash("flash", image, "--show", file, "--name", "Left", "--to-file", card, "--yes")
+        playlists.append((opened_card(card, tmp_path / name) / "playlist.json").read_text())
+    assert playlists[0] == playlists[1] and "street.webm" in playlists[0]
 
 
 async def test_a_model_and_a_script_of_the_users(tmp_path, monkeypatch):

@@ -40,7 +40,7 @@ def test_only_another_choice_restarts_a_show(rig):
     rig.boot()
     rig.play(show("a", "b"))
     assert rig.demos == ["a", "b", "b"]
-    rig.play(show("a", "b", seconds=11))
+    rig.play(show("a", "c", seconds=11))
     assert rig.demos[-1] == "a"
 
 

@@ -65,7 +65,7 @@ async def test_boards_are_measured_together_and_left_as_they_were(tmp_path, monk
     speakers = [each["name"].partition(": ")[0] for each in run.events("step")]
     assert len(list(groupby(name for name in speakers if name != misfit.ssh))) > 2
     page = (tmp_path / "report.html").read_text()
-    assert all(words in page for words in ("not the model's FPS", "was not measured in full"))
+    assert all(words in page for words in ("not the model's FPS", "Not measured in full: 1 board"))
 
 
 @pytest.mark.slow
@@ -112,11 +112,11 @@ def test_the_page_needs_no_network_fits_a_phone_and_never_ranks_different_rails(
     assert widths[0] / widths[1] == pytest.approx(114.19 / 200, abs=0.03)
     for words in (
         "How fast is densebox_640_360? SIMULATED",
-        "<script>right, 1 thread SIMULATED",
+        "ZCU104 (Vitis-AI 3.0), 1 thread SIMULATED",
         "FPS per watt on the FPGA core rail",
         "FPS per watt on the 12 V input rail",
         "cannot be ranked against each other",
         "Published figures",
     ):
-        assert words in text
+        assert words in text and "right" not in text
     assert "left, 1 thread SIMULATED" not in text
