@@ -96,7 +96,7 @@ def archive() -> AgentArchive:
     return _archive_with(f"{fatal!a}, {reboot!a}")
 
 
-def zip_program(members: dict[str, str], main: str) -> bytes:
+def zip_program(members: dict[str, str], main: str, method: int = zipfile.ZIP_DEFLATED) -> bytes:
     """Returns a file that Python can run."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as file:
@@ -104,7 +104,7 @@ def zip_program(members: dict[str, str], main: str) -> bytes:
             # With no date and no host system in it, laptops with the same zlib make one file.
             member = zipfile.ZipInfo(name)
             member.create_system = 3
-            file.writestr(member, text, zipfile.ZIP_DEFLATED, 9)
+            file.writestr(member, text, method, 9)
     return buffer.getvalue()
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 import os
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -53,7 +54,8 @@ def runner_program() -> bytes:
     folder = Path(inference.__file__).parent
     names = sorted(path.relative_to(folder.parent).as_posix() for path in folder.rglob("*.py"))
     members = {name: (folder.parent / name).read_text("utf-8") for name in names}
-    return zip_program(members, "from inference.main import main\n\nmain()\n")
+    # Not packed, since zlibs differ, and a show's folder on a board is named after its bytes.
+    return zip_program(members, "from inference.main import main\n\nmain()\n", zipfile.ZIP_STORED)
 
 
 def model_demo(model: OwnModel, setup: ModelSetup, notes: Sequence[Note] = ()) -> OwnDemo:

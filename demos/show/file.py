@@ -187,7 +187,7 @@ def _saved_name(text: str) -> str:
     try:
         return book().load().named(text).name
     except Misuse as error:
-        error.fix += " If its card is not written yet, give the role a 'model'."
+        error.fix += " If its card is not written yet, give the role a 'model', and write it."
         raise
 
 

@@ -53,7 +53,7 @@ def test_a_name_that_is_not_saved_yet_points_to_ready_cards(tmp_path):
     path = write(tmp_path, '[[boards]]\naddress = "left"\ndemos = ["segmentation"]\n')
     with pytest.raises(DeckError, match="no board is saved as 'left'") as refusal:
         load_show(path)
-    assert "dpudeck flash --show" in refusal.value.fix
+    assert "card is not written yet" in refusal.value.fix
     assert load_show(path, new_names=True).boards[0].address == "left"
 
 
