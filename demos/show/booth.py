@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Note
 from assets.core.text import suggestion
+from assets.files.error_log import as_deck_error
 from assets.files.store import unreadable
 from assets.files.tomlfile import BACKSLASHES, mistake, read_toml
 from assets.report.brand import Brand, read_logo
@@ -86,8 +87,10 @@ def read_booth(path: Path, *, new_names: bool = False) -> Booth:
         with _with_line(path):
             return check_plan(plan, path, new_names=new_names)
     except DeckError as error:
-        playlists = ((),) * len(plan.boards)
-        return Booth(path, plan, playlists, Brand(plan.company.strip()), error)
+        brand = Brand(plan.company.strip())
+        with contextlib.suppress(Mistake):
+            brand = _brand(plan, path.parent)
+        return Booth(path, plan, ((),) * len(plan.boards), brand, error)
 
 
 def load_booth(path: Path, *, new_names: bool = False) -> Booth:
@@ -141,8 +144,9 @@ async def changes(
             for role, turns in zip(booth.plan.boards, booth.playlists, strict=True):
                 if turns not in playing.playlists:
                     check_clips(booth, role)
-        except DeckError as error:
-            return error
+        except Exception as error:
+            # A file may go while it is being read, and the next change must still be taken up.
+            return as_deck_error(error)
         return booth
 
     seen, before, found = None, None, None

@@ -120,6 +120,7 @@ def test_a_show_whose_demo_is_gone_still_tells_its_boards(show):
     (show.parent / "demos.toml").unlink()
     booth = read_booth(show, new_names=True)
     assert len(booth.plan.boards) == 3 and "no demo 'hard_hats'" in booth.mistake.message
+    assert booth.brand.logo.startswith("data:image/png")
 
 
 def test_a_show_may_itself_be_called_demos_toml(tmp_path):
