@@ -71,6 +71,9 @@ def hand_over(show_path: Path, target: Path, *, with_key: bool) -> tuple[Handove
     imported, ids = password_file().load().given, {board.id for board in playing if board}
     came = [given for given in imported if ids & set(given.board_ids)]
     of_other_booths = _board_ids(imported) - _board_ids(came)
+    # A board that plays in no other show may be this one's spare, and so may one that it has had.
+    had = {holder.id for role in log.roles.values() for holder in role.holders}
+    of_other_booths |= _in_recent_shows(known) - ids - had
     index = Handover(
         show=name,
         clips=list(packed.clips),
@@ -80,7 +83,7 @@ def hand_over(show_path: Path, target: Path, *, with_key: bool) -> tuple[Handove
         host_keys={at: pins for at, pins in known.host_keys.items() if at in endpoints},
     )
     if left_out := [board.name for board in known.boards if board not in index.boards]:
-        notes.append(Note(f"Left out, having come with another booth: {', '.join(left_out)}."))
+        notes.append(Note(f"Left out, as part of another booth: {', '.join(left_out)}."))
     notes += _add_secrets(index, came, all_saved=all(playing)) if with_key else []
     if not index.with_key:
         kept = password_file()
@@ -114,6 +117,15 @@ def _models_on_boards(booth: Booth) -> dict[str, str]:
     choices = (each.choice for _, each in booth.every_turn)
     others = (it for it in choices if it.model and not it.own and it.model not in it.row.models)
     return {choice.model: choice.row.model_type for choice in others}
+
+
+def _in_recent_shows(known: Book) -> set[str]:
+    """Returns the ids of the boards that have a role in any."""
+    found = set()
+    for plan in recent.recent_plans().values():
+        with contextlib.suppress(DeckError):
+            found |= {it.id for role in plan.boards if (it := _board_in(role, known)) and it.id}
+    return found
 
 
 def _board_ids(booths: list[Given]) -> set[str]:

@@ -18,6 +18,7 @@ from demos.link.login import (
 )
 from demos.link.saved import SavedBoard, book
 from demos.ready.handover import hand_over, read_handover, take_over
+from demos.show import recent
 from demos.show.booth import load_booth
 from tests.demos.rig import connected
 from tests.support import dpudeck
@@ -163,6 +164,15 @@ def test_the_commands_keep_comments_and_ask_before_replacing_a_board(tmp_path, m
     assert done.result["clips"] == ["clips/road.avi"]
     assert (tmp_path / done.result["show"]).read_text() == show.read_text()
     assert book().load().named("left").id == "theirs"
+
+
+def test_the_boards_of_our_other_shows_stay_behind_and_a_spare_goes_along(tmp_path):
+    shows = {name: booth_at(tmp_path, name)[0] for name in ("ours", "spare", "customer")}
+    for name in ("ours", "customer"):
+        recent.remember(shows[name])
+    index, notes = hand_over(shows["ours"], tmp_path / "ours.zip", with_key=False)
+    assert [board.name for board in index.boards] == ["ours", "spare"]
+    assert "customer" in notes[0].text
 
 
 def test_a_clip_that_is_not_here_is_never_left_out_in_silence(tmp_path):

@@ -5,7 +5,8 @@ import pytest
 from assets.files.paths import config_dir
 from demos.link.saved import book
 from demos.show import recent
-from tests.demos.ready.images import opened_card, read_json
+from tests.demos.ready.images import opened_card, published, read_json
+from tests.demos.show.folder import booth_folder
 from tests.flasher.test_screens import reader  # noqa: F401
 from tests.pilot import see
 from tests.support import until
@@ -74,3 +75,24 @@ async def test_a_show_gets_its_cards_and_is_handed_over(u96_image, reader, tmp_p
     assert [read_json(folder / "agent.json")["mode"] for folder in folders] == ["1280x720"] * 2
     assert [board.id for board in book().load().boards] == [each["id"] for each in settings]
     assert (tmp_path / "booth/booth.toml").exists()
+
+
+@pytest.mark.slow
+async def test_each_card_gets_its_roles_image_and_spares_replace_none(reader, tmp_path):  # noqa: F811
+    recent.remember(booth_folder(tmp_path / "stand"))
+    reader.insert("one"), reader.insert("two")
+    app = DeckApp(Session(), first=ShowStartScreen())
+    with published(tmp_path, "kv260", "zcu104"):
+        async with app.run_test(size=(80, 24)) as pilot:
+            await answer(pilot, "3 boards", "w")
+            await answer(pilot, "[ ] two", *["tab"] * 4, "space", "tab", "tab")
+            await pilot.press("down", "space", "down", "space", "ctrl+r")
+            await answer(pilot, "two becomes 'middle', for the ZCU104", "y")
+            await answer(pilot, "Label for two  middle", "escape")
+            await answer(pilot, "Spares", *"Middle,Left", *["tab"] * 5, "space", "ctrl+r")
+            await answer(pilot, "two becomes 'Left spare', for the KV260", "y")
+            await see(app, "Label for two  Left spare")
+    assert [(board.name, board.model) for board in book().load().boards] == [
+        *(("left", "kv260"), ("middle", "zcu104")),
+        *(("Middle spare", "zcu104"), ("Left spare", "kv260")),
+    ]

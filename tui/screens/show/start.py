@@ -69,8 +69,9 @@ class ShowStartScreen(MenuScreen):
             self._fill([])
         files = await asyncio.to_thread(recent.recent_shows)
         rows = await asyncio.to_thread(lambda: [_describe(path) for path in files])
+        self._plans = await asyncio.to_thread(recent.recent_plans)
         self._fill(rows, keep_place=files == self._files)
-        self._files, self._plans = files, await asyncio.to_thread(recent.recent_plans)
+        self._files = files
         self.refresh_bindings()
 
     def _fill(self, recent: list[tuple[str, str]], keep_place: bool = False) -> None:
