@@ -10,7 +10,7 @@ from assets.core.events import Emit, Event, Note, Progress, Step
 from assets.core.running import blocking
 from assets.core.text import plural
 from assets.files.tomlfile import read_toml
-from assets.report.brand import Brand
+from assets.report.brand import NO_BRAND, Brand
 from assets.report.page import is_page
 from assets.system.awake import awake
 from demos.bench import plan, records, report
@@ -113,7 +113,7 @@ async def bench(request: BenchRequest, emit: Emit, asker: Asker) -> BenchResult:
 
 def _brand(show: Path | None, output: Path | None) -> Brand:
     if show is None:
-        return Brand()
+        return NO_BRAND
     if not (output and is_page(output)):
         message = "--show gives a page its company and its logo."
         raise Misuse("usage", message, "Add --output with an .html file.")

@@ -77,6 +77,10 @@ def model_demo(model: OwnModel, setup: ModelSetup, notes: Sequence[Note] = ()) -
     return OwnDemo("model", demo, Upload(demo.folder, files), tuple(notes))
 
 
+def _read_files(paths: Sequence[Path], folder: Path) -> tuple[OwnFile, ...]:
+    return tuple(read_file(path.relative_to(folder).as_posix(), path) for path in paths)
+
+
 def script_demo(
     given: str, words: Sequence[str], has_source: bool, booth: Path | None = None
 ) -> OwnDemo:
@@ -84,11 +88,11 @@ def script_demo(
     if not os.path.isfile(script):
         raise Misuse("no-such-file", f"There is no script {given}.", "Check the file's name.")
     if has_source and SOURCE not in words:
-        words = "'words'" if booth else "words, after --,"
-        fix = f"Put {SOURCE} among its {words} where the camera's number or the path goes."
+        place = "'words'" if booth else "words, after --,"
+        fix = f"Put {SOURCE} among its {place} where the camera's number or the path goes."
         raise Misuse("bad-source", f"{script.name} would not be told of the source.", fix)
     found, folder = script_files(script, words, booth), folder_for(script.parent)
-    files = tuple(read_file(it.relative_to(script.parent).as_posix(), it) for it in found.sent)
+    files = _read_files(found.sent, script.parent)
     notes = []
     if left := found.left_out:
         more = f", and {len(left) - MOST_NAMED} more" if len(left) > MOST_NAMED else ""
@@ -115,5 +119,5 @@ def script_demo(
 
 def folder_demo(row: Demo, folder: Path) -> OwnDemo:
     """Gives a row of demos.toml all the files of its folder on this computer."""
-    files = tuple(read_file(it.relative_to(folder).as_posix(), it) for it in all_files(folder))
+    files = _read_files(all_files(folder), folder)
     return OwnDemo("demo", row, Upload(folder_for(folder), files))

@@ -151,10 +151,11 @@ def _roles(
         raise Misuse("usage", message, "Write fewer cards, or add boards to the show.")
     if names:
         return [show.boards[show.find(name)] for name in names]
+    fitting = roles_for(show, model, known)
 
     def turn(role: Role) -> tuple[bool, int]:
         board = board_of(role, known)
-        return role not in roles_for(show, model, known), known.boards.index(board) if board else -1
+        return role not in fitting, known.boards.index(board) if board else -1
 
     return sorted(sorted(show.boards, key=turn)[:count], key=show.boards.index)
 

@@ -54,7 +54,7 @@ class Show:
         self.is_playing = False
         self.logbook = Logbook(rehearsal.scratch_file if rehearsal else booth.path)
         self.logbook.labels = [role.label for role in self.plan.boards]
-        self.keepers = [self.new_keeper(booth, role) for role in self.plan.boards]
+        self.keepers = [self._new_keeper(booth, role) for role in self.plan.boards]
         # Held while the show's boards or its file are being changed.
         self.changing = asyncio.Lock()
         # By place, so that a spare's picture follows that of the board which it replaces.
@@ -68,7 +68,7 @@ class Show:
     def _address(self, role: Role) -> str:
         return self.rehearsal.address(role) if self.rehearsal else role.address
 
-    def new_keeper(self, booth: Booth, role: Role) -> BoardKeeper:
+    def _new_keeper(self, booth: Booth, role: Role) -> BoardKeeper:
         turns = booth.turns_of(role)
         return BoardKeeper(role, turns, booth.plan, self.logbook, self._address(role))
 
@@ -175,7 +175,7 @@ class Show:
             if keeper:
                 keeper.change(role, booth.turns_of(role), booth.plan)
             else:
-                keeper = self.new_keeper(booth, role)
+                keeper = self._new_keeper(booth, role)
                 if self.is_playing:
                     keeper.start(emit)
             keepers.append(keeper)

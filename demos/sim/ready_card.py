@@ -27,7 +27,6 @@ TOOLS = {"mcopy": "mtools", "debugfs": "e2fsprogs"}
 
 
 class ReadyCard(NamedTuple):
-    path: Path
     model: BoardModel
     # Empty for a card that was written with no show.
     role: str
@@ -66,7 +65,7 @@ def read_card(path: Path) -> ReadyCard:
     except ValueError:
         fix = "Write one with 'dpudeck flash --show FILE --to-file card.img', or unpack it."
         raise Misuse("bad-source", f"{path} is no raw image of a ready card.", fix) from None
-    return ReadyCard(path, board_model(platform["model"]), settings.get("role", ""))
+    return ReadyCard(board_model(platform["model"]), settings.get("role", ""))
 
 
 def insert(path: Path, tree: Tree, model: BoardModel) -> bool:
