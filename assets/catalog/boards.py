@@ -58,6 +58,9 @@ class _Release(Table, frozen=True, kw_only=True):
     image: PublishedImage
     dpu: Dpu
     platform: str = DEFAULT_PLATFORM
+    # In `older`, the board's own hold unless these are given.
+    user: str = ""
+    password: str = ""
 
 
 class BoardModel(_Release, frozen=True, kw_only=True):
@@ -101,12 +104,12 @@ class BoardModel(_Release, frozen=True, kw_only=True):
 
     @property
     def release(self) -> str:
-        return platform_of(self).release
+        return platform_of(self).tag
 
     @property
     def title(self) -> str:
         """The name, with the release if the board has several."""
-        return f"{self.name} (Vitis-AI {self.release})" if self.has_releases else self.name
+        return f"{self.name} ({platform_of(self).title})" if self.has_releases else self.name
 
 
 class _BoardFile(Table, frozen=True):
@@ -122,7 +125,8 @@ def _releases(row: BoardModel) -> Iterator[BoardModel]:
     if not row.older:
         yield row
         return
-    for model in (row, *(replace(row, **asdict(release)) for release in row.older)):
+    given = ({key: it for key, it in asdict(release).items() if it} for release in row.older)
+    for model in (row, *(replace(row, **changes) for changes in given)):
         yield replace(model, id=f"{row.id}@{model.release}", older=())
 
 
@@ -167,7 +171,9 @@ def find_model(name: str) -> BoardModel | None:
     wanted, at, release = name.strip().lower().partition("@")
     # An entry of the user's for one image goes before a shipped board with several.
     for model in sorted(all_releases(), key=lambda model: model.has_releases):
-        names = map(str.lower, (model.board, model.name, model.hostname, *model.aliases))
+        # Ubuntu gives every board the same hostname.
+        hostname = () if platform_of(model).ubuntu else (model.hostname,)
+        names = map(str.lower, (model.board, model.name, *hostname, *model.aliases))
         if wanted in names and (not at or release == model.release):
             return model
     return None

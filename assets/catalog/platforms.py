@@ -32,6 +32,8 @@ class Platform(Table, frozen=True, kw_only=True):
     id: str
     # Of Vitis-AI.
     release: str
+    # Its version, such as 22.04. Such a board is its owner's machine, and may have no DPU yet.
+    ubuntu: str = ""
     init: Literal["sysvinit", "systemd"] = "sysvinit"
     ssh_server: Literal["openssh", "dropbear"] = "openssh"
     home: str = "/home/root"
@@ -44,6 +46,15 @@ class Platform(Table, frozen=True, kw_only=True):
     # The only kinds of clip that the image can decode. Empty if it plays all the usual ones.
     clip_endings: tuple[str, ...] = ()
     clips: tuple[ClipArchive, ...] = ()
+
+    @property
+    def tag(self) -> str:
+        """What follows the @ in the id of a board that has several images."""
+        return "ubuntu" if self.ubuntu else self.release
+
+    @property
+    def title(self) -> str:
+        return f"Ubuntu {self.ubuntu}" if self.ubuntu else f"Vitis-AI {self.release}"
 
     def locate(self, path: str) -> str:
         """Replaces a leading {vart} or {samples} with that folder."""

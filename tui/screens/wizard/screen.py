@@ -13,7 +13,14 @@ from textual.widget import AwaitMount
 from textual.widgets import Button, OptionList, Static
 from textual.widgets.option_list import Option
 
-from assets.catalog.boards import BoardModel, board_model, board_models, find_model, releases_of
+from assets.catalog.boards import (
+    BoardModel,
+    board_model,
+    board_models,
+    find_model,
+    platform_of,
+    releases_of,
+)
 from tui.screens.base import DeckScreen
 from tui.text.legend import MARKS, TERMS
 from tui.widgets.plain import Plain, literal
@@ -128,7 +135,7 @@ class BoardStep(WizardStep):
             self._choose(model)
 
     async def _ask_release(self, releases: list[BoardModel]) -> None:
-        lines = [f"Vitis-AI {model.release}" for model in releases]
+        lines = [platform_of(model).title for model in releases]
         lines[0] += " (the newest)"
         question = f"Which release for the {releases[0].name}?"
         if (index := await self.wizard.dialogs.choose(question, lines)) is not None:
