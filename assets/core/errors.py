@@ -153,6 +153,7 @@ ErrorKind = Literal[
     "not-whole",
     "nothing-found",
     "nothing-to-play",
+    "old-firmware",
     "out-of-memory",
     "padding-not-zero",
     "partition",
