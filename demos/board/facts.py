@@ -103,7 +103,7 @@ def signs_of_vitis_ai() -> list[str]:
 def _script() -> str:
     paths = " ".join(map(quote, [_SIMULATED, _SYSTEMD, *signs_of_vitis_ai()]))
     return (
-        f'case $HOME in *{HOME}) p=${{HOME%{HOME}}};; *) p=;; esac; echo "=$p"; '
+        f'case $HOME in *{HOME}|*/home/ubuntu) p=${{HOME%/home/*}};; *) p=;; esac; echo "=$p"; '
         f'for f in {" ".join(_FILES)}; do v=; read -r v 2>/dev/null <"$p$f"; echo "=$v"; done; '
         'echo =$(grep -s " / " "$p/proc/mounts"); echo =$(grep -s ^127.0.1.1 "$p/etc/hosts"); '
         f'v=; for f in {paths}; do [ -e "$p$f" ] && v="$v $f"; done; echo "=$v "'
