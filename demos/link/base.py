@@ -232,7 +232,8 @@ class Link(ABC):
             if not answer.status:
                 mode = file.mode & NO_SHARED_WRITING if mode is None else mode
                 place = quote(path)
-                owner = f"[ -e {place} ] && chown $(stat -c %u:%g {place}) {draft}"
+                # A new file goes to its folder's owner, who under sudo is not the one who writes.
+                owner = f"chown $(stat -c %u:%g {place} || stat -c %u:%g {folder}) {draft}"
                 move = f"sync {draft} && chmod {mode:o} {draft} && mv -f {draft} {place}"
                 script = f"{{ {owner}; }} 2>/dev/null; {move} && sync {folder}"
                 answer = await self.run(script, timeout=SLOW_CARD)
