@@ -12,6 +12,8 @@ from demos.sim.card import SHELL, SimulatedCard
 from demos.sim.console import BoardConsole
 from demos.sim.host import Processes
 from demos.sim.system.linux import console_device
+from demos.sim.system.tree import Tree
+from demos.sim.system.ubuntu import EXPIRED, RELEASE, must_change_at_login
 from demos.sim.terminal import BoardTty
 
 # By the release of Vitis-AI.
@@ -19,7 +21,9 @@ VERSIONS = {
     "2.0": {"petalinux": "2021.2", "u_boot": "2021.01", "linux": "5.10.0"},
     "2.5": {"petalinux": "2022.1", "u_boot": "2022.01", "linux": "5.15.19"},
     "3.0": {"petalinux": "2022.2", "u_boot": "2022.01", "linux": "5.15.36"},
+    "ubuntu": {"petalinux": "2022.1", "u_boot": "2022.01", "linux": "5.15.0-1027-xilinx-zynqmp"},
 }
+OLD_QSPI = {"petalinux": "2020.2", "u_boot": "2020.01"}
 LOADERS = """Xilinx Zynq MP First Stage Boot Loader
 Release {petalinux}   Oct 13 2021  -  07:15:53
 NOTICE:  BL31: v2.4(release):xlnx_rebase_v2.4_2021.1_update1
@@ -47,6 +51,19 @@ Welcome to PetaLinux {petalinux} (honister)!
 [DEPEND] Dependency failed for NFS server and services.
 [  OK  ] Listening on dropbear.socket.
 """
+# A healthy boot prints the TPM's error too.
+UBUNTU_KERNEL = """Found U-Boot script /boot.scr.uimg
+
+Starting kernel ...
+
+[    0.000000] Linux version {linux} (buildd@bos01-arm64-022)
+[    0.018698] tpm tpm0: A TPM error (256) occurred attempting the self test
+"""
+UBUNTU_SYSTEMD = f"""[    0.018705] tpm tpm0: starting up the TPM manually
+
+Welcome to {RELEASE}!
+
+"""
 STARTING_SSH = {
     "openssh": "Starting OpenBSD Secure Shell server: sshd\n",
     "dropbear": "Starting Dropbear SSH server: dropbear.\n",
@@ -54,10 +71,10 @@ STARTING_SSH = {
 NO_ROOT = "VFS: Unable to mount root fs on unknown-block(179,2)"
 
 
-def boot_text(template: str, model: BoardModel) -> str:
-    # A KV260's loaders are in its flash, not on the card.
-    mode = "QSPI" if model.dpu_app else "SD"
-    return template.format(mode=mode, **VERSIONS.get(model.release, VERSIONS["2.0"]))
+def boot_text(template: str, model: BoardModel, **versions: str) -> str:
+    # A Kria's loaders are in its flash, not on the card.
+    mode = "QSPI" if model.dpu_app or platform_of(model).ubuntu else "SD"
+    return template.format(mode=mode, **VERSIONS.get(model.release, VERSIONS["2.0"]) | versions)
 
 
 def panic_text(console: BoardConsole, reason: str) -> str:
@@ -72,12 +89,12 @@ async def load_kernel(
     """Boots as far as the kernel. `enter` is told each state that the board passes through."""
     # The line glitches as the power comes up.
     await console.say(b"\xff")
-    await console.say(boot_text(LOADERS, model))
+    await console.say(boot_text(LOADERS, model, **OLD_QSPI if "old-qspi" in faults else {}))
     if not await _count_down(console, faults, enter):
         enter("u-boot")
         await _prompt(console)
     enter("booting")
-    await console.say(boot_text(KERNEL, model))
+    await console.say(boot_text(UBUNTU_KERNEL if platform_of(model).ubuntu else KERNEL, model))
 
 
 async def _count_down(
@@ -149,6 +166,7 @@ class Getty:
         self._prompted = asyncio.Event()
         self._scrambled = False
         self._systemd = platform_of(card.model).init == "systemd"
+        self._ubuntu = bool(platform_of(card.model).ubuntu)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
@@ -185,9 +203,9 @@ class Getty:
         if "press-enter" in self._faults:
             self._prompted.set()
             await console.ask("\nPlease press Enter to activate this console. ", echo=False)
-        system = boot_text("PetaLinux {petalinux}", self._card.model)
+        system = boot_text(RELEASE if self._ubuntu else "PetaLinux {petalinux}", self._card.model)
         console.write(f"\n{system} {hostname} {console_device(self._card.model)}\n\n")
-        if self._faults & NEEDS_LOGIN:
+        if self._ubuntu or self._faults & NEEDS_LOGIN:
             self._prompted.set()
             while not await self._log_in(hostname):
                 console.write("\n")
@@ -232,7 +250,7 @@ class Getty:
         if "zero-rows" in self._faults:
             return 0, 0
         size = 24, 80
-        if "narrow-terminal" in self._faults:
+        if self._ubuntu or "narrow-terminal" in self._faults:
             return size
         patience = 1 if self._console.port.is_open() else 0
         if "slow-resize" in self._faults:
@@ -251,11 +269,15 @@ class Getty:
     async def _shell(self, size: tuple[int, int]) -> None:
         console, pasting = self._console, "bracketed-paste" in self._faults
         environment = self._card.login_environment("vt102", bracketed_paste=pasting)
+        command: tuple[str, ...] = SHELL
+        if must_change_at_login(tree := Tree(self._card.root)):
+            then = f'"$0" login && PS1=$1 exec -a {SHELL[0]} bash {" ".join(SHELL[1:])}'
+            command = ("sh", "-c", then, str(tree / EXPIRED), environment["PS1"])
         console.shell_spoke.clear()
         greeting = asyncio.create_task(self._once_shell_speaks())
         with contextlib.closing(BoardTty(*size)) as terminal:
             try:
-                ended = terminal.start(self._processes, SHELL, environment)
+                ended = terminal.start(self._processes, command, environment)
                 console.terminal = terminal
                 await terminal.pour_until(ended, console.from_shell, 256)
             finally:

@@ -126,7 +126,9 @@ class SimulatedCard:
         """The image's bash is 5.0, from before bracketed paste was the default."""
         setting = f"set enable-bracketed-paste {'on' if bracketed_paste else 'off'}\n"
         write_file(self._inputrc, setting.encode())
-        prompt = f"root@{self.hostname}:\\w# "
+        prompt = (
+            f"{self.model.user}@{self.hostname}:\\w{'#' if self.model.user == 'root' else '$'} "
+        )
         return self.environment(TERM=term, PS1=prompt, INPUTRC=str(self._inputrc))
 
     def _first_word(self, name: str) -> str:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from assets.catalog.boards import platform_of
 from demos.sim.cable import BACKLOG, CablePort, Noise
 from demos.sim.card import SimulatedCard
 from demos.sim.terminal import BoardTty
@@ -40,7 +41,7 @@ class BoardConsole:
         return f"[{self._card.uptime():12.6f}] {text}\n"
 
     def kernel(self, text: str) -> None:
-        if self._card.model.dpu_app:
+        if self._card.model.dpu_app and not platform_of(self._card.model).ubuntu:
             # A KV260's syslog copies it to the console, which dmesg cannot stop.
             self.write(f"{time.strftime('%b %d %H:%M:%S')} {self._card.hostname} kernel: {text}\n")
         elif not self._card.console_is_quiet():

@@ -13,6 +13,7 @@ CONDITIONS = {
     "slow-countdown": "U-Boot counts down for 4 s. Any byte stops the boot.",
     "stuck-uboot": "The next boot stops at the ZynqMP> prompt.",
     "slow-boot": "The boot takes about 20 s, with long silences.",
+    "old-qspi": "Ubuntu: the boot firmware is from 2020, and the kernel stalls.",
     "boot-panic": "The kernel finds no root filesystem and panics.",
     "wifi-hang": "The boot waits for wlan0 without end, before any login.",
     "password-login": "The console asks for a user name and a password.",

@@ -18,7 +18,7 @@ from typing import IO, Any
 import msgspec
 from msgspec import Struct
 
-from assets.catalog.boards import BoardModel, board_model, find_model
+from assets.catalog.boards import BoardModel, board_model, find_model, platform_of
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Emit, Step
 from assets.system import WINDOWS
@@ -69,6 +69,11 @@ class SimulatedBoard:
         self._numbers = itertools.count(1)
         self._reader = asyncio.create_task(self._read(process.stdout))
 
+    @property
+    def serial(self) -> str:
+        """The address of `port`, which names the account if that is not root."""
+        return self.port if self.model.user == "root" else f"{self.model.user}@{self.port}"
+
     async def inject(self, fault: str) -> None:
         """Returns once the fault has struck, not once it has passed."""
         await self._ask("inject", *check_faults([fault]))
@@ -115,7 +120,7 @@ class SimulatedBoard:
 
     async def _start(self, order: StartOrder) -> None:
         addresses: list[str] = await self._exchange(0, order)
-        self.serial, self.jtag, self.ssh, self.password, root = addresses
+        self.port, self.jtag, self.ssh, self.password, root = addresses
         self.root = Path(root)
 
     async def _ask(self, action: str, *arguments: object) -> Any:
@@ -149,9 +154,9 @@ async def swap_cables(one: SimulatedBoard, other: SimulatedBoard) -> None:
     """Pulls both serial cables, and puts each back under the other's path."""
     for board in (one, other):
         await board.inject("unplugged")
-    one.serial, other.serial = other.serial, one.serial
+    one.port, other.port = other.port, one.port
     for board in (one, other):
-        await board._ask("plug_into", board.serial)
+        await board._ask("plug_into", board.port)
 
 
 def check_host() -> None:
@@ -179,6 +184,8 @@ async def simulated_board(
     """
     check_host()
     chosen = board_model(model) if isinstance(model, str) else model
+    if card and platform_of(chosen).ubuntu:
+        faults = ["new-card", *faults]
     order = StartOrder(chosen, check_faults(faults), str(card.absolute()) if card else None, seed)
     with tempfile.TemporaryFile() as log:
         # In a session of its own, it outlives a Ctrl+C or a kill for long enough to clear up.

@@ -97,7 +97,8 @@ def copy_python(target: Path) -> Path:
     # Bash, since dash would drop the name that the program was started under.
     starter = target / "bin/python3"
     starter.write_text(
-        f'#!{BASH}\nLD_LIBRARY_PATH="{target}/lib" exec -a "$0" "{target}/bin/python" "$@"\n'
+        f'#!{BASH}\nLD_LIBRARY_PATH="{target}/lib${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}" '
+        f'exec -a "$0" "{target}/bin/python" "$@"\n'
     )
     for path in (target, *target.rglob("*")):
         path.chmod(0o755)

@@ -2,12 +2,13 @@
 
 import io
 import json
+import lzma
 import random
 import struct
 import zipfile
 from pathlib import Path
 
-from assets.catalog.boards import BoardModel
+from assets.catalog.boards import BoardModel, platform_of
 
 SECTOR, CLUSTER = 512, 2048
 START, SECTORS = 2048, 30720
@@ -15,7 +16,11 @@ FAT_SECTORS, ROOT_ENTRIES = 30, 512
 TABLES = (1 + 2 * FAT_SECTORS) * SECTOR + ROOT_ENTRIES * 32
 IMAGE_SIZE = (START + SECTORS) * SECTOR
 DATE = (2022, 2, 2, 0, 0, 0)
-LABEL = b"BOOT".ljust(11)
+SEED = {
+    "user-data": b"#cloud-config\nchpasswd:\n  expire: true\n  list:\n  - ubuntu:ubuntu\n",
+    "meta-data": b"instance-id: simulated\n",
+    "network-config": b"version: 2\nethernets:\n  eth0:\n    dhcp4: true\n",
+}
 
 
 def image_name(model: BoardModel) -> str:
@@ -35,6 +40,10 @@ def make_zip(model: BoardModel) -> bytes:
     return buffer.getvalue()
 
 
+def make_xz(model: BoardModel) -> bytes:
+    return lzma.compress(make_image(model), preset=0)
+
+
 def holds_image(card: Path, model: BoardModel) -> bool:
     """Looks only at what this model needs to boot. Free space may hold anything."""
     wanted = _used_part(model)
@@ -51,34 +60,54 @@ def _used_part(model: BoardModel) -> bytes:
     no_chs = b"\xfe\xff\xff"
     entry = struct.pack("<B3sB3sII", 0x80, no_chs, 0x0E, no_chs, START, SECTORS)
     table = _signed(bytes(440) + b"dpud\0\0" + entry)
-    return table.ljust(START * SECTOR, b"\0") + _volume(_files(model))
+    label = b"system-boot" if platform_of(model).ubuntu else b"BOOT".ljust(11)
+    return table.ljust(START * SECTOR, b"\0") + _volume(label, _files(model))
 
 
 def _files(model: BoardModel) -> dict[str, bytes]:
     filler = random.Random(model.id).randbytes
+    if platform_of(model).ubuntu:
+        system = {"boot.scr.uimg": filler(2_000), "image.fit": filler(500_000), **SEED}
+    else:
+        sizes = {"BOOT.BIN": 1_000_000, "BOOT.SCR": 2_000, "IMAGE.UB": 4_000_000}
+        system = {name: filler(size) for name, size in sizes.items()}
     return {
-        "BOOT.BIN": filler(1_000_000),
-        "BOOT.SCR": filler(2_000),
-        "IMAGE.UB": filler(4_000_000),
+        **system,
         "README.TXT": b"A card for dpudeck's simulator. No real board boots from it.\r\n",
         "BOARD.TXT": json.dumps({"model": model.id}).encode(),
     }
 
 
-def _volume(files: dict[str, bytes]) -> bytes:
+def _volume(label: bytes, files: dict[str, bytes]) -> bytes:
     """Returns the FAT volume, up to the last cluster in use."""
-    chain, directory, data = [0xFFF8, 0xFFFF], _entry(LABEL, 0x08, 0, 0), b""
+    chain, directory, data = [0xFFF8, 0xFFFF], _entry(label, 0x08, 0, 0), b""
     for name, content in files.items():
         first, count = len(chain), -(-len(content) // CLUSTER)
         chain += [*range(first + 1, first + count), 0xFFFF]
-        stem, extension = name.split(".")
-        directory += _entry(f"{stem:8}{extension:3}".encode(), 0x20, first, len(content))
+        stem, _, extension = name.partition(".")
+        short = f"{stem:8}{extension:3}".encode()
+        if not name.isupper():
+            short = f"{stem[:6].upper()}~1".ljust(11).encode()
+            directory += _long_name(name, short)
+        directory += _entry(short, 0x20, first, len(content))
         data += content.ljust(count * CLUSTER, b"\0")
     geometry = (SECTOR, CLUSTER // SECTOR, 1, 2, ROOT_ENTRIES, SECTORS, 0xF8, FAT_SECTORS)
     header = struct.pack("<3s8sHBHBHHBH", b"\xeb\x3c\x90", b"DPUDECK ", *geometry)
-    header += struct.pack("<HHIIBxBI11s8s", 32, 64, START, 0, 0x80, 0x29, 1, LABEL, b"FAT16   ")
+    header += struct.pack("<HHIIBxBI11s8s", 32, 64, START, 0, 0x80, 0x29, 1, label, b"FAT16   ")
     fat = struct.pack(f"<{len(chain)}H", *chain).ljust(FAT_SECTORS * SECTOR, b"\0")
     return (_signed(header) + 2 * fat + directory).ljust(TABLES, b"\0") + data
+
+
+def _long_name(name: str, short: bytes) -> bytes:
+    """Returns its entries, which hold 13 characters each and come last first."""
+    checksum, count, entries = 0, -(-len(name) // 13), b""
+    for byte in short:
+        checksum = ((checksum >> 1 | checksum << 7) + byte) & 0xFF
+    text = f"{name}\0".encode("utf-16-le").ljust(26 * count, b"\xff")
+    for number in range(count, 0, -1):
+        part, order = text[26 * number - 26 :], number | 0x40 * (number == count)
+        entries += struct.pack("<B10sBxB12s2x4s", order, part, 0x0F, checksum, part[10:], part[22:])
+    return entries
 
 
 def _entry(name: bytes, attributes: int, cluster: int, size: int) -> bytes:

@@ -15,9 +15,9 @@ from socketserver import TCPServer, ThreadingMixIn
 
 from msgspec.structs import replace
 
-from assets.catalog.boards import BoardModel, PublishedImage, board_model
+from assets.catalog.boards import BoardModel, PublishedImage, board_model, platform_of
 from demos.sim.handle import SimulatedBoard, check_host, simulated_board
-from demos.sim.image import image_name, make_zip
+from demos.sim.image import image_name, make_xz, make_zip
 
 CARD_SIZE = 64 << 20
 
@@ -40,7 +40,7 @@ class _Download(BaseHTTPRequestHandler):
             self.send_header("Content-Range", f"bytes {part}/{len(data)}")
         else:
             self.send_response(200)
-        self.send_header("Content-Type", "application/zip")
+        self.send_header("Content-Type", "application/octet-stream")
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Accept-Ranges", "bytes")
         self.send_header("ETag", f'"{md5}"')
@@ -74,12 +74,16 @@ class Kit:
         The first call takes about 0.2 s.
         """
         model = board_model(name)
-        path = f"/{image_name(model)}.zip"
+        # Canonical's image is an xz, with no published checksum.
+        ubuntu = platform_of(model).ubuntu
+        path = f"/{image_name(model)}.{'img.xz' if ubuntu else 'zip'}"
         if path not in self._server.files:
-            data = make_zip(model)
+            data = make_xz(model) if ubuntu else make_zip(model)
             self._server.files[path] = data, hashlib.md5(data, usedforsecurity=False).hexdigest()
         url = f"http://127.0.0.1:{self._server.server_address[1]}{path}"
-        return replace(model, image=PublishedImage(url, self._server.files[path][1]))
+        return replace(
+            model, image=PublishedImage(url, "" if ubuntu else self._server.files[path][1])
+        )
 
     async def power_on(self, name: str) -> SimulatedBoard:
         """Returns once the boot has settled. Without that model's image, the board stays silent."""

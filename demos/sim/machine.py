@@ -15,10 +15,10 @@ from demos.sim.card import SimulatedCard
 from demos.sim.console import BoardConsole
 from demos.sim.faults import CONDITIONS, LEFTOVERS
 from demos.sim.handle import StartOrder
-from demos.sim.host import Processes, copy_packages
+from demos.sim.host import Processes, copy_packages, write_file
 from demos.sim.image import holds_image
 from demos.sim.sshd import BoardSessions, Sshd
-from demos.sim.system.programs import packages
+from demos.sim.system.programs import accounts, packages, shadow
 from demos.sim.system.tree import Tree
 from demos.sim.terminal import BoardTty, Descriptor
 
@@ -27,6 +27,7 @@ class SimulatedMachine:
     def __init__(self, folder: Path, order: StartOrder) -> None:
         self.faults = {name for name in order.faults if name in CONDITIONS or name in LEFTOVERS}
         self.card = SimulatedCard(folder, order.model, order.faults)
+        write_file(folder / accounts.RUN_PASSWORD, shadow.crypt(self.card.password).encode(), 0o600)
         self.processes = Processes(folder)
         noise = Noise(self.faults, order.seed)
         self.console = BoardConsole(folder / "ttyUSB1", self.card, noise, self._on_use)
@@ -145,6 +146,9 @@ class SimulatedMachine:
             return
         await self._pause()
         await boot.load_kernel(console, self.card.model, self.faults, self._enter)
+        if "old-qspi" in self.faults:
+            self._enter("hung")
+            return
         self.card.boot()
         orders = Descriptor(self.card.open_fifo("dev/machine"))
         self._devices.append(orders)
@@ -165,7 +169,8 @@ class SimulatedMachine:
             self._start_sshd()
 
     async def _run_systemd(self) -> None:
-        await self.console.say(boot.boot_text(boot.SYSTEMD, self.card.model))
+        text = boot.UBUNTU_SYSTEMD if platform_of(self.card.model).ubuntu else boot.SYSTEMD
+        await self.console.say(boot.boot_text(text, self.card.model))
         self._boot_sshd()
         await self._start_services([self.card.root / "lib/systemd/systemd"])
         await self._pause()

@@ -21,6 +21,8 @@ from assets.catalog.boards import platform_of
 from assets.system.ssh_library import asyncssh
 from demos.sim.card import SHELL, SimulatedCard
 from demos.sim.host import Processes, write_file
+from demos.sim.system.tree import Tree
+from demos.sim.system.ubuntu import EXPIRED, must_change_at_login
 from demos.sim.terminal import BoardTty, Descriptor, Sink
 
 ALGORITHMS = {"ed25519": "ssh-ed25519", "ecdsa": "ecdsa-sha2-nistp256", "rsa": "ssh-rsa"}
@@ -142,6 +144,8 @@ class BoardSessions:
         if client.command is not None:
             command = ("sh", *SHELL[1:], "-c", client.command)
             more["PATH"] = self.card.command_path()
+        if must_change_at_login(tree := Tree(self.card.root)):
+            command = ("sh", *SHELL[1:], "-c", 'exec "$0" sshd', str(tree / EXPIRED))
         if client.term_type is None:
             return await self._on_pipes(client, command, self.card.environment(**more))
         pasting = "bracketed-paste" in self.faults
@@ -232,7 +236,7 @@ class _Login(asyncssh.SSHServer):
         return known and self._card.accepts(password, over_network=True)
 
     def validate_public_key(self, username: str, key: asyncssh.SSHKey) -> bool:
-        path = self._card.root / "home/root/.ssh/authorized_keys"
+        path = Tree(self._card.root) / f"{platform_of(self._card.model).home}/.ssh/authorized_keys"
         try:
             # As OpenSSH's StrictModes.
             if any(part.stat().st_mode & 0o022 for part in (path, *path.parents[:2])):
@@ -265,7 +269,8 @@ class Sshd:
         """Makes those that are missing, and the settings file."""
         # Dropbear has no such file, but nothing else could tell a client this port.
         config = self._card.root / "etc/ssh/sshd_config"
-        write_file(config, f"Port {self.port}\nPermitRootLogin yes\n".encode())
+        root = "PermitRootLogin yes\n" if self._card.model.user == "root" else ""
+        write_file(config, f"Port {self.port}\n{root}".encode())
         if self._keys.made_at_connection and not (cloned or renew):
             return
         self._keys.make(cloned=cloned, renew=renew)

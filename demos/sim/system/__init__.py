@@ -11,13 +11,11 @@ from assets.catalog.boards import BoardModel
 from demos.sim.system.faults import FAULTS, apply_fault, clear_fault
 from demos.sim.system.kernel import start_kernel
 from demos.sim.system.linux import OFF_PATH, install_linux
-from demos.sim.system.programs import shadow
+from demos.sim.system.programs import fpga, shadow
 from demos.sim.system.programs.board import RAM
-from demos.sim.system.tree import Tree
+from demos.sim.system.tree import HOST_PATH, Tree
 from demos.sim.system.vitis import SITE_PACKAGES, install_vitis
 
-# The host's sbin folders are left out on purpose.
-HOST_PATH = "/usr/bin:/bin"
 # For a host that lacks them, as macOS does. Its own are quicker.
 GNU_TOOLS = {
     "md5sum": ("coreutils.checksum", "md5"),
@@ -45,6 +43,9 @@ def boot(root: Path) -> None:
 
 def environment(root: Path, *, sbin: bool = True) -> dict[str, str]:
     folders = (f"{root}/usr/bin", f"{root}{'/usr/sbin' if sbin else OFF_PATH}", HOST_PATH)
+    if (root / "etc/lsb-release").exists():
+        names = dict.fromkeys(("USER", "LOGNAME"), shadow.OWNER)
+        return {"HOME": f"{root}/home/{shadow.OWNER}", "PATH": os.pathsep.join(folders), **names}
     return {
         "HOME": f"{root}/home/root",
         "PATH": os.pathsep.join(folders),
@@ -71,6 +72,12 @@ def runs(root: Path) -> list[dict[str, Any]]:
     """Returns each program that has worked since boot, with its true rate and its start time."""
     record = Tree(root) / f"{RAM}/runs.jsonl"
     return [json.loads(line) for line in record.read_text().splitlines()] if record.exists() else []
+
+
+def loads(root: Path) -> list[str]:
+    """Returns each bitstream or app that a program has loaded on Ubuntu, or "NAME failed"."""
+    record = Tree(root) / fpga.LOADS
+    return record.read_text().splitlines() if record.exists() else []
 
 
 def password_matches(root: Path, text: str) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from demos.sim.system.kernel import show_devices
 from demos.sim.system.programs.board import FAT, FLAGS, MODELS, RAM, X_SOCKET
 from demos.sim.system.tree import Tree
+from demos.sim.system.ubuntu import VARIANTS
 from demos.sim.system.vitis import OPTIMIZE, POINT_CLOUD
 
 FAULTS = {
@@ -65,6 +66,15 @@ FAULTS = {
     "wifi-refused": "Ultra96-V2: the Wi-Fi network turns the board away.",
     "emmc-linux": "Another Linux has booted, from the eMMC.",
     "root-not-on-sd": "Root is on a USB disk, so the optimize script leaves early with status 0.",
+    "new-card": "Ubuntu: no PYNQ and no runtime, and the first login demands a new password.",
+    "expires-at-sudo": "Ubuntu: the login works, and the first sudo demands a new password.",
+    "apt-runtime": "Ubuntu: no PYNQ, but the runtime from apt, and a KV260's two DPU apps.",
+    "apps-too": "Ubuntu: a KV260 has its two DPU apps beside PYNQ.",
+    "pynq-3.5": "Ubuntu: DPU-PYNQ for Vitis-AI 3.5, whose runtime needs LD_LIBRARY_PATH.",
+    "numpy-2": "Ubuntu: PYNQ has numpy 2, and loads no overlay.",
+    "load-fails-once": "Ubuntu: the next load of the FPGA fails.",
+    "load-fails": "Ubuntu: every load of the FPGA fails.",
+    "no-cma": "Ubuntu: CmaTotal is 0, so the FPGA cannot be loaded.",
     "real-time": "Waits are as long as on hardware.",
     "quick": "Clips last two seconds, and benchmarks a tenth of their time.",
 }
@@ -134,6 +144,8 @@ def apply_fault(tree: Tree, name: str) -> None:
             tree.remove(str(path.relative_to(tree.root)))
     if name in CHANGES:
         CHANGES[name](tree)
+    for change in VARIANTS.get(name, ()) if tree.settings["ubuntu"] else ():
+        change(tree)
     show_devices(tree)
 
 

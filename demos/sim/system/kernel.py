@@ -3,7 +3,7 @@
 import os
 import uuid
 
-from demos.sim.system.programs import board
+from demos.sim.system.programs import board, fpga
 from demos.sim.system.programs.board import COUNTER, FAT, KEYBOARD, MONITOR, RAM, SENSORS, X_SOCKET
 from demos.sim.system.tree import Tree
 
@@ -26,18 +26,22 @@ def start_kernel(tree: Tree) -> None:
     tree.write("/proc/uptime", "0.00 0.00\n")
     root = settings["root_device"]
     # A KV260 starts from an initramfs, so only the mounts tell its root device.
-    given = "/dev/ram0" if settings["dpu_app"] else root
+    ubuntu = settings["ubuntu"]
+    given = "LABEL=writable" if ubuntu else "/dev/ram0" if settings["dpu_app"] else root
     console = settings["console"]
     tree.write("/proc/cmdline", f"earlycon console={console},115200 root={given} rw rootwait\n")
     tree.write("/proc/mounts", f"{root} / ext4 rw,relatime 0 0\n")
-    tree.write("/proc/device-tree/model", f"ZynqMP {settings['device_tree']}\0")
+    name = "SMK-K26 Rev1/B/A" if ubuntu else settings["device_tree"]
+    tree.write("/proc/device-tree/model", f"ZynqMP {name}\0")
     if settings["init"] == "systemd":
         tree.folder("/run/systemd/system")
     if (tree / FAT).exists():
         tree.link(settings["boot_mount"], FAT)
     for path in ("/proc/net/tcp", f"{RAM}/tcp/0"):
         tree.write(path, TCP_TITLES)
-    tree.write(f"/sys/block/{settings['sd_device']}/device/cid", f"{settings['cid']}\n")
+    # A KR260's card is behind a USB reader, which hides its serial number.
+    if settings["sd_device"].startswith("mmc"):
+        tree.write(f"/sys/block/{settings['sd_device']}/device/cid", f"{settings['cid']}\n")
     os.mkfifo(tree / f"{RAM}/idle")
     os.mkfifo(tree / KEYBOARD)
     tree.write(f"{RAM}/dmesg", "Booting Linux on physical CPU 0x0000000000\n")
@@ -45,8 +49,13 @@ def start_kernel(tree: Tree) -> None:
     tree.folder(board.FRAMES)
     if not (tree.faulty("no-x") or tree.faulty("slow-x")):
         tree.write(X_SOCKET)
-    # It stays empty until a program first loads the xclbin.
-    if not settings["dpu_app"]:
+    if ubuntu:
+        tree.remove(board.PYNQ_STATE)
+        tree.write("/sys/class/fpga_manager/fpga0/state", "operating\n")
+        tree.write(f"{fpga.OVERLAYS}/{fpga.STARTER_KIT}_image_1/status", "applied\n")
+        tree.write(board.LOADED_APP, fpga.STARTER_KIT)
+    elif not settings["dpu_app"]:
+        # It stays empty until a program first loads the xclbin.
         tree.write(COUNTER)
     for name in ("lo", "wlan0", "p2p0") if settings["wifi"] else ("lo", "eth0"):
         state = {"lo": "unknown", "wlan0": "down"}.get(name, "up")
@@ -59,6 +68,10 @@ def show_devices(tree: Tree) -> None:
     tree.replace(MONITOR, "disconnected\n" if tree.faulty("no-monitor") else "connected\n")
     _show_camera(tree)
     _show_sensors(tree)
+    if tree.settings["ubuntu"]:
+        cma = 0 if tree.faulty("no-cma") else 1024000
+        sizes = {"MemTotal": 3955140, "MemAvailable": 3012344, "CmaTotal": cma, "CmaFree": cma}
+        tree.replace("/proc/meminfo", "".join(f"{it}: {sizes[it]:14} kB\n" for it in sizes))
     if tree.faulty("no-counter"):
         tree.remove(COUNTER)
     if tree.faulty("no-network") and not tree.settings["wifi"]:
@@ -93,7 +106,11 @@ def _show_sensors(tree: Tree) -> None:
         tree.remove("/sys/class/hwmon")
         return
     celsius = board.IDLE_CELSIUS + (50 if tree.faulty("overheating") else 0)
-    for channel in board.CHANNELS:
+    for number, channel in enumerate(board.CHANNELS, 1):
+        if tree.settings["ubuntu"]:
+            tree.replace(f"{board.AMS}/name", "ams\n")
+            tree.replace(f"{board.AMS}/temp{number}_input", f"{round(celsius * 1000)}\n")
+            continue
         tree.write(f"{SENSORS}/{channel}_raw", board.raw_temperature(celsius))
         tree.replace(f"{SENSORS}/{channel}_offset", f"{board.OFFSET}\n")
         tree.replace(f"{SENSORS}/{channel}_scale", f"{board.SCALE}\n")

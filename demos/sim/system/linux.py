@@ -1,4 +1,4 @@
-"""The PetaLinux part of the card: its tools, services and accounts."""
+"""The Linux part of the card: its tools, services and accounts."""
 
 import os
 
@@ -6,6 +6,7 @@ from assets.catalog.boards import BoardModel, platform_of
 from assets.catalog.platforms import Platform
 from demos.sim.system.programs import shadow
 from demos.sim.system.tree import Tree
+from demos.sim.system.ubuntu import install_ubuntu
 
 ADMIN = ("dmesg", "df", "hostname")
 ADMIN_SBIN = ("chpasswd", "parted", "resize2fs", "devmem")
@@ -45,13 +46,19 @@ def install_linux(tree: Tree, model: BoardModel) -> None:
         tree.service("dropbear", 10)
     tree.set(init=platform.init, device_tree=model.device_tree, console=console_device(model))
     tree.set(sd_device=model.sd_device, cid=f"035344{os.urandom(13).hex()}")
-    tree.set(wifi=model.wifi, root_device=f"/dev/{model.sd_device}p2")
+    second = "p2" if model.sd_device[-1].isdigit() else "2"
+    tree.set(wifi=model.wifi, root_device=f"/dev/{model.sd_device}{second}")
+    if platform.init == "systemd":
+        _install_systemd(tree)
+    if platform.ubuntu:
+        install_ubuntu(tree, model)
+        return
     # The machine starts the SSH server itself.
     for name, order in {"sshd": None, "xserver-nodm": 9, "inetd.busybox": 20}.items():
         tree.service(name, order)
     _install_server(tree, "tcf-agent", platform)
     if platform.init == "systemd":
-        _install_systemd(tree)
+        tree.enable("dropbear.socket", "sockets", "[Unit]\nConflicts=dropbear.service\n")
     if platform.optimizes_at_boot:
         tree.service("dpu-auto-config", 99)
     if model.dpu_app:
@@ -67,26 +74,20 @@ def install_linux(tree: Tree, model: BoardModel) -> None:
 
 
 def console_device(model: BoardModel) -> str:
-    return "ttyPS1" if model.dpu_app else "ttyPS0"
+    return "ttyPS1" if model.dpu_app or platform_of(model).ubuntu else "ttyPS0"
 
 
 def _install_systemd(tree: Tree) -> None:
     tree.program("/usr/bin/systemctl", "systemd.systemctl")
     tree.program("/usr/bin/systemd-run", "systemd.run")
     tree.program("/lib/systemd/systemd", "systemd.boot")
-    _enable(tree, "dropbear.socket", "sockets", "[Unit]\nConflicts=dropbear.service\n")
 
 
 def _install_server(tree: Tree, name: str, platform: Platform) -> None:
-    """Under systemd it has a unit of its own, and no link in rc5.d."""
-    tree.service(name, None if platform.init == "systemd" else 99)
     if platform.init == "systemd":
-        _enable(tree, f"{name}.service", "multi-user", f"[Service]\nExecStart=/usr/bin/{name}\n")
-
-
-def _enable(tree: Tree, unit: str, target: str, text: str) -> None:
-    tree.write(f"/lib/systemd/system/{unit}", text)
-    tree.link(f"/etc/systemd/system/{target}.target.wants/{unit}", f"/lib/systemd/system/{unit}")
+        tree.server(name)
+    else:
+        tree.service(name, 99)
 
 
 def _install_wifi(tree: Tree) -> None:

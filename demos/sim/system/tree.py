@@ -9,12 +9,18 @@ from typing import Any
 from demos.sim.system.programs.board import FLAGS, LIBRARY, SETTINGS
 
 HERE = Path(__file__).parent
+# The host's sbin folders are left out on purpose.
+HOST_PATH = "/usr/bin:/bin"
 # Without `site`, Python starts in half the time.
 LAUNCHER = """#!/usr/bin/env -S python3 -S
 import sys
 sys.path[0] += "/{library}"
 from standins import {module}
 {module}.{call}
+"""
+MODULE = """import os, sys
+sys.path.append(os.path.normpath(os.path.dirname(__file__) + "/{library}"))
+{text}
 """
 
 
@@ -58,6 +64,11 @@ class Tree:
         call = f"{name}({', '.join(map(repr, arguments))})"
         self.write(path, LAUNCHER.format(library=library, module=module, call=call)).chmod(0o755)
 
+    def module(self, path: str, text: str) -> None:
+        """Installs a Python module that can import the stand-ins."""
+        library = os.path.relpath(os.path.dirname(LIBRARY), os.path.dirname(path))
+        self.write(path, MODULE.format(library=library, text=text))
+
     def script(self, path: str, name: str) -> None:
         self.write(path, (HERE / "scripts" / name).read_text(encoding="utf-8")).chmod(0o755)
 
@@ -65,6 +76,15 @@ class Tree:
         self.script(f"/etc/init.d/{name}", "service")
         if order is not None:
             self.link(f"/etc/rc5.d/S{order:02}{name}", f"/etc/init.d/{name}")
+
+    def server(self, name: str) -> None:
+        """Under systemd a service has a unit of its own, and no link in rc5.d."""
+        self.service(name, None)
+        self.enable(f"{name}.service", "multi-user", f"[Service]\nExecStart=/usr/bin/{name}\n")
+
+    def enable(self, unit: str, target: str, text: str) -> None:
+        self.write(path := f"/lib/systemd/system/{unit}", text)
+        self.link(f"/etc/systemd/system/{target}.target.wants/{unit}", path)
 
     def faulty(self, name: str) -> bool:
         return (self / f"{FLAGS}/{name}").exists()

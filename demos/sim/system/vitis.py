@@ -13,9 +13,6 @@ from demos.sim.system.tree import HERE, Tree
 from demos.sim.system.xmodel import OneOperator, build_xmodel
 
 SITE_PACKAGES = "/usr/lib/python3"
-MODULE_HEAD = """import os, sys
-sys.path.append(os.path.dirname(os.path.dirname(__file__)))
-"""
 MODULES = {
     "cv2": "from standins.opencv import *",
     "xir": "from standins.bindings import Graph",
@@ -50,6 +47,7 @@ def install_vitis(tree: Tree, model: BoardModel) -> None:
         cores=model.dpu.cores,
         mhz=model.dpu.mhz,
         release=platform.release,
+        ubuntu=bool(platform.ubuntu),
         vart=vart,
         samples=samples,
         softmax=model.board == "zcu102",
@@ -63,9 +61,11 @@ def install_vitis(tree: Tree, model: BoardModel) -> None:
         pace=0.1,
         clock=1,
     )
+    if platform.ubuntu:
+        return
     tree.program("/usr/bin/xdputil", "xdputil.main")
     for name, line in MODULES.items():
-        tree.write(f"{SITE_PACKAGES}/{name}.py", f"{MODULE_HEAD}{line}\n")
+        tree.module(f"{SITE_PACKAGES}/{name}.py", line)
     tree.script(OPTIMIZE, "zynqmp_dpu_optimize.sh")
     _install_bitstream(tree, model, platform)
     _install_vart(tree, vart, platform)

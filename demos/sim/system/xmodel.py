@@ -9,8 +9,9 @@ from demos.agent.tasks import xmodel as fields
 # Field numbers that the reader has no use for.
 OPERATOR_ATTRIBUTE = 3
 BOOL, INT32, INT32_LIST = 4, 5, 14
-SHAPE = bytes([1, 8, 8, 3])
-FLOAT = 4
+XINT, FLOAT = 2, 4
+# A shape less its batch, and a fix point, which floats lack.
+Quantized = tuple[tuple[int, ...], int | None]
 FIXED_POINT: dict[str, tuple[int, int | str]] = {
     "fix_point": (INT32, 4),
     "bit_width": (INT32, 8),
@@ -44,8 +45,16 @@ def _attribute(number: int, key: str, kind: int, value: int | str | bytes) -> by
 
 
 @functools.cache
-def _operator(name: str, kind: str, source: str | None) -> bytes:
-    tensor = _field(fields.NAME, name) + _field(2, SHAPE) + _field(5, FLOAT) + _field(6, 32)
+def _operator(
+    name: str, kind: str, source: str | None, gives: Quantized = ((8, 8, 3), None)
+) -> bytes:
+    shape, fix_point = b"".join(map(_varint, (1, *gives[0]))), gives[1]
+    tensor = _field(fields.NAME, name) + _field(fields.DIMENSIONS, shape)
+    if fix_point is None:
+        tensor += _field(5, FLOAT) + _field(6, 32)
+    else:
+        tensor += _field(5, XINT) + _field(6, 8)
+        tensor += _attribute(fields.TENSOR_ATTRIBUTE, "fix_point", INT32, fix_point % 2**64)
     body = _field(fields.NAME, name) + _field(fields.TYPE, kind) + _field(fields.OUTPUT, tensor)
     if kind == "fix2float":
         for key, (number, value) in FIXED_POINT.items():
@@ -53,7 +62,7 @@ def _operator(name: str, kind: str, source: str | None) -> bytes:
     if source:
         body += _field(fields.ARGUMENT, _field(1, "input") + _field(fields.SOURCES, source))
     else:
-        body += _attribute(OPERATOR_ATTRIBUTE, "shape", INT32_LIST, _field(1, SHAPE))
+        body += _attribute(OPERATOR_ATTRIBUTE, "shape", INT32_LIST, _field(1, shape))
         body += _attribute(OPERATOR_ATTRIBUTE, "data_type", fields.STRING, "FLOAT32")
     return _field(fields.OPERATOR, body)
 
@@ -64,13 +73,39 @@ def build_xmodel(fingerprint: int, target: str, parts: Sequence[OneOperator]) ->
     for index, part in enumerate([OneOperator("USER", operator="data"), *parts]):
         name = f"layer{index}"
         operators.append(_operator(name, part.operator, source))
-        texts, numbers = {"device": part.device}, {"workload": part.operations}
-        if part.device == "DPU":
-            texts["dpu_name"], numbers["dpu_fingerprint"] = target, fingerprint
-        child = [_field(fields.NAME, f"subgraph_{name}"), _field(fields.OPERATOR_NAME, name)]
-        for kind, values in ((fields.STRING, texts), (fields.UINT64, numbers)):
-            child += [_attribute(fields.ATTRIBUTE, key, kind, values[key]) for key in values]
-        children.append(_field(fields.CHILD, b"".join(child)))
+        children.append(_subgraph([name], part, fingerprint, target))
         source = name
+    return _graph(operators, children)
+
+
+def build_network(
+    fingerprint: int, target: str, operations: int, tensors: Sequence[Quantized]
+) -> bytes:
+    """Returns an xmodel whose input is the first of `tensors`, and whose DPU gives the others."""
+    heads = [f"head{n}" for n in range(1, len(tensors))]
+    operators = [_operator("input", "data-fix", None, tensors[0])]
+    children = [
+        _subgraph(["input"], OneOperator("USER"), fingerprint, target),
+        _subgraph(heads, OneOperator("DPU", operations), fingerprint, target),
+    ]
+    for head, (shape, fix_point) in zip(heads, tensors[1:], strict=True):
+        operators.append(_operator(head, "conv2d-fix", "input", (shape, fix_point)))
+        operators.append(_operator(f"{head}_float", "fix2float", head, (shape, None)))
+        children.append(_subgraph([f"{head}_float"], OneOperator("CPU"), fingerprint, target))
+    return _graph(operators, children)
+
+
+def _subgraph(names: list[str], part: OneOperator, fingerprint: int, target: str) -> bytes:
+    texts, numbers = {"device": part.device}, {"workload": part.operations}
+    if part.device == "DPU":
+        texts["dpu_name"], numbers["dpu_fingerprint"] = target, fingerprint
+    child = [_field(fields.NAME, f"subgraph_{names[0]}")]
+    child += [_field(fields.OPERATOR_NAME, name) for name in names]
+    for kind, values in ((fields.STRING, texts), (fields.UINT64, numbers)):
+        child += [_attribute(fields.ATTRIBUTE, key, kind, values[key]) for key in values]
+    return _field(fields.CHILD, b"".join(child))
+
+
+def _graph(operators: list[bytes], children: list[bytes]) -> bytes:
     root = _field(fields.ROOT, _field(fields.NAME, "root") + b"".join(children))
     return _field(fields.NAME, "simulated") + b"".join(operators) + root

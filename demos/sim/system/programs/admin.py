@@ -34,9 +34,9 @@ def chpasswd() -> None:
 
     for line in sys.stdin:
         user, _, secret = line.rstrip("\n").partition(":")
-        if user != "root" or not secret:
+        if not secret or f"\n{user}:" not in "\n" + board.read("/etc/shadow"):
             fail(f"chpasswd: (user {user}) pam_chauthtok() failed")
-        shadow.store(ROOT, secret if "-e" in sys.argv else shadow.crypt(secret))
+        shadow.store(ROOT, secret if "-e" in sys.argv else shadow.crypt(secret), user)
 
 
 def parted() -> None:

@@ -25,6 +25,10 @@ SENSORS = "/sys/bus/iio/devices/iio:device0"
 MONITOR = "/sys/class/drm/card0-DP-1/status"
 KEYBOARD = "/dev/input/event0"
 X_SOCKET = "/tmp/.X11-unix/X0"
+AMS = "/sys/class/hwmon/hwmon0"
+VENV = "/usr/local/share/pynq-venv"
+VENV_PACKAGES = f"{VENV}/lib/python3.10/site-packages"
+PYNQ_STATE = f"{VENV_PACKAGES}/pynq/pl_server/global_pl_state.json"
 
 ROOT = os.path.dirname(os.path.realpath(__file__))[: -len(LIBRARY)]
 
@@ -106,8 +110,17 @@ def fail(text: str, status: int = 1) -> NoReturn:
     sys.exit(status)
 
 
+def is_root() -> bool:
+    return os.environ.get("USER", "root") == "root"
+
+
 def has_display() -> bool:
-    return os.environ.get("DISPLAY") in (":0", ":0.0") and exists(X_SOCKET)
+    found = os.environ.get("DISPLAY") in (":0", ":0.0") and exists(X_SOCKET)
+    # GDM's login screen has a server, and lets nobody use it.
+    if found and exists("/etc/gdm3"):
+        complain("Authorization required, but no authorization protocol specified")
+        return False
+    return found
 
 
 # The Zynq UltraScale+ system monitor's own constants.

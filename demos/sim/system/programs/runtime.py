@@ -18,7 +18,7 @@ from collections.abc import Iterator
 
 from demos.agent.tasks.xmodel import Damaged, Subgraph, read_subgraphs
 
-from . import board
+from . import board, fpga
 from .board import RAM, ROOT, complain, faulty
 from .speeds import OPERATIONS, jobs_per_frame
 
@@ -168,8 +168,12 @@ class DpuDevice:
         self.stopped = self._working = False
         self.rate = 0.0
         self._lock = self._take_lock()
-        self._load_bitstream()
-        self._jobs = sum(int(row.rpartition(",")[2]) for row in board.read(board.COUNTER).split())
+        self._counter, self._address = board.COUNTER, 0xB0000000
+        if self.settings["ubuntu"]:
+            self._counter, self._address = f"{fpga.ZOCL}/kds_custat_raw", fpga.CORE
+            self.settings.update(fpga.loaded_dpu())
+        self._load_bitstream(self.settings["ubuntu"])
+        self._jobs = sum(int(row.rpartition(",")[2]) for row in board.read(self._counter).split())
         self._leading = "0," if faulty("newer-xrt") else ""
         self.count(0)
         board.kernel(f"[drm] created KDS client for pid({os.getpid()}), ret: 0")
@@ -189,10 +193,10 @@ class DpuDevice:
         return lock
 
     @staticmethod
-    def _load_bitstream() -> None:
-        if faulty("no-dpu-driver"):
+    def _load_bitstream(ubuntu: bool) -> None:
+        if faulty("no-dpu-driver") or (ubuntu and not board.exists(fpga.ZOCL)):
             fatal("dpu_controller.cpp:44", "Check failed: !the_factory_methods.empty() ")
-        if faulty("no-dpu-device"):
+        if faulty("no-dpu-device") or (ubuntu and not fpga.loaded_dpu()):
             fatal(
                 "xrt_device_handle_imp.cpp:327",
                 "Check failed: !handles_.empty() No device can use !",
@@ -202,6 +206,8 @@ class DpuDevice:
         if not os.path.isfile(locate(path)):
             text = f"Check failed: fd_ > 0 (-1 vs. 0) , open({path}) failed."
             fatal("xrt_bin_stream.cpp:60", text)
+        if ubuntu and board.read(locate(path).removeprefix(ROOT)) != board.read(fpga.DESIGN):
+            fpga.hang(f"the runtime took {path}, which is not the loaded design's")
         if faulty("xclbin-refused"):
             fatal("xrt_bin_stream.cpp:131", "Check failed: result == 0 Bitstream download failed !")
 
@@ -212,8 +218,9 @@ class DpuDevice:
         cores, rows = self.settings["cores"], ""
         for core in range(cores):
             share = (self._jobs + cores - 1 - core) // cores
-            rows += f"{self._leading}{core},DPUCZDX8G:DPUCZDX8G_{core + 1},0xb0000000,0x4,{share}\n"
-        board.overwrite(board.COUNTER, rows)
+            name = f"DPUCZDX8G:DPUCZDX8G_{core + 1}"
+            rows += f"{self._leading}{core},{name},{self._address:#x},0x4,{share}\n"
+        board.overwrite(self._counter, rows)
 
     def work(
         self, rate: float, seconds: float = math.inf, *, heavy: bool = False, jobs: int = 0
@@ -265,6 +272,7 @@ class DpuDevice:
         if faulty("overheating"):
             celsius += 50
         board.overwrite(f"{board.SENSORS}/{board.CHANNELS[2]}_raw", board.raw_temperature(celsius))
+        board.overwrite(f"{board.AMS}/temp3_input", f"{round(celsius * 1000)}\n")
         watts = board.IDLE_WATTS
         if elapsed:
             watts += (2.4 if heavy else 1.4) + math.sin(elapsed) / 10

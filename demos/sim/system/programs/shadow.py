@@ -1,10 +1,11 @@
-"""Root's line in /etc/shadow, as an MD5-crypt hash that the C library also understands."""
+"""/etc/shadow, with MD5-crypt hashes that the C library also understands."""
 
 from __future__ import annotations
 
 import hashlib
 import os
 
+OWNER = "ubuntu"
 ALPHABET = "./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 ORDER = (11, 4, 10, 5, 3, 9, 15, 2, 8, 14, 1, 7, 13, 0, 6, 12)
 
@@ -25,12 +26,39 @@ def crypt(password: str, salt: str = "") -> str:
     return f"$1${salt}${text[:22]}"
 
 
-def store(root: str, hashed: str) -> None:
+def _read(root: str) -> tuple[dict[str, list[str]], str]:
+    """Returns the fields of each account, and the account that logs in."""
+    lines = []
+    if os.path.exists(f"{root}/etc/shadow"):
+        with open(f"{root}/etc/shadow") as file:
+            lines = file.read().split()
+    accounts = {line.partition(":")[0]: line.split(":") for line in lines}
+    return accounts, OWNER if OWNER in accounts else "root"
+
+
+def store(root: str, hashed: str, user: str = "", changed: int = 19025) -> None:
+    accounts, usual = _read(root)
+    accounts[user or usual] = [user or usual, hashed, f"{changed}:0:99999:7:::"]
     with open(f"{root}/etc/shadow", "w") as file:
-        file.write(f"root:{hashed}:19025:0:99999:7:::\n")
+        file.writelines(":".join(fields) + "\n" for fields in accounts.values())
+
+
+def _fields(root: str) -> list[str]:
+    accounts, usual = _read(root)
+    return accounts.get(usual, [usual, "", ""])
+
+
+def expire(root: str) -> None:
+    store(root, _fields(root)[1], changed=0)
+
+
+def has_expired(root: str) -> bool:
+    return _fields(root)[2] == "0"
+
+
+def is_hash_of(hashed: str, password: str) -> bool:
+    return hashed.startswith("$1$") and crypt(password, hashed.split("$")[2]) == hashed
 
 
 def matches(root: str, password: str) -> bool:
-    with open(f"{root}/etc/shadow") as file:
-        hashed = file.read().split(":")[1]
-    return hashed.startswith("$1$") and crypt(password, hashed.split("$")[2]) == hashed
+    return is_hash_of(_fields(root)[1], password)
