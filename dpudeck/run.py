@@ -69,7 +69,7 @@ async def run(request: RunRequest, emit: Emit, asker: Asker) -> RunResult:
     reader = ChoiceReader(asked, wishes, request.words, asker)
     _check(request, reader.kind)
     first = await reader.read()
-    if request.watch and not first.uploads:
+    if request.watch and not (first.own or first.brought):
         fix = "Give a model or a script of your own."
         raise Misuse("usage", f"{first.demo} has no files here to watch.", fix)
     if request.save and (question := question_before_saving(request.save, request.source)):

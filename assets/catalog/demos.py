@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from assets.catalog.boards import board_model, board_models, find_model
 from assets.catalog.loading import Catalogue, catalog_files
@@ -18,7 +18,9 @@ from assets.files.tomlfile import Place, Table, mistake, read_toml
 
 TUTORIAL = "Tutorial"
 MOST_THREADS = 64
-FOLDER_STARTS = ("/", "~/", "{vart}/", "{samples}/")
+FOLDER_STARTS = ("/", "~/", "{vart}/", "{samples}/", "{notebooks}/")
+# The first word of the command of a demo that has a `network`.
+RUNNER = "dpudeck-runner"
 SLOTS = (
     *("{model}", "{xmodel}", "{models}", "{xmodels}"),
     *("{source}", "{list}", "{threads}", "{seconds}"),
@@ -74,6 +76,20 @@ class _Common(Table, frozen=True, kw_only=True):
     platforms: tuple[str, ...] = ()
 
 
+class Network(Table, frozen=True, kw_only=True):
+    """How dpudeck's own runner takes a model on the board. Its files lie in the demo's folder."""
+
+    xmodel: str
+    family: Literal["classifier", "yolov3"]
+    # A file with one name a line. Without it, the classes are shown as numbers.
+    labels: str = ""
+    # What it is shown with no camera.
+    pictures: str = ""
+    # The model gets (pixel - mean) / deviation, in RGB.
+    mean: tuple[float, ...] = (0,)
+    deviation: tuple[float, ...] = (255,)
+
+
 class Demo(_Common, frozen=True, kw_only=True):
     id: str
     folder: str
@@ -88,6 +104,7 @@ class Demo(_Common, frozen=True, kw_only=True):
     benchmark: str = ""
     frames_a_thread: Annotated[int, Meta(ge=0)] = 0
     listed: bool = True
+    network: Network | None = None
 
     @property
     def takes_source(self) -> bool:
@@ -169,10 +186,40 @@ class Sample(_Common, frozen=True, kw_only=True):
         return [live, twin]
 
 
+class BareModel(_Common, frozen=True, kw_only=True):
+    """A model that is on the board with no program, and so gets dpudeck's runner and timer."""
+
+    id: str
+    folder: str
+    network: Network
+
+    def demos(self) -> list[Demo]:
+        xmodel = f"./{self.network.xmodel}"
+        live = Demo(
+            **asdict(replace(self, files=(self.network.xmodel, *self.files))),
+            command=(RUNNER, xmodel, "{source}", "{threads}"),
+            camera="default",
+            display=True,
+            frames=True,
+            benchmark=f"{self.id}_benchmark",
+        )
+        twin = replace(
+            live,
+            id=live.benchmark,
+            title=f"{self.title or self.id} benchmark",
+            talking_point="The DPU's top speed with this model, on random input.",
+            command=(RUNNER, xmodel, "{threads}", "-s", "{seconds}"),
+            display=False,
+            listed=False,
+        )
+        return [live, twin]
+
+
 class _DemoFile(Table, frozen=True):
     format: int = 1
     demos: tuple[Demo, ...] = ()
     samples: tuple[Sample, ...] = ()
+    models: tuple[BareModel, ...] = ()
 
 
 class _FpsTable(Table, frozen=True):
@@ -243,9 +290,14 @@ def _placed(path: Path) -> Iterator[tuple[Place, Demo]]:
     file = read_toml(path, _DemoFile)
     for index, demo in enumerate(file.demos):
         yield ("demos", index), demo
-    for index, sample in enumerate(file.samples):
-        for demo in sample.demos():
-            yield ("samples", index), demo
+    tables: dict[str, Iterable[Sample | BareModel]] = {
+        "samples": file.samples,
+        "models": file.models,
+    }
+    for key, rows in tables.items():
+        for index, row in enumerate(rows):
+            for demo in row.demos():
+                yield (key, index), demo
 
 
 def read_demos(path: Path, *, beside_show: bool = False) -> dict[str, tuple[Place, Demo]]:

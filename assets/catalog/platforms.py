@@ -40,6 +40,8 @@ class Platform(Table, frozen=True, kw_only=True):
     vart: str = "~/Vitis-AI/demo/VART"
     samples: str = "~/Vitis-AI/demo/Vitis-AI-Library/samples"
     models: str = "/usr/share/vitis_ai_library/models"
+    # DPU-PYNQ's notebooks, beside which its models lie.
+    notebooks: str = "/root/jupyter_notebooks/pynq-dpu"
     display_service: str = "xserver-nodm"
     optimize_script: str = "~/dpu_sw_optimize/zynqmp/zynqmp_dpu_optimize.sh"
     optimizes_at_boot: bool = False
@@ -57,9 +59,10 @@ class Platform(Table, frozen=True, kw_only=True):
         return f"Ubuntu {self.ubuntu}" if self.ubuntu else f"Vitis-AI {self.release}"
 
     def locate(self, path: str) -> str:
-        """Replaces a leading {vart} or {samples} with that folder."""
+        """Replaces a leading {vart}, {samples} or {notebooks} with that folder."""
         first, slash, rest = path.partition("/")
-        return {"{vart}": self.vart, "{samples}": self.samples}.get(first, first) + slash + rest
+        folders = {"{vart}": self.vart, "{samples}": self.samples, "{notebooks}": self.notebooks}
+        return folders.get(first, first) + slash + rest
 
     def expand(self, path: str) -> str:
         """Does as `locate`, and replaces a leading ~ too."""

@@ -23,7 +23,8 @@ def install_hook(machine: Machine, name: str = HOOK) -> None:
         "Resumes the dpudeck playlist. 'dpudeck setup --no-resume' removes this file.",
         [sys.executable, f"{machine.card}/agent.pyz", machine.prefix, "resume"],
         {"HOME": machine.prefix + platform.home, "PATH": os.environ["PATH"]},
-        after=["dpu-auto-config", "dfx-mgr", platform.display_service],
+        # PYNQ's service forgets which overlay is loaded.
+        after=["dpu-auto-config", "dfx-mgr", "clear_pl_statefile", platform.display_service],
     )
     with contextlib.suppress(OSError):
         machine.init.install_hook(hook)

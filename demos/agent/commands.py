@@ -26,13 +26,15 @@ def leave_login() -> None:
     os.close(nowhere)
 
 
-def call(*argv: str, timeout: float, folder: str | None = None) -> tuple[int, str]:
+def call(
+    *argv: str, timeout: float, folder: str | None = None, env: dict[str, str] | None = None
+) -> tuple[int, str]:
     """Returns the exit status, and both output streams together."""
     try:
         child = subprocess.Popen(
             argv,
             cwd=folder,
-            env={**os.environ, "DISPLAY": ":0.0"},
+            env={**os.environ, "DISPLAY": ":0.0", **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -55,6 +55,10 @@ class Display:
         threading.Thread(target=self._watch, daemon=True).start()
 
     def apply(self) -> None:
+        if self._machine.is_kria_on_ubuntu:
+            # Its desktop is the owner's.
+            self.report = {"state": "left-alone"}
+            return
         with self._lock:
             report = set_mode(self.mode)
             if not wake() and report["state"] == "set":
@@ -82,6 +86,6 @@ class Display:
                 state = self.report["state"]
                 if state == "no-x" or (state == "no-monitor" and monitor):
                     due = [now + 5 * SETTLING]
-            elif self.mode and now - woken > WAKE_EVERY:
+            elif self.mode and now - woken > WAKE_EVERY and not self._machine.is_kria_on_ubuntu:
                 wake()
                 woken = now

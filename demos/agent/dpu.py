@@ -59,29 +59,29 @@ def await_bitstream(machine: Machine) -> None:
         _load_app(machine)
     elif machine.platform.optimizes_at_boot:
         named = machine.prefix + named_xclbin(machine)
-        _wait(machine, lambda: os.path.exists(named) or bool(other_xclbin(machine)), BOOT_ENDS_BY)
+        wait(machine, lambda: os.path.exists(named) or bool(other_xclbin(machine)), BOOT_ENDS_BY)
 
 
 def _load_app(machine: Machine) -> None:
     """Leaves alone any app that the user has loaded."""
 
     def loaded() -> bool:
-        return any(active and app not in IDLE_APPS for app, active in _apps().items())
+        return any(active and app not in IDLE_APPS for app, active in apps().items())
 
     if call("xmutil", "listapps", timeout=20)[0] == NOT_FOUND:
         return
-    if not _wait(machine, loaded, BOOT_ENDS_BY):
+    if not wait(machine, loaded, BOOT_ENDS_BY):
         # Earlier images call it kv260-dpu.
-        known = [app for app in _apps() if app == machine.platform.dpu_app or "dpu" in app]
+        known = [app for app in apps() if app == machine.platform.dpu_app or "dpu" in app]
         if not known:
             return
         call("xmutil", "unloadapp", timeout=30)
         call("xmutil", "loadapp", known[0], timeout=30)
     # The driver comes a few seconds after the app.
-    _wait(machine, machine.has_job_counter, machine.uptime() + PATIENCE)
+    wait(machine, machine.has_job_counter, machine.uptime() + PATIENCE)
 
 
-def _apps() -> dict[str, bool]:
+def apps() -> dict[str, bool]:
     """Returns whether each Kria app is active.
 
     Its row then ends in "0," (a slot), or earlier in "1".
@@ -91,7 +91,7 @@ def _apps() -> dict[str, bool]:
     return {app: slots == "1" or slots.endswith(",") for app, slots in rows}
 
 
-def _wait(machine: Machine, done: Callable[[], bool], latest_uptime: float) -> bool:
+def wait(machine: Machine, done: Callable[[], bool], latest_uptime: float) -> bool:
     deadline = min(machine.uptime() + PATIENCE, latest_uptime)
     while not done():
         if machine.uptime() > deadline:
@@ -121,13 +121,23 @@ def holder(machine: Machine) -> dict[str, Any] | None:
     return None
 
 
+def lasting_holder(machine: Machine) -> dict[str, Any] | None:
+    deadline = time.monotonic() + HOLDER_PATIENCE
+    while (program := holder(machine)) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return program
+
+
+def busy(machine: Machine) -> dict[str, Any] | None:
+    """Returns the answer to a query, if a program holds the DPU."""
+    program = lasting_holder(machine)
+    return program and {"status": 1, "text": "", "busy": True, "holder": program}
+
+
 def query(machine: Machine, timeout: float) -> dict[str, Any]:
     """Runs `xdputil query`, unless a program holds the DPU: it would wait for that without end."""
-    deadline = time.monotonic() + HOLDER_PATIENCE
-    while program := holder(machine):
-        if time.monotonic() > deadline:
-            return {"status": 1, "text": "", "busy": True, "holder": program}
-        time.sleep(0.1)
+    if answer := busy(machine):
+        return answer
     xclbin = work_around_wrong_path(machine)
     status, text = call("xdputil", "query", timeout=timeout)
     return {"status": status, "text": text, "xclbin": xclbin}

@@ -6,6 +6,7 @@ import contextlib
 import glob
 import json
 import os
+import re
 import time
 from typing import Any
 
@@ -14,6 +15,7 @@ from .protocol import (
     BOOT_ID_LENGTH,
     CARD,
     FORMAT,
+    KRIA,
     PLATFORM_FILE,
     RAM,
     StoredPlatform,
@@ -74,6 +76,9 @@ class Machine:
         uptime = read(f"{prefix}/proc/uptime").partition(" ")[0]
         self._booted = time.monotonic() - float(uptime or 0)
         self._counter = ""
+        is_ubuntu = "ID=ubuntu" in read(f"{prefix}/etc/os-release").split()
+        model = read(f"{prefix}/proc/device-tree/model")
+        self.is_kria_on_ubuntu = is_ubuntu and bool(re.search(KRIA, model))
 
     def uptime(self) -> float:
         """Returns seconds since boot. The board has no battery, so its date means nothing."""
@@ -98,6 +103,12 @@ class Machine:
         except ValueError:
             return None
 
+    def cores(self) -> list[str]:
+        """Returns the address of each DPU core that the driver has."""
+        return (
+            re.findall(r"DPU[^,]*,(0x\w+)", read(self._counter)) if self.has_job_counter() else []
+        )
+
     def temperature(self) -> float | None:
         """Returns the hottest of the die's sensors, in Celsius."""
         readings = []
@@ -106,7 +117,16 @@ class Machine:
             with contextlib.suppress(ValueError):
                 counts = float(read(raw)) + float(read(f"{stem}offset") or 0)
                 readings.append(round(counts * float(read(f"{stem}scale")) / 1000, 1))
+        # Ubuntu has them as a hwmon chip.
+        for chip in [] if readings else self._chips("ams"):
+            values = map(read, glob.glob(f"{glob.escape(chip)}/temp*_input"))
+            readings += [round(int(value) / 1000, 1) for value in values if value.isdigit()]
         return max(readings, default=None)
+
+    def _chips(self, name: str) -> list[str]:
+        """The kernel may add a chip's place on the board to its name, as in ina226_u79."""
+        paths = self.find("/sys/class/hwmon/hwmon*/name")
+        return [os.path.dirname(path) for path in paths if f"{read(path)}_".startswith(f"{name}_")]
 
     def power(self, rail: str) -> float | None:
         """Watts on a rail: an hwmon chip's name, or BUS-ADDRESS/LABEL such as 6-0043/pout4."""
@@ -118,10 +138,7 @@ class Machine:
     def _power_files(self, rail: str) -> list[str]:
         device, _, label = rail.partition("/")
         if not label:
-            # The kernel may add the chip's place on the board to its name, as in ina226_u79.
-            names = self.find("/sys/class/hwmon/hwmon*/name") if rail else []
-            chips = [name for name in names if f"{read(name)}_".startswith(f"{rail}_")]
-            return [f"{os.path.dirname(name)}/power1_input" for name in chips]
+            return [f"{chip}/power1_input" for chip in self._chips(rail) if rail]
         # Linux numbers the buses as it finds them, so the given one is only the first guess.
         return [
             path[: -len("label")] + "input"

@@ -13,6 +13,7 @@ from .machine import Machine
 from .playlist import Playlist, VideoSource, since_plan
 from .protocol import Entry, Plan, PlayerState, RunEnd
 from .run import Rules, Run
+from .ubuntu import Groundwork
 
 REBOOTS_AN_HOUR = 3
 REBOOT_PATIENCE = 120.0
@@ -48,6 +49,7 @@ class Player:
         self.out_of_reboots = False
         self._machine, self._journal, self._rules = machine, journal, rules
         self._log, self._starting = log, starting
+        self._groundwork = Groundwork(machine)
         # A run that is being stopped, to make room for another or for none.
         self._outgoing: Run | None = None
         # The uptime at which "waiting" or "rebooting" ends.
@@ -192,8 +194,10 @@ class Player:
     def _start(self, playlist: Playlist, now: float) -> None:
         entry = playlist.entry
         try:
+            if (env := self._groundwork.poll(entry)) is None:
+                return
             source = self.source.pick(entry)
-            self.current = Run(self._machine, entry, source, self._rules, self._log_current)
+            self.current = Run(self._machine, entry, source, self._rules, self._log_current, env)
         except Exception as error:
             words = _why_not_started(entry, error)
             outcome = RunEnd(entry.demo, "cannot-start", lines=(words,), summary=words)

@@ -8,7 +8,7 @@ import threading
 import time
 from typing import Any, Callable
 
-from . import dpu
+from . import dpu, kria
 from .commands import NOT_FOUND, call
 from .display import Display
 from .init import Systemd
@@ -30,7 +30,8 @@ class Preparation:
         self._machine, self._display = machine, display
         self.busy = False
         # An agent that restarts does not query the DPU again.
-        dpu.work_around_wrong_path(machine)
+        if not machine.is_kria_on_ubuntu:
+            dpu.work_around_wrong_path(machine)
 
     def begin(self, changes: dict[str, Any], again: bool, demo_running: bool) -> None:
         self.settings.update(changes)
@@ -79,7 +80,7 @@ class Preparation:
 
     def _optimize(self) -> dict[str, Any]:
         script = self._machine.prefix + self._machine.platform.optimize_script
-        if not os.path.exists(script):
+        if self._machine.is_kria_on_ubuntu or not os.path.exists(script):
             return {"status": NOT_FOUND, "missing": True}
         at_boot = self._machine.platform.optimizes_at_boot
         if at_boot and isinstance(self._machine.init, Systemd):
@@ -99,6 +100,8 @@ class Preparation:
         }
 
     def _query(self) -> dict[str, Any]:
+        if self._machine.is_kria_on_ubuntu:
+            return kria.look(self._machine)
         dpu.await_bitstream(self._machine)
         report = dpu.query(self._machine, timeout=120)
         # In a file of its own, since it is long and the steps go into every report.

@@ -33,6 +33,13 @@ OWN = f"{CARD}/own"
 # The user's own models, for as long as a benchmark needs them.
 BENCH_MODELS = f"{CARD}/bench-models"
 
+# In the agent's archive. It holds the `sitecustomize` that serves a script's windows.
+WINDOWS_FOLDER = "windows"
+# In the device tree's model, which need not say which carrier the module is on.
+KRIA = "K26|K[VR]260"
+# Seconds that loading a design may take, with its second try.
+LOAD_TIME = 240.0
+
 # The monitor's, until the user chooses another.
 MODE = "640x480"
 
@@ -184,6 +191,13 @@ class RequestError(Exception):
     def __init__(self, kind: FailureKind, message: str) -> None:
         super().__init__(message)
         self.kind = kind
+
+
+class DpuTrouble(Exception):
+    """Why a Kria on Ubuntu has no DPU to run on. The laptop reads the text, and words it."""
+
+    def __init__(self, kind: str, detail: str) -> None:
+        super().__init__(f"No DPU ({kind}): {detail}")
 
 
 @dataclass

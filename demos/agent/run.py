@@ -44,7 +44,13 @@ class Rules:
 
 class Run:
     def __init__(
-        self, machine: Machine, entry: Entry, source: str, rules: Rules, log: Callable[[str], None]
+        self,
+        machine: Machine,
+        entry: Entry,
+        source: str,
+        rules: Rules,
+        log: Callable[[str], None],
+        env: dict[str, str],
     ) -> None:
         self.entry = entry
         self.began = machine.uptime()
@@ -71,7 +77,7 @@ class Run:
         self._reboot = False
         self._cause = ""
         self._count_jobs(self.began)
-        env = {**os.environ, "DISPLAY": ":0.0", **entry.env, RAM_VARIABLE: machine.ram}
+        env = {**os.environ, "DISPLAY": ":0.0", **env, **entry.env, RAM_VARIABLE: machine.ram}
         if self._job_lines is not None:
             env["XLNX_SHOW_DPU_COUNTER"] = "1"
         argv = [source if word == SOURCE else word for word in entry.argv]

@@ -18,6 +18,7 @@ from demos.bench import plan
 from demos.bench.records import Measurement, peak_operations, rate_words, save, with_ratios
 from demos.board.board import Board
 from demos.board.facts import Facts
+from demos.board.inference import timer
 from demos.board.shell import BoardPath
 from demos.link.base import LinkDown
 from demos.own.send import send
@@ -163,7 +164,7 @@ async def _describe(board: Board, emit: Emit) -> Measurement:
     blank = Measurement(time="", demo="", simulated=board.facts.simulated, board=board.name)
     if model:
         blank = replace(blank, board_model=model.id)
-    if dpu := await board.dpu() or (model.dpu if model else None):
+    if dpu := await board.dpu() or await board.expected_dpu():
         blank = replace(blank, dpu=dpu.arch, cores=dpu.cores, mhz=dpu.mhz or None)
     return blank
 
@@ -206,14 +207,14 @@ def _prepare(blank: Measurement, trial: Choice, operations: dict[str, int]) -> M
 
 
 def _xdputil(trial: Choice, facts: Facts) -> Entry:
-    """Returns xdputil's command. It names the subgraph, as the default may be the CPU's."""
+    """Returns the timer's command. It names the subgraph, as the default may be the CPU's."""
     model = trial.own
     assert model and trial.seconds
     file, subgraph = f"{model.name}.xmodel", model.largest_part[0]
     return Entry(
         demo=trial.demo,
         folder=facts.path(f"{model.upload.folder}/{model.name}"),
-        argv=["xdputil", "benchmark", file, str(trial.threads), "-i", str(subgraph)],
+        argv=[*timer(facts.platform), file, str(trial.threads), "-i", str(subgraph)],
         # From Vitis-AI 2.5 on, it compares results only if it is asked to.
         env={"SLEEP_MS": str(round(trial.seconds * 1000)), "ENABLE_MEMCMP": "1"},
         startup=120,

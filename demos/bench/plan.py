@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from assets.catalog.boards import board_model
 from assets.catalog.demos import MOST_THREADS, Demo, Published, all_demos, find_demo
-from assets.catalog.platforms import DEFAULT_PLATFORM
+from assets.catalog.platforms import DEFAULT_PLATFORM, platforms
 from assets.core.durations import CLOCK_STEP
 from assets.core.errors import Misuse, Refused
 from assets.system import command_line
@@ -63,8 +63,13 @@ def benchmark_for(name: str) -> Choice:
 
 
 def usual(platform: str = DEFAULT_PLATFORM) -> list[Choice]:
-    """Returns those with a figure published for this platform or Avnet's, the quick ones first."""
+    """Returns those with a figure published for this platform or Avnet's, the quick ones first.
+
+    On Ubuntu they are the models that have no program.
+    """
     demos = sorted(all_demos().values(), key=lambda demo: demo.heavy)
+    if platforms()[platform].ubuntu:
+        return [Choice(demo.id) for demo in demos if demo.is_benchmark and demo.network]
     names = (
         f"{demo.id}:{figure.model}"
         for demo in demos

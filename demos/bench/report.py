@@ -24,9 +24,9 @@ SIMULATED = (
 )
 FOR_SCALE = 4
 XDPUTIL_METHOD = (
-    "A model of your own is timed by 'xdputil benchmark' on the board. It feeds the DPU random "
-    "input, so decoding, resizing and post-processing are not included, and an application "
-    "will be slower."
+    "A model by itself is timed by 'xdputil benchmark' on the board, or on Ubuntu by a Python loop "
+    "of dpudeck's. It feeds the DPU random input, so decoding, resizing and post-processing are "
+    "not included, and an application will be slower."
 )
 DEMO_METHOD = (
     "A demo is timed by its own benchmark program from Vitis-AI, with no camera or screen to wait "
@@ -201,7 +201,8 @@ def _over(first: Node, second: str) -> Node:
 
 
 def _method(measurements: Sequence[Measurement]) -> Node:
-    ways = {XDPUTIL_METHOD if each.demo == XDPUTIL else DEMO_METHOD for each in measurements}
+    bare = {XDPUTIL, *(demo.id for demo in all_demos().values() if demo.network)}
+    ways = {XDPUTIL_METHOD if each.demo in bare else DEMO_METHOD for each in measurements}
     times = sorted({each.seconds for each in measurements if each.seconds})
     lengths = [f"A timed run lasted {' or '.join(map(duration, times))}."] if times else []
     points = (*sorted(ways), *lengths, *DEFINITIONS)

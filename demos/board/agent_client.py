@@ -27,6 +27,7 @@ from demos.agent.protocol import (
     LOG_LINES,
     PLATFORM_FILE,
     RAM,
+    WINDOWS_FOLDER,
     FailureKind,
     Reports,
     Request,
@@ -75,8 +76,10 @@ class AgentArchive:
     """The agent's code, with the known faults' patterns inside."""
 
     def __init__(self, rules: str) -> None:
-        sources = sorted(Path(__file__).parents[1].joinpath("agent").glob("*.py"))
-        self._members = {f"agent/{path.name}": path.read_text("utf-8") for path in sources}
+        demos = Path(__file__).parents[1]
+        sources = {f"agent/{path.name}": path for path in sorted(demos.glob("agent/*.py"))}
+        sources[f"{WINDOWS_FOLDER}/sitecustomize.py"] = demos / "inference" / "window.py"
+        self._members = {name: path.read_text("utf-8") for name, path in sources.items()}
         self._rules = rules
         # How a running agent names itself. The file's own sum depends on the laptop's zlib.
         self.version = hashlib.sha256(ascii(self._members).encode()).hexdigest()[:12]

@@ -8,17 +8,17 @@ from typing import Literal
 
 import msgspec
 
-from assets.catalog.boards import BoardModel
+from assets.catalog.boards import BoardModel, Dpu
 from assets.core.asking import NOBODY, Asker
 from assets.core.errors import DeckError
 from assets.core.events import Emit, Step, ignore
 from assets.system import clock
 from demos.agent.journal import FILES, Row, parse
-from demos.agent.protocol import CARD, HOOK, RAM, Reports, Resume, unseal
+from demos.agent.protocol import CARD, HOOK, LOAD_TIME, RAM, Reports, Resume, unseal
 from demos.board import pmic, setup
 from demos.board.agent_client import AgentClient, AgentGone, AgentUnreadable, OtherAgent, archive
 from demos.board.connection import Connection, default_address
-from demos.board.facts import DpuFacts, Facts, parse_query
+from demos.board.facts import DpuFacts, Facts, Query, parse_query
 from demos.board.picture import PictureFeed
 from demos.board.shell import BoardPath, OnFailure, Shell
 from demos.link.base import Link, LinkDown
@@ -194,11 +194,28 @@ class Board:
 
     async def dpu(self) -> DpuFacts | None:
         """Returns what this boot's set-up found, since a query would wait for a running demo."""
+        if self.facts.platform.ubuntu:
+            return await self.loaded_dpu()
         if not (text := await self.agent.read("query")):
             with contextlib.suppress(DeckError):
                 await self.setup()
             text = await self.agent.read("query")
         return parse_query(text)
+
+    async def expected_dpu(self) -> DpuFacts | Dpu | None:
+        """Returns the DPU that a model has to fit. It sets nothing up, but Ubuntu's is loaded."""
+        if self.facts.platform.ubuntu:
+            return await self.loaded_dpu()
+        model = self.facts.model
+        return parse_query(await self.agent.read("query")) or (model.dpu if model else None)
+
+    async def loaded_dpu(self) -> DpuFacts | None:
+        """Loads a design on Ubuntu if none is there. The owner may change it at any time."""
+        self.link.require_root()
+        query = await self.shell.task("query", {}, reply=Query, timeout=LOAD_TIME + 120)
+        if query.status:
+            raise query.error(self.facts.model)
+        return query.dpu
 
     async def will_resume(self) -> bool:
         """Whether the card holds both a playlist and the hook that plays it at boot."""

@@ -225,13 +225,17 @@ class Connection:
         )
 
     async def identify(self, emit: Emit) -> None:
-        """Gives a new or copied card its id. Keys are renewed only on an image that we know."""
+        """Gives a new or copied card its id. Keys are renewed only on an image that we know.
+
+        Ubuntu has made keys of its own, which its owner's computers have pinned.
+        """
         if self.facts.id:
             return
         self.link.require_root()
         emit(Step("Identity", "running"))
         cloned = self.facts.cloned
-        paths = await identity.keys_to_renew(self.shell) if self.facts.model else []
+        is_stock = self.facts.model and not self.facts.platform.ubuntu
+        paths = await identity.keys_to_renew(self.shell) if is_stock else []
         new = identity.make_host_keys(paths)
         pins, old_key = self.link.pins, self.link.host_key
         # Expected first, so that a link lost half way does not leave the board a stranger.
@@ -282,17 +286,16 @@ class Connection:
 
         SSH is given no kept password, so a board with its own gets dpudeck's key over serial.
         """
-        if self.link.account:
-            # A key would not spare it the password, which sudo asks for.
-            await log_in(link, self.login)
-            return
-        login = replace(self.login, asker=NOBODY, known=None)
+        # A key would not spare an account its password, which sudo asks for. So it gets one only
+        # if its SSH server takes no password.
+        account = self.link.account
+        login = self.login if account else replace(self.login, asker=NOBODY, known=None)
         try:
             await log_in(link, login)
-            if login.known in (None, login.default):
+            if account or login.known in (None, login.default):
                 return
         except DeckError as error:
-            if error.kind != "login-refused":
+            if error.kind != "login-refused" or (account and not self.facts.platform.ubuntu):
                 raise
         request: dict[str, object] = {"home": self.facts.platform.home, "key": public_key()}
         await self.shell.task("authorize", request, reply=bool, error=CARD_UNWRITABLE)
@@ -300,7 +303,7 @@ class Connection:
             raise Refused(
                 "key-refused",
                 "The board has a password of its own, and its SSH server refuses dpudeck's key.",
-                "It stays on serial. Check that only root can write its home folder.",
+                f"It stays on serial. Check that only {account or 'root'} can write its home.",
             )
         login.emit(Note("The board has a password of its own, so dpudeck's key was installed."))
         await log_in(link, login)

@@ -16,7 +16,8 @@ from assets.catalog.platforms import Platform, default_platform, platforms
 from assets.core.errors import DeckError
 from assets.core.text import sentences
 from demos.agent.init import INITS
-from demos.agent.protocol import CARD, FORMAT, HOME, PLATFORM_FILE, StoredPlatform
+from demos.agent.protocol import CARD, FORMAT, HOME, KRIA, PLATFORM_FILE, StoredPlatform
+from demos.board.dpu_trouble import trouble_in
 from demos.link.base import Link
 from demos.results.scan import from_log
 
@@ -24,6 +25,7 @@ from demos.results.scan import from_log
 IDENTITY = f"{CARD}/identity"
 IDENTITY_FORMAT = 1
 NO_SERIAL = "unknown"
+SIZES = ("B512", "B800", "B1024", "B1152", "B1600", "B2304", "B3136", "B4096")
 
 
 class Facts(Struct, frozen=True):
@@ -76,11 +78,21 @@ class _Answer(NamedTuple):
     root_mounts: str
     # The line of /etc/hosts that has the name which the image was built with.
     first_hostname: str
+    system: str
+    # The line of /etc/passwd of the account that logged in.
+    account: str
+    notebooks: str
     # Those of the paths asked about that exist, between spaces.
     existing: str
 
     def has(self, path: str) -> bool:
         return f" {path} " in self.existing
+
+    @property
+    def ubuntu(self) -> str:
+        """Its version, on a Kria."""
+        found = re.match(r'PRETTY_NAME="Ubuntu (\d+\.\d+)', self.system)
+        return found[1] if found and re.search(KRIA, self.device_tree) else ""
 
     def has_samples(self, platform: Platform) -> bool:
         return self.has(platform.expand(platform.vart))
@@ -91,12 +103,13 @@ _FILES = (
     *(IDENTITY, PLATFORM_FILE, f"{CARD}/settings", "/proc/device-tree/model"),
     *("/sys/block/mmcblk0/device/cid", "/sys/block/mmcblk1/device/cid"),
 )
+_NOTEBOOKS = "jupyter_notebooks/pynq-dpu"
 _SIMULATED, _SYSTEMD = "/etc/dpudeck-simulated", "/run/systemd/system"
 
 
 def signs_of_vitis_ai() -> list[str]:
     """Returns paths of which a Vitis-AI image has some. Plain PetaLinux can have its hostname."""
-    folders = {platform.expand(platform.vart) for platform in platforms().values()}
+    folders = {each.expand(each.vart) for each in platforms().values() if not each.ubuntu}
     return ["/usr/bin/xdputil", *sorted(folders)]
 
 
@@ -106,6 +119,10 @@ def _script() -> str:
         f'case $HOME in *{HOME}|*/home/ubuntu) p=${{HOME%/home/*}};; *) p=;; esac; echo "=$p"; '
         f'for f in {" ".join(_FILES)}; do v=; read -r v 2>/dev/null <"$p$f"; echo "=$v"; done; '
         'echo =$(grep -s " / " "$p/proc/mounts"); echo =$(grep -s ^127.0.1.1 "$p/etc/hosts"); '
+        'echo =$(grep -s ^PRETTY_NAME "$p/etc/os-release"); '
+        'echo =$(grep -s "^${SUDO_USER:-$USER}:" "$p/etc/passwd"); '
+        f'v=; for f in "$p"/home/*/{_NOTEBOOKS} "$p"/root/{_NOTEBOOKS}; do [ -d "$f" ] && v=$f; '
+        'done; echo "=${v#"$p"}"; '
         f'v=; for f in {paths}; do [ -e "$p$f" ] && v="$v $f"; done; echo "=$v "'
     )
 
@@ -121,6 +138,8 @@ async def probe(link: Link) -> Facts:
         )
     answer = _Answer(*values)
     model, root_device = _model(answer), _root_device(answer)
+    if answer.ubuntu and not model:
+        model = await _kria_model(link, answer, root_device)
     card = _card_serial(answer, model, root_device)
     board_id, made_on = _identity(answer.identity)
     # Where an earlier dpudeck did not know the model, it took mmcblk0 for the card.
@@ -145,7 +164,8 @@ def stored_platform(model: BoardModel | None, platform: Platform) -> bytes:
     """Returns the text of PLATFORM_FILE, by which a renamed card also keeps its model."""
     stored = StoredPlatform(
         model=model.id if model else "",
-        home=platform.home,
+        # It is root's, and root must not write its caches among the owner's files.
+        home=HOME if platform.ubuntu else platform.home,
         display_service=platform.display_service,
         optimize_script=platform.expand(platform.optimize_script),
         optimizes_at_boot=platform.optimizes_at_boot,
@@ -167,11 +187,15 @@ def _model(answer: _Answer) -> BoardModel | None:
     named = find_model(answer.hostname)
     if named and named.hostname.lower() == answer.hostname.lower():
         return named
+    if answer.ubuntu:
+        return None
     if recorded := find_model(str(_json_field(answer.stored_platform, "model") or "")):
         return recorded
     # All that an earlier dpudeck stored of the model was its power rail.
     rail = _json_field(answer.settings, "rail")
     for model in all_releases():
+        if platform_of(model).ubuntu:
+            continue
         if model.device_tree:
             if model.device_tree in answer.device_tree and answer.has_samples(platform_of(model)):
                 return model
@@ -180,9 +204,33 @@ def _model(answer: _Answer) -> BoardModel | None:
     return named
 
 
+async def _kria_model(link: Link, answer: _Answer, root_device: str) -> BoardModel | None:
+    """On Ubuntu both have one hostname, and may have one device tree. A card may move between them.
+
+    Only the KR260's card is a USB disk, but a KV260 can boot from one.
+    """
+    models = [model for model in all_releases() if platform_of(model).ubuntu]
+    signs = answer.device_tree
+    if "mmcblk" not in root_device and not any(model.name in signs for model in models):
+        said = (await link.run("xmutil boardid", timeout=30)).output
+        signs = re.sub(r"SCK-(K[VR])", r"\g<1>260", said)
+    found = [model for model in models if model.name in signs]
+    found += [model for model in models if model.sd_device[:-1] in root_device]
+    return next(iter(found + models), None)
+
+
 def _platform(answer: _Answer, model: BoardModel | None) -> Platform:
     """Returns the model's platform, unless the samples lie where another platform has them."""
     expected = platform_of(model) if model else default_platform()
+    if answer.ubuntu:
+        usual = (each for each in (expected, *platforms().values()) if each.ubuntu)
+        expected, home = next(usual), re.fullmatch(r".*:(/[^:]*):[^:]*", answer.account)
+        return replace(
+            expected,
+            ubuntu=answer.ubuntu,
+            home=home[1].removeprefix(answer.prefix) if home else expected.home,
+            notebooks=answer.notebooks or expected.notebooks,
+        )
     found = (each for each in (expected, *platforms().values()) if answer.has_samples(each))
     systemd = answer.has(_SYSTEMD)
     return replace(next(found, expected), init="systemd" if systemd else "sysvinit")
@@ -215,16 +263,23 @@ def _identity(line: str) -> tuple[str, str]:
     return (words[1], words[2]) if len(words) >= 3 else ("", "")
 
 
+def dpu_size(fingerprint: int) -> str:
+    return SIZES[fingerprint & 0xF] if fingerprint & 0xF < len(SIZES) else "DPU of unknown size"
+
+
 def parse_query(text: str) -> DpuFacts | None:
     """Picks out the fields: log lines may surround the JSON, and pasted copies are broken."""
     arch = re.search(r'"DPU Arch"\s*:\s*"([^"]+)"', text)
     listed = re.findall(r'"fingerprint"\s*:\s*"(0x[0-9a-fA-F]{1,16})"', text)
+    # As `show_dpu` words it, with no name for the DPU.
+    bare = re.findall(r"\bfingerprint = (0x[0-9a-f]{1,16})\b", text)
     # A softmax unit is listed as a core too, with a fingerprint of zero.
-    cores = [int(fingerprint, 16) for fingerprint in listed if int(fingerprint, 16)]
+    cores = [int(fingerprint, 16) for fingerprint in listed + bare if int(fingerprint, 16)]
     mhz = re.search(r'"DPU Frequency \(MHz\)"\s*:\s*(\d{1,6})', text)
-    if not (arch and cores):
+    if not (cores and (arch or bare)):
         return None
-    return DpuFacts(arch[1], cores[0], len(cores), int(mhz[1]) if mhz else 0)
+    name = arch[1] if arch else f"DPUCZDX8G_ISA{cores[0] >> 48 & 0xFF}_{dpu_size(cores[0])}"
+    return DpuFacts(name, cores[0], len(cores), int(mhz[1]) if mhz else 0)
 
 
 class DpuHolder(Struct, frozen=True):
@@ -241,6 +296,10 @@ class Query(Struct, frozen=True):
     text: str = ""
     busy: bool = False
     holder: DpuHolder | None = None
+    # On Ubuntu: what brings the DPU, and the line that says why a run would have none.
+    design: str = ""
+    is_loaded: bool = True
+    trouble: str = ""
 
     @property
     def dpu(self) -> DpuFacts | None:
@@ -249,6 +308,11 @@ class Query(Struct, frozen=True):
     def error(self, model: BoardModel | None) -> DeckError:
         if self.busy:
             return busy_error(self.holder)
+        if trouble := trouble_in(self.trouble):
+            return trouble
+        if self.design:
+            fix = "Runs still work. VART itself refuses a model that does not fit."
+            return DeckError("no-dpu", f"Nothing told the fingerprint of {self.design}.", fix)
         if problem := from_log(self.text.splitlines()):
             return problem.error()
         words = self.text.strip()[-300:] or "it printed nothing"

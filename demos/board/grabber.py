@@ -61,13 +61,18 @@ def grab(shell: Shell, size: Callable[[], PictureSize]) -> AsyncGenerator[Grabbe
     return _stream(shell, lambda: OVER_SSH[size()])
 
 
+def _task(shell: Shell, **request: object) -> tuple[list[str], bytes]:
+    """On Ubuntu the screen is the owner's desktop, which a show's visitors must not see."""
+    may_see_screen = not shell.facts.platform.ubuntu
+    return shell.pack_task("grab", {"ram": RAM, "may_see_screen": may_see_screen, **request})
+
+
 def _request(quality: Quality) -> bytes:
     return b"%d %d %d\n" % quality
 
 
 async def _stream(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerator[Grabbed, None]:
-    first = {"ram": RAM, "quality": quality(), "owed": FRAMES_UNDER_WAY}
-    words, program = shell.pack_task("grab", first)
+    words, program = _task(shell, quality=quality(), owed=FRAMES_UNDER_WAY)
     requests, answers = asyncio.Queue[bytes](), asyncio.Queue[Grabbed | None]()
     unread = bytearray()
 
@@ -103,8 +108,7 @@ async def _stream(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerato
 async def _stills(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerator[Grabbed, None]:
     """Everything travels in short pieces, each sent only while the line is idle."""
     link, folder = shell.link, shell.facts.path(f"{RAM}-{secrets.token_hex(3)}")
-    first = {"ram": RAM, "quality": quality(), "owed": 1, "folder": folder}
-    words, program = shell.pack_task("grab", first)
+    words, program = _task(shell, quality=quality(), owed=1, folder=folder)
 
     async def there(script: str, stdin: bytes = b"") -> bytes:
         status, output = await link.exchange_when_idle(f"cd {quote(folder)}&&{script}", stdin)

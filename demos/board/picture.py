@@ -54,6 +54,10 @@ def _picture(answer: Grabbed, facts: Facts) -> Picture:
             return Picture("live", answer.body)
         case "measuring":
             return Picture("measuring")
+        case "idle":
+            message = "No demo is playing, and on Ubuntu the board's desktop is not shown."
+            fix = "Start one."
+            return Picture("stopped", error=DeckError("no-picture", message, fix))
         case "no-x":
             message = "The board's X server is not running, so there is nothing to see."
             fix = f"Run '{facts.platform.restart_display}' in 'dpudeck shell'."

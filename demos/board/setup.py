@@ -29,6 +29,7 @@ NAMES = {
 }
 OTHER_MODE = "Choose another with 'dpudeck setup --mode MODE'."
 NO_MONITOR = "no monitor, so the picture shows in the demo menu, or with --web in a browser"
+OWNERS_DESKTOP = "left as it is; a demo's picture shows in the demo menu, or with --web"
 DISPLAY_TROUBLE = {
     "no-x": (
         "the X server is not running",
@@ -56,6 +57,8 @@ async def prepare(
     await _begin(agent, Prepare({**settings, "rail": rail}, again))
     trouble = None
     for key, name in NAMES.items():
+        if key == "optimize" and facts.platform.ubuntu:
+            continue
         emit(Step(name, "running"))
         reports = await agent.until(partial(_has_step, key), f"finish '{name}'", STEPS_TIMEOUT)
         report = reports.steps[key]
@@ -143,6 +146,8 @@ def _display(report: Report, facts: Facts) -> Step:
     name = NAMES["display"]
     if report["state"] == "set":
         return Step(name, "done", f"{report['output']} at {report['mode']}")
+    if report["state"] == "left-alone":
+        return Step(name, "done", OWNERS_DESKTOP)
     if report["state"] == "no-monitor":
         return Step(name, "done", NO_MONITOR)
     detail, fix = DISPLAY_TROUBLE[report["state"]]
@@ -155,12 +160,25 @@ def _display(report: Report, facts: Facts) -> Step:
 
 def _dpu(report: Report, output: str, facts: Facts) -> tuple[Step, DeckError | None]:
     query = msgspec.convert({**report, "text": output}, Query)
+    if facts.platform.ubuntu:
+        return _design(query, facts)
     dpu = query.dpu
     if not dpu:
         return Step(NAMES["dpu"], "failed", "no answer"), query.error(facts.model)
     trouble = wrong_dpu(dpu, facts.model)
     detail = f"{dpu.arch}, {plural(dpu.cores, 'core')} at {dpu.mhz} MHz"
     return Step(NAMES["dpu"], "failed" if trouble else "done", detail), trouble
+
+
+def _design(query: Query, facts: Facts) -> tuple[Step, DeckError | None]:
+    """On Ubuntu a set-up only looks, and any DPU is the right one."""
+    name, trouble = NAMES["dpu"], query.error(facts.model)
+    if query.status:
+        return Step(name, "failed", "none that works"), trouble
+    if query.trouble:
+        return Step(name, "warning", trouble.message, trouble.fix), None
+    when = "is loaded" if query.is_loaded else "will be loaded when a run needs it"
+    return Step(name, "done", f"{query.design} {when}"), None
 
 
 def wrong_dpu(dpu: DpuFacts, model: BoardModel | None) -> DeckError | None:

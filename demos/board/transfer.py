@@ -99,12 +99,9 @@ async def put(
         fix = "Run 'dpudeck setup' to grow the partition, or delete something."
         raise Refused("board-full", message, fix)
     _announce(source, shell, emit)
-    for folder in source.folders:
-        if there[folder.name].kind == "nothing":
-            mode = f"{folder.mode & NO_SHARED_WRITING | 0o700:o}"
-            await shell.run(
-                "mkdir", "-p", "-m", mode, there[folder.name].real, error=CARD_UNWRITABLE
-            )
+    modes = {posixpath.dirname(there["."].real): 0o755}
+    modes |= {there[it.name].real: it.mode & NO_SHARED_WRITING | 0o700 for it in source.folders}
+    await shell.task("make_folders", {"modes": modes}, reply=type(None), error=CARD_UNWRITABLE)
     done = 0
     for file in source.files:
         place, progress = there[file.name], as_part_of(source.size, done, top, emit)

@@ -8,9 +8,10 @@ from assets.core.text import plural
 from assets.system import clock
 from demos.board.board import Board
 from demos.board.facts import Query
+from demos.board.inference import TRIAL_TIME
 from demos.board.setup import current_limit
 from demos.doctor import verdicts
-from demos.doctor.verdicts import TRIAL_TIME, survey
+from demos.doctor.verdicts import survey
 from demos.run.choice import Choice, check_demo, menu_choices
 from demos.run.inventory import Inventory
 from demos.run.runner import Runner
@@ -18,7 +19,7 @@ from demos.run.status import Status
 
 
 async def examine(board: Board, emit: Emit, *, for_show: bool = False) -> list[Step]:
-    """Checks the board. It changes nothing there, and leaves a running demo alone.
+    """Checks the board. It leaves a running demo alone, and changes nothing but to load a DPU.
 
     `for_show` leaves out the tutorial's files and the camera, which a show may not need.
     """
@@ -29,7 +30,7 @@ async def examine(board: Board, emit: Emit, *, for_show: bool = False) -> list[S
             checks.append(step)
             emit(step)
 
-    facts, runner = board.facts, Runner(board)
+    facts, platform, runner = board.facts, board.facts.platform, Runner(board)
     tell(verdicts.image(facts))
     emit(Step("DPU", "running"))
     inventory = await runner.inventory()
@@ -48,11 +49,11 @@ async def examine(board: Board, emit: Emit, *, for_show: bool = False) -> list[S
     files = [choice for choice in tutorial if found.cameras or not check_demo(choice).takes_camera]
     reasons = {choice.demo: inventory.why_not(choice) for choice in files}
     tell(
-        verdicts.dpu(query, facts.model),
-        verdicts.progress(status, found) if status.running else verdicts.inference(found),
+        verdicts.design(query) if platform.ubuntu else verdicts.dpu(query, facts.model),
+        verdicts.progress(status, found) if status.running else verdicts.inference(found, platform),
         None if for_show else verdicts.video(found),
-        verdicts.xclbin(found),
-        None if for_show else verdicts.demo_files(found, reasons, inventory),
+        None if platform.ubuntu else verdicts.xclbin(found),
+        None if for_show or platform.ubuntu else verdicts.demo_files(found, reasons, inventory),
         await verdicts.monitor(found, board.shell),
         None if for_show and not found.cameras else verdicts.camera(found, facts.model),
         verdicts.space(found),

@@ -1,5 +1,6 @@
 """Whether a board can play each demo of its role in a show."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Literal
@@ -12,9 +13,9 @@ from assets.core.text import plural
 from demos.agent.commands import TIMED_OUT
 from demos.agent.protocol import Entry, to_wire
 from demos.board.board import Board
-from demos.board.facts import parse_query
+from demos.board.inference import TRIAL_TIME
 from demos.doctor.examine import examine
-from demos.doctor.verdicts import TRIAL_TIME, Decoding
+from demos.doctor.verdicts import Decoding
 from demos.link.saved import Book
 from demos.own.fit import check_fits, differences
 from demos.run import launch
@@ -54,7 +55,7 @@ async def examine_role(
 
 class _RoleTrial:
     inventory: Inventory
-    fingerprint: int
+    fingerprint = 0
 
     def __init__(self, board: Board, choices: list[Choice]) -> None:
         self._board, self._choices = board, choices
@@ -62,8 +63,10 @@ class _RoleTrial:
     async def steps(self, turns: Sequence[PlannedTurn], emit: Emit) -> list[Step]:
         board, facts = self._board, self._board.facts
         self.inventory = await Runner(board).show_inventory(self._choices)
-        dpu = parse_query(await board.agent.read("query")) or (facts.model and facts.model.dpu)
-        self.fingerprint = dpu.fingerprint if dpu else 0
+        # The board's own check has told why there is none.
+        with contextlib.suppress(DeckError):
+            dpu = await board.expected_dpu()
+            self.fingerprint = dpu.fingerprint if dpu else 0
         sent = [await self._send(choice, emit) for choice in self._choices]
         entries = {
             n: launch.entry_for(choice, facts, self.inventory, clip, keep=True)
@@ -112,6 +115,8 @@ class _RoleTrial:
         carried = (
             {n: f"{own.upload.folder}/{it.name}" for n, it in own.models.items()} if own else {}
         )
+        if (network := choice.row.network) and (folder := self.inventory.folder(choice.row)):
+            return [f"{folder.path}/{network.xmodel}"]
         if choice.kind != "demo":
             return [*carried.values()]
         chosen = "" if choice.own else self.inventory.with_files_of(choice).model_for(choice)

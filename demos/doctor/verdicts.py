@@ -8,9 +8,11 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from assets.catalog.advice import boot_from_card, connect_monitor, write_card
 from assets.catalog.boards import BoardModel
+from assets.catalog.platforms import Platform
 from assets.core.errors import DeckError, Refused
 from assets.core.events import Step
 from assets.core.text import plural, sentences, size
@@ -20,15 +22,13 @@ from demos.agent.protocol import CARD
 from demos.agent.tasks.first_boot import LOG, WHOLE
 from demos.board import pmic
 from demos.board.facts import DpuHolder, Facts, Query, busy_error
+from demos.board.inference import SURVEY_TIMEOUT, TRIAL_TIME, DpuTrial, survey_request
 from demos.board.picture import one_frame
-from demos.board.setup import DISPLAY_TROUBLE, NO_MONITOR, OTHER_MODE, wrong_dpu
+from demos.board.setup import DISPLAY_TROUBLE, NO_MONITOR, OTHER_MODE, OWNERS_DESKTOP, wrong_dpu
 from demos.board.shell import BoardPath, Shell
-from demos.results.scan import from_log
 from demos.run.inventory import Inventory
 from demos.run.status import COOL_IT, Status, judge_heat
 
-# Seconds for the query, the inferences and the decoding together.
-TRIAL_TIME = 15.0
 LOW_SPACE, NO_SPACE = 500e6, 50e6
 INFERENCE, VIDEO, READY_CARD = "Inference", "Video", "Ready card"
 _MOUNTS = "/media/sd-mmcblk{}p1", "/run/media/mmcblk{}p1", "/boot"
@@ -43,13 +43,6 @@ class Camera(Struct, frozen=True):
     usb3: bool
 
 
-class Inference(Struct, frozen=True):
-    """How one short `xdputil benchmark` ended."""
-
-    status: int
-    text: str
-
-
 class Decoding(Struct, frozen=True):
     status: int
     text: str
@@ -57,15 +50,9 @@ class Decoding(Struct, frozen=True):
     failed: list[str]
 
 
-class Survey(Struct, frozen=True):
-    # None if the DPU was left alone.
-    query: Query | None
+class Survey(DpuTrial, frozen=True):
     holder: DpuHolder | None
-    # The model that the inferences ran, and which part of it.
-    xmodel: str
-    subgraph: int
     empty_xmodels: list[str]
-    inferences: list[Inference]
     # None if there was no clip to try.
     decoding: Decoding | None
     xclbin: str
@@ -80,8 +67,8 @@ class Survey(Struct, frozen=True):
 
 
 async def survey(shell: Shell, xmodels: list[str], clips: list[str], *, try_dpu: bool) -> Survey:
-    request = {"xmodels": xmodels, "clips": clips, "try_dpu": try_dpu, "seconds": TRIAL_TIME}
-    return await shell.task("survey", request, reply=Survey, timeout=90)
+    request = survey_request(shell.facts.platform, xmodels, clips, try_dpu)
+    return await shell.task("survey", request, reply=Survey, timeout=SURVEY_TIMEOUT)
 
 
 def image(facts: Facts) -> Step:
@@ -103,9 +90,8 @@ def image(facts: Facts) -> Step:
             f"booted from {facts.root_device}, which is not the SD card ({model.sd_device})",
             sentences(boot_from_card(model), "Check that the card has this board's image."),
         )
-    return Step(
-        "Image", "done", f"{model.name}, root on {facts.root_device or 'an unknown device'}"
-    )
+    name = f"{model.name} on {facts.platform.title}" if facts.platform.ubuntu else model.name
+    return Step("Image", "done", f"{name}, root on {facts.root_device or 'an unknown device'}")
 
 
 def dpu(query: Query, model: BoardModel | None) -> Step:
@@ -120,6 +106,15 @@ def dpu(query: Query, model: BoardModel | None) -> Step:
         fix = f"The published rates are for the stock image. {write_card(model)}"
         return Step("DPU", "warning", f"{detail}; expected {model.dpu.mhz} MHz", fix)
     return Step("DPU", "done", detail)
+
+
+def design(query: Query) -> Step:
+    """On Ubuntu, whichever DPU is loaded is the right one."""
+    if found := query.dpu:
+        detail = f"{found.cores} x {found.arch}, fingerprint {found.fingerprint:#x}"
+        return Step("DPU", "done", f"{detail}, from {query.design}" if query.design else detail)
+    error = (query if query.status else replace(query, design="the loaded design")).error(None)
+    return Step("DPU", "failed" if query.status else "warning", error.message, error.fix)
 
 
 def xclbin(found: Survey) -> Step:
@@ -153,6 +148,8 @@ def demo_files(found: Survey, reasons: Mapping[str, str | None], inventory: Inve
 
 async def monitor(found: Survey, shell: Shell) -> Step:
     facts = shell.facts
+    if facts.platform.ubuntu:
+        return Step("Monitor", "skipped", OWNERS_DESKTOP)
     mode, restart = found.mode, facts.platform.restart_display
     if not re.search(r"^\S+ (dis)?connected", found.xrandr, re.MULTILINE):
         return Step(
@@ -244,33 +241,18 @@ def recent_trouble(status: Status) -> Step | None:
     return None
 
 
-def inference(found: Survey) -> Step:
-    if not found.xmodel:
-        fix = "Write the card again. 'dpudeck run facedetect' says how to add just a model."
-        return Step(INFERENCE, "failed", "there is no model to try", fix)
-    if not found.inferences:
+def inference(found: Survey, platform: Platform) -> Step:
+    if found.inferences:
+        if failure := found.failure(platform):
+            return Step(INFERENCE, "failed", failure.message, failure.fix)
+        return Step(INFERENCE, "done", f"{found.model} ran on the DPU")
+    if found.xmodel or (platform.ubuntu and found.query and found.query.status):
         return Step(INFERENCE, "skipped", "not tried, since the DPU did not answer")
-    model, last = PurePosixPath(found.xmodel).stem, found.inferences[-1]
-    if _worked(last):
-        return Step(INFERENCE, "done", f"{model} ran on the DPU")
-    what = f"{model} ran once and then failed" if len(found.inferences) > 1 else f"{model} failed"
-    if problem := from_log(last.text.splitlines()):
-        return Step(INFERENCE, "failed", f"{what}. {problem.message}", problem.fix)
-    if last.status == TIMED_OUT:
-        detail = f"{model} gave no result within {TRIAL_TIME:.0f} s"
-        return Step(INFERENCE, "failed", detail, "Check again. If it is the same, reboot.")
-    command = f"xdputil benchmark {found.xmodel} 1 -i {found.subgraph}"
-    fix = f"Reboot. If it fails again, try '{command}' in 'dpudeck shell'."
-    if last.status < 0:
-        return Step(INFERENCE, "failed", f"{what}: it crashed on signal {-last.status}", fix)
-    words = last.text.strip().rpartition("\n")[2] or "it printed nothing"
-    return Step(INFERENCE, "failed", f"{what} with status {last.status}: {words}", fix)
-
-
-def _worked(run: Inference) -> bool:
-    """Looks for frames, because xdputil's status is 0 after some failures too."""
-    counted = re.search(r"number_of_frames= *[1-9]", run.text)
-    return run.status == 0 and bool(counted) and "Test Failed" not in run.text
+    if platform.ubuntu:
+        fix = "Run one of your own with 'dpudeck run FILE.xmodel', and check again."
+        return Step(INFERENCE, "warning", "the board has no model that fits its DPU", fix)
+    fix = "Write the card again. 'dpudeck run facedetect' says how to add just a model."
+    return Step(INFERENCE, "failed", "there is no model to try", fix)
 
 
 def is_working(status: Status) -> bool:

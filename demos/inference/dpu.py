@@ -53,14 +53,15 @@ class DpuNetwork:
         return sorted(heads, key=lambda head: head.data.shape, reverse=True)
 
 
+def dpu_subgraph(graph: Any) -> Any:
+    parts = graph.get_root_subgraph().toposort_child_subgraph()
+    return next(it for it in parts if it.has_attr("device") and it.get_attr("device") == "DPU")
+
+
 def _dpu_runner(graph: Any) -> Any:
     import vart
 
-    parts = graph.get_root_subgraph().toposort_child_subgraph()
-    on_dpu = (
-        part for part in parts if part.has_attr("device") and part.get_attr("device") == "DPU"
-    )
-    return vart.Runner.create_runner(next(on_dpu), "run")
+    return vart.Runner.create_runner(dpu_subgraph(graph), "run")
 
 
 def _graph_runner(graph: Any) -> Any:

@@ -14,6 +14,7 @@ from typing import Iterable
 
 import cv2
 
+from .catalogue import catalogue_setup
 from .dpu import DpuNetwork
 from .draw import describe
 from .pipeline import FramePipeline, FrameResult
@@ -79,9 +80,13 @@ def run(words: list[str]) -> None:
     parser.add_argument("threads", type=int)
     parser.add_argument("--repeat", action="store_true")
     parser.add_argument("--spool", nargs=2, metavar=("FOLDER", "BYTES"))
+    parser.add_argument("--network", type=json.loads)
     asked = parser.parse_args(words)
-    with open(SETUP_FILE, encoding="utf-8") as file:
-        setup = ModelSetup(**json.load(file))
+    if asked.network:
+        setup = catalogue_setup(asked.xmodel, asked.network)
+    else:
+        with open(SETUP_FILE, encoding="utf-8") as file:
+            setup = ModelSetup(**json.load(file))
     # Frames are the work that is shared out. OpenCV's own threads would only contend for the cores.
     cv2.setNumThreads(1)
     networks = [DpuNetwork(asked.xmodel, setup) for _ in range(asked.threads)]

@@ -8,6 +8,8 @@ from typing import Literal
 Resize = Literal["letterbox", "corner", "stretch", "crop"]
 Colours = Literal["rgb", "bgr"]
 
+OVERLAP = 0.45
+YOLOV3_ANCHORS = 10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326
 SETUP_FILE = "setup.json"
 PICTURE_ENDINGS = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 

@@ -3,29 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
-import socket
 import subprocess
 import threading
 import time
-from typing import Callable
+from typing import TYPE_CHECKING
 
 import cv2
 
-from .draw import annotate, jpeg
+from .draw import annotate
 from .pipeline import FrameResult
+from .window import SOCKET, in_background, listen
 
-# In the agent's folder. The task `grab` sends a line of width, rate and quality, and gets JPEGs.
-SOCKET = "picture"
+if TYPE_CHECKING:
+    from .heads import Array
+
 WINDOW = "dpudeck"
 MONITOR_RATE = 30
 LOOK_FOR_MONITOR_EVERY = 10.0
 QUIT_KEYS = (ord("q"), 27)
-
-
-def _in_background(work: Callable[..., None], *arguments: object) -> None:
-    threading.Thread(target=work, args=arguments, daemon=True).start()
 
 
 def _screen_size() -> tuple[int, int] | None:
@@ -45,26 +41,12 @@ class Viewers:
     def show(self, result: FrameResult) -> None:
         is_first, self._newest = self._newest is None, result
         if is_first:
-            _in_background(self._listen)
-            _in_background(self._draw_on_monitor)
+            in_background(listen, SOCKET, self._draw)
+            in_background(self._draw_on_monitor)
 
-    def _listen(self) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(SOCKET)
-        server = socket.socket(socket.AF_UNIX)
-        server.bind(SOCKET)
-        server.listen()
-        while True:
-            _in_background(self._serve, server.accept()[0])
-
-    def _serve(self, laptop: socket.socket) -> None:
-        with laptop, contextlib.suppress(OSError, ValueError):
-            width, per_second, quality = map(int, laptop.recv(100).split())
-            while self._newest:
-                due = time.monotonic() + 1 / per_second
-                data = jpeg(annotate(self._newest, self._labels, width), quality)
-                laptop.sendall(b"Content-Length: %d\r\n\r\n%s" % (len(data), data))
-                time.sleep(max(0, due - time.monotonic()))
+    def _draw(self, width: int) -> Array:
+        assert self._newest
+        return annotate(self._newest, self._labels, width)
 
     def _draw_on_monitor(self) -> None:
         while not (screen := _screen_size()):

@@ -58,6 +58,12 @@ def runner_program() -> bytes:
     return zip_program(members, "from inference.main import main\n\nmain()\n", zipfile.ZIP_STORED)
 
 
+@functools.cache
+def runner_upload() -> Upload:
+    """Returns the runner alone, for a model that is on the board already."""
+    return Upload("", (made_file(RUNNER, runner_program()),)).portable("runner")
+
+
 def model_demo(model: OwnModel, setup: ModelSetup, notes: Sequence[Note] = ()) -> OwnDemo:
     files = (
         model.upload.files[0],

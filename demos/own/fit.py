@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from assets.catalog.boards import all_releases
 from assets.core.errors import Refused
+from demos.board.facts import dpu_size
 from demos.own.model import OwnModel
 
-SIZES = ("B512", "B800", "B1024", "B1152", "B1600", "B2304", "B3136", "B4096")
 # The bits of a fingerprint. Those of the options mean this in instruction set 1 only.
 TYPE, INSTRUCTION_SET, ARGMAX, SIZE = 0xFF << 56, 0xFF << 48, 1 << 30, 0xF
 OPTIONS = {
@@ -38,10 +38,6 @@ def _release(fingerprint: int) -> str:
     return "3.0" if fingerprint & ARGMAX else "2.5"
 
 
-def _size(fingerprint: int) -> str:
-    return SIZES[fingerprint & SIZE] if fingerprint & SIZE < len(SIZES) else "DPU of unknown size"
-
-
 def differences(model: int, board: int) -> list[str]:
     differing = model ^ board
     if differing & TYPE:
@@ -50,7 +46,7 @@ def differences(model: int, board: int) -> list[str]:
     if _release(model) != _release(board):
         found.append(f"compiled for Vitis-AI {_release(model)}; this board has {_release(board)}")
     if differing & SIZE:
-        found.append(f"compiled for a {_size(model)}; this board has a {_size(board)}")
+        found.append(f"compiled for a {dpu_size(model)}; this board has a {dpu_size(board)}")
     options = [name for name, bits in OPTIONS.items() if differing & bits]
     if options and model & board & INSTRUCTION_SET:
         found.append(f"compiled for a DPU that differs in its {' and '.join(options)}")

@@ -14,7 +14,7 @@ from assets.core.text import suggestion
 from assets.files.store import write_whole
 from assets.files.tomlfile import Table, mistake, read_toml
 from demos.inference.families import FAMILIES
-from demos.inference.setup import Colours, Resize
+from demos.inference.setup import YOLOV3_ANCHORS, Colours, Resize
 from demos.own.files import full_path
 
 Share = Annotated[float, Meta(gt=0, lt=1)]
@@ -41,15 +41,14 @@ SCALINGS = {
     ),
     "caffe": Scaling("0 to 255, less ImageNet's mean", "bgr", (104, 117, 123), (1,)),
 }
-_V3 = 10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326
 _V4 = 12, 16, 19, 36, 40, 28, 36, 75, 76, 55, 72, 146, 142, 110, 192, 243, 459, 401
 STOCK_ANCHORS: dict[str, tuple[float, ...]] = {
-    "yolov3": _V3,
+    "yolov3": YOLOV3_ANCHORS,
     "yolov3-tiny": (10, 14, 23, 27, 37, 58, 81, 82, 135, 169, 344, 319),
     "yolov4": _V4,
-    "yolov5": _V3,
+    "yolov5": YOLOV3_ANCHORS,
     "yolov7": _V4,
-    "yolov7-tiny": _V3,
+    "yolov7-tiny": YOLOV3_ANCHORS,
 }
 CHOICES: dict[str, Collection[str]] = {
     "family": FAMILIES,

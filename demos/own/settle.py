@@ -10,14 +10,13 @@ from assets.core.asking import Asker
 from assets.core.errors import Refused
 from demos.inference.families import FAMILIES
 from demos.inference.families.anchored import A_CELL
-from demos.inference.setup import ModelSetup
+from demos.inference.setup import OVERLAP, ModelSetup
 from demos.own.ends import Ends, find_ends
 from demos.own.guess import Unsettled, choose_family, choose_scaling, count_classes
 from demos.own.labels import read_labels
 from demos.own.model import OwnModel
 from demos.own.settings import STOCK_ANCHORS, ModelSettings, settings_path
 
-OVERLAP = 0.45
 # Anchors that are all below this are counted in cells, as PyTorch's checkpoints keep them.
 SMALLEST_ANCHORS = 20
 RESIZED = {

@@ -16,7 +16,7 @@ from assets.files.paths import state_dir
 from assets.files.store import Store, Versioned
 from assets.system import command_line
 from demos.agent.protocol import Kind
-from demos.own.demo import OwnDemo
+from demos.own.demo import OwnDemo, runner_upload
 from demos.own.files import Upload, local_pictures
 from demos.own.model import OwnModel, is_path, read_model
 from demos.own.prototxt import check_prototxt
@@ -42,7 +42,10 @@ class Choice(Struct, frozen=True):
 
     @property
     def kind(self) -> Kind:
-        return self.brought.kind if self.brought else "demo"
+        if self.brought and self.brought.kind != "demo":
+            return self.brought.kind
+        row = self.brought.demo if self.brought else all_demos().get(self.id.lower())
+        return "model" if row and row.network and row.takes_source else "demo"
 
     @property
     def row(self) -> Demo:
@@ -53,7 +56,8 @@ class Choice(Struct, frozen=True):
         """What the board needs of the user's files, apart from a clip."""
         # A model that runs by itself lies among its runner's files.
         model = self.own.upload if self.own and self.kind == "demo" else None
-        every = self.pictures, self.brought and self.brought.upload, model
+        runner = runner_upload() if self.kind == "model" and self.row.network else None
+        every = self.pictures, self.brought and self.brought.upload, model, runner
         return [upload for upload in every if upload and upload.files]
 
     @property
@@ -167,7 +171,7 @@ def check_mode(mode: str) -> str:
 
 def canonical(choice: Choice, types: dict[str, str] | None = None) -> Choice:
     """Returns the choice in the catalogue's spelling. Raises Misuse if no board could run it."""
-    demo, model = choice.row, choice.model if choice.kind == "demo" else ""
+    demo, model = choice.row, "" if choice.brought and choice.kind != "demo" else choice.model
     model = model if choice.own else _spell_model(demo, model, types)
     if choice.source and not demo.takes_source:
         raise Misuse("bad-source", f"{demo.id} brings its own input.", "Leave the source out.")

@@ -23,6 +23,10 @@ from demos.run.choice import Choice, canonical, known_models
 UPLOADS = f"{CARD}/clips"
 CLIP_FOLDERS = [f"{UPLOADS}/*", "~", "~/Videos", "/media/*", "/run/media/*", "/boot"]
 INSTALL_CLIPS = "They are a download of their own: run 'dpudeck setup' over SSH to install them."
+GET_NOTEBOOKS = (
+    "It comes with DPU-PYNQ's notebooks. On a board with PYNQ, run 'pynq-get-notebooks pynq-dpu "
+    "-p /root/jupyter_notebooks' as root. Or bring your own: 'dpudeck run FILE.xmodel'."
+)
 VART_PICTURES = "../images/*"
 
 
@@ -90,6 +94,8 @@ class Inventory(Struct, frozen=True):
 
     def offers(self, demo: Demo) -> bool:
         """Returns whether the demo belongs to this image, or has been added to it."""
+        if self.platform.ubuntu and demo.folder.startswith(("{vart}", "{samples}")):
+            return bool(self.folder(demo))
         return not demo.platforms or self.platform.id in demo.platforms or bool(self.folder(demo))
 
     def list_file(self, demo: Demo) -> str | None:
@@ -101,6 +107,8 @@ class Inventory(Struct, frozen=True):
     def default_clip(self, demo: Demo) -> str | None:
         """Suffixes differ between images, so the catalogue gives only a name."""
         folder = self.folder(demo)
+        if demo.network:
+            return f"{folder.path}/{name}" if folder and (name := demo.network.pictures) else None
         inside = f"{folder.path}/" if folder else "\0"
 
         def rank(clip: str) -> tuple[bool, bool, bool]:
@@ -135,7 +143,7 @@ class Inventory(Struct, frozen=True):
 
     def _lack(self, choice: Choice) -> tuple[str, str] | None:
         demo = choice.row
-        if choice.kind != "demo":
+        if choice.kind != "demo" and not demo.network:
             return None if local_pictures(choice.source) else self._source_trouble(demo, choice)
         if not self.offers(demo):
             return "it is not part of this image", "Choose another demo."
@@ -146,11 +154,15 @@ class Inventory(Struct, frozen=True):
         # With no model's name to look for, the catalogue's word stands.
         if demo.unavailable and (found or not (demo.models or demo.needs)):
             return demo.unavailable, "Choose another demo."
-        return found or self._source_trouble(demo, choice)
+        if found or (choice.kind == "model" and local_pictures(choice.source)):
+            return found
+        return self._source_trouble(demo, choice)
 
     def _files_trouble(self, demo: Demo) -> tuple[str, str] | None:
         folder = self.folder(demo)
         restore = "Copy it to the board, or write the card again with 'dpudeck flash'."
+        if self.platform.ubuntu:
+            restore = GET_NOTEBOOKS if demo.platforms and demo.network else "Copy it to the board."
         if folder is None:
             return f"{self.platform.locate(demo.folder)} is not on the board", restore
         for name in _files(demo):
@@ -194,7 +206,7 @@ class Inventory(Struct, frozen=True):
         if not demo.takes_source or choice.camera:
             return None
         if not choice.source:
-            return None if self.clips else self._no_source(demo)
+            return None if self.default_clip(demo) else self._no_source(demo)
         if local_file(choice.source) or self.find_clip(choice.source):
             return None
         names = [PurePosixPath(clip).name for clip in self.clips]

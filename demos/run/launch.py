@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
 
+import msgspec
 from msgspec.structs import replace
 
 from assets.catalog.advice import use_ssh
-from assets.catalog.demos import Demo, find_demo
+from assets.catalog.demos import RUNNER, Demo, find_demo
 from assets.core.durations import CLOCK_STEP, LONGEST
 from assets.core.errors import Refused
 from assets.core.events import Emit, Note, ignore
@@ -20,8 +21,10 @@ from demos.agent.protocol import KEEP_FREE, Entry
 from demos.agent.tasks import clip_size
 from demos.agent.tasks.inventory import VIDEO
 from demos.board.facts import Facts
+from demos.board.inference import timer
 from demos.board.shell import CARD_UNWRITABLE, BoardPath, Shell
 from demos.link.base import SERIAL_SPEED, source_changed
+from demos.own.demo import runner_upload
 from demos.own.files import local_pictures, read_pictures
 from demos.own.send import send
 from demos.results.scan import Problem
@@ -168,6 +171,8 @@ def entry_for(
         "{threads}": [str(choice.threads or threads)],
         "{seconds}": [str(timed)],
     }
+    if demo.network:
+        words[RUNNER] = _runner_words(demo, facts)
     argv = [part for word in demo.command for part in words.get(word, [word])]
     if kind == "script":
         argv, turn = list(demo.command), choice.seconds
@@ -193,6 +198,15 @@ def entry_for(
         heavy=demo.heavy,
         kind=kind,
     )
+
+
+def _runner_words(demo: Demo, facts: Facts) -> list[str]:
+    if demo.is_benchmark:
+        return timer()
+    assert demo.network
+    program = runner_upload()
+    path = facts.path(f"{program.folder}/{program.files[0].name}")
+    return ["python3", path, "--network", msgspec.json.encode(demo.network).decode()]
 
 
 def _times(demo: Demo, seconds: float | None, keep: bool) -> tuple[float | None, int]:

@@ -14,7 +14,6 @@ from demos.agent.protocol import RAM, EndInterlude, Entry, InstallHook, Jump, Pl
 from demos.board import pmic
 from demos.board.agent_client import SILENT_AFTER
 from demos.board.board import Board
-from demos.board.facts import parse_query
 from demos.board.shell import CARD_UNWRITABLE, TASK_FAILED, BoardPath, Shell
 from demos.own.fit import check_fits
 from demos.run import launch
@@ -72,9 +71,7 @@ class Runner:
         """Refuses a model of the user's that is for another DPU, before the board is changed."""
         if not choice.own:
             return
-        model = self.board.facts.model
-        known = parse_query(await self.board.agent.read("query")) or (model.dpu if model else None)
-        if dpu := known or await self.board.dpu():
+        if dpu := await self.board.expected_dpu() or await self.board.dpu():
             check_fits(choice.own, self.board.name, dpu.fingerprint)
 
     async def start(self, demo: Choice | Entry, emit: Emit = ignore) -> None:

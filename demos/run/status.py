@@ -13,6 +13,7 @@ from assets.core.events import Event
 from assets.core.text import duration, plain
 from demos.agent.protocol import Detail, Reports, RunEnd, State
 from demos.board import pmic
+from demos.board.dpu_trouble import trouble_in
 from demos.board.setup import DISPLAY_TROUBLE
 from demos.results.scan import Problem, final_results, from_log
 from demos.run.choice import XDPUTIL, Choice
@@ -193,6 +194,8 @@ def explain(outcome: RunEnd, firmware: pmic.Firmware | None) -> Problem:
     lines = [plain(line) for line in outcome.lines]
     if outcome.cause == "reset":
         return _reset(outcome.demo, firmware)
+    if outcome.cause == "cannot-start" and (trouble := trouble_in(outcome.summary)):
+        return Problem(trouble.kind, trouble.message, trouble.fix)
     # A Python demo that is stopped for a hang prints a traceback of that very stop.
     if outcome.cause in ("hung", "never-started"):
         lines = list(itertools.takewhile(lambda line: "Traceback" not in line, lines))

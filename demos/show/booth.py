@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from assets.catalog.boards import platform_of
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Note
 from assets.core.text import suggestion
@@ -228,7 +229,9 @@ def _check_contents(file: Path, who: str) -> None:
 
 def check_models(booth: Booth, role: Role, known: Book) -> None:
     """Refuses a model of the user's that does not fit the role's `model`."""
-    if not (role.model and (meant := meant_model(role, known))):
+    meant = meant_model(role, known) if role.model else None
+    # On Ubuntu, only the board can say which design it has.
+    if not meant or platform_of(meant).ubuntu:
         return
     for choice in (each.choice for each in booth.turns_of(role)):
         carried = choice.brought.models if choice.brought and choice.kind == "demo" else {}

@@ -1,6 +1,6 @@
 """Takes JPEGs of the X screen, with GStreamer or else with OpenCV, in a child process.
 
-A user's model serves its own, which need no X.
+A user's model serves its own, which need no X. On Ubuntu, so does a script.
 """
 
 from __future__ import annotations
@@ -74,7 +74,7 @@ def opencv(quality: Quality) -> None:
 
 
 def relay(ram: str, quality: Quality) -> None:
-    """Passes on what `inference.viewers` sends, once the model has its first frame."""
+    """Passes on what `inference.window` sends, once the program has its first frame."""
     os.chdir(ram)
     model = socket.socket(socket.AF_UNIX)
     while model.connect_ex("picture"):

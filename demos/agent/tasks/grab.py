@@ -2,7 +2,7 @@
 
 A request is a line that holds the wanted `Quality`. An empty line only renews the lease. An answer
 is `picture=KIND,LENGTH`, a line end, and that many bytes. The kinds are frame, waiting, measuring,
-no-x and no-method.
+idle, no-x and no-method.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ TRIES = [method for method in METHODS.values() for _ in range(2)]
 RETRY_AFTER = {"waiting": 0.3, "no-x": 2.0, "no-method": 10.0}
 # Seconds between two looks at the screen's size: just after the agent has acted, and otherwise.
 SOON, SELDOM = 1.5, 15.0
-ENDED = re.compile('"state":"(finished|failed)"')
+ENDED = re.compile('"state":"(idle|finished|failed)"')
 
 
 def agent_detail(ram: str) -> str:
@@ -49,34 +49,37 @@ def screen_size() -> bytes:
 
 
 class Grabber:
-    def __init__(self, ram: str) -> None:
+    def __init__(self, ram: str, may_see_screen: bool) -> None:
         self.capture: Capture | None = None
         # The answer for as long as there is no frame.
         self.state = "waiting", ""
-        self._ram = ram
+        self._ram, self._may_see_screen = ram, may_see_screen
         # What each of the `TRIES` so far complained of.
         self._failures: list[str] = []
         self._size, self._detail = b"", ""
-        self._is_model = False
+        self._is_served = False
         self._checked = self._retry = self._acted = 0.0
 
     def step(self, quality: Quality) -> None:
         now = time.monotonic()
         if (detail := agent_detail(self._ram)) != self._detail:
             self._detail, self._acted = detail, now
-        is_model = '"kind":"model"' in detail and not ENDED.search(detail)
-        if is_model != self._is_model:
+        has_socket = '"kind":"model"' in detail or (bool(detail) and not self._may_see_screen)
+        is_served = has_socket and not ENDED.search(detail)
+        if is_served != self._is_served:
             self.stop()
-            self._is_model, self.state, self._retry = is_model, ("waiting", ""), 0
+            self._is_served, self.state, self._retry = is_served, ("waiting", ""), 0
         capture = self.capture
         if '"measuring":true' in detail:
             self.stop()
             self.state = "measuring", ""
-        elif is_model:
+        elif is_served:
             self.state = "waiting", ""
             if not capture or capture.has_ended or capture.quality != quality:
                 self.stop()
                 self.capture = Capture(functools.partial(relay, self._ram), quality)
+        elif not self._may_see_screen:
+            self.state = "idle", ""
         elif not capture:
             if self.state[0] == "measuring":
                 self.state = "waiting", ""
@@ -116,7 +119,9 @@ class Grabber:
         return capture.stop() if capture else ""
 
 
-def main(prefix: str, ram: str, quality: list[int], owed: int, folder: str = "") -> None:
+def main(
+    prefix: str, ram: str, may_see_screen: bool, quality: list[int], owed: int, folder: str = ""
+) -> None:
     """Talks on its standard streams, or for a serial line through the files of `folder`."""
     os.environ["DISPLAY"] = DISPLAY
     os.nice(5)
@@ -125,7 +130,7 @@ def main(prefix: str, ram: str, quality: list[int], owed: int, folder: str = "")
     if folder:
         os.setsid()
     requests = os.open(f"{folder}/requests", os.O_RDWR) if folder else 0
-    grabber, wanted = Grabber(prefix + ram), Quality(*quality)
+    grabber, wanted = Grabber(prefix + ram, may_see_screen), Quality(*quality)
     frame, unread, answered = b"", b"", time.monotonic()
     signal.alarm(LEASE)
     try:

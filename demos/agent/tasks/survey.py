@@ -8,11 +8,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from .. import dpu
+from .. import dpu, kria
 from ..commands import TIMED_OUT, call
 from ..machine import Machine, load, read
-from ..protocol import MODE
-from .trial import decode
+from ..protocol import MODE, OWN
+from .trial import decode, fingerprint
 from .xmodel import Damaged, read_subgraphs
 
 # One thread for a third of a second is too light a load to trip a weak power supply.
@@ -22,16 +22,28 @@ USB3_SPEED = 5000
 
 
 def main(
-    prefix: str, xmodels: list[str], clips: list[str], try_dpu: bool, seconds: float
+    prefix: str,
+    xmodels: list[str],
+    notebooks: str,
+    clips: list[str],
+    timer: list[str],
+    seconds: float,
 ) -> dict[str, Any]:
-    machine, deadline = Machine(prefix), time.monotonic() + seconds
+    """With no `timer`, the DPU is left alone."""
+    machine, query = Machine(prefix), None
+    if machine.is_kria_on_ubuntu:
+        os.environ.update(kria.runtime(machine))
+        query = (dpu.busy(machine) or kria.query(machine)) if timer else None
+        xmodels = _fitting(machine, notebooks, query.get("text", "")) if query else []
+    deadline = time.monotonic() + seconds
     sizes = {path: os.path.getsize(prefix + path) for path in xmodels}
     smallest, subgraph = _dpu_work(prefix, sorted(filter(sizes.get, sizes), key=sizes.__getitem__))
     with ThreadPoolExecutor(1) as pool:
         decoding = pool.submit(decode, prefix, clips, seconds)
-        query = dpu.query(machine, seconds) if try_dpu else None
+        query = query or (dpu.query(machine, seconds) if timer else None)
         can_infer = query and not query["status"] and smallest
-        inferences = _infer(prefix + smallest, subgraph, deadline) if can_infer else []
+        command = [*timer, prefix + smallest, "1", "-i", str(subgraph)]
+        inferences = _infer(command, deadline) if can_infer else []
     named = dpu.named_xclbin(machine)
     free = re.search(r"(\d+)\s+\d+%", call("df", "-Pk", os.path.expanduser("~"), timeout=10)[1])
     return {
@@ -54,6 +66,15 @@ def main(
     }
 
 
+def _fitting(machine: Machine, notebooks: str, query: str) -> list[str]:
+    """Returns a model for the loaded design: one of DPU-PYNQ's, or else one of the user's."""
+    for pattern in (notebooks, f"{kria.PACKAGES}/pynq_dpu/tests/models", f"{OWN}/*", f"{OWN}/*/*"):
+        for path in sorted(machine.find(f"{pattern}/*.xmodel"), key=os.path.getsize):
+            if (found := fingerprint(path)) and (hex(found) in query or not query):
+                return [path[len(machine.prefix) :]]
+    return []
+
+
 def _dpu_work(prefix: str, xmodels: list[str]) -> tuple[str, int]:
     """Returns the first model that has a DPU subgraph, and that subgraph's number.
 
@@ -69,10 +90,9 @@ def _dpu_work(prefix: str, xmodels: list[str]) -> tuple[str, int]:
     return "", 0
 
 
-def _infer(xmodel: str, subgraph: int, deadline: float) -> list[dict[str, Any]]:
+def _infer(command: list[str], deadline: float) -> list[dict[str, Any]]:
     """Runs the model twice, because some faulty designs work once after each boot."""
     runs: list[dict[str, Any]] = []
-    command = ["xdputil", "benchmark", xmodel, "1", "-i", str(subgraph)]
     while len(runs) < 2:
         seconds = max(deadline - time.monotonic(), 0)
         status, text = call(*BRIEFLY, *command, timeout=seconds)

@@ -9,6 +9,7 @@ import re
 import shutil
 from typing import Any, Iterable
 
+from .. import kria
 from ..commands import call
 from ..machine import Machine
 from ..protocol import Entry, from_wire
@@ -38,12 +39,14 @@ ELF_MACHINE = slice(18, 20)
 def main(
     prefix: str, entries: list[dict[str, Any]], clips: list[str], xmodels: list[str], seconds: float
 ) -> dict[str, Any]:
+    if (machine := Machine(prefix)).is_kria_on_ubuntu:
+        os.environ.update(kria.runtime(machine))
     return {
         "flaws": [_flaw(from_wire(Entry, entry)) for entry in entries],
         # One at a time, since a bad clip may crash the decoder.
         "decodings": {clip: decode(prefix, [clip], seconds) for clip in clips},
-        "fingerprints": {path: _fingerprint(prefix + path) for path in xmodels},
-        "cameras": Machine(prefix).cameras(),
+        "fingerprints": {path: fingerprint(prefix + path) for path in xmodels},
+        "cameras": machine.cameras(),
     }
 
 
@@ -56,7 +59,7 @@ def decode(prefix: str, clips: list[str], seconds: float) -> dict[str, Any] | No
     return {"status": status, "text": text[-600:], "decoded": sorted(decoded), "failed": failed}
 
 
-def _fingerprint(path: str) -> int | None:
+def fingerprint(path: str) -> int | None:
     """Returns None for a damaged file, or one with no part for a DPU."""
     try:
         return next((it.fingerprint for it in read_subgraphs(path) if it.device == "DPU"), None)
