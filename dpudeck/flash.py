@@ -119,6 +119,13 @@ async def flash(request: FlashRequest, emit: Emit, asker: Asker) -> FlashResult:
             names = ", ".join(image.name for image, _ in images)
             which = "The" if len(images) == 1 else "Each card's"
             then = f"{which} image ({names}) is then written and read back."
+            # A card holds a little less than its label says.
+            then += "".join(
+                f" It asks for a card of {image.card_gb} GB, which {drives[n].path} is not."
+                for image, cards in images
+                for n in cards
+                if drives[n].size < 0.9e9 * image.card_gb
+            )
             situation = "\n\n".join(filter(None, (erase_warning(fit), then, who)))
             check = stack.enter_context(checking_ahead(images[0][0], request.member))
             question = f"Erase {plural(len(fit), 'card')}?"

@@ -59,12 +59,16 @@ class FetchRequest(Request, frozen=True):
 
 
 class FetchResult(Result, frozen=True):
-    """`need` is what a card must hold. `not_writable` says why the file cannot go on one."""
+    """`need` is what a card must hold. `not_writable` says why the file cannot go on one.
+
+    `xz_check` is the check of its own that an xz file has passed.
+    """
 
     path: Path | None = None
     md5: str = ""
     matched: str = ""
     need: int = 0
+    xz_check: str = ""
     not_writable: DeckError | None = None
     clips: list[Path] = []
 
@@ -97,8 +101,10 @@ async def fetch(request: FetchRequest, emit: Emit, asker: Asker) -> FetchResult:
         try:
             need = fetched.image(emit=emit, cancel=cancel).need
         except Refused as error:
+            if fetched.is_own_evidence and error.kind != "several-images":
+                raise
             return FetchResult(fetched.path, fetched.md5, fetched.matched, not_writable=error)
-        return FetchResult(fetched.path, fetched.md5, fetched.matched, need)
+        return FetchResult(fetched.path, fetched.md5, fetched.matched, need, fetched.xz_check)
 
     return await stoppable(get)
 

@@ -21,7 +21,7 @@ from flasher.image.layout.table import read_table
 from flasher.old_secrets import OldSecrets, search_cards
 from flasher.ready.editor import patches_for
 from flasher.source.arriving import Arriving
-from flasher.source.cached import cached, slot_for
+from flasher.source.cached import cached, distrust, slot_for
 from flasher.source.fetch import Fetched, Matched, announced, fetch, judge_download, size_at_hand
 from flasher.source.naming import Source
 from flasher.write_plan import WritePlan
@@ -209,10 +209,17 @@ def streamed(
         slot = slot_for(source)
         with exclusive(slot.folder, emit, cancel):
             if not cached(source):  # another copy of the app may just have finished it
-                with contextlib.closing(_Streamed(source, slot, member, emit, cancel)) as download:
-                    if download.begin():
-                        yield download
-                        return
+                download = _Streamed(source, slot, member, emit, cancel)
+                try:
+                    with contextlib.closing(download):
+                        if download.begin():
+                            yield download
+                            return
+                except DeckError as error:
+                    is_bad = error.kind in ("damaged-image", "incomplete-image")
+                    if is_bad and not source.checksum and (path := cached(source)):
+                        distrust(path)
+                    raise
     yield None
 
 

@@ -22,6 +22,8 @@ class PublishedImage(Table, frozen=True):
     form_file: str = ""
     # Of the download in bytes, where it is known.
     size: int = 0
+    # The card that its publisher asks for, where that is more than the image itself needs.
+    card_gb: int = 0
 
 
 class Dpu(Table, frozen=True):

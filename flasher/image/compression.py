@@ -28,6 +28,9 @@ _LONGEST_SEARCH = 64 << 20
 _LONGEST_BLANK, _BLANK_RATIO = 256 * 1024, 1000
 _XZ_HEADER = 12
 _STATES_SIZES = 0xC0
+# By the last byte of a stream's flags. liblzma passes over any other kind without a word.
+_XZ_CHECKS = {b"\x01": "CRC32", b"\x04": "CRC64", b"\x0a": "SHA-256"}
+NO_CHECK = "none"
 
 # A splitter takes its source at the start of a stream and leaves it just past the end. It returns
 # False, with the source unmoved, for a stream that has to be unpacked in one piece.
@@ -76,7 +79,9 @@ def _has_stream(kind: str, source: Input) -> bool:
     """Moves to the next stream, past padding. OpenWrt and others end a file with metadata."""
     while (padding := source.peek(1)) in (b"\0", b"\xff"):
         source.put_back(bytes(source.some()).lstrip(padding))
-    if compression_of(source.peek(8)) == kind:
+    if compression_of(start := source.peek(8)) == kind:
+        if kind == "xz" and isinstance(source, FileInput):
+            source.xz_checks.add(_XZ_CHECKS.get(start[7:], NO_CHECK))
         return True
     trailer, magic = source.peek(_LONGEST_TRAILER + 1), _MAGIC[kind]
     if trailer and magic.startswith(trailer):

@@ -98,16 +98,19 @@ class FileInput(Input):
     """An input that can also be read at other places, by other threads.
 
     `block(n)` returns the file's nth CHUNK. `size` is None while the file is still downloading.
+    `xz_checks` gathers the kind of check of each xz stream that any of the readers has met.
     """
 
     def __init__(self, name: str, block: Callable[[int], bytes], size: int | None) -> None:
         super().__init__(name, ())
         self.size = size
+        self.xz_checks: set[str] = set()
         self._block = block
 
     def at(self, position: int) -> "FileInput":
         other = FileInput(self.name, self._block, self.size)
         other.position, other._ahead = self.position, self._ahead
+        other.xz_checks = self.xz_checks
         other.seek(position)
         return other
 

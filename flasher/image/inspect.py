@@ -159,7 +159,8 @@ class Trial:
         cancel: CancelFlag,
         passing: Passing = as_it_is,
     ) -> None:
-        self.contents = Contents(file.input(cancel), member, passing)
+        source = file.input(cancel)
+        self.contents, self.xz_checks = Contents(source, member, passing), source.xz_checks
         self.measured: dict[str, WholeImage] = {}
         self._file, self._member, self._checksum = file, member, checksum
         self._emit, self._cancel = emit, cancel
@@ -176,6 +177,8 @@ class Trial:
         """Goes through what is left of the file."""
         while found := self.next_image():
             self.measure(*found, sound=sound)
+        findings = self._file.findings
+        findings.xz_checks = tuple(sorted({*findings.xz_checks, *self.xz_checks}))
 
     def measure(
         self, candidate: ImageCandidate, chunks: Iterator[bytes], *, sound: bool = False

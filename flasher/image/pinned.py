@@ -47,12 +47,16 @@ class WholeImage(msgspec.Struct):
 
 
 class FileFindings(Versioned):
-    """What is known of a file: its own sums by algorithm, and images by the name asked for."""
+    """What is known of a file: its own sums by algorithm, and images by the name asked for.
+
+    `xz_checks` are the kinds of check that an xz file has passed, as its streams may differ.
+    """
 
     stamp: tuple[int, ...] = ()
     pins: dict[int, int] = msgspec.field(default_factory=dict)
     sums: dict[str, str] = msgspec.field(default_factory=dict)
     images: dict[str, WholeImage] = msgspec.field(default_factory=dict)
+    xz_checks: tuple[str, ...] = ()
 
 
 class PinnedFile:

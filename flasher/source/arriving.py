@@ -1,21 +1,24 @@
 """A download that is checked while it arrives, so that nothing need be read again afterwards."""
 
 import contextlib
+import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from assets.core.errors import Cancelled, DeckError
 from assets.core.events import CancelFlag, Emit, Event, Progress, ignore
+from assets.core.links import url_name
 from assets.net.cache import CacheEntry, Slot
 from assets.net.checksum import algorithm_of
 from flasher.image.archive import Contents
-from flasher.image.formats import archive_of
+from flasher.image.formats import BadImage, archive_of
 from flasher.image.inspect import Trial
 from flasher.image.pinned import CHECKING, PinnedFile, StoredFile
 from flasher.source.naming import Source
 
 NAP_SECONDS = 0.01
+DOWNLOAD_ANEW = "Try again, which downloads it anew. If it fails again, tell its publisher."
 
 
 class Arriving:
@@ -32,7 +35,7 @@ class Arriving:
         self._transfer = slot.transfer(source.url, emit, self._stop)
         self._pool = ThreadPoolExecutor(1)
         self._whole = self._pool.submit(slot.fill, source.url, self._transfer)
-        self._file = PinnedFile(source.name, self.read)
+        self._file = PinnedFile(url_name(source.url), self.read)
         self.trial = Trial(self._file, member, source.checksum, self._report, cancel)
         self._summing = threading.Thread(target=self._sum, args=[source.checksum], daemon=True)
         self._summing.start()
@@ -59,10 +62,21 @@ class Arriving:
         raise Cancelled
 
     def finish(self) -> tuple[CacheEntry, StoredFile]:
-        """Waits for the whole file. What is wrong with its content is for `inspect` to say."""
-        with contextlib.suppress(DeckError):
+        """Waits for the whole file. What is wrong with its content is for `inspect` to say.
+
+        But a board's xz with no checksum is given up at its first fault, which nothing can excuse.
+        """
+        try:
             self.trial.run()
             self.trial.verdict()
+        except BadImage as error:
+            if self._source.is_own_evidence and self.trial.xz_checks and error.remedy == "new copy":
+                self.close()
+                shutil.rmtree(self._slot.folder, ignore_errors=True)
+                error.fix = DOWNLOAD_ANEW
+                raise
+        except DeckError:
+            pass
         entry = self._wait()  # raises again if it was the download that failed
         self._summing.join()
         stored = StoredFile.at(self._slot.path(entry))

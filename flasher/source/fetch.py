@@ -15,11 +15,12 @@ from assets.net.cache import CacheEntry, Slot, images_dir, stamp
 from assets.net.checksum import algorithm_of, sum_beside
 from assets.net.download import exclusive
 from assets.system.awake import awake
+from flasher.image.compression import NO_CHECK
 from flasher.image.formats import AGAIN, BadImage
 from flasher.image.inspect import CardImage, inner_sums, inspect
 from flasher.image.pinned import StoredFile
 from flasher.source import licence_form
-from flasher.source.arriving import Arriving
+from flasher.source.arriving import DOWNLOAD_ANEW, Arriving
 from flasher.source.cached import cached, distrust, slot_for, slots_for
 from flasher.source.naming import Source
 
@@ -50,6 +51,13 @@ _AS_PUBLISHED = (
     "Its checksum matches, so it was published like this: tell its publisher. If it is an archive,"
     " 7-Zip may still unpack it."
 )
+_XZ_PASSED = (
+    "{0} matches. That is the only evidence: it shows that the file is whole, not who made it"
+)
+_NO_XZ_CHECK = (
+    "was left out when the file was packed, so nothing shows that the image is undamaged",
+    "Ask its publisher for a checksum, and give that.",
+)
 
 
 class Mismatch(Refused):
@@ -65,7 +73,7 @@ class Mismatch(Refused):
 class Fetched(Struct, frozen=True):
     """A checked file. `md5` is its own, if known. `matched` says what `checksum` belongs to.
 
-    `members` are the images in the file that have that sum.
+    `members` are the images in the file that have that sum. `is_own_evidence` is the source's.
     """
 
     file: StoredFile
@@ -74,33 +82,48 @@ class Fetched(Struct, frozen=True):
     matched: Matched = ""
     members: tuple[str, ...] = ()
     sum_file: Path | None = None
+    is_own_evidence: bool = False
 
     @property
     def path(self) -> Path:
         return self.file.path
 
     @property
+    def xz_check(self) -> str:
+        """The check that all of an xz file has passed, once `image` has returned. Else empty."""
+        checks = self.file.findings.xz_checks
+        return "" if NO_CHECK in checks else " and ".join(checks)
+
+    @property
     def verdict(self) -> str:
         """What may be said of a faithful copy. With no sum, the image itself may be damaged."""
-        return "Verified" if self.matched else "Verified as a copy (the image has no checksum)"
+        passed = f", but passed xz's own {self.xz_check}" if self.xz_check else ""
+        copy = f"Verified as a copy (the image has no checksum{passed})"
+        return "Verified" if self.matched else copy
 
     def image(self, member: str = "", *, emit: Emit = ignore, cancel: CancelFlag) -> CardImage:
         """Returns the image in the very bytes that were checked."""
-        sound = self.matched == "archive"
+        sound, downloaded = self.matched == "archive", self.path.is_relative_to(images_dir())
         try:
             image = inspect(self.file, member, emit, cancel, sound=sound)
         except BadImage as error:
             if error.remedy == "new copy" and sound:
                 error.fix = _AS_PUBLISHED
             # With no sum, and a server that states no length, only this shows a cut download.
-            if error.remedy == "new copy" and not self.matched:
+            if (error.remedy == "new copy" or self.is_own_evidence) and not self.matched:
                 distrust(self.path)
-            if error.remedy == "command" and self.path.is_relative_to(images_dir()):
+            if self.is_own_evidence and error.remedy in ("new copy", "other") and downloaded:
+                error.fix = DOWNLOAD_ANEW
+            if error.remedy == "command" and downloaded:
                 error.fix += f" The download is {self.path}"
             raise
         if self.matched == "image" and image.member not in self.members:
             found = f"that is {self.members[0]}'s, not {image.member}'s."
             raise Mismatch(self.checksum, found, self.sum_file, "Give the sum of that image.")
+        if self.xz_check and not self.matched:
+            emit(Step("xz's own check", "done", _XZ_PASSED.format(self.xz_check)))
+        elif self.file.findings.xz_checks and not self.matched:
+            emit(Step("xz's own check", "warning", *_NO_XZ_CHECK))
         return image
 
 
@@ -130,14 +153,16 @@ def announced(source: Source, fetched: Fetched, emit: Emit) -> Fetched:
         emit(Step("Checksum", "skipped", "none was given, and none for it lies beside the image"))
     elif source.form_file:
         emit(licence_form.what_was_checked(source, fetched.path))
+    elif source.is_own_evidence:
+        emit(Step("Checksum", "skipped", "none is published for this image"))
     else:
         emit(Step("MD5", "skipped", f"none was given; the file's is {fetched.md5}"))
-    return fetched
+    return structs.replace(fetched, is_own_evidence=source.is_own_evidence and not fetched.checksum)
 
 
 def adopt(source: Source, saved: Path, *, emit: Emit = ignore, cancel: CancelFlag) -> Fetched:
     """Takes a file from a browser as the source's download. It stays where it is."""
-    if source.form_file:
+    if source.form_file or source.is_own_evidence:
         licence_form.refuse_other_image(source, saved)
     return announced(source, _adopt(source, saved, emit, cancel), emit)
 

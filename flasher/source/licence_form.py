@@ -6,6 +6,7 @@ from pathlib import Path
 from assets.catalog.boards import all_releases
 from assets.core.errors import DeckError, ErrorKind, Refused
 from assets.core.events import Step
+from assets.core.links import url_name
 from flasher.source.naming import Source
 
 KIND: ErrorKind = "licence-form"
@@ -16,7 +17,7 @@ UNFINISHED = (".part", ".crdownload", ".download")
 
 
 def _stem(name: str) -> str:
-    return name.lower().removesuffix(".gz").removesuffix(".img")
+    return name.lower().partition(".img")[0].removesuffix(".gz")
 
 
 def _named_like(source: Source, folder: Path) -> list[Path]:
@@ -61,11 +62,14 @@ def refuse_other_image(source: Source, saved: Path) -> None:
 
     With no checksum, only its name tells one board's image from another's.
     """
+    own = source.form_file or url_name(source.url)
     for model in all_releases():
-        other = model.image.form_file
-        if other and other != source.form_file and saved.name.lower().startswith(_stem(other)):
+        image = model.image
+        other = image.form_file or url_name(image.url)
+        is_other = other != own and not image.md5 and ".img" in other
+        if is_other and saved.name.lower().startswith(_stem(other)):
             message = f"{saved.name} is the image for the {model.title}, not the {source.name}."
-            raise Refused("wrong-image", message, f"Choose {model.id}, or get {source.form_file}.")
+            raise Refused("wrong-image", message, f"Choose {model.id}, or get {own}.")
 
 
 def what_was_checked(source: Source, saved: Path) -> Step:

@@ -26,6 +26,14 @@ class Source(Struct, frozen=True):
     size: int = 0
     # The file beside the image that `checksum` came from, if the user gave none.
     sum_file: Path | None = None
+    # The catalogue has this image, but no checksum for it.
+    no_published_sum: bool = False
+    card_gb: int = 0
+
+    @property
+    def is_own_evidence(self) -> bool:
+        """Whether only the file itself can show that a board's image has arrived whole."""
+        return self.no_published_sum and not self.checksum
 
     def with_sum_beside(self, image: Path) -> "Source":
         """Takes the sum that lies beside this copy of the image, unless one is known."""
@@ -36,7 +44,8 @@ class Source(Struct, frozen=True):
 
 def board_source(model: BoardModel) -> Source:
     image = model.image
-    return Source(model.title, image.url, None, image.md5.lower(), image.form_file, image.size)
+    source = Source(model.title, image.url, None, image.md5.lower(), image.form_file, image.size)
+    return structs.replace(source, no_published_sum=not image.md5, card_gb=image.card_gb)
 
 
 def parse_source(text: str, checksum: str | None = None) -> Source:
@@ -49,7 +58,10 @@ def parse_source(text: str, checksum: str | None = None) -> Source:
     if model := find_model(text) or forms.get(text.strip()):
         source = board_source(model)
     elif re.match(r"\s*https?://", text, re.IGNORECASE):
-        source = Source(url_name(text.strip()), text.strip())
+        # Boards may share a link, so it is named for none of them.
+        unsummed = {model.image.url for model in all_releases() if not model.image.md5}
+        url = text.strip()
+        source = Source(url_name(url), url, no_published_sum=url in unsummed)
     else:
         path = typed_file(text)
         source = Source(path.name, path=path)

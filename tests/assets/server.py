@@ -9,10 +9,11 @@ from urllib.parse import parse_qs, urlsplit
 
 PAGE = b"<!DOCTYPE html><html><body>Shared with you</body></html>"
 FILE = "/sites/ET-Downloads/Shared Documents/card.zip"
+NAMED = 'attachment; filename="card.zip"'
 
 
 class Server(ThreadingHTTPServer):
-    """`/card.zip` is the file. `/share` and `/library` lead to it as SharePoint does."""
+    """`/card.zip` or any xz is the file. `/share` and `/library` lead to it as SharePoint does."""
 
     def __init__(self, data, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -67,6 +68,7 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(self.server.status, {"Retry-After": self.server.retry_after})
         elif (
             parts.path == "/card.zip"
+            or parts.path.endswith(".xz")
             or (guest and parts.path.startswith("/:u:/") and query.get("download") == ["1"])
             or (guest and parts.path.endswith("/download.aspx") and query["SourceUrl"] == [FILE])
         ):
@@ -91,7 +93,7 @@ class Handler(BaseHTTPRequestHandler):
             return
         headers = {
             "Content-Length": len(data) - start,
-            "Content-Disposition": 'attachment; filename="card.zip"',
+            "Content-Disposition": None if self.path.endswith(".xz") else NAMED,
         }
         if server.etags:
             headers["ETag"] = f'"{server.md5}"'

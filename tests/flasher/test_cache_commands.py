@@ -38,9 +38,11 @@ def test_fetch_list_and_clean(server):
         ("u96v2", "absent"),
         ("uz7ev", "absent"),
         ("uz3eg", "absent"),
+        *((f"kv260@{release}", "absent") for release in ("3.0", "2.5", "2.0", "ubuntu")),
+        ("kr260", "absent"),
         *(
             (f"{board}@{release}", "absent")
-            for board in ("kv260", "zcu102", "zcu104")
+            for board in ("zcu102", "zcu104")
             for release in ("3.0", "2.5", "2.0")
         ),
         (None, "ready"),

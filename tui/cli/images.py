@@ -31,11 +31,11 @@ member_option = click.option(
 async def images(out: Output, request: dpudeck.images.ImagesRequest) -> None:
     """List each board's card image, and whatever else is in the cache."""
     result = await out.call(dpudeck.images.images, request)
-    cells = zip(result.images, result.fields()["images"], strict=True)
-    out.table(
-        ["Board", "Image", "State", "MD5"],
-        [[row.board or "-", row.source.name, row.status, more["md5"] or ""] for row, more in cells],
-    )
+    rows = []
+    for row, more in zip(result.images, result.fields()["images"], strict=True):
+        md5 = "none published" if row.source.is_own_evidence else more["md5"] or ""
+        rows.append([row.board or "-", row.source.name, row.status, md5])
+    out.table(["Board", "Image", "State", "MD5"], rows)
     out.say(f"\nThe cache is {result.cache}.")
 
 

@@ -156,7 +156,7 @@ class ImagesScreen(DeckScreen):
         names = (literal(f"{row.source.name:{width}.{width}}   ", "bold") for row in rows)
         self._list.set_options(n + row.status for n, row in zip(names, rows, strict=True))
         self._list.highlighted = min(at, len(rows) - 1)
-        held = _room(row.item for row in rows if row.item)
+        held = _room({row.item for row in rows if row.item})  # boards may share an image
         self._list.border_title = f"The cache holds {held}"
 
     async def _listed(self) -> list[ListedImage]:

@@ -209,8 +209,9 @@ class ImageFetcher(Vertical):
         self._by_hand.display = False
         assert result.path, "only clips have none"
         self._outcome = "The image is ready."
-        if source.form_file and not source.checksum:
-            self._outcome = "The image is whole. It has no published checksum."
+        if source.is_own_evidence and not result.matched:
+            passed = f", but passed xz's own {result.xz_check}" if result.xz_check else ""
+            self._outcome += f" It has no published checksum{passed}."
         self.post_message(self.Ready(image, result.path, need))
 
     def take_over(self, image: NamedImage, error: DeckError) -> None:

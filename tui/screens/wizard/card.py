@@ -32,7 +32,8 @@ class ImageStep(WizardStep):
 
     def on_image_fetcher_ready(self, ready: ImageFetcher.Ready) -> None:
         self.journey.image = ready
-        if ready.image.source.form_file and self.display:
+        source = ready.image.source
+        if (source.form_file or source.is_own_evidence) and self.display:
             # The user should read how little could be checked.
             self.shown()
         else:
@@ -44,12 +45,14 @@ class ImageStep(WizardStep):
 
 
 class CardStep(WizardStep):
-    DEFAULT_CSS = "CardStep #download { dock: bottom; height: 1; }"
+    DEFAULT_CSS = "CardStep #download { dock: bottom; height: auto; max-height: 2; }"
 
     def compose(self) -> ComposeResult:
         self._elsewhere = not (self.wizard.session.simulated or WRITES_CARDS)
         question = "Write the card with another program" if self._elsewhere else WHICH
         yield Plain(question, classes="question")
+        if gigabytes := self.model.image.card_gb:
+            yield Plain(f"This image asks for a card of {gigabytes} GB or more.")
         yield Plain(id="download", classes="muted")
         if not self._elsewhere:
             yield DrivePicker(self.wizard.session, source=self.model.id)
