@@ -48,6 +48,7 @@ class SerialLink(Link):
         if not self.port.is_open:
             await self._lock.take(login.emit)
             await self.port.open()
+        login.choose(self.where.user)
         await Boot(self.port, login).reach_shell()
         self.port.burst, self._length = BURST, LONGEST
         async with self._turn:

@@ -6,6 +6,7 @@ import secrets
 from collections import deque
 
 from assets.catalog import advice
+from assets.catalog.boards import find_model, platform_of
 from assets.core.errors import DeckError, Refused
 from assets.core.events import Event, Step
 from assets.core.text import plain, sentences
@@ -13,10 +14,11 @@ from assets.system import clock
 from demos.link import frames
 from demos.link.base import IF_SILENT, LinkDown
 from demos.link.discovery import is_jtag
-from demos.link.login import NOT_YET, Login, other_account
+from demos.link.login import NOT_YET, UBUNTU, Login, other_account
 from demos.link.port import Port
 from demos.link.prompts import CURSOR, Prompts, Queries, last_words, question_in, shown_lines
-from demos.results.scan import from_log
+from demos.results.scan import Problem, from_log
+from demos.results.stages import OLD_FIRMWARE, UBUNTU_BOOT
 
 # U-Boot's countdown prints once a second, and any byte stops it. So listen for longer first.
 LISTEN = 1.3
@@ -30,6 +32,8 @@ MOST_NAMES = 5
 MOST_PROMPTS = 40
 # Seconds without a byte after which a boot counts as stuck. First boot makes keys in silence.
 STUCK_AFTER = 90.0
+# A healthy KR260 has been silent for 140 s while Ubuntu started.
+UBUNTU_PATIENCE = 3
 LOADER_QUIET = 30.0
 WIFI_QUIET = 30.0
 # Enough for a whole boot, in which to look for the cause if it fails.
@@ -37,6 +41,7 @@ KEPT_LINES = 1500
 TOLD_ALREADY = ("kernel-panic", "stuck-in-u-boot", "boot-loop")
 INTERRUPT_AFTER, GIVE_UP_AFTER = 15.0, 300.0
 KILL_LINE, INTERRUPT, SUSPEND, RESUME_OUTPUT = b"\x15", b"\x03", b"\x1a", b"\x11"
+END_OF_FILE = b"\x04"
 ENTER = RESUME_OUTPUT + KILL_LINE + b"\r"
 
 LOADER = r"First Stage Boot Loader|BL31: |(?<![^\r\n])U-Boot 20\d\d|stop autoboot|\x08{3} ?\d"
@@ -46,6 +51,7 @@ KERNEL = (
     r"|systemd \S+ running in system mode|Welcome to PetaLinux"
 )
 U_BOOT = r"(?<![^\r\n])ZynqMP> "
+UBUNTU_LOGIN = re.compile(r"(?m)^Ubuntu \d\d\.\d\d|^kria login: ")
 SIGNS = re.compile(
     "|".join(
         f"(?P<{name}>{pattern})"
@@ -75,18 +81,26 @@ class Boot:
     def __init__(self, port: Port, login: Login) -> None:
         self._port, self._login = port, login
         self._address = port.address
-        self._prompts = Prompts(login, port.address, login.passwords(port.address))
+        self._prompts = self._new_prompts()
         self._queries = Queries()
         # All that came since the last password, and whether a name was the last thing typed.
         self._said, self._named = "", False
         self._phase = "unknown"
         self._text = self._line = self._last_line = ""
         self._began = self._heard = self._poked = clock.now()
-        self._alive = self._suspended = False
+        self._alive = self._suspended = self._asked_for_banner = False
+        self._ubuntu = bool(login.model and platform_of(login.model).ubuntu)
+        # Old boot firmware, and when the last line came. Silence is no guide: a tty may echo.
+        self._firmware: Problem | None = None
+        self._printed = self._began
         self._pokes = self._resumes = self._resets = self._names = self._entries = 0
         # Its output differs from its echo, so only a shell can give it.
         self._proof = f"deck{secrets.token_hex(3)}"
         self._lines: deque[str] = deque(maxlen=KEPT_LINES)
+
+    def _new_prompts(self) -> Prompts:
+        passwords = self._login.passwords(self._address, lambda: self._phase != "unknown")
+        return Prompts(self._login, self._address, passwords)
 
     async def reach_shell(self) -> None:
         while True:
@@ -115,10 +129,19 @@ class Boot:
         self._said = self._said[-4000:] + text
         *lines, self._line = (self._line + text)[-8192:].split("\n")
         for line in filter(None, map(self._shown, lines)):
-            self._last_line = line
+            self._last_line, self._printed = line, self._heard
             self._lines.append(line)
             if self._phase != "unknown":
                 self._login.emit(ConsoleLine(line))
+            if not self._firmware and re.search(UBUNTU_BOOT, line):
+                self._ubuntu = True
+                self._check_firmware()
+
+    def _check_firmware(self) -> None:
+        """Warns at once, since the stall itself shows only after a long wait."""
+        if (problem := from_log(self._lines)) and problem.kind == OLD_FIRMWARE:
+            self._firmware = problem
+            self._login.emit(Step("Boot firmware", "warning", problem.message, problem.fix))
 
     def _shown(self, line: str) -> str:
         line = plain(line.encode("latin-1").decode(errors="replace")).strip()
@@ -155,6 +178,11 @@ class Boot:
     async def _answer_question(self) -> None:
         line, question = self._cursor_line(), question_in(self._said)
         if re.search(r"login: \Z", line) and await self._stands(line, SETTLE):
+            if self._firmware:
+                self._firmware = None
+                self._login.emit(Step("Boot firmware", "done", "old, but this card boots"))
+            if self._login.guessing_root and not await self._settle_account(line):
+                return
             if NOT_YET.search(self._said):
                 self._enter("kernel")
                 self._said = ""
@@ -181,6 +209,18 @@ class Boot:
                 self._prompts.mark_sent(question)
                 self._said, self._names = "", 0
 
+    async def _settle_account(self, prompt: str) -> bool:
+        """Returns False if the banner has yet to come, which a getty prints only as it starts."""
+        known = self._login.model or find_model(prompt.partition(" ")[0])
+        if UBUNTU_LOGIN.search("\n".join([*self._lines, prompt])):
+            self._login.use(UBUNTU)
+            self._prompts = self._new_prompts()
+        elif not (known or self._asked_for_banner or self._phase != "unknown"):
+            self._asked_for_banner = True
+            await self._send(KILL_LINE + END_OF_FILE)
+            return False
+        return True
+
     def _cursor_line(self) -> str:
         return shown_lines(self._said)[-1]
 
@@ -202,7 +242,7 @@ class Boot:
 
     def _with_cause(self, message: str, fix: str) -> tuple[str, str]:
         """Adds the first fault that the boot printed, whose advice is then the better one."""
-        problem = from_log([*self._lines, self._shown(self._line)])
+        problem = self._firmware or from_log([*self._lines, self._shown(self._line)])
         if not problem or problem.kind in TOLD_ALREADY:
             return message, fix
         quoted = "" if problem.line in message else f"\n  {problem.line}"
@@ -244,7 +284,11 @@ class Boot:
         if "AP setup" in self._line + self._last_line and quiet > WIFI_QUIET:
             fix = "Power-cycle the board. If it stops there again, its Wi-Fi module may be faulty."
             raise LinkDown("hung", "The boot is waiting for Wi-Fi, which has not come up.", fix)
-        if self._alive and (quiet > STUCK_AFTER or spent > GIVE_UP_AFTER + self._login.patience):
+        if self._firmware and now - self._printed > STUCK_AFTER:
+            raise self._firmware.error()
+        slow = UBUNTU_PATIENCE if self._ubuntu and self._phase == "kernel" else 1
+        late = spent > slow * GIVE_UP_AFTER + self._login.patience
+        if self._alive and (quiet > slow * STUCK_AFTER or late):
             fix = "Power-cycle the board. If it stops there again, write the card again."
             message = f"No login came. The last line: {self._last_line}"
             raise LinkDown("hung", *self._with_cause(message, fix))

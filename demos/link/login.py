@@ -1,9 +1,11 @@
 """Who logs in, with which key and passwords, and who is asked when none works."""
 
+import asyncio
+import itertools
 import os
 import re
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,10 +15,11 @@ from msgspec import Struct
 from assets.catalog.boards import BoardModel
 from assets.core.asking import NOBODY, Asker
 from assets.core.errors import DeckError
-from assets.core.events import Emit, Note, ignore
+from assets.core.events import Emit, Note, Step, ignore
 from assets.core.text import plain
 from assets.files.paths import config_dir
 from assets.files.store import Store, Versioned, write_whole
+from assets.system import clock
 from demos.link.address import Address
 
 if TYPE_CHECKING:
@@ -29,6 +32,10 @@ BARRED = re.compile(r"(?i).*account (has |is )?(currently )?(expired|locked|not 
 # What systemd has PAM say to every account but root, for a part of each boot and shutdown.
 NOT_YET = re.compile(r"System is (booting up|going down)")
 NEW_PASSWORD_VARIABLE = "DPUDECK_NEW_PASSWORD"
+# Ubuntu locks root. This is its stock account, and that account's first password.
+UBUNTU = "ubuntu"
+# Seconds by which a new card's login prompt may come before cloud-init sets that password.
+FIRST_BOOT, RETRY_EVERY = 180.0, 5.0
 # Nothing that looks like another character, or needs Shift.
 _ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 
@@ -94,7 +101,9 @@ def kept_password(emit: Emit) -> str:
         groups = ("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(4))
         with file.edit() as kept:
             password = kept.password = kept.password or "-".join(groups)
-    emit(Note(f"Root's new password is kept in {file.path}, which only you can read."))
+    emit(
+        Note(f"dpudeck's own password for boards is kept in {file.path}, which only you can read.")
+    )
     return password
 
 
@@ -108,18 +117,37 @@ class Login:
     emit: Emit = ignore
     # Seconds to wait for the first sign of life.
     patience: float = 8
-    # Where it is known beforehand, for advice.
+    # Where it is known beforehand, for its account and for advice.
     model: BoardModel | None = None
+    # Whether the user chose the account.
+    named: bool = False
+
+    def choose(self, named: str) -> None:
+        """Takes the account that the user named, if any, and otherwise the model's."""
+        self.named = bool(named)
+        self.use(named or (self.model.user if self.model and self.user == "root" else self.user))
+
+    def use(self, user: str) -> None:
+        self.user = user
+        if self.model and user == self.model.user:
+            self.default = self.model.password
+        elif user == UBUNTU:
+            self.default = UBUNTU
+
+    @property
+    def guessing_root(self) -> bool:
+        """Whether a sign of Ubuntu should change the account."""
+        return self.user == "root" and not self.named
 
     def stored(self) -> list[str]:
         found = dict.fromkeys((self.known, os.environ.get(PASSWORD_VARIABLE), self.default))
         return [password for password in found if password is not None]
 
-    async def passwords(self, address: Address) -> AsyncIterator[str]:
+    async def passwords(self, address: Address, booted: Callable[[], bool]) -> AsyncIterator[str]:
         """Yields the passwords for a console twice, as it can lose a byte, then asks.
 
         Only a console gets those that a lock-down sets. Over SSH dpudeck's key does their job, and
-        the host may be anyone's.
+        the host may be anyone's. `booted` tells whether the board has only just come up.
         """
         stored = self.stored()
         for password in stored:
@@ -128,8 +156,22 @@ class Login:
         kept = [password for password in ours if password and password not in stored]
         for password in kept + stored + kept:
             yield password
+        if self.user == UBUNTU and booted() and await self._waits_for_first_boot():
+            deadline = clock.now() + FIRST_BOOT
+            for password in itertools.cycle(stored + kept):
+                if clock.now() > deadline:
+                    break
+                await asyncio.sleep(RETRY_EVERY)
+                yield password
         async for password in self.typed(address):
             yield password
+
+    async def _waits_for_first_boot(self) -> bool:
+        question = f"The board refuses the password for {self.user}. A new card may do so at first."
+        options = "The card is new: keep trying", "Type the password, or use another account"
+        if waits := await self.asker.choose(question, options) != 1:
+            self.emit(Step("Boot", "running", "waiting for Ubuntu to set its account up"))
+        return waits
 
     async def own_passwords(self, address: Address) -> AsyncIterator[str]:
         """Yields those for an account that has logged in. Root's default is no other's."""
@@ -147,9 +189,11 @@ class Login:
             return []
 
     async def typed(self, address: Address) -> AsyncIterator[str]:
+        guessed = self.user == UBUNTU and not self.named
+        hint = "To use another account, give no password.\n" if guessed else ""
         for _ in range(PROMPTS):
-            typed = await self.asker.password(f"Password for {self.user} at {address}")
-            if typed is None:
+            typed = await self.asker.password(f"{hint}Password for {self.user} at {address}")
+            if typed is None or (guessed and not typed):
                 return
             yield typed
 
@@ -165,6 +209,9 @@ class Login:
             barred = "not allow root over SSH" if ssh else "have root locked"
             fix += f" If it was right, the image may {barred}. {other_account(address)}"
             fix += " The serial console may let root in." if ssh else ""
+        elif self.user == UBUNTU:
+            fix += " A new card may need a few minutes before it takes any."
+            fix += f" For another account, use the address {address._replace(user='USER')}."
         return DeckError("login-refused", message, fix)
 
 

@@ -4,6 +4,7 @@ It runs once for each connection. A `sudo` for each command would check the pass
 the card's log, several times a second for as long as a demo is watched.
 """
 
+import contextlib
 import re
 from shlex import quote
 
@@ -34,7 +35,7 @@ async def log_in(link: Link, login: Login) -> None:
     link.account = answer.output.rpartition("=")[2].strip()
     if not answer.status:
         return
-    login.user = link.account
+    login.use(link.account)
     try:
         await _sudo(link, login)
     except DeckError as error:
@@ -55,15 +56,23 @@ async def _sudo(link: Link, login: Login) -> None:
     # ends, or commands might later run there, without root.
     script = f"LANGUAGE=en sudo -kH sh -c {program}; echo sudo-ended-$?; exit"
     prompts = Prompts(login, link.where)
-    async with link.root_terminal(script) as terminal:
-        said = await converse(terminal, prompts, f"{_BEGAN}|{_ENDED}")
-        if _BEGAN not in said:
-            words = last_words(re.split(_ENDED, said)[0]) or "nothing"
-            fix = "Log in as root, or as an account that may use sudo."
-            raise _no_root(login, f"It said: {words.rstrip('.')}.", fix)
+    said = ""
+    while _BEGAN not in said:
+        with contextlib.suppress(PasswordExpired):
+            async with link.root_terminal(script) as terminal:
+                said = await converse(terminal, prompts, f"{_BEGAN}|{_ENDED}")
+                if _BEGAN not in said:
+                    raise _failure(login, prompts, re.split(_ENDED, said)[0])
     prompts.keep()
     if (await link.run(_WHO)).status:
         raise _no_root(login, "Its shell ended at once.", "Try again.")
+
+
+def _failure(login: Login, prompts: Prompts, said: str) -> DeckError:
+    if prompts.gave_up(said):
+        return PasswordExpired("password-change", "sudo took no new password.", "Try again.")
+    fix = "Log in as root, or as an account that may use sudo."
+    return _no_root(login, f"It said: {(last_words(said) or 'nothing').rstrip('.')}.", fix)
 
 
 def _no_root(login: Login, cause: str, fix: str) -> DeckError:

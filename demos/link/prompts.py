@@ -12,7 +12,14 @@ from assets.core.events import Note
 from assets.core.text import plain
 from demos.link.address import Address
 from demos.link.base import Terminal
-from demos.link.login import BARRED, NEW_PASSWORD_VARIABLE, PASSWORD_VARIABLE, PROMPTS, Login
+from demos.link.login import (
+    BARRED,
+    NEW_PASSWORD_VARIABLE,
+    PASSWORD_VARIABLE,
+    PROMPTS,
+    UBUNTU,
+    Login,
+)
 
 Question = Literal["login", "current", "new", "again"]
 
@@ -25,6 +32,9 @@ _QUESTIONS: dict[Question, str] = {
 }
 # These land anywhere on a console. A KV260's syslog repeats them under a date.
 _KERNEL_LINE = re.compile(r"(\[ *\d+\.\d+\]|\w{3} [ \d]\d [\d:]{8} \S+ kernel:).*\n?|\[ *[\d.]*\Z")
+# How PAM ends a change at the third new password that it refuses.
+_GAVE_UP = re.compile(r"(?i)exhausted maximum number of retries|token manipulation error")
+_RULES = "Ubuntu wants at least 8 characters, and neither a dictionary word nor the account's name."
 # sudo looks up the hostname first, which is slow on a network with no name server.
 PATIENCE = 60.0
 
@@ -75,6 +85,8 @@ class Prompts:
         self._unsent: dict[Question, str] = {}
         self._sent: list[tuple[Question, str]] = []
         self._complaint = ""
+        # Whether the board has ended the change, so that the present password still holds.
+        self._gave_up = False
 
     @property
     def given(self) -> set[str]:
@@ -88,6 +100,14 @@ class Prompts:
 
     def mark_sent(self, question: Question) -> None:
         self._sent.append((question, self._unsent.pop(question)))
+        self._gave_up = False
+
+    def gave_up(self, text: str) -> bool:
+        """Whether `text` ends a change for too many bad passwords. It is then worth another try."""
+        if self._sent and self._sent[-1][0] in ("new", "again") and not self._gave_up:
+            self._complaint = next(filter(None, map(str.strip, shown_lines(text))), "")[:200]
+            self._gave_up = bool(_GAVE_UP.search(text))
+        return self._gave_up
 
     def keep(self) -> None:
         """Keeps the last password for later logins. Call it once the board has taken it."""
@@ -105,8 +125,8 @@ class Prompts:
         before, password = self._sent[-1] if self._sent else (None, "")
         if question == "again":
             return self._last("new") or ""
-        if before in ("new", "again"):
-            self._complaint = next(filter(None, map(str.strip, shown_lines(text))))[:200]
+        if self.gave_up(text) and question != "new":
+            return self._last("current") or self._last("login") or ""
         if question == "new":
             return await self._choose_new()
         # Some images ask for a fresh login after a change.
@@ -124,6 +144,8 @@ class Prompts:
             message = f"The board did not take the new password for {user}: {self._complaint}"
         elif given := os.environ.get(NEW_PASSWORD_VARIABLE):
             return given
+        if user == UBUNTU:
+            message += f"\n{_RULES}"
         for _ in range(PROMPTS):
             if not (typed := await ask(f"{message}\nNew password for {user}")):
                 break

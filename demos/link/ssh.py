@@ -18,9 +18,18 @@ from assets.system import MACOS
 from assets.system.ssh_library import asyncssh
 from demos.link.address import Address
 from demos.link.base import IF_SILENT, SLOW_CARD, Answer, Link, LinkDown, Sink, Terminal
-from demos.link.login import BARRED, NOT_YET, PASSWORD_VARIABLE, Login, key_file, private_key
-from demos.link.prompts import Prompts, converse, last_words, question_in
+from demos.link.login import (
+    BARRED,
+    NOT_YET,
+    PASSWORD_VARIABLE,
+    UBUNTU,
+    Login,
+    key_file,
+    private_key,
+)
+from demos.link.prompts import Prompts, converse, last_words
 from demos.link.saved import Pins
+from demos.link.ssh_client import Client
 from demos.link.ssh_config import Route, find_route, own_keys, proxy
 from demos.link.ssh_sessions import ROOT_PROGRAM, NotDelivered, Sessions, as_terminal
 
@@ -41,61 +50,6 @@ HANDSHAKE = 20.0
 KEYS_A_CONNECTION = 5
 
 Keys = Sequence[asyncssh.SSHKeyPair]
-
-
-class Client(asyncssh.SSHClient):
-    def __init__(
-        self, accepted: list[str], passwords: Iterable[str] = (), change: Prompts | None = None
-    ) -> None:
-        """`change` answers a server that demands a new password as a part of the login."""
-        self._accepted, self._passwords, self._change = accepted, iter(passwords), change
-        self.said = ""
-        self.trouble: DeckError | None = None
-        self.key = ""
-        self.password: str | None = None
-        self.password_wanted = False
-        self.fell_silent = False
-        self.greeted = asyncio.Event()
-
-    def validate_host_public_key(
-        self, host: str, addr: str, port: int, key: asyncssh.SSHKey
-    ) -> bool:
-        self.key = key.get_fingerprint()
-        self.greeted.set()
-        return self.key in self._accepted
-
-    def auth_banner_received(self, msg: str, lang: str) -> None:
-        self.said += msg
-
-    def password_auth_requested(self) -> str | None:
-        self.password, self.password_wanted = next(self._passwords, None), True
-        return self.password
-
-    def kbdint_auth_requested(self) -> str | None:
-        """Accepts keyboard-interactive login, which is a hardened server's only way to ask."""
-        return None if self.password_auth_requested() is None else ""
-
-    async def kbdint_challenge_received(
-        self, name: str, instructions: str, lang: str, prompts: Sequence[tuple[str, bool]]
-    ) -> list[str] | None:
-        try:
-            return [await self._answer(f"{instructions}\n{prompt}") for prompt, _ in prompts]
-        except DeckError as error:
-            self.trouble, self._passwords = error, iter(())
-            return None
-
-    async def _answer(self, text: str) -> str:
-        self.said += f"{text}\n"
-        question = question_in(text)
-        if not (self._change and question in ("new", "again")):
-            return self.password or ""
-        answer = await self._change.answer(question, text)
-        self._change.mark_sent(question)
-        return answer
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        # Only this is sure to hear the cause: a channel that is still opening does not.
-        self.fell_silent = "keepalive" in str(exc)
 
 
 async def _dial(
@@ -160,11 +114,11 @@ class SshLink(Link):
                 self._route_found = True
         except DeckError as error:
             login.emit(Note(f"{error.message} Going on without it.", "warning"))
-        self._user = login.user = self.where.user or self._route.user or login.user
-        stored = login.stored()
+        login.choose(self.where.user or self._route.user)
+        self._user = login.user
         if self._by_own_key and await self._try_own_keys(login):
             return
-        if await self._try(login, stored):
+        if await self._try(login, None):
             return
         takes_password = self._client.password_wanted
         if await self._try_own_keys(login):
@@ -181,6 +135,12 @@ class SshLink(Link):
     async def change_password(self, login: Login) -> None:
         """Given a terminal, OpenSSH runs `passwd` in place of the command, and then hangs up."""
         prompts = Prompts(login, self.where)
+        while not await self._passwd(prompts):
+            await self.connect(login)
+        prompts.keep()
+        await self.connect(login)
+
+    async def _passwd(self, prompts: Prompts) -> bool:
         expired = f"The password of {self._user} has expired"
         async with self._open_sessions().on_terminal("exit") as process:
             try:
@@ -193,12 +153,11 @@ class SshLink(Link):
                 raise DeckError("password-change", message, fix) from None
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(process.wait_closed(), HANDSHAKE)
-            if process.returncode != 0:
+            if process.returncode != 0 and not prompts.gave_up(said):
                 message = f"{expired}, and was not changed. The board said: {last_words(said)}"
                 fix = "Change it with 'ssh', or over the serial console."
                 raise DeckError("password-change", message, fix)
-        prompts.keep()
-        await self.connect(login)
+            return process.returncode == 0
 
     def root_terminal(self, script: str) -> contextlib.AbstractAsyncContextManager[Terminal]:
         return self._open_sessions().root_terminal(script)
@@ -211,15 +170,21 @@ class SshLink(Link):
                 del keys[:KEYS_A_CONNECTION]
         return self._by_own_key
 
-    async def _try(self, login: Login, passwords: list[str], keys: Keys = ()) -> bool:
-        """Returns whether the board took one of them. With no `keys`, dpudeck's own is tried."""
+    async def _try(self, login: Login, passwords: list[str] | None, keys: Keys = ()) -> bool:
+        """Returns whether it got in. The defaults are the stored passwords and dpudeck's key."""
         while not self._connection:
             change = Prompts(login, self.where)
-            client = self._client = Client(self.pins.accepted(), passwords, change)
+            offered = login.stored() if passwords is None else passwords
+            client = self._client = Client(self.pins.accepted(), offered, change)
+            client.stops_at_ubuntu = login.guessing_root
             try:
                 self._connection = await self._open(client, login.patience, keys)
             except asyncssh.HostKeyNotVerifiable:
-                await self.pins.settle(client.key, login)
+                if client.stopped:
+                    login.use(UBUNTU)
+                    self._user = UBUNTU
+                else:
+                    await self.pins.settle(client.key, login)
             except asyncssh.PermissionDenied:
                 if client.trouble:
                     raise client.trouble from None

@@ -88,6 +88,11 @@ class FaultFinder:
         if not (self._last and self._last.fault.layer in SYSTEM_LAYERS):
             self._list(_Sighting(self._kinds[kind], line, 0))
 
+    def blame(self, kind: str, line: str) -> None:
+        """Lists the cause of a failed boot, in place of any vague sign of it."""
+        self._suspect = self._waiting = None
+        self._list(_Sighting(self._kinds[kind], line, 0))
+
     def suspect(self, kind: str, line: str, end: int) -> None:
         """Holds back a line. Of several close together, the first is kept as the likely cause."""
         held, fault = self._suspect, self._kinds[kind]

@@ -40,6 +40,13 @@ _PROMPTS = (
 )
 _LOGINS = (r" login: (?<!Last login: )", r"PetaLinux 20\d\d\.\d \S+ (?:/dev/)?tty", r"Last login: ")
 
+OLD_FIRMWARE = "old-firmware"
+# A Kria's boot firmware is in its module, not on the card. That of 2022.1 has U-Boot 2022.01.
+_OLD_U_BOOT = re.compile(r"U-Boot 202[01]\.")
+_KRIA = r"SMK?-K26|KV260|KR260"
+# The name of Ubuntu's boot script, of its kernel in the FIT image, and of that kernel's builder.
+UBUNTU_BOOT = r"boot\.scr\.uimg|Ubuntu kernel|zynqmp \(buildd@"
+
 # A complaint of the kernel or of a start-up script counts if the log ends within this many
 # characters of it.
 LAST_WORDS = 200
@@ -75,11 +82,15 @@ class StageReader:
         self._cut_boots = 0
         self._judged_to = 0
         self._system_complaint: tuple[str, int] | None = None
+        # Of this boot: U-Boot's banner if it is old, and which of "kria" and "ubuntu" have shown.
+        self._old_banner, self._seen = "", set[str]()
 
     def signs(self) -> list[Sign]:
         return [
             phrase("First Stage Boot Loader", self._boot_loader),
             exact(r"U-Boot (?:SPL )?20\d\d\.\d\d", self._boot_loader),
+            exact(_KRIA, lambda *_: self._seen.add("kria")),
+            exact(UBUNTU_BOOT, lambda *_: self._seen.add("ubuntu")),
             phrase("to stop autoboot", partial(self._booting, "boot loader")),
             phrase("Found U-Boot script", partial(self._booting, "boot loader")),
             phrase("Starting kernel ...", partial(self._booting, "kernel")),
@@ -105,6 +116,7 @@ class StageReader:
     def finish(self, last: Window) -> None:
         text = last.text.rstrip()
         end = last.offset + len(text)
+        self._blame_firmware()
         if self._system_complaint and end < self._system_complaint[1] + LAST_WORDS:
             self._faults.suspect("kernel-error", *self._system_complaint)
         self._faults.finish(end)
@@ -121,12 +133,20 @@ class StageReader:
         self._stage, self._running, self._system_complaint = stage, False, None
         self._faults.booting = stage in ("boot loader", "kernel")
 
+    def _blame_firmware(self) -> None:
+        """Takes a boot that has ended. Other cards do boot under old firmware."""
+        if self._faults.booting and self._old_banner and self._seen == {"kria", "ubuntu"}:
+            self._faults.blame(OLD_FIRMWARE, self._old_banner)
+            self._system_complaint = None
+
     def _boot_loader(self, window: Window, match: Match) -> None:
+        banner = quote(window.text, *line_around(window.text, match.start(), match.start() + 1))
+        self._blame_firmware()
+        self._old_banner, self._seen = banner if _OLD_U_BOOT.match(match[0]) else "", set()
         if self._stage == "boot loader":
             self._faults.drop_suspect()
             return
         self._cut_boots += self._stage == "kernel"
-        banner = quote(window.text, *line_around(window.text, match.start(), match.start() + 1))
         if self._running:
             self._faults.report("power-reset", banner)
         elif self._cut_boots > 1:
@@ -145,7 +165,7 @@ class StageReader:
     def _login(self, window: Window, match: Match) -> None:
         self._faults.drop_suspect()
         self._findings.note("The boot got as far as a login.")
-        self._cut_boots = 0
+        self._cut_boots, self._old_banner = 0, ""
         self._enter("shell", window, match)
 
     def _prompt(self, window: Window, match: Match) -> None:

@@ -22,6 +22,8 @@ mount -t overlay none -o lowerdir=/etc,upperdir=/run/etc,workdir=/run/work /etc
 hostname board; echo 127.0.0.1 board >>/etc/hosts
 rm -rf /etc/profile.d/* /etc/update-motd.d /etc/sudoers.d/*
 sed -i 's|:/root:|:/home/root:|' /etc/passwd
+# The host may have pwquality switched on.
+echo 'password required pam_unix.so obscure yescrypt' >/etc/pam.d/common-password
 # Quick hashes, and no pause after a wrong password.
 sed -i /pam_faildelay/d /etc/pam.d/login
 sed -i 's/pam_unix.so/& nodelay/; s/yescrypt/sha512/' /etc/pam.d/common-[ap]*
@@ -33,6 +35,14 @@ for home in /home/root /home/owner; do echo '. ~/.bashrc' >$home/.profile; : >$h
 FRAGMENTS = """
 echo 'command_not_found_handle() { echo "$*" >>/run/fragments; }' >/etc/bash.bashrc
 install -m 666 /dev/null /run/fragments
+"""
+# A plain Ubuntu card: its banner, its account and its rules for a new password.
+UBUNTU = r"""
+printf 'Ubuntu 22.04.4 LTS \\n \\l\n\n' >/etc/issue
+passwd -ql root; userdel ubuntu 2>/dev/null || :; useradd -m -s /bin/bash -G sudo ubuntu
+echo ubuntu:ubuntu | chpasswd
+sed -i 's/obscure/& use_authtok/; 1i password requisite pam_pwquality.so retry=3' \
+  /etc/pam.d/common-password
 """
 GETTY = """
 socat PTY,link=line,rawer PTY,link=tty &

@@ -24,6 +24,9 @@ from tests.demos.results.logs import (
 
 BANNER = "Xilinx Zynq MP First Stage Boot Loader\nRelease 2021.2\nU-Boot 2021.01 (Oct 12 2021)\n"
 KERNEL = "Starting kernel ...\n[    0.000000] Booting Linux on physical CPU 0x0\n"
+OLD_KRIA = BANNER + "Model: ZynqMP SMK-K26 Rev1/B/A\n"
+UBUNTU = "Found U-Boot script /boot.scr.uimg\n" + KERNEL
+TPM = "[   15.000001] tpm tpm0: A TPM error (256) occurred attempting the self test\n"
 STARTED = glog("I", "create running for subgraph: subgraph_conv1")
 # Those that end a running demo, as the programs print them.
 ENDINGS = [
@@ -142,6 +145,17 @@ SAVED_ONLY = [
     ("wrong-arguments", "usage: ./demo <model> picture [picture ...]\n"),
     ("no-permission", "-sh: ./demo: Permission denied\n"),
     ("no-network", "ping: connect: Network is unreachable\n"),
+    ("bad-password", "BAD PASSWORD: The password is shorter than 8 characters\n"),
+    ("apt-locked", "E: Could not get lock /var/lib/dpkg/lock-frontend. It is held by process 9\n"),
+    ("package-failed", "E: Sub-process /usr/bin/dpkg returned an error code (1)\n"),
+    ("no-build-tools", "error: invalid command 'bdist_wheel'\n"),
+    ("pynq-download", "Could not extract pynq binaries\n"),
+    ("wrong-ubuntu", "Incompatible version of Ubuntu with Kria-PYNQ.\n"),
+    (
+        "new-numpy",
+        raised("AttributeError: attribute 'device' of 'numpy.ndarray' objects is not writable"),
+    ),
+    ("old-firmware", OLD_KRIA + UBUNTU + TPM),
     ("no-boot-file", BANNER + "XFSBL_ERROR_SD_F_OPEN\nFsbl Error Status: 0x0\n"),
     ("no-kernel-image", BANNER + "Bad Linux ARM64 Image magic!\nZynqMP> "),
     ("card-error", "blk_update_request: I/O error, dev mmcblk0, sector 8\nEXT4-fs error (p2)\n"),
@@ -228,6 +242,10 @@ HEALTHY = [
     KERNEL + "modprobe: can't load module mali: invalid module format\n" + f"b login: \n{PROMPT}",
     "Couldn't import vart, check if library installed\nPerformance: 25.19 FPS\n",
     BENCHMARK + LIVE + XDPUTIL + RESNET + BANNER,
+    OLD_KRIA + KERNEL + TPM,
+    OLD_KRIA + UBUNTU + TPM + "kria login: \n",
+    OLD_KRIA.replace("2021.01", "2022.01") + UBUNTU + TPM,
+    BANNER + UBUNTU + TPM,
 ]
 
 
