@@ -8,6 +8,7 @@ from assets.core.errors import Misuse
 from assets.core.events import Emit
 from demos.board import fleet, lockdown
 from demos.board.board import Board
+from demos.link.login import kept_password
 from dpudeck.verb import Request, Result
 
 
@@ -16,7 +17,7 @@ class LockdownRequest(Request, frozen=True):
     show: Path | None = None
     check: bool = False
     undo: bool = False
-    # Otherwise root gets the password in the environment, or else one that dpudeck makes.
+    # Otherwise the board gets the password in the environment, or else one that dpudeck makes.
     ask_password: bool = False
 
 
@@ -42,7 +43,7 @@ async def lock_down(request: LockdownRequest, emit: Emit, asker: Asker) -> Lockd
         return await _lock_show(request.show, request, emit, asker)
     password, done = await _agreed_password(request, emit, asker), ""
     async with fleet.reach_board(request.board, asker, emit) as board:
-        if password:
+        if not (request.check or request.undo):
             done = f"The board is {await lockdown.lock_down(board, password, emit)}."
         elif request.undo:
             undone = await lockdown.undo(board)
@@ -57,7 +58,7 @@ async def _lock_show(
     from demos.show.controller import open_show
 
     async def change(keeper: object, board: Board) -> str:
-        if password:
+        if not request.undo:
             return await lockdown.lock_down(board, password)
         await lockdown.undo(board)
         return "as it was before the lock-down"
@@ -73,9 +74,11 @@ async def _lock_show(
 
 
 async def _agreed_password(request: LockdownRequest, emit: Emit, asker: Asker) -> str | None:
-    """Asks for a yes, and returns root's new password. Returns None for a check or an undo."""
+    """Asks for a yes, and returns the new password, if the user has one of their own."""
     if request.check or request.undo:
         return None
     question = Confirmation(lockdown.WHAT_IT_DOES, "Lock it down?", "Lock down", danger=False)
     await asker.confirm(question)
-    return await lockdown.new_password(asker if request.ask_password else None, emit)
+    if not (given := await lockdown.given_password(asker if request.ask_password else None)):
+        kept_password(emit)
+    return given

@@ -17,11 +17,15 @@ def read(path: Path) -> str:
         return ""
 
 
-def write(path: Path, contents: str | bytes, mode: int = 0o600) -> None:
+def write(
+    path: Path, contents: str | bytes, mode: int = 0o600, owner: os.stat_result | None = None
+) -> None:
     data = contents.encode("utf-8", "surrogateescape") if isinstance(contents, str) else contents
     draft = path.with_name(f".{path.name}.new")
     draft.touch(mode)
     draft.chmod(mode)
+    if owner:
+        os.chown(draft, owner.st_uid, owner.st_gid)
     with draft.open("wb") as file:
         file.write(data)
         file.flush()

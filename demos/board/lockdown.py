@@ -7,9 +7,8 @@ from msgspec import Struct
 from assets.core.asking import Asker
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Emit, Step, ignore
-from demos.agent.protocol import HOME
 from demos.agent.tasks import wifi
-from demos.agent.tasks.lockdown import ACCESS_POINT
+from demos.agent.tasks.lockdown import ACCESS_POINT, SUDOERS
 from demos.board.board import Board
 from demos.board.shell import BoardPath, OnFailure
 from demos.link.login import (
@@ -26,7 +25,9 @@ NOTHING_KNOWN = "nothing that dpudeck checks, though a serial cable still gets i
 BUILT_IN_ADDRESSES = ("192.168.2.1", "192.168.3.1")
 WHAT_IT_DOES = (
     "This installs dpudeck's SSH key and tests it, sets root's password, and closes the access "
-    "point, web app, telnet, ftp and tcf-agent. The link in use stays up, and it can be undone."
+    "point, web app, telnet, ftp and tcf-agent. On Ubuntu it stops JupyterLab, and any notebook "
+    "in it, if that has its stock password. It replaces the account's stock password, and sudo "
+    "then asks for none. The link in use stays up, and it can be undone."
 )
 FAILED = OnFailure(
     "lockdown-failed",
@@ -66,7 +67,7 @@ async def given_password(asker: Asker | None) -> str | None:
     password = os.environ.get(NEW_PASSWORD_VARIABLE)
     if password is None and asker:
         own = f"dpudeck's own, kept in {password_file().path}"
-        password = await asker.password(f"New password for root, or Enter alone for {own}")
+        password = await asker.password(f"New password for the board, or Enter alone for {own}")
         if password is None:
             fix = "Type one when asked, or leave it empty."
             raise Refused("no-password", "There is no new password, so nothing was changed.", fix)
@@ -79,27 +80,33 @@ async def given_password(asker: Asker | None) -> str | None:
     return password
 
 
-async def new_password(asker: Asker | None, emit: Emit = ignore) -> str:
-    return await given_password(asker) or kept_password(emit)
-
-
 async def lock_down_unasked(board: Board, emit: Emit = ignore) -> str:
     """Locks it down with no question.
 
     So a password that is not the stock one stays, as does the access point, which may be needed.
     """
     before = await _survey(board)
-    password = await new_password(None, emit) if before.stock_password else None
+    password = None
+    if before.stock_password:
+        password = await given_password(None) or kept_password(emit)
     await _lock(board, before, password, emit, keep_access_point=True)
     return "locked down"
 
 
-async def lock_down(board: Board, password: str, emit: Emit = ignore) -> str:
-    """Returns the outcome in a few words. Safe to repeat."""
+async def lock_down(board: Board, given: str | None, emit: Emit = ignore) -> str:
+    """With none `given`, the password is dpudeck's own. Returns the outcome in a few words.
+
+    Safe to repeat.
+    """
+    before, password = await _survey(board), given or kept_password(ignore)
+    account = _stock_account(board)
+    if account and not (before.stock_password or (given and board.link.account == account)):
+        await _lock(board, before, None, emit, keep_access_point=False)
+        return "locked down, and keeps the password that it had"
     # Joining ends the access point, which comes back only while the network is missing.
     on_wifi = await joins_wifi(board)
     needed = on_wifi or await _reached_at_built_in_address(board)
-    after = await _lock(board, await _survey(board), password, emit, keep_access_point=needed)
+    after = await _lock(board, before, password, emit, keep_access_point=needed)
     if not (after or on_wifi):
         return "locked down"
     detail = "comes up when the Wi-Fi network is missing" if on_wifi else "left open"
@@ -113,7 +120,7 @@ async def _lock(
     board: Board, before: _Survey, password: str | None, emit: Emit, *, keep_access_point: bool
 ) -> list[str]:
     """Returns what is left open. With no `password`, the board's stays."""
-    if account := board.link.account:
+    if (account := board.link.account) and not _stock_account(board):
         raise Refused(
             "needs-root",
             f"A lock-down needs root's own login. It would give root a password, and leave "
@@ -122,9 +129,15 @@ async def _lock(
             "--no-lockdown where a command has it.",
         )
     await _install_key(board, emit, again=before.locked)
+    is_own = account == _stock_account(board)
+    # Anyone could use sudo with the stock password, so there the rule opens nothing.
+    if account and is_own and before.stock_password:
+        await _change(board, "allow_sudo")
+        emit(Step("sudo", "done", f"{SUDOERS} lets {account} use it with no password"))
     if password is not None:
         await _change(board, "set_password", password)
-        if board.link.serial:
+        # A console asks for it at the next login, and so does sudo where it has no rule.
+        if is_own and (board.link.serial or (account and not before.stock_password)):
             board.connection.login.known = password
     emit(Step("Password", "done", "set" if password else "not the stock one, so left as it is"))
 
@@ -167,7 +180,8 @@ async def _install_key(board: Board, emit: Emit, *, again: bool) -> None:
         raise Refused(
             "key-refused",
             "The board did not accept a login with dpudeck's key, so nothing was changed.",
-            f"Check that its sshd_config allows keys, and that only root can write {HOME}.",
+            f"Check that its sshd_config allows keys, and that only {board.link.account or 'root'} "
+            f"can write {board.facts.platform.home}.",
         )
 
 
@@ -183,9 +197,17 @@ async def _reached_at_built_in_address(board: Board) -> bool:
     return len(connection) != 4 or connection[2].endswith(BUILT_IN_ADDRESSES)
 
 
+def _stock_account(board: Board) -> str:
+    """Returns the account whose password an Ubuntu image publishes. Empty on any other."""
+    model = board.facts.model
+    return (model.user if model else "ubuntu") if board.facts.platform.ubuntu else ""
+
+
 async def _survey(board: Board) -> _Survey:
     model = board.facts.model
-    request = _request(board, "survey", model.password if model else "root")
+    request = _request(
+        board, "survey", model.password if model else _stock_account(board) or "root"
+    )
     return await board.shell.task("lockdown", request, reply=_Survey, error=FAILED)
 
 
@@ -195,4 +217,5 @@ async def _change(board: Board, action: str, *arguments: object) -> None:
 
 
 def _request(board: Board, action: str, *arguments: object) -> dict[str, object]:
-    return {"home": board.facts.platform.home, "action": action, "arguments": arguments}
+    home, account = board.facts.platform.home, _stock_account(board)
+    return {"home": home, "account": account, "action": action, "arguments": arguments}

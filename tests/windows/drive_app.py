@@ -131,7 +131,7 @@ async def ready_cards(url, md5, folder):
         app.screen.query("Input").first().value = url
         await pilot.press(*"a,b", "ctrl+s")
         await fill_in(pilot, "In which folder?", str(folder))
-        await answer(pilot, "New password for root", "enter")
+        await answer(pilot, "New password for the board", "enter")
         for name in ("a", "b"):
             await see(app, f"Press w to put {name}.img.gz")
             await pilot.press("w")

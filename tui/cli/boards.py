@@ -110,8 +110,9 @@ async def lockdown(out: Output, request: LockdownRequest) -> None:
     """Close a board to visitors, or undo that.
 
     Installs and tests an SSH key, sets root's password, and closes the access point, web app,
-    telnet, ftp and tcf-agent. The password is DPUDECK_NEW_PASSWORD, or is asked for. With none
-    given, dpudeck makes one and keeps it in a file that only you can read.
+    telnet, ftp and tcf-agent. On Ubuntu it replaces the account's stock password, and stops
+    JupyterLab. The password is DPUDECK_NEW_PASSWORD, or is asked for. With none given, dpudeck
+    makes one and keeps it in a file that only you can read.
     """
     at_terminal = bool(sys.stdin) and sys.stdin.isatty()
     result = await out.call(lock_down, replace(request, ask_password=at_terminal))

@@ -15,14 +15,13 @@ import signal
 import subprocess
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Container
 
 from ..files import read, write
 from ..init import running_init
 from . import authorize
 
 KEPT = ".dpudeck/lockdown-1"
-KEYS = ".ssh/authorized_keys"
 PORTS = {
     21: "ftp",
     23: "telnet",
@@ -41,24 +40,34 @@ ACCESS_POINT = "access point"
 AP_FILES = "usr/share/wpa_ap/wpa_ap*.conf"
 AP_OFF = "\n\tdisabled=1"
 
+SUDOERS, SUDO_RULE = "/etc/sudoers.d/dpudeck", "{} ALL=(ALL) NOPASSWD:ALL\n"
+# Kria-PYNQ's service, which runs as root. The salt is that of its published password's hash.
+JUPYTER, JUPYTER_PORT, JUPYTER_SALT = "jupyter", 9090, "46c5ef4fa52f"
+JUPYTER_SETTINGS = "root/.jupyter/jupyter_notebook_config"
+
 
 class Lockdown:
+    # Whose password the image publishes.
+    account = "root"
+
     def __init__(self, prefix: str, home: str) -> None:
+        """`home` is that of the account that gets the key."""
         self.root = Path(prefix or "/")
         self._prefix, self._home = prefix, home
         self.kept = Path(prefix + home, KEPT)
-        self._keys = Path(prefix + home, KEYS)
+        self._keys = Path(prefix + home, authorize.KEYS)
         self._init = running_init(prefix)
 
     def survey(self, stock: str) -> dict[str, Any]:
-        found = [PORTS[port] for port in sorted(set(self._listeners().values()))]
-        if self._broadcasting():
-            found.insert(0, ACCESS_POINT)
         return {
             "stock_password": self._password_is(stock),
-            "open": found,
+            "open": self.doors(),
             "locked": self.kept.exists(),
         }
+
+    def doors(self) -> list[str]:
+        found = [PORTS[port] for port in sorted(set(self._listeners().values()))]
+        return [ACCESS_POINT, *found] if self._broadcasting() else found
 
     def add_key(self, key: str) -> None:
         if not self.kept.exists():
@@ -73,7 +82,7 @@ class Lockdown:
         if not (self.kept / "hash").exists():
             write(self.kept / "hash", self._hash())
         before = self._hash()
-        _chpasswd(password, hashed)
+        _chpasswd(self.account, password, hashed)
         if self._hash() == before != password:
             raise OSError("chpasswd left the password as it was")
 
@@ -93,7 +102,7 @@ class Lockdown:
 
     def undo(self, own_key: str) -> None:
         if (self.kept / "hash").exists():
-            _chpasswd(read(self.kept / "hash"), hashed=True)
+            _chpasswd(self.account, read(self.kept / "hash"), hashed=True)
         self.switch_access_point(on=True)
         for service in self._init.restore(self.kept):
             self._init.control("start", service)
@@ -105,13 +114,13 @@ class Lockdown:
         lines = read(self._keys).splitlines(keepends=True)
         others = [line for line in lines if not ours & set(line.split())]
         if others != lines:
-            write(self._keys, "".join(others))
+            authorize.store(self._keys, "".join(others))
         shutil.rmtree(self.kept)
 
     def _hash(self) -> str:
-        found = re.search(r"^root:([^:]*):", read(self.root / "etc/shadow"), re.MULTILINE)
+        found = re.search(rf"(?m)^{self.account}:([^:]*):", read(self.root / "etc/shadow"))
         if not found:
-            raise OSError("/etc/shadow has no line for root")
+            raise OSError(f"/etc/shadow has no line for {self.account}")
         return found[1]
 
     def _password_is(self, stock: str) -> bool:
@@ -121,12 +130,12 @@ class Lockdown:
         except (ImportError, OSError):
             return not (self.kept / "hash").exists()
 
-    def _listeners(self) -> dict[str, int]:
-        """Returns the inode and port of each socket that listens on one of PORTS."""
+    def _listeners(self, wanted: Container[int] = PORTS) -> dict[str, int]:
+        """Returns the inode and port of each socket that listens on one of those ports."""
         tables = read(self.root / "proc/net/tcp") + read(self.root / "proc/net/tcp6")
         rows = (row.split() for row in tables.splitlines())
         ports = {row[9]: int(row[1][-4:], 16) for row in rows if row[3:4] == ["0A"]}
-        return {inode: port for inode, port in ports.items() if port in PORTS}
+        return {inode: port for inode, port in ports.items() if port in wanted}
 
     def _end_listeners(self) -> None:
         sockets = {f"socket:[{inode}]" for inode in self._listeners()}
@@ -157,16 +166,74 @@ class Lockdown:
                 os.kill(int(pid), signal.SIGHUP)
 
 
-def _chpasswd(secret: str, hashed: bool) -> None:
-    line, options = f"root:{secret}\n".encode(), ["-e"] if hashed else []
+class UbuntuLockdown(Lockdown):
+    """Its owner's machine. Whatever else listens is theirs, and is neither reported nor stopped."""
+
+    def __init__(self, prefix: str, home: str, account: str) -> None:
+        super().__init__(prefix, home)
+        # Not in the account's home, where it could choose the hash that `undo` sets.
+        self.account, self.kept = account, self.root / "home/root" / KEPT
+        self._sudoers = Path(prefix + SUDOERS)
+
+    def doors(self) -> list[str]:
+        # Others use that port too, such as ROS's bridge.
+        is_open = self._has_stock_jupyter() and self._listeners([JUPYTER_PORT])
+        return ["JupyterLab"] if is_open else []
+
+    def allow_sudo(self) -> None:
+        """Lets the key do the whole job of a password that dpudeck never sends over SSH."""
+        if not self._sudoers.exists():
+            write(self.kept / "sudo", "")
+        self.write_sudo_rule()
+
+    def write_sudo_rule(self) -> None:
+        write(self._sudoers, SUDO_RULE.format(self.account), 0o440)
+
+    def assume_earlier(self, password_hash: str) -> None:
+        """For a ready card, whose seed changed the password before a lock-down could note it."""
+        self.kept.mkdir(0o700, parents=True, exist_ok=True)
+        write(self.kept / "earlier-keys", read(self._keys))
+        write(self.kept / "hash", password_hash)
+
+    def close(self, keep_access_point: bool) -> None:
+        if self._has_stock_jupyter():
+            self._init.disable(JUPYTER, self.kept)
+            self._init.control("stop", JUPYTER)
+
+    def undo(self, own_key: str) -> None:
+        if (self.kept / "sudo").exists():
+            self._sudoers.unlink(missing_ok=True)
+        super().undo(own_key)
+
+    def _password_is(self, stock: str) -> bool:
+        # The owner may have locked or deleted the account.
+        can_log_in = re.search(rf"(?m)^{self.account}:[^!*]", read(self.root / "etc/shadow"))
+        return bool(can_log_in) and super()._password_is(stock)
+
+    def _has_stock_jupyter(self) -> bool:
+        """Returns whether it runs, or starts at boot, and has no password of the owner's."""
+        runs = (self.root / f"sys/fs/cgroup/system.slice/{JUPYTER}.service").exists()
+        # `jupyter notebook password` writes the second, which overrides the first.
+        settings = [read(self.root / f"{JUPYTER_SETTINGS}.{ending}") for ending in ("py", "json")]
+        hashes = re.findall(
+            r"""(?m)^[^#\n]*password"? *[=:] *u?['"](.*?)['"]""", "\n".join(settings)
+        )
+        is_own = hashes and hashes[-1] and JUPYTER_SALT not in hashes[-1]
+        return (runs or JUPYTER in self._init.services()) and not is_own
+
+
+def _chpasswd(account: str, secret: str, hashed: bool) -> None:
+    line, options = f"{account}:{secret}\n".encode(), ["-e"] if hashed else []
     done = subprocess.run(["chpasswd", *options], input=line, capture_output=True)
     if done.returncode:
         raise OSError(done.stderr.decode(errors="replace").strip() or "chpasswd failed")
 
 
-def main(prefix: str, home: str, action: str, arguments: list[Any]) -> object:
+def main(prefix: str, home: str, account: str, action: str, arguments: list[Any]) -> object:
+    """`account` is the stock one of an Ubuntu image, and empty on any other."""
+    lockdown = UbuntuLockdown(prefix, home, account) if account else Lockdown(prefix, home)
     try:
-        return getattr(Lockdown(prefix, home), action)(*arguments)
+        return getattr(lockdown, action)(*arguments)
     finally:
         if action != "survey":
             # Booths are switched off at the wall.

@@ -50,7 +50,7 @@ async def test_a_show_gets_its_cards_and_is_handed_over(u96_image, reader, tmp_p
         await until(lambda: isinstance(app.screen, ReadyCardsScreen))
         app.screen.query_one("#mode").value = "1280x720"
         await answer(pilot, "[x] two", "ctrl+r")
-        await answer(pilot, "New password for root", *"8letters", "enter")
+        await answer(pilot, "New password for the board", *"8letters", "enter")
         await answer(pilot, "The same again", *"8letters", "enter")
         await answer(pilot, "two becomes 'right'", "y")
         await answer(

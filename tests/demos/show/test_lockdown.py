@@ -15,7 +15,7 @@ from demos.link.login import kept_password, key_file, password_file
 from demos.sim import system
 from tests.support import dpudeck
 
-SECRET = 'it\'s $a "tangerine": pässword'
+SECRET = 'it\'s $a "quandong": pässword'
 
 
 async def on(address, *words, **env):
@@ -43,7 +43,7 @@ async def test_a_lock_down_lasts_through_a_reboot_and_can_be_undone(booth, model
     assert (locked.status, locked.result["open"]) == (0, [])
     assert system.password_matches(sim.root, SECRET)
     kept = (path for top in (sim.root, config_dir(), state_dir()) for path in top.rglob("*"))
-    assert not [path for path in kept if path.is_file() and b"tangerine" in path.read_bytes()]
+    assert not [path for path in kept if path.is_file() and b"quandong" in path.read_bytes()]
 
     await sim.inject("reset")
     await sim.settled()
