@@ -9,13 +9,21 @@ import itertools
 import re
 import stat
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from assets.catalog.platforms import platforms
 from assets.core.errors import DeckError
-from assets.files.on_card import BEGINNING, FOLDER, ON_FAT, SECRETS, with_drafts
+from assets.files.on_card import (
+    BEGINNING,
+    FOLDER,
+    IN_SEED,
+    ON_FAT,
+    SECRETS,
+    SEED_COPIES,
+    with_drafts,
+)
 from flasher.image.layout.ext4 import BlockGroup, Filesystem, is_ext4
 from flasher.image.layout.fat import LONG_NAME, SLOT, geometry, is_fat, long_name_in
 from flasher.image.layout.reader import Read, Span, Unsure, merged, number, require
@@ -57,11 +65,11 @@ def search_cards(writer: WriterClient, new: PartitionTable) -> dict[int, OldSecr
     An unfinished write leaves no table. Such a card is searched where the `new` one has partitions.
     """
     paths = {platform.expand(path) for platform in platforms().values() for path in SECRETS}
-    found = {}
+    patterns, found = [*with_drafts(sorted(paths)), *SEED_COPIES], {}
 
     def search(index: int) -> None:
         with contextlib.suppress(DeckError):
-            found[index] = _Search(writer, index, with_drafts(sorted(paths))).run(new)
+            found[index] = _Search(writer, index, patterns).run(new)
 
     with ThreadPoolExecutor(len(writer.cards)) as pool:
         list(pool.map(search, [card.tally.card for card in writer.working]))
@@ -131,7 +139,7 @@ class _Search:
 
 
 def _on_fat(read: Read, volume: Span) -> Iterator[Span]:
-    """Yields the secrets file of a ready card, also once it or its folder has been deleted."""
+    """Yields the secret files of a ready card, also once they or their folder have been deleted."""
     shape = geometry(read(volume.start, 512))
     table = volume.start + shape.first_table
 
@@ -146,7 +154,7 @@ def _on_fat(read: Read, volume: Span) -> Iterator[Span]:
             # A deleted file has lost its chain. A ready card's files lie in one run as a rule.
             cluster = following & shape.entry_mask or cluster + 1
 
-    def entries(folder: Iterator[Span], name: str) -> Iterator[tuple[int, int]]:
+    def entries(folder: Iterable[Span], name: str) -> Iterator[tuple[int, int]]:
         """Yields the first cluster and size. Deleting leaves those, and the long name, in place."""
         listings = (read(start, end - start) for start, end in folder)
         slots = (data[at : at + SLOT] for data in listings for at in range(0, len(data), SLOT))
@@ -155,7 +163,9 @@ def _on_fat(read: Read, volume: Span) -> Iterator[Span]:
                 yield shape.first_cluster(slot), number(slot, 28, 4)
 
     fixed_root = Span(volume.start + shape.fixed_root.start, volume.start + shape.data)
-    root = chain(shape.root_cluster) if shape.bits == 32 else iter([fixed_root])
+    root = [*chain(shape.root_cluster)] if shape.bits == 32 else [fixed_root]
+    for cluster, length in itertools.islice(entries(root, IN_SEED), 16):
+        yield from chain(cluster, length)
     for folder, _ in itertools.islice(entries(root, FOLDER), 16):
         for cluster, length in entries(chain(folder), ON_FAT):
             yield from chain(cluster, length)
@@ -183,13 +193,13 @@ class _OldRoot:
             self._system = Filesystem(self._volume, header, any_state=True)
 
     def places_of(self, pattern: str) -> Iterator[Span]:
-        """Yields the blocks of the files that match. Only the last name may have a wildcard."""
-        *folders, last = pattern.strip("/").split("/")
-        listing = self._listing(ROOT_INODE)
-        for name in folders:
-            listing = self._listing(listing[name]) if name in listing else {}
-        for name in listing:
-            if matches(name, last) and stat.S_ISREG((file := self._inode(listing[name])).mode):
+        """Yields the blocks of the files that match."""
+        found = {ROOT_INODE}
+        for part in pattern.strip("/").split("/"):
+            listings = map(self._listing, found)
+            found = {it[name] for it in listings for name in it if matches(name, part)}
+        for file in map(self._inode, sorted(found)):
+            if stat.S_ISREG(file.mode):
                 for block in self._blocks(file, _PIECE):
                     yield Span(self._system.offset(block), self._system.offset(block + 1))
 

@@ -37,11 +37,14 @@ class CardFiles(NamedTuple):
     `remove` has what goes from the root filesystem first, as paths whose last part is a glob
     pattern. A file of `root` in the place of one of those keeps its owner and mode. With any
     `remove`, all else that the image's filesystems have deleted is overwritten too.
+
+    `seed` has files for the top of the FAT partition, which replace any of the same names.
     """
 
     root: Sequence[RootFile]
     boot: Mapping[str, bytes | Path]
     remove: Sequence[str] = ()
+    seed: Mapping[str, bytes] = {}
 
 
 class ImageContents(Protocol):
@@ -60,6 +63,9 @@ class ImageContents(Protocol):
 
         What matches `read` comes with its data.
         """
+
+    def has_boot_file(self, name: str) -> bool:
+        """Returns whether that lies at the top of the FAT partition."""
 
     def fits(self, boot: Mapping[str, bytes | Path]) -> bool:
         """Returns whether the FAT partition has room for these files."""
@@ -80,6 +86,9 @@ def cannot_be_ready(image: str, reason: str, kind: ErrorKind = "unknown-image") 
 ON_FAT = "secrets.json"
 """In a ready card's folder until its first boot: host keys, a password's hash, a Wi-Fi key."""
 
+IN_SEED = "user-data"
+"""At the top of an Ubuntu card's FAT partition. Until the first boot it has the password's hash."""
+
 # These are glob patterns in the root filesystem, with ~ for the platform's home.
 # Avnet's script copies the first to the second.
 WIFI_KEYS = ("~/wpa_supplicant.conf", "/etc/wpa_supplicant.conf")
@@ -87,8 +96,13 @@ WIFI_KEYS = ("~/wpa_supplicant.conf", "/etc/wpa_supplicant.conf")
 PASSWORD_HASHES = ("/etc/shadow", "/etc/shadow-", "~/.dpudeck/lockdown-1/hash")
 HOST_KEYS = ("/etc/ssh/ssh_host_*_key", "/etc/dropbear/dropbear_rsa_host_key")
 SECRETS = (*WIFI_KEYS, *PASSWORD_HASHES, *HOST_KEYS)
+SEED_COPIES = tuple(
+    f"/var/lib/cloud/instances/dpudeck-*/{name}"
+    for name in ("user-data*", "cloud-config*", "*.pkl")
+)
+"""Where cloud-init keeps a seed, with its hash, until the second boot."""
 
-BEGINNING = re.compile(rb"ctrl_interface=|root:|\$\w\$|-----BEGIN |\0\0\0\x07ssh-rsa")
+BEGINNING = re.compile(rb"ctrl_interface=|root:|#cloud-config|\$\w\$|-----BEGIN |\0\0\0\x07ssh-rsa")
 """How each of SECRETS begins, by which a deleted copy is known."""
 
 LOGIN_KEYS = (

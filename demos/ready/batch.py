@@ -18,7 +18,15 @@ from demos.board.network import supplicant_file, wifi_password
 from demos.link.address import parse_address
 from demos.link.login import kept_password, public_key
 from demos.link.saved import Book, SavedBoard, book
-from demos.ready.cards import PlannedCard, board_of, check_model, choose_cards, model_for, roles_for
+from demos.ready.cards import (
+    PlannedCard,
+    board_of,
+    check_model,
+    choose_cards,
+    model_among,
+    model_for,
+    roles_for,
+)
 from demos.ready.contents import CardMaker, CardPasswords, Made
 from demos.ready.image import recognise
 from demos.ready.wishes import Label, Wishes
@@ -30,6 +38,11 @@ _ACCESS_POINT_STAYS = (
     "With no Wi-Fi network to join, the Ultra96 keeps its access point as the way in. "
     "'dpudeck lockdown' over a cable closes it."
 )
+
+
+def _no_wifi(model: BoardModel) -> Refused:
+    fix = "Leave Wi-Fi out, and use Ethernet."
+    return Refused("no-wifi", f"The {model.name} has no Wi-Fi. No card was touched.", fix)
 
 
 class ReadyBatch:
@@ -62,6 +75,9 @@ class ReadyBatch:
                     check_models(booth, card.role, self._known)
         if wishes.wifi is not None:
             supplicant_file(wishes.wifi, "")
+            # Before a download, where the models are known.
+            if self.models[0] and all(model and not model.wifi for model in self.models):
+                raise _no_wifi(self.models[0])
         self._passwords = CardPasswords()
         self._made: dict[int, Made] = {}
 
@@ -124,14 +140,17 @@ class ReadyBatch:
     ) -> list[CardFiles]:
         wishes, recognised = self.wishes, recognise(image)
         model = recognised.model
+        models = {
+            n: model_among(recognised.models, self.cards[n], self.models[n], self._known)
+            for n in places
+        }
         for place in places:
-            check_model(self.cards[place], model, self._known)
+            check_model(self.cards[place], models[place] or model, self._known)
         if not model.wifi and any(other and other.wifi for other in self.models):
             # The network is for the other cards.
             wishes = replace(wishes, wifi=None)
         if wishes.wifi is not None and not model.wifi:
-            fix = "Leave Wi-Fi out, and use Ethernet."
-            raise Refused("no-wifi", f"The {model.name} has no Wi-Fi. No card was touched.", fix)
+            raise _no_wifi(models[places[0]] or model)
         if self._locks and model.wifi and wishes.wifi is None:
             emit(Note(_ACCESS_POINT_STAYS))
         # A card whose key, password or board could not be stored here would lock its owner out.
@@ -142,7 +161,7 @@ class ReadyBatch:
             pass
         maker = CardMaker(image, recognised, wishes, self._passwords, self._booth, folder, emit)
         maker.fetch_samples(cancel)
-        self._made |= {place: maker.make(self.cards[place]) for place in places}
+        self._made |= {place: maker.make(self.cards[place], models[place]) for place in places}
         return [self._made[place].files for place in places]
 
     def remember(self, verified: Sequence[bool], emit: Emit) -> list[Label | None]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from assets.catalog.boards import BoardModel
+from assets.catalog.boards import BoardModel, platform_of
 from assets.core.errors import Misuse, Refused
 from assets.core.text import ascii_only, plural
 from demos.board.lockdown import BUILT_IN_ADDRESSES
@@ -45,7 +45,8 @@ class PlannedCard(Struct, frozen=True):
     def address(self, model: BoardModel) -> str:
         if self.role_address and self.has_own_address and not self.announced:
             return str(self.role_address)
-        return f"ssh://{self.host or f'{self.hostname(model)}.local'}"
+        account = f"{model.user}@" if platform_of(model).ubuntu else ""
+        return f"ssh://{account}{self.host or f'{self.hostname(model)}.local'}"
 
     @property
     def announced(self) -> str:
@@ -98,6 +99,14 @@ def check_model(card: PlannedCard, model: BoardModel, known: Book) -> None:
             f"{card.hostname(model)}.",
             f"Change that address to {card.hostname(model)}.local, or to a plain name.",
         )
+    sought = card.role_address
+    if sought and card.has_own_address and platform_of(model).ubuntu and sought.user != model.user:
+        raise Refused(
+            "needs-root",
+            f"The show logs in at {sought} as {sought.user or 'root'}, but a card for the "
+            f"{model.title} lets only {model.user} in.",
+            f"Change that address to {sought._replace(user=model.user)}, or to a plain name.",
+        )
     if (
         card.role
         and (meant := meant_model(card.role, known))
@@ -110,6 +119,16 @@ def check_model(card: PlannedCard, model: BoardModel, known: Book) -> None:
             f"{model.title}.",
             fix if card.role.model else f"{fix} If its board was replaced, set the role's 'model'.",
         )
+
+
+def model_among(
+    models: Sequence[BoardModel], card: PlannedCard, named: BoardModel | None, known: Book
+) -> BoardModel | None:
+    """Returns which of an image's boards the card is for, if anything tells."""
+    if named in models:
+        return named
+    suited = [model for model in models if card.role and suits(card.role, model, known)] or models
+    return suited[0] if len(suited) == 1 else None
 
 
 def model_for(card: PlannedCard, known: Book) -> BoardModel:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assets.catalog.boards import platform_of
+from assets.catalog.boards import BoardModel, platform_of
 from assets.catalog.platforms import ClipArchive, Platform
 from assets.core.errors import Cancelled, DeckError, Refused
 from assets.core.events import CancelFlag, Emit, Note
@@ -35,8 +35,16 @@ from demos.own.files import Upload
 from demos.own.fit import check_fits
 from demos.own.send import zipped
 from demos.ready.cards import PlannedCard
-from demos.ready.image import EarlierBoard, Recognised, demo_files, inventory_of, uploads_used
+from demos.ready.image import (
+    EarlierBoard,
+    Recognised,
+    demo_files,
+    inventory_of,
+    own_home,
+    uploads_used,
+)
 from demos.ready.payload import Payload
+from demos.ready.seed import seed_files, user_data
 from demos.ready.wishes import Label, Wishes
 from demos.run import launch
 from demos.run.choice import Choice, check_mode
@@ -51,8 +59,9 @@ def as_text(fields: dict[str, object]) -> bytes:
 # The images mount the FAT partition in different places and at different times, so this mounts it
 # for itself, which Linux allows beside another mount. Where there are two, mmcblk1 is the SD card.
 _SCRIPT = f"""at=/run/{HOOK}; mkdir -p $at
-for card in mmcblk1 mmcblk0; do
-  mount -t vfat /dev/$card"p1" $at || continue
+for part in {{parts}}; do
+  card=${{{{part%1}}}}; card=${{{{card%p}}}}
+  mount -t vfat /dev/$part $at || continue
   if [ -f $at/{FOLDER}/{PROGRAM} ]; then
     python3 $at/{FOLDER}/{PROGRAM} "" $card 2>$at.errors ||
       echo "failed  {WHOLE}: $(tail -n 1 $at.errors)" >>$at/{FOLDER}/{LOG}
@@ -60,6 +69,9 @@ for card in mmcblk1 mmcblk0; do
   fi
   umount $at
 done"""
+_PARTS = "mmcblk1p1 mmcblk0p1"
+# A KR260's card is behind USB, where a stick may come first. cloud-init goes by this label too.
+_UBUNTU_PARTS = '$(basename "$(readlink /dev/disk/by-label/system-boot)")'
 
 
 def hook_files(platform: Platform) -> list[RootFile]:
@@ -71,9 +83,9 @@ def hook_files(platform: Platform) -> list[RootFile]:
     hook = Hook(
         HOOK,
         "Sets up a dpudeck ready card at its first boot, and then removes itself.",
-        ["sh", "-c", _SCRIPT],
-        {"HOME": platform.home, "PATH": "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"},
-        after=["local-fs.target", "network.target"],
+        ["sh", "-c", _SCRIPT.format(parts=_UBUNTU_PARTS if platform.ubuntu else _PARTS)],
+        {"HOME": own_home(platform), "PATH": "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"},
+        after=["local-fs.target", "cloud-config" if platform.ubuntu else "network.target"],
     )
     file, link = init.hook_files(HOOK)
     folder = posixpath.dirname(link)
@@ -95,6 +107,15 @@ def first_boot_program() -> bytes:
 
 PLAYLIST_FILE = f"{CARD}/playlist"
 SENT_LATER = "'dpudeck show' sends it once it reaches the board."
+# What can run on Ubuntu depends on the design that is loaded, which only a running board tells.
+_NO_DPU_YET = (
+    "A new Ubuntu card has no DPU, and so no playlist. Once its board is up, with internet, run "
+    "'dpudeck setup' to install one. 'dpudeck show' then sends the playlist."
+)
+_FROM_UBUNTU_BACKUP = (
+    "An Ubuntu card has no playlist until 'dpudeck show' first reaches its board. If the earlier "
+    "board had no DPU, run 'dpudeck setup' first."
+)
 
 
 class Made(NamedTuple):
@@ -131,8 +152,11 @@ class CardMaker:
     ) -> None:
         self._image, self._recognised, self._wishes, self._booth = image, recognised, wishes, booth
         self._passwords, self._scratch, self._emit = passwords, scratch, emit
-        self._choices = [each.choice for _, each in booth.every_turn] if booth else []
         self._model, self._platform = recognised.model, platform_of(recognised.model)
+        if self._platform.ubuntu:
+            emit(Note(_FROM_UBUNTU_BACKUP if recognised.is_backup else _NO_DPU_YET, "warning"))
+            self._booth = booth = None
+        self._choices = [each.choice for _, each in booth.every_turn] if booth else []
         self._demo_files = demo_files(image, self._platform, self._choices) if booth else {}
         self._samples: list[Samples] = []
         self._program = first_boot_program()
@@ -161,15 +185,20 @@ class CardMaker:
                 files = {normpath(f"{top}/{m.name}"): Found(False, m.size) for m in packed}
             self._samples.append(Samples(wanted, parcel, files))
 
-    def make(self, card: PlannedCard) -> Made:
-        model, board_id = self._model, secrets.token_hex(4)
+    def make(self, card: PlannedCard, known: BoardModel | None) -> Made:
+        """`known` is None where only the running board will tell which of the image's it is."""
+        model, board_id = known or self._model, secrets.token_hex(4)
+        model_id, hostname = known.id if known else "", card.hostname(model)
         keys = make_host_keys(self._recognised.host_key_files)
         mode = (card.role.mode if card.role else None) or self._wishes.mode or MODE
-        payload = Payload(self._image, self._platform.home)
+        locks = self._passwords.root is not None
+        password_hash = hash_password(self._passwords.root or model.password)
+        payload = Payload(self._image, own_home(self._platform))
         payload.add(PROGRAM, self._program)
-        payload.add(SECRETS, self._secrets(keys.files))
-        payload.add("platform.json", stored_platform(model, self._platform), PLATFORM_FILE)
-        payload.add("agent.pyz", archive().data, f"{CARD}/agent.pyz")
+        payload.add(SECRETS, self._secrets(keys.files, password_hash if locks else None))
+        payload.add("platform.json", stored_platform(known, self._platform), PLATFORM_FILE)
+        if not self._platform.ubuntu:
+            payload.add("agent.pyz", archive().data, f"{CARD}/agent.pyz")
         agent_settings = as_text({"mode": check_mode(mode), "rail": model.core_rail})
         payload.add("agent.json", b" ".join(agent_settings.split()), f"{CARD}/settings")
         turns = self._booth.turns_of(card.role) if card.role and self._booth else ()
@@ -178,8 +207,18 @@ class CardMaker:
         root, remove = self._earlier.changes(keys.files, uploads) if self._earlier else ([], [])
         entries, later = self._add_playlist(card, wanted, uploads, payload)
         payload.add(SETTINGS, self._settings(card, board_id, payload))
+        seed = {}
+        if self._platform.ubuntu:
+            text = user_data(hostname, model.user, public_key(), password_hash)
+            seed = seed_files(text, hostname, board_id, card.ip)
+            # The first boot comes minutes after sshd has started.
+            replaced = {file.path for file in root}
+            root += [
+                RootFile(path, key, 0o644 if path.endswith(".pub") else 0o600)
+                for path, key in keys.files.items()
+                if path not in replaced
+            ]
 
-        hostname = card.hostname(model)
         address = card.address(model)
         is_guess = not (card.ip or card.has_own_address)
         reachable = self._recognised.announces_name or not is_guess
@@ -188,9 +227,9 @@ class CardMaker:
         root += [*hook_files(self._platform), *payload.in_root]
         shown = address if reachable else None
         return Made(
-            CardFiles(root, payload.files, remove),
-            Label(card.name, hostname, shown, board_id, plays, later, model.id),
-            SavedBoard(card.name, address, model.id, board_id, keys.fingerprints, is_guess, role),
+            CardFiles(root, payload.files, remove, seed),
+            Label(card.name, hostname, shown, board_id, plays, later, model_id),
+            SavedBoard(card.name, address, model_id, board_id, keys.fingerprints, is_guess, role),
         )
 
     def _add_playlist(
@@ -267,12 +306,12 @@ class CardMaker:
             del payload.own[upload.folder]
         return fits
 
-    def _secrets(self, host_keys: dict[str, bytes]) -> bytes:
+    def _secrets(self, host_keys: dict[str, bytes], password_hash: str | None) -> bytes:
         network, passwords = self._wishes.wifi, self._passwords
         keys = {path: base64.b64encode(key).decode() for path, key in host_keys.items()}
         fields: dict[str, object] = {"host_keys": keys}
-        if passwords.root is not None:
-            fields["password_hash"] = hash_password(passwords.root)
+        if password_hash:
+            fields["password_hash"] = password_hash
         if network is not None:
             fields["wifi"] = supplicant_file(network, passwords.wifi).decode()
         return as_text(fields)
@@ -284,6 +323,10 @@ class CardMaker:
             for each in platform.clips
             if (place := clips.parcel_path(each)) in payload.places.values()
         ]
+        model, on_ubuntu = self._model, {}
+        if platform.ubuntu:
+            on_ubuntu["stock_hash"] = hash_password(model.password)
+            on_ubuntu["user_data"] = user_data(card.hostname(model), model.user, public_key(), None)
         return as_text(
             {
                 "name": card.name,
@@ -297,6 +340,8 @@ class CardMaker:
                 "id": board_id,
                 "identity_file": IDENTITY,
                 "home": platform.home,
+                "account": model.user if platform.ubuntu else "",
+                **on_ubuntu,
                 "resume": bool(self._booth and self._booth.plan.resume),
                 "files": payload.places,
                 "own": payload.own,

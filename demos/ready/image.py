@@ -7,19 +7,19 @@ import json
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
 
-from assets.catalog.boards import BoardModel, find_model, platform_of
+from assets.catalog.boards import BoardModel, all_releases, find_model, platform_of
 from assets.catalog.platforms import Platform
 from assets.core.errors import Refused
 from assets.files import on_card
 from assets.files.on_card import Found, ImageContents, RootFile, cannot_be_ready
 from demos.agent import boot
 from demos.agent.init import INITS, UNITS
-from demos.agent.protocol import CARD, HOOK, PLATFORM_FILE
+from demos.agent.protocol import CARD, HOME, HOOK, PLATFORM_FILE
 from demos.agent.tasks import first_boot, lockdown, wifi
 from demos.agent.tasks.host_keys import DROPBEAR_KEY
 from demos.agent.tasks.inventory import Files, take
@@ -34,6 +34,15 @@ _AVAHI = "/etc/avahi/avahi-daemon.conf"
 _OWN_FILES = (CARD, f"/etc/init.d/{HOOK}*", f"{UNITS}/{HOOK}*")
 _HOOKS = (HOOK, boot.ONCE, wifi.HOOK, first_boot.HOOK, first_boot.ADDRESS_HOOK)
 _SHADOW, _HOSTS = "/etc/shadow", "/etc/hosts"
+_OS_RELEASE, _BUILD, _MACHINE_ID = "/etc/os-release", "/.disk/info", "/etc/machine-id"
+_CLOUD_INIT, _CLOUD_INIT_OFF = "/usr/bin/cloud-init", "/etc/cloud/cloud-init.disabled"
+_INSTANCES, _XMUTIL = "/var/lib/cloud/instances/*", "/usr/bin/xmutil"
+# What else an Ubuntu board leaves: its seeds, its networks with their keys, and a lock-down's mark.
+_LEFT_BY_UBUNTU = (
+    *(_INSTANCES, "/var/lib/cloud/instance", "/var/lib/cloud/data/*"),
+    *("/etc/NetworkManager/system-connections/*", "/etc/netplan/50-cloud-init.yaml"),
+    f"{HOME}/{lockdown.KEPT}/sudo",
+)
 _APPLIED = f"{CARD}/{first_boot.APPLIED}"
 
 
@@ -44,14 +53,23 @@ class Recognised(NamedTuple):
     announces_name: bool
     # Whether dpudeck has set it up before, as a board or as a ready card.
     is_backup: bool
+    # All that it suits, from `model` on. One Ubuntu image serves several boards.
+    models: Sequence[BoardModel]
 
 
 def recognise(image: ImageContents) -> Recognised:
     """Refuses an image that is no board's in the catalogue."""
     signs = signs_of_vitis_ai()
-    stock = [_OPENSSH, _DROPBEAR, _AVAHI, *signs]
-    found = image.find([*stock, *_OWN_FILES], read=[_HOSTNAME, PLATFORM_FILE])
-    hostname = found[_HOSTNAME].data.decode(errors="replace").strip() if _HOSTNAME in found else ""
+    stock = [_OPENSSH, _DROPBEAR, _AVAHI, _CLOUD_INIT, _CLOUD_INIT_OFF, _XMUTIL, *signs]
+    # All in one search, since each may have to unpack the image again.
+    texts = [_HOSTNAME, _OS_RELEASE, _BUILD]
+    patterns = [*stock, *_OWN_FILES, _INSTANCES, *KEY_FILES]
+    found = image.find(patterns, read=[*texts, PLATFORM_FILE])
+    hostname, release, build = (
+        found[path].data.decode(errors="replace").strip() if path in found else "" for path in texts
+    )
+    if re.search(r'(?m)^ID="?ubuntu"?$', release):
+        return _recognise_ubuntu(image, found, release, f"{hostname} {build}")
     model = find_model(hostname)
     if not (model and model.hostname.lower() == hostname.lower()):
         model = _stored_model(found)
@@ -70,8 +88,33 @@ def recognise(image: ImageContents) -> Recognised:
     keys = [DROPBEAR_KEY] if dropbear else []
     if _OPENSSH in found or not dropbear:
         keys += [path for path in KEY_FILES if path != DROPBEAR_KEY]
-    is_backup = bool(found.keys() - {*stock, _HOSTNAME})
-    return Recognised(model, keys, _AVAHI in found, is_backup)
+    is_backup = bool(found.keys() - {*stock, *texts, *KEY_FILES})
+    return Recognised(model, keys, _AVAHI in found, is_backup, [model])
+
+
+def _recognise_ubuntu(
+    image: ImageContents, found: Mapping[str, Found], release: str, names: str
+) -> Recognised:
+    stated = re.search(r'(?m)^VERSION_ID="?([\d.]{1,8})', release)
+    version = stated[1] if stated else "of no known version"
+    models = [model for model in all_releases() if platform_of(model).ubuntu == version]
+    stored, reason = _stored_model(found), ""
+    if not models:
+        reason = f"it is Ubuntu {version}, which no board in the catalogue runs"
+    elif not (stored or "kria" in names or _XMUTIL in found):
+        reason = "it is Ubuntu, but not for a Kria"
+    elif not image.has_boot_file(on_card.IN_SEED):
+        reason = f"its first partition has no cloud-init seed ({on_card.IN_SEED})"
+    elif _CLOUD_INIT not in found or _CLOUD_INIT_OFF in found:
+        reason = "its cloud-init is missing or switched off"
+    if reason:
+        raise cannot_be_ready(image.name, reason)
+    models = [model for model in models if model == stored] or models
+    keys = [path for path in KEY_FILES if path != DROPBEAR_KEY]
+    # Any board that has booted counts, since its owner's keys and password are in it.
+    used = (*_OWN_FILES, _INSTANCES, *keys)
+    is_backup = any(fnmatch.filter(found, pattern) for pattern in used)
+    return Recognised(models[0], keys, _AVAHI in found, is_backup, models)
 
 
 def _stored_model(found: Mapping[str, Found]) -> BoardModel | None:
@@ -143,25 +186,36 @@ def uploads_used(choices: Iterable[Choice], paths: Iterable[str]) -> list[str]:
     return [path for path in uploads if path.lower().endswith(endings)]
 
 
+def own_home(platform: Platform) -> str:
+    """Returns the folder that holds dpudeck's files, which on Ubuntu is not the account's home."""
+    return HOME if platform.ubuntu else platform.home
+
+
 class EarlierBoard:
     def __init__(self, image: ImageContents, recognised: Recognised) -> None:
         self._name, self._model = image.name, recognised.model
         platform = platform_of(self._model)
-        self._kept = f"{platform.home}/{lockdown.KEPT}"
-        private = [platform.expand(p) for p in (*on_card.SECRETS, *on_card.LOGIN_KEYS)]
+        self._is_ubuntu, home = bool(platform.ubuntu), own_home(platform)
+        self._kept = f"{home}/{lockdown.KEPT}"
+        private = [
+            re.sub("^~", home if "/.dpudeck/" in path else platform.home, path)
+            for path in (*on_card.SECRETS, *on_card.LOGIN_KEYS)
+        ]
         hooks = [
             path for init in INITS.values() for name in _HOOKS for path in init("").hook_files(name)
         ]
         self._patterns = on_card.with_drafts([*private, *hooks, "/etc/ssh/ssh_host_*_key.pub"])
-        self._patterns.append(f"{platform.home}/{first_boot.LARGE}*")
+        self._patterns.append(f"{home}/{first_boot.LARGE}*")
+        self._patterns += _LEFT_BY_UBUNTU if self._is_ubuntu else ()
         self._found = image.find(
             [*self._patterns, f"{CARD}/*", f"{CARD}/.*.new", f"{UPLOADS}/*"],
-            read=[*private, _HOSTNAME, _HOSTS],
+            read=[*private, _HOSTNAME, _HOSTS, _MACHINE_ID],
         )
 
     def note(self) -> str:
+        whose = f"{self._model.user}'s password and" if self._is_ubuntu else "root's"
         return (
-            f"{self._name} is a backup of a board. Its Wi-Fi network, host keys, root's "
+            f"{self._name} is a backup of a board. Its Wi-Fi network, host keys, {whose} "
             "authorized_keys, lock-down, playlist, journal, and uploads are left out."
         )
 
@@ -170,6 +224,9 @@ class EarlierBoard:
     ) -> tuple[list[RootFile], list[str]]:
         """Returns the files to write and the patterns to remove. `clips` are uploads to keep."""
         texts = {**self._names(), wifi.SYSTEM_COPY: wifi.NO_NETWORK, _SHADOW: self._shadow()}
+        if self._is_ubuntu:
+            # systemd then makes a new one, from which the board's IPv6 addresses follow.
+            texts[_MACHINE_ID] = ""
         # The card's own host keys go in at once, since not every image makes missing ones.
         contents = {path: text.encode("latin-1") for path, text in texts.items()} | dict(host_keys)
         files = [
@@ -188,6 +245,9 @@ class EarlierBoard:
     def _shadow(self) -> str:
         """Returns it with the password that root had before the lock-down."""
         text, earlier = self._text(_SHADOW), f"{self._kept}/hash"
+        if self._is_ubuntu:
+            # With none, until the seed sets one.
+            return re.sub(f"(?m)^({re.escape(self._model.user)}):[^:]*", r"\1:!", text)
         if earlier not in self._found:
             return text
         return re.sub("(?m)^root:[^:]*", lambda _: f"root:{self._text(earlier)}", text)

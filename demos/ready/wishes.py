@@ -17,7 +17,7 @@ class Wishes(Struct, frozen=True, kw_only=True):
     wifi: str | None = None
     mode: str | None = None
     # A ready card is locked down unless this is "off", which alone makes none. Only "ask" asks
-    # for root's password.
+    # for a password.
     lockdown: Literal["ask", "on", "off"] | None = None
 
 
@@ -31,6 +31,7 @@ class Label(Struct, frozen=True):
     plays: list[str]
     # The files that had no room on the card.
     later: list[str]
+    # Empty where the image serves several, and nothing told which.
     model: str
 
     def row(self) -> tuple[str, ...]:

@@ -89,6 +89,9 @@ class ImageEditor:
         with self._refusing("its root filesystem is damaged, or has a feature that we cannot read"):
             return self._root.find(patterns, read)
 
+    def has_boot_file(self, name: str) -> bool:
+        return self._boot_volume().has(name)
+
     def fits(self, boot: Mapping[str, bytes | Path]) -> bool:
         try:
             self._boot_volume().add_folder(FOLDER, {**boot, RECORD: bytes(2 * _LOG_ROOM)})
@@ -113,7 +116,7 @@ class ImageEditor:
             raise cannot_be_ready(self.name, f"it has a file {error} already") from error
         for size in _RECORD_SIZES if self.fits(files.boot) else ():
             with contextlib.suppress(NoRoom):
-                return self._with_boot_files(root, deleted, files.boot, size)
+                return self._with_boot_files(root, deleted, files, size)
         raise cannot_be_ready(self.name, "its FAT partition is full", "no-room")
 
     @functools.cached_property
@@ -129,14 +132,11 @@ class ImageEditor:
         return merged(found)
 
     def _with_boot_files(
-        self,
-        root: list[Patch],
-        deleted: list[Span],
-        boot: Mapping[str, bytes | Path],
-        record_size: int,
+        self, root: list[Patch], deleted: list[Span], files: CardFiles, record_size: int
     ) -> list[Patch]:
         volume = self._boot_volume()
-        own = volume.add_folder(FOLDER, {**boot, RECORD: bytes(record_size)})[RECORD]
+        volume.replace_files(files.seed)
+        own = volume.add_folder(FOLDER, {**files.boot, RECORD: bytes(record_size)})[RECORD]
         changes = [*root, *volume.patches()]
         changes += blanks(deleted, changes)
         changes.sort(key=lambda patch: patch.span)

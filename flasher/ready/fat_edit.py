@@ -1,4 +1,4 @@
-"""One folder in the root of a FAT12, FAT16 or FAT32 volume: reading it, and writing it anew."""
+"""A folder or file in the root of a FAT12, FAT16 or FAT32 volume: reading it, and replacing it."""
 
 import itertools
 import re
@@ -91,6 +91,9 @@ class FatVolume:
         spans = self._spans(self._chain(entry.cluster), min(most, entry.size))
         return b"".join(self._read(start, end - start) for start, end in spans)
 
+    def has(self, name: str) -> bool:
+        return self._entry(self._root, name) is not None
+
     def remove(self, name: str) -> None:
         """Removes a file or folder of the root, if it is there. Its clusters are zeroed."""
         if entry := self._entry(self._root, name):
@@ -108,18 +111,29 @@ class FatVolume:
         listing = _short_slot(b".", _FOLDER, clusters[0], 0) + _short_slot(b"..", _FOLDER, 0, 0)
         places = {}
         for index, (file, content) in enumerate(files.items()):
-            length = length_of(content)
-            chain = self._allocate(length)
-            places[file] = self._spans(chain, length)
-            self._fill(places[file], content)
-            short = b"FILE~%d" % (index + 1)
-            listing += b"".join(_long_name(file, short))
-            listing += _short_slot(short, _FILE, chain[0] if chain else 0, length)
+            places[file], its_slots = self._store(file, b"FILE~%d" % (index + 1), content)
+            listing += b"".join(its_slots)
         whole = len(clusters) * self.shape.cluster
         self._fill(self._spans(clusters, whole), listing.ljust(whole, b"\0"))
         short = name.upper().encode()
         self._add_to_root([*_long_name(name, short), _short_slot(short, _FOLDER, clusters[0], 0)])
         return places
+
+    def replace_files(self, files: Mapping[str, bytes]) -> None:
+        """Puts them in the root, in place of any of the same names."""
+        taken = {self._draft.read(at, 11).rstrip() for at in self._slots(self._root)}
+        shorts = (short for n in itertools.count(1) if (short := b"SEED~%d" % n) not in taken)
+        for (name, content), short in zip(files.items(), shorts, strict=False):
+            self.remove(name)
+            self._add_to_root(self._store(name, short, content)[1])
+
+    def _store(self, name: str, short: bytes, data: bytes | Path) -> tuple[list[Span], list[bytes]]:
+        """Returns where the bytes lie, and the slots for a listing."""
+        length = length_of(data)
+        chain = self._allocate(length)
+        self._fill(spans := self._spans(chain, length), data)
+        first = chain[0] if chain else 0
+        return spans, [*_long_name(name, short), _short_slot(short, _FILE, first, length)]
 
     def patches(self) -> list[Patch]:
         for info in self.info_sectors():

@@ -2,6 +2,9 @@
 
 Every step can be repeated, so a power cut only means that the next boot starts over. Once the
 card's id is in APPLIED, nothing is applied again, and only the secrets and the hook are removed.
+
+On Ubuntu it follows cloud-init, and repeats the seed's work on the name, key and password, since
+cloud-init never goes back to a step that a power cut broke off.
 """
 
 from __future__ import annotations
@@ -20,7 +23,7 @@ from ..init import Hook
 from ..journal import FILES
 from ..machine import Machine
 from . import authorize, identity, own_files, unpack, wifi
-from .lockdown import ACCESS_POINT, Lockdown
+from .lockdown import ACCESS_POINT, Lockdown, UbuntuLockdown
 
 FORMAT = 1
 HOOK, ADDRESS_HOOK = "dpudeck-ready", "dpudeck-address"
@@ -28,6 +31,8 @@ PROGRAM, SETTINGS, SECRETS = "first-boot.pyz", "settings.json", "secrets.json"
 # The log lies on the FAT partition, and a copy of it in the agent's folder, as does APPLIED.
 LOG, APPLIED = "first-boot.log", "first-boot"
 WHOLE = "First boot"
+# Beside the program's folder.
+USER_DATA = "user-data"
 # In root's home, how the files begin that had no room on the FAT partition.
 LARGE = f".{HOOK}-"
 
@@ -42,7 +47,10 @@ class FirstBoot:
         self.machine = Machine(prefix)
         self.own = Path(self.machine.card)
         self.settings = _load(folder / SETTINGS)
-        self._lockdown = Lockdown(prefix, self.settings["home"])
+        home, self._account = self.settings["home"], self.settings["account"]
+        self._lockdown = (
+            UbuntuLockdown(prefix, home, self._account) if self._account else Lockdown(prefix, home)
+        )
         self._unlogged = ""
 
     def run(self) -> None:
@@ -55,7 +63,7 @@ class FirstBoot:
             write(self.own / APPLIED, f"{FORMAT} {self.settings['id']}\n")
         secrets_gone = self._step("Secrets", self._clear_partition)
         # At any later boot, the agent's own hook has started it.
-        if is_new:
+        if is_new and "agent.pyz" in self.settings["files"]:
             self._step("Agent", self._start_agent)
         self._log("done", WHOLE, "finished")
         write(self.own / LOG, read(self.folder / LOG) + self._unlogged, 0o644)
@@ -66,6 +74,8 @@ class FirstBoot:
         # Keys and the password come first, since the board is on the network already.
         self._step("Identity", self._identity, secrets["host_keys"])
         may_join = True
+        if isinstance(self._lockdown, UbuntuLockdown):
+            self._step("Account", self._take_over_account, self._lockdown)
         if self.settings["lockdown"]:
             may_join &= self._step("Password", self._set_password, secrets["password_hash"])
             may_join &= self._step("Services", self._close_services)
@@ -127,6 +137,14 @@ class FirstBoot:
             self._restart("dropbear")
         return f"board {board_id}, with host keys of its own"
 
+    def _take_over_account(self, lockdown: UbuntuLockdown) -> str:
+        """Makes the key and sudo's rule the card's own, which undoing a lock-down leaves alone."""
+        self._authorize()
+        lockdown.write_sudo_rule()
+        if self.settings["lockdown"]:
+            lockdown.assume_earlier(self.settings["stock_hash"])
+        return f"{self._account}, with sudo"
+
     def _set_password(self, password_hash: str) -> str:
         self._lockdown.add_key(self.settings["ssh_key"])
         self._lockdown.set_password(password_hash, hashed=True)
@@ -137,7 +155,7 @@ class FirstBoot:
         # The image may be a backup of a board on which that was switched off.
         self._lockdown.switch_access_point(on=True)
         self._lockdown.close(keep_access_point=True)
-        doors = self._lockdown.survey("root")["open"]
+        doors = self._lockdown.doors()
         still_open = [door for door in doors if door != ACCESS_POINT]
         if still_open:
             raise OSError(f"still open: {', '.join(still_open)}")
@@ -181,6 +199,10 @@ class FirstBoot:
         if not address:
             self.machine.init.remove_hook(ADDRESS_HOOK)
             return "from DHCP"
+        if self._account:
+            if not any(address in read(file) for file in self._path("/etc/netplan").glob("*.yaml")):
+                raise OSError(f"cloud-init gave netplan no address {address}")
+            return f"{address}, from the seed"
         about = "Keeps this board's fixed address. Delete this file to use DHCP alone."
         command = ["sh", "-c", KEEP_ADDRESS, ADDRESS_HOOK, address, interface]
         self.machine.init.install_hook(
@@ -227,12 +249,12 @@ class FirstBoot:
 
     def _clear_partition(self) -> str:
         secrets = self.folder / SECRETS
+        if self._account:
+            # Without this file, cloud-init would start over with its defaults and lock the account.
+            _overwrite(self.folder.parent / USER_DATA, self.settings["user_data"].encode(), b"\n")
         if secrets.exists():
             # Deleting alone would leave the bytes for any recovery tool.
-            with secrets.open("r+b") as file:
-                file.write(bytes(secrets.stat().st_size))
-                file.flush()
-                os.fsync(file.fileno())
+            _overwrite(secrets, b"", b"\0")
         for name in (SECRETS, *self.settings["delete"]):
             self._stored(name).unlink(missing_ok=True)
         os.sync()
@@ -244,6 +266,14 @@ class FirstBoot:
         if status:
             raise OSError(text[-300:])
         return "started"
+
+
+def _overwrite(path: Path, data: bytes, padding: bytes) -> None:
+    """Writes over all of the file's bytes, where they lie."""
+    with path.open("r+b") as file:
+        file.write(data.ljust(path.stat().st_size, padding))
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _load(path: Path) -> dict[str, Any]:
