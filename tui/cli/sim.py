@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import click
 
+from assets.catalog.boards import platform_of
 from assets.core.events import Event
 from demos.sim.faults import all_faults
 from demos.sim.handle import model_and_card, obey, simulated_board
@@ -38,9 +39,9 @@ async def sim(
 ) -> None:
     """Serve a simulated board until stopped.
 
-    MODEL is u96v2 (the default), uz7ev, uz3eg, kv260, zcu102 or zcu104; the last three may end
-    in @2.0 or @2.5. Or it is the .img file of a ready card to boot. The board answers on a serial
-    port and over SSH. Ctrl+C ends it, with all its processes and files.
+    MODEL is u96v2 (the default), uz7ev, uz3eg, kr260, kv260@ubuntu, kv260, zcu102 or zcu104; the
+    last three may end in @2.0 or @2.5. Or it is the .img file of a ready card to boot. The board
+    answers on a serial port and over SSH. Ctrl+C ends it, with all its processes and files.
     """
     if list_faults:
         effects = all_faults()
@@ -48,6 +49,7 @@ async def sim(
         out.result(faults=[{"name": name, "effect": effect} for name, effect in effects.items()])
         return
     chosen, card = model_and_card(model)
+    verb = "setup" if platform_of(chosen).ubuntu else "run adas_detection"
     async with simulated_board(chosen, faults, card, seed=seed) as board:
         # Ctrl+C is how this command is meant to end.
         with contextlib.suppress(asyncio.CancelledError):
@@ -58,7 +60,7 @@ async def sim(
                 f"  SSH       {board.ssh}\n"
                 f"  Password  {board.password}  (for SSH; dpudeck reads DPUDECK_PASSWORD)\n"
                 f"  Files     {board.root}\n"
-                f"In another terminal, try: dpudeck run adas_detection --board {board.serial}"
+                f"In another terminal, try: dpudeck {verb} --board {board.serial}"
             )
             if control:
                 await obey(board, sys.stdin.fileno(), out.emit)
