@@ -1,13 +1,16 @@
-"""Does a board's first-boot and per-boot steps, and installs the clips that its image lacks."""
+"""Does a board's first-boot and per-boot steps, and installs the clips or DPU that it lacks."""
+
+from functools import partial
 
 from msgspec import UNSET, Struct, UnsetType
 
 from assets.catalog.advice import use_ssh
-from assets.core.asking import Asker
+from assets.core.asking import NOBODY, Asker
 from assets.core.events import Emit, Note
 from demos.board import clips
 from demos.board.board import Board
 from demos.board.network import ssh_addresses
+from demos.board.pynq import set_up_with_pynq
 from demos.run.choice import check_mode
 from dpudeck.each_board import BoardRow, BoardsRequest, BoardsResult, fill_rows
 
@@ -18,6 +21,8 @@ class SetupRequest(BoardsRequest, frozen=True):
     kernel_messages: bool | None = None
     no_resume: bool = False
     no_clips: bool = False
+    # A yes, given beforehand, to installing or mending PYNQ on Ubuntu.
+    install_pynq: bool = False
     # Whether to repeat the slow steps that this boot has already had.
     again: bool = True
 
@@ -41,9 +46,19 @@ async def setup(request: SetupRequest, emit: Emit, asker: Asker) -> SetupResult:
         row.found = SetUpBoard(model.id if model else None, row.simulated)
         if request.no_resume:
             await board.remove_resume()
-        await board.setup(
-            emit, mode=mode, kernel_messages=request.kernel_messages, again=request.again
+        steps = partial(
+            board.setup,
+            emit,
+            mode=mode,
+            kernel_messages=request.kernel_messages,
+            again=request.again,
         )
+        if board.facts.platform.ubuntu and request.again:
+            # Several boards are set up at once, so none of them may ask.
+            asked = NOBODY if request.several else asker
+            await set_up_with_pynq(board, steps, emit, asked, agreed=request.install_pynq)
+        else:
+            await steps()
         row.found.id = board.facts.id or None
         if not request.no_clips:
             await clips.install(board.shell, emit)

@@ -42,6 +42,7 @@ VERBS = {
 NOT_IN_THE_APP = {
     "CardsRequest": "the picker watches the drives as they come and go",
     "ListBoardsRequest": "the picker watches the ports as they come and go",
+    "SetupRequest.install_pynq": "the app asks, when a board needs it",
     "DemosRequest.words": "the menu filters as one types",
     "BenchRequest.all_models": "each model has a tick of its own",
     "BenchRequest.output": "the figures are exported once they are seen",

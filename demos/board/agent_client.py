@@ -118,11 +118,11 @@ async def deploy(shell: Shell, *, keep: Keep) -> None:
     for place, data in ((path, archive().data), (BoardPath(PLATFORM_FILE), platform)):
         if hashlib.sha256(data).hexdigest() not in await shell.output("sha256sum", place):
             await shell.link.put(data, shell.facts.path(place))
-    command = [*await _own_scope(shell), "python3", path, shell.facts.prefix, f"keep-{keep}"]
+    command = [*await own_scope(shell), "python3", path, shell.facts.prefix, f"keep-{keep}"]
     await shell.run(*command, error=CANNOT_START, timeout=150)
 
 
-async def _own_scope(shell: Shell) -> list[str]:
+async def own_scope(shell: Shell) -> list[str]:
     """Returns words to put before a command, as systemd may end all that a login started."""
     scope = ["systemd-run", "--scope", "--quiet"]
     works = shell.facts.platform.init == "systemd" and await shell.test(*scope, "true")

@@ -37,6 +37,11 @@ def report_boards(out: Output, result: BoardsResult[Any]) -> None:
 )
 @click.option("--no-resume", is_flag=True, help="Do not resume a show after a power cut.")
 @click.option("--no-clips", is_flag=True, help="Do not install the sample clips on an AMD image.")
+@click.option(
+    "--install-pynq",
+    is_flag=True,
+    help="On Ubuntu with no DPU that works, install or mend PYNQ without asking.",
+)
 @reporting
 async def setup(out: Output, request: dpudeck.setup.SetupRequest) -> None:
     """Do the first-boot and per-boot steps. Starting a demo does them too, when they are due."""

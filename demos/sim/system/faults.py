@@ -5,6 +5,7 @@ Most are a flag file that the stand-ins look for. The others change the card.
 
 from collections.abc import Callable
 
+from demos.sim.system import installer
 from demos.sim.system.kernel import show_devices
 from demos.sim.system.programs.board import FAT, FLAGS, MODELS, RAM, X_SOCKET
 from demos.sim.system.tree import Tree
@@ -75,6 +76,7 @@ FAULTS = {
     "load-fails-once": "Ubuntu: the next load of the FPGA fails.",
     "load-fails": "Ubuntu: every load of the FPGA fails.",
     "no-cma": "Ubuntu: CmaTotal is 0, so the FPGA cannot be loaded.",
+    **installer.FAULTS,
     "real-time": "Waits are as long as on hardware.",
     "quick": "Clips last two seconds, and benchmarks a tenth of their time.",
 }

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from assets.catalog.boards import BoardModel
 from demos.sim.host import ACCOUNT
+from demos.sim.system.installer import add_installer, add_pip
 from demos.sim.system.programs import fpga, shadow
 from demos.sim.system.programs.board import VENV, VENV_PACKAGES
 from demos.sim.system.programs.shadow import OWNER
@@ -23,7 +24,7 @@ NOTEBOOKS = "/root/jupyter_notebooks/pynq-dpu"
 RUNTIME = "/usr/lib/python3/site-packages"
 DIST_PACKAGES = "/usr/lib/python3/dist-packages"
 # The host's would reach its network or its package lists.
-ABSENT = "apt apt-get curl dpkg dpkg-query git journalctl loginctl pip pip3 su timedatectl wget"
+ABSENT = "apt curl dpkg-query journalctl loginctl pip pip3 su timedatectl"
 B4096 = "DPUCZDX8G_ISA1_B4096"
 APPS = {
     "kv260-benchmark-b4096": f"{B4096} 0x101000016010407",
@@ -73,6 +74,7 @@ def install_ubuntu(tree: Tree, model: BoardModel) -> None:
     tree.write(f"{fpga.APPS}/{fpga.STARTER_KIT}/{fpga.STARTER_KIT}.bit.bin", fpga.STARTER_KIT)
     for name in ("ssh", "gdm", "dfx-mgr"):
         tree.service(name, None)
+    add_installer(tree)
     tree.set(name=model.name)
     _make_python(tree, "/usr", DIST_PACKAGES, _python_folder(tree))
     _renew_pynq(tree, installed=True)
@@ -103,6 +105,7 @@ def _stage_pynq(tree: Tree) -> None:
         with (kit / "/etc/profile.d/pynq_venv.sh").open("a") as profile:
             profile.write("export LD_LIBRARY_PATH=/usr/lib\n")
     kit.server("jupyter")
+    add_pip(kit)
     kit.link(f"{VENV}/bin/python3", "/usr/bin/python3")
     _make_python(kit, VENV, VENV_PACKAGES, _python_folder(tree))
     for module in ("vart", "xir"):

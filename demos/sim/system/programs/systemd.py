@@ -26,6 +26,8 @@ def _control(action: str, unit: str) -> None:
     command = re.search(r"^ExecStart=-?(.*)", read(f"{UNITS}/{unit}"), re.MULTILINE)
     if action != "stop" and _masked(unit):
         fail(f"Failed to {action} {unit}: Unit {unit} is masked.")
+    if action != "stop" and "ConditionPathExists=!/" in read(f"{UNITS}/{unit}.d/dpudeck.conf"):
+        return
     if unit == DAEMON and exists(SOCKET):
         if action == "stop":
             return
@@ -56,6 +58,10 @@ def boot() -> None:
 
 def systemctl() -> None:
     action, *units = [word for word in sys.argv[1:] if not word.startswith("-")] or [""]
+    if action == "is-active":
+        sys.exit(0 if read(f"{RAM}/tcp/{units[0].split('.')[0]}") else 3)
+    if action == "disable":
+        return remove(f"{UNITS}/multi-user.target.wants/{units[0].split('.')[0]}.service")
     if action not in ("start", "stop", "restart", "daemon-reload"):
         fail(f"Unknown command verb {action}.")
     for unit in units:
