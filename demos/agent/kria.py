@@ -166,8 +166,6 @@ def look(machine: Machine) -> dict[str, Any]:
 
 
 def _load(machine: Machine) -> Design:
-    # The prompt can come before xmutil's service has loaded the idle app.
-    dpu.wait(machine, lambda: any(dpu.apps().values()), dpu.BOOT_ENDS_BY)
     design, failures = installed_design(machine), f"{machine.ram}/failed-loads"
     _check_runtime(machine, design)
     if re.search(r"CmaTotal:\s+0 ", read(f"{machine.prefix}/proc/meminfo")):
@@ -193,11 +191,11 @@ def _load(machine: Machine) -> Design:
 def _fingerprints(machine: Machine, design: Design) -> str:
     """Returns what names each core's fingerprint, or "" if nothing does."""
     env = {**runtime(machine), dpu.OVERRIDE: design.xclbin}
-    if design.route == "pynq":
-        commands = [("python3", "-c", READ_FINGERPRINTS, *machine.cores())]
-    else:
-        # These would wait for a program that holds the DPU. Some builds of them crash.
-        commands = [] if dpu.holder(machine) else [("xdputil", "query"), ("show_dpu",)]
+    # These two would wait for a program that holds the DPU. Some builds of them crash.
+    tools = [["xdputil", "query"], ["show_dpu"]]
+    commands = [] if design.route == "pynq" or dpu.holder(machine) else tools
+    if cores := machine.cores():
+        commands.append(["python3", "-c", READ_FINGERPRINTS, *cores])
     for command in commands:
         status, text = call(*command, timeout=60, env=env)
         if not status and "fingerprint" in text:
@@ -220,6 +218,9 @@ def ensure_loaded(machine: Machine) -> dict[str, Any]:
         known = load(f"{machine.ram}/design")
         if known.get("text") and known["stamp"] == _stamp(machine):
             return known
+        if not known:
+            # The prompt can come before xmutil's service has loaded the first app.
+            dpu.wait(machine, lambda: any(dpu.apps().values()), dpu.BOOT_ENDS_BY)
         replace(f"{machine.ram}/query", "")
         design = loaded_design(machine) or _load(machine)
         if not design.xclbin:

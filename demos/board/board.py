@@ -202,17 +202,19 @@ class Board:
             text = await self.agent.read("query")
         return parse_query(text)
 
-    async def expected_dpu(self) -> DpuFacts | Dpu | None:
+    async def expected_dpu(self, emit: Emit = ignore) -> DpuFacts | Dpu | None:
         """Returns the DPU that a model has to fit. It sets nothing up, but Ubuntu's is loaded."""
         if self.facts.platform.ubuntu:
-            return await self.loaded_dpu()
+            return await self.loaded_dpu(emit)
         model = self.facts.model
         return parse_query(await self.agent.read("query")) or (model.dpu if model else None)
 
-    async def loaded_dpu(self) -> DpuFacts | None:
+    async def loaded_dpu(self, emit: Emit = ignore) -> DpuFacts | None:
         """Loads a design on Ubuntu if none is there. The owner may change it at any time."""
         self.link.require_root()
+        emit(Step("FPGA", "running"))
         query = await self.shell.task("query", {}, reply=Query, timeout=LOAD_TIME + 120)
+        emit(Step("FPGA", "failed" if query.status else "done", query.design))
         if query.status:
             raise query.error(self.facts.model)
         return query.dpu

@@ -67,11 +67,11 @@ class Runner:
             emit(Note(warning, "warning"))
         return entry
 
-    async def check_fits(self, choice: Choice) -> None:
+    async def check_fits(self, choice: Choice, emit: Emit = ignore) -> None:
         """Refuses a model of the user's that is for another DPU, before the board is changed."""
         if not choice.own:
             return
-        if dpu := await self.board.expected_dpu() or await self.board.dpu():
+        if dpu := await self.board.expected_dpu(emit) or await self.board.dpu():
             check_fits(choice.own, self.board.name, dpu.fingerprint)
 
     async def start(self, demo: Choice | Entry, emit: Emit = ignore) -> None:
@@ -79,7 +79,7 @@ class Runner:
         self._choice = None
         if isinstance(demo, Choice):
             check_demo(demo)
-            await self.check_fits(demo)
+            await self.check_fits(demo, emit)
             self._choice = demo
             for note in demo.brought.notes if demo.brought else ():
                 emit(note)

@@ -15,7 +15,7 @@ from tests.support import until
 
 @pytest.fixture
 def screen(monkeypatch):
-    watcher = display.Display(SimpleNamespace(monitor=lambda: True))
+    watcher = display.Display(SimpleNamespace(monitor=lambda: True, is_kria_on_ubuntu=False))
     yield watcher
     # Its thread lives on, and must leave this computer's own X alone.
     watcher.want("")

@@ -12,15 +12,17 @@ from demos.board.facts import IDENTITY, parse_query, probe, stored_platform
 
 EMMC, CARD = "/sys/block/mmcblk0/device/cid", "/sys/block/mmcblk1/device/cid"
 ULTRAZED = {EMMC: "emmc", CARD: "card", IDENTITY: "1 ab12 card"}
+PETALINUX = [model for model in all_releases() if not platform_of(model).ubuntu]
 
 
 @pytest.fixture
 def facts_of(tmp_path):
-    async def run(script):
-        env = {"HOME": f"{tmp_path}/home/root", "PATH": "/usr/bin:/bin"}
-        return SimpleNamespace(
-            output=subprocess.check_output(["sh", "-c", script], env=env, text=True)
+    async def run(script, timeout=None):
+        env = {"HOME": f"{tmp_path}/home/root", "PATH": f"{tmp_path}/bin:/usr/bin:/bin"}
+        done = subprocess.run(
+            ["sh", "-c", script], env=env | {"SUDO_USER": "ada"}, text=True, capture_output=True
         )
+        return SimpleNamespace(output=done.stdout)
 
     async def facts(hostname, files, vitis_ai=("/usr/bin/xdputil",)):
         for name, text in {
@@ -31,19 +33,20 @@ def facts_of(tmp_path):
             path = tmp_path / name[1:]
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
+            path.chmod(0o755)
         return await probe(SimpleNamespace(run=run))
 
     return facts
 
 
-@pytest.mark.parametrize("model", all_releases(), ids=lambda model: model.id)
+@pytest.mark.parametrize("model", PETALINUX, ids=lambda model: model.id)
 async def test_each_image_is_known_by_its_hostname_and_once_renamed_by_its_record(facts_of, model):
     assert (await facts_of(model.hostname, {})).model == model
     record = stored_platform(model, platform_of(model)).decode()
     assert (await facts_of("uz3eg", {PLATFORM_FILE: record})).model == model
 
 
-@pytest.mark.parametrize("model", all_releases(), ids=lambda model: model.id)
+@pytest.mark.parametrize("model", PETALINUX, ids=lambda model: model.id)
 async def test_a_hostname_or_a_record_counts_only_beside_vitis_ai(facts_of, model):
     platform = platform_of(model)
     record = {PLATFORM_FILE: stored_platform(model, platform).decode()}
@@ -99,3 +102,36 @@ def test_a_softmax_unit_is_not_a_core():
     for text in (3 * core + softmax, softmax + 3 * core):
         dpu = parse_query(text)
         assert (dpu.arch, dpu.cores, dpu.fingerprint) == ("B4096", 3, 0x101000056010407)
+
+
+@pytest.mark.parametrize(
+    ("tree", "root", "carrier", "expected"),
+    [
+        ("ZynqMP SMK-K26 Rev1/B/A", "mmcblk1p2", "", "kv260@ubuntu"),
+        ("ZynqMP SMK-K26 Rev1/B/A", "sda2", "", "kr260"),
+        ("ZynqMP SMK-K26 Rev1/B/A", "sda2", "SCK-KV-G", "kv260@ubuntu"),
+        ("ZynqMP SMK-K26 Rev1/B/A", "nvme0n1p2", "SCK-KR-G", "kr260"),
+        ("ZynqMP KR260 revB", "mmcblk0p2", "", "kr260"),
+        ("ZynqMP ZCU102 Rev1.0", "mmcblk0p2", "", None),
+    ],
+)
+async def test_a_kria_on_ubuntu_is_told_by_its_carrier(facts_of, tree, root, carrier, expected):
+    files = {
+        "/etc/os-release": 'PRETTY_NAME="Ubuntu 24.04.1 LTS"\nID=ubuntu\n',
+        "/etc/passwd": "adam:x:1001:1001::/home/adam:/bin/sh\nada:x:1000:1000:A:/srv/ada:/bin/sh\n",
+        "/home/ada/jupyter_notebooks/pynq-dpu/a.xmodel": "",
+        "/proc/device-tree/model": tree,
+        "/proc/mounts": f"/dev/{root} / ext4 rw 0 0\n",
+        "/bin/xmutil": f"#!/bin/sh\necho FRU Board Product Name: {carrier}\n",
+    }
+    facts = await facts_of("kria" if expected else "zynqmp", files)
+    assert (facts.model and facts.model.id) == expected
+    if expected:
+        assert (facts.platform.ubuntu, facts.platform.home) == ("24.04", "/srv/ada")
+        assert facts.platform.notebooks == "/home/ada/jupyter_notebooks/pynq-dpu"
+
+
+def test_a_fingerprint_with_no_name_gets_one():
+    line = "core = {0} fingerprint = 0x101000016010406 batch = 1 full_cu_name=DPUCZDX8G:D_{0}\n"
+    found = parse_query(line.format(0) + line.format(1))
+    assert (found.arch, found.cores) == ("DPUCZDX8G_ISA1_B3136", 2)

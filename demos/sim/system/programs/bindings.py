@@ -43,6 +43,8 @@ class XirSubgraph(_Attributes):
     def __init__(self, model: LoadedModel, subgraph: Subgraph) -> None:
         super().__init__(device=subgraph.device, dpu_fingerprint=subgraph.fingerprint or None)
         self.model, self.subgraph = model, subgraph
+        self.get_input_tensors = lambda: set(map(XirTensor, subgraph.inputs))
+        self.get_output_tensors = lambda: set(map(XirTensor, subgraph.outputs))
 
     def get_name(self) -> str:
         return self.subgraph.name
@@ -90,6 +92,7 @@ def _device() -> tuple[DpuDevice, threading.Semaphore]:
 class VartRunner:
     def __init__(self, model: LoadedModel, ends: tuple[list[Tensor], ...], jobs: int) -> None:
         self._model, self._jobs = model, jobs
+        self._last_input, self._changed = b"", 0.0
         self._inputs, self._outputs = ([XirTensor(tensor) for tensor in end] for end in ends)
         self.get_input_tensors, self.get_output_tensors = self._inputs.copy, self._outputs.copy
         with _lock:
@@ -123,25 +126,28 @@ class VartRunner:
             with _lock:
                 self._device.job(rate, self._jobs)
             time.sleep(cores / rate)
+        # As on a DPU, the same input gives the same result.
+        if (given := inputs[0].tobytes()) != self._last_input:
+            self._last_input, self._changed = given, time.time()
         finest = max(math.prod(tensor.dims[1:-1]) for tensor in self._outputs)
         for tensor, output in zip(self._outputs, outputs):  # noqa: B905
             scale = 2.0 ** (tensor.fix_point or 0) if output.dtype == numpy.int8 else 1
             nothing, found = (0, 0.7) if tensor.is_scored else (NOTHING, FOUND)
             output[...] = max(-128, nothing * scale)
             if math.prod(tensor.dims[1:-1]) == finest:
-                _make_up(output[0], min(found * scale, 100), is_alone=len(outputs) == 1)
+                _make_up(output[0], min(found * scale, 100), self._changed, len(outputs) == 1)
         return 0, 0
 
     def wait(self, job: object) -> int:
         return 0
 
 
-def _make_up(output: Any, found: float, is_alone: bool) -> None:
+def _make_up(output: Any, found: float, moment: float, is_alone: bool) -> None:
     """Marks a few cells that wander, each with a class of its own."""
     grid = output if output.ndim == 3 else output.reshape(1, 1, -1)
     height, width, channels = grid.shape
     for number in range(FINDS):
-        turn = time.time() / 3 + 2 * number
+        turn = moment / 3 + 2 * number
         row, column = int(height * (0.5 + 0.25 * math.sin(turn))), width * (number + 1) // 4
         reach = width // 10 if is_alone else 0
         cells = grid[max(0, row - reach) : row + reach + 1, column - reach : column + reach + 1]
