@@ -297,15 +297,16 @@ class Connection:
         except DeckError as error:
             if error.kind != "login-refused" or (account and not self.facts.platform.ubuntu):
                 raise
+        cause = "takes no password over SSH" if account else "has a password of its own"
         request: dict[str, object] = {"home": self.facts.platform.home, "key": public_key()}
         await self.shell.task("authorize", request, reply=bool, error=CARD_UNWRITABLE)
         if not await link.accepts_key():
             raise Refused(
                 "key-refused",
-                "The board has a password of its own, and its SSH server refuses dpudeck's key.",
+                f"The board {cause}, and its SSH server refuses dpudeck's key.",
                 f"It stays on serial. Check that only {account or 'root'} can write its home.",
             )
-        login.emit(Note("The board has a password of its own, so dpudeck's key was installed."))
+        login.emit(Note(f"The board {cause}, so dpudeck's key was installed."))
         await log_in(link, login)
 
     async def move_to(self, address: Address) -> None:
