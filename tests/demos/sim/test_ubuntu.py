@@ -96,7 +96,7 @@ async def test_only_sudo_makes_root_and_only_the_venv_has_pynq():
             for command, words in {
                 "sudo -n true": "a password is required",
                 "xmutil listapps": "root privileges",
-                "git status": "command not found",
+                "su": "command not found",
                 python("import numpy"): "No module named 'numpy'",
                 "DISPLAY=:0 xrandr": "Authorization required",
             }.items():
