@@ -22,11 +22,11 @@ def write(
 ) -> None:
     data = contents.encode("utf-8", "surrogateescape") if isinstance(contents, str) else contents
     draft = path.with_name(f".{path.name}.new")
-    draft.touch(mode)
-    draft.chmod(mode)
-    if owner:
-        os.chown(draft, owner.st_uid, owner.st_gid)
+    draft.touch(0o600)
     with draft.open("wb") as file:
+        draft.chmod(mode)
+        if owner:
+            os.chown(draft, owner.st_uid, owner.st_gid)
         file.write(data)
         file.flush()
         os.fsync(file.fileno())

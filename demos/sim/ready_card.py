@@ -13,12 +13,16 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from assets.catalog.boards import BoardModel, board_model, platform_of
+from assets.catalog.boards import BoardModel, all_releases, board_model, platform_of
 from assets.core.errors import DeckError, Misuse, Refused
-from assets.files.on_card import FOLDER
+from assets.files.on_card import FOLDER, IN_SEED
 from assets.files.store import unreadable
 from demos.agent.init import INITS
 from demos.agent.tasks.first_boot import HOOK, PROGRAM, SETTINGS
+from demos.agent.tasks.lockdown import SUDOERS
+from demos.sim.system.faults import apply_fault
+from demos.sim.system.programs import shadow
+from demos.sim.system.programs.board import VENV
 from demos.sim.system.tree import Tree
 
 SECTOR, FIRST_STARTS = 512, (454, 470)
@@ -65,14 +69,19 @@ def read_card(path: Path) -> ReadyCard:
     except ValueError:
         fix = "Write one with 'dpudeck flash --show FILE --to-file card.img', or unpack it."
         raise Misuse("bad-source", f"{path} is no raw image of a ready card.", fix) from None
-    return ReadyCard(board_model(platform["model"]), settings.get("role", ""))
+    # Only an Ubuntu card names none, and it suits every board that runs Ubuntu.
+    name = platform["model"] or next(it.id for it in all_releases() if platform_of(it).ubuntu)
+    return ReadyCard(board_model(name), settings.get("role", ""))
 
 
 def insert(path: Path, tree: Tree, model: BoardModel) -> bool:
     """Returns whether it is a ready card for this model, and was copied."""
     with contextlib.suppress(DeckError):
-        if read_card(path).model.id == model.id:
+        written_for, platform = read_card(path).model, platform_of(model)
+        if written_for.id == model.id or (platform.ubuntu and platform == platform_of(written_for)):
             _copy(path, tree, model)
+            if platform.ubuntu:
+                _apply_seed(path, tree, model)
             return True
     return False
 
@@ -93,6 +102,26 @@ def _copy(path: Path, tree: Tree, model: BoardModel) -> None:
         playlist = (folder / "playlist.json").read_text("utf-8")
         moved = re.sub(r'"(?=/(home|usr/share|media|run/media|boot)/)', f'"{tree.root}', playlist)
         (folder / "playlist.json").write_text(moved, "utf-8")
+
+
+def _apply_seed(path: Path, tree: Tree, model: BoardModel) -> None:
+    """Stands in for cloud-init, as far as a seed of dpudeck's uses it."""
+    fat, root = _partitions(path)
+    if not _tool("debugfs", "-R", f"stat {VENV}", root):
+        apply_fault(tree, "new-card")
+    text, network = (
+        _tool("mcopy", "-i", fat, f"::{it}", "-") for it in (IN_SEED, "network-config")
+    )
+    tree.write(f"{FAT_COPY}/{IN_SEED}", text.decode())
+    tree.write("/etc/netplan/50-cloud-init.yaml", network.decode())
+    seed = json.loads(text.removeprefix(b"#cloud-config"))
+    (user,), (rule,) = seed["users"], seed["write_files"]
+    tree.write("/etc/hostname", f"{seed['hostname']}\n")
+    tree.write(SUDOERS, rule["content"])
+    keys = "".join(f"{key}\n" for key in user["ssh_authorized_keys"])
+    tree.write(f"{platform_of(model).home}/.ssh/authorized_keys", keys).chmod(0o600)
+    if hashed := user.get("hashed_passwd"):
+        shadow.store(str(tree.root), hashed, model.user)
 
 
 def _hook(model: BoardModel) -> str:

@@ -36,11 +36,36 @@ def furnish(root, model):
 
 def board_image(folder, name, change=None, features="^has_journal"):
     """`change` is given the root folder. FAT starts at sector 8, as on the KV260."""
-    need("mkfs.vfat", "mcopy", "mke2fs", "sfdisk", "e2fsck", "fsck.vfat")
-    root, image = folder / "root", folder / "board.img"
-    furnish(root, board_model(name))
+    furnish(root := folder / "root", board_model(name))
     if change:
         change(root)
+    return _image_of(root, features)
+
+
+def ubuntu_image(folder, files=(), seed=True):
+    """What a ready card looks for in Canonical's image for a Kria, and these `files`."""
+    tree = Tree(folder / "root")
+    stock = {
+        "/etc/os-release": 'ID=ubuntu\nVERSION_ID="22.04"\n',
+        "/.disk/info": "iot-limerick-kria-classic-desktop-2204-20240304-165\n",
+        "/usr/bin/cloud-init": "",
+        "/etc/ssh/sshd_config": "",
+    }
+    for path, text in (stock | dict(files)).items():
+        tree.write(path, text)
+    tree.folder("/etc/systemd/system/multi-user.target.wants")
+    image = _image_of(tree.root, "^has_journal")
+    # The second puts the seed beyond the first MiB, which any later write covers.
+    on_fat = {"image.fit": "the kernel", "boot.bin": "x" * MIB}
+    on_fat |= {"user-data": "#cloud-config\n", "meta-data": ""} if seed else {}
+    for name, text in on_fat.items():
+        tool("mcopy", "-i", f"{image}@@4096", "-", f"::{name}", stdin=text)
+    return image
+
+
+def _image_of(root, features):
+    need("mkfs.vfat", "mcopy", "mke2fs", "sfdisk", "e2fsck", "fsck.vfat")
+    image = root.with_name("board.img")
     image.touch()
     os.truncate(image, (BOOT_MIB + ROOT_MIB) * MIB)
     tool("sfdisk", image, stdin=f"8,{BOOT_MIB * 2048 - 8},c\n{BOOT_MIB}MiB,,83\n")
