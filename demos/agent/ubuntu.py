@@ -53,6 +53,8 @@ def environment(machine: Machine, entry: Entry) -> dict[str, str]:
     if (design := kria.loaded_design(machine)) and design.route != "pynq":
         raise DpuTrouble("would-mix", design.name)
     kria.in_pynq(machine, "true")
+    if "vart.conf" in text:
+        return env
     return {**env, dpu.OVERRIDE: f"{machine.prefix}/usr/lib/dpu.xclbin"}
 
 

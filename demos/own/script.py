@@ -131,7 +131,10 @@ def _named_in_text(script: Path) -> list[Path]:
         lines = re.findall(r"(?m)^\s*(?:from +\w+|import +[\w., ]+)", text)
         names = re.findall(r"(?<![.\w])\w+", " ".join(lines))
         modules = _named(folder, [*(f"{name}.py" for name in names), *names])
-        quoted = _named(folder, re.findall(r"""["']([^"'\n]+)(?=["'])""", text))
+        texts = re.findall(r"""["']([^"'\n]+)(?=["'])""", text)
+        # PYNQ finds the rest of an overlay by its bitstream's name.
+        texts += [it[:-3] + end for it in texts if it.endswith(".bit") for end in ("hwh", "xclbin")]
+        quoted = _named(folder, texts)
         more = [it for module in modules for it in _below(module) if it.suffix in PROGRAM]
         for file in (*more, *filter(os.path.isfile, quoted)):
             if file not in found and not any(map(_IS_NEVER, file.relative_to(folder).parts)):

@@ -137,3 +137,11 @@ def test_old_uploads_go_unless_a_show_names_them(tmp_path, arrange):
     assert contents(card / "own/in-show") and contents(card / "own/new0")
     assert not (card / "own/old").exists() and not (card / "own/unfinished").exists()
     assert os.listdir(card / "models") == ["ba9876543210"]
+
+
+def test_a_booths_script_that_names_an_overlay_takes_all_three_of_its_files(tmp_path):
+    (tmp_path / "app.py").write_text('DpuOverlay("dpu.bit")\n')
+    for name in ("dpu.bit", "dpu.hwh", "dpu.xclbin", "other.xclbin"):
+        (tmp_path / name).touch()
+    sent = script_files(tmp_path / "app.py", [], booth=tmp_path).sent
+    assert [path.name for path in sent] == ["app.py", "dpu.bit", "dpu.hwh", "dpu.xclbin"]
