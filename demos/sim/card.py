@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from assets.catalog.boards import BoardModel, platform_of
+from demos.agent.files import read
 from demos.sim import system
 from demos.sim.host import board_python, hand_over, remove_tree, write_file
 from demos.sim.system.faults import apply_fault
@@ -99,9 +100,19 @@ class SimulatedCard:
 
     def accepts(self, password: str, *, over_network: bool) -> bool:
         """The run's password stands in for the image's, which any local user could guess."""
-        if system.password_matches(self.root, self.model.password):
+        if self._has_password(self.model.password):
             stock = password == self.model.password and not over_network
             return stock or secrets.compare_digest(password.encode(), self.password.encode())
+        return self._has_password(password)
+
+    def _has_password(self, password: str) -> bool:
+        """A ready card's hash is of a kind that the stand-ins cannot check."""
+        accounts = read(self.root / "etc/shadow")
+        if found := re.search(rf"(?m)^{self.model.user}:(\$6\$[^:]+)", accounts):
+            from passlib.hash import sha512_crypt
+
+            with contextlib.suppress(ValueError):
+                return bool(sha512_crypt.verify(password, found[1]))
         return system.password_matches(self.root, password)
 
     def set_password(self, password: str) -> None:

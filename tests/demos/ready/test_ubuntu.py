@@ -149,6 +149,8 @@ async def test_its_board_is_reached_with_nobody_to_ask(image, tmp_path):
         assert "$6$" not in (sim.root / "media/ready/user-data").read_text()
         assert not (sim.root / "usr/local/share/pynq-venv").exists()
         person = Person()
+        async with open_board(sim.serial, asker=person) as board:
+            assert board.connection.login.known == password_file().load().password
         async with open_board(sim.ssh, asker=person) as board:
             facts = board.facts
             assert (board.name, facts.id, facts.hostname) == ("Left", written.id, "left")
