@@ -16,6 +16,7 @@ from .protocol import (
     CARD,
     FORMAT,
     KRIA,
+    KRIA_APP,
     PLATFORM_FILE,
     RAM,
     StoredPlatform,
@@ -78,7 +79,7 @@ class Machine:
         self._counter = ""
         is_ubuntu = "ID=ubuntu" in read(f"{prefix}/etc/os-release").split()
         model = read(f"{prefix}/proc/device-tree/model")
-        self.is_kria_on_ubuntu = is_ubuntu and bool(re.search(KRIA, model))
+        self.is_kria_on_ubuntu = is_ubuntu and bool(re.search(KRIA, model) or self.find(KRIA_APP))
 
     def uptime(self) -> float:
         """Returns seconds since boot. The board has no battery, so its date means nothing."""

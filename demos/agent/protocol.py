@@ -37,6 +37,8 @@ BENCH_MODELS = f"{CARD}/bench-models"
 WINDOWS_FOLDER = "windows"
 # In the device tree's model, which need not say which carrier the module is on.
 KRIA = "K26|K[VR]260"
+# Canonical's image comes with it, and an owner's own device tree may name no Kria.
+KRIA_APP = "/lib/firmware/xilinx/k26-starter-kits"
 # Seconds that loading a design may take, with its second try.
 LOAD_TIME = 240.0
 

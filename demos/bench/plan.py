@@ -102,8 +102,8 @@ class BenchOrder(Struct, frozen=True):
     min_fps: float | None = None
 
     def __post_init__(self) -> None:
-        # xdputil keeps to any time that it is given.
-        exact = self.wanted and all(choice.id == XDPUTIL for choice in self.wanted)
+        # xdputil, and dpudeck's own timer, keep to any time that they are given.
+        exact = self.wanted and all(it.id == XDPUTIL or it.row.network for it in self.wanted)
         in_steps = self.seconds % CLOCK_STEP == 0
         if not (1 <= self.seconds <= LONGEST and (exact or in_steps)):
             raise Misuse(

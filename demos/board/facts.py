@@ -16,7 +16,7 @@ from assets.catalog.platforms import Platform, default_platform, platforms
 from assets.core.errors import DeckError
 from assets.core.text import sentences
 from demos.agent.init import INITS
-from demos.agent.protocol import CARD, FORMAT, HOME, KRIA, PLATFORM_FILE, StoredPlatform
+from demos.agent.protocol import CARD, FORMAT, HOME, KRIA, KRIA_APP, PLATFORM_FILE, StoredPlatform
 from demos.board.dpu_trouble import trouble_in
 from demos.link.base import Link
 from demos.results.scan import from_log
@@ -92,7 +92,7 @@ class _Answer(NamedTuple):
     def ubuntu(self) -> str:
         """Its version, on a Kria."""
         found = re.match(r'PRETTY_NAME="Ubuntu (\d+\.\d+)', self.system)
-        is_kria = re.search(KRIA, self.device_tree) or self.has(_KRIA_APP)
+        is_kria = re.search(KRIA, self.device_tree) or self.has(KRIA_APP)
         return found[1] if found and is_kria else ""
 
     def has_samples(self, platform: Platform) -> bool:
@@ -106,8 +106,6 @@ _FILES = (
 )
 _NOTEBOOKS = "jupyter_notebooks/pynq-dpu"
 _SIMULATED, _SYSTEMD = "/etc/dpudeck-simulated", "/run/systemd/system"
-# Canonical's image comes with it, and an owner's own device tree may name no Kria.
-_KRIA_APP = "/lib/firmware/xilinx/k26-starter-kits"
 
 
 def signs_of_vitis_ai() -> list[str]:
@@ -117,7 +115,7 @@ def signs_of_vitis_ai() -> list[str]:
 
 
 def _script() -> str:
-    paths = " ".join(map(quote, [_SIMULATED, _SYSTEMD, _KRIA_APP, *signs_of_vitis_ai()]))
+    paths = " ".join(map(quote, [_SIMULATED, _SYSTEMD, KRIA_APP, *signs_of_vitis_ai()]))
     return (
         f'case $HOME in *{HOME}|*/home/ubuntu) p=${{HOME%/home/*}};; *) p=;; esac; echo "=$p"; '
         f'for f in {" ".join(_FILES)}; do v=; read -r v 2>/dev/null <"$p$f"; echo "=$v"; done; '

@@ -214,8 +214,8 @@ def _times(demo: Demo, seconds: float | None, keep: bool) -> tuple[float | None,
     if seconds is None or "{seconds}" not in demo.command:
         return seconds, BENCHMARK_SECONDS
     # Stopped from outside it prints no result, so leave the ending to it where that is on time.
-    if not keep and seconds % CLOCK_STEP == 0:
-        return None, int(seconds)
+    if not keep and (seconds % CLOCK_STEP == 0 or demo.network):
+        return None, math.ceil(seconds)
     return seconds, (math.floor(seconds / CLOCK_STEP) + 1) * CLOCK_STEP
 
 

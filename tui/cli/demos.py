@@ -62,6 +62,7 @@ def _describe(out: Output, demo: Demo, inventory: Inventory | None) -> None:
     facts = {
         "Models": ", ".join(here),
         "Not installed": ", ".join(name for name in models if name not in here),
+        "Model": demo.network.xmodel if demo.network else "",
         "Needs": ", ".join(demo.needs),
         "Source": sources.get(demo.camera, "the camera, or a clip") if demo.takes_source else "",
         "Threads": f"{demo.threads} unless you choose" if demo.takes_threads else "",
@@ -70,7 +71,7 @@ def _describe(out: Output, demo: Demo, inventory: Inventory | None) -> None:
         "Caution": "resets an Ultra96-V2 that has old PMIC firmware" if demo.heavy else "",
         "Only on": ", ".join(demo.platforms),
         "Folder": platform.locate(demo.folder),
-        "Command": " ".join(demo.command),
+        "Command": "" if demo.network else " ".join(demo.command),
         "Cannot run": f"{lack.message} {lack.fix}" if lack else "",
     }
     for name, text in facts.items():
