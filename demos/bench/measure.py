@@ -60,6 +60,8 @@ async def measure(
     board, recorder = runner.board, recorder or Recorder()
     possible = await _possible(runner, trials)
     blank = await _describe(board, emit)
+    if board.facts.platform.ubuntu and any(trial.id == XDPUTIL for trial in possible):
+        emit(Note("On Ubuntu, a loop of dpudeck's own does the timing in xdputil's place."))
     operations = await _stock_operations(board, trials)
     async with contextlib.AsyncExitStack() as tidying:
         # Sent first, so that a show is not paused for the length of an upload.
