@@ -34,7 +34,7 @@ APT_LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/lib/apt/
 CLOCK_SLACK = 300
 # Disabling is not enough, as PYNQ's clear_pl_statefile requires it at each boot. A mask would fail
 # the installer, while a unit whose condition is false counts as started.
-NEVER_STARTS = """# Kria-PYNQ runs JupyterLab as root, on port 9090, with a password that everyone knows.
+NEVER_STARTS = """# Kria-PYNQ runs JupyterLab as root, on port 9090, with a well-known password.
 # To use it, change that password, delete this file, and enable the service.
 [Unit]
 ConditionPathExists=!/

@@ -5,7 +5,7 @@ from demos.sim.system.tree import Tree
 
 FAULTS = {
     "no-internet": "Ubuntu: the board reaches no host beyond the laptop.",
-    "apt-locked": "Ubuntu: from the next boot, its own update holds apt's lock until it is stopped.",
+    "apt-locked": "Ubuntu: from the next boot, its own update holds apt's lock until stopped.",
     "wrong-clock": "Ubuntu: the date is ten months behind at each boot, so apt refuses its lists.",
     "install-fails": "Ubuntu: Kria-PYNQ's installer fails, after PYNQ and before the DPU.",
     "install-stalls": "Ubuntu: Kria-PYNQ's installer waits half way, until this is cleared.",
