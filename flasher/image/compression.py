@@ -138,6 +138,7 @@ def split_xz(source: FileInput) -> Splitting:
         source.skip(-packed % 4 + check_size)
         blocks.append((packed + check_size, size))
         length, end = source.position - block.position, _xz_end(flags, blocks[-1:])
+        window = min(window, size)  # the rest of it is never touched
         alone = Input(source.name, itertools.chain([header], block.pieces(length), [end]))
         if length < _LONGEST_BLANK and length * _BLANK_RATIO < size:
             yield Part(_perhaps_blank(alone, size, blank_blocks), window)

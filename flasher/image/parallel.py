@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from flasher.image.decoders import memory_at_hand
 from flasher.image.input import CHUNK, ZEROS, Bytes
 
 _MOST_THREADS = 8
 # Unpacked bytes that may wait for the reader: those of the part being read, and those of all parts.
+# The windows in use count towards the latter, and may take half of it.
 _OWN_BACKLOG = 8 * CHUNK
-_BACKLOG = 48 * CHUNK
+_BACKLOG = 56 * CHUNK
 
 
 class Part(NamedTuple):
@@ -67,7 +67,6 @@ def _cost(piece: Bytes) -> int:
 class _Pool:
     def __init__(self, parts: Iterator[Part]) -> None:
         self._parts = parts
-        self._memory = memory_at_hand() // 2
         self._outputs: collections.deque[_Output] = collections.deque()
         self._splitting = threading.Lock()
         self._changed = threading.Condition()
@@ -124,7 +123,7 @@ class _Pool:
 
     def _has_memory_for(self, part: Part) -> bool:
         in_use = sum(output.window for output in self._outputs)
-        return not in_use or in_use + part.window <= self._memory
+        return not in_use or in_use + part.window <= _BACKLOG // 2
 
     def _put(self, output: _Output, piece: Bytes) -> bool:
         """Returns False once the reader has left."""
@@ -138,4 +137,4 @@ class _Pool:
     def _has_room(self, output: _Output) -> bool:
         if output is self._outputs[0]:
             return output.held < _OWN_BACKLOG
-        return sum(each.held for each in self._outputs) < _BACKLOG
+        return sum(each.held + each.window for each in self._outputs) < _BACKLOG

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from assets.system import WINDOWS
+from assets.system.memory import share_one_heap
 from assets.system.streams import prepare_streams
 
 if TYPE_CHECKING:
@@ -114,6 +115,7 @@ def dpudeck(ctx: click.Context, sim: bool) -> None:
 
     With no command, opens the full-screen app. Every command takes --json.
     """
+    share_one_heap()
     if ctx.invoked_subcommand is None:
         if sim and WINDOWS:
             from demos.sim.handle import check_host

@@ -204,7 +204,8 @@ class ImageFetcher(Vertical):
         if result.not_writable and result.not_writable.kind != "several-images":
             raise result.not_writable
         need = result.need
-        detail = f"needs a card of {size(need)} or more" if need else "holds several images"
+        card = f"{source.card_gb} GB" if source.card_gb * 1e9 > need else size(need)
+        detail = f"needs a card of {card} or more" if need else "holds several images"
         self._activity.emit(Step(source.name, "done", detail))
         self._by_hand.display = False
         assert result.path, "only clips have none"

@@ -119,6 +119,22 @@ def test_unpacking_waits_for_a_slow_reader_and_ends_when_it_leaves():
         assert not thread.is_alive()
 
 
+@pytest.mark.parametrize(("window", "at_once"), [(8 * CHUNK, 3), (64 * CHUNK, 1)])
+def test_large_windows_limit_how_many_parts_run_at_once(window, at_once):
+    together, running, counts = threading.Barrier(at_once, timeout=60), [], []
+
+    def part():
+        running.append(1)
+        together.wait()
+        yield from [b"x" * CHUNK] * 20
+        counts.append(len(running))
+        running.pop()
+
+    parts = (Part(part(), window) for _ in range(6))
+    assert sum(map(len, in_order(parts, threads=8))) == 120 * CHUNK
+    assert max(counts) == at_once
+
+
 @pytest.mark.parametrize(("exponent", "at_hand"), [(21, 1 << 30), (25, 1 << 60)])
 def test_a_window_beyond_the_memory_is_not_called_damage(exponent, at_hand, monkeypatch):
     monkeypatch.setattr("flasher.image.decoders.memory_at_hand", lambda: at_hand)
