@@ -10,10 +10,13 @@ from xml.etree import ElementTree
 from tests.rig.fixtures import make_image, tool
 
 PACKINGS = ("zip", "gz", "xz", "zst")
+# Older xz packs all in one block by default, which only one core can unpack.
+XZ_PACKINGS = ("xz", "one-block.xz")
 # xz's blocks are the size that `xz -T0` gives by default. Level 1 packs five times as fast.
 _PACK = {
     "gz": ["gzip", "-1"],
     "xz": ["xz", "-1", "-T0", "--block-size=24MiB"],
+    "one-block.xz": ["xz", "-1", "-T1"],
     "zst": ["zstd", "-q"],
 }
 # The fastest unpackers at hand. Deflate and one zstd frame cannot be split among cores.
@@ -23,6 +26,7 @@ _INFLATE = (
 _UNPACK = {
     "gz": [sys.executable, "-c", _INFLATE],
     "xz": ["xz", "--test", "-T0"],
+    "one-block.xz": ["xz", "--test"],
     "zst": ["zstd", "--test", "-q"],
 }
 

@@ -24,13 +24,14 @@ from typing import NamedTuple
 
 import psutil
 
-from bench.card_images import PACKINGS, CardImage
+from bench.card_images import PACKINGS, XZ_PACKINGS, CardImage
 from tests.rig import booted
 from tests.rig.fixtures import MIB, RIG, Card, tool
 from tests.support import DPUDECK, SYSTEM_PATH
 
 MB = 1e6
 NETWORK = 110 * MB
+LINK_TARGET = 1.1
 CARD_SIZE = 15_931_539_456
 WRITTEN = re.compile(r"^write_bytes: (\d+)", re.MULTILINE)
 ROWS = (
@@ -38,6 +39,7 @@ ROWS = (
     "checked",
     "first",
     "stream",
+    "link",
     "etcher",
     "eight",
     "ready",
@@ -133,7 +135,7 @@ class Bench:
         self._options, self._scratch = options, scratch
         self._images: Path = options.images or scratch
         self._image = CardImage(self._images / str(options.size), options.size)
-        self._cases = list(itertools.product(options.cards, options.packings))
+        self._cases = list(itertools.product(options.cards, options.packings or PACKINGS))
         self._timings: dict[tuple[str, str, str], Timing] = {}
 
     def bare(self) -> None:
@@ -158,6 +160,23 @@ class Bench:
     def stream(self) -> None:
         for card, packing in self._cases:
             self._against_floor("stream", card, packing)
+
+    def link(self) -> None:
+        """From a link with no checksum to a verified card, less the download at the line's rate."""
+        image, options = self._image, self._options
+        cases = itertools.product(options.packings or XZ_PACKINGS, options.networks, options.cards)
+        for packing, rate, card in cases:
+            file, model = image.packed(packing), MODELS[card]
+            least, download = floor(image, packing, model), file.stat().st_size / (rate * MB)
+            self._empty_cache()
+            with served(file, rate * MB) as url:
+                timing = self._flash(image, url, model)
+            title = (
+                f"link, {packing} at {rate:g} MB/s, {card} card, in {timing.memory / MB:.0f} MB,"
+                f" at load {os.getloadavg()[0]:.1f}; the download takes {download:.1f} s and"
+                f" unpacking {image.unpacking_seconds(packing):.1f} s. The rest / the floor"
+            )
+            report(title, timing.seconds - download, least, most=LINK_TARGET)
 
     def etcher(self) -> None:
         if not self._options.etcher:
@@ -338,7 +357,9 @@ def main() -> None:
     rows = f"of {', '.join(ROWS)} (all), or {', '.join(EXTRA_ROWS)}"
     parser.add_argument("rows", nargs="*", metavar="ROW", help=rows)
     parser.add_argument("--size", type=int, default=2000, help="of the image, in MiB (2000)")
-    parser.add_argument("--packings", nargs="+", choices=PACKINGS, default=PACKINGS)
+    parser.add_argument("--packings", nargs="+", choices=dict.fromkeys(PACKINGS + XZ_PACKINGS))
+    speeds = "for the link row, in MB/s (12.5 and 110)"
+    parser.add_argument("--networks", nargs="+", type=float, default=[12.5, 110], help=speeds)
     parser.add_argument("--cards", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--images", type=Path, help="keep the images here, for the next run")
     parser.add_argument("--etcher", type=Path, help="a folder where npm has installed etcher-sdk")
