@@ -102,8 +102,11 @@ SEED_COPIES = tuple(
 )
 """Where cloud-init keeps a seed, with its hash, until the second boot."""
 
-BEGINNING = re.compile(rb"ctrl_interface=|root:|#cloud-config|\$\w\$|-----BEGIN |\0\0\0\x07ssh-rsa")
-"""How each of SECRETS begins, by which a deleted copy is known."""
+BEGINNING = re.compile(
+    rb"(?s)ctrl_interface=|root:|\$\w\$|-----BEGIN |\0\0\0\x07ssh-rsa"
+    rb"|#cloud-config|Content-Type: multipart/mixed|\x80.{12}cloudinit\."
+)
+"""How each of SECRETS and SEED_COPIES begins, by which a deleted copy is known."""
 
 LOGIN_KEYS = (
     "~/.ssh/authorized_keys",
