@@ -24,6 +24,7 @@ from demos.board.shell import CARD_UNWRITABLE, BoardPath, OnFailure, read_answer
 from demos.link.base import LinkDown, TooSlow
 from demos.results.scan import from_log
 
+INFERENCE = "Inference"
 MENDABLE = ("no-runtime", "broken-runtime")
 # An estimate, with room to spare.
 NEEDED_BYTES = 4_000_000_000
@@ -113,8 +114,8 @@ async def set_up_with_pynq(
     else:
         if job.outcome == "none":
             return
-    emit(Step("Inference", "running"))
-    emit(Step("Inference", "done", f"{await try_inference(board)} ran on the DPU"))
+    emit(Step(INFERENCE, "running"))
+    emit(Step(INFERENCE, "done", f"{await try_inference(board)} ran on the DPU"))
     await board.shell.run("rm", "-f", BoardPath(STATE), error=CARD_UNWRITABLE)
 
 

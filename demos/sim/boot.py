@@ -30,7 +30,7 @@ NOTICE:  BL31: v2.4(release):xlnx_rebase_v2.4_2021.1_update1
 
 U-Boot {u_boot} (Oct 12 2021 - 09:28:42 +0000)
 
-Board: Xilinx ZynqMP
+{kria}Board: Xilinx ZynqMP
 DRAM:  2 GiB
 Bootmode: {mode}_MODE
 """
@@ -74,7 +74,9 @@ NO_ROOT = "VFS: Unable to mount root fs on unknown-block(179,2)"
 def boot_text(template: str, model: BoardModel, **versions: str) -> str:
     # A Kria's loaders are in its flash, not on the card.
     mode = "QSPI" if model.dpu_app or platform_of(model).ubuntu else "SD"
-    return template.format(mode=mode, **VERSIONS.get(model.release, VERSIONS["2.0"]) | versions)
+    kria = "Model: ZynqMP SMK-K26 Rev1/B/A\n" if mode == "QSPI" else ""
+    versions = VERSIONS.get(model.release, VERSIONS["2.0"]) | versions
+    return template.format(mode=mode, kria=kria, **versions)
 
 
 def panic_text(console: BoardConsole, reason: str) -> str:

@@ -334,6 +334,9 @@ class Sshd:
         if self._keys.made_at_connection:
             self._keys.make(cloned=False, renew=False)
         keys = self._held_keys or self._keys.read()
+        openssh = (
+            "OpenSSH_8.9p1 Ubuntu-3" if self._card.model.release == "ubuntu" else "OpenSSH_8.3"
+        )
         try:
             if not keys:
                 raise ConnectionError
@@ -342,7 +345,7 @@ class Sshd:
                 line.dup(),
                 server_factory=lambda: _Login(self, self._card, line),
                 server_host_keys=keys,
-                server_version="dropbear_2020.81" if self._keys.dropbear else "OpenSSH_8.3",
+                server_version="dropbear_2020.81" if self._keys.dropbear else openssh,
                 process_factory=self._sessions.serve,
                 encoding=None,
                 line_editor=False,

@@ -1,7 +1,7 @@
 """Choosing a board and connecting to it."""
 
 import asyncio
-from functools import partial
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
@@ -14,6 +14,7 @@ from assets.catalog.boards import BoardModel
 from assets.core.errors import DeckError
 from assets.core.events import Event, Line, Step
 from assets.system import by_system
+from demos.link.address import parse_address
 from demos.link.console_login import ConsoleLine
 from demos.link.discovery import Candidate, candidates, simulated_candidates
 from tui.screens.dialogs import Dialog, Dialogs
@@ -22,6 +23,9 @@ from tui.widgets.activity import Activity
 from tui.widgets.form import Field
 from tui.widgets.plain import literal, named_rows
 from tui.work import start
+
+if TYPE_CHECKING:
+    from demos.board.board import Board
 
 NOTHING = "No serial port yet. Plug in the board's USB cable."
 # A board that was switched on a moment ago may not have printed anything yet.
@@ -133,16 +137,21 @@ class BoardPicker(Vertical):
         from demos.board.connection import first_answering
 
         self.activity.emit(Step("Connection", "running", "logging in"))
-        connect = partial(
-            self._session.connect,
-            asker=Dialogs(self.app),
-            emit=self._tell,
-            patience=patience,
-            model=self._model,
-        )
-        board = await first_answering(addresses, connect)
+        board = await first_answering(addresses, lambda address: self._log_in(address, patience))
         self.activity.emit(Step("Connection", "done", f"logged in to {board.name}"))
         self.post_message(self.Connected())
+
+    async def _log_in(self, address: str, patience: float) -> "Board":
+        dialogs = Dialogs(self.app)
+        try:
+            return await self._session.connect(address, dialogs, self._tell, patience, self._model)
+        except DeckError as error:
+            if error.kind != "login-refused" or not (where := parse_address(address)):
+                raise
+            question = f"{error.message}\nTo log in as someone else, give that account's name."
+            if not (user := (await dialogs.text("Another account?", question) or "").strip()):
+                raise
+        return await self._log_in(str(where._replace(user=user)), patience)
 
     def _tell(self, event: Event) -> None:
         self.activity.emit(Line(event.text) if isinstance(event, ConsoleLine) else event)

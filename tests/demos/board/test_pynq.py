@@ -132,3 +132,10 @@ async def test_it_does_not_start_where_it_cannot_work(monkeypatch):
         tree.write("/etc/os-release", release.replace("22.04", "24.04"))
         assert "22.04, not 24.04" in (await failure(sim, person)).message
         assert not person.asked and not (tree / VENV).exists()
+
+
+async def test_it_leaves_an_app_that_is_loaded_alone(monkeypatch):
+    async with ubuntu(monkeypatch, "new-card apps-too", "kv260@ubuntu") as sim:
+        await command(sim, "shell", "-c", "xmutil unloadapp; xmutil loadapp kv260-smartcam")
+        error = await failure(sim, Agreeing())
+        assert error.kind == "design-in-use" and "kv260-smartcam" in error.message

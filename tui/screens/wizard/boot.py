@@ -5,9 +5,14 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Button, Static
 
-from assets.catalog.boards import BoardModel, Switch
+from assets.catalog.boards import BoardModel, Switch, platform_of
 from tui.screens.wizard.screen import WizardStep
 from tui.widgets.plain import Plain, literal
+
+ON_UBUNTU = (
+    "Ubuntu may be silent for three minutes as it boots. A new card then asks you for a new "
+    "password, and needs the internet to install its DPU."
+)
 
 
 def switch_drawing(switch: Switch) -> Content:
@@ -59,6 +64,8 @@ class BootStep(WizardStep):
                 yield Plain("Connect:")
                 yield Static(cable_drawing(model), classes="drawing")
             yield Plain(model.power_on)
+            if platform_of(model).ubuntu:
+                yield Plain(ON_UBUNTU, classes="muted")
 
     def shown(self) -> None:
         self.offer(Button("I have powered it on", "primary"))

@@ -6,6 +6,7 @@ from textual.widgets import Button
 from assets.core.errors import DeckError
 from assets.core.events import Event, Step
 from demos.board.clips import STEP as CLIPS_STEP
+from demos.board.pynq import INFERENCE
 from demos.board.setup import check_image
 from dpudeck.boards import ConnectRequest, connect
 from dpudeck.setup import SetupRequest, setup
@@ -54,11 +55,11 @@ class SetupStep(WizardStep):
         start(self, self._set_up(), on_error=self._failed)
 
     async def _set_up(self) -> None:
-        activity, warned = self.query_one(Activity), set[str]()
+        activity, warned, told = self.query_one(Activity), set[str](), set[str]()
 
         def emit(event: Event) -> None:
-            if isinstance(event, Step) and event.state == "warning":
-                warned.add(event.name)
+            if isinstance(event, Step):
+                (warned if event.state == "warning" else told).add(event.name)
             activity.emit(event)
 
         board, chosen = await self.wizard.need_board(), self.journey.model
@@ -70,6 +71,9 @@ class SetupStep(WizardStep):
             self.offer(over_ssh, jump("On to the demos", "demos"))
         elif warned:
             self.offer(jump("On to the demos", "demos", primary=True), jump("Try again", "setup"))
+        elif INFERENCE in told:
+            # Whoever comes back to a long install should see what it did.
+            self.offer(jump("On to the demos", "demos", primary=True))
         else:
             self.done()
 

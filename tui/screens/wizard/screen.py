@@ -45,6 +45,7 @@ ORDER = list(STEPS)
 MODULES = {"image": "card", "write": "card", "setup": "connect", "board": "screen"}
 # Steps that act at once are never returned to: Esc and a restart go to the question before.
 QUESTION_BEFORE = {"write": "card", "setup": "connect", "demos": "connect"}
+ONLINE = " (the board needs the internet)"
 BACK = {"image": "board", "card": "board", "write": "card", "boot": "card", "connect": "boot"}
 
 
@@ -112,7 +113,7 @@ def _option(model: BoardModel) -> Option:
 
 
 class BoardStep(WizardStep):
-    DEFAULT_CSS = "BoardStep OptionList { height: auto; max-height: 14; margin-bottom: 1; }"
+    DEFAULT_CSS = "BoardStep OptionList { height: auto; max-height: 16; margin-bottom: 1; }"
 
     def compose(self) -> ComposeResult:
         yield Plain("Which board do you have?", classes="question")
@@ -135,7 +136,8 @@ class BoardStep(WizardStep):
             self._choose(model)
 
     async def _ask_release(self, releases: list[BoardModel]) -> None:
-        lines = [platform_of(model).title for model in releases]
+        platforms = map(platform_of, releases)
+        lines = [each.title + (ONLINE if each.ubuntu else "") for each in platforms]
         lines[0] += " (the newest)"
         question = f"Which release for the {releases[0].name}?"
         if (index := await self.wizard.dialogs.choose(question, lines)) is not None:
