@@ -1,6 +1,7 @@
 """Debian cards laid out as a board's are. Only the Xilinx programs and DPU files are stand-ins.
 
 Avnet's models get sysvinit and OpenSSH. AMD's newer ones get systemd and Dropbear, with no SFTP.
+Ubuntu's get cloud-init and NetworkManager, and `tests.system.ubuntu` makes their card.
 """
 
 import hashlib
@@ -34,6 +35,11 @@ PACKAGES = """
 INITS = {
     "sysvinit": PACKAGES.format(init="sysvinit-core", ssh="openssh-server"),
     "systemd": PACKAGES.format(init="systemd-sysv dbus", ssh="dropbear-bin"),
+    "cloud-init": """
+        linux-image-amd64 systemd-sysv dbus udev kmod procps iproute2 openssh-server sudo
+        fdisk e2fsprogs dosfstools cloud-init netplan.io network-manager
+        libpam-pwquality cracklib-runtime wamerican
+    """,
 }
 # An emulated boot has no time for these units and scripts, and dpudeck needs none of them.
 MASKED = """
@@ -47,6 +53,7 @@ UNLINKED = """
     bootlogs dbus sudo rc.local
 """
 MODULES = ("sdhci_pci", "mmc_block", "ext4", "crc32c_generic")
+USB_MODULES = ("xhci_pci", "usb_storage", "sd_mod", "ext4", "crc32c_generic")
 # An emulated processor is slow, so the guest gets nothing that it does not need.
 TRIM = r"""
 cd "$1"
@@ -54,7 +61,8 @@ rm -rf usr/share/doc usr/share/man usr/share/locale
 rm -rf usr/lib/*/dri usr/lib/*/libLLVM* usr/lib/*/libz3*
 (cd usr/lib/modules/*/kernel && rm -r sound drivers/net/wireless drivers/net/ethernet \
     drivers/infiniband drivers/gpu/drm/amd drivers/gpu/drm/i915 drivers/gpu/drm/nouveau)
-find usr/lib/*/gstreamer-1.0 -name '*.so' |
+"""
+TRIM_PLUGINS = r"""find usr/lib/*/gstreamer-1.0 -name '*.so' |
     grep -Ev 'coreelements|ximagesrc|videoconvert|jpeg|multipart' | xargs rm
 """
 
@@ -71,15 +79,21 @@ def cached(name, recipe, make):
     return folder
 
 
+def tree_for(model):
+    platform = platform_of(model)
+    return debian_tree("cloud-init" if platform.ubuntu else platform.init)
+
+
 def debian_tree(init):
     initramfs = '"$1"/etc/initramfs-tools'
+    modules, trim = (USB_MODULES, TRIM) if init == "cloud-init" else (MODULES, TRIM + TRIM_PLUGINS)
     options = [
         "--variant=minbase",
         f"--include={','.join(INITS[init].split())}",
         f"--essential-hook=mkdir -p {initramfs}/conf.d"
         f" && echo MODULES=list >{initramfs}/conf.d/small"
-        f" && printf '%s\\n' {' '.join(MODULES)} >{initramfs}/modules",
-        f"--customize-hook={TRIM}",
+        f" && printf '%s\\n' {' '.join(modules)} >{initramfs}/modules",
+        f"--customize-hook={trim}",
     ]
     return cached(init, options, lambda new: tool("mmdebstrap", *options, "bookworm", new))
 
@@ -163,7 +177,7 @@ def install_dpudeck(root):
 def make_card_image(folder, model, public_key, add=None):
     """Returns an image that has never booted. `add` is given its root folder, to add files."""
     root, boot, image = folder / "root", folder / "boot.img", folder / f"{model.board}.img"
-    tool("cp", "-a", "--reflink=auto", debian_tree(platform_of(model).init), root)
+    tool("cp", "-a", "--reflink=auto", tree_for(model), root)
     furnish(root, model, public_key)
     if add:
         add(root)

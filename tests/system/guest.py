@@ -9,7 +9,7 @@ import time
 
 from assets.catalog.boards import platform_of
 from demos.sim.system.programs.board import RAM
-from tests.system.debian import debian_tree
+from tests.system.debian import tree_for
 
 PATIENCE = 900
 
@@ -26,7 +26,10 @@ def eventually(condition, timeout=PATIENCE):
 
 class Guest:
     def __init__(self, folder, model, card, key):
-        tree = debian_tree(platform_of(model).init)
+        tree, is_ubuntu = tree_for(model), platform_of(model).ubuntu
+        # With `key`, tests get in as the first. The second has the password.
+        self._observer, self._account = "ubuntu" if is_ubuntu else "observer", model.user
+        root = "LABEL=writable" if is_ubuntu else "/dev/mmcblk0p2"
         self.folder, self._key = folder, key
         self._log = folder / "console.log"
         ours, theirs = socket.socketpair()
@@ -38,7 +41,7 @@ class Guest:
             "-vga": "std",
             "-kernel": next(tree.glob("boot/vmlinuz-*")),
             "-initrd": next(tree.glob("boot/initrd.img-*")),
-            "-append": "root=/dev/mmcblk0p2 rootwait console=ttyS0,115200 net.ifnames=0"
+            "-append": f"root={root} rootwait console=ttyS0,115200 net.ifnames=0"
             " fsck.mode=skip mitigations=off cryptomgr.notests no_timer_check"
             # Drivers that no test uses, and that each boot would wait for.
             " modprobe.blacklist=kvm_amd,powernow_k8,acpi_cpufreq,pcspkr,lpc_ich",
@@ -51,7 +54,9 @@ class Guest:
         command += ["-chardev", f"pty,id=console,logfile={self._log}"]
         command += ["-chardev", f"socket,id=qmp,fd={theirs.fileno()}"]
         command += [str(word) for option in options.items() for word in option]
-        for device in ("sdhci-pci", "sd-card,drive=sd", "qemu-xhci", "i6300esb", "virtio-rng-pci"):
+        # A KR260's card is behind a USB reader.
+        slot = ["usb-storage,drive=sd"] if is_ubuntu else ["sdhci-pci", "sd-card,drive=sd"]
+        for device in ("qemu-xhci", *slot, "i6300esb", "virtio-rng-pci"):
             command += ["-device", device]
         self.process = subprocess.Popen(command, pass_fds=[theirs.fileno()])
         theirs.close()
@@ -60,7 +65,7 @@ class Guest:
         terminals = {device["label"]: device["filename"] for device in self.qmp("query-chardev")}
         self.serial = terminals["console"].removeprefix("pty:")
         self.port = re.search(r"127\.0\.0\.1\s+(\d+)", self.monitor("info usernet"))[1]
-        self.ssh = f"ssh://root@127.0.0.1:{self.port}"
+        self.ssh = f"ssh://{model.user}@127.0.0.1:{self.port}"
 
     def __enter__(self):
         return self
@@ -81,6 +86,12 @@ class Guest:
 
     def monitor(self, line):
         return self.qmp("human-monitor-command", **{"command-line": line})
+
+    def forward_to(self, address):
+        """Returns a port on loopback that leads to SSH at that address of the guest's."""
+        self.monitor(f"hostfwd_add tcp:127.0.0.1:0-{address}:22")
+        rows = map(str.split, self.monitor("info usernet").splitlines())
+        return next(row[3] for row in rows if address in row and "HOST_FORWARD" in row[0])
 
     def console(self):
         assert self.process.poll() is None or "Power down" in self._log.read_text(errors="replace")
@@ -125,17 +136,17 @@ class Guest:
 
     def start(self, script, stdin=subprocess.DEVNULL):
         pipe = subprocess.PIPE
-        command = [*self._ssh("BatchMode=yes"), "observer@127.0.0.1", script]
+        command = [*self._ssh("BatchMode=yes"), f"{self._observer}@127.0.0.1", script]
         return subprocess.Popen(command, stdin=stdin, stdout=pipe, stderr=pipe, text=True)
 
     def takes_password(self, password):
-        """Whether OpenSSH's own client gets in as root with it."""
+        """Whether OpenSSH's own client gets in with it."""
         answer = self.folder / "askpass"
         answer.write_text('#!/bin/sh\necho "$ANSWER"\n')
         answer.chmod(0o700)
         env = {"SSH_ASKPASS": str(answer), "SSH_ASKPASS_REQUIRE": "force", "ANSWER": password}
         options = ("PubkeyAuthentication=no", "NumberOfPasswordPrompts=1")
-        command = [*self._ssh(*options), "root@127.0.0.1", "true"]
+        command = [*self._ssh(*options), f"{self._account}@127.0.0.1", "true"]
         done = subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
         assert done.returncode == 0 or "Permission denied" in done.stderr, done.stderr
         return done.returncode == 0

@@ -107,9 +107,7 @@ def test_a_card_plays_locked_down_and_again_after_a_run_and_a_power_cut(booth, d
         assert "dpudeck-ready" not in guest.sh("ls -R /etc/init.d /etc/rc5.d /etc/systemd")
 
         # QEMU's network has no route from outside, so OpenSSH's settings supply one.
-        guest.monitor(f"hostfwd_add tcp:127.0.0.1:0-{FIXED}:22")
-        rows = map(str.split, guest.monitor("info usernet").splitlines())
-        port = next(row[3] for row in rows if FIXED in row and "HOST_FORWARD" in row[0])
+        port = guest.forward_to(FIXED)
         home = booth.folder / "home"
         (home / ".ssh").mkdir(parents=True)
         (home / ".ssh/config").write_text(f"Host {FIXED}\nHostName 127.0.0.1\nPort {port}\n")
