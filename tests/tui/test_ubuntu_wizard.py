@@ -2,7 +2,7 @@
 
 import pytest
 
-from demos.sim import simulated_board
+from demos.sim import simulated_board, system
 from tests.demos.link.real_logins import OWNERS
 from tests.demos.link.test_ubuntu_logins import ubuntu_board
 from tests.pilot import screen_text, see
@@ -14,7 +14,7 @@ from tui.destinations import DESTINATIONS
 pytestmark = pytest.mark.slow
 
 
-async def test_a_new_card_gets_a_password_and_a_dpu():
+async def test_a_new_card_gets_a_password_and_a_dpu(monkeypatch):
     app = DeckApp()
     async with simulated_board("kr260", ["new-card"]) as sim, app.run_test(size=(80, 24)) as pilot:
         await see(app, "Which board do you have?")
@@ -23,7 +23,9 @@ async def test_a_new_card_gets_a_password_and_a_dpu():
         await see(app, "Get the KR260 ready")
         await pilot.press("6")
         await see(app, "Where is the board?")
-        await answer(app, pilot, sim.port, "tab")
+        system.tune(sim.root, pace=0)
+        monkeypatch.setenv("DPUDECK_PASSWORD", sim.password)
+        await answer(app, pilot, sim.ssh.replace("ubuntu@", ""), "tab")
         for question in ("New password for ubuntu", "The same again"):
             await see(app, question)
             await answer(app, pilot, "a new one 4 kria")

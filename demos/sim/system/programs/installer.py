@@ -112,14 +112,14 @@ def install() -> None:
     _stage("Warning: apt-key is deprecated.")
     apt_get()
     _stage("++ python3 -m venv")
-    while faulty("install-stalls"):
-        time.sleep(0.1)
     _stage("Collecting pynqmetadata")
     if exists(JUPYTER_CONFIG):
         input("Overwrite it with default config? [y/N]")
     write(JUPYTER_CONFIG, "")
     _copy_kit("pynq_dpu*", "jupyter_notebooks")
     _stage(f"{sys.argv[-1]} notebooks")
+    while faulty("install-stalls"):
+        time.sleep(0.1)
     if faulty("install-fails"):
         fail("error: invalid command 'bdist_wheel'")
     _stage("Collecting pynq-dpu==2.5")
