@@ -56,6 +56,7 @@ class Job(Struct, frozen=True):
     """The answer of the task `pynq_progress`."""
 
     numpy_2: bool
+    has_overlay: bool
     outcome: Literal["none", "running", "finished", "failed", "rebooted", "ended"] = "none"
     stage: int = 0
     last_lines: list[str] = []
@@ -105,18 +106,27 @@ async def set_up_with_pynq(
             emit(Step("Last install", "warning", job.error().message, job.error().fix))
     try:
         await set_up()
+        # With no overlay, the owner has taken another route since an install that failed.
+        if job.outcome == "running" or (job.outcome != "none" and job.has_overlay):
+            await _prove(board, emit)
     except DeckError as lack:
-        if lack.kind not in MENDABLE or job.outcome == "running":
+        # The models come after the overlay.
+        half_done = lack.kind == "no-inference" and job.outcome in ENDINGS
+        if not (half_done or lack.kind in MENDABLE) or job.outcome == "running":
             raise
         await _start(board, lack, job.numpy_2, emit, None if agreed else asker)
         await _follow(board, emit, asker)
         await set_up()
+        await _prove(board, emit)
     else:
         if job.outcome == "none":
             return
+    await board.shell.run("rm", "-f", BoardPath(STATE), error=CARD_UNWRITABLE)
+
+
+async def _prove(board: Board, emit: Emit) -> None:
     emit(Step(INFERENCE, "running"))
     emit(Step(INFERENCE, "done", f"{await try_inference(board)} ran on the DPU"))
-    await board.shell.run("rm", "-f", BoardPath(STATE), error=CARD_UNWRITABLE)
 
 
 async def _look(board: Board) -> Job:

@@ -41,7 +41,7 @@ ConditionPathExists=!/
 """
 
 
-class Job:
+class Installer:
     def __init__(self, prefix: str, log: TextIO, lock: TextIO) -> None:
         self._prefix, self._log, self._lock = prefix, log, lock
         self._checkout = f"{prefix}{FOLDER}/Kria-PYNQ"
@@ -167,7 +167,7 @@ def main(prefix: str, board: str, only_numpy: bool, now: float) -> dict[str, obj
     clock_set = _set_clock(prefix, now + time.monotonic() - started)
     with open(prefix + LOCK, "w") as lock, open(prefix + LOG, "w") as log:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        job, state = Job(prefix, log, lock), {"boot": machine.boot, "outcome": ""}
+        job, state = Installer(prefix, log, lock), {"boot": machine.boot, "outcome": ""}
         save(prefix + STATE, state)
         if os.fork():
             return {"clock_set": clock_set}

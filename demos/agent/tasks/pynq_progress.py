@@ -13,7 +13,7 @@ FOLDER = "/var/lib/dpudeck-pynq"
 # The state is there from the job's start until an inference has run.
 LOG, STATE, LOCK = f"{FOLDER}/install.log", f"{FOLDER}/state", f"{FOLDER}/lock"
 HOLD_JUPYTER = "/etc/systemd/system/jupyter.service.d/dpudeck.conf"
-NUMPY_2 = "/usr/local/share/pynq-venv/lib/python3*/site-packages/numpy-[2-9]*.dist-info"
+PACKAGES = "/usr/local/share/pynq-venv/lib/python3*/site-packages"
 # In order, each with what the log has when it begins. A "+" is the job's, before each command.
 STAGES = {
     "waiting for Ubuntu's first-boot set-up": r"^",
@@ -51,7 +51,10 @@ def main(prefix: str) -> dict[str, Any]:
     machine = Machine(prefix)
     # In this order, since the job stores its outcome before it lets go.
     running, state = is_running(prefix), load(prefix + STATE)
-    found: dict[str, Any] = {"numpy_2": bool(machine.find(NUMPY_2))}
+    found: dict[str, Any] = {
+        "numpy_2": bool(machine.find(f"{PACKAGES}/numpy-[2-9]*.dist-info")),
+        "has_overlay": bool(machine.find(f"{PACKAGES}/pynq_dpu/dpu.bit")),
+    }
     if not state:
         return found
     log = read(prefix + LOG)

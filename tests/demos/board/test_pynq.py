@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import shutil
 
 import pytest
 
@@ -11,8 +12,10 @@ from assets.core.events import Step
 from demos.agent.tasks.pynq_progress import LOG
 from demos.board import pynq
 from demos.sim import simulated_board, system
+from demos.sim.system.programs.board import VENV_PACKAGES
 from demos.sim.system.programs.installer import RUNS
 from demos.sim.system.tree import Tree
+from demos.sim.system.ubuntu import PYNQ_KIT
 from dpudeck.setup import SetupRequest, setup
 from tests.demos.rig import command
 from tests.support import until
@@ -105,6 +108,12 @@ async def test_a_reboot_and_a_failure_are_named_and_leave_jupyter_off(monkeypatc
         assert error.kind == "install-failed" and "bdist_wheel" in error.message
         assert "python3-wheel" in error.fix and LOG in error.fix
         assert not jupyter_is_enabled(sim)
+        # Had it failed a little later, the overlay would be there, and no model.
+        overlay = f"{VENV_PACKAGES}/pynq_dpu"
+        tree, no_models = Tree(sim.root), shutil.ignore_patterns("notebooks")
+        shutil.copytree(tree / f"{PYNQ_KIT}{overlay}", tree / overlay, ignore=no_models)
+        error = await failure(sim)
+        assert error.kind == "no-inference" and "--install-pynq" in error.fix
 
 
 async def test_numpy_2_is_mended_alone_and_only_an_inference_is_success(monkeypatch):

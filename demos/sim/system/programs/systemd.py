@@ -61,7 +61,8 @@ def systemctl() -> None:
     if action == "is-active":
         sys.exit(0 if read(f"{RAM}/tcp/{units[0].split('.')[0]}") else 3)
     if action == "disable":
-        return remove(f"{UNITS}/multi-user.target.wants/{units[0].split('.')[0]}.service")
+        remove(f"{UNITS}/multi-user.target.wants/{units[0].split('.')[0]}.service")
+        return
     if action not in ("start", "stop", "restart", "daemon-reload"):
         fail(f"Unknown command verb {action}.")
     for unit in units:
