@@ -74,6 +74,9 @@ NOT_WALKED = {
     "its own test, below": "dpu-busy crash unstable-results",
     "nothing is wrong until it strikes a demo, as with crash": "hang strange-fatal dpu-timeout",
     "it is a visitor's key, and ends one run": "press-q",
+    "only PYNQ's installer meets it": (
+        "no-internet apt-locked wrong-clock install-fails install-stalls"
+    ),
     "it only changes the pace": "slow-x real-time",
     "no link comes up, so there is an error and no verdict": (
         "unpowered wrong-switch boot-panic wifi-hang changed-password expired-password port-busy "
