@@ -52,7 +52,7 @@ CANNOT_START = OnFailure("install-failed", "Cannot start the installer", CARD_UN
 ENDINGS = {"failed": "failed", "rebooted": "was cut short by a reboot", "ended": "was killed"}
 
 
-class Job(Struct, frozen=True):
+class PynqJob(Struct, frozen=True):
     """The answer of the task `pynq_progress`."""
 
     numpy_2: bool
@@ -129,9 +129,9 @@ async def _prove(board: Board, emit: Emit) -> None:
     emit(Step(INFERENCE, "done", f"{await try_inference(board)} ran on the DPU"))
 
 
-async def _look(board: Board) -> Job:
+async def _look(board: Board) -> PynqJob:
     board.link.require_root()
-    return await board.shell.task("pynq_progress", {}, reply=Job)
+    return await board.shell.task("pynq_progress", {}, reply=PynqJob)
 
 
 async def _start(
@@ -187,7 +187,7 @@ async def _follow(board: Board, emit: Emit, asker: Asker) -> None:
         raise job.error()
 
 
-async def _look_patiently(board: Board, emit: Emit, asker: Asker) -> Job:
+async def _look_patiently(board: Board, emit: Emit, asker: Asker) -> PynqJob:
     """The installer may restart the SSH server, replace Python, or keep the card busy."""
     deadline = clock.now() + PATIENCE
     while True:
@@ -205,7 +205,7 @@ async def _look_patiently(board: Board, emit: Emit, asker: Asker) -> Job:
             emit(Step("Link", "done", "back"))
 
 
-def _tell_of_jupyter(job: Job, emit: Emit) -> None:
+def _tell_of_jupyter(job: PynqJob, emit: Emit) -> None:
     danger = "it gives root to anyone on the network who types xilinx"
     if job.jupyter_runs:
         fix = "Run 'systemctl stop jupyter' in 'dpudeck shell'."
