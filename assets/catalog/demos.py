@@ -76,7 +76,7 @@ class _Common(Table, frozen=True, kw_only=True):
     platforms: tuple[str, ...] = ()
 
 
-class Network(Table, frozen=True, kw_only=True):
+class BoardNetwork(Table, frozen=True, kw_only=True):
     """How dpudeck's own runner takes a model on the board. Its files lie in the demo's folder."""
 
     xmodel: str
@@ -104,7 +104,7 @@ class Demo(_Common, frozen=True, kw_only=True):
     benchmark: str = ""
     frames_a_thread: Annotated[int, Meta(ge=0)] = 0
     listed: bool = True
-    network: Network | None = None
+    network: BoardNetwork | None = None
 
     @property
     def takes_source(self) -> bool:
@@ -191,7 +191,7 @@ class BareModel(_Common, frozen=True, kw_only=True):
 
     id: str
     folder: str
-    network: Network
+    network: BoardNetwork
 
     def demos(self) -> list[Demo]:
         xmodel = f"./{self.network.xmodel}"

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from assets.core.errors import DeckError
 from assets.core.events import ignore
+from demos.board import inference
 from demos.board.facts import Query
 from demos.board.setup import check_image
 from demos.doctor import examine as examining
@@ -77,6 +78,10 @@ NOT_WALKED = {
     "only PYNQ's installer meets it": (
         "no-internet apt-locked wrong-clock install-fails install-stalls"
     ),
+    "only a Kria on Ubuntu has it, as its own tests show": (
+        "new-card expires-at-sudo apt-runtime apps-too pynq-3.5 numpy-2 load-fails-once load-fails "
+        "no-cma old-qspi"
+    ),
     "it only changes the pace": "slow-x real-time",
     "no link comes up, so there is an error and no verdict": (
         "unpowered wrong-switch boot-panic wifi-hang changed-password expired-password port-busy "
@@ -94,7 +99,7 @@ NOT_WALKED = {
 
 @pytest.fixture(autouse=True)
 def time_for_a_busy_computer(monkeypatch):
-    monkeypatch.setattr(verdicts, "TRIAL_TIME", 80)
+    monkeypatch.setattr(inference, "TRIAL_TIME", 80)
 
 
 def names(table):
