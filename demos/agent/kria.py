@@ -17,14 +17,12 @@ from typing import Any, NamedTuple
 from . import dpu
 from .commands import call
 from .machine import Machine, load, read, replace, save
-from .protocol import LOAD_TIME, DpuTrouble
+from .protocol import LOAD_TIME, PACKAGES, VENV, DpuTrouble
 
-VENV = "/usr/local/share/pynq-venv"
-PACKAGES = f"{VENV}/lib/python3*/site-packages"
 PYNQ_STATE = f"{PACKAGES}/pynq/pl_server/global_pl_state*.json"
 # Where the runtime of DPU-PYNQ 2.5, and that of its 3.5 kit, put their Python modules.
 BINDINGS = "/usr/lib/python3*/site-packages/vart*"
-FPGA = "/sys/class/fpga_manager/fpga0"
+APPS = "/lib/firmware/xilinx"
 OVERLAYS = "/sys/kernel/config/device-tree/overlays"
 # In one boot. A first failure of xmutil's may clear on a second try.
 MOST_FAILED_LOADS = 2
@@ -48,6 +46,9 @@ class Design(NamedTuple):
     xclbin: str = ""
 
 
+UNKNOWN = Design("", "a design that neither PYNQ nor xmutil names")
+
+
 def runtime(machine: Machine) -> dict[str, str]:
     """Returns the variables with which `python3` has VART.
 
@@ -68,7 +69,7 @@ def runtime(machine: Machine) -> dict[str, str]:
     return env
 
 
-def in_pynq(machine: Machine, *argv: str) -> tuple[int, str]:
+def _in_pynq(machine: Machine, *argv: str) -> tuple[int, str]:
     """Runs a command after PYNQ's profile."""
     profile = f"{machine.prefix}/etc/profile.d/pynq_venv.sh"
     words = "bash", "-c", '. "$0"; exec "$@"', profile, *argv
@@ -84,39 +85,54 @@ def _with_dpu(xclbins: list[str]) -> str:
 
 
 def _app(machine: Machine, name: str) -> Design:
-    return Design("xmutil", name, _with_dpu(machine.find(f"/lib/firmware/xilinx/{name}/*.xclbin")))
+    return Design("xmutil", name, _with_dpu(machine.find(f"{APPS}/{name}/*.xclbin")))
 
 
 def _overlay(path: str) -> Design:
     return Design("pynq", path, _with_dpu([f"{os.path.splitext(path)[0]}.xclbin"]))
 
 
-def _loaded_by_pynq(machine: Machine) -> Design | None:
-    """PYNQ's record outlasts a boot, and xmutil. PYNQ itself doubts it by these two files."""
-    state, flags = (read(f"{machine.prefix}{FPGA}/{name}") for name in ("state", "flags"))
-    if state == "unknown" or flags.startswith("100"):
-        return None
+def _fpga(machine: Machine, name: str) -> str:
+    return read(f"{machine.prefix}/sys/class/fpga_manager/fpga0/{name}")
+
+
+def _bitstreams(machine: Machine) -> list[str]:
+    """Returns the stem of each that the kernel has loaded by name: PYNQ's, and fpgautil's."""
+    names = re.findall(r"fpga0: writing (\S+) to", call("dmesg", timeout=20)[1])
+    apps = {os.path.basename(path) for path in machine.find(f"{APPS}/*/*")}
+    return [Path(name).stem for name in names if os.path.basename(name) not in apps]
+
+
+def _pynq_record(machine: Machine) -> str:
+    """Returns the overlay that PYNQ began to load last. That outlasts a failure, and a boot."""
     for path in machine.find(PYNQ_STATE):
         with contextlib.suppress(ValueError, KeyError):
-            design = _overlay(json.loads(read(path))["bitfile_name"])
-            has_driver = machine.find("/sys/bus/platform/devices/*zyxclmm_drm")
-            has_cores = machine.cores() if machine.has_job_counter() else has_driver
-            return design if has_cores or not design.xclbin else None
-    return None
+            return str(json.loads(read(path))["bitfile_name"])
+    return ""
 
 
 def loaded_design(machine: Machine) -> Design | None:
     """Returns None if the FPGA is empty, or has only the idle app."""
     active = [name for name, is_active in dpu.apps().items() if is_active]
     app = next((name for name in active if name not in dpu.IDLE_APPS), "")
-    overlay = _loaded_by_pynq(machine)
-    if app and overlay:
+    record, bitstreams = _pynq_record(machine), _bitstreams(machine)
+    if app and Path(record).stem in bitstreams:
         raise DpuTrouble("routes-mixed", app)
-    if app or overlay:
-        return overlay or _app(machine, app)
-    # fpgautil calls its part of the device tree "full".
-    is_taken = dpu.holder(machine) or machine.find(f"{OVERLAYS}/full")
-    return Design("", "a design that neither PYNQ nor xmutil names") if is_taken else None
+    if app:
+        return _app(machine, app)
+    # The device tree's part of a design: "full" is fpgautil's, and the others are xmutil's.
+    parts = [os.path.basename(path) for path in machine.find(f"{OVERLAYS}/*")]
+    if any(re.search("^full$|_image_", it) and not it.startswith(dpu.IDLE_APPS) for it in parts):
+        return UNKNOWN
+    # As PYNQ itself has it, this flag means that xmutil made the last load.
+    if _fpga(machine, "state") == "operating" and not _fpga(machine, "flags").startswith("100"):
+        if bitstreams[-1:] not in ([], [Path(record).stem]):
+            return UNKNOWN
+        has_driver = machine.find("/sys/bus/platform/devices/*zyxclmm_drm")
+        has_cores = machine.cores() if machine.has_job_counter() else has_driver
+        if record and (has_cores or not _overlay(record).xclbin):
+            return _overlay(record)
+    return UNKNOWN if dpu.holder(machine) else None
 
 
 def installed_design(machine: Machine) -> Design:
@@ -165,27 +181,50 @@ def look(machine: Machine) -> dict[str, Any]:
     return found
 
 
+def _failed_loads(machine: Machine) -> list[str]:
+    """Returns what each of this boot's said. Raises if there must be no more."""
+    if re.search(r"CmaTotal:\s+0 ", read(f"{machine.prefix}/proc/meminfo")):
+        raise DpuTrouble("no-cma", "CmaTotal is 0")
+    said: list[str] = load(f"{machine.ram}/failed-loads").get("said", [])
+    if len(said) >= MOST_FAILED_LOADS:
+        raise DpuTrouble("load-failed", said[-1])
+    return said
+
+
 def _load(machine: Machine) -> Design:
     design, failures = installed_design(machine), f"{machine.ram}/failed-loads"
     _check_runtime(machine, design)
-    if re.search(r"CmaTotal:\s+0 ", read(f"{machine.prefix}/proc/meminfo")):
-        raise DpuTrouble("no-cma", "CmaTotal is 0")
-    while len(said := load(failures).get("said", [])) < MOST_FAILED_LOADS:
+    while True:
+        said, name = _failed_loads(machine), _name(machine, design)
         # Counted first, in case this process is ended meanwhile.
-        save(failures, {"said": [*said, "it was interrupted"]})
+        save(failures, {"said": [*said, f"{name} (it was interrupted)"]})
         if design.route == "pynq":
-            status, text = in_pynq(machine, "python3", "-c", LOAD_OVERLAY, design.name)
+            status, text = _in_pynq(machine, "python3", "-c", LOAD_OVERLAY, design.name)
         else:
             call("xmutil", "unloadapp", timeout=30)
             text = call("xmutil", "loadapp", design.name, timeout=30)[1]
             # Its exit status is 0 after a failure too.
             status = int(not dpu.apps().get(design.name))
-        save(failures, {"said": [*said, _last_line(text)] if status else said})
+        save(failures, {"said": [*said, f"{name} ({_last_line(text)})"] if status else said})
         if not status:
             # The driver comes a few seconds after the design.
             dpu.wait(machine, machine.has_job_counter, machine.uptime() + dpu.PATIENCE)
             return design
-    raise DpuTrouble("load-failed", f"{_name(machine, design)} ({said[-1]})")
+
+
+def allow_overlay(machine: Machine) -> None:
+    """Raises unless a script may load an overlay of its own now, and gives it PYNQ's driver."""
+    design = loaded_design(machine)
+    if design and design.route != "pynq":
+        raise DpuTrouble("would-mix", _name(machine, design))
+    # One that lies among dpudeck's files was loaded by such a script.
+    if design and not (design.xclbin or design.name.startswith(machine.card)):
+        raise DpuTrouble("design-in-use", _name(machine, design))
+    if "error" in (state := _fpga(machine, "state")):
+        said = [*_failed_loads(machine), f"the script's overlay ({state})"]
+        save(f"{machine.ram}/failed-loads", {"said": said})
+    _failed_loads(machine)
+    _in_pynq(machine, "true")
 
 
 def _fingerprints(machine: Machine, design: Design) -> str:
@@ -194,7 +233,8 @@ def _fingerprints(machine: Machine, design: Design) -> str:
     # These two would wait for a program that holds the DPU. Some builds of them crash.
     tools = [["xdputil", "query"], ["show_dpu"]]
     commands = [] if design.route == "pynq" or dpu.holder(machine) else tools
-    if cores := machine.cores():
+    # Under an app, the driver may still have the cores of an earlier design.
+    if design.route == "pynq" and (cores := machine.cores()):
         commands.append(["python3", "-c", READ_FINGERPRINTS, *cores])
     for command in commands:
         status, text = call(*command, timeout=60, env=env)
@@ -205,8 +245,9 @@ def _fingerprints(machine: Machine, design: Design) -> str:
 
 def _stamp(machine: Machine) -> list[str]:
     """Returns what changes with the design, and is far quicker to read than xmutil's list."""
-    files = [*machine.find(f"{FPGA}/[sf][tl]a*"), *machine.find("/etc/vart.conf")]
-    return [*map(read, files + machine.find(PYNQ_STATE)), *machine.find(f"{OVERLAYS}/*")]
+    files = map(read, [*machine.find("/etc/vart.conf"), *machine.find(PYNQ_STATE)])
+    fpga = (_fpga(machine, name) for name in ("state", "flags"))
+    return [*files, *fpga, *_bitstreams(machine), *machine.find(f"{OVERLAYS}/*")]
 
 
 def ensure_loaded(machine: Machine) -> dict[str, Any]:
@@ -216,7 +257,7 @@ def ensure_loaded(machine: Machine) -> dict[str, Any]:
     with open(f"{machine.ram}/design.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         known = load(f"{machine.ram}/design")
-        if known.get("text") and known["stamp"] == _stamp(machine):
+        if known.get("stamp") == _stamp(machine):
             return known
         if not known:
             # The prompt can come before xmutil's service has loaded the first app.
@@ -227,7 +268,9 @@ def ensure_loaded(machine: Machine) -> dict[str, Any]:
             raise DpuTrouble("design-in-use", _name(machine, design))
         text = _fingerprints(machine, design)
         known = {"design": _name(machine, design), "xclbin": design.xclbin, "text": text}
-        save(f"{machine.ram}/design", {**known, "stamp": _stamp(machine)})
+        # Once a program has let go of the DPU, it is worth asking again.
+        stamp = _stamp(machine) if text or not dpu.holder(machine) else None
+        save(f"{machine.ram}/design", {**known, "stamp": stamp})
         replace(f"{machine.ram}/query", text)
         return known
 

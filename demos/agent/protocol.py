@@ -39,6 +39,9 @@ WINDOWS_FOLDER = "windows"
 KRIA = "K26|K[VR]260"
 # Canonical's image comes with it, and an owner's own device tree may name no Kria.
 KRIA_APP = "/lib/firmware/xilinx/k26-starter-kits"
+VENV = "/usr/local/share/pynq-venv"
+PACKAGES = f"{VENV}/lib/python3*/site-packages"
+HOLD_JUPYTER = "/etc/systemd/system/jupyter.service.d/dpudeck.conf"
 # Seconds that loading a design may take, with its second try.
 LOAD_TIME = 240.0
 

@@ -11,7 +11,7 @@ from . import dpu, kria
 from .machine import Machine, read
 from .protocol import WINDOWS_FOLDER, DpuTrouble, Entry
 
-LOADS_OVERLAY = re.compile(r"(?m)^[^#\n]*Overlay\((?![^)]*download\s*=\s*False)")
+LOADS_OVERLAY = re.compile(r"(?s)\b(from|import) +pynq.*Overlay\(")
 USES_DPU = re.compile(r"\b(vart|vitis_ai_library|pynq_dpu)\b")
 FIRST_USER = 1000
 
@@ -42,17 +42,18 @@ def environment(machine: Machine, entry: Entry) -> dict[str, str]:
     if "imshow" in text:
         folders = f"{machine.card}/agent.pyz/{WINDOWS_FOLDER}", env.get("PYTHONPATH")
         env["PYTHONPATH"] = ":".join(filter(None, folders))
-    loads_overlay = LOADS_OVERLAY.search(text)
-    if entry.kind == "script" and not (loads_overlay or USES_DPU.search(text)):
+    loads_overlay, uses_dpu = LOADS_OVERLAY.search(text), USES_DPU.search(text)
+    if entry.kind == "script" and not (loads_overlay or uses_dpu):
         return env
     if holder := dpu.lasting_holder(machine):
         raise DpuTrouble("dpu-busy", "process {pid}, {command}".format(**holder))
     # In place of /etc/vart.conf, which stays as it is. One that names another design can hang.
     if not loads_overlay:
         return {**env, dpu.OVERRIDE: kria.ensure_loaded(machine)["xclbin"]}
-    if (design := kria.loaded_design(machine)) and design.route != "pynq":
-        raise DpuTrouble("would-mix", design.name)
-    kria.in_pynq(machine, "true")
+    # Its text is no proof that it loads one, and VART may hang on an FPGA with no DPU.
+    if uses_dpu and not kria.loaded_design(machine):
+        kria.ensure_loaded(machine)
+    kria.allow_overlay(machine)
     if "vart.conf" in text:
         return env
     return {**env, dpu.OVERRIDE: f"{machine.prefix}/usr/lib/dpu.xclbin"}

@@ -18,7 +18,7 @@ TROUBLES: dict[str, tuple[ErrorKind, str, str]] = {
     ),
     "routes-mixed": (
         "routes-mixed",
-        "A PYNQ overlay has been loaded over the xmutil app {}, so a run could hang the board.",
+        "This boot has had both a PYNQ overlay and the xmutil app {}, so a run could hang it.",
         f"Save your work there, and {REBOOT}.",
     ),
     "would-mix": (

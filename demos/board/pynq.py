@@ -15,10 +15,11 @@ from assets.core.errors import Cancelled, DeckError, Refused
 from assets.core.events import Emit, Note, Step
 from assets.core.text import plain, size
 from assets.system import clock
-from demos.agent.tasks.pynq_progress import HOLD_JUPYTER, LOG, STAGES, STATE
+from demos.agent.protocol import HOLD_JUPYTER
+from demos.agent.tasks.pynq_progress import LOG, STAGES, STATE
 from demos.board.agent_client import own_scope
 from demos.board.board import Board
-from demos.board.dpu_trouble import REBOOT
+from demos.board.dpu_trouble import TROUBLES
 from demos.board.inference import try_inference
 from demos.board.shell import CARD_UNWRITABLE, BoardPath, OnFailure, read_answer
 from demos.link.base import LinkDown, TooSlow
@@ -162,7 +163,7 @@ async def _start(
     start = read_answer(said, Start, CANNOT_START)
     if start.design:
         message = f"The FPGA holds {start.design}, and installing PYNQ over that could hang it."
-        fix = f"If nobody needs it, run 'sudo xmutil unloadapp', or {REBOOT}."
+        fix = TROUBLES["design-in-use"][2]
         raise Refused("design-in-use", message, fix)
     if start.unreachable:
         message = f"The board cannot reach {start.unreachable}, so nothing was installed."

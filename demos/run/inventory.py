@@ -115,7 +115,9 @@ class Inventory(Struct, frozen=True):
             named = fnmatch.fnmatchcase(PurePosixPath(clip).stem, demo.clip)
             return not self.platform.plays(clip), not clip.startswith(inside), not named
 
-        return min(self.clips, key=rank, default=None)
+        # On Ubuntu any other may be a private one of the owner's.
+        ours = (inside, f"{UPLOADS}/") if self.platform.ubuntu else ""
+        return min((it for it in self.clips if it.startswith(ours)), key=rank, default=None)
 
     def find_clip(self, source: str) -> str | None:
         """Finds a clip by path or name.

@@ -71,7 +71,10 @@ class Runner:
         """Refuses a model of the user's that is for another DPU, before the board is changed."""
         if not choice.own:
             return
-        if dpu := await self.board.expected_dpu(emit) or await self.board.dpu():
+        dpu = await self.board.expected_dpu(emit)
+        if not (dpu or self.board.facts.model):
+            dpu = await self.board.dpu()
+        if dpu:
             check_fits(choice.own, self.board.name, dpu.fingerprint)
 
     async def start(self, demo: Choice | Entry, emit: Emit = ignore) -> None:

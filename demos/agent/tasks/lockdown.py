@@ -19,6 +19,7 @@ from typing import Any, Container
 
 from ..files import read, write
 from ..init import running_init
+from ..protocol import HOLD_JUPYTER
 from . import authorize
 
 KEPT = ".dpudeck/lockdown-1"
@@ -44,6 +45,13 @@ SUDOERS, SUDO_RULE = "/etc/sudoers.d/dpudeck", "{} ALL=(ALL) NOPASSWD:ALL\n"
 # Kria-PYNQ's service, which runs as root. The salt is that of its published password's hash.
 JUPYTER, JUPYTER_PORT, JUPYTER_SALT = "jupyter", 9090, "46c5ef4fa52f"
 JUPYTER_SETTINGS = "root/.jupyter/jupyter_notebook_config"
+# Disabling is not enough, as PYNQ's clear_pl_statefile requires it at each boot. A mask would fail
+# that and the installer, while a unit whose condition is false counts as started.
+NEVER_STARTS = """# Kria-PYNQ runs JupyterLab as root, on port 9090, with a well-known password.
+# To use it, change that password, delete this file, and enable the service.
+[Unit]
+ConditionPathExists=!/
+"""
 
 
 class Lockdown:
@@ -173,7 +181,7 @@ class UbuntuLockdown(Lockdown):
         super().__init__(prefix, home)
         # Not in the account's home, where it could choose the hash that `undo` sets.
         self.account, self.kept = account, self.root / "home/root" / KEPT
-        self._sudoers = Path(prefix + SUDOERS)
+        self._sudoers, self._hold = Path(prefix + SUDOERS), Path(prefix + HOLD_JUPYTER)
 
     def doors(self) -> list[str]:
         # Others use that port too, such as ROS's bridge.
@@ -197,12 +205,18 @@ class UbuntuLockdown(Lockdown):
 
     def close(self, keep_access_point: bool) -> None:
         if self._has_stock_jupyter():
-            self._init.disable(JUPYTER, self.kept)
+            if not self._hold.exists():
+                write(self.kept / JUPYTER, "")
+            hold_jupyter(self._prefix)
             self._init.control("stop", JUPYTER)
 
     def undo(self, own_key: str) -> None:
         if (self.kept / "sudo").exists():
             self._sudoers.unlink(missing_ok=True)
+        if (self.kept / JUPYTER).exists():
+            self._hold.unlink(missing_ok=True)
+            subprocess.run(["systemctl", "daemon-reload"], check=True)
+            self._init.control("start", JUPYTER)
         super().undo(own_key)
 
     def _password_is(self, stock: str) -> bool:
@@ -219,7 +233,17 @@ class UbuntuLockdown(Lockdown):
             r"""(?m)^[^#\n]*password"? *[=:] *u?['"](.*?)['"]""", "\n".join(settings)
         )
         is_own = hashes and hashes[-1] and JUPYTER_SALT not in hashes[-1]
-        return (runs or JUPYTER in self._init.services()) and not is_own
+        starts = JUPYTER in self._init.services() and not self._hold.exists()
+        return (runs or starts) and not is_own
+
+
+def hold_jupyter(prefix: str) -> Path:
+    """Keeps it from starting, and returns the file that does so."""
+    hold = Path(prefix + HOLD_JUPYTER)
+    hold.parent.mkdir(parents=True, exist_ok=True)
+    write(hold, NEVER_STARTS, 0o644)
+    subprocess.run(["systemctl", "daemon-reload"], check=True)
+    return hold
 
 
 def _chpasswd(account: str, secret: str, hashed: bool) -> None:

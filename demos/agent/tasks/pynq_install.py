@@ -16,7 +16,9 @@ from .. import kria
 from ..commands import call, leave_login
 from ..files import write
 from ..machine import Machine, remove, save
-from .pynq_progress import FOLDER, HOLD_JUPYTER, LOCK, LOG, STATE, is_running
+from ..protocol import VENV
+from .lockdown import hold_jupyter
+from .pynq_progress import FOLDER, LOCK, LOG, STATE, is_running
 
 REPOSITORY = "https://github.com/Xilinx/Kria-PYNQ.git"
 # Of July 2024. The tag v3.0 lacks its build dependencies and its pins.
@@ -32,20 +34,13 @@ UPDATERS = ("apt-daily.timer", "apt-daily-upgrade.timer", "unattended-upgrades.s
 APT_LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/lib/apt/lists/lock")
 # Seconds. apt refuses package lists that seem to come from the future.
 CLOCK_SLACK = 300
-# Disabling is not enough, as PYNQ's clear_pl_statefile requires it at each boot. A mask would fail
-# the installer, while a unit whose condition is false counts as started.
-NEVER_STARTS = """# Kria-PYNQ runs JupyterLab as root, on port 9090, with a well-known password.
-# To use it, change that password, delete this file, and enable the service.
-[Unit]
-ConditionPathExists=!/
-"""
 
 
 class Installer:
     def __init__(self, prefix: str, log: TextIO, lock: TextIO) -> None:
         self._prefix, self._log, self._lock = prefix, log, lock
         self._checkout = f"{prefix}{FOLDER}/Kria-PYNQ"
-        self._pip = f"{prefix}{kria.VENV}/bin/python3", "-m", "pip"
+        self._pip = f"{prefix}{VENV}/bin/python3", "-m", "pip"
         # Nobody is there to answer, and the installer gives its notebooks to LOGNAME.
         self._env = dict(os.environ, DEBIAN_FRONTEND="noninteractive", LC_ALL="C.UTF-8")
         self._env.update(HOME=f"{prefix}/root", LOGNAME="root", PYTHONUNBUFFERED="1")
@@ -105,10 +100,7 @@ class Installer:
 
     def _hold_jupyter(self, afterwards: contextlib.ExitStack) -> None:
         """Comes first, so that the server never listens, whatever cuts the job short."""
-        hold = Path(self._prefix + HOLD_JUPYTER)
-        hold.parent.mkdir(parents=True, exist_ok=True)
-        write(hold, NEVER_STARTS, 0o644)
-        self._run("systemctl", "daemon-reload")
+        hold = hold_jupyter(self._prefix)
 
         @afterwards.callback
         def switch_off() -> None:

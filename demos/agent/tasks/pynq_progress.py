@@ -8,12 +8,11 @@ from typing import Any
 
 from ..commands import call
 from ..machine import Machine, load, read
+from ..protocol import HOLD_JUPYTER, PACKAGES
 
 FOLDER = "/var/lib/dpudeck-pynq"
 # The state is there from the job's start until an inference has run.
 LOG, STATE, LOCK = f"{FOLDER}/install.log", f"{FOLDER}/state", f"{FOLDER}/lock"
-HOLD_JUPYTER = "/etc/systemd/system/jupyter.service.d/dpudeck.conf"
-PACKAGES = "/usr/local/share/pynq-venv/lib/python3*/site-packages"
 # In order, each with what the log has when it begins. A "+" is the job's, before each command.
 STAGES = {
     "waiting for Ubuntu's first-boot set-up": r"^",

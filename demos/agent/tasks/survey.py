@@ -11,7 +11,7 @@ from typing import Any
 from .. import dpu, kria
 from ..commands import TIMED_OUT, call
 from ..machine import Machine, load, read
-from ..protocol import MODE, OWN
+from ..protocol import MODE, OWN, PACKAGES
 from .trial import decode, fingerprint
 from .xmodel import Damaged, read_subgraphs
 
@@ -68,7 +68,7 @@ def main(
 
 def _fitting(machine: Machine, notebooks: str, query: str) -> list[str]:
     """Returns a model for the loaded design: one of DPU-PYNQ's, or else one of the user's."""
-    for pattern in (notebooks, f"{kria.PACKAGES}/pynq_dpu/tests/models", f"{OWN}/*", f"{OWN}/*/*"):
+    for pattern in (notebooks, f"{PACKAGES}/pynq_dpu/tests/models", f"{OWN}/*", f"{OWN}/*/*"):
         for path in sorted(machine.find(f"{pattern}/*.xmodel"), key=os.path.getsize):
             if (found := fingerprint(path)) and (hex(found) in query or not query):
                 return [path[len(machine.prefix) :]]

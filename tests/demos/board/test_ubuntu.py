@@ -1,17 +1,25 @@
 """A Kria on Ubuntu that its owner has set up. The simulated one hangs where real ones have."""
 
+import json
+
 import pytest
 from PIL import Image
 
+from assets.catalog.demos import find_demo
+from assets.catalog.platforms import platforms
 from assets.core.errors import DeckError
 from assets.core.events import ignore
+from demos.agent import kria
+from demos.agent.machine import Machine
+from demos.agent.protocol import DpuTrouble
 from demos.board.board import open_board
 from demos.board.inference import try_inference
 from demos.board.transfer import put
 from demos.run.choice import Choice
+from demos.run.inventory import UPLOADS, Inventory
 from demos.run.runner import Runner
 from demos.sim import simulated_board, system
-from demos.sim.system.programs.board import VENV_PACKAGES
+from demos.sim.system.programs.board import PYNQ_STATE, VENV_PACKAGES
 from tests.demos.link.real_logins import OWNERS, real_board
 from tests.demos.rig import command, connected, watch_until, working
 from tests.demos.run.models import network_file
@@ -90,7 +98,8 @@ async def test_a_design_that_the_owner_loaded_is_used_or_left_alone(monkeypatch,
     (tmp_path / "mine.py").write_text(WINDOW_SCRIPT)
     async with connected(monkeypatch, faults=["apps-too"], model="kv260@ubuntu") as (sim, board):
         await as_owner(board, "xmutil unloadapp; xmutil loadapp kv260-smartcam")
-        assert (await board.dpu()).fingerprint == SMARTCAM
+        # PYNQ's runtime has no tool that would tell, and no register is read under an app.
+        assert await board.dpu() is None
         mixing = await command(sim, "run", "mine.py", cwd=tmp_path)
         assert mixing.result["error"]["kind"] == "routes-mixed", mixing.out
 
@@ -105,6 +114,11 @@ async def test_a_design_that_the_owner_loaded_is_used_or_left_alone(monkeypatch,
         assert (await refusal(board.dpu())).kind == "design-in-use"
         in_the_way = await command(sim, "run", "pynq_resnet50")
         assert "motor.bit" in in_the_way.result["error"]["message"]
+        displacing = await command(sim, "run", "mine.py", cwd=tmp_path)
+        assert displacing.result["error"]["kind"] == "design-in-use"
+        # As after PYNQ's PL.reset(), or with fpgautil.
+        (sim.root / PYNQ_STATE[1:]).unlink()
+        assert "neither PYNQ nor xmutil" in (await refusal(board.dpu())).message
         assert system.loads(sim.root) == ["kv260-smartcam", "dpu.bit", "motor.bit"]
 
 
@@ -114,11 +128,13 @@ async def test_a_load_that_fails_gets_another_try_but_a_boot_gets_no_third_failu
         assert (await board.dpu()).mhz == 300
         assert system.loads(sim.root) == [f"{app} failed", app]
         assert "no model that fits" in (await refusal(try_inference(board))).message
+        await as_owner(board, "xmutil unloadapp; xmutil loadapp kv260-smartcam")
+        assert (await board.dpu()).fingerprint == SMARTCAM
         await as_owner(board, "xmutil unloadapp")
         await sim.inject("load-fails")
         for _ in range(2):
             assert "load Error: -1" in (await refusal(board.dpu())).message
-        assert system.loads(sim.root)[2:] == [f"{app} failed"]
+        assert system.loads(sim.root)[3:] == [f"{app} failed"]
 
 
 async def test_what_would_stop_a_load_is_named_before_one_is_tried(monkeypatch):
@@ -143,3 +159,69 @@ async def test_what_is_put_through_real_sudo_belongs_to_the_folders_owner(monkey
             0
         }
         assert (real.root / "home/root/app/deep/a.py").stat().st_uid == 0
+
+
+def test_a_video_of_the_owners_never_stands_in_for_a_camera():
+    clips, demo = ["/home/ubuntu/Videos/family.mp4"], find_demo("facedetect")
+    found = Inventory({}, clips, {}, [], 0, platform=platforms()["kria-ubuntu"])
+    assert not found.default_clip(demo) and found.find_clip("family.mp4")
+    clips.append(f"{UPLOADS}/ab/street.mp4")
+    assert found.default_clip(demo) == clips[1]
+
+
+MANAGER = "sys/class/fpga_manager/fpga0"
+PARTS = "sys/kernel/config/device-tree/overlays"
+# A board on which PYNQ has loaded its DPU. `dmesg` and `xmutil` are what those print.
+WITH_OVERLAY = {
+    f"{MANAGER}/state": "operating",
+    f"{MANAGER}/flags": "0",
+    f"{PARTS}/k26-starter-kits_image_1": "",
+    "sys/bus/platform/devices/axi:zyxclmm_drm/kds_custat_raw": "0,DPUCZDX8G:D,0x80010000,0x4,0",
+    "run/dpudeck/lock": "",
+    "dpu.xclbin": "DPUCZDX8G",
+    "dmesg": "fpga0: writing dpu.bin to Xilinx ZynqMP FPGA Manager",
+    "xmutil": "k26-starter-kits XRT_FLAT (0+0) 0,",
+}
+
+
+def machine_with(folder, monkeypatch, changes):
+    record = {PYNQ_STATE[1:]: json.dumps({"bitfile_name": f"{folder}/dpu.bit"})}
+    for name, text in (files := WITH_OVERLAY | record | changes).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    for module in (kria, kria.dpu):
+        monkeypatch.setattr(module, "call", lambda tool, *_, **__: (0, files.get(tool, "")))
+    return Machine(str(folder))
+
+
+@pytest.mark.parametrize(
+    ("changes", "route"),
+    [
+        ({}, "pynq"),
+        ({"dmesg": ""}, "pynq"),
+        ({f"{MANAGER}/flags": "100"}, None),
+        ({f"{MANAGER}/state": "write error"}, None),
+        ({f"{PARTS}/full": ""}, ""),
+        ({f"{PARTS}/spidev": ""}, "pynq"),
+        ({"dmesg": "fpga0: writing dpu.bin to X\nfpga0: writing motor.bit.bin to X"}, ""),
+        ({f"{MANAGER}/flags": "100", "xmutil": "", f"{PARTS}/kv260-smartcam_image_2": ""}, ""),
+        ({f"{MANAGER}/flags": "100", "xmutil": "smartcam A 0,", "dmesg": ""}, "xmutil"),
+    ],
+)
+def test_pynqs_record_counts_only_while_all_else_agrees(tmp_path, monkeypatch, changes, route):
+    design = kria.loaded_design(machine_with(tmp_path, monkeypatch, changes))
+    assert (design and design.route) == route
+
+
+@pytest.mark.parametrize("flags", ["0", "100"])
+def test_both_routes_in_one_boot_are_refused_in_either_order(tmp_path, monkeypatch, flags):
+    changes = {f"{MANAGER}/flags": flags, "xmutil": "kv260-smartcam A 0,"}
+    with pytest.raises(DpuTrouble, match="routes-mixed"):
+        kria.loaded_design(machine_with(tmp_path, monkeypatch, changes))
+
+
+def test_a_script_whose_overlay_fails_twice_is_not_started_again(tmp_path, monkeypatch):
+    machine = machine_with(tmp_path, monkeypatch, {f"{MANAGER}/state": "write error"})
+    kria.allow_overlay(machine)
+    with pytest.raises(DpuTrouble, match="load-failed"):
+        kria.allow_overlay(machine)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 APPS, STARTER_KIT = "/lib/firmware/xilinx", "k26-starter-kits"
 OVERLAYS = "/sys/kernel/config/device-tree/overlays"
+MANAGER = "/sys/class/fpga_manager/fpga0"
 ZOCL = "/sys/bus/platform/devices/axi:zyxclmm_drm"
 CORE = 0x80010000
 DESIGN, FAILURES = f"{RAM}/design", f"{RAM}/failed-loads"
@@ -65,6 +66,12 @@ def load(name: str, design: str) -> bool:
     worked = design and not any(map(faulty, ("load-fails", "load-fails-once", "no-cma")))
     board.remove(f"{board.FLAGS}/load-fails-once")
     board.write(LOADS, f"{name}\n" if worked else f"{name} failed\n", "a")
+    board.write(f"{MANAGER}/state", "operating\n" if worked else "write error\n")
+    # xmutil passes its bitstream in memory, and the kernel then names none.
+    board.write(f"{MANAGER}/flags", "0\n" if name.endswith(".bit") else "100\n")
+    if name.endswith(".bit"):
+        line = f"fpga_manager fpga0: writing {name[:-4]}.bin to Xilinx ZynqMP FPGA Manager\n"
+        board.write(f"{RAM}/dmesg", line, "a")
     if worked:
         board.wait(2)
         _show(design)
