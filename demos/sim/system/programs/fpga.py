@@ -5,7 +5,6 @@ A design is the text of its bitstream and xclbin: a name and, with a DPU, its ar
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
 import signal
@@ -47,6 +46,8 @@ def has_dpu_app() -> bool:
 
 
 def _show(design: str) -> None:
+    import fcntl  # Late, since Windows loads this file before it refuses the simulator.
+
     with open(f"{ROOT}/tmp/DPU_0", "a") as lock:
         try:
             fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
