@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable
 
 from assets.catalog.boards import BoardModel
-from demos.sim.host import ACCOUNT
 from demos.sim.system.installer import add_installer, add_pip
 from demos.sim.system.programs import fpga, shadow
 from demos.sim.system.programs.board import VENV, VENV_PACKAGES
@@ -57,6 +56,8 @@ def install_ubuntu(tree: Tree, model: BoardModel) -> None:
     tree.write("/etc/os-release", f'PRETTY_NAME="{RELEASE}"\nVERSION_ID="22.04"\nID=ubuntu\n')
     tree.write("/etc/lsb-release", "DISTRIB_ID=Ubuntu\nDISTRIB_RELEASE=22.04\n")
     tree.write("/.disk/info", "iot-limerick-kria-classic-desktop-2204-20240304-165\n")
+    from demos.sim.host import ACCOUNT  # Late, since Windows cannot load it.
+
     uid, gid = ACCOUNT.get("user", os.getuid()), ACCOUNT.get("group", os.getgid())
     owner = f"{OWNER}:x:{uid}:{gid}:Ubuntu:/home/{OWNER}:/bin/bash"
     tree.write("/etc/passwd", f"root:x:0:0:root:/root:/bin/bash\n{owner}\n")
