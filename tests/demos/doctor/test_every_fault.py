@@ -199,6 +199,6 @@ async def test_the_trial_is_of_the_dpu_and_compares_its_results(monkeypatch):
         found = await verdicts.survey(
             board.shell, ["/cpu.xmodel", "/split.xmodel"], [], try_dpu=True
         )
-        assert verdicts.inference(found).detail.startswith("split failed")
+        assert verdicts.inference(found, board.facts.platform).detail.startswith("split failed")
         bench = await command(sim, "bench", own, "-s", 1)
         assert (bench.status, "Test Failed" in bench.out) == (1, True), bench.out

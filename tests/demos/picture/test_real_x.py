@@ -56,7 +56,8 @@ async def test_the_stream_is_true_follows_the_mode_and_leaves_nothing(server, mo
 def task_alone(display, path, lease=60):
     setting = f"grab.DISPLAY, grab.LEASE = {display!r}, {lease}"
     code = (
-        f"from demos.agent.tasks import grab; {setting}; grab.main('', '/none', [640, 10, 70], 1)"
+        f"from demos.agent.tasks import grab; {setting}\n"
+        "grab.main('', '/none', True, [640, 10, 70], 1)"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen([sys.executable, "-c", code], env={"PATH": path}, **pipes) as task:

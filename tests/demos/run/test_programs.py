@@ -111,7 +111,7 @@ async def test_a_python_sample_is_not_given_the_time_that_others_get_to_tidy_up(
     machine, lines = Machine(str(tmp_path)), []
     machine.ram, machine.uptime = str(tmp_path), lambda: 1.0
     entry = Entry("python", str(tmp_path), [sys.executable, "-c", script])
-    run = Run(machine, entry, "", Rules([], []), lines.append)
+    run = Run(machine, entry, "", Rules([], []), lines.append, {})
 
     def step():
         run.read(1.0)
