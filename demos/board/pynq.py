@@ -48,7 +48,7 @@ MEND = Confirmation(
     "Mend PYNQ?",
     "Mend",
 )
-CARRIES_ON = f"It carries on if you leave, and 'dpudeck setup' follows it again. Its log is {LOG}."
+CARRIES_ON = f"The install outlasts this link, and 'dpudeck setup' follows it again. See {LOG}."
 CANNOT_START = OnFailure("install-failed", "Cannot start the installer", CARD_UNWRITABLE.fix)
 ENDINGS = {"failed": "failed", "rebooted": "was cut short by a reboot", "ended": "was killed"}
 
