@@ -130,17 +130,19 @@ def loaded_design(machine: Machine) -> Design | None:
             return UNKNOWN
         has_driver = machine.find("/sys/bus/platform/devices/*zyxclmm_drm")
         has_cores = machine.cores() if machine.has_job_counter() else has_driver
-        if record and (has_cores or not _overlay(record).xclbin):
-            return _overlay(record)
+        overlay = _overlay(record) if record else None
+        if overlay and (has_cores or not overlay.xclbin):
+            return overlay
     return UNKNOWN if dpu.holder(machine) else None
 
 
 def installed_design(machine: Machine) -> Design:
     """Prefers PYNQ's overlay, and of the apps the one that is nothing but a DPU."""
-    overlays = map(_overlay, machine.find(f"{PACKAGES}/pynq_dpu/dpu.bit"))
-    names = sorted(dpu.apps(), key=lambda name: "benchmark" not in name)
-    for design in (*overlays, *(_app(machine, name) for name in names)):
-        if design.xclbin:
+    for path in machine.find(f"{PACKAGES}/pynq_dpu/dpu.bit"):
+        if (design := _overlay(path)).xclbin:
+            return design
+    for name in sorted(dpu.apps(), key=lambda name: "benchmark" not in name):
+        if (design := _app(machine, name)).xclbin:
             return design
     raise DpuTrouble("no-runtime", "neither DPU-PYNQ nor an xmutil app with a DPU is installed")
 
@@ -230,12 +232,13 @@ def allow_overlay(machine: Machine) -> None:
 def _fingerprints(machine: Machine, design: Design) -> str:
     """Returns what names each core's fingerprint, or "" if nothing does."""
     env = {**runtime(machine), dpu.OVERRIDE: design.xclbin}
-    # These two would wait for a program that holds the DPU. Some builds of them crash.
-    tools = [["xdputil", "query"], ["show_dpu"]]
-    commands = [] if design.route == "pynq" or dpu.holder(machine) else tools
-    # Under an app, the driver may still have the cores of an earlier design.
-    if design.route == "pynq" and (cores := machine.cores()):
-        commands.append(["python3", "-c", READ_FINGERPRINTS, *cores])
+    if design.route == "pynq":
+        # Only here: under an app, the driver may still have the cores of an earlier design.
+        cores = machine.cores()
+        commands = [["python3", "-c", READ_FINGERPRINTS, *cores]] if cores else []
+    else:
+        # These two would wait for a program that holds the DPU. Some builds of them crash.
+        commands = [] if dpu.holder(machine) else [["xdputil", "query"], ["show_dpu"]]
     for command in commands:
         status, text = call(*command, timeout=60, env=env)
         if not status and "fingerprint" in text:

@@ -166,7 +166,7 @@ async def _describe(board: Board, emit: Emit) -> Measurement:
     blank = Measurement(time="", demo="", simulated=board.facts.simulated, board=board.name)
     if model:
         blank = replace(blank, board_model=model.id)
-    if dpu := await board.dpu() or await board.expected_dpu():
+    if dpu := await board.expected_dpu():
         blank = replace(blank, dpu=dpu.arch, cores=dpu.cores, mhz=dpu.mhz or None)
     return blank
 

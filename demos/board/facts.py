@@ -161,12 +161,16 @@ async def probe(link: Link) -> Facts:
     )
 
 
+def own_home(platform: Platform) -> str:
+    """Returns the HOME of dpudeck's programs. Root must write no caches among an owner's files."""
+    return HOME if platform.ubuntu else platform.home
+
+
 def stored_platform(model: BoardModel | None, platform: Platform) -> bytes:
     """Returns the text of PLATFORM_FILE, by which a renamed card also keeps its model."""
     stored = StoredPlatform(
         model=model.id if model else "",
-        # It is root's, and root must not write its caches among the owner's files.
-        home=HOME if platform.ubuntu else platform.home,
+        home=own_home(platform),
         display_service=platform.display_service,
         optimize_script=platform.expand(platform.optimize_script),
         optimizes_at_boot=platform.optimizes_at_boot,

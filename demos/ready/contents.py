@@ -25,7 +25,7 @@ from demos.agent.tasks.first_boot import FORMAT, HOOK, LOG, PROGRAM, SECRETS, SE
 from demos.agent.tasks.own_files import INCOMING
 from demos.board import clips
 from demos.board.agent_client import archive, zip_program
-from demos.board.facts import IDENTITY, Facts, stored_platform
+from demos.board.facts import IDENTITY, Facts, own_home, stored_platform
 from demos.board.identity import make_host_keys
 from demos.board.network import supplicant_file
 from demos.board.shell import sources
@@ -35,14 +35,7 @@ from demos.own.files import Upload
 from demos.own.fit import check_fits
 from demos.own.send import zipped
 from demos.ready.cards import PlannedCard
-from demos.ready.image import (
-    EarlierBoard,
-    Recognised,
-    demo_files,
-    inventory_of,
-    own_home,
-    uploads_used,
-)
+from demos.ready.image import EarlierBoard, Recognised, demo_files, inventory_of, uploads_used
 from demos.ready.payload import Payload
 from demos.ready.seed import seed_files, user_data
 from demos.ready.wishes import Label, Wishes

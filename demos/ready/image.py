@@ -23,7 +23,7 @@ from demos.agent.protocol import CARD, HOME, HOOK, PLATFORM_FILE
 from demos.agent.tasks import first_boot, lockdown, wifi
 from demos.agent.tasks.host_keys import DROPBEAR_KEY
 from demos.agent.tasks.inventory import Files, take
-from demos.board.facts import signs_of_vitis_ai
+from demos.board.facts import own_home, signs_of_vitis_ai
 from demos.board.identity import KEY_FILES
 from demos.run.choice import Choice
 from demos.run.inventory import UPLOADS, Inventory, local_file, request
@@ -184,11 +184,6 @@ def uploads_used(choices: Iterable[Choice], paths: Iterable[str]) -> list[str]:
         for text in (sources if uploads else ())
     )
     return [path for path in uploads if path.lower().endswith(endings)]
-
-
-def own_home(platform: Platform) -> str:
-    """Returns the folder that holds dpudeck's files, which on Ubuntu is not the account's home."""
-    return HOME if platform.ubuntu else platform.home
 
 
 class EarlierBoard:

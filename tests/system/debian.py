@@ -185,13 +185,18 @@ def make_card_image(folder, model, public_key, add=None):
     for file in list(next(root.rglob("dpu.xclbin")).parent.iterdir()):
         tool("mcopy", "-i", boot, file, "::")
         file.unlink()
+    return join_partitions(image, boot, root, fat_type="b", label="ROOTFS")
+
+
+def join_partitions(image, boot, root, *, fat_type, label):
+    """Makes the image of a FAT volume and a root tree, and removes those."""
     with image.open("wb") as card:
         card.seek(MIB)
         card.write(boot.read_bytes())
     os.truncate(image, (1 + BOOT_MIB + ROOT_MIB) * MIB)
-    tool("sfdisk", image, stdin=f"1MiB,{BOOT_MIB}MiB,b,*\n,,83\n")
+    tool("sfdisk", image, stdin=f"1MiB,{BOOT_MIB}MiB,{fat_type},*\n,,83\n")
     offset = f"-Eoffset={(1 + BOOT_MIB) * MIB}"
-    tool("mke2fs", "-Fq", "-text4", "-LROOTFS", "-d", root, offset, image, f"{ROOT_MIB}M")
+    tool("mke2fs", "-Fq", "-text4", f"-L{label}", "-d", root, offset, image, f"{ROOT_MIB}M")
     shutil.rmtree(root)
     boot.unlink()
     return image

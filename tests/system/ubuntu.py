@@ -4,8 +4,8 @@ import os
 import shutil
 
 from demos.sim.system.tree import Tree
-from tests.rig.fixtures import MIB, tool
-from tests.system.debian import BOOT_MIB, FILES, MASKED, ROOT_MIB, tree_for
+from tests.rig.fixtures import tool
+from tests.system.debian import BOOT_MIB, FILES, MASKED, join_partitions, tree_for
 
 STOCK_SEED = {
     "user-data": "#cloud-config\npassword: ubuntu\nchpasswd: {expire: true}\nssh_pwauth: true\n",
@@ -35,11 +35,4 @@ def make_ubuntu_image(folder, model, add=None):
     tool("mkfs.vfat", "-F32", "-nsystem-boot", "-C", boot, BOOT_MIB * 1024)
     for name, text in STOCK_SEED.items():
         tool("mcopy", "-i", boot, "-", f"::{name}", stdin=text)
-    image.write_bytes(bytes(MIB) + boot.read_bytes())
-    os.truncate(image, (1 + BOOT_MIB + ROOT_MIB) * MIB)
-    tool("sfdisk", image, stdin=f"1MiB,{BOOT_MIB}MiB,c,*\n,,83\n")
-    offset = f"-Eoffset={(1 + BOOT_MIB) * MIB}"
-    tool("mke2fs", "-Fq", "-text4", "-Lwritable", "-d", root, offset, image, f"{ROOT_MIB}M")
-    shutil.rmtree(root)
-    boot.unlink()
-    return image
+    return join_partitions(image, boot, root, fat_type="c", label="writable")
