@@ -1,4 +1,4 @@
-"""Describes what dpudeck offers to programs, as plain data. `surface.json` is the release's."""
+"""Describes what dpudeck offers to programs, as plain data. `surface.json` is 0.2.0's."""
 
 import asyncio
 import inspect
@@ -26,13 +26,19 @@ demos --check
 doctor
 run facedetect --detach
 status
+status --all
 shell -c true
+put demo.log
+get demo.log back.log
 look -o monitor.png
 stop
 bundle -o bundle.zip
 lockdown --check
 show booth.toml --check
 show booth.toml --seconds 6
+show booth.toml --export day.json --stop
+handover export booth.toml -o booth.zip
+handover import booth.zip taken
 bench facedetect_benchmark --seconds 10
 poweroff
 run no-such-demo

@@ -1,4 +1,4 @@
-"""All that the release (30b5471) offered and stored is still there. Only additions may differ."""
+"""All that 0.1.0 and 0.2.0 offered and stored is still there. Only additions may differ."""
 
 import importlib
 import json
