@@ -55,7 +55,7 @@ async def _check_show(path: Path, request: DoctorRequest, emit: Emit, asker: Ask
 
     if request.all_boards:
         raise Misuse("usage", "--show checks the show's boards, not --all.", "Leave --all out.")
-    show = await open_show(path, new_names=True)
+    show = await open_show(path)
     show.booth.checked()
     asked = [show.keepers[show.plan.find(name)] for name in request.boards] or show.keepers
     keepers = {keeper.role.label: keeper for keeper in asked}

@@ -139,6 +139,7 @@ async def check_show(request: CheckShowRequest, emit: Emit, asker: Asker) -> Che
 def _check(path: Path, emit: Emit) -> tuple[ShowFile, list[str]]:
     """Also returns a warning for each clip that is not here."""
     read, known = booth.load_booth(path), book().load()
+    booth.check_names(read)
     roles = read.plan.boards
     waiting = [it for it in roles if not (parse_address(it.address) or known.find(it.address))]
     recent.remember(path)
@@ -218,9 +219,7 @@ async def save_show(request: SaveShowRequest, emit: Emit, asker: Asker) -> SaveS
     from demos.show import saving
 
     path, original = request.file, request.original
-    read = await blocking(
-        lambda: booth.check_plan(request.plan, request.folder / path.name, new_names=True)
-    )
+    read = await blocking(lambda: booth.check_plan(request.plan, request.folder / path.name))
     plan = await blocking(lambda: booth.moved(read, path))
     if await blocking(lambda: not _holds(path, original)):
         await confirm_replacing(path, asker)
@@ -234,11 +233,24 @@ def _holds(path: Path, contents: bytes) -> bool:
     return is_same_size and path.read_bytes() == contents
 
 
+def plan_to_play(request: ManageShowRequest) -> ShowFile:
+    """Raises what playing would, for a front end to tell before it opens a screen or a page."""
+    _check_playable(read := booth.read_booth(request.file), request)
+    return read.plan
+
+
+def _check_playable(read: booth.Booth, request: ManageShowRequest) -> None:
+    if not request.rehearse:
+        booth.check_names(read)
+    read.checked()
+
+
 async def _open(request: ManageShowRequest, emit: Emit) -> Show:
     rehearsal = await blocking(lambda: Rehearsal(request.cards)) if request.rehearse else None
     show = await open_show(request.file, rehearsal)
     if request.needs_demos and not show.is_playing:
-        for note in booth.remarks(show.booth.checked()):
+        _check_playable(show.booth, request)
+        for note in booth.remarks(show.booth):
             emit(note)
     elif mistake := show.booth.mistake:
         emit(Note(f"The show could not play as it is. {mistake.message}", "warning"))

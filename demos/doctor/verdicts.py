@@ -49,6 +49,13 @@ class Decoding(Struct, frozen=True):
     decoded: list[str]
     failed: list[str]
 
+    @property
+    def why_untried(self) -> str:
+        """Why a clip that failed may yet be good, if it may."""
+        if self.status == TIMED_OUT:
+            return "it took too long"
+        return "Python has no OpenCV" if "No module named" in self.text else ""
+
 
 class Survey(DpuTrial, frozen=True):
     holder: DpuHolder | None
@@ -281,8 +288,7 @@ def video(found: Survey) -> Step:
         return Step(VIDEO, "skipped", "there is no clip to try")
     if not trial.failed:
         return Step(VIDEO, "done", f"decoded a frame of {plural(len(trial.decoded), 'clip')}")
-    if trial.status == TIMED_OUT or "No module named" in trial.text:
-        why = "it took too long" if trial.status == TIMED_OUT else "Python has no OpenCV"
+    if why := trial.why_untried:
         return Step(VIDEO, "warning", f"not tried: {why}", "Run a demo that plays a clip.")
     return Step(
         VIDEO,

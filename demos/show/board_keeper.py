@@ -12,6 +12,7 @@ from assets.core.events import Emit, Note, ignore
 from assets.core.text import plural
 from assets.files.error_log import as_deck_error, log_error
 from assets.system import clock
+from demos.agent.protocol import Entry
 from demos.board import fleet, lockdown
 from demos.board.board import REBOOT_TIME, Board, JournalEntry, open_board
 from demos.board.facts import probe
@@ -20,6 +21,7 @@ from demos.run import launch
 from demos.run.inventory import Inventory
 from demos.run.runner import Runner
 from demos.run.watch import watch
+from demos.show import playlist
 from demos.show.file import Role, ShowFile
 from demos.show.log import VisitorChoice
 from demos.show.logbook import Logbook
@@ -122,30 +124,22 @@ class BoardKeeper:
         turns, show, board = self.turns, self.show, runner.board
         choices = [each.choice for each in turns]
         inventory = await runner.show_inventory(choices)
-        ready, reasons, slow = [], [], False
-        for each in turns:
-            if reason := inventory.why_not(each.choice):
-                reasons.append(f"{each.choice.demo} is left out: {reason}.")
-                continue
-            try:
-                await runner.check_fits(each.choice)
-                clip = await launch.send_files(
-                    each.choice, board.shell, inventory, patience=patience, beside=choices
-                )
-            except Refused as refusal:
-                slow = slow or refusal.kind == "too-slow"
-                reasons.append(f"{each.choice.demo} is left out: {refusal.message} {refusal.fix}")
-            else:
-                ready.append((each, clip))
-        waits = slow and patience < launch.SERIAL_PATIENCE
+        dpu = await board.expected_dpu() if any(choice.own for choice in choices) else None
+        fingerprint = dpu.fingerprint if dpu else 0
+        outcomes = await playlist.send_demos(choices, board, inventory, fingerprint, patience)
+        ready = [
+            (each, it) for each, it in zip(turns, outcomes, strict=True) if isinstance(it, Entry)
+        ]
+        reasons = playlist.left_out(choices, outcomes)
+        is_slow = any(isinstance(it, DeckError) and it.kind == "too-slow" for it in outcomes)
+        waits = is_slow and patience < launch.SERIAL_PATIENCE
         if waits and not ready:
             await self._play(runner, launch.SERIAL_PATIENCE, wait=wait)
             return
         if not ready:
             fix = "Choose other demos for this board."
             raise DeckError("nothing-to-play", " ".join(reasons), fix)
-        # Only now, since a demo with no clip of its own may get another's.
-        entries = [launch.entry_for(it.choice, board.facts, inventory, c, True) for it, c in ready]
+        entries = [entry for _, entry in ready]
         error = await runner.play(entries, watchdog=show.watchdog, resume=show.resume, wait=wait)
         captions = tuple(_caption(each, inventory) for each, _ in ready)
         self.tile.lineup = Lineup(captions, tuple(reasons), waits, error)

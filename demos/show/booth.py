@@ -22,6 +22,7 @@ from assets.report.brand import Brand, read_logo
 from demos.link.saved import Book
 from demos.own.fit import check_fits
 from demos.own.model import read_model
+from demos.run.choice import Choice
 from demos.run.launch import own_clip
 from demos.show.file import (
     Mistake,
@@ -29,6 +30,7 @@ from demos.show.file import (
     ShowFile,
     at,
     check_boards,
+    check_saved,
     local_path,
     meant_model,
 )
@@ -79,14 +81,14 @@ class Booth(Struct, frozen=True):
         return found
 
 
-def read_booth(path: Path, *, new_names: bool = False) -> Booth:
+def read_booth(path: Path) -> Booth:
     """Raises only for a mistake that hides which boards the show has."""
     plan = read_toml(path, ShowFile)
     with _with_line(path):
-        check_boards(plan, new_names=True)
+        check_boards(plan)
     try:
         with _with_line(path):
-            return check_plan(plan, path, new_names=new_names)
+            return check_plan(plan, path)
     except DeckError as error:
         brand = Brand(plan.company.strip())
         with contextlib.suppress(Mistake):
@@ -94,13 +96,20 @@ def read_booth(path: Path, *, new_names: bool = False) -> Booth:
         return Booth(path, plan, ((),) * len(plan.boards), brand, error)
 
 
-def load_booth(path: Path, *, new_names: bool = False) -> Booth:
-    return read_booth(path, new_names=new_names).checked()
+def load_booth(path: Path, *, new_names: bool = True) -> Booth:
+    return read_booth(path).checked()
 
 
-def check_plan(plan: ShowFile, path: Path, *, new_names: bool = False) -> Booth:
+def check_names(booth: Booth) -> None:
+    """For a show that is about to play on its own boards."""
+    for index, role in enumerate(booth.plan.boards):
+        with _with_line(booth.path), at("boards", index, "address"):
+            check_saved(role)
+
+
+def check_plan(plan: ShowFile, path: Path) -> Booth:
     """Finds the mistakes in a show that is to be this file."""
-    check_boards(plan, new_names=new_names)
+    check_boards(plan)
     reader = TurnReader(path.parent)
     playlists = tuple(reader.playlist(role, ("boards", n)) for n, role in enumerate(plan.boards))
     return Booth(path, plan, playlists, _brand(plan, path.parent))
@@ -130,13 +139,15 @@ def _with_line(path: Path) -> Iterator[None]:
 
 
 async def changes(
-    current: Callable[[], Booth], *, new_names: bool
+    current: Callable[[], Booth], *, is_rehearsed: bool
 ) -> AsyncIterator[Booth | DeckError]:
     """Yields the booth each time that its files have changed and come to rest, or its mistake."""
 
     def read(playing: Booth) -> Booth | DeckError:
         try:
-            booth = load_booth(playing.path, new_names=new_names)
+            booth = load_booth(playing.path)
+            if not is_rehearsed:
+                check_names(booth)
             had_clip = [each.turn for _, each in playing.every_turn if each.clip_stamp]
             for role, each in booth.every_turn:
                 if each.turn in had_clip and not each.clip_stamp:
@@ -183,7 +194,7 @@ def moved(booth: Booth, path: Path) -> ShowFile:
         paths += [each.program, each.labels if each.turn.labels else None, source]
     plan = renamed(booth, {path: str(path) for path in paths if path})
     try:
-        return check_plan(plan, path, new_names=True).plan
+        return check_plan(plan, path).plan
     except Mistake as error:
         fix = (
             f"Its {DEMOS_FILE} stays behind. Save it in the same folder, or copy the whole folder."
@@ -193,29 +204,33 @@ def moved(booth: Booth, path: Path) -> ShowFile:
 
 def check_clips(booth: Booth, role: Role) -> list[str]:
     """Raises for a clip that cannot play. Returns a warning for each that only a board can have."""
-    warnings, folder = [], booth.path.parent
-    for choice in (each.choice for each in booth.turns_of(role)):
-        if not choice.source or choice.camera or choice.pictures:
-            continue
-        who = f"{role.label}, {choice.demo}"
-        if file := own_clip(choice):
-            _check_contents(file, who)
-            continue
-        if any(it.name.endswith(choice.source) for each in choice.uploads for it in each.files):
-            continue
-        if re.search(r"[\b\t\n\f\r]", choice.source):
-            raise Misuse("bad-source", f"{who}: {choice.source!r} is no path.", BACKSLASHES)
-        wanted = folder / choice.source
-        near = suggestion(wanted.name, (clip.name for clip in wanted.parent.glob("*")))
-        missing = f"{who}: there is no file '{choice.source}' here."
-        if ON_THIS_COMPUTER.match(choice.source) or os.path.isdir(wanted):
-            fix = f"{near}A clip's path counts from {folder.absolute()}."
-            raise Misuse("bad-source", missing, fix)
-        warnings.append(f"{missing} {near}Unless the board has it, that demo is left out.")
+    index, warnings = booth.plan.boards.index(role), []
+    for n, each in enumerate(booth.playlists[index]):
+        with _with_line(booth.path), at("boards", index, "demos", n, "source"):
+            if doubt := _check_clip(each.choice, booth.path.parent):
+                warnings.append(f"{role.label}, {each.choice.demo}: {doubt}")
     return warnings
 
 
-def _check_contents(file: Path, who: str) -> None:
+def _check_clip(choice: Choice, folder: Path) -> str | None:
+    if not choice.source or choice.camera or choice.pictures:
+        return None
+    if file := own_clip(choice):
+        _check_contents(file)
+        return None
+    if any(it.name.endswith(choice.source) for each in choice.uploads for it in each.files):
+        return None
+    if re.search(r"[\b\t\n\f\r]", choice.source):
+        raise Misuse("bad-source", f"{choice.source!r} is no path.", BACKSLASHES)
+    wanted = folder / choice.source
+    near = suggestion(wanted.name, (clip.name for clip in wanted.parent.glob("*")))
+    missing = f"there is no file '{choice.source}' here."
+    if ON_THIS_COMPUTER.match(choice.source) or os.path.isdir(wanted):
+        raise Misuse("bad-source", missing, f"{near}A clip's path counts from {folder.absolute()}.")
+    return f"{missing} {near}Unless the board has it, that demo is left out."
+
+
+def _check_contents(file: Path) -> None:
     try:
         with file.open("rb") as stream:
             start = stream.read(4096)
@@ -224,7 +239,7 @@ def _check_contents(file: Path, who: str) -> None:
     # Such as a web page or a Git LFS pointer that was saved in the clip's place.
     if b"\0" not in start:
         what = "text, and not a video" if start else "empty"
-        raise Misuse("bad-source", f"{who}: {file} is {what}.", "Copy the clip again.")
+        raise Misuse("bad-source", f"{file} is {what}.", "Copy the clip again.")
 
 
 def check_models(booth: Booth, role: Role, known: Book) -> None:

@@ -36,14 +36,9 @@ WATCHDOG_LIMIT = "The watchdog reboots after a kernel panic. A silent freeze nee
 _playing: dict[Path, "Show"] = {}
 
 
-async def open_show(
-    path: Path, rehearsal: Rehearsal | None = None, *, new_names: bool = False
-) -> "Show":
+async def open_show(path: Path, rehearsal: Rehearsal | None = None) -> "Show":
     """Returns the show of this file: the live one, if this process is playing it."""
-    if show := _playing.get(path.resolve()):
-        return show
-    new_names = new_names or rehearsal is not None
-    return Show(await blocking(lambda: read_booth(path, new_names=new_names)), rehearsal)
+    return _playing.get(path.resolve()) or Show(await blocking(lambda: read_booth(path)), rehearsal)
 
 
 class Show:
@@ -141,7 +136,7 @@ class Show:
 
     async def _follow_files(self, emit: Emit) -> None:
         """Takes up each saved change. While the files are bad, the last good ones play on."""
-        async for found in changes(lambda: self.booth, new_names=self.rehearsal is not None):
+        async for found in changes(lambda: self.booth, is_rehearsed=bool(self.rehearsal)):
             if isinstance(found, DeckError):
                 text = f"The change is not taken up. {found.message} {found.fix}"
                 if text != self._mistake:
@@ -158,7 +153,7 @@ class Show:
         """Gives each board its role in a changed show. One that has none is let go."""
 
         def place(role: Role, address: str) -> tuple[str, ...]:
-            found = destination(address, new_names=True)
+            found = destination(address)
             return (found,) if found else (address, role.label)
 
         old = {place(keeper.role, keeper.address): keeper for keeper in self.keepers}

@@ -9,14 +9,15 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assets.catalog.boards import BoardModel, board_model, board_models, find_model
+from assets.catalog.boards import BoardModel, board_model, find_model
 from assets.catalog.demos import Threads
 from assets.core.durations import parse_duration
 from assets.core.errors import DeckError, Misuse
 from assets.core.text import suggestion
 from assets.files.tomlfile import Place, Table
 from demos.link.address import parse_address
-from demos.link.saved import Book, book, check_name
+from demos.link.discovery import lasting_name
+from demos.link.saved import Book, SavedBoard, book, check_name
 from demos.run.choice import check_mode
 
 MOST_BOARDS = 24
@@ -117,11 +118,8 @@ class Mistake(Misuse):
         self.place = place
 
 
-def check_boards(show: ShowFile, *, new_names: bool = False) -> None:
-    """Checks all of a show but its demos and its logo.
-
-    With `new_names`, a role may name a board that is not saved yet, as for a ready card.
-    """
+def check_boards(show: ShowFile) -> None:
+    """Checks all of a show but its demos and its logo. A role's board need not be saved yet."""
     accent_colour(show)
     if len(show.link.strip().encode()) > LONGEST_LINK:
         message = f"The link is over {LONGEST_LINK} characters, so its QR code would not fit."
@@ -131,8 +129,9 @@ def check_boards(show: ShowFile, *, new_names: bool = False) -> None:
         raise Mistake((), f"A show has 1 to {MOST_BOARDS} boards, not {len(show.boards)}.", fix)
     for index, role in enumerate(show.boards):
         place, earlier = ("boards", index), show.boards[:index]
-        address = check_role(role, place, new_names=new_names)
-        if address and address in (destination(other.address, True) for other in earlier):
+        check_role(role, place)
+        address = destination(role.address)
+        if address and address in (destination(other.address) for other in earlier):
             message = f"Two boards have the address '{role.address}'."
             raise Mistake((*place, "address"), message, "Give each board an address of its own.")
         if role.label.casefold() in (other.label.casefold() for other in earlier):
@@ -154,8 +153,8 @@ def accent_colour(show: ShowFile) -> str | None:
     return "#" + (digits if len(digits) == 6 else "".join(digit + digit for digit in digits))
 
 
-def check_role(role: Role, place: Place = (), *, new_names: bool = False) -> str | None:
-    """Checks all of a role but its demos. Returns where its address leads."""
+def check_role(role: Role, place: Place = ()) -> None:
+    """Checks all of a role but its demos."""
     with at(*place, "duration"):
         parse_duration(role.duration)
     if role.mode is not None:
@@ -167,43 +166,49 @@ def check_role(role: Role, place: Place = (), *, new_names: bool = False) -> str
     with at(*place, "address"):
         if (address := parse_address(role.address)) and address.kind == "sim":
             board_model(address.place)
-        # A role with a model may be waiting for its card, which saves the name.
-        return destination(role.address, new_names or bool(role.model.strip()))
+        destination(role.address)
 
 
-def destination(text: str, new_names: bool = False) -> str | None:
-    """Returns the same text for two spellings of one board, or None for sim:MODEL."""
-    address = parse_address(text)
-    if address is None:
-        # Saved boards are told apart by their ids, and may well share an address.
-        name = check_name(text) if new_names else _saved_name(text)
-        return f"saved {name.casefold()}"
-    if address.kind == "sim":
-        return None
-    return address.endpoint if address.port else address.place
-
-
-def _saved_name(text: str) -> str:
+def check_saved(role: Role) -> None:
+    """Refuses a name that is not saved. A role with a model may be waiting for its card."""
     try:
-        return book().load().named(text).name
+        if not (role.model.strip() or parse_address(role.address)):
+            book().load().named(role.address)
     except Misuse as error:
         error.fix += " If its card is not written yet, give the role a 'model', and write it."
         raise
 
 
-def known_addresses() -> list[str]:
-    saved = [board.name for board in book().load().boards]
-    return [*saved, *(f"sim:{model.id}" for model in board_models())]
+def destination(text: str) -> str | None:
+    """Returns the same text for two spellings of one board, or None for sim:MODEL."""
+    address = parse_address(text)
+    if address is None:
+        # Saved boards are told apart by their ids, and may well share an address.
+        return f"saved {check_name(text).casefold()}"
+    if address.kind == "sim":
+        return None
+    return address.endpoint if address.port else address.place
+
+
+def saved_board(role: Role, known: Book) -> SavedBoard | None:
+    """Returns the board that a role names, or that is at its address, or whose card it got."""
+    if not (address := parse_address(role.address)):
+        return known.find(role.address)
+    written = (board for board in known.boards if board.role == role.label)
+    own = known.find(role.name) or next(written, None)
+    wanted = lasting_name(str(address._replace(user="")))
+    there = [
+        board
+        for board in known.boards
+        if (at := parse_address(board.address)) and str(at._replace(user="")) == wanted
+    ]
+    # Several boards may take turns at one address.
+    return there[0] if len(there) == 1 else own
 
 
 def meant_model(role: Role, known: Book) -> BoardModel | None:
     """Returns the role's `model`, or else that which its address or its saved board tells."""
-    address = parse_address(role.address)
-    if address is None:
-        saved = known.find(role.address)
-    else:
-        there = (it for it in known.boards if it.address == str(address) or it.role == role.label)
-        saved = known.find(role.name) or next(there, None)
+    address, saved = parse_address(role.address), saved_board(role, known)
     is_named = address and (address.kind == "sim" or address.place.endswith(".local"))
     named = address.place.removesuffix(".local") if address and is_named else ""
     names = role.model, named, saved.model if saved else ""

@@ -57,9 +57,11 @@ async def _swap(show: Show, name: str, address: str, emit: Emit, asker: Asker) -
     else:
         from demos.show.saving import as_saved
 
-        # Before any board is touched, since the file may have a mistake by now.
+        # Before any board is touched, since the name may be wrong, or the file by now.
+        if not parse_address(address):
+            book().load().named(address)
         with_spare(as_saved(show.path, show.plan)[0])
-    check_boards(plan := with_spare(show.plan), new_names=show.rehearsal is not None)
+    check_boards(plan := with_spare(show.plan))
     spare = BoardKeeper(plan.boards[index], old.turns, plan, show.logbook, address)
     with contextlib.suppress(DeckError, TimeoutError):
         async with asyncio.timeout(JOURNAL_PATIENCE), show.board(old) as board:

@@ -17,12 +17,12 @@ JOURNAL_PATIENCE = 5.0
 async def read_journals(logbook: Logbook, plan: ShowFile, *, over_cables: bool) -> None:
     """Tries each at the address that it had, unless a board of the show has that now."""
     # None is a simulated board, which ended with its command.
-    taken = {None, *(destination(role.address, new_names=True) for role in plan.boards)}
+    taken = {None, *(destination(role.address) for role in plan.boards)}
 
     async def read(address: str) -> None:
         with contextlib.suppress(DeckError, TimeoutError):
             is_cable = is_on_cable(address)
-            if destination(address, new_names=True) in taken or (is_cable and not over_cables):
+            if destination(address) in taken or (is_cable and not over_cables):
                 return
             async with asyncio.timeout(JOURNAL_PATIENCE * (4 if is_cable else 1)):
                 async with open_board(address) as board:

@@ -10,7 +10,7 @@ from assets.catalog.demos import all_demos
 from assets.core.errors import DeckError
 from assets.core.events import Event
 from assets.report.brand import Brand
-from demos.link.base import IF_SILENT
+from demos.link.base import IF_SILENT, LinkDown
 from demos.results.scan import Problem
 from demos.run.choice import Choice
 from demos.run.status import MONITOR_GONE, STALE_AFTER, Status
@@ -85,7 +85,7 @@ class Tile(Struct):
         needs_password = error.kind in ("login-refused", "password-change", "needs-root")
         fix = NO_PASSWORD if needs_password else error.fix
         self.error = Problem(error.kind, error.message, fix)
-        self.answers = needs_password or self.preparing
+        self.answers = needs_password or (self.preparing and not isinstance(error, LinkDown))
         self.preparing = False
 
 

@@ -11,7 +11,6 @@ from assets.core.errors import Misuse
 from assets.core.events import Emit, Event, ignore
 from assets.core.text import plural
 from demos.run.status import rate_words
-from demos.show.booth import load_booth
 from demos.show.tile import BoardSnapshot, ShowSnapshot
 from dpudeck import show as verbs
 from tui.cli.command import reporting
@@ -77,7 +76,7 @@ async def show(
         from tui.launch import launch
         from tui.screens.show.view import ShowScreen
 
-        screen = ShowScreen(load_booth(file, new_names=request.rehearse).plan, request, kiosk=kiosk)
+        screen = ShowScreen(verbs.plan_to_play(request), request, kiosk=kiosk)
         if web:
             await screen.browser.serve(listen)
         await launch(first=screen)
@@ -87,7 +86,7 @@ async def show(
     else:
         if web:
             # No link is printed for a file with a mistake.
-            load_booth(file, new_names=request.rehearse)
+            verbs.plan_to_play(request)
         async with pages(out, file, listen) if web else nullcontext(ignore) as to_pages:
             await out.call(verbs.manage_show, request, emit=partial(_draw, out, to_pages, {}))
 

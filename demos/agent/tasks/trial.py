@@ -36,18 +36,20 @@ ELF = b"\x7fELF"
 ELF_MACHINE = slice(18, 20)
 
 
-def main(
-    prefix: str, entries: list[dict[str, Any]], clips: list[str], xmodels: list[str], seconds: float
-) -> dict[str, Any]:
+def main(prefix: str, demos: list[dict[str, Any]], seconds: float) -> list[dict[str, Any]]:
     if (machine := Machine(prefix)).is_kria_on_ubuntu:
         os.environ.update(kria.runtime(machine))
-    return {
-        "flaws": [_flaw(from_wire(Entry, entry)) for entry in entries],
-        # One at a time, since a bad clip may crash the decoder.
-        "decodings": {clip: decode(prefix, [clip], seconds) for clip in clips},
-        "fingerprints": {path: fingerprint(prefix + path) for path in xmodels},
-        "cameras": machine.cameras(),
-    }
+    # One at a time, since a bad clip may crash the decoder. An entry's path has the prefix.
+    decodings = {clip: decode("", [clip], seconds) for clip in {it["clip"] for it in demos} - {""}}
+    return [
+        {
+            "flaw": _flaw(from_wire(Entry, demo["entry"])),
+            "decoding": decodings.get(demo["clip"]),
+            "fingerprints": {path: fingerprint(prefix + path) for path in demo["xmodels"]},
+            "cameras": machine.cameras(),
+        }
+        for demo in demos
+    ]
 
 
 def decode(prefix: str, clips: list[str], seconds: float) -> dict[str, Any] | None:

@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from assets.core.durations import LONGEST, parse_duration
-from assets.core.errors import DeckError, Misuse
+from assets.core.errors import DeckError, Misuse, Refused
 from demos.run.choice import Choice
 from demos.show.booth import check_clips, check_plan, load_booth, moved
 from demos.show.file import Role, ShowFile, Turn
 from demos.show.saving import save_change, save_show
 from demos.show.turns import TurnReader
+from dpudeck.show import ManageShowRequest, plan_to_play
 from tests.support import dpudeck
 
 BOOTH = Path(__file__).with_name("booth.toml").read_text()
@@ -24,8 +25,8 @@ LEFT = [
 ]
 
 
-def load_show(path, **how):
-    return load_booth(path, **how).plan
+def load_show(path):
+    return load_booth(path).plan
 
 
 def choices(role, folder):
@@ -51,10 +52,10 @@ def set_resume(path, show, resume):
 
 def test_a_name_that_is_not_saved_yet_points_to_ready_cards(tmp_path):
     path = write(tmp_path, '[[boards]]\naddress = "left"\ndemos = ["segmentation"]\n')
-    with pytest.raises(DeckError, match="no board is saved as 'left'") as refusal:
-        load_show(path)
+    with pytest.raises(DeckError, match=r"line 2 .* no board is saved as 'left'") as refusal:
+        plan_to_play(ManageShowRequest(path))
     assert "card is not written yet" in refusal.value.fix
-    assert load_show(path, new_names=True).boards[0].address == "left"
+    assert plan_to_play(ManageShowRequest(path, rehearse=True)).boards[0].address == "left"
 
 
 @pytest.mark.parametrize(
@@ -327,9 +328,11 @@ def test_clips_are_checked_as_far_as_this_computer_can(tmp_path, source, outcome
     for name, data in {"good": b"\0\0\0 ftyp", "empty": b"", "page": b"<html>"}.items():
         (tmp_path / f"{name}.mp4").write_bytes(data)
     role = Role(address="sim:u96v2", demos=(Turn(demo="facedetect", source=source),))
+    save_show(path := tmp_path / "a.toml", ShowFile(boards=(role,)))
     try:
-        said = check_clips(check_plan(ShowFile(boards=(role,)), tmp_path / "a"), role)
-    except Misuse as error:
+        said = check_clips(load_booth(path), role)
+    except Refused as error:
+        assert "line 7 (boards 1 demos 1 source)" in error.message
         said = [f"{error.message} {error.fix}"]
     assert outcome in said[0] if outcome else not said
 

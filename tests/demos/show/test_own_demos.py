@@ -39,7 +39,7 @@ def one_board(folder, *demos):
 
 def on_boards(path):
     """What the boards would get."""
-    turns = [each for _, each in load_booth(path, new_names=True).every_turn]
+    turns = [each for _, each in load_booth(path).every_turn]
     return [
         (
             it.title,
@@ -112,13 +112,13 @@ def test_a_script_beside_the_show_takes_only_what_it_names(tmp_path):
 def test_a_mistake_names_its_cause(show, file, old, new, words):
     edit(show.parent / file, old, new)
     with pytest.raises(DeckError) as caught:
-        load_booth(show, new_names=True)
+        load_booth(show)
     assert words in f"{caught.value.message} {caught.value.fix}"
 
 
 def test_a_show_whose_demo_is_gone_still_tells_its_boards(show):
     (show.parent / "demos.toml").unlink()
-    booth = read_booth(show, new_names=True)
+    booth = read_booth(show)
     assert len(booth.plan.boards) == 3 and "no demo 'hard_hats'" in booth.mistake.message
     assert booth.brand.logo.startswith("data:image/png")
 
@@ -146,7 +146,7 @@ def test_a_show_is_checked_against_its_models_before_it_has_boards(show, old, ne
 
 
 def test_a_model_with_no_release_has_that_of_its_board(show):
-    role, rehearsal = load_booth(show, new_names=True).plan.boards[0], Rehearsal()
+    role, rehearsal = load_booth(show).plan.boards[0], Rehearsal()
     assert rehearsal.address(role) == "sim:kv260@3.0"
     with book().edit() as known:
         known.add(SavedBoard("left", "COM3", "kv260@2.5"))
@@ -155,9 +155,9 @@ def test_a_model_with_no_release_has_that_of_its_board(show):
 
 def test_saving_elsewhere_keeps_files_or_says_what_stays_behind(show, tmp_path):
     with pytest.raises(DeckError, match="no demo 'hard_hats'"):
-        moved(load_booth(show, new_names=True), tmp_path / "a.toml")
+        moved(load_booth(show), tmp_path / "a.toml")
     edit(show, '"hard_hats", ', "")
-    plan = moved(load_booth(show, new_names=True), tmp_path / "a.toml")
+    plan = moved(load_booth(show), tmp_path / "a.toml")
     assert plan.logo == str(show.parent / "logo.png")
 
 

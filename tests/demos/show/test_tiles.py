@@ -7,6 +7,7 @@ from textual.geometry import Size
 
 from assets.catalog.boards import board_model
 from assets.core.errors import DeckError
+from demos.link.base import LinkDown
 from demos.run.status import Rate, Status
 from demos.show.tile import Caption, Face, Lineup, Tile, summarise
 from tui.widgets.wall import body, grid
@@ -81,6 +82,12 @@ def test_a_refused_password_is_not_blamed_on_the_power():
     refused = DeckError("login-refused", "Refused.", "Run this in a terminal to be asked.")
     alarm = summarise("Left", tile_after(refused), 200).needs_person
     assert "DPUDECK_PASSWORD" in alarm and "power" not in alarm and "terminal" not in alarm
+
+
+def test_a_power_cut_during_set_up_calls_for_the_power_button():
+    cut, failed = LinkDown("silent", "Silent.", ""), DeckError("no-dpu", "No DPU.", "")
+    assert "power button" in summarise("Left", tile_after(cut), 200).needs_person
+    assert "power button" not in summarise("Left", tile_after(failed), 200).needs_person
 
 
 def test_a_stand_in_demo_does_not_borrow_the_talking_point():

@@ -12,17 +12,10 @@ from textual.widgets import Checkbox, Input, OptionList
 
 from assets.core.events import ignore
 from demos.run.choice import Choice, check_demo, matches, menu_choices
-from demos.show.booth import check_plan, load_booth
-from demos.show.file import (
-    Origin,
-    Role,
-    ShowFile,
-    Turn,
-    local_path,
-    unmoved,
-)
+from demos.show.booth import check_plan
+from demos.show.file import Origin, Role, ShowFile, Turn, local_path, unmoved
 from demos.show.turns import TurnReader
-from dpudeck.show import ManageShowRequest, SaveShowRequest, save_show
+from dpudeck.show import ManageShowRequest, SaveShowRequest, plan_to_play, save_show
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Search
 from tui.screens.show.forms import RoleForm, TurnForm
@@ -229,7 +222,7 @@ class ShowEditorScreen(DeckScreen):
     async def action_save(self, run: bool = False) -> None:
         plan, path = self._plan, self._path
         # A mistake is told before a name is asked for.
-        await asyncio.to_thread(check_plan, plan, self._folder / "show.toml", new_names=True)
+        await asyncio.to_thread(check_plan, plan, self._folder / "show.toml")
         if plan != self._saved or tuple(self._origins) != unmoved(plan) or not path:
             usual = path or self._folder / "show.toml"
             path = await self.dialogs.path("Save the show", "Save it as", usual, suffixes=[".toml"])
@@ -246,8 +239,8 @@ class ShowEditorScreen(DeckScreen):
             self._begin_from(saved.plan, path, saved.contents)
             self._logo.value = saved.plan.logo
         if run:
-            booth = await asyncio.to_thread(load_booth, path)
-            self.app.switch_screen(ShowScreen(booth.plan, ManageShowRequest(file=path)))
+            play = ManageShowRequest(file=path)
+            self.app.switch_screen(ShowScreen(await asyncio.to_thread(plan_to_play, play), play))
         else:
             self.notify(f"Saved {path}", markup=False)
 

@@ -3,13 +3,12 @@
 import shlex
 
 from textual.app import ComposeResult
-from textual.suggester import SuggestFromList
 from textual.widgets import Checkbox, Input
 
 from assets.catalog.boards import board_models
 from assets.core.errors import Misuse
 from demos.link.discovery import candidates, simulated_candidates
-from demos.show.file import DEFAULT_DURATION, Role, Turn, check_role, known_addresses
+from demos.show.file import DEFAULT_DURATION, Role, Turn, check_role, check_saved
 from demos.show.turns import PlannedTurn, TurnReader
 from tui.screens.dialogs import Dialogs
 from tui.screens.show.address import PickAddress
@@ -38,10 +37,8 @@ class RoleForm(Form[Role]):
         self._role = role
 
     def fields(self) -> ComposeResult:
-        role, known = self._role, known_addresses()
-        address = _box("address", role.address, ", ".join(known))
-        address.suggester = SuggestFromList(known, case_sensitive=False)
-        yield AddressField("Address", address)
+        role = self._role
+        yield AddressField("Address", _box("address", role.address, "Such as left, or sim:kv260"))
         yield Field("Name", _box("name", role.name, "What its tile is called"))
         models = ", ".join(model.board for model in board_models())
         yield Field("Model", _box("model", role.model, f"For its card: {models}"))
@@ -58,6 +55,7 @@ class RoleForm(Form[Role]):
             demos=self._role.demos,
         )
         check_role(role)
+        check_saved(role)
         return role
 
 

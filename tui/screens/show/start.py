@@ -8,14 +8,12 @@ from textual.binding import Binding
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
-from assets.core.errors import DeckError
 from assets.core.events import Event, Note
 from assets.core.text import plural
 from assets.files.tomlfile import read_toml
 from demos.show import recent
-from demos.show.booth import load_booth
 from demos.show.file import ShowFile
-from dpudeck.show import CheckShowRequest, ManageShowRequest, check_show
+from dpudeck.show import CheckShowRequest, ManageShowRequest, check_show, plan_to_play
 from tui.screens.dialogs import Dialog
 from tui.screens.home import MenuScreen
 from tui.screens.show.editor import ShowEditorScreen
@@ -68,8 +66,8 @@ class ShowStartScreen(MenuScreen):
         if not self._menu.option_count:
             self._fill([])
         files = await asyncio.to_thread(recent.recent_shows)
-        rows = await asyncio.to_thread(lambda: [_describe(path) for path in files])
         self._plans = await asyncio.to_thread(recent.recent_plans)
+        rows = [_describe(path, self._plans.get(path)) for path in files]
         self._fill(rows, keep_place=files == self._files)
         self._files = files
         self.refresh_bindings()
@@ -190,15 +188,12 @@ class ShowStartScreen(MenuScreen):
         await self._run(await asyncio.to_thread(recent.rehearsal))
 
     async def _run(self, path: Path, *, rehearse: bool = False) -> None:
-        booth = await asyncio.to_thread(load_booth, path, new_names=rehearse)
         request = ManageShowRequest(file=path, rehearse=rehearse)
-        self.app.push_screen(ShowScreen(booth.plan, request))
+        self.app.push_screen(ShowScreen(await asyncio.to_thread(plan_to_play, request), request))
 
 
-def _describe(path: Path) -> tuple[str, str]:
-    try:
-        plan = load_booth(path, new_names=True).plan
-    except DeckError:
+def _describe(path: Path, plan: ShowFile | None) -> tuple[str, str]:
+    if not plan:
         return path.stem, f"has a mistake · {path}"
     return plan.title or path.stem, f"{plural(len(plan.boards), 'board')} · {path}"
 
