@@ -58,7 +58,8 @@ def _url(text: str) -> Address:
             "An address must not hold a password, since other programs can read it there.",
             "Leave it out, and set DPUDECK_PASSWORD or type it when asked.",
         )
-    if host and port != 0 and not url.path.strip("/") and not re.search(r"[\s\[\]?#]", host):
+    has_more = url.path.strip("/") or url.query or url.fragment
+    if host and port != 0 and not has_more and not re.search(r"[\s\[\]]", host):
         if url.scheme == "ssh":
             return Address("ssh", host, port or 22, url.username or "")
         if url.scheme == "socket" and port:

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from assets.catalog.boards import BoardModel
 from assets.core.asking import NOBODY, Asker
-from assets.core.errors import DeckError
+from assets.core.errors import DeckError, Misuse
 from assets.core.events import Emit, Note, Step, ignore
 from assets.core.text import plain
 from assets.files.paths import config_dir
@@ -38,6 +38,20 @@ UBUNTU = "ubuntu"
 FIRST_BOOT, RETRY_EVERY = 180.0, 5.0
 # Nothing that looks like another character, or needs Shift.
 _ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
+
+
+def password_in(variable: str) -> str | None:
+    """Drops the line end that a variable gets from a file with Windows' line ends."""
+    password = os.environ.get(variable)
+    return password and typable(password.rstrip("\r\n"), f"The password in {variable}")
+
+
+def typable(password: str, which: str = "That password") -> str:
+    """A board's terminal acts on a control character, and would get another password."""
+    if re.search(r"[\0-\x08\n-\x1f\x7f\ud800-\udfff]", password):
+        message = f"{which} holds a control character, or bytes that are not UTF-8."
+        raise Misuse("bad-password", message, "Give one that can be typed on one line.")
+    return password
 
 
 def key_file() -> Path:
@@ -140,7 +154,7 @@ class Login:
         return self.user == "root" and not self.named
 
     def stored(self) -> list[str]:
-        found = dict.fromkeys((self.known, os.environ.get(PASSWORD_VARIABLE), self.default))
+        found = dict.fromkeys((self.known, password_in(PASSWORD_VARIABLE), self.default))
         return [password for password in found if password is not None]
 
     async def passwords(self, address: Address, booted: Callable[[], bool]) -> AsyncIterator[str]:
@@ -152,7 +166,7 @@ class Login:
         stored = self.stored()
         for password in stored:
             yield password
-        ours = os.environ.get(NEW_PASSWORD_VARIABLE), *self._kept()
+        ours = password_in(NEW_PASSWORD_VARIABLE), *self._kept()
         kept = [password for password in ours if password and password not in stored]
         for password in kept + stored + kept:
             yield password
@@ -195,7 +209,7 @@ class Login:
             typed = await self.asker.password(f"{hint}Password for {self.user} at {address}")
             if typed is None or (guessed and not typed):
                 return
-            yield typed
+            yield typable(typed)
 
     def refused(self, address: Address, said: str = "") -> DeckError:
         """A board refuses a barred or locked root exactly as it does a wrong password."""

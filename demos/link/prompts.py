@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import re
 from collections.abc import AsyncIterator
 from typing import Literal
@@ -19,6 +18,8 @@ from demos.link.login import (
     PROMPTS,
     UBUNTU,
     Login,
+    password_in,
+    typable,
 )
 
 Question = Literal["login", "current", "new", "again"]
@@ -142,7 +143,7 @@ class Prompts:
         message = f"The password of {user} has expired, and the board demands a new password."
         if self._last("new") is not None:
             message = f"The board did not take the new password for {user}: {self._complaint}"
-        elif given := os.environ.get(NEW_PASSWORD_VARIABLE):
+        elif given := password_in(NEW_PASSWORD_VARIABLE):
             return given
         if user == UBUNTU:
             message += f"\n{_RULES}"
@@ -150,7 +151,7 @@ class Prompts:
             if not (typed := await ask(f"{message}\nNew password for {user}")):
                 break
             if typed == await ask("The same again"):
-                return typed
+                return typable(typed)
             message = "The two passwords differ."
         fix = f"Put a new one in {NEW_PASSWORD_VARIABLE}, or run this in a terminal to be asked."
         raise DeckError("password-change", message, fix)

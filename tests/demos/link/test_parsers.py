@@ -44,7 +44,8 @@ def test_an_address_as_people_type_it(typed, meant):
 
 
 @pytest.mark.parametrize(
-    "typed", ["ssh://", "socket://host", "ssh://h:99999", "http://h", "ssh://root:hunter2@h"]
+    "typed",
+    ["ssh://", "socket://host", "ssh://h:99999", "http://h", "ssh://root:hunter2@h", "ssh://a#@h"],
 )
 def test_a_wrong_address_is_refused_without_repeating_it(typed):
     with pytest.raises(Misuse) as error:

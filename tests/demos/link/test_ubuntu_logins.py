@@ -63,8 +63,18 @@ async def test_a_script_is_told_why_its_new_password_is_refused_at_sudo(kind, mo
         monkeypatch.setenv("DPUDECK_NEW_PASSWORD", "elephant")
         error = await refusal(address)
         assert error.kind == "password-change" and "dictionary" in error.message
-        monkeypatch.setenv("DPUDECK_NEW_PASSWORD", NEW)
+        monkeypatch.setenv("DPUDECK_NEW_PASSWORD", f"{NEW}\nand a second line")
+        assert (await refusal(address)).kind == "bad-password"
+        monkeypatch.setenv("DPUDECK_NEW_PASSWORD", f"{NEW}\r")
         assert await who(address) == "root"
+
+
+@pytest.mark.parametrize("password", ["hunter2\udcff", "hunter2\x7f!", "hunter2\nls"])
+def test_a_password_that_cannot_be_typed_is_refused_and_not_repeated(password, monkeypatch):
+    monkeypatch.setenv("DPUDECK_PASSWORD", password)
+    with pytest.raises(DeckError, match="DPUDECK_PASSWORD") as caught:
+        login.Login().stored()
+    assert "hunter2" not in str(caught.value.fields())
 
 
 @pytest.mark.slow
