@@ -3,11 +3,9 @@
 from typing import Any
 
 from assets.core.asking import Asker, Confirmation
-from assets.core.errors import Refused
 from assets.core.events import Emit, Note
 from assets.core.running import blocking
 from demos.board import network
-from demos.board.board import Board
 from demos.board.fleet import reach_board
 from demos.link import saved
 from demos.link.discovery import Candidate, SerialPort, candidates, serial_ports
@@ -58,7 +56,7 @@ async def connect(request: ConnectRequest, emit: Emit, asker: Asker) -> ConnectR
     name = None if request.save is None else saved.check_name(request.save)
     async with reach_board(request.board, asker, emit) as board:
         if name:
-            await _save(board, name, asker)
+            await board.connection.save(name)
         if request.ssh:
             await network.move_to_ssh(board)
         facts = board.facts
@@ -71,20 +69,6 @@ async def connect(request: ConnectRequest, emit: Emit, asker: Asker) -> ConnectR
             ssh_addresses=[str(each) for each in (await network.ssh_addresses(board)).values()],
             simulated=facts.simulated,
         )
-
-
-async def _save(board: Board, name: str, asker: Asker) -> None:
-    try:
-        await board.connection.save(name)
-    except Refused as error:
-        if error.kind != "name-taken":
-            raise
-        try:
-            await asker.confirm(Confirmation(error.message, "Replace it?", "Replace"))
-        except Refused:
-            # Scripts know this refusal by its kind.
-            raise error from None
-        await board.connection.save(name, replace_other=True)
 
 
 class ForgetRequest(Request, frozen=True):

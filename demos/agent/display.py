@@ -52,13 +52,11 @@ class Display:
         self._machine = machine
         self._asked = threading.Event()
         self._lock = threading.Lock()
-        threading.Thread(target=self._watch, daemon=True).start()
+        # Ubuntu's desktop is the owner's.
+        if not machine.is_kria_on_ubuntu:
+            threading.Thread(target=self._watch, daemon=True).start()
 
     def apply(self) -> None:
-        if self._machine.is_kria_on_ubuntu:
-            # Its desktop is the owner's.
-            self.report = {"state": "left-alone"}
-            return
         with self._lock:
             report = set_mode(self.mode)
             if not wake() and report["state"] == "set":
@@ -86,6 +84,6 @@ class Display:
                 state = self.report["state"]
                 if state == "no-x" or (state == "no-monitor" and monitor):
                     due = [now + 5 * SETTLING]
-            elif self.mode and now - woken > WAKE_EVERY and not self._machine.is_kria_on_ubuntu:
+            elif self.mode and now - woken > WAKE_EVERY:
                 wake()
                 woken = now

@@ -10,7 +10,7 @@ import os
 import re
 import struct
 import time
-from typing import Any, Callable
+from typing import Any
 
 from .commands import NOT_FOUND, call
 from .machine import Machine, read
@@ -56,29 +56,35 @@ def work_around_wrong_path(machine: Machine) -> str:
 def await_bitstream(machine: Machine) -> None:
     """Gives up in silence: the query that follows says what is wrong."""
     if machine.platform.dpu_app:
-        _load_app(machine)
+        _ensure_app(machine)
     elif machine.platform.optimizes_at_boot:
         named = machine.prefix + named_xclbin(machine)
-        wait(machine, lambda: os.path.exists(named) or bool(other_xclbin(machine)), BOOT_ENDS_BY)
+        machine.wait(lambda: os.path.exists(named) or other_xclbin(machine), PATIENCE, BOOT_ENDS_BY)
 
 
-def _load_app(machine: Machine) -> None:
+def _ensure_app(machine: Machine) -> None:
     """Leaves alone any app that the user has loaded."""
-
-    def loaded() -> bool:
-        return any(active and app not in IDLE_APPS for app, active in apps().items())
-
     if call("xmutil", "listapps", timeout=20)[0] == NOT_FOUND:
         return
-    if not wait(machine, loaded, BOOT_ENDS_BY):
+    if not machine.wait(active_app, PATIENCE, BOOT_ENDS_BY):
         # Earlier images call it kv260-dpu.
         known = [app for app in apps() if app == machine.platform.dpu_app or "dpu" in app]
         if not known:
             return
-        call("xmutil", "unloadapp", timeout=30)
-        call("xmutil", "loadapp", known[0], timeout=30)
+        load_app(known[0])
     # The driver comes a few seconds after the app.
-    wait(machine, machine.has_job_counter, machine.uptime() + PATIENCE)
+    machine.wait(machine.has_job_counter, PATIENCE)
+
+
+def load_app(name: str) -> str:
+    """Returns what xmutil said. Its exit status is 0 after a failure too."""
+    call("xmutil", "unloadapp", timeout=30)
+    return call("xmutil", "loadapp", name, timeout=30)[1]
+
+
+def active_app() -> str:
+    """Returns the app in the FPGA, unless that is an idle one."""
+    return next((app for app, active in apps().items() if active and app not in IDLE_APPS), "")
 
 
 def apps() -> dict[str, bool]:
@@ -89,15 +95,6 @@ def apps() -> dict[str, bool]:
     listing = call("xmutil", "listapps", timeout=20)[1]
     rows = re.findall(r"^ *(\S+) .* (-1|[\d,]+)\s*?$", listing, re.MULTILINE)
     return {app: slots == "1" or slots.endswith(",") for app, slots in rows}
-
-
-def wait(machine: Machine, done: Callable[[], bool], latest_uptime: float) -> bool:
-    deadline = min(machine.uptime() + PATIENCE, latest_uptime)
-    while not done():
-        if machine.uptime() > deadline:
-            return False
-        time.sleep(0.5)
-    return True
 
 
 # Linux's struct flock: type, whence, start, length and pid.
@@ -131,7 +128,7 @@ def lasting_holder(machine: Machine) -> dict[str, Any] | None:
 def busy(machine: Machine) -> dict[str, Any] | None:
     """Returns the answer to a query, if a program holds the DPU."""
     program = lasting_holder(machine)
-    return program and {"status": 1, "text": "", "busy": True, "holder": program}
+    return program and {"status": 1, "text": "", "holder": program}
 
 
 def query(machine: Machine, timeout: float) -> dict[str, Any]:

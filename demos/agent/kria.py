@@ -113,9 +113,7 @@ def _pynq_record(machine: Machine) -> str:
 
 def loaded_design(machine: Machine) -> Design | None:
     """Returns None if the FPGA is empty, or has only the idle app."""
-    active = [name for name, is_active in dpu.apps().items() if is_active]
-    app = next((name for name in active if name not in dpu.IDLE_APPS), "")
-    record, bitstreams = _pynq_record(machine), _bitstreams(machine)
+    app, record, bitstreams = dpu.active_app(), _pynq_record(machine), _bitstreams(machine)
     if app and Path(record).stem in bitstreams:
         raise DpuTrouble("routes-mixed", app)
     if app:
@@ -203,14 +201,12 @@ def _load(machine: Machine) -> Design:
         if design.route == "pynq":
             status, text = _in_pynq(machine, "python3", "-c", LOAD_OVERLAY, design.name)
         else:
-            call("xmutil", "unloadapp", timeout=30)
-            text = call("xmutil", "loadapp", design.name, timeout=30)[1]
-            # Its exit status is 0 after a failure too.
+            text = dpu.load_app(design.name)
             status = int(not dpu.apps().get(design.name))
         save(failures, {"said": [*said, f"{name} ({_last_line(text)})"] if status else said})
         if not status:
             # The driver comes a few seconds after the design.
-            dpu.wait(machine, machine.has_job_counter, machine.uptime() + dpu.PATIENCE)
+            machine.wait(machine.has_job_counter, dpu.PATIENCE)
             return design
 
 
@@ -264,7 +260,7 @@ def ensure_loaded(machine: Machine) -> dict[str, Any]:
             return known
         if not known:
             # The prompt can come before xmutil's service has loaded the first app.
-            dpu.wait(machine, lambda: any(dpu.apps().values()), dpu.BOOT_ENDS_BY)
+            machine.wait(lambda: any(dpu.apps().values()), dpu.PATIENCE, dpu.BOOT_ENDS_BY)
         replace(f"{machine.ram}/query", "")
         design = loaded_design(machine) or _load(machine)
         if not design.xclbin:

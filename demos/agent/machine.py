@@ -5,17 +5,17 @@ from __future__ import annotations
 import contextlib
 import glob
 import json
+import math
 import os
 import re
 import time
-from typing import Any
+from typing import Any, Callable
 
 from .init import running_init
 from .protocol import (
     BOOT_ID_LENGTH,
     CARD,
     FORMAT,
-    KRIA,
     KRIA_APP,
     PLATFORM_FILE,
     RAM,
@@ -23,6 +23,7 @@ from .protocol import (
     checksum,
     from_wire,
     seal,
+    ubuntu_on_kria,
 )
 
 
@@ -77,13 +78,23 @@ class Machine:
         uptime = read(f"{prefix}/proc/uptime").partition(" ")[0]
         self._booted = time.monotonic() - float(uptime or 0)
         self._counter = ""
-        is_ubuntu = "ID=ubuntu" in read(f"{prefix}/etc/os-release").split()
-        model = read(f"{prefix}/proc/device-tree/model")
-        self.is_kria_on_ubuntu = is_ubuntu and bool(re.search(KRIA, model) or self.find(KRIA_APP))
+        system, model = read(f"{prefix}/etc/os-release"), read(f"{prefix}/proc/device-tree/model")
+        self.is_kria_on_ubuntu = bool(ubuntu_on_kria(system, model, bool(self.find(KRIA_APP))))
 
     def uptime(self) -> float:
         """Returns seconds since boot. The board has no battery, so its date means nothing."""
         return time.monotonic() - self._booted
+
+    def wait(
+        self, done: Callable[[], object], seconds: float, latest_uptime: float = math.inf
+    ) -> bool:
+        """Returns whether it was done in time."""
+        deadline = min(self.uptime() + seconds, latest_uptime)
+        while not done():
+            if self.uptime() > deadline:
+                return False
+            time.sleep(0.5)
+        return True
 
     def find(self, pattern: str) -> list[str]:
         return sorted(glob.glob(glob.escape(self.prefix) + pattern))
@@ -106,9 +117,8 @@ class Machine:
 
     def cores(self) -> list[str]:
         """Returns the address of each DPU core that the driver has."""
-        return (
-            re.findall(r"DPU[^,]*,(0x\w+)", read(self._counter)) if self.has_job_counter() else []
-        )
+        rows = read(self._counter) if self.has_job_counter() else ""
+        return re.findall(r"DPU[^,]*,(0x\w+)", rows)
 
     def temperature(self) -> float | None:
         """Returns the hottest of the die's sensors, in Celsius."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import threading
-import time
 from typing import Any, Callable
 
 from . import dpu, kria
@@ -13,7 +12,7 @@ from .commands import NOT_FOUND, call
 from .display import Display
 from .init import Systemd
 from .machine import Machine, load, replace, save
-from .protocol import MODE
+from .protocol import MODE, RequestError
 
 DEFAULTS = {"mode": MODE, "kernel_messages": False, "rail": ""}
 # X can still be starting when the prompt appears.
@@ -34,13 +33,13 @@ class Preparation:
             dpu.work_around_wrong_path(machine)
 
     def begin(self, changes: dict[str, Any], again: bool, demo_running: bool) -> None:
+        if self.busy:
+            raise RequestError("setup-busy", "Another set-up is under way.")
         self.settings.update(changes)
         save(f"{self._machine.card}/settings", self.settings)
         # Each laptop that connects asks for a set-up, and a demo may have a mode of its own.
         if "mode" in changes or not (demo_running and self._display.mode):
             self._display.mode = self.settings["mode"]
-        if self.busy:
-            return
         slow: dict[str, Any] = {
             name: self.steps[name] for name in ("optimize", "dpu") if name in self.steps
         }
@@ -53,22 +52,20 @@ class Preparation:
 
     def _work(self) -> None:
         # Quiet first: loading the DPU makes the kernel write over the serial console.
-        self._take_step("kernel", self._kernel_messages)
-        if "optimize" not in self.steps:
-            self._take_step("optimize", self._optimize)
-        if "dpu" not in self.steps:
-            self._take_step("dpu", self._query)
-        self._take_step("display", self._set_mode)
+        steps: dict[str, Callable[[], dict[str, Any]]] = {"kernel": self._kernel_messages}
+        if self._machine.is_kria_on_ubuntu:
+            steps.update(dpu=lambda: kria.look(self._machine))
+        else:
+            steps.update(optimize=self._optimize, dpu=self._query, display=self._set_mode)
+        for name, step in steps.items():
+            try:
+                report = self.steps.get(name) or step()
+            except Exception as error:
+                report = {"status": 1, "error": repr(error)}
+            # A new dict, since the main thread may be reading the old one.
+            self.steps = {**self.steps, name: report}
         save(f"{self._machine.ram}/prepared", self.steps)
         self.busy = False
-
-    def _take_step(self, name: str, step: Callable[[], dict[str, Any]]) -> None:
-        try:
-            report = step()
-        except Exception as error:
-            report = {"status": 1, "error": repr(error)}
-        # A new dict, since the main thread may be reading the old one.
-        self.steps = {**self.steps, name: report}
 
     def _kernel_messages(self) -> dict[str, Any]:
         wanted = self.settings["kernel_messages"]
@@ -80,7 +77,7 @@ class Preparation:
 
     def _optimize(self) -> dict[str, Any]:
         script = self._machine.prefix + self._machine.platform.optimize_script
-        if self._machine.is_kria_on_ubuntu or not os.path.exists(script):
+        if not os.path.exists(script):
             return {"status": NOT_FOUND, "missing": True}
         at_boot = self._machine.platform.optimizes_at_boot
         if at_boot and isinstance(self._machine.init, Systemd):
@@ -100,8 +97,6 @@ class Preparation:
         }
 
     def _query(self) -> dict[str, Any]:
-        if self._machine.is_kria_on_ubuntu:
-            return kria.look(self._machine)
         dpu.await_bitstream(self._machine)
         report = dpu.query(self._machine, timeout=120)
         # In a file of its own, since it is long and the steps go into every report.
@@ -110,9 +105,9 @@ class Preparation:
         return report
 
     def _set_mode(self) -> dict[str, Any]:
-        deadline = min(self._machine.uptime() + X_PATIENCE, X_STARTED_BY)
-        while True:
+        def x_answers() -> bool:
             self._display.apply()
-            if self._display.report["state"] != "no-x" or self._machine.uptime() > deadline:
-                return self._display.report
-            time.sleep(1)
+            return bool(self._display.report["state"] != "no-x")
+
+        self._machine.wait(x_answers, X_PATIENCE, X_STARTED_BY)
+        return self._display.report

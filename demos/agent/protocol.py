@@ -10,6 +10,7 @@ Both ends are always of one build, so requests and reports may change freely. `P
 from __future__ import annotations
 
 import json
+import re
 import zlib
 from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
 from typing import Any, ClassVar, Literal, TypeVar, Union, get_args
@@ -35,8 +36,6 @@ BENCH_MODELS = f"{CARD}/bench-models"
 
 # In the agent's archive. It holds the `sitecustomize` that serves a script's windows.
 WINDOWS_FOLDER = "windows"
-# In the device tree's model, which need not say which carrier the module is on.
-KRIA = "K26|K[VR]260"
 # Canonical's image comes with it, and an owner's own device tree may name no Kria.
 KRIA_APP = "/lib/firmware/xilinx/k26-starter-kits"
 VENV = "/usr/local/share/pynq-venv"
@@ -58,6 +57,13 @@ FailureKind = Literal[
     "bad-demo", "card-unwritable", "request-failed", "setup-busy", "unknown-request"
 ]
 Message = TypeVar("Message")
+
+
+def ubuntu_on_kria(os_release: str, device_tree: str, has_kria_app: bool) -> str:
+    """Returns Ubuntu's version, or "" for another system or another board."""
+    found = re.search(r'(?m)^PRETTY_NAME="Ubuntu (\d+\.\d+)', os_release)
+    # The device tree's model need not say which carrier the module is on.
+    return found[1] if found and (has_kria_app or re.search("K26|K[VR]260", device_tree)) else ""
 
 
 @dataclass

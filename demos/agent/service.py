@@ -196,8 +196,6 @@ class Service:
 
     def _carry_out(self, request: Request) -> None:
         if isinstance(request, Prepare):
-            if self._preparation.busy:
-                raise RequestError("setup-busy", "Another set-up is under way.")
             self._preparation.begin(request.settings, request.again, self._player.run is not None)
         elif isinstance(request, Play):
             self._play(request)
@@ -221,7 +219,7 @@ class Service:
         self._plans.store()
 
     def _resume(self) -> None:
-        if not self._preparation.steps:
+        if not (self._preparation.steps or self._preparation.busy):
             self._preparation.begin({}, again=False, demo_running=False)
         self._plans.resume()
 

@@ -67,7 +67,6 @@ SCRIPT_LOG_BUDGET, SERIAL_SCRIPT_LOG_BUDGET = 2_000_000, 50_000
 FIXES: dict[FailureKind, str] = {
     "bad-demo": "Correct that demo in demos.toml in your config folder.",
     "card-unwritable": "Check that the card is not mounted read-only, or the show may come back.",
-    "setup-busy": "Run the command again when it has ended.",
 }
 USUAL_FIX = "Run 'dpudeck setup', then try again. 'dpudeck bundle' gathers the details."
 

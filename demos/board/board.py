@@ -148,13 +148,11 @@ class Board:
         await self.connection.identify(emit)
         await self.agent.start(emit)
         try:
-            trouble = await setup.prepare(self.agent, self.facts, emit, settings, again=again)
+            await setup.prepare(self.agent, self.facts, emit, settings, again=again)
         except AgentGone:
             # It has hung, or another has just taken over from it.
             await self.agent.start(emit)
-            trouble = await setup.prepare(self.agent, self.facts, emit, settings, again=again)
-        if trouble:
-            raise trouble
+            await setup.prepare(self.agent, self.facts, emit, settings, again=again)
         self._ready = self._tended = True
         if firmware := await self.old_firmware():
             emit(Step("PMIC firmware", "warning", firmware.detail, pmic.UPDATE))
@@ -192,32 +190,31 @@ class Board:
         firmware = await self.firmware()
         return firmware if firmware and firmware.state == "old" else None
 
-    async def dpu(self) -> DpuFacts | None:
-        """Returns what this boot's set-up found, since a query would wait for a running demo."""
-        if self.facts.platform.ubuntu:
-            return await self.loaded_dpu()
-        if not (text := await self.agent.read("query")):
-            with contextlib.suppress(DeckError):
-                await self.setup()
-            text = await self.agent.read("query")
-        return parse_query(text)
+    async def dpu(self) -> DpuFacts | Dpu | None:
+        return await self.expected_dpu()
+
+    async def query_dpu(self) -> Query:
+        """Asks which DPU is there. It sets nothing up, but Ubuntu's is loaded."""
+        # A new query would wait for a running demo. Ubuntu's owner may have changed the design.
+        saved = Query(0, "" if self.facts.platform.ubuntu else await self.agent.read("query"))
+        if saved.dpu:
+            return saved
+        self.link.require_root()
+        return await self.shell.task("query", {}, reply=Query, timeout=LOAD_TIME + 120)
 
     async def expected_dpu(self, emit: Emit = ignore) -> DpuFacts | Dpu | None:
-        """Returns the DPU that a model has to fit. It sets nothing up, but Ubuntu's is loaded."""
-        if self.facts.platform.ubuntu:
-            return await self.loaded_dpu(emit)
+        """Returns the DPU that a model has to fit, if anything tells it."""
         model = self.facts.model
-        return parse_query(await self.agent.read("query")) or (model.dpu if model else None)
-
-    async def loaded_dpu(self, emit: Emit = ignore) -> DpuFacts | None:
-        """Loads a design on Ubuntu if none is there. The owner may change it at any time."""
-        self.link.require_root()
-        emit(Step("FPGA", "running"))
-        query = await self.shell.task("query", {}, reply=Query, timeout=LOAD_TIME + 120)
-        emit(Step("FPGA", "failed" if query.status else "done", query.design))
-        if query.status:
-            raise query.error(self.facts.model)
-        return query.dpu
+        if self.facts.platform.ubuntu:
+            emit(Step("FPGA", "running"))
+            query = await self.query_dpu()
+            emit(Step("FPGA", "failed" if query.status else "done", query.design))
+            if query.status:
+                raise query.error(model)
+            return query.dpu
+        if model:
+            return parse_query(await self.agent.read("query")) or model.dpu
+        return (await self.query_dpu()).dpu
 
     async def will_resume(self) -> bool:
         """Whether the card holds both a playlist and the hook that plays it at boot."""

@@ -2,14 +2,12 @@
 
 import contextlib
 import os
-from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import msgspec
 
 from assets.catalog.boards import find_model
-from assets.core.asking import NOBODY, Asker
+from assets.core.asking import NOBODY, Asker, Confirmation
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Emit, Note, Step
 from assets.system import clock
@@ -24,8 +22,6 @@ from demos.link.privilege import log_in
 from demos.link.saved import Pins, SavedBoard, book, check_name, saving_command
 
 BOARD_VARIABLE = "DPUDECK_BOARD"
-
-Connected = TypeVar("Connected")
 
 
 def default_address() -> str:
@@ -43,19 +39,6 @@ def default_address() -> str:
         else "Which board? None has been used yet.",
         f"Add --board with {FORMS}. 'dpudeck boards' lists what there is.",
     )
-
-
-async def first_answering(
-    addresses: Sequence[str], connect: Callable[[str], Awaitable[Connected]]
-) -> Connected:
-    """Tries each port in turn, for as long as the one before is silent."""
-    for address in addresses[:-1]:
-        try:
-            return await connect(address)
-        except DeckError as error:
-            if error.kind != "link-hung":
-                raise
-    return await connect(addresses[-1])
 
 
 class Connection:
@@ -152,7 +135,6 @@ class Connection:
     async def _reach(self, address: Address | None) -> None:
         assert address
         self.link = self._link_to(address)
-        self.login.user = address.user or self.login.user
         await log_in(self.link, self.login)
         self.facts = await probe(self.link)
 
@@ -167,9 +149,7 @@ class Connection:
 
     async def _open_saved(self, saved: SavedBoard) -> None:
         self.name = saved.name
-        if model := find_model(saved.model):
-            self.login.user, self.login.default = model.user, model.password
-            self.login.model = model
+        self.login.model = find_model(saved.model) or self.login.model
         for _ in book().load().boards:
             await self._reach_saved(saved)
             saved = book().load().named(self.name)
@@ -262,8 +242,12 @@ class Connection:
             raise Refused("not-lasting", "This simulated board ends with the command.", fix)
         taken = book().load().find(name)
         if taken and not replace_other and (taken.id or "?") != self.facts.id:
-            fix = "Choose another name, or add --yes to give it to this board."
-            raise Refused("name-taken", f"Another board is saved as '{taken.name}'.", fix)
+            message = f"Another board is saved as '{taken.name}'."
+            try:
+                await self.login.asker.confirm(Confirmation(message, "Replace it?", "Replace"))
+            except Refused:
+                fix = "Choose another name, or add --yes to give it to this board."
+                raise Refused("name-taken", message, fix) from None
         await self.identify(self.login.emit)
         keys = await identity.host_keys(self.shell)
         if presented := await self.link.presented_key():

@@ -16,7 +16,15 @@ from assets.catalog.platforms import Platform, default_platform, platforms
 from assets.core.errors import DeckError
 from assets.core.text import sentences
 from demos.agent.init import INITS
-from demos.agent.protocol import CARD, FORMAT, HOME, KRIA, KRIA_APP, PLATFORM_FILE, StoredPlatform
+from demos.agent.protocol import (
+    CARD,
+    FORMAT,
+    HOME,
+    KRIA_APP,
+    PLATFORM_FILE,
+    StoredPlatform,
+    ubuntu_on_kria,
+)
 from demos.board.dpu_trouble import trouble_in
 from demos.link.base import Link
 from demos.results.scan import from_log
@@ -90,10 +98,7 @@ class _Answer(NamedTuple):
 
     @property
     def ubuntu(self) -> str:
-        """Its version, on a Kria."""
-        found = re.match(r'PRETTY_NAME="Ubuntu (\d+\.\d+)', self.system)
-        is_kria = re.search(KRIA, self.device_tree) or self.has(KRIA_APP)
-        return found[1] if found and is_kria else ""
+        return ubuntu_on_kria(self.system, self.device_tree, self.has(KRIA_APP))
 
     def has_samples(self, platform: Platform) -> bool:
         return self.has(platform.expand(platform.vart))
@@ -299,11 +304,9 @@ class Query(Struct, frozen=True):
 
     status: int
     text: str = ""
-    busy: bool = False
     holder: DpuHolder | None = None
     # On Ubuntu: what brings the DPU, and the line that says why a run would have none.
     design: str = ""
-    is_loaded: bool = True
     trouble: str = ""
 
     @property
@@ -311,7 +314,7 @@ class Query(Struct, frozen=True):
         return None if self.status else parse_query(self.text)
 
     def error(self, model: BoardModel | None) -> DeckError:
-        if self.busy:
+        if self.holder:
             return busy_error(self.holder)
         if trouble := trouble_in(self.trouble):
             return trouble

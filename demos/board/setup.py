@@ -1,6 +1,5 @@
 """The first-boot and per-boot steps. The agent does them; here they are judged and told."""
 
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -10,9 +9,9 @@ from assets.catalog.boards import BoardModel
 from assets.core.errors import DeckError
 from assets.core.events import Emit, Note, Step
 from assets.core.text import plural, sentences, size
-from assets.system import clock
 from demos.agent.protocol import Prepare, Reports
 from demos.board.agent_client import AgentClient
+from demos.board.dpu_trouble import trouble_in
 from demos.board.facts import DpuFacts, Facts, Query
 
 Report = dict[str, Any]
@@ -20,7 +19,6 @@ Report = dict[str, Any]
 # The agent gives its tools this long in all, most of it for growing a large card.
 STEPS_TIMEOUT = 900.0
 
-# In the order that the agent takes them.
 NAMES = {
     "kernel": "Kernel messages",
     "optimize": "Resize and QoS",
@@ -46,51 +44,51 @@ DISPLAY_TROUBLE = {
 
 
 def prepared(reports: Reports) -> bool:
-    return not reports.steps["busy"] and all(name in reports.steps for name in NAMES)
+    return not reports.steps["busy"] and "dpu" in reports.steps
 
 
 async def prepare(
     agent: AgentClient, facts: Facts, emit: Emit, settings: Report, *, again: bool
-) -> DeckError | None:
-    """Returns what is wrong with the DPU, if anything. The other steps can only warn."""
-    rail = facts.model.core_rail if facts.model else ""
-    await _begin(agent, Prepare({**settings, "rail": rail}, again))
-    trouble = None
-    for key, name in NAMES.items():
-        if key == "optimize" and facts.platform.ubuntu:
-            continue
+) -> None:
+    """Raises if something is wrong with the DPU. The other steps can only warn."""
+
+    async def report_of(key: str) -> Report:
+        name = NAMES[key]
         emit(Step(name, "running"))
-        reports = await agent.until(partial(_has_step, key), f"finish '{name}'", STEPS_TIMEOUT)
-        report = reports.steps[key]
+        reports = await agent.until(lambda now: key in now.steps, f"finish '{name}'", STEPS_TIMEOUT)
+        report: Report = reports.steps[key]
         if "error" in report:
             emit(Step(name, "failed"))
             message = f"The step '{name}' failed on the board: {report['error']}"
             raise DeckError("setup-failed", message, "Run 'dpudeck doctor', then set it up again.")
-        if key == "dpu":
-            step, trouble = _dpu(report, await agent.read("query"), facts)
-        elif key == "display":
-            step = _display(report, facts)
-        else:
-            step = {"kernel": _kernel, "optimize": _optimize}[key](report)
-        emit(step)
-        if xclbin := report.get("xclbin"):
-            emit(Note(f"/etc/vart.conf names a missing bitstream, so demos use {xclbin}."))
+        return report
+
+    rail = facts.model.core_rail if facts.model else ""
+    await _begin(agent, Prepare({**settings, "rail": rail}, again))
+    emit(_kernel(await report_of("kernel")))
+    if facts.platform.ubuntu:
+        trouble = _design(await report_of("dpu"), emit)
+        emit(Step(NAMES["display"], "done", OWNERS_DESKTOP))
+    else:
+        emit(_optimize(await report_of("optimize")))
+        trouble = _dpu(await report_of("dpu"), await agent.read("query"), facts.model, emit)
+        emit(_display(await report_of("display"), facts))
     if warning := current_limit(facts):
         emit(warning)
     await agent.until(prepared, "finish the set-up", STEPS_TIMEOUT)
-    return trouble
+    if trouble:
+        raise trouble
 
 
 async def _begin(agent: AgentClient, request: Prepare) -> None:
     """Waits for any steps that another command began, or the agent itself at boot."""
-    deadline = clock.now() + STEPS_TIMEOUT
     while True:
         await agent.until(lambda now: not now.steps["busy"], "finish a set-up", STEPS_TIMEOUT)
         try:
             await agent.ask(request)
             return
         except DeckError as error:
-            if error.kind != "setup-busy" or clock.now() > deadline:
+            if error.kind != "setup-busy":
                 raise
 
 
@@ -115,10 +113,6 @@ def current_limit(facts: Facts) -> Step | None:
         f"The image raises a current limit only if /etc/hostname contains '{word}'. "
         f"Put '{word}-{facts.hostname}' there, and run 'dpudeck setup' again.",
     )
-
-
-def _has_step(key: str, reports: Reports) -> bool:
-    return key in reports.steps
 
 
 def _kernel(report: Report) -> Step:
@@ -146,8 +140,6 @@ def _display(report: Report, facts: Facts) -> Step:
     name = NAMES["display"]
     if report["state"] == "set":
         return Step(name, "done", f"{report['output']} at {report['mode']}")
-    if report["state"] == "left-alone":
-        return Step(name, "done", OWNERS_DESKTOP)
     if report["state"] == "no-monitor":
         return Step(name, "done", NO_MONITOR)
     detail, fix = DISPLAY_TROUBLE[report["state"]]
@@ -158,27 +150,30 @@ def _display(report: Report, facts: Facts) -> Step:
     return Step(name, "warning", detail, fix)
 
 
-def _dpu(report: Report, output: str, facts: Facts) -> tuple[Step, DeckError | None]:
+def _dpu(report: Report, output: str, model: BoardModel | None, emit: Emit) -> DeckError | None:
     query = msgspec.convert({**report, "text": output}, Query)
-    if facts.platform.ubuntu:
-        return _design(query, facts)
-    dpu = query.dpu
-    if not dpu:
-        return Step(NAMES["dpu"], "failed", "no answer"), query.error(facts.model)
-    trouble = wrong_dpu(dpu, facts.model)
-    detail = f"{dpu.arch}, {plural(dpu.cores, 'core')} at {dpu.mhz} MHz"
-    return Step(NAMES["dpu"], "failed" if trouble else "done", detail), trouble
+    trouble = wrong_dpu(query.dpu, model) if query.dpu else query.error(model)
+    detail = "no answer"
+    if dpu := query.dpu:
+        detail = f"{dpu.arch}, {plural(dpu.cores, 'core')} at {dpu.mhz} MHz"
+    emit(Step(NAMES["dpu"], "failed" if trouble else "done", detail))
+    if xclbin := report.get("xclbin"):
+        emit(Note(f"/etc/vart.conf names a missing bitstream, so demos use {xclbin}."))
+    return trouble
 
 
-def _design(query: Query, facts: Facts) -> tuple[Step, DeckError | None]:
+def _design(report: Report, emit: Emit) -> DeckError | None:
     """On Ubuntu a set-up only looks, and any DPU is the right one."""
-    name, trouble = NAMES["dpu"], query.error(facts.model)
-    if query.status:
-        return Step(name, "failed", "none that works"), trouble
-    if query.trouble:
-        return Step(name, "warning", trouble.message, trouble.fix), None
-    when = "is loaded" if query.is_loaded else "will be loaded when a run needs it"
-    return Step(name, "done", f"{query.design} {when}"), None
+    name, trouble = NAMES["dpu"], trouble_in(report.get("trouble", ""))
+    if report["status"]:
+        emit(Step(name, "failed", "none that works"))
+        return trouble
+    if trouble:
+        emit(Step(name, "warning", trouble.message, trouble.fix))
+    else:
+        when = "is loaded" if report["is_loaded"] else "will be loaded when a run needs it"
+        emit(Step(name, "done", f"{report['design']} {when}"))
+    return None
 
 
 def wrong_dpu(dpu: DpuFacts, model: BoardModel | None) -> DeckError | None:

@@ -134,10 +134,15 @@ class BoardPicker(Vertical):
         start(self, self._connect(addresses, patience), on_error=self._failed)
 
     async def _connect(self, addresses: tuple[str, ...], patience: float) -> None:
-        from demos.board.connection import first_answering
-
+        """Tries each port in turn, for as long as the one before is silent."""
         self.activity.emit(Step("Connection", "running", "logging in"))
-        board = await first_answering(addresses, lambda address: self._log_in(address, patience))
+        for address in addresses:
+            try:
+                board = await self._log_in(address, patience)
+                break
+            except DeckError as error:
+                if error.kind != "link-hung" or address == addresses[-1]:
+                    raise
         self.activity.emit(Step("Connection", "done", f"logged in to {board.name}"))
         self.post_message(self.Connected())
 

@@ -110,7 +110,7 @@ async def test_an_archive_that_is_unfit_is_a_warning_and_writes_nothing(download
     runtime, _ = downloads
     async with connected(monkeypatch, faults=FRESH_CARD, model="zcu102@2.5") as (sim, board):
         await board.setup()
-        assert (await board.dpu()).cores == 3
+        assert (await board.query_dpu()).dpu.cores == 3
         vart = sim.root / "home/root/Vitis-AI/examples/VART"
         whole = packed(RUNTIME)
         for data, cause in (

@@ -7,6 +7,7 @@ import pytest
 
 from assets.catalog.boards import all_releases, board_model, platform_of
 from assets.core.errors import DeckError
+from demos.agent.machine import Machine
 from demos.agent.protocol import PLATFORM_FILE
 from demos.board.facts import IDENTITY, parse_query, probe, stored_platform
 
@@ -117,7 +118,7 @@ def test_a_softmax_unit_is_not_a_core():
 )
 async def test_a_kria_on_ubuntu_is_told_by_its_carrier(facts_of, tree, root, carrier, expected):
     files = {
-        "/etc/os-release": 'PRETTY_NAME="Ubuntu 24.04.1 LTS"\nID=ubuntu\n',
+        "/etc/os-release": 'PRETTY_NAME="Ubuntu 24.04.1 LTS"\n',
         "/etc/passwd": "adam:x:1001:1001::/home/adam:/bin/sh\nada:x:1000:1000:A:/srv/ada:/bin/sh\n",
         "/home/ada/jupyter_notebooks/pynq-dpu/a.xmodel": "",
         "/proc/device-tree/model": tree,
@@ -126,6 +127,7 @@ async def test_a_kria_on_ubuntu_is_told_by_its_carrier(facts_of, tree, root, car
     }
     facts = await facts_of("kria" if expected else "zynqmp", files)
     assert (facts.model and facts.model.id) == expected
+    assert Machine(facts.prefix).is_kria_on_ubuntu == bool(expected)
     if expected:
         assert (facts.platform.ubuntu, facts.platform.home) == ("24.04", "/srv/ada")
         assert facts.platform.notebooks == "/home/ada/jupyter_notebooks/pynq-dpu"

@@ -86,7 +86,7 @@ async def test_every_job_works_through_pynq_with_one_load_and_no_file_of_the_own
 
 async def test_a_show_loads_the_newer_kit_again_after_a_power_cut_with_no_laptop(monkeypatch):
     async with connected(monkeypatch, "serial", ["pynq-3.5"], "kv260@ubuntu") as (sim, board):
-        assert (await board.dpu()).fingerprint == PYNQ_3_5
+        assert (await board.expected_dpu()).fingerprint == PYNQ_3_5
         assert not await Runner(board).play([Choice("pynq_yolov3", seconds=600)])
         assert (await watch_until(board, working)).temperature
         await sim.power_cut()
@@ -99,41 +99,41 @@ async def test_a_design_that_the_owner_loaded_is_used_or_left_alone(monkeypatch,
     async with connected(monkeypatch, faults=["apps-too"], model="kv260@ubuntu") as (sim, board):
         await as_owner(board, "xmutil unloadapp; xmutil loadapp kv260-smartcam")
         # PYNQ's runtime has no tool that would tell, and no register is read under an app.
-        assert await board.dpu() is None
+        assert await board.expected_dpu() is None
         mixing = await command(sim, "run", "mine.py", cwd=tmp_path)
         assert mixing.result["error"]["kind"] == "routes-mixed", mixing.out
 
         # This leaves /etc/vart.conf naming smartcam's bitstream.
         await as_owner(board, "xmutil unloadapp")
         assert await try_inference(board) == "dpu_mnist_classifier"
-        assert (await board.dpu()).fingerprint == PYNQ_2_5
+        assert (await board.expected_dpu()).fingerprint == PYNQ_2_5
 
         load = "import pynq; pynq.Overlay('$p/tmp/motor.bit')"
         python = '. $p/etc/profile.d/pynq_venv.sh; python3 -c "$0"'
         await as_owner(board, f"echo motor >$p/tmp/motor.bit; p=$p bash -c '{python}' \"{load}\"")
-        assert (await refusal(board.dpu())).kind == "design-in-use"
+        assert (await refusal(board.expected_dpu())).kind == "design-in-use"
         in_the_way = await command(sim, "run", "pynq_resnet50")
         assert "motor.bit" in in_the_way.result["error"]["message"]
         displacing = await command(sim, "run", "mine.py", cwd=tmp_path)
         assert displacing.result["error"]["kind"] == "design-in-use"
         # As after PYNQ's PL.reset(), or with fpgautil.
         (sim.root / PYNQ_STATE[1:]).unlink()
-        assert "neither PYNQ nor xmutil" in (await refusal(board.dpu())).message
+        assert "neither PYNQ nor xmutil" in (await refusal(board.expected_dpu())).message
         assert system.loads(sim.root) == ["kv260-smartcam", "dpu.bit", "motor.bit"]
 
 
 async def test_a_load_that_fails_gets_another_try_but_a_boot_gets_no_third_failure(monkeypatch):
     faults, app = ["apt-runtime", "load-fails-once"], "kv260-benchmark-b4096"
     async with connected(monkeypatch, faults=faults, model="kv260@ubuntu") as (sim, board):
-        assert (await board.dpu()).mhz == 300
+        assert (await board.expected_dpu()).mhz == 300
         assert system.loads(sim.root) == [f"{app} failed", app]
         assert "no model that fits" in (await refusal(try_inference(board))).message
         await as_owner(board, "xmutil unloadapp; xmutil loadapp kv260-smartcam")
-        assert (await board.dpu()).fingerprint == SMARTCAM
+        assert (await board.expected_dpu()).fingerprint == SMARTCAM
         await as_owner(board, "xmutil unloadapp")
         await sim.inject("load-fails")
         for _ in range(2):
-            assert "load Error: -1" in (await refusal(board.dpu())).message
+            assert "load Error: -1" in (await refusal(board.expected_dpu())).message
         assert system.loads(sim.root)[3:] == [f"{app} failed"]
 
 
@@ -142,7 +142,7 @@ async def test_what_would_stop_a_load_is_named_before_one_is_tried(monkeypatch):
         assert (await refusal(board.setup())).kind == "broken-runtime"
         (numpy,) = sim.root.glob(f"{VENV_PACKAGES[1:]}/numpy-*.dist-info")
         numpy.rename(numpy.with_name("numpy-1.26.4.dist-info"))
-        assert (await refusal(board.dpu())).kind == "no-cma"
+        assert (await refusal(board.expected_dpu())).kind == "no-cma"
         assert not system.loads(sim.root)
 
 
