@@ -1,5 +1,6 @@
 """The menu of demos, under the running one's picture and rate."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import Input
 
+from assets.catalog.demos import all_demos
 from assets.core.errors import Cancelled, DeckError
 from assets.core.events import Emit, Event, Line, Note, Progress, Step
 from assets.core.text import plural
@@ -17,7 +19,7 @@ from demos.board.board import Board
 from demos.board.clips import STEP as CLIPS_STEP
 from demos.link.base import after_cancel
 from demos.own.demo import own_name
-from demos.run.choice import Choice, check_demo
+from demos.run.choice import Choice
 from demos.run.inventory import INSTALL_CLIPS, Inventory
 from demos.run.own_run import Saved
 from demos.run.status import Status
@@ -95,6 +97,8 @@ class DemoMenuScreen(DeckScreen):
 
     def __init__(self) -> None:
         super().__init__()
+        # The wizard sets it, so that it ends on a picture.
+        self.starts_first = False
         self._list, self._panel, self._about = DemoList(), LivePanel(), Plain(id="about")
         self._search = Input(placeholder="Search by name, task or model", id="search")
         self._output = LiveLog(1000)
@@ -104,8 +108,11 @@ class DemoMenuScreen(DeckScreen):
         self._board: Board | None = None
         self._browser: Browser | None = None
         self._doing = ""
-        # How each of the user's own was last started, by its name as a demo.
-        self._own: dict[str, RunRequest] = {}
+
+    @property
+    def _connected(self) -> Board | None:
+        """The board on show, unless another screen has replaced it or let it go."""
+        return self._board if self._board is self.session.board else None
 
     def body(self) -> ComposeResult:
         yield self._panel
@@ -142,6 +149,8 @@ class DemoMenuScreen(DeckScreen):
             elif isinstance(event, Status):
                 self._status = event
                 self._draw()
+                if self.starts_first:
+                    self._start_first()
 
         try:
             await self._look_at(board)
@@ -151,6 +160,12 @@ class DemoMenuScreen(DeckScreen):
         finally:
             self._browser = None if self._browser is browser else self._browser
             await after_cancel(browser.close())
+
+    def _start_first(self) -> None:
+        self.starts_first = False
+        is_idle = not (self._status.running or self._status.playlist)
+        if is_idle and self._inventory and self._list.highlight_first_that_runs(self._inventory):
+            self.action_toggle_demo()
 
     async def _look_at(self, board: Board) -> None:
         self._busy("looking at the board")
@@ -168,13 +183,13 @@ class DemoMenuScreen(DeckScreen):
         self._draw()
 
     def _draw(self) -> None:
-        board, picture = self._board, self._panel.picture
+        board, picture = self._connected, self._panel.picture
         no_room = self.has_class("-logging") or bool(
             self._status.fault and self.has_class("-short")
         )
         self.set_class(no_room, "-no-room")
         is_seen = self.is_active and not no_room
-        if is_seen and self._status.running and board and board is self.session.board:
+        if is_seen and self._status.running and board:
             picture.follow(watch_picture, WatchPictureRequest(board=board.name))
         else:
             picture.rest((self._doing or "The demo's picture shows here.") if is_seen else " ")
@@ -185,15 +200,16 @@ class DemoMenuScreen(DeckScreen):
     on_input_changed = _draw
 
     def on_option_list_option_highlighted(self) -> None:
-        choice = self._list.chosen
+        name = self._list.chosen
+        choice = Choice(name) if name and name not in self._list.own else None
         lack = self._inventory.lack(choice) if choice and self._inventory else None
         self._about.set_class(bool(lack), "-lack")
         if lack:
             fix = lack.fix.replace(INSTALL_CLIPS, "Press i to download and install them.")
             self._about.update(literal(f"{lack.message} {fix}", "$text-warning"))
         else:
-            own = "o changes its options." if self._list.chosen_own else ""
-            talk = check_demo(choice).talking_point if choice else own
+            own = "o changes its options." if name else ""
+            talk = choice.row.talking_point if choice else own
             term = literal(f"\nThe DPU is {TERMS['DPU']}.", "$text-muted")
             self._about.update(literal(talk) + term)
 
@@ -226,7 +242,7 @@ class DemoMenuScreen(DeckScreen):
         return action != "clips" or bool(self._board and self._board.facts.platform.clips)
 
     def action_clips(self) -> None:
-        if (board := self._board) and board is self.session.board:
+        if board := self._connected:
             guard = "The sample clips are being installed."
             work = partial(self._install_clips, board)
             self.app.push_screen(RunScreen("Sample clips", guard, work, "They are not installed."))
@@ -252,103 +268,80 @@ class DemoMenuScreen(DeckScreen):
         start(self, anew(), group="watch", on_error=self._lost)
 
     def action_toggle_demo(self) -> None:
-        if choice := self._list.chosen:
-            running = choice == self._list.line_of(self._status.running)
-            start(self, self._change(None if running else choice))
-        elif name := self._list.chosen_own:
-            self._begin_own(None if name == self._status.running else self._own[name])
+        if not (name := self._list.chosen):
+            return
+        if name == self._list.line_of(self._status.running):
+            self.action_stop()
+        else:
+            self._begin(self._list.own.get(name) or RunRequest(demo=name))
 
     on_option_list_option_selected = action_toggle_demo
 
     def action_stop(self) -> None:
-        start(self, self._change(None))
+        self._change(self._stop)
 
-    def action_options(self) -> None:
-        async def ask(choice: Choice, inventory: Inventory) -> None:
-            if chosen := await self.dialogs.show(DemoOptions(choice, inventory)):
-                await self._change(chosen)
-
-        if self._list.chosen and self._inventory:
-            start(self, ask(self._list.chosen, self._inventory))
-        elif name := self._list.chosen_own:
-            start(self, self._ask_about_own(self._own[name]), group="asking")
+    @as_work("asking")
+    async def action_options(self) -> None:
+        name = self._list.chosen
+        if name in self._list.own:
+            await self._ask_about_own(self._list.own[name])
+        elif name and self._inventory:
+            form = DemoOptions(Choice(name), self._inventory)
+            if request := await self.dialogs.show(form):
+                self._begin(request)
 
     @as_work("asking")
     async def action_own(self) -> None:
         question, kinds = "Which compiled model, or which Python script?", [".xmodel", ".py"]
         if path := await self.dialogs.path("Your own", question, suffixes=kinds):
-            earlier = (request for request in self._own.values() if request.demo == str(path))
+            earlier = (request for request in self._list.own.values() if request.demo == str(path))
             await self._ask_about_own(next(earlier, RunRequest(demo=str(path))))
 
     async def _ask_about_own(self, request: RunRequest) -> None:
         # Late, since it loads numpy.
         from tui.screens.own_demo import OwnDemoForm
 
-        board = self._board.name if self._board and self._board is self.session.board else None
+        board = self._connected.name if self._connected else None
         if asked := await self.dialogs.show(OwnDemoForm(replace(request, board=board))):
-            self._begin_own(asked)
+            # It is listed before it is read, so that after a refusal its options are still there.
+            self._list.add_own(own_name(Path(asked.demo)), asked)
+            self._begin(asked)
 
-    def _begin_own(self, request: RunRequest | None) -> None:
-        stays = request and (request.watch or request.save)
+    def _begin(self, request: RunRequest) -> None:
+        stays = request.watch or request.save
         guard = "Your own demo is being watched or saved, and would stop." if stays else ""
-        start(self, self._change(request), guard=guard)
+        request = replace(request, repeat=True, until="ended" if stays else "started")
+        self._change(partial(self._start, request), guard)
 
-    async def _change(self, choice: Choice | RunRequest | None) -> None:
-        if not (self._board and self._board is self.session.board):
+    def _change(self, work: Callable[[Board], Awaitable[None]], guard: str = "") -> None:
+        async def change(board: Board) -> None:
+            try:
+                await work(board)
+            finally:
+                self._doing = ""
+
+        if self._connected:
+            start(self, change(self._connected), guard=guard)
+        else:
             self.action_connect()
-            return
-        try:
-            if isinstance(choice, RunRequest):
-                await self._start_own(self._board, choice)
-            else:
-                await (self._start(self._board, choice) if choice else self._stop(self._board))
-        finally:
-            self._doing = ""
 
-    async def _start(self, board: Board, choice: Choice) -> None:
-        if not await self._worth_the_risk(board, choice):
-            return
-        self._busy(f"starting {choice.demo}")
-        request = RunRequest(
-            demo=choice.demo,
-            board=board.name,
-            source=choice.source,
-            threads=choice.threads,
-            mode=choice.mode,
-            seconds=choice.seconds,
-            repeat=True,
-            until="started",
-        )
-        await run(request, self._tell, self.dialogs)
-        if self._inventory and self._inventory.why_not(choice):
-            # It has started, so what it lacked has been added since.
-            await self._look_at(board)
-
-    async def _start_own(self, board: Board, request: RunRequest) -> None:
+    async def _start(self, request: RunRequest, board: Board) -> None:
         def tell(event: Event) -> None:
             if isinstance(event, Status):
                 self._doing = "watching its files" if request.watch else "saving"
-            elif isinstance(event, Saved):
-                self.notify(
-                    f"{plural(event.frames, 'frame')}: see {event.path}",
-                    title="Saved",
-                    markup=False,
-                )
-            elif isinstance(event, Note) and event.level == "warning":
-                self.notify(event.text, severity="warning", markup=False)
             self._tell(event)
 
-        # It is listed before it is read, so that after a refusal its options are still there.
-        name = own_name(Path(request.demo))
-        self._own[name] = request
-        self._list.add_own(name, request.demo)
-        self.set_class(name.endswith(".py") or self.has_class("-logging"), "-logging")
-        self._busy(f"starting {name}")
-        stays = request.watch or request.save
-        asked = replace(
-            request, board=board.name, repeat=True, until="ended" if stays else "started"
-        )
-        await run(asked, tell, self.dialogs)
+        choice = Choice(request.demo)
+        row = all_demos().get(choice.id)
+        if row and row.heavy and not await self._worth_the_risk(board):
+            return
+        if request.demo.lower().endswith(".py"):
+            self.add_class("-logging")
+        self._busy(f"starting {Path(request.demo).name}")
+        await run(replace(request, board=board.name), tell, self.dialogs)
+        if row and self._inventory and self._inventory.why_not(choice):
+            # It has started, so what it lacked may have been added since.
+            await self._look_at(board)
 
     async def _stop(self, board: Board) -> None:
         if self._status.playlist:
@@ -358,8 +351,8 @@ class DemoMenuScreen(DeckScreen):
         self._busy("stopping")
         await stop(StopRequest(boards=(board.name,)), self._tell, self.dialogs)
 
-    async def _worth_the_risk(self, board: Board, choice: Choice) -> bool:
-        if not (check_demo(choice).heavy and (firmware := await board.old_firmware())):
+    async def _worth_the_risk(self, board: Board) -> bool:
+        if not (firmware := await board.old_firmware()):
             return True
         risk = f"This board's PMIC firmware is {firmware.detail}, and trips under this load."
         heading = "It may reset the board"
@@ -372,5 +365,10 @@ class DemoMenuScreen(DeckScreen):
             self._busy(f"setting up: {event.name}")
         elif isinstance(event, Step) and event.state == "warning":
             self.notify(f"{event.detail}. {event.fix}", title=event.name, markup=False)
+        elif isinstance(event, Saved):
+            text = f"{plural(event.frames, 'frame')}: see {event.path}"
+            self.notify(text, title="Saved", markup=False)
         elif isinstance(event, Note):
             self._output.write_line(event.text)
+            if event.level == "warning":
+                self.notify(event.text, severity="warning", markup=False)
