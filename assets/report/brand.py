@@ -2,8 +2,8 @@
 
 import base64
 import io
-import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 from msgspec import Struct
 
@@ -41,7 +41,15 @@ def read_logo(path: Path) -> str:
             image.load()
             kind = image.get_format_mimetype()
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        if not (path.suffix.lower() == ".svg" and re.search(rb"(?s)<svg\b.*</svg>\s*$", data)):
+        if not _is_svg(data):
             raise Refused("bad-file", f"{path.name} is not a whole picture.", fix) from error
         kind = "image/svg+xml"
     return f"data:{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def _is_svg(data: bytes) -> bool:
+    """A browser draws only one that is well-formed and names its namespace."""
+    try:
+        return ElementTree.fromstring(data).tag == "{http://www.w3.org/2000/svg}svg"
+    except (ElementTree.ParseError, LookupError, ValueError):
+        return False
