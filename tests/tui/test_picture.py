@@ -1,8 +1,14 @@
 """The picture in the demo menu and the visitor's menu, and the key that opens a browser."""
 
+import io
+
 import aiohttp
 import pytest
+from PIL import Image
+from textual.app import App
+from textual.widgets import Checkbox
 
+from demos.board.picture import Picture
 from tests.demos.board.test_amd_boards import FRESH_CARD, downloads  # noqa: F401
 from tests.demos.picture.watching import grabbing
 from tests.demos.show.conftest import booth  # noqa: F401
@@ -11,6 +17,8 @@ from tests.pilot import screen_text, see
 from tests.support import until
 from tests.tui.test_board_screens import on_board
 from tui.text.blocks import qr_code
+from tui.widgets.picture import PictureView
+from tui.work import guards
 from webui import addresses
 
 pytestmark = pytest.mark.slow
@@ -109,3 +117,33 @@ async def test_a_show_has_a_picture_where_there_is_room_and_a_code_for_a_tablet(
         await see(app, "frames per second")
         await pilot.resize_terminal(80, 24)
         await grabbing(sim, 0, GSTREAMER)
+
+
+@pytest.mark.parametrize(("theme", "white"), [("textual-dark", "█"), ("textual-light", " ")])
+async def test_with_no_colour_the_picture_is_no_negative(theme, white, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    image = Image.new("RGB", (64, 32), "white")
+    image.paste("black", (32, 0, 64, 32))
+    image.save(file := io.BytesIO(), "JPEG")
+    app, view = App(), PictureView(Picture("live", file.getvalue()))
+    app.theme = theme
+    async with app.run_test(size=(16, 4)):
+        await app.mount(view)
+        assert (await until(lambda: "█" in (row := view.render_line(0).text) and row))[0] == white
+
+
+async def test_a_look_at_other_options_leaves_a_watched_script_running(monkeypatch, tmp_path):
+    (script := tmp_path / "wait.py").write_text("import time; print('waiting'); time.sleep(600)")
+    async with on_board("demos", monkeypatch) as (app, pilot, _):
+        await until(lambda: app.screen._inventory)
+        await pilot.press("m")
+        await see(app, "Which compiled model")
+        app.screen.box.value = str(script)
+        await pilot.press("enter")
+        await see(app, "Run wait.py")
+        app.screen.query_one(Checkbox).value = True
+        await pilot.press("enter")
+        await see(app, "watching its files")
+        await pilot.press("down", "o")
+        await see(app, "Stop after")
+        assert guards(app)

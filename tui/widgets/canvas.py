@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import textwrap
 from collections.abc import Callable, Iterable
 
 from rich.cells import cell_len, split_graphemes
@@ -241,18 +240,13 @@ def big_figure(figure: str, width: int, height: int) -> list[str]:
     return []
 
 
-@functools.lru_cache(256)
-def big_words(text: str, width: int, height: int, largest: int = 3) -> list[str]:
-    """Draws capitals, as large and on as few lines as fit. Returns no rows if none do."""
+def big_words(text: str, width: int, height: int) -> list[str]:
+    """Draws a line of capitals, as large as fits. Returns no rows if it cannot."""
     text = text.upper()
-    if not text.strip() or set(text) - _SMALL.keys():
-        return []
-    for scale in range(largest, 0, -1):
-        # No letter takes under two columns.
-        for letters in range(min(len(text), width // 2), 0, -1):
-            lines = textwrap.wrap(text, letters, break_long_words=False)
-            rows = [row for line in lines for row in _draw(line, "small", scale)]
-            if len(rows) <= height and max(map(len, rows)) <= width:
+    if text.strip() and set(text) <= _SMALL.keys():
+        for scale in (2, 1):
+            rows = _draw(text, "small", scale)
+            if len(rows) <= height and len(rows[0]) <= width:
                 return rows
     return []
 

@@ -49,9 +49,11 @@ def _in_colour(row: list[tuple[Colour, Colour]], depth: ColorSystem) -> list[Seg
     return segments
 
 
-def _in_shades(row: list[tuple[Colour, Colour]], style: Style) -> list[Segment]:
-    shades = (SHADES[sum(upper + lower) * len(SHADES) // (6 * 256)] for upper, lower in row)
-    return [Segment("".join(shades), style)]
+def _in_shades(row: list[tuple[Colour, Colour]], style: Style, is_dark: bool) -> list[Segment]:
+    # On a light theme, more ink is darker.
+    shades = SHADES if is_dark else SHADES[::-1]
+    cells = (shades[sum(upper + lower) * len(shades) // (6 * 256)] for upper, lower in row)
+    return [Segment("".join(cells), style)]
 
 
 def _centred(row: list[Segment], width: int, style: Style) -> Strip:
@@ -135,7 +137,8 @@ class PictureView(Widget):
             with contextlib.suppress(DeckError):
                 cells = picture_cells(jpeg, min(width, MOST_COLUMNS), min(height, MOST_LINES))
                 if self.app.no_color:
-                    return len(cells), (_in_shades(row, style) for row in cells)
+                    is_dark = self.app.current_theme.dark
+                    return len(cells), (_in_shades(row, style, is_dark) for row in cells)
                 depth = COLOR_SYSTEMS[self.app.console.color_system or "truecolor"]
                 return len(cells), (_in_colour(row, depth) for row in cells)
         words = self._instead or WORDS[self.picture.state] or "The picture is damaged."

@@ -137,7 +137,7 @@ def _demo(canvas: Canvas, area: Region, stage: Stage, index: int) -> None:
     else:
         key_ink, title_ink, talk_ink = "figure", "title", "muted"
     key = str(index + 1) if index < 9 else " "
-    large = big_words(key, 8, min(5, area.height - 1)) if area.width >= 48 else []
+    large = big_words(key, 8, area.height - 1) if area.width >= 48 else []
     indent = len(large[0]) + 5 if large else 3
     width = area.width - indent - (2 if large else 1)
     title = f"▶ {caption.title}" if index == stage.place else caption.title
@@ -171,7 +171,7 @@ def _stage(canvas: Canvas, stage: Stage, area: Region) -> None:
     room = height - len(above) - share - 3
     if stage.fps is None:
         phase = PHASES[stage.phase]
-        large = big_words(phase, width, min(room, 12), largest=2) or [f"{phase.upper()}…"]
+        large = big_words(phase, width, room) or [f"{phase.upper()}…"]
         middle = [(row, "muted" if stage.phase == "away" else "figure") for row in large]
     else:
         figure = rate_figure(stage.fps)
@@ -183,14 +183,11 @@ def _stage(canvas: Canvas, stage: Stage, area: Region) -> None:
 
 
 def _introduction(stage: Stage, size: Size) -> list[Row]:
-    """Names the demo, in large letters and with its talking point where there is room."""
+    """Names the demo, with its talking point where there is room."""
     if not stage.caption:
         return []
     rows = [("NOW PLAYING", "figure") if stage.phase == "playing" else BLANK]
-    if size.height >= 30 and (large := big_words(stage.caption.title, size.width, 6, largest=1)):
-        rows += [BLANK, *((row, "title") for row in large), BLANK]
-    else:
-        rows += paragraph(stage.caption.title, size.width, 1, "title")
+    rows += paragraph(stage.caption.title, size.width, 1, "title")
     if size.height >= 24:
         rows += [*paragraph(stage.caption.talk, size.width, 3, "muted"), BLANK]
     return rows
