@@ -10,7 +10,7 @@ from tui.screens.base import DeckScreen
 from tui.screens.home import HomeScreen, saved_boards
 from tui.session import Session
 from tui.textual_fixes import FixedApp
-from tui.work import as_work, guards
+from tui.work import as_work
 
 # Stylesheets use the themes' variables and no colours of their own.
 DARK = Theme(
@@ -52,6 +52,8 @@ LIGHT = Theme(
     },
 )
 
+PALETTE = "Any screen or action, and the light or dark theme"
+
 
 class DeckApp(FixedApp):
     TITLE = "dpudeck"
@@ -61,7 +63,7 @@ class DeckApp(FixedApp):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]
     BINDINGS = [
         Binding("f1", "help", "Help", id="help", tooltip="This help"),
-        Binding("ctrl+p", "command_palette", "Go to", id="palette", tooltip="Command palette"),
+        Binding("ctrl+p", "command_palette", "Go to", id="palette", tooltip=PALETTE),
         Binding("ctrl+q", "quit", "Quit", id="quit", priority=True, tooltip="Quit"),
         Binding("ctrl+c", "quit", "Quit", show=False, id="interrupt", tooltip="Quit"),
     ]
@@ -85,8 +87,7 @@ class DeckApp(FixedApp):
         else:
             self.action_go("wizard")
         if trouble := self.session.trouble:
-            words = f"{trouble.message} {trouble.fix}"
-            self.notify(words, severity="warning", timeout=20, markup=False)
+            self.notify(f"{trouble.message} {trouble.fix}", severity="warning", timeout=20)
 
     async def on_unmount(self) -> None:
         await self.session.close()
@@ -129,8 +130,7 @@ class DeckApp(FixedApp):
     async def action_quit(self) -> None:
         from tui.screens.dialogs import Dialogs
 
-        busy = " ".join(guards(self))
-        if not busy or await Dialogs(self).agrees("Quit?", busy, "Stop and quit", danger=True):
+        if await Dialogs(self).may_stop(self, "Quit?", "Stop and quit"):
             self.exit()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:

@@ -4,9 +4,12 @@ import signal
 from typing import Any
 
 from rich.cells import cell_len
+from rich.text import Text
 from textual.app import App
 from textual.dom import DOMNode
 from textual.widgets import Log
+
+from assets.core.text import plain
 
 
 class FixedApp(App[None]):
@@ -31,6 +34,15 @@ class FixedApp(App[None]):
             return False
         return await super().run_action(action, default_namespace, namespaces)
 
+    def notify(self, message: str, *, title: str = "", **options: Any) -> None:
+        super().notify(plain(message), title=plain(title), **options | {"markup": False})
+
+    def _register_child(self, parent: DOMNode, child: Any, *place: Any, **options: Any) -> None:
+        # An `Input` sends its value to the terminal as it is, and that may be a file's name.
+        if hasattr(child, "highlighter"):
+            child.highlighter = without_controls
+        super()._register_child(parent, child, *place, **options)
+
     def _build_driver(self, *arguments: Any, **options: Any) -> Any:
         # A closed window also sends SIGCONT, at which Textual starts a thread that never ends.
         # So the app resumes only from its own stop.
@@ -49,6 +61,12 @@ class FixedApp(App[None]):
         # Textual would print a traceback with local variables, and one may be a password.
         self.crash = self._exception
         self.panic()
+
+
+def without_controls(text: Text) -> Text:
+    """Keeps the length, so that the cursor stays in its place."""
+    text.plain = "".join(c if c >= " " and plain(c) == c else "\ufffd" for c in text.plain)
+    return text
 
 
 class FixedLog(Log):

@@ -35,13 +35,11 @@ def start(
     With `guard`, such as "A card is being written.", leaving or quitting asks first. A failure
     opens a dialog, unless `on_error` shows it in place.
     """
-    earlier = [
-        each for each in _guarded(node.app, node) if (each.node, each.group) == (node, group)
-    ]
+    earlier = [each for each in guarded(node) if (each.node, each.group) == (node, group)]
 
     async def run() -> None:
         try:
-            await _wound_up(earlier)
+            await wound_up(earlier)
             await work
         except Cancelled:
             pass
@@ -77,19 +75,19 @@ def as_work(group: str = "work") -> Callable[[Callable[..., Any]], Callable[...,
 
 def guards(app: App[Any], within: DOMNode | None = None) -> list[str]:
     """Returns what would be cut short by quitting, or by closing `within`."""
-    return [worker.description for worker in _guarded(app, within)]
+    return [worker.description for worker in guarded(within or app)]
 
 
 async def stop(node: DOMNode) -> None:
     """Cancels the guarded work within `node`, and waits until it has let go of what it holds."""
-    if workers := _guarded(node.app, node):
+    if workers := guarded(node):
         node.app.notify("Stopping…")
         for worker in workers:
             worker.cancel()
-        await _wound_up(workers)
+        await wound_up(workers)
 
 
-async def _wound_up(workers: list[Worker[Any]]) -> None:
+async def wound_up(workers: list[Worker[Any]]) -> None:
     async def ended(worker: Worker[Any]) -> None:
         with contextlib.suppress(WorkerError):
             await worker.wait()
@@ -98,13 +96,14 @@ async def _wound_up(workers: list[Worker[Any]]) -> None:
         await asyncio.shield(ended(worker))
 
 
-def _guarded(app: App[Any], within: DOMNode | None) -> list[Worker[Any]]:
+def guarded(within: DOMNode) -> list[Worker[Any]]:
+    """Returns the work that closing a screen, or the app, would cut short."""
     return [
         worker
-        for worker in app.workers
+        for worker in within.app.workers
         if worker.name == GUARDED
         and not worker.is_finished
-        and (within is None or within in worker.node.ancestors_with_self)
+        and (within is within.app or within in worker.node.ancestors_with_self)
     ]
 
 

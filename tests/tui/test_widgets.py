@@ -1,5 +1,7 @@
 """Fields, lists and logs, which many screens share."""
 
+import asyncio
+
 import pytest
 
 from assets.core.events import Line
@@ -116,3 +118,54 @@ async def test_a_line_that_comes_as_its_log_is_removed_does_no_harm():
         log.add(["late"])
         await until(lambda: not any(worker.node is log for worker in app.workers))
     assert app.crash is None
+
+
+async def test_escape_codes_in_a_field_or_a_toast_never_reach_the_terminal():
+    app, name = DeckApp(first=TensorsScreen()), "a\x1b]2;title\x1b\\\n\udcff[/]語"
+    async with app.run_test(size=(80, 24), notifications=True):
+        await see(app, "Save as")
+        app.screen.query_one("#source").value = name
+        app.screen.notify("Saved \x1b[41m[/b]", title="\x1b[2JDone")
+        await see(app, "a\ufffd]2;title\ufffd\\\ufffd\ufffd[/]語", timeout=10)
+        await see(app, "Saved [/b]", timeout=10)
+        assert "\x1b" not in screen_text(app)
+        assert app.screen.query_one("#source").value == name
+
+
+@pytest.mark.parametrize(("key", "question"), [("escape", "Stop it?"), ("ctrl+q", "Quit?")])
+async def test_work_that_ends_withdraws_the_question_whether_to_stop_it(key, question):
+    may_end = asyncio.Event()
+
+    async def work(emit):
+        await may_end.wait()
+        return "Done."
+
+    app = DeckApp(first=(screen := RunScreen("Work", "Working.", work)))
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "Working.")
+        await pilot.press(key)
+        await see(app, question)
+        may_end.set()
+        await until(lambda: app.screen is screen, 10)
+        await see(app, "Done.")
+
+
+async def test_without_colour_only_the_focused_button_stands_out(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    app = DeckApp(first=TensorsScreen())
+    async with app.run_test(size=(80, 24)):
+        await see(app, "Save as")
+        first, second = (button.styles for button in app.screen.query(".buttons Button"))
+        assert first.background == second.background
+        app.screen.query(".buttons Button").first().focus()
+        await until(lambda: first.background != second.background, 10)
+        assert first.color.brightness < 0.2 < 0.8 < first.background.brightness
+
+
+async def test_the_palette_puts_a_name_before_a_mention():
+    app = DeckApp(first=HomeScreen())
+    async with app.run_test(size=(80, 24)) as pilot:
+        await pilot.press("ctrl+p")
+        await see(app, "Type to search")
+        await pilot.press(*"tens", "enter")
+        await see(app, "ConvThreadNumber", timeout=10)

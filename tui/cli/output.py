@@ -260,13 +260,6 @@ class Output:
     def _print_json(self, value: object) -> None:
         import json
 
-        click.echo(json.dumps(_finite(to_plain(value))))
-
-
-def _finite(value: object) -> object:
-    """Replaces infinity and NaN, which JSON lacks."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and value - value != 0 else value
+        # Read back, so that infinity and NaN, which JSON lacks, become null.
+        finite = json.loads(json.dumps(to_plain(value)), parse_constant=lambda _: None)
+        click.echo(json.dumps(finite))

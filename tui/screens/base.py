@@ -16,7 +16,7 @@ from assets.core.errors import Cancelled
 from tui.session import Session
 from tui.textual_fixes import being_removed
 from tui.widgets.plain import literal
-from tui.work import guards, start, stop
+from tui.work import start, stop
 
 if TYPE_CHECKING:
     from demos.board.board import Board
@@ -115,8 +115,7 @@ class DeckScreen(Screen[None]):
         start(self, self._leave(), group="leave")
 
     async def may_stop_work(self) -> bool:
-        busy = " ".join(guards(self.app, self))
-        return not busy or await self.dialogs.agrees("Stop it?", busy, "Stop", danger=True)
+        return await self.dialogs.may_stop(self, "Stop it?", "Stop")
 
     async def _leave(self) -> None:
         if not self.locked and await self.may_stop_work():

@@ -11,6 +11,7 @@ from textual.app import App, ComposeResult
 from textual.await_complete import AwaitComplete
 from textual.binding import Binding
 from textual.containers import Container, VerticalScroll
+from textual.dom import DOMNode
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, OptionList
 
@@ -18,7 +19,7 @@ from assets.core.asking import Confirmation
 from assets.core.errors import Cancelled, DeckError
 from assets.files.paths import typed_path
 from tui.widgets.plain import Plain, literal, named_rows
-from tui.work import lent_terminal, start
+from tui.work import guarded, lent_terminal, start, wound_up
 
 Answer = TypeVar("Answer")
 MOST_FILES = 300
@@ -163,10 +164,13 @@ class Search(TypeOrPick[Answer]):
         text = "Type to search. ↑ and ↓ move, and Enter chooses."
         super().__init__(heading, text, Input(placeholder="Search"))
         self._rows = dict(zip(names, named_rows([*names.values()]), strict=True))
-        self._matches = matches
+        self._names, self._matches = names, matches
 
     def _search(self) -> None:
+        typed = self.box.value.strip().casefold()
         self._shown = [answer for answer in self._rows if self._matches(answer, self.box.value)]
+        # "zoo" means the one of that name, before any whose words mention it.
+        self._shown.sort(key=lambda answer: typed not in self._names[answer][0].casefold())
         self.list.set_options(self._rows[answer] for answer in self._shown)
         self.list.action_first()
 
@@ -275,6 +279,20 @@ class Dialogs:
 
     async def agrees(self, heading: str, text: str, yes: str, *, danger: bool = False) -> bool:
         return bool(await self.show(Confirm(heading, text, yes, danger)))
+
+    async def may_stop(self, within: DOMNode, heading: str, yes: str) -> bool:
+        """Asks if there is guarded work. Work that ends meanwhile withdraws the question."""
+        if not (workers := guarded(within)):
+            return True
+        busy = " ".join(worker.description for worker in workers)
+        asking = asyncio.ensure_future(self.agrees(heading, busy, yes, danger=True))
+        ending = asyncio.ensure_future(wound_up(workers))
+        try:
+            await asyncio.wait((asking, ending), return_when="FIRST_COMPLETED")
+            return asking.done() and asking.result()
+        finally:
+            asking.cancel()
+            ending.cancel()
 
     async def confirm(self, confirmation: Confirmation) -> None:
         # A heading is cut at the dialog's edge, so a question that stands alone is its text.

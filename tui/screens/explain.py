@@ -1,5 +1,7 @@
 """Results and faults in a saved or pasted log."""
 
+import os
+
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -7,6 +9,7 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Input
 
+from assets.core.errors import Misuse
 from assets.core.text import plural
 from dpudeck.explain import ExplainRequest, explain
 from toolbox.explain import Explanation
@@ -117,6 +120,9 @@ give the published figure with its unit, and the clock and cores that it was mea
         activity.display = True
         verdict.display = self.query_one("#empty").display = False
         path = path_in(self, "log")
+        if path and os.path.exists(path) and not os.path.isfile(path):
+            # A pipe or a serial port would be read for ever, and keep the app from quitting.
+            raise Misuse("no-such-file", f"{path} is not a file.", "Save the log in a file.")
         request = ExplainRequest(
             log=str(path) if path else None,
             text=self._pasted,

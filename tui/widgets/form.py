@@ -126,6 +126,7 @@ class PickerField(Field):
     async def action_browse(self) -> None:
         if picked := await self.pick(self._box.value):
             self._box.value = picked
+            self._box.action_end()
             self._box.focus()
 
 

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from textual.events import Paste
@@ -27,12 +29,16 @@ async def test_a_pasted_log_then_its_clock_then_a_published_figure():
 
 async def test_a_log_by_its_path_stays_text(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    os.mkfifo("pipe")
     (tmp_path / "a b.log").write_text(fatal("[bold]odd[/]"))
     app = DeckApp(first=ExplainScreen())
     async with app.run_test(size=(80, 24)) as pilot:
         await pilot.press("x", "enter")
         await see(app, "Check the file's name")
-        await pilot.press("backspace")
+        app.screen.query_one("#log").value = "pipe"
+        await pilot.press("enter")
+        await see(app, "Save the log in a file")
+        app.screen.query_one("#log").value = ""
         app.post_message(Paste("'a b.log' "))
         await see(app, "'a b.log'")
         await pilot.press("enter")
