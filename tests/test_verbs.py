@@ -52,6 +52,7 @@ NOT_IN_THE_APP = {
     "WatchPictureRequest.large": "a terminal has too few cells",
     "WatchShowPictureRequest.large": "a terminal has too few cells",
     "ShellRequest.stream": "there is no pipe",
+    "ZooBuildRequest.all_models": "one key ticks them all",
     "ZooListRequest.dry_run": "the list is fetched only when the user asks",
 }
 NOT_ON_THE_COMMAND_LINE = {

@@ -98,9 +98,6 @@ class SourceTree:
             Clone(VITIS_AI, self._recipes, "2.0", (RECIPES,)),
         ]
 
-    def summaries(self) -> dict[str, str]:
-        return {"clone": "Sources", **{stage.name: stage.summary for stage in self.stages()}}
-
     def stages(self) -> list[RebuildStep]:
         """Returns the steps that follow the clone, in order."""
         platform, project, target = self._platform, self._project, self._target
@@ -267,7 +264,7 @@ class Rebuild:
 
     def _step(self, name: str, emit: Emit, cancel: CancelFlag) -> None:
         log, began = self._tree.logs / f"{name}.log", time.monotonic()
-        summary = self._tree.summaries()[name]
+        summary = "Sources" if name == "clone" else self._left[name].summary
         emit(Step(name, "running", summary))
         state: Literal["done", "failed"] = "failed"
         try:

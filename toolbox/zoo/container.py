@@ -90,9 +90,6 @@ class Container(NamedTuple):
         )
 
     def check(self, cancel: CancelFlag) -> None:
-        if not self.accepted:
-            message = f"The licence terms of {self.image} have not been accepted."
-            raise Refused("not-accepted", message, "Read them, then add --accept-licence.")
         if not shutil.which(self.engine):
             message = f"The compilers run in a container, and {self.engine} is not installed."
             raise Refused("no-engine", message, "Install Docker or Podman.")

@@ -12,12 +12,12 @@ from msgspec import Struct
 
 from assets.catalog.demos import all_demos
 from assets.core.errors import DeckError, Refused
-from assets.core.events import Emit, Note, Step
-from assets.core.text import duration, size
+from assets.core.events import Emit, Step
+from assets.core.text import size
 from assets.system import command_line
 from demos.board.board import Board
 from demos.board.shell import OnFailure
-from demos.link.base import SERIAL_SPEED
+from demos.board.transfer import announce_time
 from demos.run.runner import Runner
 from toolbox.zoo.arch import PRECOMPILED, Arch
 from toolbox.zoo.model_store import Package
@@ -75,13 +75,9 @@ class Installation:
 
     def __init__(self, board: Board, arch: Arch, editions: Sequence[Package]) -> None:
         self._board = board
-        self._arch = arch
-        # Where the record has no fingerprint, the board reads it out of the xmodel.
-        fitting = [each for each in editions if each.arch and each.arch.key == arch.key]
-        fitting += [each for each in editions if not each.arch or each.arch.fingerprint is None]
+        fitting = [each for each in editions if each.fingerprints == {arch.fingerprint}]
         if not fitting:
-            built_for = " and ".join(str(each.arch) for each in editions)
-            raise self._wrong(editions[0], editions[0].name, built_for)
+            raise _wrong_dpu(editions, board, arch)
         self._package = package = fitting[0]
         self._library = board.facts.path(posixpath.dirname(board.facts.platform.models))
         self._links = {
@@ -96,7 +92,6 @@ class Installation:
             f"cd {shlex.quote(self._library)}",
             self._prepare(),
             *(f"# copy {str(self._package.root / name)!r} to {library}" for name in self._copies),
-            *map(self._inspect, self._xmodels()),
             f"({self._checksums(INCOMING)})",
             *f"({self._swap()})".splitlines(),
         ]
@@ -112,7 +107,6 @@ class Installation:
                 emit(Step(name, "running", "copying"))
                 await self._copy(emit)
                 emit(Step(name, "running", "checking the copy"))
-                await self._check_fingerprints()
                 await self._do(self._checksums(INCOMING))
                 kept = await self._swap_in()
             except (DeckError, asyncio.CancelledError):
@@ -132,19 +126,11 @@ class Installation:
         target = os.readlink(path) if path.is_symlink() else ""
         return target if target.startswith("../") and target[3:] in self._package.files else None
 
-    def _xmodels(self) -> list[str]:
-        return [name for name in self._copies if name.endswith(".xmodel")]
-
     def _prepare(self) -> str:
         folders = (f"{INCOMING}/{name}" for name in self._package.folders)
         steps = [["rm", "-rf", INCOMING], ["mkdir", "-p", "models", *folders]]
         steps += [["ln", "-s", to, f"{INCOMING}/{name}"] for name, to in self._links.items()]
         return " && ".join(map(shlex.join, steps))
-
-    def _inspect(self, name: str) -> str:
-        # The listing is long, and a serial line is slow.
-        listing = shlex.join(["xdputil", "xmodel", f"{INCOMING}/{name}", "-l"])
-        return f"{listing} 2>&1 | grep -iE 'fingerprint|fatal|not found'"
 
     def _checksums(self, folder: str) -> str:
         rows = (f"{md5}  {name}" for name, md5 in self._package.files.items())
@@ -164,29 +150,13 @@ class Installation:
                 f"The board has {size(free)} free; the model is {size(needed)}.",
                 f"Run 'dpudeck setup' to grow the partition, or empty {self._library}/{REPLACED}.",
             )
-        if self._board.link.serial and (seconds := needed / SERIAL_SPEED) > 60:
-            emit(Note(f"Over serial this takes about {duration(seconds)}. SSH is faster."))
+        announce_time(needed, self._board.shell, emit)
 
     async def _copy(self, emit: Emit) -> None:
         await self._do(self._prepare())
         for name in self._copies:
             target = f"{self._library}/{INCOMING}/{name}"
             await self._board.link.put(self._package.root / name, target, emit)
-
-    async def _check_fingerprints(self) -> None:
-        for name in self._xmodels():
-            inspect = self._in_library(self._inspect(name))
-            output = await self._board.shell.output(*inspect, timeout=STEP_TIMEOUT)
-            found = re.findall(r'"fingerprint"\s*:\s*"(0x[0-9a-fA-F]{1,16})"', output)
-            if wrong := {int(each, 16) for each in found} - {self._arch.fingerprint}:
-                raise self._wrong(self._package, name, str(Arch(min(wrong))))
-            recorded = self._package.arch and self._package.arch.key == self._arch.key
-            if not found and (not recorded or "FATAL" in output):
-                raise Refused(
-                    "no-fingerprint",
-                    f"The board finds no DPU code in {name}. {output.strip()[:200]}".strip(),
-                    "Install a compiled xmodel, not the quantized one that goes into the compiler.",
-                )
 
     async def _swap_in(self) -> list[str]:
         """Moves the copy into place. A cancel waits, or the clean-up would race the moves."""
@@ -218,18 +188,16 @@ class Installation:
         )
         return await self._board.shell.run(*self._in_library(script), error=error, timeout=timeout)
 
-    def _wrong(self, package: Package, name: str, built_for: str) -> Refused:
-        board = command_line(self._board.name)
-        if not package.arch:
-            fix = (
-                f"Compile it again with this as arch.json: {self._arch.as_json().decode().strip()}"
-            )
-        elif self._arch.is_newer_than_zoo:
-            fix = PRECOMPILED
-        else:
-            fix = f"Compile it for this board: 'dpudeck zoo build {package.name} --board {board}'."
-        return Refused(
-            "wrong-fingerprint",
-            f"{name} was compiled for {built_for}, but this board's DPU is {self._arch}.",
-            fix,
-        )
+
+def _wrong_dpu(editions: Sequence[Package], board: Board, arch: Arch) -> Refused:
+    name = editions[0].name
+    built_for = " and ".join(str(Arch(it)) for each in editions for it in each.fingerprints)
+    if not editions[0].from_zoo:
+        fix = f"Compile it again with this as arch.json: {arch.as_json().decode().strip()}"
+    elif arch.is_newer_than_zoo:
+        fix = PRECOMPILED
+    else:
+        command = f"dpudeck zoo build {name} --board {command_line(board.name)}"
+        fix = f"Compile it for this board: '{command}'."
+    message = f"{name} was compiled for {built_for}, but this board's DPU is {arch}."
+    return Refused("wrong-fingerprint", message, fix)

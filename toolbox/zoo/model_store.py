@@ -12,8 +12,9 @@ from msgspec import Struct
 from assets.core.errors import Misuse, Refused
 from assets.core.text import suggestion
 from assets.files.paths import state_dir
-from assets.files.store import Store, Versioned
-from demos.own.model import is_path
+from assets.files.store import Store, Versioned, unreadable
+from demos.own.files import full_path
+from demos.own.model import is_path, read_model
 from toolbox.zoo.arch import Arch
 from toolbox.zoo.listing import NAME, named
 
@@ -85,7 +86,8 @@ def sums(folders: list[Path]) -> dict[str, str]:
         f"{folder.name}/{path.name}": md5_of(path)
         for folder in folders
         for path in sorted(folder.iterdir())
-        if path.is_file()
+        # macOS puts a hidden ._NAME beside each file.
+        if path.is_file() and not path.name.startswith(".")
     }
 
 
@@ -93,15 +95,14 @@ OWN_FOLDER = "For a model of your own, give the folder that holds NAME.xmodel, a
 
 
 class Package(NamedTuple):
-    """The files of one compiled model.
-
-    `files` maps FOLDER/NAME, under `root`, to its MD5. `arch` is None if it is not on record.
-    """
+    """The files of one compiled model. `files` maps FOLDER/NAME, under `root`, to its MD5."""
 
     name: str
     root: Path
     files: dict[str, str]
-    arch: Arch | None
+    # Of the DPUs that its xmodels were compiled for.
+    fingerprints: set[int]
+    from_zoo: bool
 
     @property
     def folders(self) -> list[str]:
@@ -110,7 +111,7 @@ class Package(NamedTuple):
 
 def editions(word: str, folder: Path | None = None) -> list[Package]:
     """Returns the model that `word` names, once for each DPU that it was built for."""
-    path = Path(os.path.abspath(os.path.expanduser(word)))
+    path = full_path(word)
     if Path(word).name != word and os.path.isdir(path):
         return [_own_folder(path)]
     if is_path(word.rstrip("/")):
@@ -127,7 +128,7 @@ def editions(word: str, folder: Path | None = None) -> list[Package]:
             "built first.",
         )
     packages = [
-        Package(name, store.models, each.files, each.arch)
+        Package(name, store.models, each.files, _fingerprints(store.models, each.files), True)
         for store, name, each in built
         if name == wanted and store.intact(each)
     ]
@@ -149,7 +150,14 @@ def _own_folder(path: Path) -> Package:
     try:
         files = sums([path])
     except OSError as error:
-        message = f"Cannot read {error.filename}: {error.strerror}."
-        raise Refused("not-a-model", message, "Check its permissions.") from error
+        raise unreadable(error.filename, error) from error
     files.pop(f"{path.name}/{path.name}_org.xmodel", None)
-    return Package(path.name, path.parent, files, None)
+    return Package(path.name, path.parent, files, _fingerprints(path.parent, files), False)
+
+
+def _fingerprints(root: Path, files: dict[str, str]) -> set[int]:
+    try:
+        return {read_model(root / name).fingerprint for name in files if name.endswith(".xmodel")}
+    except Refused as error:
+        # Scripts know this refusal by its kind.
+        raise Refused("no-fingerprint", error.message, error.fix) from error

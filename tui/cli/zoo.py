@@ -35,7 +35,7 @@ def zoo() -> None:
     """List the Vitis-AI 2.0 Model Zoo, compile its models, and install them on a board."""
 
 
-@zoo.command("list")
+@zoo.command("list", short_help="List the models.")
 @click.argument("words", nargs=-1)
 @repo_option
 @click.option("--task", default="", help="Part of a task, such as detection.")
@@ -100,7 +100,7 @@ def _report_builds(out: Output, result: dpudeck.zoo.ZooBuildResult) -> None:
         out.say(result.summary or "\n".join(result.script))
 
 
-@zoo.command()
+@zoo.command(short_help="Copy compiled models to a board.")
 @click.argument("names", metavar="MODEL...", nargs=-1, required=True)
 @board_option
 @click.option("--from", "folder", type=FOLDER, help="The --output folder of the build.")

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import yaml
 
+from demos.sim.system.xmodel import OneOperator, build_xmodel
 from tests.support import dpudeck
 
 STANDINS = Path(__file__).with_name("standins")
@@ -23,7 +24,12 @@ XILINX = "vivado v++ xsct petalinux-create petalinux-config petalinux-build peta
 MPSOC = "zcu102 & zcu104 & kv260"
 CAFFE = {"quantized/deploy.prototxt": "layers", "quantized/deploy.caffemodel": "weights"}
 FACES = "cf_faces_wider_320_320_0.5G_2.0"
+B2304, B4096 = 0x1000020F6014405, 0x1000020F6014407
 MODELS = "vitis_ai_library/models"
+
+
+def xmodel(fingerprint, target="", device="DPU"):
+    return build_xmodel(fingerprint, target, [OneOperator(device)])
 
 
 class Lab:
@@ -49,6 +55,11 @@ class Lab:
             **dict.fromkeys(("XILINX_VIVADO", "XILINX_VITIS", "PETALINUX"), str(self.folder)),
             "PETALINUX_VER": "2021.2",
         }
+
+    def compiling_xmodels(self):
+        for fingerprint in (B2304, B4096):
+            (self.folder / hex(fingerprint)).write_bytes(xmodel(fingerprint))
+        return self
 
     def flag(self, name):
         (self.folder / name).touch()

@@ -7,7 +7,7 @@ from demos.board.board import open_board
 from demos.sim import simulated_board
 from tests.pilot import screen_text, see
 from tests.support import until
-from tests.toolbox.zoo.lab import FACES
+from tests.toolbox.zoo.lab import B2304, FACES, xmodel
 from tui.app import DeckApp
 from tui.destinations import DESTINATIONS
 from tui.screens.home import HomeScreen
@@ -35,7 +35,7 @@ async def test_the_toolbox_leads_to_each_tool_and_back():
         await see(app, "Toolbox")
         assert "Tensors" not in screen_text(app)
         await pilot.press("end", "enter")
-        for text in ("no list of models yet", "Vivado hardware design", "ConvThreadNumber"):
+        for text in ("no list of models yet", "Check tools", "ConvThreadNumber"):
             await see(app, "Which tool do you need?")
             await pilot.press("enter")
             await see(app, text)
@@ -114,16 +114,15 @@ async def test_build_after_accepting_the_licence_and_stop_a_build(site, lab, mon
         await pilot.press("escape")
         await see(app, "Build 2 models")
         lab.clear("fault-killed-slow")
-        app.screen.query_one("#all").value = True
         await pilot.press("f5")
-        await see(app, "3 models for")
+        await see(app, "2 models for")
         await see(app, "1 built,")
         assert lab.calls("compile ") == ["faces", "slow", "slow", "slow"]
 
 
 async def test_install_a_folder_on_the_sessions_board(tmp_path, monkeypatch):
     (tmp_path / "mine").mkdir()
-    (tmp_path / "mine/mine.xmodel").write_text("for DPU 0x1000020f6014405")
+    (tmp_path / "mine/mine.xmodel").write_bytes(xmodel(B2304))
     async with simulated_board("u96v2") as sim:
         monkeypatch.setenv("DPUDECK_PASSWORD", sim.password)
         async with open_board(sim.ssh, shared=True) as board:
@@ -142,13 +141,17 @@ async def test_rebuild_fails_resumes_and_writes_the_card(sources, lab, card_imag
     lab.flag("fault-pfm")
     session = Session(simulated=True)
     async with opened("rebuild", session) as (app, pilot):
-        await see(app, "Vivado hardware design")
+        await see(app, "Check tools")
         fill(app, folder=sources, free=0)
         await pilot.press("f5")
         await see(app, "The next run starts at this step")
         assert "Write a card" not in screen_text(app)
         await pilot.press("escape")
-        await see(app, "✓ sysroot")
+        await see(app, "Check tools")
+        await pilot.press("f6")
+        await see(app, "# sysroot: done already")
+        await pilot.press("escape")
+        await see(app, "Check tools")
         lab.clear("fault-pfm")
         await pilot.press("f5")
         await see(app, "sd_card.img is built")

@@ -2,11 +2,9 @@
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.content import Content
 from textual.widgets import Input, Select
 
 from assets.catalog.boards import board_model, board_models
-from assets.core.errors import DeckError
 from assets.core.events import Emit, ignore
 from dpudeck.rebuild import RebuildRequest, RebuildResult, rebuild
 from flasher.host.drives import WRITES_CARDS
@@ -15,10 +13,9 @@ from tui.screens.base import DeckScreen
 from tui.screens.cards import CardsScreen
 from tui.screens.dialogs import buttons
 from tui.screens.toolbox.running import RunScreen, ScriptScreen
-from tui.text.legend import MARKS
 from tui.widgets.form import Field, FileField, number_in, path_in, text_in
 from tui.widgets.plain import Plain, literal
-from tui.work import as_work, start
+from tui.work import as_work
 
 
 class RebuildScreen(DeckScreen):
@@ -31,31 +28,20 @@ class RebuildScreen(DeckScreen):
         Binding("f6", "dry_run", "Dry run", id="dry-run", tooltip="Show the commands"),
         Binding("f7", "check", "Check", id="check", tooltip="Check the tools and the disk"),
     ]
-    DEFAULT_CSS = """
-    RebuildScreen #steps { height: auto; max-height: 1fr; max-width: 100; margin-top: 1; }
-    """
 
     def body(self) -> ComposeResult:
         models = [model for model in board_models() if model.make_target]
         names = [(literal(model.name), model.id) for model in models]
-        self._summaries = SourceTree(models[0]).summaries()
-        steps = [(name, name) for name in self._summaries if name != "clone"]
+        stages = SourceTree(models[0]).stages()
+        steps = [(f"{stage.name}: {stage.summary}", stage.name) for stage in stages]
         redo = Select([("only what is left", ""), *steps], allow_blank=False, id="redo")
         free = Input(placeholder="an estimate for the steps that are left", id="free")
-        self._steps = Plain(id="steps", classes="panel")
-        self._steps.border_title = "Steps"
         yield Plain("Build a board's platform and card image from source", classes="question")
         yield Field("Board", Select(names, allow_blank=False, id="board"))
         yield FileField("Folder", Input(str(DEFAULT_FOLDER), id="folder"), folders=True)
         yield Field("Redo from", redo)
         yield Field("Min. free GB", free)
         yield buttons({"Build": "build", "Dry run": "dry_run", "Check tools": "check"})
-        yield self._steps
-
-    def on_screen_resume(self) -> None:
-        start(self, self._draw_steps(), group="steps", on_error=self._cannot_draw)
-
-    on_select_changed = on_input_changed = on_screen_resume
 
     @as_work()
     async def action_build(self) -> None:
@@ -82,19 +68,6 @@ class RebuildScreen(DeckScreen):
             only_check=only_check,
             dry_run=dry_run,
         )
-
-    async def _draw_steps(self) -> None:
-        plan = await rebuild(self._request(dry_run=True), ignore, self.dialogs)
-        rows = (
-            literal(f"{MARKS['done']} {step.name:8} {self._summaries[step.name]}", "$text-success")
-            if step.state == "skipped"
-            else literal(f"· {step.name:8} {self._summaries[step.name]}")
-            for step in plan.steps
-        )
-        self._steps.update(Content("\n").join(rows))
-
-    def _cannot_draw(self, error: DeckError) -> None:
-        self._steps.update(f"{error.message}\n{error.fix}")
 
 
 class RebuildRunScreen(RunScreen):

@@ -70,7 +70,6 @@ class BuildScreen(DeckScreen):
         engine = engines.Container.choose().engine
         self._engine = Select.from_values(engines.ENGINES, allow_blank=False, value=engine)
         self._again = Checkbox("Also rebuild what is up to date")
-        self._all = Checkbox("Instead, build every model that can be built", id="all")
         count = len(self._models)
         what = plural(count, "model") if count > 1 else self._models[0].name
         yield Plain(f"Build {what}", classes="question")
@@ -80,7 +79,6 @@ class BuildScreen(DeckScreen):
         yield Field("Engine", self._engine)
         yield Field("Image", Input(engines.IMAGE, id="image"))
         yield Field("", self._again)
-        yield Field("", self._all)
         yield buttons({"Build": "go(False)", "Dry run": "go(True)"})
 
     def on_select_changed(self) -> None:
@@ -96,8 +94,7 @@ class BuildScreen(DeckScreen):
         elif not (arch := text_in(self, "file")):
             raise Misuse("no-file", "A file name is missing.", "Fill in 'arch.json'.")
         request = ZooBuildRequest(
-            names=() if self._all.value else tuple(model.name for model in self._models),
-            all_models=self._all.value,
+            names=tuple(model.name for model in self._models),
             repo=self._repo,
             arch=arch,
             board=board,
@@ -354,11 +351,11 @@ class ZooScreen(DeckScreen):
             self._shown, problem = [], f"{error.message} {error.fix}"
         if not self._shown:
             self._about.update(problem)
-        widths = self._widths()
+        # On a narrow screen the last columns lie past the edge.
+        widest = 56 if self.has_class("-wide") else 39
         self._table.clear(columns=True)
-        for label, width in widths.items():
-            self._table.add_column(label, width=width)
-        self._table.add_rows(self._row(model, widths) for model in self._shown)
+        self._table.add_columns(" ", "Model", "GOP", "Built", "Task", "Framework")
+        self._table.add_rows(self._row(model, widest) for model in self._shown)
         if current in self._shown:
             self._table.move_cursor(row=self._shown.index(current))
             self._table.scroll_to(y=scrolled, animate=False)
@@ -369,27 +366,11 @@ class ZooScreen(DeckScreen):
 
     on_input_changed = on_select_changed = on_resize = _draw
 
-    def _widths(self) -> dict[str, int]:
-        """Returns each column's width. A narrow screen has none for the framework."""
-        wide = self.has_class("-wide")
-        fixed = {**({"Framework": 11} if wide else {}), "GOP": 6, "Built": 5}
-        # Each column is padded by two. The rest is margins, border and scroll bar.
-        room = self.size.width - sum(fixed.values()) - 2 * len(fixed) - (18 if wide else 14)
-        name = min(56, max(room, 20) * 3 // 4)
-        return {" ": 1, "Model": name, "Task": max(room - name, 4), **fixed}
-
-    def _row(self, model: ZooModel, widths: dict[str, int]) -> list[Text]:
+    def _row(self, model: ZooModel, widest: int) -> list[Text]:
         tick = "✓" if model.name in self._ticked else ""
-        values = {
-            " ": "x" if model.why_not else tick,
-            "Model": model.name,
-            "Task": model.task,
-            "Framework": model.framework,
-            "GOP": model.cost,
-            "Built": "yes" if model.name in self._built else "",
-        }
-        style = "" if model.build else "dim"
-        cells = {label: Text(plain(values[label]), style) for label in widths}
-        for label, cell in cells.items():
-            cell.truncate(widths[label], overflow="ellipsis")
-        return list(cells.values())
+        mark, built = "x" if model.why_not else tick, "yes" if model.name in self._built else ""
+        values = mark, model.name, model.cost, built, model.task, model.framework
+        cells = [Text(plain(value), "" if model.build else "dim") for value in values]
+        for cell in cells:
+            cell.truncate(widest, overflow="ellipsis")
+        return cells
