@@ -15,6 +15,7 @@ from dpudeck.verb import Request, Result
 from flasher.host.drives import Drive, find_drive, list_drives
 from flasher.host.privilege import Elevator, shared_elevator
 from flasher.host.safety import Policy, refusal
+from flasher.source.naming import Source, parse_source
 
 Value = TypeVar("Value")
 
@@ -71,6 +72,13 @@ def one_password(asker: Asker) -> AbstractContextManager[Elevator]:
 
 async def drive_of(device: Device) -> Drive:
     return device if isinstance(device, Drive) else await blocking(lambda: find_drive(device))
+
+
+async def source_of(source: str | Source, checksum: str | None) -> Source:
+    """A `Source`, as a list of images has it, brings its own checksum."""
+    if isinstance(source, Source):
+        return source
+    return await blocking(lambda: parse_source(source, checksum))
 
 
 async def with_member(member: str, asker: Asker, work: Callable[[str, CancelFlag], Value]) -> Value:

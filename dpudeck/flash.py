@@ -13,12 +13,12 @@ from assets.core.events import CancelFlag, Emit, Note
 from assets.core.running import blocking
 from assets.core.text import plural
 from demos.ready.wishes import Label, Wishes
-from dpudeck.cards import Device, drive_of, one_password, with_member
+from dpudeck.cards import Device, drive_of, one_password, source_of, with_member
 from dpudeck.verb import Request, Result, confirm_replacing, to_plain
-from flasher.flash import CardResult, Flashed, check_distinct, checking_ahead, write_cards
+from flasher.flash import CardResult, Flashed, checking_ahead, write_cards
 from flasher.host.safety import Policy, erase_warning, worth_writing
 from flasher.in_turn import write_in_turn
-from flasher.source.naming import Source, board_source, parse_source
+from flasher.source.naming import Source, board_source
 from flasher.to_file import ONE_CARD_A_FILE, check_targets, write_files
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class FlashRequest(Request, Wishes, frozen=True):
     """Has either `devices` or `files`. Any of the `Wishes` makes ready cards."""
 
     # With none, each card gets the image of its role in the show.
-    source: str | None
+    source: str | Source | None
     devices: tuple[Device, ...] = ()
     files: tuple[Path, ...] = ()
     checksum: str | None = None
@@ -63,13 +63,17 @@ async def flash(request: FlashRequest, emit: Emit, asker: Asker) -> FlashResult:
     """Emits its result as soon as the cards have one, also if some failed or it was stopped."""
     files = request.files
     if bool(request.devices) == bool(files):
-        message = "Give either --to DEVICE or --to-file FILE."
-        raise Misuse("usage", message, "See 'dpudeck flash --help'.")
-    source = await blocking(lambda: _source(request))
+        raise _misuse("Give either --to DEVICE or --to-file FILE.")
+    if request.source is None and (not request.show or request.checksum or request.member):
+        raise _misuse(
+            "Give a SOURCE. Only --show does without, and then with no --checksum or --member."
+        )
+    source = None if request.source is None else await source_of(request.source, request.checksum)
     drives = [await drive_of(device) for device in request.devices]
-    check_distinct(drives)
+    if len({drive.identity for drive in drives}) < len(drives):
+        raise Misuse("same-card", "The same card is named twice.", "Name each card once.")
     check_targets(files, source.path if source else None)
-    batch = await _ready_batch(request, emit, asker)
+    batch = await _ready_batch(request, source, emit, asker)
     if source:
         images = [(source, [*range(len(drives or files))])]
     else:
@@ -140,37 +144,25 @@ async def flash(request: FlashRequest, emit: Emit, asker: Asker) -> FlashResult:
     return result
 
 
-def _source(request: FlashRequest) -> Source | None:
-    if request.source is not None:
-        return parse_source(request.source, request.checksum)
-    if not request.show or request.checksum or request.member:
-        message = (
-            "Give a SOURCE. Only --show does without, and then with no --checksum or --member."
-        )
-        raise Misuse("usage", message, "See 'dpudeck flash --help'.")
-    return None
+def _misuse(message: str) -> Misuse:
+    return Misuse("usage", message, "See 'dpudeck flash --help'.")
 
 
-async def _ready_batch(request: FlashRequest, emit: Emit, asker: Asker) -> "ReadyBatch | None":
+async def _ready_batch(
+    request: FlashRequest, source: Source | None, emit: Emit, asker: Asker
+) -> "ReadyBatch | None":
     """Returns None for plain cards. Asks for the passwords once all else has been checked."""
-    given = (
-        request.names,
-        request.ips,
-        request.show,
-        request.wifi,
-        request.mode,
-        request.spare or None,
-    )
-    if all(wish in (None, ()) for wish in given) and request.lockdown in (None, "off"):
+    given = request.names, request.ips, request.show, request.wifi, request.mode
+    wants_more = request.spare or request.lockdown not in (None, "off")
+    if not wants_more and all(wish in (None, ()) for wish in given):
         return None
     if request.stream:
-        message = "A ready card needs the whole image first, so leave out --stream."
-        raise Misuse("usage", message, "See 'dpudeck flash --help'.")
+        raise _misuse("A ready card needs the whole image first, so leave out --stream.")
     # A plain card needs nothing of the boards and demos, which take 0.1 s to load.
     from demos.ready.batch import ReadyBatch
 
     count = len(request.devices or request.files)
-    batch = await blocking(lambda: ReadyBatch(request, count, request.source))
+    batch = await blocking(lambda: ReadyBatch(request, count, source.text if source else None))
     await batch.check_own_files(emit)
     await batch.ask_secrets(asker)
     return batch

@@ -7,14 +7,15 @@ from typing import Any
 from assets.catalog.boards import all_releases, board_model, platform_of
 from assets.core.asking import Asker, Confirmation
 from assets.core.errors import DeckError, Misuse, Refused
-from assets.core.events import CancelFlag, Emit
+from assets.core.events import CancelFlag, Emit, Note
 from assets.core.links import without_secrets
 from assets.core.running import blocking, stoppable
 from assets.core.text import size
 from assets.net import cache
+from dpudeck.cards import source_of
 from dpudeck.verb import Request, Result
 from flasher.source.cached import ListedImage, listed_images, named
-from flasher.source.naming import parse_source, typed_file
+from flasher.source.naming import Source, typed_file
 
 
 class ImagesRequest(Request, frozen=True):
@@ -28,7 +29,7 @@ class ImagesResult(Result, frozen=True):
     def fields(self) -> dict[str, Any]:
         images = [
             {
-                "board": row.board or None,
+                "board": row.source.board or None,
                 "name": row.source.name,
                 "url": without_secrets(row.source.url),
                 "md5": row.source.checksum or (row.item and row.item.md5) or None,
@@ -46,15 +47,14 @@ async def images(request: ImagesRequest, emit: Emit, asker: Asker) -> ImagesResu
 
 
 class FetchRequest(Request, frozen=True):
-    """In place of a download, takes the `saved` file, or with `search` one from Downloads.
+    """In place of a download, takes the `saved` file.
 
     `clips` gets a board's sample clips in place of its image.
     """
 
-    source: str
+    source: str | Source
     checksum: str | None = None
     saved: str | None = None
-    search: bool = False
     clips: bool = False
 
 
@@ -84,15 +84,11 @@ async def fetch(request: FetchRequest, emit: Emit, asker: Asker) -> FetchResult:
     # Listing and cleaning need none of the archive readers that this loads.
     from flasher.source import fetch as fetching
 
-    source = await blocking(lambda: parse_source(request.source, request.checksum))
+    source = await source_of(request.source, request.checksum)
     if request.saved and source.path:
         raise Misuse("usage", "--saved goes with a board or a URL.", "Leave it out for a file.")
 
     def get(cancel: CancelFlag) -> FetchResult:
-        if request.search and not fetching.search_downloads(source, emit=emit, cancel=cancel):
-            message = f"No file in {fetching.downloads_dir()} has the checksum {source.checksum}."
-            fix = "Wait for the browser to finish, or give the file's path."
-            raise DeckError("not-found", message, fix)
         if request.saved:
             fetched = fetching.adopt(source, typed_file(request.saved), emit=emit, cancel=cancel)
         else:
@@ -112,9 +108,12 @@ async def fetch(request: FetchRequest, emit: Emit, asker: Asker) -> FetchResult:
 async def _fetch_clips(request: FetchRequest, emit: Emit) -> FetchResult:
     from demos.board.clips import fetch_all
 
-    if request.checksum or request.saved or request.search:
+    if request.checksum or request.saved:
         raise Misuse("usage", "--clips goes with a board alone.", "Leave the other options out.")
-    platform = platform_of(board_model(request.source))
+    source = request.source
+    model = board_model(source if isinstance(source, str) else source.text)
+    if not (platform := platform_of(model)).clips:
+        emit(Note(f"The {model.title} image has its clips already."))
     return FetchResult(clips=await stoppable(lambda cancel: fetch_all(platform, emit, cancel)))
 
 

@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 from assets.core.asking import Asker
-from assets.core.errors import Misuse
 from assets.core.events import CancelFlag, Emit
 from assets.core.running import blocking
 from assets.net.cache import CacheEntry, Slot
@@ -13,15 +12,14 @@ from dpudeck.cards import with_member
 from dpudeck.verb import Request, Result
 from flasher.flash import prepare
 from flasher.host import other_writers
-from flasher.source.naming import parse_source
+from flasher.source.naming import Source
 from flasher.to_file import file_size, suits_other_writers, write_files
 
 _COPY = "card.img"
 
 
 class PrepareFileRequest(Request, frozen=True):
-    source: str
-    checksum: str | None = None
+    source: Source
 
 
 class PreparedFile(Result, frozen=True):
@@ -31,10 +29,9 @@ class PreparedFile(Result, frozen=True):
 
 async def prepare_file(request: PrepareFileRequest, emit: Emit, asker: Asker) -> PreparedFile:
     """Returns the download itself where that will do, and otherwise an unpacked copy."""
-    source = await blocking(lambda: parse_source(request.source, request.checksum))
 
     def make(member: str, cancel: CancelFlag) -> PreparedFile:
-        fetched, image = prepare(source, member=member, emit=emit, cancel=cancel)
+        fetched, image = prepare(request.source, member=member, emit=emit, cancel=cancel)
         if suits_other_writers(image):
             return PreparedFile(fetched.path, image.size)
         # In the cache it counts as unfinished, so that `dpudeck clean` takes a forgotten one.
@@ -43,23 +40,20 @@ async def prepare_file(request: PrepareFileRequest, emit: Emit, asker: Asker) ->
         slot.save(CacheEntry(_COPY))
         copy = slot.folder / _COPY
         with awake():
-            write_files(source, [copy], member=member, emit=emit, cancel=cancel)
+            write_files(request.source, [copy], member=member, emit=emit, cancel=cancel)
         return PreparedFile(copy, file_size(image))
 
     return await with_member("", asker, make)
 
 
 class OpenWriterRequest(Request, frozen=True):
-    writer: str
+    writer: other_writers.OtherWriter
     file: PreparedFile
 
 
 async def open_writer(request: OpenWriterRequest, emit: Emit, asker: Asker) -> Result:
     """Returns once the program has started. The user picks the drive in it."""
-    writers, file = {each.name: each for each in other_writers.WRITERS}, request.file
-    if not (writer := writers.get(request.writer)):
-        message = f"'{request.writer}' is not a card writer."
-        raise Misuse("usage", message, f"Choose {' or '.join(writers)}.")
+    writer, file = request.writer, request.file
     await blocking(lambda: other_writers.open_writer(writer, file.path, file.unpacked_size))
     return Result()
 

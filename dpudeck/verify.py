@@ -7,12 +7,11 @@ from msgspec.structs import asdict
 from assets.core.asking import Asker
 from assets.core.errors import DeckError, ErrorKind
 from assets.core.events import CancelFlag, Emit
-from assets.core.running import blocking
-from dpudeck.cards import Device, drive_of, one_password, with_member
+from dpudeck.cards import Device, drive_of, one_password, source_of, with_member
 from dpudeck.verb import Request, Result
 from flasher.flash import CardResult, failure_of, prepare
 from flasher.host.safety import Policy
-from flasher.source.naming import parse_source
+from flasher.source.naming import Source
 from flasher.verify import Verified, compare
 from flasher.writer_client import start_writer
 
@@ -20,7 +19,7 @@ _STOPS_ALL: set[ErrorKind] = {"interrupted", "source-changed"}
 
 
 class VerifyRequest(Request, frozen=True):
-    source: str
+    source: str | Source
     devices: tuple[Device, ...]
     checksum: str | None = None
     member: str = ""
@@ -41,7 +40,7 @@ class VerifyResult(Result, frozen=True):
 
 async def verify(request: VerifyRequest, emit: Emit, asker: Asker) -> VerifyResult:
     """Takes the cards in turn. Only what concerns them all, such as a bad image, ends it early."""
-    source = await blocking(lambda: parse_source(request.source, request.checksum))
+    source = await source_of(request.source, request.checksum)
     drives = [await drive_of(device) for device in request.devices]
     policy = Policy().keeping(source.path)
 

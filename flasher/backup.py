@@ -17,7 +17,7 @@ class CardReader:
     def __init__(self, writer: WriterClient, exact: bool, emit: Emit) -> None:
         drive = writer.cards[0].drive
         self._writer, self._drive, self._emit = writer, drive, emit
-        head = self._read(0, CHUNK)
+        head = writer.read_at(0, min(CHUNK, drive.size))
         if not looks_like_image(head):
             message = f"{drive.path} has neither a partition table nor a filesystem to back up."
             raise Refused("blank-card", message, "Check that it is the right card.")
@@ -27,7 +27,7 @@ class CardReader:
             raise Refused("damaged-card", message, "Repair its partition table with fdisk.")
         end = max(table.extent, table.backup_header.end if table.backup_header else 0)
         self.size = drive.size if exact or not end else min(end, drive.size)
-        self._free = [] if exact else merged(free_spans(head, self.size, self._read))
+        self._free = [] if exact else merged(free_spans(head, self.size, writer.read_at))
 
     def chunks(self) -> Iterator[bytes]:
         spans = [Span(at, min(at + CHUNK, self.size)) for at in range(0, self.size, CHUNK)]
@@ -45,6 +45,3 @@ class CardReader:
             done += len(chunk)
             self._emit(Progress("Read card", done, total, subject=self._drive.path))
             yield bytes(chunk)
-
-    def _read(self, start: int, length: int) -> bytes:
-        return b"".join(self._writer.read([Span(start, start + length)]))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
-from assets.core.errors import Cancelled, DeckError, Misuse, Refused
+from assets.core.errors import Cancelled, DeckError, Refused
 from assets.core.events import CancelFlag, Emit, Note, Progress, Step, ignore
 from assets.core.text import plural, size
 from assets.files.endings import PART
@@ -111,11 +111,6 @@ def checking_ahead(source: Source, member: str = "") -> Iterator[threading.Timer
         stop.set()
 
 
-def check_distinct(drives: Sequence[Drive]) -> None:
-    if len({drive.identity for drive in drives}) < len(drives):
-        raise Misuse("same-card", "The same card is named twice.", "Name each card once.")
-
-
 def write_cards(
     source: Source,
     drives: Sequence[Drive],
@@ -133,7 +128,6 @@ def write_cards(
 
     `ready` makes ready cards. It needs the whole image first, so it rules out `stream`.
     """
-    check_distinct(drives)
     policy = policy.keeping(source.path)
     rooms = [drive.size for drive in drives]
     with start_writer(drives, policy, elevator, emit, cancel) as writer:

@@ -10,12 +10,10 @@ from assets.core.events import Emit, Progress, Step
 from assets.core.text import size
 from assets.files.on_card import FOLDER, RECORD
 from flasher.host.safety import too_small
-from flasher.image.input import CHUNK
 from flasher.image.inspect import CardImage
 from flasher.image.layout.fat import is_fat
-from flasher.image.layout.reader import Read, Span, Unsure, merged, require
+from flasher.image.layout.reader import Span, Unsure, merged, require
 from flasher.image.layout.table import HEAD, read_table
-from flasher.ready.blocks import PAGE
 from flasher.ready.fat_edit import FatVolume
 from flasher.ready.mount_marks import MountMarks
 from flasher.ready.patches import LARGEST_RECORD, Patch, checksum_of, parse_record
@@ -56,11 +54,11 @@ def compare(writer: WriterClient, name: str, image: CardImage, exact: bool, emit
         raise DeckError("card-differs", unfit.message, "Check that it is the right card.")
 
     writer.open()
-    marks = MountMarks(_card_reader(writer), table.partitions or [Span(0, image.need)])
+    marks = MountMarks(writer.read_at, table.partitions or [Span(0, image.need)])
     changes = _recorded_changes(writer, image.size, marks)
     mounted, done_here = marks.is_mounted, 0
     # A card that another program wrote from our file has its GPT refitted to that file.
-    stated = read_table(b"".join(writer.read([Span(0, HEAD)]))).disk_size
+    stated = read_table(writer.read_at(0, min(HEAD, drive.size))).disk_size
     room = stated if image.need < stated < drive.size else drive.size
     plan = WritePlan(image.chunks(), image.size, exact=exact, rooms=[room], patches=[changes])
     for pieces in plan.chunks():
@@ -68,10 +66,10 @@ def compare(writer: WriterClient, name: str, image: CardImage, exact: bool, emit
         writer.check_card()
         for piece in pieces:
             start, data = piece.start, piece.data
-            if not marks.touch(span := Span(start, start + len(data))):
+            if not marks.touch(Span(start, start + len(data))):
                 writer.order(m.Compare(start, data))
                 continue
-            if (found := b"".join(writer.read([span]))) != data:
+            if (found := writer.read_at(start, len(data))) != data:
                 require_same(drive.path, start, *marks.evened(start, found, data))
                 mounted = True
             done_here += len(data)
@@ -89,24 +87,12 @@ def compare(writer: WriterClient, name: str, image: CardImage, exact: bool, emit
     return verified
 
 
-def _card_reader(writer: WriterClient) -> Read:
-    """Returns a function that reads from the writer's only card."""
-
-    def read(start: int, length: int) -> bytes:
-        first, last = start // PAGE * PAGE, -(-(start + length) // PAGE) * PAGE
-        require(last <= writer.cards[0].drive.size)
-        spans = [Span(at, min(at + CHUNK, last)) for at in range(first, last, CHUNK)]
-        return b"".join(writer.read(spans))[start - first :][:length]
-
-    return read
-
-
 def _recorded_changes(writer: WriterClient, image_size: int, marks: MountMarks) -> list[Patch]:
     """Returns patches that read from the card, of which a plain one has none.
 
     `marks` learns whether they have changed by a mount.
     """
-    read = _card_reader(writer)
+    read = writer.read_at
 
     def patch(span: Span) -> Patch:
         require(span.start < span.end <= image_size)

@@ -18,7 +18,7 @@ from assets.system.awake import awake
 from flasher.host.drives import Drive
 from flasher.host.privilege import Child, Elevator
 from flasher.host.safety import Policy, refusal
-from flasher.image.layout.reader import Span
+from flasher.image.layout.reader import Span, require
 from flasher.writer import messages as m
 
 WARN_AFTER_S = 5.0
@@ -137,6 +137,11 @@ class WriterClient:
             yield from self._arrived(index)
         self.wait(0, [self.cards[index]])
         yield from self._arrived(index)
+
+    def read_at(self, start: int, length: int) -> bytes:
+        """Reads from the only card. Raises `Unsure` for a place past its end."""
+        require(start + length <= self.cards[0].drive.size)
+        return b"".join(self.read([Span(start, start + length)]))
 
     def _arrived(self, index: int) -> Iterator[bytes]:
         self.check_card(index)

@@ -169,7 +169,8 @@ def this_machine() -> Sysfs:
             "linux-only",
             "dpudeck reads and writes cards only on Linux.",
             "The app's First boot and Images screens open Raspberry Pi Imager or balenaEtcher on a "
-            "checked image. Or make one for them with 'dpudeck flash SOURCE --to-file card.img'.",
+            "checked image. To write a card from a command, give flash --to-file card.img in place "
+            "of --to, and open that file in one of them.",
         )
     return Sysfs()
 

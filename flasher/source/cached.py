@@ -14,9 +14,8 @@ from flasher.source.naming import Source, board_source
 
 
 class ListedImage(msgspec.Struct, frozen=True):
-    """An image that can be had. `board` is a model's id, if it is one's."""
+    """An image that can be had."""
 
-    board: str
     source: Source
     item: Item | None
 
@@ -75,13 +74,11 @@ def items_for(source: Source) -> list[Item]:
 
 def listed_images(models: Sequence[BoardModel]) -> list[ListedImage]:
     """Returns each board's image, cached or not, then whatever else the cache holds."""
-    rows = []
-    for model in models:
-        source = board_source(model)
-        rows.append(ListedImage(model.id, source, next(iter(items_for(source)), None)))
+    sources = map(board_source, models)
+    rows = [ListedImage(source, next(iter(items_for(source)), None)) for source in sources]
     for item in listing():
         if not any(row.item == item for row in rows):
-            rows.append(ListedImage("", Source(item.name, item.url), item))
+            rows.append(ListedImage(Source(item.name, item.url), item))
     return rows
 
 

@@ -29,6 +29,13 @@ class Source(Struct, frozen=True):
     # The catalogue has this image, but no checksum for it.
     no_published_sum: bool = False
     card_gb: int = 0
+    # The id of the model whose image it is.
+    board: str = ""
+
+    @property
+    def text(self) -> str:
+        """What names it in a command."""
+        return self.board or self.url or str(self.path)
 
     @property
     def is_own_evidence(self) -> bool:
@@ -45,7 +52,9 @@ class Source(Struct, frozen=True):
 def board_source(model: BoardModel) -> Source:
     image = model.image
     source = Source(model.title, image.url, None, image.md5.lower(), image.form_file, image.size)
-    return structs.replace(source, no_published_sum=not image.md5, card_gb=image.card_gb)
+    return structs.replace(
+        source, no_published_sum=not image.md5, card_gb=image.card_gb, board=model.id
+    )
 
 
 def parse_source(text: str, checksum: str | None = None) -> Source:

@@ -14,13 +14,14 @@ from assets.net import cache
 from dpudeck.other_writer import DiscardCopyRequest, PrepareFileRequest, discard_copy, prepare_file
 from flasher.host import other_writers
 from flasher.image.zstandard import zstd
+from flasher.source.naming import parse_source
 from tests.flasher.kit import call, mbr, saved, zipped
 
 IMAGE = mbr((0x83, 4096, 61440)).ljust(65536, b"\1")
 
 
 def handed(path):
-    return call(prepare_file, PrepareFileRequest(str(path)))
+    return call(prepare_file, PrepareFileRequest(parse_source(str(path))))
 
 
 def test_a_file_that_both_read_rightly_is_not_copied(tmp_path):

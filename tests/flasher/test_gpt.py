@@ -8,6 +8,7 @@ import pytest
 from assets.core.errors import DeckError
 from dpudeck.backup import BackupRequest, backup
 from dpudeck.other_writer import PrepareFileRequest, prepare_file
+from flasher.source.naming import parse_source
 from tests.flasher.kit import (
     DIRT,
     call,
@@ -92,7 +93,7 @@ def test_a_card_with_the_table_as_it_was_is_not_verified(cut, tmp_path):
 
 @pytest.mark.slow
 def test_another_writer_gets_a_file_that_suits_any_card_that_holds_it(cut, tmp_path):
-    file = call(prepare_file, PrepareFileRequest(str(cut)))
+    file = call(prepare_file, PrepareFileRequest(parse_source(str(cut))))
     assert file.unpacked_size == file.path.stat().st_size == 3 * MIB + BACKUP
     assert_sound(file.path)
     check(cut, saved(tmp_path / "card", file.path.read_bytes() + DIRT * MIB))

@@ -88,7 +88,7 @@ async def test_the_wizard_opens_the_browser_and_notices_the_file(downloads, pack
     async with app.run_test(size=(80, 24)) as pilot:
         await see(app, "Which board do you have?")
         assert "ZCU104" in screen_text(app)
-        await pilot.press("down", "down", "down", "enter")
+        await pilot.press("down", "down", "down", "o")
         await see(app, "Which release")
         await pilot.press("down", "enter")
         await see(app, "Open in browser")

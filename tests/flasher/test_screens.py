@@ -202,12 +202,9 @@ async def test_a_web_page_leads_to_the_browser_and_back(small_image, serve, down
         screen.query_one("#checksum").value = server.md5
         await pilot.press("tab", "enter")
         await see(pilot.app, "in a browser")
-        await until(lambda: pilot.app.focused.id == "search")
-        await pilot.press("enter")
-        await see(pilot.app, "No file in")
+        await until(lambda: getattr(pilot.app.focused, "label", "") == "Search Downloads")
         saved = Path(downloads, "card.zip")
         saved.write_bytes(server.data)
-        await until(lambda: not screen.query_one("#search").has_class("-active"))
         await pilot.press("enter")
         await see(pilot.app, "needs a card of")
         await until(lambda: "saved outside the cache" in [row.status for row in screen._rows])

@@ -7,12 +7,12 @@ import pytest
 from msgspec.structs import replace
 
 from flasher.host import other_writers
+from flasher.source.naming import parse_source
 from tests.flasher.kit import plain_image, saved
 from tests.pilot import screen_text, see
 from tests.support import until
 from tui.app import DeckApp
 from tui.screens.other_writer import OtherWriterScreen
-from tui.widgets.image_fetcher import NamedImage
 
 # A second copy ends at once, and the first takes no notice of it.
 ETCHER = """#!/bin/sh
@@ -60,11 +60,11 @@ async def test_the_second_card_waits_until_the_writer_is_closed(etcher, tmp_path
         assert "Select target" not in screen_text(app)
 
     async with app.run_test(size=(80, 24)):
-        await app.push_screen(OtherWriterScreen(NamedImage.of_file(left)))
+        await app.push_screen(OtherWriterScreen(parse_source(str(left))))
         first = await opens(left)
         await press("Open Etcher")
         await is_refused()
-        await app.switch_screen(OtherWriterScreen(NamedImage.of_file(right)))
+        await app.switch_screen(OtherWriterScreen(parse_source(str(right))))
         await is_refused()
         assert "The card is written" not in screen_text(app)
         etcher.write(b"\n")

@@ -26,8 +26,8 @@ def shown_rate(app):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("downs", "model"), [(0, "u96v2"), (1, "uz7ev")])
-async def test_from_the_first_screen_to_a_running_demo(downs, model):
+@pytest.mark.parametrize(("downs", "model"), [(0, "u96v2"), (3, "kv260@3.0")])
+async def test_four_answers_lead_from_the_first_screen_to_a_running_demo(downs, model):
     app = DeckApp(Session(simulated=True))
     async with app.run_test(size=(80, 24)) as pilot:
         await see(app, "Which board do you have?")
@@ -43,24 +43,38 @@ async def test_from_the_first_screen_to_a_running_demo(downs, model):
         await pilot.press("y")
         await see(app, "Card written and verified")
         assert holds_image(kit.card, kit.model(model))
+        await see(app, "You need no monitor")
         await until(lambda: app.focused)
         await pilot.press("enter")
         await see(app, "Waiting for the board to boot")
         assert "Where is" not in screen_text(app)
         await see(app, "Setting the board up")
-        await see(app, "Enter starts a demo", timeout=120)
+        await see(app, "adas_detection · running", timeout=120)
         assert app.session.board.link.serial
         assert app.session.board.facts.model.id == model
-        await pilot.press("enter")
         first = (await until(lambda: shown_rate(app)))[0]
         await until(lambda: shown_rate(app)[0] != first)
-        for words in ("adas_detection · running", "DPU job counter", "SIMULATED"):
+        for words in ("DPU job counter", "SIMULATED"):
             await see(app, words)
         await pilot.press("enter")
         await see(app, "Enter starts a demo")
         assert not any("adas" in line for line in (await kit.board.processes()).values())
     assert not kit.card.exists()
     assert not settings_store().path.exists()
+
+
+@pytest.mark.slow
+async def test_o_leads_to_ubuntu_whose_simulated_image_has_no_published_checksum_either():
+    app = DeckApp(Session(simulated=True))
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "Menu: Esc")
+        await pilot.press("down", "down", "down", "o")
+        await see(app, "Which release for the KV260?")
+        await pilot.press("end", "enter")
+        await see(app, "It has no published checksum")
+        await pilot.press("2")
+        await see(app, "none is published")
+        assert "was given" not in screen_text(app)
 
 
 @pytest.mark.slow

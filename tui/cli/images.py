@@ -4,7 +4,6 @@ import click
 
 import dpudeck.cards
 import dpudeck.images
-from assets.catalog.boards import board_model
 from assets.core.events import Note
 from assets.core.text import plural, size
 from flasher.host.drives import wsl_advice
@@ -34,7 +33,7 @@ async def images(out: Output, request: dpudeck.images.ImagesRequest) -> None:
     rows = []
     for row, more in zip(result.images, result.fields()["images"], strict=True):
         md5 = "none published" if row.source.is_own_evidence else more["md5"] or ""
-        rows.append([row.board or "-", row.source.name, row.status, md5])
+        rows.append([row.source.board or "-", row.source.name, row.status, md5])
     out.table(["Board", "Image", "State", "MD5"], rows)
     out.say(f"\nThe cache is {result.cache}.")
 
@@ -54,8 +53,8 @@ async def fetch(out: Output, request: dpudeck.images.FetchRequest) -> None:
     result = await out.call(dpudeck.images.fetch, request)
     if error := result.not_writable:
         out.emit(Note(f"{error.message} {error.fix}", "warning"))
-    paths = "\n".join(map(str, [result.path] if result.path else result.clips))
-    out.say(paths or f"The {board_model(request.source).title} image has its clips already.")
+    for path in [result.path] if result.path else result.clips:
+        out.say(str(path))
 
 
 @click.command()

@@ -19,13 +19,14 @@ from flasher.flash import CardResult
 from flasher.host.drives import Drive
 from flasher.host.safety import Policy
 from flasher.source.fetch import UNREACHABLE, size_at_hand
+from flasher.source.naming import Source
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Dialog
 from tui.text.legend import MARKS
 from tui.widgets.card_writer import CardWriter
 from tui.widgets.drive_picker import DrivePicker
 from tui.widgets.form import Field
-from tui.widgets.image_fetcher import ImageFetcher, NamedImage, SourceFields
+from tui.widgets.image_fetcher import ImageFetcher, SourceFields
 from tui.widgets.plain import Plain
 from tui.work import as_work, start
 
@@ -66,7 +67,7 @@ class CardsScreen(DeckScreen):
         super().__init__()
         self._image = image
         self._page = "form"
-        self._in_use: NamedImage | None = None
+        self._in_use: Source | None = None
         self._writing = False
         self._stack: list[tuple[str, CardResult]] = []
         self._exact = Checkbox("Every byte", id="exact")
@@ -142,7 +143,7 @@ class CardsScreen(DeckScreen):
             self._fetcher.take_over(self._in_use, event.error)
             return
         if self._writing and self._in_use:
-            self._stack += [(self._in_use.source.name, card) for card in event.results]
+            self._stack += [(self._in_use.name, card) for card in event.results]
             self._count.update(self._tally())
         failed = sum(bool(card.error) for card in event.results)
         heading = f"{failed} of {plural(len(event.results), 'card')} failed" if failed else "Done"
@@ -155,7 +156,7 @@ class CardsScreen(DeckScreen):
     async def _size_up(self) -> None:
         """Lets the list mark the cards that are too small, or that hold the image."""
         if self._fields.image.value.strip():
-            source = (await self._fields.named()).source
+            source = await self._fields.named()
             self._picker.policy = Policy().keeping(source.path)
             self._picker.need = await stoppable(partial(size_at_hand, source))
 
@@ -167,13 +168,12 @@ class CardsScreen(DeckScreen):
     @as_work()
     async def action_write(self) -> None:
         image, drives = await self._fields.named(), self._marked()
-        self._picker.policy = Policy().keeping(image.source.path)
+        self._picker.policy = Policy().keeping(image.path)
         policy = await self._picker.admit(drives)
-        self._begin(f"Writing {image.source.name}", image, writing=True)
+        self._begin(f"Writing {image.name}", image, writing=True)
         request = FlashRequest(
-            source=image.text,
-            checksum=image.checksum,
-            member=self._writer.members.get(image.text, ""),
+            source=image,
+            member=self._writer.members.get(image, ""),
             devices=tuple(drives),
             exact=self._exact.value,
             stream=self._stream.value,
@@ -185,11 +185,10 @@ class CardsScreen(DeckScreen):
     @as_work()
     async def action_verify(self) -> None:
         image, drives = await self._fields.named(), self._marked()
-        self._begin(f"Comparing with {image.source.name}", image)
+        self._begin(f"Comparing with {image.name}", image)
         request = VerifyRequest(
-            source=image.text,
-            checksum=image.checksum,
-            member=self._writer.members.get(image.text, ""),
+            source=image,
+            member=self._writer.members.get(image, ""),
             devices=tuple(drives),
             exact=self._exact.value,
         )
@@ -206,7 +205,7 @@ class CardsScreen(DeckScreen):
             request = BackupRequest(device=drive, file=str(file), exact=self._exact.value)
             self._writer.back_up(request)
 
-    def _begin(self, heading: str, image: NamedImage | None, *, writing: bool = False) -> None:
+    def _begin(self, heading: str, image: Source | None, *, writing: bool = False) -> None:
         self._in_use, self._writing = image, writing
         self._turn_to("busy", heading)
 

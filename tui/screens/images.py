@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import OptionList
 
-from assets.catalog.boards import board_models, find_model
+from assets.catalog.boards import board_models
 from assets.core.events import ignore
 from assets.core.links import without_secrets
 from assets.core.text import size
@@ -17,17 +17,9 @@ from dpudeck.images import CleanRequest, ImagesRequest, clean, images, removal
 from flasher.host.drives import WRITES_CARDS
 from flasher.source.cached import ListedImage, listed_images
 from tui.screens.base import DeckScreen
-from tui.widgets.image_fetcher import ImageFetcher, NamedImage, SourceFields
+from tui.widgets.image_fetcher import ImageFetcher, SourceFields
 from tui.widgets.plain import Plain, literal
 from tui.work import as_work
-
-
-def _named(row: ListedImage) -> NamedImage:
-    # A simulated board has a link of its own, which its name would not lead to.
-    source, model = row.source, row.board and find_model(row.board)
-    if model and model.image.url == source.url:
-        return NamedImage(row.board, None, source)
-    return NamedImage(source.url, source.checksum or None, source)
 
 
 def _room(items: Iterable[cache.Item]) -> str:
@@ -78,11 +70,11 @@ class ImagesScreen(DeckScreen):
 
     def action_download(self) -> None:
         if row := self._row:
-            self._fetcher.begin(_named(row))
+            self._fetcher.begin(row.source)
 
     def action_clips(self) -> None:
-        if self._row and self._row.board:
-            self._fetcher.get_clips(self._row.board)
+        if self._row and self._row.source.board:
+            self._fetcher.get_clips(self._row.source.board)
         else:
             self.notify("Only a board's own image has sample clips.")
 
@@ -96,10 +88,10 @@ class ImagesScreen(DeckScreen):
 
         row = self._row
         if row and not WRITES_CARDS:
-            self.app.push_screen(OtherWriterScreen(_named(row)))
+            self.app.push_screen(OtherWriterScreen(row.source))
         elif row:
             ready = row.item and row.item.state == "ready" and str(row.item.path)
-            self.app.push_screen(CardsScreen(row.board or ready or row.source.url))
+            self.app.push_screen(CardsScreen(row.source.board or ready or row.source.url))
 
     @as_work()
     async def action_remove(self) -> None:

@@ -21,12 +21,12 @@ from dpudeck.other_writer import (
     open_writer,
     prepare_file,
 )
-from flasher.host.other_writers import AFTERWARDS, WRITERS, OtherWriter, installed_writers
+from flasher.host import other_writers
 from flasher.image.archive import SeveralImages
+from flasher.source.naming import Source
 from tui.screens.base import DeckScreen
 from tui.screens.dialogs import Dialogs
 from tui.widgets.activity import Activity
-from tui.widgets.image_fetcher import NamedImage
 from tui.widgets.plain import Plain
 from tui.work import start
 
@@ -44,11 +44,10 @@ class OtherWriterPanel(Vertical):
     class Written(Message):
         """The user says so. dpudeck has not read the card."""
 
-    def __init__(self, image: NamedImage) -> None:
+    def __init__(self, image: Source) -> None:
         super().__init__()
         self._image = image
         self._file: PreparedFile | None = None
-        self._writers: list[OtherWriter] = []
         self._activity = Activity()
         self._text = Plain("Preparing the file…")
         self._buttons = Container(classes="buttons")
@@ -76,21 +75,21 @@ class OtherWriterPanel(Vertical):
     async def _prepare_and_offer(self) -> None:
         self._file = self._file or await self._prepare()
         written = Button("The card is written", id="written")
-        self._writers = installed_writers()
-        for writer in self._writers:
+        writers = other_writers.installed_writers()
+        for writer in writers:
             await asyncio.to_thread(writer.check_closed)
-        if self._writers:
-            names = " or ".join(each.name for each in self._writers)
+        if writers:
+            names = " or ".join(each.name for each in writers)
             self._say(f"dpudeck writes cards only on Linux. Put a card in, and open {names}.")
-            openers = [Button(f"Open {w.short_name}", name=w.name) for w in self._writers]
+            openers = [Button(f"Open {w.short_name}", name=w.name) for w in writers]
             await self._offer(*openers, written)
         else:
-            places = "".join(f"\n  {each.name}: {each.website}" for each in WRITERS)
+            places = "".join(f"\n  {each.name}: {each.website}" for each in other_writers.WRITERS)
             self._say(f"dpudeck writes cards only on Linux. Install one of these:{places}")
             await self._offer(Button("Look again", id="again"), written)
 
     async def _prepare(self) -> PreparedFile:
-        request = PrepareFileRequest(source=self._image.text, checksum=self._image.checksum)
+        request = PrepareFileRequest(source=self._image)
         try:
             file = await prepare_file(request, self._activity.emit, Dialogs(self.app))
         except SeveralImages as several:
@@ -105,12 +104,12 @@ class OtherWriterPanel(Vertical):
 
     async def _open(self, name: str | None) -> None:
         assert self._file
-        writer = next(each for each in self._writers if each.name == name)
+        writer = next(each for each in other_writers.WRITERS if each.name == name)
         self._activity.clear()
         self._say("")
-        await open_writer(OpenWriterRequest(writer=writer.name, file=self._file), ignore, NOBODY)
+        await open_writer(OpenWriterRequest(writer=writer, file=self._file), ignore, NOBODY)
         clicks = writer.clicks.format(image=self._file.path.name)
-        self._say(f"In {writer.name}:\n{clicks}\n{AFTERWARDS}".strip())
+        self._say(f"In {writer.name}:\n{clicks}\n{other_writers.AFTERWARDS}".strip())
         self.query_one("#written").focus()
 
     def _say(self, text: str) -> None:
@@ -134,14 +133,14 @@ class OtherWriterScreen(DeckScreen):
     TITLE = "Write a card"
     HELP = "dpudeck checks the image and opens the other program. You choose the card there."
 
-    def __init__(self, image: NamedImage, written: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, image: Source, written: Callable[[], None] = lambda: None) -> None:
         """`written` is called if the user says that the card is."""
         super().__init__()
         self._written = written
         self._image = image
 
     def body(self) -> ComposeResult:
-        yield Plain(f"Write {self._image.source.name} with another program", classes="question")
+        yield Plain(f"Write {self._image.name} with another program", classes="question")
         yield OtherWriterPanel(self._image)
 
     def on_other_writer_panel_written(self) -> None:

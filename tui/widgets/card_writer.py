@@ -24,6 +24,7 @@ from dpudeck.verb import Result
 from dpudeck.verify import VerifyRequest, VerifyResult, verify
 from flasher.flash import EJECT_BY_HAND, CardResult, failure_of
 from flasher.host.drives import Drive
+from flasher.source.naming import Source
 from tui.screens.dialogs import Declined, Dialogs, ErrorDialog
 from tui.text.legend import MARKS
 from tui.text.meter import ProgressMeter, bar
@@ -140,7 +141,7 @@ class CardWriter(VerticalScroll, can_focus=False):
         self._root = contextlib.ExitStack()
         self._running_verb: asyncio.Future[Result] | None = None
         # Which image of each archive was chosen, so that a stack of cards asks once.
-        self.members: dict[str, str] = {}
+        self.members: dict[str | Source | None, str] = {}
 
     def compose(self) -> ComposeResult:
         yield self._bars
@@ -156,7 +157,7 @@ class CardWriter(VerticalScroll, can_focus=False):
     def write(self, request: FlashRequest) -> None:
         guard = "A card is being written. If you stop now, it will not boot."
         guard = "An image file is being written." if request.files else guard
-        self._run(partial(flash, request), request.devices, guard, request.source or "")
+        self._run(partial(flash, request), request.devices, guard, request.source)
 
     def verify(self, request: VerifyRequest) -> None:
         guard = "A card is being compared."
@@ -175,7 +176,7 @@ class CardWriter(VerticalScroll, can_focus=False):
         verb: Callable[[Emit, Asker], Awaitable[Result]],
         devices: Sequence[Device],
         guard: str,
-        source: str = "",
+        source: str | Source | None = None,
         *,
         begun: bool = False,
     ) -> None:

@@ -36,7 +36,7 @@ class DrivePicker(Vertical):
     """
 
     need = var(0, init=False)
-    policy = var(Policy(), init=False)
+    policy: var[Policy] = var(lambda: Policy().keeping(), init=False)
 
     @dataclass
     class Chosen(Message):
@@ -98,14 +98,13 @@ class DrivePicker(Vertical):
 
         Asks about a doubtful drive, and raises for the unfit.
         """
-        policy = self.policy.keeping()
-        if not (doubts := doubts_about(drives, policy, self.need)):
-            return policy
+        if not (doubts := doubts_about(drives, self.policy, self.need)):
+            return self.policy
         text = "\n".join(unfit.message for unfit in doubts)
         text += "\n\nGo on only if you know what is on it."
         if not await Dialogs(self.app).agrees("Is it a card?", text, "Use it", danger=True):
             raise Cancelled
-        return admitting(policy)
+        return admitting(self.policy)
 
     def watch_need(self) -> None:
         self._draw()
@@ -133,7 +132,7 @@ class DrivePicker(Vertical):
             return
         if not self._several:
             start(self, self._choose(drive))
-        elif not refusal(drive, self.policy.keeping(), reading=True):
+        elif not refusal(drive, self.policy, reading=True):
             self._ticked ^= {drive.identity}
             self._draw()
 
@@ -159,7 +158,7 @@ class DrivePicker(Vertical):
         self._hint.update(f"{error.message} {error.fix}")
 
     def _refusal(self, drive: Drive) -> Unfit | None:
-        return refusal(drive, self.policy.keeping(), self.need)
+        return refusal(drive, self.policy, self.need)
 
     def _draw(self) -> None:
         current = self._current

@@ -5,8 +5,8 @@ import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
+from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.message import Message
@@ -14,17 +14,17 @@ from textual.suggester import SuggestFromList
 from textual.widgets import Button, Input
 from textual.worker import get_current_worker
 
-from assets.catalog.boards import board_models, find_model
+from assets.catalog.boards import board_models
 from assets.core.asking import NOBODY
 from assets.core.errors import DeckError, Misuse
-from assets.core.events import Event, Note, Step
+from assets.core.events import Event, Step
 from assets.core.links import without_password
 from assets.core.text import size
 from assets.net.cache import stamp
 from dpudeck.images import FetchRequest, fetch
 from flasher.source import licence_form
 from flasher.source.fetch import UNREACHABLE, downloads_dir
-from flasher.source.naming import Source, parse_source
+from flasher.source.naming import Source, board_source, parse_source
 from tui.session import Session
 from tui.widgets.activity import Activity
 from tui.widgets.form import FileField
@@ -32,24 +32,19 @@ from tui.widgets.plain import Plain
 from tui.work import start
 
 
-class NamedImage(NamedTuple):
-    """The words for a request, and the source that they name."""
-
-    text: str
-    checksum: str | None
-    source: Source
-
-    @classmethod
-    def of_file(cls, file: Path) -> "NamedImage":
-        return cls(str(file), None, Source(file.name, path=file))
+class NamedImage:
+    @staticmethod
+    def of_file(file: Path) -> Source:
+        return Source(file.name, path=file)
 
 
-async def named_image(session: Session, text: str, checksum: str | None = None) -> NamedImage:
+async def named_image(session: Session, text: str, checksum: str | None = None) -> Source:
     """Under `--sim`, a board's name stands for the simulator's image."""
-    if session.simulated and (board := find_model(text)):
-        image = (await session.kit()).model(board.id).image
-        text, checksum = image.url, checksum or image.md5 or None
-    return NamedImage(text, checksum, await asyncio.to_thread(parse_source, text, checksum))
+    source = await asyncio.to_thread(parse_source, text, checksum)
+    if not (session.simulated and source.board):
+        return source
+    served = board_source((await session.kit()).model(source.board))
+    return replace(served, checksum=source.checksum) if checksum else served
 
 
 class SourceFields:
@@ -68,7 +63,7 @@ class SourceFields:
         self.checksum = Input(placeholder=hint, id="checksum")
         self.rows = (FileField("Image", self.image), FileField("Checksum", self.checksum))
 
-    async def named(self) -> NamedImage:
+    async def named(self) -> Source:
         text, checksum = self.image.value, self.checksum.value.strip() or None
         if not text.strip():
             self.image.focus()
@@ -91,7 +86,7 @@ class ImageFetcher(Vertical):
     class Ready(Message):
         """`size` is what a card must hold, or 0 until one of several images is chosen."""
 
-        image: NamedImage
+        source: Source
         path: Path
         size: int
 
@@ -101,19 +96,18 @@ class ImageFetcher(Vertical):
     def __init__(self) -> None:
         super().__init__()
         # The one that failed last, which the buttons act on.
-        self._image = NamedImage("", None, Source(""))
+        self._image = Source("")
         self._outcome = ""
         self._activity = Activity()
         self._link = Plain(id="link")
         self._saved = Input(placeholder="its path, then Enter", id="saved")
         self._by_hand = Vertical(self._link, FileField("Saved file", self._saved), id="by-hand")
-        self._search = Button("Search Downloads", "primary", id="search")
         self._retry = Button("Try again", id="retry")
         self._copy = Button("Copy link", id="copy")
         self._open = Button("Open in browser", "primary", id="open")
         # The state of the files in Downloads that were tried last.
         self._tried: list[tuple[int, ...]] = []
-        self._again = Container(self._open, self._search, self._retry, self._copy, id="again")
+        self._again = Container(self._open, self._retry, self._copy, id="again")
 
     def compose(self) -> ComposeResult:
         yield self._activity
@@ -132,19 +126,14 @@ class ImageFetcher(Vertical):
             return f"{meter.label}: {meter.caption(time.monotonic())}"
         return "Getting the image…"
 
-    def begin(self, image: NamedImage) -> None:
+    def begin(self, image: Source) -> None:
         self._by_hand.display = False
         self._run(image)
 
     def get_clips(self, board: str) -> None:
-        async def get() -> None:
-            request = FetchRequest(source=board, clips=True)
-            result = await fetch(request, self._activity.emit, NOBODY)
-            if not result.clips:
-                self._activity.emit(Note(f"The image for {board} has its clips already."))
-
         self.stop()
-        start(self, get(), on_error=self._activity.fail)
+        work = fetch(FetchRequest(source=board, clips=True), self._activity.emit, NOBODY)
+        start(self, work, on_error=self._activity.fail)
 
     def stop(self) -> None:
         """Stops the download, and keeps what has arrived."""
@@ -155,21 +144,18 @@ class ImageFetcher(Vertical):
 
     def focus_control(self) -> None:
         if all(node.display for node in self._again.ancestors_with_self):
-            buttons = self._open, self._search, self._retry
-            next(button for button in buttons if button.display).focus()
+            (self._open if self._open.display else self._retry).focus()
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         event.stop()
         if event.button is self._retry:
             self.begin(self._image)
         elif event.button is self._open:
-            self.app.open_url(self._image.source.url)
+            self.app.open_url(self._image.url)
             self.notify("If no browser opens, copy the link.")
-        elif event.button is self._copy:
-            self.app.copy_to_clipboard(without_password(self._image.source.url))
-            self.notify("Copied, if this terminal allows that.")
         else:
-            self._run(self._image, search=True)
+            self.app.copy_to_clipboard(without_password(self._image.url))
+            self.notify("Copied, if this terminal allows that.")
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
@@ -177,30 +163,27 @@ class ImageFetcher(Vertical):
             self._run(self._image, saved=event.value)
 
     def _watch_downloads(self) -> None:
-        if self._again.display and self._image.source.form_file:
-            files = licence_form.saved_files(self._image.source, downloads_dir(), settled=True)
+        if self._again.display and self._image.form_file:
+            files = licence_form.saved_files(self._image, downloads_dir(), settled=True)
             tried, self._tried = self._tried, [stamp(file) for file in files]
             if files and self._tried != tried:
                 self.begin(self._image)
 
-    def _run(self, image: NamedImage, *, saved: str | None = None, search: bool = False) -> None:
+    def _run(self, image: Source, saved: str | None = None) -> None:
         self._outcome = ""
         self._again.display = False
         self._activity.clear()
-        start(self, self._prepare(image, saved, search), on_error=partial(self.take_over, image))
+        start(self, self._prepare(image, saved), on_error=partial(self.take_over, image))
 
-    async def _prepare(self, image: NamedImage, saved: str | None, search: bool) -> None:
-        worker, source = get_current_worker(), image.source
+    async def _prepare(self, source: Source, saved: str | None) -> None:
+        worker = get_current_worker()
 
         def emit(event: Event) -> None:
             if not worker.is_cancelled:
                 self._activity.emit(event)
 
         self._activity.emit(Step(source.name, "running"))
-        request = FetchRequest(
-            source=image.text, checksum=image.checksum, saved=saved, search=search
-        )
-        result = await fetch(request, emit, NOBODY)
+        result = await fetch(FetchRequest(source=source, saved=saved), emit, NOBODY)
         if result.not_writable and result.not_writable.kind != "several-images":
             raise result.not_writable
         need = result.need
@@ -213,13 +196,13 @@ class ImageFetcher(Vertical):
         if source.is_own_evidence and not result.matched:
             passed = f", but passed xz's own {result.xz_check}" if result.xz_check else ""
             self._outcome += f" It has no published checksum{passed}."
-        self.post_message(self.Ready(image, result.path, need))
+        self.post_message(self.Ready(source, result.path, need))
 
-    def take_over(self, image: NamedImage, error: DeckError) -> None:
+    def take_over(self, image: Source, error: DeckError) -> None:
         """Offers the ways round a download that failed, here or elsewhere."""
         self._image, self._outcome = image, error.message
         self._activity.clear()
-        link, form_file = without_password(image.source.url), image.source.form_file
+        link, form_file = without_password(image.url), image.form_file
         if error.kind == licence_form.KIND:
             self._activity.emit(Step(f"Waiting for {form_file}", "running"))
         elif error.kind == "web-page":
@@ -233,10 +216,16 @@ class ImageFetcher(Vertical):
             )
             self._by_hand.display = True
         elif error.kind in UNREACHABLE:
-            self._link.update(f"Open this link in a browser and save the file:\n{link}")
+            then = f"\n\nSave it in {downloads_dir()}, and it is found by its checksum."
+            self._link.update(
+                f"Open this link in a browser and save the file:\n{link}"
+                f"{then if image.checksum else ''}"
+            )
             self._by_hand.display = True
         self._open.display = bool(form_file)
-        self._search.display = self._by_hand.display and bool(image.source.checksum)
+        # A download that fails looks in Downloads.
+        searches = error.kind == "web-page" and image.checksum
+        self._retry.label = "Search Downloads" if searches else "Try again"
         self._copy.display = self._by_hand.display
         self._again.display = True
         self.focus_control()

@@ -64,6 +64,7 @@ class BootStep(WizardStep):
                 yield Plain("Connect:")
                 yield Static(cable_drawing(model), classes="drawing")
             yield Plain(model.power_on)
+            yield Plain("You need no monitor: the demo's picture shows here.", classes="muted")
             if platform_of(model).ubuntu:
                 yield Plain(ON_UBUNTU, classes="muted")
 
@@ -71,5 +72,5 @@ class BootStep(WizardStep):
         self.offer(Button("I have powered it on", "primary"))
 
     def on_button_pressed(self) -> None:
-        self.journey.powered = True
+        self.journey.powered = self.journey.booted = True
         self.done()

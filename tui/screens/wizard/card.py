@@ -32,7 +32,7 @@ class ImageStep(WizardStep):
 
     def on_image_fetcher_ready(self, ready: ImageFetcher.Ready) -> None:
         self.journey.image = ready
-        source = ready.image.source
+        source = ready.source
         if (source.form_file or source.is_own_evidence) and self.display:
             # The user should read how little could be checked.
             self.shown()
@@ -73,7 +73,7 @@ class CardStep(WizardStep):
                 picker.need, picker.policy = image.size, picker.policy.keeping(image.path)
         if self._elsewhere and not self.query(OtherWriterPanel):
             self.query_one("#download").display = False
-            self.mount(OtherWriterPanel(image.image))
+            self.mount(OtherWriterPanel(image.source))
 
     def on_other_writer_panel_written(self) -> None:
         self.wizard.action_step("boot")
@@ -97,8 +97,7 @@ class WriteStep(WizardStep):
         assert ready and card, "the wizard asks for both first"
         self.journey.card = None
         request = FlashRequest(
-            source=ready.image.text,
-            checksum=ready.image.checksum,
+            source=ready.source,
             devices=tuple(card.drives),
             allow_fixed=card.policy.allow_fixed,
             allow_large=card.policy.allow_large,

@@ -15,7 +15,6 @@ from textual.widgets.option_list import Option
 
 from assets.catalog.boards import (
     BoardModel,
-    board_model,
     board_models,
     find_model,
     platform_of,
@@ -24,7 +23,7 @@ from assets.catalog.boards import (
 from tui.screens.base import DeckScreen
 from tui.text.legend import MARKS, TERMS
 from tui.widgets.plain import Plain, literal
-from tui.work import as_work, start, stop
+from tui.work import as_work, stop
 
 if TYPE_CHECKING:
     from tui.widgets.drive_picker import DrivePicker
@@ -59,6 +58,8 @@ class Journey:
     written: bool = False
     # The user has just said that the board is on, so its console may be tried unasked.
     powered: bool = False
+    # The wizard has seen the board start, so a demo may be started on it unasked.
+    booted: bool = False
 
 
 class WizardStep(Vertical):
@@ -109,19 +110,20 @@ def _option(model: BoardModel) -> Option:
     size = next((part for part in dpu.arch.split("_") if part[1:].isdigit()), dpu.arch)
     facts = f"{dpu.cores} × {size} DPU at {dpu.mhz} MHz"
     about = " · ".join(filter(None, (model.summary, facts)))
-    return Option(literal(model.name, "bold") + literal(f"\n{about}"), id=model.id)
+    return Option(literal(model.title, "bold") + literal(f"\n{about}"))
 
 
 class BoardStep(WizardStep):
-    DEFAULT_CSS = "BoardStep OptionList { height: auto; max-height: 16; margin-bottom: 1; }"
+    DEFAULT_CSS = "BoardStep OptionList { height: auto; max-height: 16; }"
+    BINDINGS = [Binding("o", "release", "Other release", tooltip="Choose the board's release")]
 
     def compose(self) -> ComposeResult:
         yield Plain("Which board do you have?", classes="question")
         yield OptionList(*map(_option, board_models()))
         yield Plain(
             f"The DPU is {TERMS['DPU']}.\n"
-            "Card already written? Press 5. Board running? Press 6.\n"
-            "Esc opens the menu of everything else.",
+            "For Ubuntu or an older release, press o on your board.\n"
+            "Card written? Press 5. Board running? Press 6. Menu: Esc.",
             classes="muted",
         )
 
@@ -129,13 +131,11 @@ class BoardStep(WizardStep):
         self.screen.set_focus(self.query_one(OptionList))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        model = board_model(event.option_id or "")
-        if model.has_releases:
-            start(self, self._ask_release(releases_of(model)))
-        else:
-            self._choose(model)
+        self._choose(board_models()[event.option_index])
 
-    async def _ask_release(self, releases: list[BoardModel]) -> None:
+    @as_work()
+    async def action_release(self) -> None:
+        releases = releases_of(board_models()[self.query_one(OptionList).highlighted or 0])
         platforms = map(platform_of, releases)
         lines = [each.title + (ONLINE if each.ubuntu else "") for each in platforms]
         lines[0] += " (the newest)"
@@ -261,7 +261,7 @@ class WizardScreen(DeckScreen):
         step = self._needed_before(wanted)
         if step == "demos":
             self.session.remember(step="board", introduced=True)
-            self.app.action_go("demos", instead=True)
+            self._open_demos()
             return
         if self.step:
             model = self.journey.model
@@ -275,6 +275,13 @@ class WizardScreen(DeckScreen):
         self._open(step).show()
         self.refresh_bindings()
         self._draw_rail()
+
+    def _open_demos(self) -> None:
+        from tui.screens.demo_menu import DemoMenuScreen
+
+        self.app.action_go("demos", instead=True)
+        if isinstance(menu := self.app.screen, DemoMenuScreen):
+            menu.starts_first = self.journey.booted
 
     def _open(self, step: str) -> WizardStep:
         for kept in self._stage.query_children(WizardStep):
