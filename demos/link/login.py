@@ -205,8 +205,10 @@ class Login:
     async def typed(self, address: Address) -> AsyncIterator[str]:
         guessed = self.user == UBUNTU and not self.named
         hint = "To use another account, give no password.\n" if guessed else ""
-        for _ in range(PROMPTS):
-            typed = await self.asker.password(f"{hint}Password for {self.user} at {address}")
+        question = f"{hint}Password for {self.user} at {address}"
+        for attempt in range(PROMPTS):
+            refusal = "That password was refused.\n" if attempt else ""
+            typed = await self.asker.password(refusal + question)
             if typed is None or (guessed and not typed):
                 return
             yield typable(typed)

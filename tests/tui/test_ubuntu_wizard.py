@@ -44,8 +44,12 @@ async def test_an_owner_gives_another_account():
     ):
         await see(app, "Which board?")
         await answer(app, pilot, address, "tab")
-        dialogue = {"Password for ubuntu": "", "Another account?": "owner", "for owner": OWNERS}
-        for question, text in dialogue.items():
+        for question, text in {"Password for ubuntu": "a guess", "was refused": ""}.items():
+            await see(app, question)
+            await answer(app, pilot, text)
+        await see(app, "Log in as another account")
+        await pilot.press("down", "enter")
+        for question, text in {"Its name": "owner", "for owner": OWNERS}.items():
             await see(app, question)
             await answer(app, pilot, text)
         await until(lambda: app.session.board)

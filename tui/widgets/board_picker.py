@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from demos.board.board import Board
 
 NOTHING = "No serial port yet. Plug in the board's USB cable."
+AFTER_REFUSAL = "Try again", "Log in as another account"
 # A board that was switched on a moment ago may not have printed anything yet.
 JUST_POWERED = 25.0
 
@@ -153,10 +154,14 @@ class BoardPicker(Vertical):
         except DeckError as error:
             if error.kind != "login-refused" or not (where := parse_address(address)):
                 raise
-            question = f"{error.message}\nTo log in as someone else, give that account's name."
-            if not (user := (await dialogs.text("Another account?", question) or "").strip()):
+            # Whoever types the password once more must not find it taken for an account's name.
+            if (choice := await dialogs.choose(error.message, AFTER_REFUSAL)) is None:
                 raise
-        return await self._log_in(str(where._replace(user=user)), patience)
+            if choice == 1:
+                if not (user := (await dialogs.text("Account", "Its name") or "").strip()):
+                    raise
+                address = str(where._replace(user=user))
+        return await self._log_in(address, patience)
 
     def _tell(self, event: Event) -> None:
         self.activity.emit(Line(event.text) if isinstance(event, ConsoleLine) else event)
