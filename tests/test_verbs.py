@@ -43,6 +43,9 @@ NOT_IN_THE_APP = {
     "CardsRequest": "the picker watches the drives as they come and go",
     "ListBoardsRequest": "the picker watches the ports as they come and go",
     "SetupRequest.install_pynq": "the app asks, when a board needs it",
+    "FetchRequest.checksum": "the form's checksum is in the source",
+    "VerifyRequest.checksum": "the form's checksum is in the source",
+    "FlashRequest.checksum": "the form's checksum is in the source",
     "DemosRequest.words": "the menu filters as one types",
     "BenchRequest.all_models": "each model has a tick of its own",
     "BenchRequest.output": "the figures are exported once they are seen",
@@ -56,7 +59,6 @@ NOT_IN_THE_APP = {
     "ZooListRequest.dry_run": "the list is fetched only when the user asks",
 }
 NOT_ON_THE_COMMAND_LINE = {
-    "FetchRequest.search": "a download that fails searches Downloads by itself",
     "PrepareFileRequest": "a script gives --to-file",
     "OpenWriterRequest": "a script gives --to-file",
     "DiscardCopyRequest": "a script gives --to-file",

@@ -71,24 +71,17 @@ def run(program: Command, emit: Emit, cancel: CancelFlag, log: Path | None = Non
         raise unwritable(log, error) from error
 
 
-@contextlib.contextmanager
-def alone_in(folder: Path) -> Iterator[None]:
+def alone_in(folder: Path) -> contextlib.AbstractContextManager[object]:
     """Keeps a second build out of `folder`, and makes the folder if need be."""
     from filelock import FileLock, Timeout
 
-    lock = FileLock(folder / ".build.lock")
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
+        return FileLock(folder / ".build.lock").acquire(timeout=0)
     except Timeout:
         message = f"Another dpudeck is building in {folder}."
         raise Refused("busy", message, "Wait for it to end, or use another folder.") from None
     except OSError as error:
         raise unwritable(folder, error) from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @contextlib.contextmanager

@@ -35,7 +35,8 @@ class FixedApp(App[None]):
         return await super().run_action(action, default_namespace, namespaces)
 
     def notify(self, message: str, *, title: str = "", **options: Any) -> None:
-        super().notify(plain(message), title=plain(title), **options | {"markup": False})
+        options["markup"] = False
+        super().notify(plain(message), title=plain(title), **options)
 
     def _register_child(self, parent: DOMNode, child: Any, *place: Any, **options: Any) -> None:
         # An `Input` sends its value to the terminal as it is, and that may be a file's name.

@@ -162,10 +162,11 @@ async def test_without_colour_only_the_focused_button_stands_out(monkeypatch):
         assert first.color.brightness < 0.2 < 0.8 < first.background.brightness
 
 
-async def test_the_palette_puts_a_name_before_a_mention():
-    app = DeckApp(first=HomeScreen())
+async def test_the_palette_leaves_the_badge_in_sight_and_puts_a_name_before_a_mention():
+    app = DeckApp(Session(simulated=True), first=HomeScreen())
     async with app.run_test(size=(80, 24)) as pilot:
         await pilot.press("ctrl+p")
         await see(app, "Type to search")
+        assert "SIMULATED" in screen_text(app)
         await pilot.press(*"tens", "enter")
         await see(app, "ConvThreadNumber", timeout=10)

@@ -10,9 +10,7 @@ from msgspec import Struct
 from assets.catalog.boards import all_releases, board_models, find_model
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.text import decode_text, suggestion
-from demos.agent.protocol import LOAD_TIME
 from demos.board.board import Board
-from demos.board.facts import Query
 from toolbox.zoo.listing import NAME
 
 LARGEST = 10_000
@@ -84,12 +82,8 @@ def read_arch(path: Path) -> Arch:
 
 
 async def board_arch(board: Board) -> Arch:
-    """Asks the board which DPU it has. Unlike `Board.dpu` it sets nothing up, as for a dry run."""
-    # While dpudeck runs a demo, only the saved answer is to be had.
-    query = Query(0, await board.agent.read("query"))
-    # On Ubuntu the owner may have loaded another design since.
-    if not query.dpu or board.facts.platform.ubuntu:
-        query = await board.shell.task("query", {}, reply=Query, timeout=90 + LOAD_TIME)
+    """Asks the board which DPU it has, and sets nothing up, as a dry run needs."""
+    query = await board.query_dpu()
     if dpu := query.dpu:
         return Arch(dpu.fingerprint, dpu.arch)
     cause = query.error(board.facts.model)

@@ -242,12 +242,12 @@ class Output:
         return False
 
     def _draw_step(self, step: Step) -> None:
-        if step.state == "running":
-            self._bars.waiting_on(": ".join(filter(None, (step.name, step.detail))))
-            return
-        self._bars.waiting_on("")
-        fix = f"\n  {step.fix}" if step.fix else ""
-        self._tell(": ".join(filter(None, (step.name, step.detail))) + fix, step.state)
+        # An error's message may begin with the card or board that the step is named after.
+        name = "" if step.detail.startswith(f"{step.name} ") else step.name
+        text = ": ".join(filter(None, (name, step.detail)))
+        self._bars.waiting_on(text if step.state == "running" else "")
+        if step.state != "running":
+            self._tell(f"{text}\n  {step.fix}" if step.fix else text, step.state)
 
     def _tell(self, text: str, state: str | None = None) -> None:
         mark, self._last_told = f"{MARKS[state]} " if state else "", text

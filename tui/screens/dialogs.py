@@ -282,7 +282,8 @@ class Dialogs:
 
     async def may_stop(self, within: DOMNode, heading: str, yes: str) -> bool:
         """Asks if there is guarded work. Work that ends meanwhile withdraws the question."""
-        if not (workers := guarded(within)):
+        # Work has no description until it has begun to change something.
+        if not (workers := [worker for worker in guarded(within) if worker.description]):
             return True
         busy = " ".join(worker.description for worker in workers)
         asking = asyncio.ensure_future(self.agrees(heading, busy, yes, danger=True))

@@ -7,10 +7,12 @@ import zipfile
 import pytest
 
 from assets.catalog.boards import board_model
+from assets.core.events import Step
 from demos.sim.image import make_image
 from tests.support import DPUDECK, dpudeck, need
 from tests.terminal import Terminal
 from tui.cli.main import COMMANDS
+from tui.cli.output import Output
 
 
 @pytest.mark.slow
@@ -74,3 +76,13 @@ def test_an_archive_with_two_images_is_refused_on_a_terminal_too(tmp_path):
         assert terminal.wait() == 3
     finally:
         terminal.close()
+
+
+def test_a_step_is_named_once_and_json_has_no_nan(capsys):
+    for detail in ("/dev/sdb is held.", "It is held."):
+        Output(as_json=False).emit(Step("/dev/sdb", "failed", detail))
+    (out := Output(as_json=True)).result(rates=[1.5, float("nan"), {"top": float("-inf")}])
+    out.finish(None)
+    printed = capsys.readouterr()
+    assert printed.err == "✗ /dev/sdb is held.\n✗ /dev/sdb: It is held.\n"
+    assert printed.out.endswith('"rates": [1.5, null, {"top": null}]}\n')
