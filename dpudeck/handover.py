@@ -58,7 +58,7 @@ async def import_booth(request: ImportBoothRequest, emit: Emit, asker: Asker) ->
     folder = request.folder or Path(request.file.stem)
     show = await blocking(lambda: handover.take_over(request.file, folder))
     try:
-        programs = await blocking(lambda: programs_of(load_booth(show, new_names=True)))
+        programs = await blocking(lambda: programs_of(load_booth(show)))
     except DeckError as error:
         text = f"Its show has a mistake, so its programs are not listed. {error.message}"
         emit(Note(f"{text} {error.fix}", "warning"))

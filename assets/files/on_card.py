@@ -103,10 +103,13 @@ SEED_COPIES = tuple(
 """Where cloud-init keeps a seed, with its hash, until the second boot."""
 
 BEGINNING = re.compile(
-    rb"(?s)ctrl_interface=|root:|\$\w\$|-----BEGIN |\0\0\0\x07ssh-rsa"
+    rb"(?s)ctrl_interface=|[\w.-]+:[^:\n]*:\d*:\d*:\d*:|\$\w\$|-----BEGIN |\0\0\0\x07ssh-rsa"
     rb"|#cloud-config|Content-Type: multipart/mixed|\x80.{12}cloudinit\."
 )
-"""How each of SECRETS and SEED_COPIES begins, by which a deleted copy is known."""
+"""How each of SECRETS and SEED_COPIES begins, by which a deleted copy is known.
+
+Any account may come first in /etc/shadow.
+"""
 
 LOGIN_KEYS = (
     "~/.ssh/authorized_keys",

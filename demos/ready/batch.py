@@ -1,38 +1,39 @@
 """The ready cards of one run, from the user's wishes to saved boards."""
 
 import contextlib
-import functools
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from assets.catalog.boards import BoardModel, find_model
+from assets.catalog.boards import BoardModel, find_model, platform_of
 from assets.core.asking import Asker
 from assets.core.errors import Refused
 from assets.core.events import CancelFlag, Emit, Note
 from assets.files.on_card import CardFiles, Fill, ImageContents
+from assets.files.store import draft_folder
 from demos.board.lockdown import given_password
 from demos.board.network import supplicant_file, wifi_password
 from demos.link.address import parse_address
 from demos.link.login import kept_password, public_key
-from demos.link.saved import Book, SavedBoard, book
+from demos.link.saved import Book, book
 from demos.ready.cards import (
     PlannedCard,
-    board_of,
     check_model,
     choose_cards,
     model_among,
     model_for,
     roles_for,
 )
-from demos.ready.contents import CardMaker, CardPasswords, Made
+from demos.ready.contents import CardMaker, CardSecrets, Made
 from demos.ready.image import recognise
+from demos.ready.playlist import CardDemos
 from demos.ready.wishes import Label, Wishes
 from demos.run.choice import check_mode
 from demos.run.launch import check_local_clip, own_clip
 from demos.show.booth import check_clips, check_models, load_booth, remarks
+from demos.show.file import saved_board
 
 _ACCESS_POINT_STAYS = (
     "With no Wi-Fi network to join, the Ultra96 keeps its access point as the way in. "
@@ -56,12 +57,12 @@ class ReadyBatch:
         if wishes.mode is not None:
             check_mode(wishes.mode)
         self.wishes, self._locks = wishes, wishes.lockdown != "off"
-        self._booth = booth = load_booth(wishes.show, new_names=True) if wishes.show else None
+        self._booth = booth = load_booth(wishes.show) if wishes.show else None
         self._show, self._known = booth.plan if booth else None, book().load()
         named = find_model(source) if source else None
         if count is None:
             every = roles_for(self._show, named, self._known) if self._show else ()
-            waiting = [role for role in every if not board_of(role, self._known)]
+            waiting = [role for role in every if not saved_board(role, self._known)]
             count = len(wishes.names or wishes.ips or waiting or every) or 1
         self.cards = choose_cards(wishes, self._show, count, self._known, named)
         # For each card, if that is known before its image is read.
@@ -78,12 +79,8 @@ class ReadyBatch:
             # Before a download, where the models are known.
             if self.models[0] and all(model and not model.wifi for model in self.models):
                 raise _no_wifi(self.models[0])
-        self._passwords = CardPasswords()
+        self._secrets = CardSecrets()
         self._made: dict[int, Made] = {}
-
-    def _without_board(self, known: Book) -> list[str]:
-        roles = self._show.boards if self._show and not self.wishes.spare else ()
-        return [role.label for role in roles if not board_of(role, known)]
 
     def by_model(self) -> list[tuple[BoardModel, list[int]]]:
         """Returns each model that is known, with the places of its cards."""
@@ -101,11 +98,11 @@ class ReadyBatch:
     async def ask_secrets(self, asker: Asker) -> None:
         """Takes each from its environment variable, if that is set. Root's need not be given."""
         if (network := self.wishes.wifi) is not None:
-            self._passwords.wifi = await wifi_password(network, asker)
-            supplicant_file(network, self._passwords.wifi)
+            passphrase = await wifi_password(network, asker)
+            self._secrets.wifi = supplicant_file(network, passphrase).decode()
         if self._locks:
             ask_root = self.wishes.lockdown == "ask"
-            self._passwords.root = await given_password(asker if ask_root else None)
+            self._secrets.password = await given_password(asker if ask_root else None)
 
     @property
     def replaces_boards(self) -> bool:
@@ -127,19 +124,19 @@ class ReadyBatch:
     @contextlib.contextmanager
     def filling(self, places: Sequence[int], emit: Emit, cancel: CancelFlag) -> Iterator[Fill]:
         """For the cards at these places. The files that it names last until the block ends."""
-        with tempfile.TemporaryDirectory(prefix="dpudeck-", ignore_cleanup_errors=True) as folder:
-            yield functools.partial(self._fill, places, Path(folder), emit, cancel)
+        with draft_folder(Path(tempfile.gettempdir(), "ready cards")) as folder:
+            yield lambda image: self._fill(image, places, folder, emit, cancel)
 
     def _fill(
         self,
+        image: ImageContents,
         places: Sequence[int],
         folder: Path,
         emit: Emit,
         cancel: CancelFlag,
-        image: ImageContents,
     ) -> list[CardFiles]:
         wishes, recognised = self.wishes, recognise(image)
-        model = recognised.model
+        model = recognised.models[0]
         models = {
             n: model_among(recognised.models, self.cards[n], self.models[n], self._known)
             for n in places
@@ -155,12 +152,15 @@ class ReadyBatch:
             emit(Note(_ACCESS_POINT_STAYS))
         # A card whose key, password or board could not be stored here would lock its owner out.
         public_key()
-        if self._locks and self._passwords.root is None:
-            self._passwords.root = kept_password(emit)
+        if self._locks and self._secrets.password is None:
+            self._secrets.password = kept_password(emit)
         with book().edit():
             pass
-        maker = CardMaker(image, recognised, wishes, self._passwords, self._booth, folder, emit)
-        maker.fetch_samples(cancel)
+        demos = CardDemos(
+            image, model, None if platform_of(model).ubuntu else self._booth, folder, emit
+        )
+        maker = CardMaker(image, recognised, wishes, self._secrets, demos, emit)
+        demos.fetch_samples(cancel)
         self._made |= {place: maker.make(self.cards[place], models[place]) for place in places}
         return [self._made[place].files for place in places]
 
@@ -171,14 +171,16 @@ class ReadyBatch:
             emit(Note(self._how_to_go_on(card), "warning"))
         if not any(verified):
             return [None] * len(verified)
-        made = [self._made[place] if good else None for place, good in enumerate(verified)]
         with book().edit() as known:
-            for each in filter(None, made):
-                self._save(each.saved, known, emit)
-        if not failed and (waiting := self._without_board(known)):
+            labels = [
+                self._save(self._made[n], known, emit) if good else None
+                for n, good in enumerate(verified)
+            ]
+        roles = self._show.boards if self._show and not (failed or self.wishes.spare) else ()
+        if waiting := [role.label for role in roles if not saved_board(role, known)]:
             emit(Note(f"Still to be written, with the same show: {', '.join(waiting)}."))
         emit(Note(self._about_secrets(), "warning"))
-        return [each.label if each else None for each in made]
+        return labels
 
     def _how_to_go_on(self, card: PlannedCard) -> str:
         name = card.role.label if card.role else card.name
@@ -191,8 +193,8 @@ class ReadyBatch:
         given = " and ".join(words for words, was_given in same.items() if was_given)
         return f"The card for '{name}' failed. Write that one again{given and f', with {given}'}."
 
-    def _save(self, saved: SavedBoard, known: Book, emit: Emit) -> None:
-        old = known.find(saved.name)
+    def _save(self, made: Made, known: Book, emit: Emit) -> Label:
+        saved, old = made.saved, known.find(made.saved.name)
         if old and not self._known.find(saved.name):
             # Nobody was asked about replacing this one.
             saved = replace(saved, name=f"{saved.name[:30]} {saved.id}")
@@ -205,12 +207,13 @@ class ReadyBatch:
         address = parse_address(saved.address)
         if address and address.kind == "ssh":
             known.host_keys.setdefault(address.endpoint, []).extend(saved.host_keys)
+        return replace(made.label, name=saved.name)
 
     def _about_secrets(self) -> str:
         held = ["its host keys"]
         if self._locks:
             held.append("the password's hash")
-        if self._passwords.wifi:
+        if "psk=" in self._secrets.wifi:
             held.append("the Wi-Fi key")
         return (
             f"Until its first boot, a ready card holds secrets that any computer can read: "

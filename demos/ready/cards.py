@@ -13,9 +13,9 @@ from assets.core.errors import Misuse, Refused
 from assets.core.text import ascii_only, plural
 from demos.board.lockdown import BUILT_IN_ADDRESSES
 from demos.link.address import Address, parse_address
-from demos.link.saved import Book, SavedBoard, check_name
+from demos.link.saved import Book, check_name
 from demos.ready.wishes import Wishes
-from demos.show.file import Role, ShowFile, meant_model, suits
+from demos.show.file import Role, ShowFile, meant_model, saved_board, suits
 
 _USUAL_BITS = 24
 
@@ -34,16 +34,12 @@ class PlannedCard(Struct, frozen=True):
 
     @property
     def role_address(self) -> Address | None:
-        """Where the show looks for this board, unless it does so by name."""
-        return parse_address(self.role.address) if self.role and not self.is_spare else None
-
-    @property
-    def has_own_address(self) -> bool:
-        """Whether the role names a place that a real board can be at."""
-        return self.role_address is not None and self.role_address.kind != "sim"
+        """Where the show looks for this board, unless by name or in the simulator."""
+        address = parse_address(self.role.address) if self.role and not self.is_spare else None
+        return address if address and address.kind != "sim" else None
 
     def address(self, model: BoardModel) -> str:
-        if self.role_address and self.has_own_address and not self.announced:
+        if self.role_address and not self.announced:
             return str(self.role_address)
         account = f"{model.user}@" if platform_of(model).ubuntu else ""
         return f"ssh://{account}{self.host or f'{self.hostname(model)}.local'}"
@@ -78,21 +74,21 @@ def choose_cards(
     cards: list[PlannedCard] = []
     for role, typed, ip in itertools.zip_longest(roles, wishes.names, wishes.ips):
         if role and wishes.spare:
-            cards.append(
-                PlannedCard(_spare_name(role, known, cards), _ip_for(None, ip), role, True)
-            )
-            continue
-        name = _name_for(role, known) if role else typed
-        cards.append(
-            PlannedCard(check_name(next(unused) if name is None else name), _ip_for(role, ip), role)
-        )
+            card = PlannedCard(_spare_name(role, known, cards), _ip_for(None, ip), role, True)
+        else:
+            name = _name_for(role, known) if role else typed
+            name = check_name(next(unused) if name is None else name)
+            card = PlannedCard(name, _ip_for(role, ip), role)
+        cards.append(card)
     _refuse_clashes(cards, known)
     return cards
 
 
 def check_model(card: PlannedCard, model: BoardModel, known: Book) -> None:
     """Refuses a role that is meant for another model than the image's."""
-    if card.role and card.announced not in ("", card.hostname(model)):
+    if not card.role:
+        return
+    if card.announced not in ("", card.hostname(model)):
         raise Refused(
             "name-clash",
             f"The show looks for {card.role.address}, but the {model.name} has to be called "
@@ -100,18 +96,15 @@ def check_model(card: PlannedCard, model: BoardModel, known: Book) -> None:
             f"Change that address to {card.hostname(model)}.local, or to a plain name.",
         )
     sought = card.role_address
-    if sought and card.has_own_address and platform_of(model).ubuntu and sought.user != model.user:
+    if sought and platform_of(model).ubuntu and sought.user != model.user:
         raise Refused(
             "needs-root",
             f"The show logs in at {sought} as {sought.user or 'root'}, but a card for the "
             f"{model.title} lets only {model.user} in.",
             f"Change that address to {sought._replace(user=model.user)}, or to a plain name.",
         )
-    if (
-        card.role
-        and (meant := meant_model(card.role, known))
-        and not suits(card.role, model, known)
-    ):
+    meant = meant_model(card.role, known)
+    if meant and not suits(card.role, model, known):
         fix = "Leave the image out, and each card gets that of its role."
         raise Refused(
             "wrong-model",
@@ -153,11 +146,6 @@ def roles_for(show: ShowFile, model: BoardModel | None, known: Book) -> Sequence
     return [role for role in show.boards if not model or suits(role, model, known)] or show.boards
 
 
-def board_of(role: Role, known: Book) -> SavedBoard | None:
-    """Returns the saved board that a card for this role would replace."""
-    return known.find(_name_for(role, known) or "")
-
-
 def _roles(
     show: ShowFile, names: Sequence[str], count: int, known: Book, model: BoardModel | None
 ) -> Sequence[Role]:
@@ -173,7 +161,7 @@ def _roles(
     fitting = roles_for(show, model, known)
 
     def turn(role: Role) -> tuple[bool, int]:
-        board = board_of(role, known)
+        board = saved_board(role, known)
         return role not in fitting, known.boards.index(board) if board else -1
 
     return sorted(sorted(show.boards, key=turn)[:count], key=show.boards.index)
@@ -185,12 +173,9 @@ def _name_for(role: Role, known: Book) -> str | None:
         return role.address
     with contextlib.suppress(Misuse):
         return check_name(role.name)
-    written = [board for board in known.boards if board.role == role.label]
+    board = saved_board(role, known)
     # Release 0.2.0 stored no role. A fixed address belongs to one board.
-    if not written and _ip_for(role, None):
-        place = str(parse_address(role.address))
-        written = [board for board in known.boards if board.address == place]
-    return written[0].name if written else None
+    return board.name if board and (board.role == role.label or _ip_for(role, None)) else None
 
 
 def _ip_for(role: Role | None, given: str | None) -> str:

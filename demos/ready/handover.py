@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import os
 import shutil
 import zipfile
 import zlib
@@ -20,12 +21,11 @@ from demos.link.address import parse_address
 from demos.link.discovery import lasting_name
 from demos.link.login import Given, given_keys_folder, key_file, password_file
 from demos.link.saved import Book, SavedBoard, book, check_name
-from demos.ready.cards import board_of
 from demos.ready.packing import is_safe, pack, safe_name
 from demos.run.choice import remember_models
 from demos.show import recent
-from demos.show.booth import Booth, check_clips, load_booth
-from demos.show.file import Role
+from demos.show.booth import Booth, check_clips, check_names, load_booth
+from demos.show.file import Role, destination, saved_board
 from demos.show.logbook import Logbook, logbook_path
 
 INDEX, SHOW_FOLDER = "handover.json", "show"
@@ -33,7 +33,7 @@ _KEY_LEFT_OUT = (
     "A key that came with an imported booth is left out. If that was this booth, your colleague "
     "cannot log in until you have run 'dpudeck lockdown --show FILE', which installs your key."
 )
-_LARGEST_INDEX = 1 << 20
+_LARGEST_INDEX = 64 << 20
 
 
 class Handover(Versioned):
@@ -55,7 +55,7 @@ class Handover(Versioned):
 
 def hand_over(show_path: Path, target: Path, *, with_key: bool) -> tuple[Handover, list[Note]]:
     """Also returns what the user should know of it, such as a clip that is not on this computer."""
-    booth = load_booth(show_path)
+    check_names(booth := load_booth(show_path))
     show, packed, name = booth.plan, pack(booth), safe_name(show_path.name)
     notes = [Note(doubt, "warning") for role in show.boards for doubt in check_clips(booth, role)]
     if (log := Logbook(show_path).load()).roles:
@@ -98,19 +98,27 @@ def hand_over(show_path: Path, target: Path, *, with_key: bool) -> tuple[Handove
                 from demos.show.saving import save_show
 
                 contents[name] = save_show(folder / "show", packed.plan, show_path.read_bytes())
-            with zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
-                archive.writestr(INDEX, msgspec.json.format(msgspec.json.encode(index)))
-                for inside, source in contents.items():
-                    if isinstance(source, Path):
-                        archive.write(source, f"{SHOW_FOLDER}/{inside}")
-                    else:
-                        archive.writestr(f"{SHOW_FOLDER}/{inside}", source)
+            _write_zip(draft, index, contents)
             replace_file(draft, target)
     except OSError as error:
         if error.filename and Path(error.filename) in sources:
             raise unreadable(error.filename, error) from error
         raise unwritable(target, error) from error
     return index, notes
+
+
+def _write_zip(path: Path, index: Handover, contents: dict[str, Path | bytes]) -> None:
+    with path.open("wb") as file:
+        with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+            archive.writestr(INDEX, msgspec.json.format(msgspec.json.encode(index)))
+            for inside, source in contents.items():
+                if isinstance(source, Path):
+                    archive.write(source, f"{SHOW_FOLDER}/{inside}")
+                else:
+                    archive.writestr(f"{SHOW_FOLDER}/{inside}", source)
+        # It is often saved on a stick, which is pulled out at once.
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _models_on_boards(booth: Booth) -> dict[str, str]:
@@ -134,19 +142,13 @@ def _board_ids(booths: list[Given]) -> set[str]:
 
 def _board_in(role: Role, known: Book) -> SavedBoard | None:
     """Returns the saved board that the show finds in this role."""
-    address = parse_address(role.address)
-    if address is None or address.kind == "sim":
-        return board_of(role, known)
-    wanted = lasting_name(str(address._replace(user="")))
-    there = [
-        board
-        for board in known.boards
-        if (at := parse_address(board.address)) and str(at._replace(user="")) == wanted
-    ]
-    # Several boards may take turns at one address.
-    if len(there) > 1:
-        there = [board for board in there if board is board_of(role, known)]
-    return there[0] if there else None
+    board, address = saved_board(role, known), parse_address(role.address)
+    # A board of the role's name that is elsewhere may be another booth's, and brings its keys.
+    if board and address and address.kind != "sim":
+        return (
+            board if destination(board.address) == destination(lasting_name(role.address)) else None
+        )
+    return board
 
 
 def _add_secrets(index: Handover, came: list[Given], *, all_saved: bool) -> list[Note]:

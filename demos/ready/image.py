@@ -26,10 +26,10 @@ from demos.agent.tasks.inventory import Files, take
 from demos.board.facts import own_home, signs_of_vitis_ai
 from demos.board.identity import KEY_FILES
 from demos.run.choice import Choice
-from demos.run.inventory import UPLOADS, Inventory, local_file, request
-from demos.run.launch import upload_place
+from demos.run.inventory import UPLOADS, Inventory, request
 
 _HOSTNAME, _OPENSSH, _DROPBEAR = "/etc/hostname", "/etc/ssh/sshd_config", "/etc/dropbear"
+_OPENSSH_KEYS = [path for path in KEY_FILES if path != DROPBEAR_KEY]
 _AVAHI = "/etc/avahi/avahi-daemon.conf"
 _OWN_FILES = (CARD, f"/etc/init.d/{HOOK}*", f"{UNITS}/{HOOK}*")
 _HOOKS = (HOOK, boot.ONCE, wifi.HOOK, first_boot.HOOK, first_boot.ADDRESS_HOOK)
@@ -47,14 +47,13 @@ _APPLIED = f"{CARD}/{first_boot.APPLIED}"
 
 
 class Recognised(NamedTuple):
-    model: BoardModel
+    # One Ubuntu image serves several boards, and any other image one.
+    models: Sequence[BoardModel]
     host_key_files: list[str]
     # Whether the board will answer to HOSTNAME.local.
     announces_name: bool
     # Whether dpudeck has set it up before, as a board or as a ready card.
     is_backup: bool
-    # All that it suits, from `model` on. One Ubuntu image serves several boards.
-    models: Sequence[BoardModel]
 
 
 def recognise(image: ImageContents) -> Recognised:
@@ -87,9 +86,9 @@ def recognise(image: ImageContents) -> Recognised:
     dropbear = _DROPBEAR in found or platform_of(model).ssh_server == "dropbear"
     keys = [DROPBEAR_KEY] if dropbear else []
     if _OPENSSH in found or not dropbear:
-        keys += [path for path in KEY_FILES if path != DROPBEAR_KEY]
+        keys += _OPENSSH_KEYS
     is_backup = bool(found.keys() - {*stock, *texts, *KEY_FILES})
-    return Recognised(model, keys, _AVAHI in found, is_backup, [model])
+    return Recognised([model], keys, _AVAHI in found, is_backup)
 
 
 def _recognise_ubuntu(
@@ -110,11 +109,10 @@ def _recognise_ubuntu(
     if reason:
         raise cannot_be_ready(image.name, reason)
     models = [model for model in models if model == stored] or models
-    keys = [path for path in KEY_FILES if path != DROPBEAR_KEY]
     # Any board that has booted counts, since its owner's keys and password are in it.
-    used = (*_OWN_FILES, _INSTANCES, *keys)
+    used = (*_OWN_FILES, _INSTANCES, *_OPENSSH_KEYS)
     is_backup = any(fnmatch.filter(found, pattern) for pattern in used)
-    return Recognised(models[0], keys, _AVAHI in found, is_backup, models)
+    return Recognised(models, _OPENSSH_KEYS, _AVAHI in found, is_backup)
 
 
 def _stored_model(found: Mapping[str, Found]) -> BoardModel | None:
@@ -175,20 +173,9 @@ class _ListedFiles(Files):
         return self._files[path].data.decode(errors="replace") if path in self._files else None
 
 
-def uploads_used(choices: Iterable[Choice], paths: Iterable[str]) -> list[str]:
-    """Returns those of `paths` that are clips sent to the earlier board, which the choices name."""
-    uploads = [path for path in paths if path.startswith(f"{UPLOADS}/")]
-    sources = [choice.source for choice in choices if choice.source and not choice.camera]
-    endings = tuple(
-        (upload_place(file)[0] if (file := local_file(text)) else f"/{text.lstrip('~/')}").lower()
-        for text in (sources if uploads else ())
-    )
-    return [path for path in uploads if path.lower().endswith(endings)]
-
-
 class EarlierBoard:
     def __init__(self, image: ImageContents, recognised: Recognised) -> None:
-        self._name, self._model = image.name, recognised.model
+        self._name, self._model = image.name, recognised.models[0]
         platform = platform_of(self._model)
         self._is_ubuntu, home = bool(platform.ubuntu), own_home(platform)
         self._kept = f"{home}/{lockdown.KEPT}"

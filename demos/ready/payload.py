@@ -22,19 +22,15 @@ class Payload:
         self.places: dict[str, str] = {}
         # For each folder of the user's own files, what the task `own_files` is told.
         self.own: dict[str, object] = {}
+        # For each archive of samples, what the task `unpack` is told.
+        self.unpack: list[dict[str, str]] = []
+        # The names of the demos and files that had no room.
+        self.later: list[str] = []
 
-    @property
-    def large(self) -> list[str]:
-        """Those that the first boot deletes once it has put them in their places."""
-        on_fat = [name for name, content in self.files.items() if isinstance(content, Path)]
-        return on_fat + [file.path for file in self.in_root]
+    def add(self, name: str, content: bytes | Path, place: str) -> None:
+        self.files[name], self.places[name] = content, place
 
-    def add(self, name: str, content: bytes | Path, place: str = "") -> None:
-        self.files[name] = content
-        if place:
-            self.places[name] = place
-
-    def add_if_room(self, name: str, file: Path, place: str, unpacked: int = 0) -> bool:
+    def add_if_room(self, file: Path, place: str, unpacked: int = 0) -> bool:
         """Adds the file if it fits, and returns whether.
 
         For a while the root filesystem holds both a parcel and its `unpacked` bytes.
@@ -44,6 +40,8 @@ class Payload:
         length = file.stat().st_size
         if length + unpacked > self._root_room:
             return False
+        # Numbered, since the board may mount FAT with a character set that lacks the name.
+        name = f"file-{len(self.places)}"
         # The settings list every file of the user's, which may be thousands.
         reserve = _RESERVE + repr(self.own).encode() * 2
         if self._image.fits({**self.files, name: file, "": reserve}):

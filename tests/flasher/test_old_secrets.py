@@ -113,10 +113,13 @@ def test_a_file_is_found_by_its_name_though_only_the_journal_has_it(synced, card
     assert not left_on(card, [KEY])
 
 
-def test_a_key_is_found_when_all_the_files_around_it_were_deleted_too(card, boot, tiny):
+@pytest.mark.parametrize(
+    "text", [b"ctrl_interface=\n%s", b"daemon:*:19000:0:99999:7:::\nubuntu:%s:1::::::\n"]
+)
+def test_a_key_is_found_when_all_the_files_around_it_were_deleted_too(text, card, boot, tiny):
     with boot as root:
         for name in range(60):
-            files.write(root / f"note {name}", b"ctrl_interface=\n" + KEY if name == 59 else "note")
+            files.write(root / f"note {name}", text % KEY if name == 59 else "note")
         for note in root.glob("note *"):
             note.unlink()
         tool("sync", "--file-system", root)

@@ -145,7 +145,8 @@ class ReadyCardsScreen(DeckScreen):
         self, policy: Policy, devices: tuple[Drive, ...] = (), files: tuple[Path, ...] = ()
     ) -> FlashRequest:
         if not ((source := self._image.value).strip() or path_in(self, "show")):
-            raise Misuse("usage", "There is no image.", "Type a board, such as u96v2, or a file.")
+            fix = "Type a board, such as u96v2, or a file. Or name a show whose roles have models."
+            raise Misuse("usage", "There is no image.", fix)
         return FlashRequest(
             source=source if source.strip() else None,
             member=self._writer.members.get(source, ""),

@@ -47,7 +47,7 @@ class FirstBoot:
         self.machine = Machine(prefix)
         self.own = Path(self.machine.card)
         self.settings = _load(folder / SETTINGS)
-        home, self._account = self.settings["home"], self.settings["account"]
+        home, self._account = self.settings["home"], self.settings.get("account")
         self._lockdown = (
             UbuntuLockdown(prefix, home, self._account) if self._account else Lockdown(prefix, home)
         )
@@ -93,7 +93,7 @@ class FirstBoot:
             self._step("Own demos", self._unpack_own)
         if self.settings["unpack"]:
             self._step("Sample clips", self._unpack_samples)
-        if self.settings["resume"]:
+        if self.settings.get("resume"):
             self._step("Playlist", self._resume_at_boot)
 
     def _step(self, name: str, work: Callable[..., str], *arguments: object) -> bool:

@@ -175,6 +175,23 @@ def test_the_boards_of_our_other_shows_stay_behind_and_a_spare_goes_along(tmp_pa
     assert "customer" in notes[0].text
 
 
+def test_another_booths_key_stays_though_its_board_has_a_roles_name(tmp_path, monkeypatch):
+    theirs, their_key, _ = booth_at(tmp_path, "left")
+    hand_over(theirs, tmp_path / "theirs.zip", with_key=True)
+    other_laptop(monkeypatch, tmp_path)
+    take_over(tmp_path / "theirs.zip", tmp_path / "taken")
+    theirs.write_text('[[boards]]\nname = "Left"\naddress = "192.0.2.7"\ndemos = ["facedetect"]')
+    index, _ = hand_over(theirs, tmp_path / "ours.zip", with_key=True)
+    assert their_key not in index.private_keys and not index.boards
+
+
+def test_a_booth_of_very_many_files_can_be_read_again(tmp_path):
+    names = [f"pictures/{'a long name ' * 4}{number}.jpg" for number in range(20_000)]
+    with zipfile.ZipFile(tmp_path / "many.zip", "w") as archive:
+        archive.writestr("handover.json", json.dumps({"show": "booth.toml", "clips": names}))
+    assert read_handover(tmp_path / "many.zip").clips == names
+
+
 def test_a_clip_that_is_not_here_is_never_left_out_in_silence(tmp_path):
     show = write_show(tmp_path, "clips/road.avi")
     with book().edit() as known:

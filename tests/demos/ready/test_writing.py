@@ -92,9 +92,10 @@ def test_two_cards_of_one_run_are_each_their_own(u96_image, show, insert_card, t
         ("left", "192.0.2.7/24"),
         ("right", ""),
     ]
-    assert (folders[0] / "clip-1.avi").read_bytes() == (tmp_path / "small.avi").read_bytes()
+    (clip,) = folders[0].glob("file-*")
+    assert clip.read_bytes() == (tmp_path / "small.avi").read_bytes()
     playlist = read_json(folders[0] / "playlist.json")
-    assert playlist["entries"][0]["clip"] == settings[0]["files"]["clip-1.avi"]
+    assert playlist["entries"][0]["clip"] == settings[0]["files"][clip.name]
     everything = b"".join(file.read_bytes() for file in folders[0].iterdir()) + done.out.encode()
     assert not any(secret.encode() in everything for secret in SECRETS.values())
 
@@ -199,8 +200,20 @@ def test_a_name_that_another_run_took_meanwhile_is_left_to_it(u96_image, tmp_pat
     request = FlashRequest(str(u96_image), files=(tmp_path / "a.img",), lockdown="on")
     (label,) = call(flash, request, other_run).labels
     saved = {board.name: board.id for board in book().load().boards}
-    assert saved == {"board-1": "theirs", f"board-1 {label.id}": label.id}
+    assert saved == {"board-1": "theirs", label.name: label.id}
+    assert label.name == f"board-1 {label.id}"
     assert any("meanwhile" in note for note in notes)
+
+
+def test_what_a_killed_run_prepared_goes_at_the_next(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    batch = ReadyBatch(Wishes(), 1, "u96v2")
+    with batch.filling([0], print, CancelFlag()):
+        (folder,) = tmp_path.glob("*dpudeck-*")
+    # No system has a process of this number.
+    (left := tmp_path / folder.name.replace(f"-{os.getpid()}-", "-999999999-")).mkdir()
+    with batch.filling([0], print, CancelFlag()):
+        assert not left.exists()
 
 
 def test_only_the_clips_of_the_roles_being_written_have_to_be_videos(show, tmp_path):
@@ -261,7 +274,11 @@ def test_an_amd_card_gets_the_sample_clips_and_a_systemd_hook(show, tmp_path):
     assert (label.hostname, label.plays) == ("a-zcu104", ["adas_detection", "resnet50"])
     assert not [n for n in notes if isinstance(n, Note) and "left out" in n.text]
     folder = opened_card(target, tmp_path / "card")
-    (parcel,) = folder.glob("vitis_ai_runtime*.tar")
+    (parcel,) = [
+        folder / name
+        for name, place in read_json(folder / "settings.json")["files"].items()
+        if "vitis_ai_runtime" in place
+    ]
     with tarfile.open(parcel) as packed:
         (clip,) = (name for name in packed.getnames() if "adas_detection/video" in name)
     assert read_json(folder / "playlist.json")["entries"][0]["clip"].endswith(clip.lstrip("."))
