@@ -11,7 +11,7 @@ from assets.catalog.boards import BoardModel, platform_of
 from demos.sim.card import SHELL, SimulatedCard
 from demos.sim.console import BoardConsole
 from demos.sim.host import Processes
-from demos.sim.system.linux import console_device
+from demos.sim.system.linux import console_device, is_kria
 from demos.sim.system.tree import Tree
 from demos.sim.system.ubuntu import EXPIRED, RELEASE, must_change_at_login
 from demos.sim.terminal import BoardTty
@@ -73,7 +73,7 @@ NO_ROOT = "VFS: Unable to mount root fs on unknown-block(179,2)"
 
 def boot_text(template: str, model: BoardModel, **versions: str) -> str:
     # A Kria's loaders are in its flash, not on the card.
-    mode = "QSPI" if model.dpu_app or platform_of(model).ubuntu else "SD"
+    mode = "QSPI" if is_kria(model) else "SD"
     kria = "Model: ZynqMP SMK-K26 Rev1/B/A\n" if mode == "QSPI" else ""
     versions = VERSIONS.get(model.release, VERSIONS["2.0"]) | versions
     return template.format(mode=mode, kria=kria, **versions)

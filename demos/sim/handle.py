@@ -197,19 +197,17 @@ async def simulated_board(
             start_new_session=True,
             limit=1 << 24,
         )
-        board, folder = SimulatedBoard(chosen, process, log), None
+        board = SimulatedBoard(chosen, process, log)
         try:
             await board._start(order)
-            folder = board.root.parent
             if wait:
                 await board._ask("settled", True)
             yield board
         finally:
             board._input.close()
-            if await process.wait() and folder:
-                from demos.sim.host import clear_up_after
-
-                clear_up_after(folder)
+            await process.wait()
+            # After a kill, its output stays open until its folder has been cleared up.
+            await asyncio.wait([board._reader])
 
 
 def model_and_card(name: str) -> tuple[BoardModel, Path | None]:

@@ -12,30 +12,47 @@ import sys
 import sysconfig
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from assets.system import WINDOWS
+
 BASH = shutil.which("bash") or "bash"
 NOBODY = 65534
 # Keyword arguments for Popen.
 ACCOUNT: dict[str, Any] = (
-    {} if os.geteuid() else {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+    {} if WINDOWS or os.geteuid() else {"user": NOBODY, "group": NOBODY, "extra_groups": []}
 )
 NOT_COPIED = ("site-packages", "dist-packages", "test", "idlelib", "config-*", "__pycache__")
+# Its input ends when its parent does. Its command line names neither dpudeck nor Python, so that
+# whoever kills those by name spares it.
+SWEEPER = (
+    'read _; [ -d "$FOLDER" ] && exec "$PYTHON" -P -c '
+    '"import sys, demos.sim.host; demos.sim.host.sweep(sys.argv[1])" "$FOLDER"'
+)
 
 
-def make_folder() -> Path:
-    """Root's own temporary folder may be closed to the board's account."""
+@contextlib.contextmanager
+def scratch_folder(prefix: str) -> Iterator[Path]:
+    """Yields a temporary folder. It goes even if we are killed, and a board's programs with it."""
     base = Path(tempfile.gettempdir()).resolve()
+    # Root's own temporary folder may be closed to the board's account.
     if ACCOUNT and not all(path.stat().st_mode & 0o001 for path in (base, *base.parents)):
         base = Path("/tmp")
-    folder = Path(tempfile.mkdtemp(prefix="dpudeck-sim-", dir=base))
+    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=base))
     if ACCOUNT:
         folder.chmod(0o711)
-    return folder
+    env = {**os.environ, "FOLDER": str(folder), "PYTHON": sys.executable}
+    with subprocess.Popen(
+        SWEEPER, shell=True, stdin=subprocess.PIPE, env=env, start_new_session=True
+    ):
+        try:
+            yield folder
+        finally:
+            remove_tree(folder)
 
 
 def remove_tree(folder: Path) -> None:
@@ -146,7 +163,8 @@ class Processes:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder = str(folder)
+        self._sweepers = psutil.Process().children()
         self._started: dict[int, tuple[subprocess.Popen[bytes], asyncio.Future[int]]] = {}
         # On Linux an orphan then comes to us. Elsewhere its environment gives it away.
         self._adopts = sys.platform == "linux" and not ctypes.CDLL(None).prctl(
@@ -162,7 +180,7 @@ class Processes:
         child = subprocess.Popen(
             command,
             executable=BASH,
-            env={**environment, MARK: str(self._folder)},
+            env={**environment, MARK: self._folder},
             cwd=home if os.path.isdir(home) else "/",
             start_new_session=True,
             **ACCOUNT,
@@ -175,7 +193,8 @@ class Processes:
     def alive(self) -> list[psutil.Process]:
         if not self._adopts:
             return _marked(self._folder)
-        return [child for child in psutil.Process().children(recursive=True) if _lives(child)]
+        children = psutil.Process().children(recursive=True)
+        return [child for child in children if child not in self._sweepers and _lives(child)]
 
     def commands(self) -> list[tuple[int, str]]:
         found = []
@@ -207,15 +226,15 @@ class Processes:
                         ended.set_result(child.returncode)
 
 
-def clear_up_after(folder: Path) -> None:
-    """Ends the processes of a board whose own process was killed, and removes its folder."""
+def sweep(folder: str) -> None:
+    """Ends the programs of a board whose own process was killed, and removes its folder."""
     _kill(lambda: _marked(folder))
-    remove_tree(folder)
+    remove_tree(Path(folder))
 
 
-def _marked(folder: Path) -> list[psutil.Process]:
+def _marked(folder: str) -> list[psutil.Process]:
     everyone = psutil.process_iter(["environ"])
-    return [one for one in everyone if (one.info["environ"] or {}).get(MARK) == str(folder)]
+    return [one for one in everyone if (one.info["environ"] or {}).get(MARK) == folder]
 
 
 def _lives(process: psutil.Process) -> bool:

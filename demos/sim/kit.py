@@ -5,10 +5,8 @@ import contextlib
 import hashlib
 import os
 import re
-import subprocess
-import tempfile
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from socketserver import TCPServer, ThreadingMixIn
@@ -17,6 +15,7 @@ from msgspec.structs import replace
 
 from assets.catalog.boards import BoardModel, PublishedImage, board_model, platform_of
 from demos.sim.handle import SimulatedBoard, check_host, simulated_board
+from demos.sim.host import scratch_folder
 from demos.sim.image import image_name, make_xz, make_zip
 
 CARD_SIZE = 64 << 20
@@ -69,10 +68,7 @@ class Kit:
         self._server, self._running = server, running
 
     def model(self, name: str) -> BoardModel:
-        """Returns the model, with its image on this kit's server.
-
-        The first call takes about 0.2 s.
-        """
+        """Returns the model, with its image on this kit's server. It takes about 0.2 s at first."""
         model = board_model(name)
         # Canonical's image is an xz, with no published checksum.
         ubuntu = platform_of(model).ubuntu
@@ -101,28 +97,13 @@ class Kit:
         return self.board
 
 
-@contextlib.contextmanager
-def _blank_card() -> Iterator[Path]:
-    folder = tempfile.mkdtemp(prefix="dpudeck-card-")
-    # Its input ends when this process does, even by a kill.
-    sweeper = ["sh", "-c", 'read _; rm -r "$0"', folder]
-    with subprocess.Popen(
-        sweeper,
-        stdin=subprocess.PIPE,
-        start_new_session=True,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    ):
-        card = Path(folder, "card")
-        card.touch()
-        os.truncate(card, CARD_SIZE)
-        yield card
-
-
 @contextlib.asynccontextmanager
 async def simulated_kit() -> AsyncIterator[Kit]:
     check_host()
-    with _blank_card() as card, _Server() as server:
+    with scratch_folder("dpudeck-card-") as folder, _Server() as server:
+        card = folder / "card"
+        card.touch(0o600)
+        os.truncate(card, CARD_SIZE)
         threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
         try:
             async with contextlib.AsyncExitStack() as running:

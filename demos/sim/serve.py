@@ -16,7 +16,7 @@ import msgspec
 from demos.sim.console import KERNEL_CHATTER
 from demos.sim.faults import CONDITIONS, EVENTS, LEFTOVERS, MACHINE_FAULTS
 from demos.sim.handle import BoardReply, ControlRequest, Counters, StartOrder
-from demos.sim.host import make_folder, remove_tree
+from demos.sim.host import scratch_folder
 from demos.sim.machine import SimulatedMachine
 
 FIRST_STRIKE, UNPLUGGED_FOR, POWER_OUT_FOR = 3, 2, 1
@@ -180,7 +180,7 @@ async def _answer(controls: Controls, request: ControlRequest) -> None:
         _send(BoardReply(request.number, error=f"{type(error).__name__}: {error}"))
 
 
-async def _serve() -> None:
+async def _serve(folder: Path) -> None:
     loop, lines = asyncio.get_running_loop(), asyncio.StreamReader()
     pipe, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(lines), sys.stdin)
     # Handled, not ignored: the board's programs would inherit an ignored signal.
@@ -190,8 +190,6 @@ async def _serve() -> None:
         return
     order = msgspec.json.decode(first, type=StartOrder)
     with contextlib.ExitStack() as stack:
-        folder = make_folder()
-        stack.callback(remove_tree, folder)
         machine = SimulatedMachine(folder, order)
         stack.callback(machine.console.port.unplug)
         stack.callback(machine.sshd.reset_silent)
@@ -213,4 +211,6 @@ if __name__ == "__main__":
     os.umask(0o022)
     os.chdir("/")
     gc.freeze()
-    asyncio.run(_serve())
+    # Around the loop, whose threads write into the folder until it has closed.
+    with scratch_folder("dpudeck-sim-") as scratch:
+        asyncio.run(_serve(scratch))

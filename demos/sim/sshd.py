@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import hashlib
 import os
 import signal
@@ -75,25 +74,20 @@ def _from_dropbear(data: bytes) -> asyncssh.SSHKey:
     packet = asyncssh.packet.SSHPacket(data)
     packet.get_string()
     e, _, _, p, q = (packet.get_mpint() for _ in range(5))
-    return _checked_key(e, p, q)
+    return _rsa_key(e, p, q)
 
 
-@functools.cache
-def _checked_key(e: int, p: int, q: int) -> asyncssh.SSHKey:
-    """Testing the primes takes most of a login's time, and the key is read for each."""
-    return _imported(_rsa_key(e, p, q))
-
-
-def _rsa_key(e: int, p: int, q: int) -> rsa.RSAPrivateKey:
+def _rsa_key(e: int, p: int, q: int) -> asyncssh.SSHKey:
     d, public = pow(e, -1, (p - 1) * (q - 1)), rsa.RSAPublicNumbers(e, p * q)
     numbers = rsa.RSAPrivateNumbers(p, q, d, d % (p - 1), d % (q - 1), pow(q, -1, p), public)
-    return numbers.private_key()
+    # Testing the primes would take most of a login's time.
+    return _imported(numbers.private_key(unsafe_skip_rsa_key_validation=True))
 
 
 def _cloned_key(kind: str) -> asyncssh.SSHKey:
     seed = hashlib.sha256(b"a card that was booted before it was copied").digest()
     if kind == "rsa":
-        return _imported(_rsa_key(65537, *CLONED_PRIMES))
+        return _rsa_key(65537, *CLONED_PRIMES)
     if kind == "ed25519":
         return _imported(ed25519.Ed25519PrivateKey.from_private_bytes(seed))
     return _imported(ec.derive_private_key(int.from_bytes(seed[:31]), ec.SECP256R1()))
@@ -334,9 +328,8 @@ class Sshd:
         if self._keys.made_at_connection:
             self._keys.make(cloned=False, renew=False)
         keys = self._held_keys or self._keys.read()
-        openssh = (
-            "OpenSSH_8.9p1 Ubuntu-3" if self._card.model.release == "ubuntu" else "OpenSSH_8.3"
-        )
+        ubuntu = platform_of(self._card.model).ubuntu
+        openssh = "OpenSSH_8.9p1 Ubuntu-3" if ubuntu else "OpenSSH_8.3"
         try:
             if not keys:
                 raise ConnectionError

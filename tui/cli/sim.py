@@ -39,9 +39,8 @@ async def sim(
 ) -> None:
     """Serve a simulated board until stopped.
 
-    MODEL is u96v2 (the default), uz7ev, uz3eg, kr260, kv260@ubuntu, kv260, zcu102 or zcu104; the
-    last three may end in @2.0 or @2.5. Or it is the .img file of a ready card to boot. The board
-    answers on a serial port and over SSH. Ctrl+C ends it, with all its processes and files.
+    MODEL is one that 'dpudeck images' lists (u96v2 by default), or the .img file of a ready card.
+    The board answers on a serial port and over SSH. Ctrl+C ends it, with its processes and files.
     """
     if list_faults:
         effects = all_faults()

@@ -8,29 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from assets.catalog.boards import BoardModel
-from demos.sim.system.faults import FAULTS, apply_fault, clear_fault
-from demos.sim.system.kernel import start_kernel
+from demos.sim.system.faults import FAULTS, apply_fault
+from demos.sim.system.kernel import show_devices, start_kernel
 from demos.sim.system.linux import OFF_PATH, install_linux
 from demos.sim.system.programs import fpga, shadow
-from demos.sim.system.programs.board import RAM
+from demos.sim.system.programs.board import FLAGS, RAM
 from demos.sim.system.tree import HOST_PATH, Tree
 from demos.sim.system.vitis import SITE_PACKAGES, install_vitis
-
-# For a host that lacks them, as macOS does. Its own are quicker.
-GNU_TOOLS = {
-    "md5sum": ("coreutils.checksum", "md5"),
-    "sha256sum": ("coreutils.checksum", "sha256"),
-    "timeout": ("coreutils.timeout",),
-}
 
 
 def build(root: Path, model: BoardModel, faults: Iterable[str] = ()) -> None:
     """Makes the card's files. Faults that are not in FAULTS are the machine's own."""
     install_vitis(Tree(root), model)
     install_linux(Tree(root), model)
-    for name, stand_in in GNU_TOOLS.items():
-        if not shutil.which(name, path=HOST_PATH):
-            Tree(root).program(f"/usr/bin/{name}", *stand_in)
+    for algorithm in ("md5", "sha256"):
+        # macOS lacks them. A host's own are quicker.
+        if not shutil.which(f"{algorithm}sum", path=HOST_PATH):
+            Tree(root).program(f"/usr/bin/{algorithm}sum", "coreutils.checksum", algorithm)
     for fault in faults:
         if fault in FAULTS:
             apply_fault(Tree(root), fault)
@@ -56,7 +50,8 @@ def environment(root: Path, *, sbin: bool = True) -> dict[str, str]:
 
 def mend(root: Path, fault: str) -> None:
     """Clears a fault. Files that the fault removed or changed stay as they are."""
-    clear_fault(Tree(root), fault)
+    Tree(root).remove(f"{FLAGS}/{fault}")
+    show_devices(Tree(root))
 
 
 def tune(root: Path, **settings: float | None) -> None:

@@ -5,7 +5,6 @@ Most are a flag file that the stand-ins look for. The others change the card.
 
 from collections.abc import Callable
 
-from demos.sim.system import installer
 from demos.sim.system.kernel import show_devices
 from demos.sim.system.programs.board import FAT, FLAGS, MODELS, RAM, X_SOCKET
 from demos.sim.system.tree import Tree
@@ -76,7 +75,11 @@ FAULTS = {
     "load-fails-once": "Ubuntu: the next load of the FPGA fails.",
     "load-fails": "Ubuntu: every load of the FPGA fails.",
     "no-cma": "Ubuntu: CmaTotal is 0, so the FPGA cannot be loaded.",
-    **installer.FAULTS,
+    "no-internet": "Ubuntu: the board reaches no host beyond the laptop.",
+    "apt-locked": "Ubuntu: from the next boot, its own update holds apt's lock until stopped.",
+    "wrong-clock": "Ubuntu: the date is ten months behind at each boot, so apt refuses its lists.",
+    "install-fails": "Ubuntu: Kria-PYNQ's installer fails, after PYNQ and before the DPU.",
+    "install-stalls": "Ubuntu: Kria-PYNQ's installer waits half way, until this is cleared.",
     "real-time": "Waits are as long as on hardware.",
     "quick": "Clips last two seconds, and benchmarks a tenth of their time.",
 }
@@ -148,9 +151,4 @@ def apply_fault(tree: Tree, name: str) -> None:
         CHANGES[name](tree)
     for change in VARIANTS.get(name, ()) if tree.settings["ubuntu"] else ():
         change(tree)
-    show_devices(tree)
-
-
-def clear_fault(tree: Tree, name: str) -> None:
-    tree.remove(f"{FLAGS}/{name}")
     show_devices(tree)

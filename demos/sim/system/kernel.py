@@ -114,15 +114,17 @@ def _show_sensors(tree: Tree) -> None:
         tree.write(f"{SENSORS}/{channel}_raw", board.raw_temperature(celsius))
         tree.replace(f"{SENSORS}/{channel}_offset", f"{board.OFFSET}\n")
         tree.replace(f"{SENSORS}/{channel}_scale", f"{board.SCALE}\n")
-    rail = tree.settings["rail"]
-    if rail and "/" not in rail:
-        path = board.power_file(rail)
-        tree.write(path, f"{round(board.IDLE_WATTS * 1e6)}\n")
-        tree.write(f"{os.path.dirname(path)}/name", f"{rail}\n")
-    elif rail:
-        tree.write(f"/sys/bus/i2c/devices/{rail.partition('/')[0]}/name", "irps5401\n")
-        for output in range(1, 5):
-            path = board.power_file(f"{rail[:-1]}{output}")
-            watts = board.IDLE_WATTS if rail.endswith(str(output)) else 0.1
-            tree.write(path, f"{round(watts * 1e6)}\n")
-            tree.write(path.replace("_input", "_label"), f"pout{output}\n")
+    if not (rail := tree.settings["core_rail"]):
+        return
+    chip, _, label = rail.partition("/")
+    reading = board.power_file(rail)
+    folder = os.path.dirname(reading)
+    tree.write(reading, f"{round(board.IDLE_WATTS * 1e6)}\n")
+    if label:
+        tree.write(f"/sys/bus/i2c/devices/{chip}/name", "irps5401\n")
+        tree.write(reading.replace("_input", "_label"), f"{label}\n")
+        # Another output of the same chip, which only its label tells apart.
+        tree.write(f"{folder}/power5_input", "100000\n")
+        tree.write(f"{folder}/power5_label", "pout0\n")
+    else:
+        tree.write(f"{folder}/name", f"{chip}\n")

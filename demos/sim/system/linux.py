@@ -4,7 +4,7 @@ import os
 
 from assets.catalog.boards import BoardModel, platform_of
 from assets.catalog.platforms import Platform
-from demos.sim.system.programs import shadow
+from demos.sim.system.programs import fpga, shadow
 from demos.sim.system.tree import Tree
 from demos.sim.system.ubuntu import install_ubuntu
 
@@ -44,12 +44,16 @@ def install_linux(tree: Tree, model: BoardModel) -> None:
     if platform.ssh_server == "dropbear":
         tree.folder("/etc/dropbear")
         tree.service("dropbear", 10)
-    tree.set(init=platform.init, device_tree=model.device_tree, console=console_device(model))
-    tree.set(sd_device=model.sd_device, cid=f"035344{os.urandom(13).hex()}")
-    second = "p2" if model.sd_device[-1].isdigit() else "2"
-    tree.set(wifi=model.wifi, root_device=f"/dev/{model.sd_device}{second}")
+    second = "p2" if model.sd_device.startswith("mmc") else "2"
+    tree.set(root_device=f"/dev/{model.sd_device}{second}", cid=f"035344{os.urandom(13).hex()}")
+    tree.set(console=console_device(model))
+    if is_kria(model):
+        tree.program("/usr/bin/xmutil", "fpga.xmutil", model.name[:2], bool(platform.ubuntu))
+        tree.write(f"{fpga.APPS}/{fpga.STARTER_KIT}/{fpga.STARTER_KIT}.bit.bin", fpga.STARTER_KIT)
     if platform.init == "systemd":
-        _install_systemd(tree)
+        tree.program("/usr/bin/systemctl", "systemd.systemctl")
+        tree.program("/usr/bin/systemd-run", "systemd.run")
+        tree.program("/lib/systemd/systemd", "systemd.boot")
     if platform.ubuntu:
         install_ubuntu(tree, model)
         return
@@ -64,7 +68,6 @@ def install_linux(tree: Tree, model: BoardModel) -> None:
     if model.dpu_app:
         tree.service("dfx-mgr", 20)
         _install_server(tree, DASHBOARDS.get(platform.release, DASHBOARDS["3.0"]), platform)
-        tree.program("/usr/bin/xmutil", "admin.xmutil")
     if model.wifi:
         _install_wifi(tree)
     elif not platform.optimizes_at_boot:
@@ -73,14 +76,12 @@ def install_linux(tree: Tree, model: BoardModel) -> None:
         tree.program("/home/root/pmic-prog/pmic_prog", "admin.pmic_prog")
 
 
+def is_kria(model: BoardModel) -> bool:
+    return bool(model.dpu_app or platform_of(model).ubuntu)
+
+
 def console_device(model: BoardModel) -> str:
-    return "ttyPS1" if model.dpu_app or platform_of(model).ubuntu else "ttyPS0"
-
-
-def _install_systemd(tree: Tree) -> None:
-    tree.program("/usr/bin/systemctl", "systemd.systemctl")
-    tree.program("/usr/bin/systemd-run", "systemd.run")
-    tree.program("/lib/systemd/systemd", "systemd.boot")
+    return "ttyPS1" if is_kria(model) else "ttyPS0"
 
 
 def _install_server(tree: Tree, name: str, platform: Platform) -> None:

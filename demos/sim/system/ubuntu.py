@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 
 from assets.catalog.boards import BoardModel
-from demos.sim.system.installer import add_installer, add_pip
+from demos.sim.host import ACCOUNT
 from demos.sim.system.programs import fpga, shadow
-from demos.sim.system.programs.board import VENV, VENV_PACKAGES
+from demos.sim.system.programs.board import PYNQ_KIT, VENV, VENV_PACKAGES
 from demos.sim.system.programs.shadow import OWNER
 from demos.sim.system.tree import HOST_PATH, Tree
 from demos.sim.system.vitis import MODULES
@@ -16,8 +16,6 @@ from demos.sim.system.xmodel import Quantized, build_network
 
 RELEASE = "Ubuntu 22.04.4 LTS"
 EXPIRED = "/usr/libexec/expired"
-# A root of its own, with all that Kria-PYNQ's installer adds. Copying it over / installs that.
-PYNQ_KIT = "/var/lib/standins/pynq"
 NOTEBOOKS = "/root/jupyter_notebooks/pynq-dpu"
 # pynq_dpu adds this to the path, even in the 3.5 kit, whose runtime is elsewhere.
 RUNTIME = "/usr/lib/python3/site-packages"
@@ -41,12 +39,6 @@ NETWORKS: dict[str, tuple[int, *tuple[Quantized, ...]]] = {
     ),
 }
 PICTURES = ("bellpeppe-994958", "greyfox-672194", "irishterrier-696543", "jinrikisha-911722")
-HWH = f"""<EDKSYSTEM><MODULES>
-<MODULE INSTANCE="DPUCZDX8G_1" MODTYPE="DPUCZDX8G" VLNV="xilinx.com:RTLKernel:DPUCZDX8G:1.0"/>
-<MODULE INSTANCE="ps_e" MODTYPE="zynq_ultra_ps_e"><MEMORYMAP>
-<MEMRANGE BASEVALUE="{fpga.CORE:#x}" INSTANCE="DPUCZDX8G_1" MEMTYPE="REGISTER"/>
-</MEMORYMAP></MODULE></MODULES></EDKSYSTEM>
-"""
 NEEDS_LIBRARY_PATH = """if "/usr/lib:" not in os.environ.get("LD_LIBRARY_PATH", "") + ":":
     raise ImportError("libvart-runner.so.3: cannot open shared object file")
 """
@@ -56,8 +48,6 @@ def install_ubuntu(tree: Tree, model: BoardModel) -> None:
     tree.write("/etc/os-release", f'PRETTY_NAME="{RELEASE}"\nVERSION_ID="22.04"\nID=ubuntu\n')
     tree.write("/etc/lsb-release", "DISTRIB_ID=Ubuntu\nDISTRIB_RELEASE=22.04\n")
     tree.write("/.disk/info", "iot-limerick-kria-classic-desktop-2204-20240304-165\n")
-    from demos.sim.host import ACCOUNT  # Late, since Windows cannot load it.
-
     uid, gid = ACCOUNT.get("user", os.getuid()), ACCOUNT.get("group", os.getgid())
     owner = f"{OWNER}:x:{uid}:{gid}:Ubuntu:/home/{OWNER}:/bin/bash"
     tree.write("/etc/passwd", f"root:x:0:0:root:/root:/bin/bash\n{owner}\n")
@@ -71,12 +61,14 @@ def install_ubuntu(tree: Tree, model: BoardModel) -> None:
         tree.script(f"/usr/bin/{name}", "id")
     tree.program("/usr/bin/sudo", "accounts.sudo", HOST_PATH)
     tree.program(EXPIRED, "accounts.expired")
-    tree.program("/usr/bin/xmutil", "fpga.xmutil", model.name[:2])
-    tree.write(f"{fpga.APPS}/{fpga.STARTER_KIT}/{fpga.STARTER_KIT}.bit.bin", fpga.STARTER_KIT)
     for name in ("ssh", "gdm", "dfx-mgr"):
         tree.service(name, None)
-    add_installer(tree)
-    tree.set(name=model.name)
+    for name in ("apt-get", "date", "dpkg", "git", "wget"):
+        tree.program(f"/usr/bin/{name}", f"installer.{name.replace('-', '_')}")
+    tree.write("/usr/bin/cloud-init", "#!/bin/sh\necho status: done\n").chmod(0o755)
+    tree.program("/usr/libexec/install-pynq", "installer.install")
+    tree.program("/etc/init.d/unattended-upgrades", "installer.updates")
+    tree.enable("unattended-upgrades.service", "multi-user", "[Service]\n")
     _make_python(tree, "/usr", DIST_PACKAGES, _python_folder(tree))
     _renew_pynq(tree, installed=True)
 
@@ -106,7 +98,6 @@ def _stage_pynq(tree: Tree) -> None:
         with (kit / "/etc/profile.d/pynq_venv.sh").open("a") as profile:
             profile.write("export LD_LIBRARY_PATH=/usr/lib\n")
     kit.server("jupyter")
-    add_pip(kit)
     kit.link(f"{VENV}/bin/python3", "/usr/bin/python3")
     _make_python(kit, VENV, VENV_PACKAGES, _python_folder(tree))
     for module in ("vart", "xir"):
@@ -116,6 +107,7 @@ def _stage_pynq(tree: Tree) -> None:
         "cv2": MODULES["cv2"],
         "numpy": f"{MODULES['numpy']}\n{imports} numpy_version\n"
         "sys.modules['numpy'].__version__ = numpy_version()",
+        "pip": "from standins.installer import pip\npip()",
         "pynq/__init__": f"{imports} MMIO, Overlay",
         "pynq_dpu/__init__": f"from standins.board import ROOT\nsys.path.append(ROOT + {RUNTIME!r})"
         f"\nimport vart, xir\n{imports} DpuOverlay",
@@ -126,8 +118,8 @@ def _stage_pynq(tree: Tree) -> None:
     for package in (f"numpy-{numpy}", "pynq-3.0.1", "pynq_dpu-2.5"):
         kit.folder(f"{VENV_PACKAGES}/{package}.dist-info")
     folder, design = f"{VENV_PACKAGES}/pynq_dpu", f"dpu {B4096} {fingerprint:#x}"
-    for ending, text in {"bit": design, "xclbin": design, "hwh": HWH}.items():
-        kit.write(f"{folder}/dpu.{ending}", text)
+    for ending in ("bit", "xclbin", "hwh"):
+        kit.write(f"{folder}/dpu.{ending}", design)
     for model, (operations, *tensors) in NETWORKS.items():
         compiled = build_network(fingerprint, B4096, operations, tensors)
         # Only pynq-get-notebooks gives a model its plain name.

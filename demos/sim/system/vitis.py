@@ -4,6 +4,8 @@ import re
 import shutil
 import tomllib
 
+from msgspec import to_builtins
+
 from assets.catalog.boards import BoardModel, platform_of
 from assets.catalog.platforms import Platform
 from demos.agent.tasks import xmodel
@@ -40,27 +42,10 @@ def install_vitis(tree: Tree, model: BoardModel) -> None:
     platform = platform_of(model)
     vart, samples = platform.expand("{vart}"), platform.expand("{samples}")
     size = re.search(r"_B(\d+)", model.dpu.arch)
-    tree.set(
-        arch=model.dpu.arch,
-        size=int(size[1]) if size else 2304,
-        fingerprint=model.dpu.fingerprint,
-        cores=model.dpu.cores,
-        mhz=model.dpu.mhz,
-        release=platform.release,
-        ubuntu=bool(platform.ubuntu),
-        vart=vart,
-        samples=samples,
-        softmax=model.board == "zcu102",
-        dpu_app=model.dpu_app,
-        rail=model.core_rail,
-        pmic=model.pmic_check,
-        only_webm=bool(platform.clip_endings),
-        rate=None,
-        startup=0.1,
-        clip=30,
-        pace=0.1,
-        clock=1,
-    )
+    tree.set(**to_builtins(platform) | to_builtins(model) | to_builtins(model.dpu))
+    tree.set(vart=vart, samples=samples)
+    tree.set(fingerprint=model.dpu.fingerprint, size=int(size[1]) if size else 2304)
+    tree.set(rate=None, startup=0.1, clip=30, pace=0.1, clock=1)
     if platform.ubuntu:
         return
     tree.program("/usr/bin/xdputil", "xdputil.main")

@@ -84,14 +84,15 @@ async def test_an_idle_board_never_wakes():
 
 
 @pytest.mark.slow
-async def test_nothing_is_left_when_the_parent_is_killed():
+@pytest.mark.parametrize("board_too", [False, True])
+async def test_nothing_is_left_when_the_parent_is_killed(board_too):
     program = f"""
 import asyncio, json
 from demos.sim.kit import simulated_kit
 from tests.demos.sim.probes import board, run
 async def main():
     async with board() as sim, simulated_kit() as kit:
-        await run(sim, {DETACH!r})
+        await run(sim, {DETACH.replace("env -i", "") if board_too else DETACH!r})
         folders = str(sim.root.parent), str(kit.card.parent)
         print(json.dumps([folders, sim.pid, *await sim.processes()]), flush=True)
         await sim.serve()
@@ -103,6 +104,9 @@ asyncio.run(main())
     ) as parent:
         folders, *pids = json.loads(parent.stdout.readline())
         assert len(pids) >= 3
+        if board_too:
+            os.kill(parent.pid, signal.SIGSTOP)
+            os.kill(pids[0], signal.SIGKILL)
         os.killpg(parent.pid, signal.SIGKILL)
     await until(lambda: all(map(gone, pids)))
     await until(lambda: not any(map(os.path.exists, folders)))
@@ -120,6 +124,14 @@ async def test_nothing_is_left_when_the_boards_own_process_is_killed():
     assert not sim.root.parent.exists()
 
 
+@pytest.mark.slow
+async def test_nothing_is_left_of_a_board_that_ends_while_it_copies_numpy():
+    async with board() as sim:
+        (sim.root / "dev/machine").write_text("packages\n")
+        await until(lambda: list(sim.root.parent.glob("packages*")))
+    assert not sim.root.parent.exists()
+
+
 async def test_under_root_a_private_temporary_folder_is_no_obstacle(tmp_path, monkeypatch):
     need(root=True)
     tmp_path.chmod(0o700)
@@ -130,14 +142,11 @@ async def test_under_root_a_private_temporary_folder_is_no_obstacle(tmp_path, mo
 
 def test_under_root_a_copy_of_python_serves_where_none_can_be_run():
     need(root=True)
-    scratch = host.make_folder()
-    try:
+    with host.scratch_folder("dpudeck-sim-") as scratch:
         python = host.copy_python(scratch / "python")
         code = "import hashlib, json, zlib; print(json.__file__)"
         found = subprocess.check_output([python, "-c", code], cwd="/", env={}, **host.ACCOUNT)
         assert found.decode().startswith(str(scratch))
-    finally:
-        host.remove_tree(scratch)
 
 
 @pytest.mark.slow

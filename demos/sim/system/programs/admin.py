@@ -6,7 +6,7 @@ import os
 import sys
 
 from . import board
-from .board import COUNTER, LOADED_APP, RAM, ROOT, fail, faulty, say
+from .board import RAM, ROOT, fail, faulty, say
 
 PRINTK = "/proc/sys/kernel/printk"
 GROWN, RESIZED = "/var/lib/standins/partition-grown", "/var/lib/standins/filesystem-grown"
@@ -84,28 +84,6 @@ def pmic_prog() -> None:
     register = int(words[2], 16)
     day, month = (0x06, 0x03) if faulty("old-pmic") else (0x30, 0x10)
     print(f"0x{register:04X} : 0x{ {0x2A: day, 0x2B: month}.get(register, 0):02X}")
-
-
-def xmutil() -> None:
-    """Loads the KV260's DPU."""
-    apps = (board.settings()["dpu_app"], "k26-starter-kits")
-    action, *words = sys.argv[1:] or [""]
-    loaded = board.read(LOADED_APP)
-    if action == "listapps":
-        say(f"{'Accelerator':>32}{'Accel_type':>20}{'Active_slot':>20}\n")
-        for app in apps:
-            say(f"{app:>32}{'XRT_FLAT':>20}{'0,' if app == loaded else '-1':>20}")
-    elif action == "unloadapp":
-        board.write(LOADED_APP, "")
-        board.remove(COUNTER)
-    elif action == "loadapp" and words and words[0] in apps and not loaded:
-        board.write(LOADED_APP, words[0])
-        if words[0] == apps[0]:
-            # The driver appears after the app is listed as active.
-            board.wait(3)
-            board.write(COUNTER, "")
-    else:
-        fail("load Error: -1")
 
 
 # Every address is loopback, so that nothing learned here leads off the host.

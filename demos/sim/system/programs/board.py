@@ -28,6 +28,8 @@ X_SOCKET = "/tmp/.X11-unix/X0"
 AMS = "/sys/class/hwmon/hwmon0"
 VENV = "/usr/local/share/pynq-venv"
 VENV_PACKAGES = f"{VENV}/lib/python3.10/site-packages"
+# A root of its own, with all that Kria-PYNQ's installer adds. Copying it over / installs that.
+PYNQ_KIT = "/var/lib/standins/pynq"
 PYNQ_STATE = f"{VENV_PACKAGES}/pynq/pl_server/global_pl_state.json"
 
 ROOT = os.path.dirname(os.path.realpath(__file__))[: -len(LIBRARY)]
@@ -92,6 +94,14 @@ def tell_machine(line: str) -> None:
         pass
 
 
+def ask_machine(line: str, path: str) -> None:
+    """Has the machine make `path`, unless that exists."""
+    if not exists(path):
+        tell_machine(line)
+    while not exists(path):
+        time.sleep(0.005)
+
+
 def kernel(text: str) -> None:
     write(f"{RAM}/dmesg", f"{text}\n", "a")
     tell_machine(f"kernel {text}")
@@ -138,4 +148,4 @@ def power_file(rail: str) -> str:
     device, _, label = rail.partition("/")
     if not label:
         return "/sys/class/hwmon/hwmon1/power1_input"
-    return f"/sys/bus/i2c/devices/{device}/hwmon/hwmon1/power{4 + int(label[-1])}_input"
+    return f"/sys/bus/i2c/devices/{device}/hwmon/hwmon1/power6_input"

@@ -1,8 +1,6 @@
-"""The GNU tools that a board has and macOS lacks."""
+"""md5sum and sha256sum, which a board has and macOS lacks."""
 
 import hashlib
-import shutil
-import subprocess
 import sys
 
 
@@ -19,17 +17,3 @@ def checksum(algorithm: str) -> None:
             print(f"{algorithm}sum: {name}: {error.strerror}", file=sys.stderr)
             failed = True
     sys.exit(int(failed))
-
-
-def timeout() -> None:
-    seconds, program, *words = sys.argv[1:]
-    if not shutil.which(program):
-        print(f"timeout: cannot run {program}: No such file or directory", file=sys.stderr)
-        sys.exit(127)
-    with subprocess.Popen([program, *words]) as child:
-        try:
-            status = child.wait(float(seconds))
-        except subprocess.TimeoutExpired:
-            child.terminate()
-            sys.exit(124)
-    sys.exit(status if status >= 0 else 128 - status)

@@ -1,4 +1,4 @@
-"""The FPGA of a Kria on Ubuntu, and xmutil. What has hung a real board hangs this one.
+"""A Kria's xmutil, and its FPGA on Ubuntu. What has hung a real board hangs this one.
 
 A design is the text of its bitstream and xclbin: a name and, with a DPU, its arch and fingerprint.
 """
@@ -9,13 +9,10 @@ import os
 import shutil
 import signal
 import sys
+from typing import NoReturn
 
 from . import board
 from .board import LOADED_APP, RAM, ROOT, fail, faulty, say
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import NoReturn
 
 APPS, STARTER_KIT = "/lib/firmware/xilinx", "k26-starter-kits"
 OVERLAYS = "/sys/kernel/config/device-tree/overlays"
@@ -98,7 +95,17 @@ def _load_app(app: str) -> None:
     say(f"{app}: loaded to slot 0")
 
 
-def xmutil(carrier: str) -> None:
+def _load_app_on_petalinux(app: str) -> None:
+    if board.read(LOADED_APP) or not board.exists(f"{APPS}/{app}"):
+        fail("load Error: -1")
+    board.write(LOADED_APP, app)
+    if app != STARTER_KIT:
+        # The driver appears after the app is listed as active.
+        board.wait(3)
+        board.write(board.COUNTER, "")
+
+
+def xmutil(carrier: str, ubuntu: bool) -> None:
     if not board.is_root():
         fail("xmutil should be called with root privileges. Please try again using 'sudo'.")
     action, *words = sys.argv[1:] or [""]
@@ -115,9 +122,10 @@ def xmutil(carrier: str) -> None:
         if has_dpu_app():
             _show("")
         board.remove(LOADED_APP)
+        board.remove(board.COUNTER)
         shutil.rmtree(f"{ROOT}{OVERLAYS}/{active}_image_1", ignore_errors=True)
         say(f"remove from slot 0 returns: {'0 (Ok)' if active else '-1 (Error)'}")
     elif action == "loadapp" and words:
-        _load_app(words[0])
+        (_load_app if ubuntu else _load_app_on_petalinux)(words[0])
     else:
         fail("usage: xmutil [-h] {boardid,listapps,loadapp,unloadapp} ...", 2)

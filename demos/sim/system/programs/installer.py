@@ -9,9 +9,8 @@ import subprocess
 import sys
 import time
 
-from .board import RAM, ROOT, VENV_PACKAGES, exists, fail, faulty, read, say, wait, write
+from .board import PYNQ_KIT, RAM, ROOT, VENV_PACKAGES, exists, fail, faulty, read, say, wait, write
 
-KIT = "/var/lib/standins/pynq"
 APT_LOCK = "/var/lib/dpkg/lock-frontend"
 STOP_UPDATES = f"{RAM}/stop-updates"
 # Seconds that the board's clock is ahead, once it has been set.
@@ -103,7 +102,7 @@ def _copy_kit(*but: str) -> None:
     # It reports the links that are there already, once it has copied all the rest.
     with contextlib.suppress(shutil.Error):
         ignored = shutil.ignore_patterns(*but)
-        shutil.copytree(ROOT + KIT, ROOT, symlinks=True, ignore=ignored, dirs_exist_ok=True)
+        shutil.copytree(ROOT + PYNQ_KIT, ROOT, symlinks=True, ignore=ignored, dirs_exist_ok=True)
 
 
 def install() -> None:

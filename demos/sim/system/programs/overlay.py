@@ -54,11 +54,6 @@ class Overlay:
         if not os.path.isfile(bitfile_name):
             raise OSError(f"Bitstream file {bitfile_name} does not exist.")
         self._data = Path(bitfile_name).read_bytes()
-        # The processor is listed too, with no address.
-        self.ip_dict: dict[str, Any] = {"ps_e": {"type": "xilinx.com:ip:zynq_ultra_ps_e:3.4"}}
-        if b" DPU" in self._data:
-            core = {"phys_addr": fpga.CORE, "addr_range": CORE_RANGE}
-            self.ip_dict["DPUCZDX8G_1"] = {"type": "xilinx.com:RTLKernel:DPUCZDX8G:1.0", **core}
         if download:
             self.download()
 

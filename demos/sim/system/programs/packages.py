@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import os
 import sys
-import time
 
 from . import board
 
@@ -15,11 +14,7 @@ FOLDER = "packages"
 
 def load(name: str) -> None:
     """Puts the real package in place of the module that calls this."""
-    folder = os.path.join(os.path.dirname(board.ROOT), FOLDER)
-    if not os.path.isdir(folder):
-        board.tell_machine("packages")
-        while not os.path.isdir(folder):
-            time.sleep(0.02)
-    sys.path.insert(0, folder)
+    board.ask_machine("packages", f"/../{FOLDER}")
+    sys.path.insert(0, os.path.join(os.path.dirname(board.ROOT), FOLDER))
     del sys.modules[name]
     importlib.import_module(name)

@@ -8,23 +8,19 @@ import fcntl
 import json
 import math
 import os
-import re
 import resource
 import signal
 import struct
 import sys
 import time
 from collections.abc import Iterator
+from typing import NoReturn
 
 from demos.agent.tasks.xmodel import Damaged, Subgraph, read_subgraphs
 
 from . import board, fpga
 from .board import RAM, ROOT, complain, faulty
 from .speeds import OPERATIONS, jobs_per_frame
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import NoReturn
 
 _preamble = ["WARNING: Logging before InitGoogleLogging() is written to STDERR"]
 
@@ -76,7 +72,9 @@ def locate(path: str) -> str:
 class LoadedModel:
     def __init__(self, path: str) -> None:
         self.name = os.path.basename(path).rpartition(".")[0]
-        self.subgraphs = _subgraphs(path)
+        self.subgraphs: list[Subgraph] = []
+        with contextlib.suppress(OSError, Damaged):
+            self.subgraphs = read_subgraphs(locate(path))
         if not self.subgraphs:
             text = f"[UNILOG][FATAL][XIR_READ_PB_FAILURE][failed to read pb file] file = {path}"
             fatal("serialize_v2.cpp:705", text)
@@ -85,19 +83,6 @@ class LoadedModel:
         self.fingerprint = on_dpu[0].fingerprint if on_dpu else 0
         if faulty("wrong-fingerprint"):
             self.fingerprint = OTHER_FINGERPRINT
-
-
-def _subgraphs(path: str) -> list[Subgraph]:
-    """Reads a model. A line of text with a fingerprint in it passes for a model too."""
-    with contextlib.suppress(OSError):
-        with contextlib.suppress(Damaged):
-            return read_subgraphs(locate(path))
-        with open(locate(path), "rb") as file:
-            found = re.search(rb"0x1[0-9a-fA-F]{14}", file.read(4096))
-        if found:
-            dpu = Subgraph("subgraph", "DPU", int(found[0], 16), "", 0, ())
-            return [Subgraph("subgraph_data", "USER", 0, "", 0, ()), dpu]
-    return []
 
 
 def _has_contents(path: str) -> bool:
@@ -139,7 +124,7 @@ def open_window() -> None:
 
 
 def is_video(path: str) -> bool:
-    lacks_decoder = board.settings()["only_webm"] and path.lower().endswith((".mp4", ".mov"))
+    lacks_decoder = board.settings()["clip_endings"] and path.lower().endswith((".mp4", ".mov"))
     return _has_contents(path) and not (faulty("bad-video") or lacks_decoder)
 
 
@@ -276,8 +261,7 @@ class DpuDevice:
         watts = board.IDLE_WATTS
         if elapsed:
             watts += (2.4 if heavy else 1.4) + math.sin(elapsed) / 10
-        if self.settings["rail"]:
-            board.overwrite(board.power_file(self.settings["rail"]), f"{round(watts * 1e6)}\n")
+        board.overwrite(board.power_file(self.settings["core_rail"]), f"{round(watts * 1e6)}\n")
 
     def first_job(self, rate: float, jobs: int = 1) -> None:
         self._working = True
@@ -304,7 +288,7 @@ class DpuDevice:
 
     def meet_faults(self, peak: bool = False) -> None:
         flags = os.listdir(ROOT + board.FLAGS)
-        if peak and "old-pmic" in flags and self.settings["pmic"]:
+        if peak and "old-pmic" in flags and self.settings["pmic_check"]:
             board.tell_machine("reset")
             freeze()
         if peak and "power-freeze" in flags:

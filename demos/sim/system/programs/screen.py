@@ -115,9 +115,6 @@ def drawn_frame(program: str, width: int, height: int) -> bytes:
     """The machine draws each frame once, as it has a library for JPEG and this program has not."""
     number = int(time.time() * 10) % board.FRAMES_A_SCENE if program else 0
     name = f"{program}.{width}.{height}.{number}"
-    if not board.exists(path := f"{board.FRAMES}/{name}"):
-        board.tell_machine(f"draw {name}")
-        while not board.exists(path):
-            time.sleep(0.005)
-    with open(board.ROOT + path, "rb") as file:
+    board.ask_machine(f"draw {name}", f"{board.FRAMES}/{name}")
+    with open(f"{board.ROOT}{board.FRAMES}/{name}", "rb") as file:
         return file.read()

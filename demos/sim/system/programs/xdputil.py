@@ -1,4 +1,4 @@
-"""xdputil: query, xmodel and benchmark."""
+"""xdputil: query and benchmark."""
 
 from __future__ import annotations
 
@@ -14,10 +14,6 @@ from .speeds import stock_operations, subgraph_rate
 PLACE = "performance_test.hpp"
 
 
-def _show(answer: object) -> None:
-    print(json.dumps(answer, indent=4, sort_keys=True, separators=(",", ":")))
-
-
 def _query() -> None:
     dpu = DpuDevice([]).settings
     core = {
@@ -26,21 +22,12 @@ def _query() -> None:
         "fingerprint": hex(dpu["fingerprint"]),
     }
     kernels = [core] * dpu["cores"]
-    if dpu["softmax"]:
+    if dpu["id"].startswith("zcu102"):
+        # Its softmax core is listed too.
         index = len(kernels)
         log("xdputil_query.cpp:196", f"Unsupported platform fingerprint: 0, cu_idx: {index}", "E")
         kernels.append({"DPU Arch": "", "fingerprint": "0x0"})
-    _show({"kernels": kernels})
-
-
-def _xmodel(model: LoadedModel) -> None:
-    rows = []
-    for each in model.subgraphs:
-        row = {"name": each.name, "device": each.device}
-        if each.device == "DPU":
-            row.update({"fingerprint": hex(model.fingerprint), "DPU Arch": each.target})
-        rows.append(row)
-    _show({"subgraphs": rows})
+    print(json.dumps({"kernels": kernels}, indent=4, sort_keys=True, separators=(",", ":")))
 
 
 def _benchmark(model: LoadedModel, threads: int, index: int) -> None:
@@ -78,10 +65,8 @@ def main() -> None:
     action, *words = sys.argv[1:] or [""]
     if action == "query" and not words:
         _query()
-    elif action == "xmodel" and len(words) == 2 and "-l" in words:
-        _xmodel(LoadedModel(words[words[0] == "-l"]))
     elif action == "benchmark" and len(words) > 1 and words[1].isdigit():
         index = int(words[3]) if words[2:3] == ["-i"] else 1
         _benchmark(LoadedModel(words[0]), int(words[1]), index)
     else:
-        board.fail("usage: xdputil.py [-h] [-v] {query,xmodel,benchmark} ...", 2)
+        board.fail("usage: xdputil.py [-h] [-v] {query,benchmark} ...", 2)
