@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import platform
 import re
 import shutil
 import tempfile
@@ -77,11 +78,12 @@ def would_replace(path: Path) -> bool:
 def draft_folder(target: Path) -> Iterator[Path]:
     """Yields a private folder beside `target`, in which to prepare it.
 
-    A killed run leaves its folder, perhaps with gigabytes or keys in it. The next run for the same
-    target removes that.
+    A killed run leaves its folder, perhaps with gigabytes or keys in it. The next run that writes
+    beside it removes that.
     """
     target = followed(target)
-    prefix = f".dpudeck-{zlib.crc32(os.fsencode(target.name)):08x}-"
+    # On a shared drive, another computer's process ids tell nothing.
+    prefix = f".dpudeck-{zlib.crc32(os.fsencode(platform.node())):08x}-"
     for earlier in target.parent.glob(f"{prefix}*"):
         import psutil
 

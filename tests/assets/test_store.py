@@ -1,11 +1,13 @@
 """Saving a file that is there already."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 
 from assets.core.errors import DeckError, Refused
-from assets.files.store import Store, write_whole
+from assets.files.store import Store, draft_folder, write_whole
 from demos.show.recent import RecentShows
 from tests.support import need
 
@@ -49,3 +51,15 @@ def test_a_name_that_is_not_utf8_is_an_error_that_callers_expect(tmp_path):
     store = Store(tmp_path / "shows.json", RecentShows)
     with pytest.raises(DeckError, match="is not UTF-8"), store.edit() as recent:
         recent.files = [os.fsdecode(b"/shows/caf\xe9.toml")]
+
+
+def test_a_killed_runs_draft_goes_at_the_next_write_beside_it_and_a_live_one_stays(tmp_path):
+    killed = (
+        "import os, pathlib; from assets.files.store import draft_folder\n"
+        "with draft_folder(pathlib.Path('monday.img')): os._exit(1)"
+    )
+    subprocess.run([sys.executable, "-c", killed], cwd=tmp_path)
+    assert len(list(tmp_path.iterdir())) == 1
+    with draft_folder(tmp_path / "tuesday.img") as live:
+        write_whole(tmp_path / "notes", b"")
+        assert set(tmp_path.iterdir()) == {live, tmp_path / "notes"}
