@@ -144,7 +144,9 @@ def _read_boards(paths: list[Path]) -> dict[str, list[BoardModel]]:
                 if name not in known:
                     fix = f"The platforms are {', '.join(known)}."
                     raise mistake(path, ("boards", index), f"there is no platform '{name}'", fix)
-            found[row.id] = list(_releases(row))
+            # As people copy them, from `lsblk -p` and from Windows's Device Manager.
+            device, bridge = row.sd_device.removeprefix("/dev/"), row.usb_bridge.lower()
+            found[row.id] = list(_releases(replace(row, sd_device=device, usb_bridge=bridge)))
     return found
 
 

@@ -39,7 +39,7 @@ def is_hidden(url: str) -> bool:
 
 def hide_secrets(text: str) -> str:
     """Hides them in each link of a message. urllib3 quotes a link from its path on."""
-    links = r"""(https?://|url: /|['"]/(?=[^\s#]*\?))\S*[^\s'".,:)]"""
+    links = r"""(https?://|url: /|['"]/(?=[^\s#]*\?))\S*[^\s'".,:?)]"""
     return re.sub(links, lambda link: without_secrets(link[0]), without_password(text), flags=re.I)
 
 

@@ -219,3 +219,14 @@ def test_bench_adds_the_models_that_amd_publishes_for_the_release():
     }
     figures = published("classification_benchmark", "resnet_v1_50_tf", 1)
     assert {figure.board: figure.fps for figure in figures}["zcu102@2.5"] == 87.95
+
+
+def test_a_card_device_and_a_usb_id_are_taken_as_other_tools_print_them():
+    write_own(
+        '[[boards]]\nid = "mine"\nname = "Mine"\nhostname = "mine"\n'
+        'sd_device = "/dev/mmcblk1"\nusb_bridge = "10C4:EA70"\nimage.url = "http://localhost/a"\n'
+        'dpu = { arch = "B4096", fingerprint = 1, cores = 1, mhz = 300 }\n',
+        "boards.toml",
+    )
+    model = board_model("mine")
+    assert (model.sd_device, model.usb_bridge) == ("mmcblk1", "10c4:ea70")

@@ -9,6 +9,7 @@ import zipfile
 import pytest
 
 from assets.core.events import CancelFlag, ignore
+from assets.core.links import hide_secrets
 from assets.files.error_log import log_text
 from assets.files.paths import cache_dir, config_dir
 from assets.net import cache
@@ -91,3 +92,8 @@ def test_the_error_log_is_private_and_has_none():
     assert ("TOKEN" in text, "https://host/a?hidden-" in text) == (False, True)
     assert "'/clips/take#1.mp4'" in log_text("No '/clips/take#1.mp4'").read_text()
     assert log.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_question_mark_that_ends_a_sentence_is_no_query():
+    assert hide_secrets("Did you mean https://a.zip?") == "Did you mean https://a.zip?"
+    assert "TOKEN" not in hide_secrets(f"Did you mean https://a.zip{QUERY}?")
