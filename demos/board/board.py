@@ -190,9 +190,6 @@ class Board:
         firmware = await self.firmware()
         return firmware if firmware and firmware.state == "old" else None
 
-    async def dpu(self) -> DpuFacts | Dpu | None:
-        return await self.expected_dpu()
-
     async def query_dpu(self) -> Query:
         """Asks which DPU is there. It sets nothing up, but Ubuntu's is loaded."""
         # A new query would wait for a running demo. Ubuntu's owner may have changed the design.

@@ -146,6 +146,8 @@ class Link(ABC):
         # The account that logged in, unless that is root; and why it could not become root.
         self.account = ""
         self.no_root: DeckError | None = None
+        # The task whose login has not yet succeeded.
+        self.logging_in: asyncio.Task[object] | None = None
 
     @abstractmethod
     async def connect(self, login: Login) -> None:
@@ -157,6 +159,11 @@ class Link(ABC):
     @abstractmethod
     def root_terminal(self, script: str) -> AbstractAsyncContextManager[Terminal]:
         """Starts a script on a terminal. If the block ends well, `root_program` is in use."""
+
+    def require_login(self) -> None:
+        """Keeps other tasks' commands out of a login, where they would not run as root."""
+        if self.logging_in not in (None, asyncio.current_task()):
+            raise LinkDown("lost", f"The connection to {self.address} is not back.", "Try again.")
 
     def require_root(self) -> None:
         if self.no_root:
@@ -238,7 +245,8 @@ class Link(ABC):
                 script = f"{{ {owner}; }} 2>/dev/null; {move} && sync {folder}"
                 answer = await self.run(script, timeout=SLOW_CARD)
             if answer.status:
-                message = f"Cannot put {path} on the board: {answer.output.strip()[:200]}."
+                cause = answer.output.strip().partition("\n")[0][-200:]
+                message = f"Cannot put {path} on the board: {cause}."
                 fix = "Check that the card has free space ('dpudeck doctor'), and try again."
                 raise DeckError("upload-failed", message, fix)
         except BaseException as error:

@@ -152,6 +152,7 @@ class SerialLink(Link):
         async with self._turn:
             if self._down:
                 raise self._down
+            self.require_login()
             try:
                 self._watch((await self.port.read(0)).decode("latin-1"))
                 return await self._send_and_receive(frames.pack(script, stdin), timeout)

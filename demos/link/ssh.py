@@ -320,6 +320,7 @@ class SshLink(Link):
     def _open_sessions(self) -> Sessions:
         if not self._connection or self._connection.is_closed():
             raise self._dropped()
+        self.require_login()
         return self._sessions
 
     def _dropped(self) -> LinkDown:

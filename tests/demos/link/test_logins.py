@@ -1,6 +1,7 @@
 """Expired passwords, barred roots, sudo and noisy start-up files, against the real programs."""
 
 import asyncio
+import contextlib
 import io
 import random
 
@@ -10,6 +11,7 @@ from assets.core.errors import DeckError
 from assets.core.events import Note, ignore
 from demos.board.board import open_board
 from demos.board.lockdown import lock_down
+from demos.link.base import LinkDown
 from demos.link.login import public_key
 from demos.link.piping import run_piped
 from tests.demos.link.real_logins import OWNERS, ROOTS, real_board
@@ -44,6 +46,19 @@ async def test_an_expired_password_is_named_or_changed(kind, options, monkeypatc
         assert await who(address, asker=person, emit=events.append) == "root"
         assert "longer password" in person.asked[2] and "differ" in person.asked[4]
         assert NEW not in repr(events) and "now the new one" in repr(events)
+
+
+@pytest.mark.slow
+async def test_no_other_command_runs_between_a_new_login_and_its_sudo(monkeypatch):
+    monkeypatch.setenv("DPUDECK_PASSWORD", OWNERS)
+    async with real_board("sshd") as real, open_board(real.address("owner")) as board:
+        again, seen = asyncio.create_task(board.reconnect()), set()
+        while not again.done():
+            await asyncio.sleep(0.001)
+            with contextlib.suppress(LinkDown):
+                seen.add((await board.link.run("id -un", timeout=5)).output)
+        await again
+    assert seen == {"root\n"}
 
 
 async def test_an_expired_password_is_named_to_one_who_has_only_a_key():
