@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from assets.catalog.platforms import Platform
 from assets.core.asking import Confirmation
 from assets.core.errors import Misuse, Refused
 from assets.core.events import Emit, Event, Note, Progress
@@ -33,20 +34,16 @@ class File(NamedTuple):
     mode: int
 
 
-class ListedFolder(NamedTuple):
-    name: str
-    mode: int
-
-
 class Listing(msgspec.Struct):
-    folders: list[ListedFolder]
+    # Each one's mode, by its name.
+    folders: dict[str, int]
     files: list[File]
     # Devices, pipes, broken links and links to folders.
     others: list[str]
 
     @property
     def names(self) -> list[str]:
-        return [folder.name for folder in self.folders] + [file.name for file in self.files]
+        return [*self.folders, *(file.name for file in self.files)]
 
     @property
     def size(self) -> int:
@@ -69,6 +66,13 @@ class Copied(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{plural(self.files, 'file')}, {size(self.bytes)}, checked and at {self.path}"
+
+
+def make_room(platform: Platform) -> str:
+    """Ubuntu grows its partition by itself."""
+    if platform.ubuntu:
+        return "Delete files on the board, or use a larger card."
+    return "Run 'dpudeck setup' to grow the partition, or delete files on the board."
 
 
 def list_local(local: Path) -> Listing:
@@ -96,11 +100,11 @@ async def put(
     free = await shell.task("free_space", {"path": top}, reply=int)
     if source.size > free:
         message = f"That is {size(source.size)}, and the board has {size(free)} free there."
-        fix = "Run 'dpudeck setup' to grow the partition, or delete something."
-        raise Refused("board-full", message, fix)
+        raise Refused("board-full", message, make_room(shell.facts.platform))
     _announce(source, shell, emit)
     modes = {posixpath.dirname(there["."].real): 0o755}
-    modes |= {there[it.name].real: it.mode & NO_SHARED_WRITING | 0o700 for it in source.folders}
+    for name, mode in source.folders.items():
+        modes[there[name].real] = mode & NO_SHARED_WRITING | 0o700
     await shell.task("make_folders", {"modes": modes}, reply=type(None), error=CARD_UNWRITABLE)
     done = 0
     for file in source.files:
@@ -134,8 +138,8 @@ async def get(
     _announce(source, shell, emit)
     done = 0
     try:
-        for folder in source.folders:
-            targets[folder.name].mkdir(folder.mode | 0o700, parents=True, exist_ok=True)
+        for name, mode in source.folders.items():
+            targets[name].mkdir(mode | 0o700, parents=True, exist_ok=True)
         for file in source.files:
             path = shell.facts.path(_join(top, file.name))
             progress = as_part_of(source.size, done, top, emit)
@@ -204,13 +208,12 @@ def _question(
     def shown(name: str) -> str:
         return top if name == "." else posixpath.join(top, name)
 
-    folders = {folder.name for folder in source.folders}
     taken: dict[str, str] = {}
     for name, place in there.items():
-        if place.kind not in ("nothing", "folder" if name in folders else "file"):
+        if place.kind not in ("nothing", "folder" if name in source.folders else "file"):
             message = f"{shown(name)} is{side or ' there'} already, as another kind of thing."
             raise Refused("file-exists", message, "Choose another name.")
-        if (first := taken.setdefault(place.real, name)) != name and name not in folders:
+        if (first := taken.setdefault(place.real, name)) != name and name not in source.folders:
             message = f"A link makes one file of {shown(first)} and {shown(name)}{side}."
             raise Refused("file-exists", message, "Remove the link, or choose another name.")
     links = [
