@@ -92,7 +92,7 @@ def given_by_name(files):
             if called in REQUESTS:
                 assert not node.args, f"{file} must name the fields of {called}"
                 given.setdefault(called, set()).update(word.arg for word in node.keywords)
-            elif isinstance(node, ast.AsyncFunctionDef):
+            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
                 for name, fields in replaced_in(node):
                     given.setdefault(name, set()).update(fields)
     return given
@@ -128,6 +128,10 @@ def test_the_command_line_reaches_every_field():
 def test_the_app_reaches_every_field():
     given = given_by_name(file for file in TUI.rglob("*.py") if file.parent.name != "cli")
     assert not_reached(given) == set(NOT_IN_THE_APP)
+
+
+def test_every_verb_takes_a_request():
+    assert set(VERBS) == set(REQUESTS)
 
 
 @pytest.mark.parametrize("name", REQUESTS)
