@@ -1,7 +1,5 @@
 """Closes a board to visitors, in an order that cannot lock its owner out, and undoes that."""
 
-import os
-
 from msgspec import Struct
 
 from assets.core.asking import Asker
@@ -16,6 +14,7 @@ from demos.link.login import (
     kept_password,
     key_file,
     password_file,
+    password_in,
     public_key,
 )
 
@@ -64,7 +63,7 @@ async def is_locked(board: Board) -> bool:
 
 async def given_password(asker: Asker | None) -> str | None:
     """Returns the user's own choice, from the environment or else typed, if there is one."""
-    password = os.environ.get(NEW_PASSWORD_VARIABLE)
+    password = password_in(NEW_PASSWORD_VARIABLE)
     if password is None and asker:
         own = f"dpudeck's own, kept in {password_file().path}"
         password = await asker.password(f"New password for the board, or Enter alone for {own}")

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import os
 import re
 
 from assets.catalog.advice import connect_network
@@ -16,6 +15,7 @@ from demos.board.board import Board
 from demos.board.shell import CARD_UNWRITABLE, BoardPath
 from demos.link.address import Address
 from demos.link.base import LinkDown
+from demos.link.login import password_in
 
 JOIN_TIME = 45
 # For starting the access point again, after a join that failed.
@@ -139,7 +139,7 @@ async def forget_wifi(board: Board) -> str:
 
 
 async def wifi_password(network: str, asker: Asker) -> str:
-    password = os.environ.get(WIFI_VARIABLE)
+    password = password_in(WIFI_VARIABLE)
     if password is None:
         password = await asker.password(f"Password for {network}")
     if password is None:

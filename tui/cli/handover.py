@@ -16,7 +16,7 @@ def handover() -> None:
     """Give a booth to a colleague with another laptop, as one file."""
 
 
-@handover.command("export")
+@handover.command("export", short_help="Pack a show, its files and its boards in a zip.")
 @click.argument("show", type=FILE)
 @output_option("The zip to write.", required=True)
 @click.option(
@@ -30,7 +30,7 @@ async def export_booth(out: Output, request: verbs.ExportBoothRequest) -> None:
     out.say(f"On the other laptop: dpudeck handover import {command_line(request.output.name)}")
 
 
-@handover.command("import")
+@handover.command("import", short_help="Unpack such a zip, and save its boards.")
 @click.argument("file", type=FILE)
 @click.argument("folder", type=click.Path(path_type=Path, readable=False), required=False)
 @click.option("--yes", "-y", is_flag=True, help="Replace, rename or move saved boards.")

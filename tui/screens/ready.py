@@ -16,12 +16,12 @@ from demos.ready.wishes import Wishes
 from dpudeck.flash import FlashRequest
 from flasher.host.drives import WRITES_CARDS, Drive
 from flasher.host.safety import Policy
+from flasher.source.naming import Source
 from tui.screens.base import DeckScreen
 from tui.screens.other_writer import OtherWriterScreen
 from tui.widgets.card_writer import CardWriter
 from tui.widgets.drive_picker import DrivePicker
 from tui.widgets.form import Field, FileField, path_in
-from tui.widgets.image_fetcher import NamedImage
 from tui.widgets.plain import Plain
 from tui.work import as_work
 
@@ -107,7 +107,7 @@ class ReadyCardsScreen(DeckScreen):
             if not others:
                 self._written(False)
 
-        self.app.push_screen(OtherWriterScreen(NamedImage.of_file(file), written))
+        self.app.push_screen(OtherWriterScreen(Source(file.name, path=file), written))
 
     def _wait_for(self, files: list[Path], otherwise: str = "") -> None:
         prompt = f"Press w to put {files[0].name} on a card." if files else otherwise
@@ -135,7 +135,8 @@ class ReadyCardsScreen(DeckScreen):
             names=request.names, ips=request.ips, show=request.show, spare=request.spare
         )
         # Only to name the files: the verb plans the same cards again.
-        cards = (await asyncio.to_thread(ReadyBatch, wishes, None, request.source)).cards
+        image = self._image.value.strip() or None
+        cards = (await asyncio.to_thread(ReadyBatch, wishes, None, image)).cards
         question = "In which folder?"
         if folder := await self.dialogs.path("Save as files", question, Path.cwd(), folders=True):
             files = tuple(folder / f"{card.hostname()}.img.gz" for card in cards)
