@@ -6,7 +6,7 @@ Most are a flag file that the stand-ins look for. The others change the card.
 from collections.abc import Callable
 
 from demos.sim.system.kernel import show_devices
-from demos.sim.system.programs.board import FAT, FLAGS, MODELS, RAM, X_SOCKET
+from demos.sim.system.programs.board import FAT, FLAGS, RAM, X_SOCKET
 from demos.sim.system.tree import Tree
 from demos.sim.system.ubuntu import VARIANTS
 from demos.sim.system.vitis import OPTIMIZE, POINT_CLOUD
@@ -86,8 +86,8 @@ FAULTS = {
 FIRST_MODELS = ("resnet50", "densebox_320_320", "densebox_640_360")
 REMOVALS = {
     "no-xclbin": ["/media/*/dpu.xclbin", f"{FAT}/dpu.xclbin", "/lib/firmware/xilinx/*/*.xclbin"],
-    "no-model": [f"{MODELS}/{name}" for name in FIRST_MODELS],
-    "no-prototxt": [f"{MODELS}/{name}/*.prototxt" for name in FIRST_MODELS],
+    "no-model": [f"{{models}}/{name}" for name in FIRST_MODELS],
+    "no-prototxt": [f"{{models}}/{name}/*.prototxt" for name in FIRST_MODELS],
     "no-clips": ["{vart}/*/video/*"],
     "no-images": ["{vart}/images"],
     "no-lists": ["{samples}/**/*.list"],
@@ -101,7 +101,7 @@ REMOVALS = {
 
 def _damage_models(tree: Tree) -> None:
     for name in FIRST_MODELS:
-        tree.write(f"{MODELS}/{name}/{name}.xmodel")
+        tree.write(f"{tree.settings['models']}/{name}/{name}.xmodel")
 
 
 def _rename_clips(tree: Tree) -> None:
@@ -122,7 +122,8 @@ def _renumber_camera(tree: Tree) -> None:
 def _boot_emmc(tree: Tree) -> None:
     tree.set(root_device="/dev/mmcblk0p2")
     tree.write("/etc/hostname", "uz-factory-2017-2\n")
-    for path in ("/home/root/Vitis-AI", POINT_CLOUD, OPTIMIZE, MODELS, "/usr/bin/xdputil"):
+    models = tree.settings["models"]
+    for path in ("/home/root/Vitis-AI", POINT_CLOUD, OPTIMIZE, models, "/usr/bin/xdputil"):
         tree.remove(path)
 
 

@@ -9,7 +9,7 @@ from msgspec import to_builtins
 from assets.catalog.boards import BoardModel, platform_of
 from assets.catalog.platforms import Platform
 from demos.agent.tasks import xmodel
-from demos.sim.system.programs.board import FAT, FLAGS, LIBRARY, MODELS
+from demos.sim.system.programs.board import FAT, FLAGS, LIBRARY
 from demos.sim.system.programs.speeds import stock_operations
 from demos.sim.system.tree import HERE, Tree
 from demos.sim.system.xmodel import OneOperator, build_xmodel
@@ -40,10 +40,10 @@ def install_vitis(tree: Tree, model: BoardModel) -> None:
     shutil.copy(xmodel.__file__, tree.folder(f"{LIBRARY}/../demos/agent/tasks"))
     tree.folder(FLAGS)
     platform = platform_of(model)
-    vart, samples = platform.expand("{vart}"), platform.expand("{samples}")
+    vart, samples, models = map(platform.expand, (platform.vart, platform.samples, platform.models))
     size = re.search(r"_B(\d+)", model.dpu.arch)
     tree.set(**to_builtins(platform) | to_builtins(model) | to_builtins(model.dpu))
-    tree.set(vart=vart, samples=samples)
+    tree.set(vart=vart, samples=samples, models=models)
     tree.set(fingerprint=model.dpu.fingerprint, size=int(size[1]) if size else 2304)
     tree.set(rate=None, startup=0.1, clip=30, pace=0.1, clock=1)
     if platform.ubuntu:
@@ -62,7 +62,7 @@ def install_vitis(tree: Tree, model: BoardModel) -> None:
         folder = f"{samples}/{name}"
         _install_sample(tree, folder, sample["programs"], sample["models"], sample.get("takes", 1))
         for name in sample["models"]:
-            stem = f"{MODELS}/{name}/{name}"
+            stem = f"{models}/{name}/{name}"
             parts = [
                 OneOperator("DPU", stock_operations(name)),
                 OneOperator("CPU", operator="fix2float"),
@@ -74,8 +74,8 @@ def install_vitis(tree: Tree, model: BoardModel) -> None:
     if platform.clips:
         # AMD's images have such a twin of most models, for the accuracy tests.
         for ending in ("xmodel", "prototxt"):
-            original = (tree / f"{MODELS}/resnet50/resnet50.{ending}").read_bytes()
-            tree.write(f"{MODELS}/resnet50_acc/resnet50_acc.{ending}").write_bytes(original)
+            original = (tree / f"{models}/resnet50/resnet50.{ending}").read_bytes()
+            tree.write(f"{models}/resnet50_acc/resnet50_acc.{ending}").write_bytes(original)
 
 
 def _install_bitstream(tree: Tree, model: BoardModel, platform: Platform) -> None:

@@ -19,7 +19,6 @@ LOADED_APP = f"{RAM}/loaded-app"
 # The id and the name of the program that last opened a window.
 WINDOW = f"{RAM}/window"
 FRAMES, FRAMES_A_SCENE = f"{RAM}/frames", 80
-MODELS = "/usr/share/vitis_ai_library/models"
 COUNTER = "/sys/bus/platform/devices/amba_pl@0:zyxclmm_drm/kds_custat_raw"
 SENSORS = "/sys/bus/iio/devices/iio:device0"
 MONITOR = "/sys/class/drm/card0-DP-1/status"

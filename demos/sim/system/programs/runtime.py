@@ -92,7 +92,8 @@ def _has_contents(path: str) -> bool:
 def library_model(name: str) -> LoadedModel:
     place = "configurable_dpu_task_imp.cpp"
     own = os.environ.get("VAI_LIBRARY_MODELS_DIR")
-    folders = [".", *([own] if own else []), board.MODELS, "/usr/share/vitis_ai_library/.models"]
+    usual = board.settings()["models"]
+    folders = [".", *([own] if own else []), usual, "/usr/share/vitis_ai_library/.models"]
     paths = [f"{folder}/{name}/{name}.xmodel" for folder in folders] + [name]
     found = [path for path in paths if path.endswith(".xmodel") and _has_contents(path)]
     if not found:
