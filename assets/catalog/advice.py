@@ -5,7 +5,6 @@ model is not known. `assets.core.text.sentences` joins them to the rest.
 """
 
 from assets.catalog.boards import BoardModel
-from assets.catalog.platforms import Platform
 from assets.system import LINUX, command_line
 
 NO_PORT = "If a board's port is missing, check its power and try another cable: some only charge."
@@ -49,13 +48,6 @@ def connect_network(model: BoardModel | None) -> str:
 def write_card(model: BoardModel | None) -> str:
     source = model.id if model else "BOARD"
     return f"Write the card again with 'dpudeck flash {source} {FLASH_TARGET}'{OTHER_WRITER}."
-
-
-def make_room(platform: Platform, what: str = "files on the board") -> str:
-    """Ubuntu has grown its partition by itself, and set-up leaves it alone."""
-    if platform.ubuntu:
-        return f"Delete {what}."
-    return f"Run 'dpudeck setup' to grow the partition, or delete {what}."
 
 
 def use_ssh(board: str) -> str:
