@@ -4,17 +4,16 @@ import asyncio
 import contextlib
 import itertools
 import math
-import re
 import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from shlex import quote
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from assets.core.errors import DeckError
 from assets.system import clock
 from demos.agent.protocol import RAM
-from demos.agent.tasks.capture import Quality
-from demos.agent.tasks.grab import LEASE
+from demos.agent.tasks.capture import Part, Quality, take_parts
+from demos.agent.tasks.grab import ANSWER_HEADING, LEASE
 from demos.board.shell import OnFailure, Shell, read_answer
 from demos.link.base import after_cancel
 
@@ -34,27 +33,9 @@ NO_PICTURE = OnFailure(
     "The board gave no picture",
     "Check the display with 'dpudeck doctor', and try again.",
 )
-_HEADING = re.compile(rb"picture=([a-z-]{1,12}),(\d{1,7})\n")
 
 
-class Grabbed(NamedTuple):
-    kind: str
-    # A JPEG, or the reason that there is none.
-    body: bytes
-
-
-def take_answers(unread: bytearray) -> list[Grabbed]:
-    """Removes the whole answers. Whatever else the board printed is passed over."""
-    found = []
-    while (head := _HEADING.search(unread)) and (end := head.end() + int(head[2])) <= len(unread):
-        found.append(Grabbed(head[1].decode(), bytes(unread[head.end() : end])))
-        del unread[:end]
-    if not head:
-        del unread[:-2000]
-    return found
-
-
-def grab(shell: Shell, size: Callable[[], PictureSize]) -> AsyncGenerator[Grabbed, None]:
+def grab(shell: Shell, size: Callable[[], PictureSize]) -> AsyncGenerator[Part, None]:
     """Yields about once a second at least, until it fails. Closing it ends the task."""
     if shell.link.serial:
         return _stills(shell, lambda: OVER_SERIAL[size()])
@@ -71,9 +52,9 @@ def _request(quality: Quality) -> bytes:
     return b"%d %d %d\n" % quality
 
 
-async def _stream(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerator[Grabbed, None]:
+async def _stream(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerator[Part, None]:
     words, program = _task(shell, quality=quality(), owed=FRAMES_UNDER_WAY)
-    requests, answers = asyncio.Queue[bytes](), asyncio.Queue[Grabbed | None]()
+    requests, answers = asyncio.Queue[bytes](), asyncio.Queue[Part | None]()
     unread = bytearray()
 
     async def send() -> AsyncIterator[bytes]:
@@ -83,7 +64,7 @@ async def _stream(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerato
 
     def receive(data: bytes) -> None:
         unread.extend(data)
-        for answer in take_answers(unread):
+        for answer in take_parts(unread, ANSWER_HEADING):
             answers.put_nowait(answer)
 
     async def end() -> None:
@@ -105,7 +86,7 @@ async def _stream(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerato
         await after_cancel(end())
 
 
-async def _stills(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerator[Grabbed, None]:
+async def _stills(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerator[Part, None]:
     """Everything travels in short pieces, each sent only while the line is idle."""
     link, folder = shell.link, shell.facts.path(f"{RAM}-{secrets.token_hex(3)}")
     words, program = _task(shell, quality=quality(), owed=1, folder=folder)
@@ -135,7 +116,7 @@ async def _stills(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerato
                 unread += piece
                 if len(piece) < SERIAL_PIECE:
                     break
-            for answer in take_answers(unread):
+            for answer in take_parts(unread, ANSWER_HEADING):
                 yield answer
             await asyncio.sleep(began + STILL_EVERY - clock.now())
             await there("cat 1<>requests", _request(quality()))

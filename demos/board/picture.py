@@ -9,9 +9,9 @@ from assets.core.errors import DeckError, Refused
 from assets.core.events import Event
 from assets.core.text import plain
 from assets.files.error_log import as_deck_error
-from assets.system import clock
+from demos.agent.tasks.capture import Part
 from demos.board.facts import Facts
-from demos.board.grabber import NO_PICTURE, Grabbed, PictureSize, grab
+from demos.board.grabber import NO_PICTURE, PictureSize, grab
 from demos.board.shell import Shell
 from demos.link.base import after_cancel
 
@@ -28,8 +28,8 @@ STALLED_OVER_SSH, STALLED_OVER_SERIAL = 3.0, 15.0
 # The same for a first frame. The board may have to try both of its methods.
 FIRST_FRAME_PATIENCE = 45.0
 RETRY_AFTER = 1.0
-# Seconds that a picture, and its size, outlast their last watcher. Each start costs the board a
-# second, and a viewer may switch many times in that.
+# Seconds for which a watcher who has left still counts. Each start or change of size costs the
+# board a second, and a viewer may switch many times in that.
 LINGER = 3.0
 
 
@@ -48,7 +48,7 @@ class Picture(Event, frozen=True):
         return f"{self.error.message} {self.error.fix}" if self.error else WORDS[self.state]
 
 
-def _picture(answer: Grabbed, facts: Facts) -> Picture:
+def _picture(answer: Part, facts: Facts) -> Picture:
     match answer.kind:
         case "frame":
             return Picture("live", answer.body)
@@ -104,15 +104,11 @@ class PictureFeed:
         # False again as soon as `_grabbing` is told to end, which takes a moment.
         self._is_on = False
         self._stall: asyncio.TimerHandle | None = None
-        self._ending: asyncio.TimerHandle | None = None
-        self._large_until = 0.0
 
     async def watch(self, size: PictureSize, emit: Callable[[Picture], None]) -> None:
         """Emits the newest picture until it is cancelled."""
         news = asyncio.Event()
         self._watchers[news] = size
-        if self._ending:
-            self._ending.cancel()
         if not self._is_on:
             self._begin()
         try:
@@ -121,9 +117,12 @@ class PictureFeed:
                 emit(self._latest)
                 await news.wait()
         finally:
-            del self._watchers[news]
-            if not self._watchers:
-                self._ending = asyncio.get_running_loop().call_later(LINGER, self._end)
+            asyncio.get_running_loop().call_later(LINGER, self._forget, news)
+
+    def _forget(self, watcher: asyncio.Event) -> None:
+        del self._watchers[watcher]
+        if not self._watchers:
+            self._end()
 
     def start_again(self) -> None:
         """For when `shell` leads to another board."""
@@ -148,9 +147,7 @@ class PictureFeed:
             await after_cancel(asyncio.wait([self._grabbing]))
 
     def _size(self) -> PictureSize:
-        if "large" in self._watchers.values():
-            self._large_until = clock.now() + LINGER
-        return "large" if clock.now() < self._large_until else "small"
+        return "large" if "large" in self._watchers.values() else "small"
 
     async def _keep_grabbing(self, earlier: asyncio.Task[None] | None) -> None:
         if earlier:

@@ -13,7 +13,8 @@ import sys
 import time
 from typing import Callable, NamedTuple
 
-PART = re.compile(rb"Content-Length: (\d{1,7})\r\n\r\n")
+# Comes before each JPEG, whichever method took it.
+FRAME_HEADING = re.compile(rb"(Content-Length): (\d{1,7})\r\n\r\n")
 NO_X = "Could not open X display"
 
 
@@ -21,6 +22,25 @@ class Quality(NamedTuple):
     width: int  # 0 keeps the screen's own
     per_second: int
     jpeg: int
+
+
+class Part(NamedTuple):
+    kind: str
+    body: bytes
+
+
+def take_parts(unread: bytearray, heading: re.Pattern[bytes]) -> list[Part]:
+    """Removes the whole parts. A heading gives a part's kind and length, and the rest is noise."""
+    parts = []
+    while found := heading.search(unread):
+        end = found.end() + int(found[2])
+        if end > len(unread):
+            return parts
+        parts.append(Part(found[1].decode(), bytes(unread[found.end() : end])))
+        del unread[:end]
+    # The end may be the start of a heading, or a program's last words.
+    del unread[:-2000]
+    return parts
 
 
 def gstreamer(quality: Quality) -> None:
@@ -95,7 +115,7 @@ class Capture:
         self.quality = quality
         self.has_worked = self.has_ended = False
         self.heard = time.monotonic()
-        self._unread = b""
+        self._unread = bytearray()
         (self.frames, out), (self.errors, err) = os.pipe(), os.pipe()
         self._said = b""
         self._pid = os.fork()
@@ -116,18 +136,13 @@ class Capture:
         """Returns the newest frame that has become whole, if any."""
         if self.errors in ready:
             self._said = (self._said + os.read(self.errors, 4096))[:4096]
-        frame = b""
         if self.frames in ready:
             data = os.read(self.frames, 1 << 20)
             self._unread += data
             self.has_ended = not data
-        while (part := PART.search(self._unread)) and part.end() + int(part[1]) <= len(
-            self._unread
-        ):
-            end = part.end() + int(part[1])
-            frame, self._unread = self._unread[part.end() : end], self._unread[end:]
+        if parts := take_parts(self._unread, FRAME_HEADING):
             self.has_worked, self.heard = True, time.monotonic()
-        return frame
+        return parts[-1].body if parts else b""
 
     def stop(self) -> str:
         """Returns what it complained of. A stalled GStreamer would hang on a gentler signal."""

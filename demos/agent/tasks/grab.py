@@ -20,6 +20,7 @@ import time
 from .capture import METHODS, NO_X, Capture, Quality, relay
 
 DISPLAY = ":0.0"
+ANSWER_HEADING = re.compile(rb"picture=([a-z-]{1,12}),(\d{1,7})\n")
 # Seconds with no request, after which the laptop counts as gone.
 LEASE = 15
 # GStreamer's first run lists its plug-ins, and OpenCV loads slowly.

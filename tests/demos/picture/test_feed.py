@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import io
-import os
 
 import pytest
 from hypothesis import given
@@ -12,8 +11,8 @@ from PIL import Image
 
 from assets.core.errors import DeckError
 from assets.core.events import ignore
-from demos.agent.tasks.capture import Capture
-from demos.board.grabber import Grabbed, take_answers
+from demos.agent.tasks.capture import FRAME_HEADING, Part, take_parts
+from demos.agent.tasks.grab import ANSWER_HEADING
 from demos.board.picture_file import decode
 from demos.run import watch
 from demos.run.choice import Choice
@@ -153,32 +152,34 @@ def test_each_simulated_scene_moves_and_is_marked(program):
     assert one.getpixel((508, 444)) == pytest.approx((0xF2, 0xB8, 0x4B), abs=25)
 
 
-def in_pieces(data, length):
-    return (data[start : start + length] for start in range(0, len(data), length))
-
-
-@given(st.lists(st.binary(max_size=40), max_size=5), st.binary(max_size=20), st.integers(1, 50))
-def test_answers_are_found_however_they_are_cut_and_whatever_lies_between(bodies, noise, length):
-    bodies = [body + b"picture=frame,3\n" for body in bodies]
-    stream = b"".join(b"%spicture=frame,%d\n%s" % (noise, len(body), body) for body in bodies)
+def parts_of(pieces, heading):
     unread, found = bytearray(), []
-    for piece in in_pieces(stream, length):
+    for piece in pieces:
         unread += piece
-        found += take_answers(unread)
-    assert found == [Grabbed("frame", body) for body in bodies]
+        found += take_parts(unread, heading)
+    return found, unread
 
 
-@given(st.lists(st.binary(min_size=1, max_size=40), min_size=1, max_size=4), st.integers(1, 50))
-def test_a_capture_gives_the_newest_whole_frame(frames, length):
-    part = b"--b\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n"
-    capture, found = Capture.__new__(Capture), []
-    (capture.frames, into), capture.errors, capture._unread = os.pipe(), -1, b""
-    for piece in in_pieces(b"".join(part % (len(it), it) for it in frames), length):
-        os.write(into, piece)
-        found.append(capture.read([capture.frames]))
-    os.close(into)
-    os.close(capture.frames)
-    assert [*filter(None, found)] == frames
+@pytest.mark.parametrize(
+    ("heading", "form", "kind"),
+    [
+        (ANSWER_HEADING, b"picture=no-x,%d\n", "no-x"),
+        (FRAME_HEADING, b"--b\r\nContent-Type: a\r\nContent-Length: %d\r\n\r\n", "Content-Length"),
+    ],
+)
+@given(st.lists(st.binary(max_size=40), max_size=5), st.binary(max_size=20), st.integers(1, 50))
+def test_parts_are_found_however_they_are_cut_and_whatever_lies_between(
+    heading, form, kind, bodies, noise, length
+):
+    bodies = [body + form % 3 for body in bodies]
+    stream = b"".join(noise + form % len(body) + body for body in bodies)
+    pieces = (stream[start : start + length] for start in range(0, len(stream), length))
+    assert parts_of(pieces, heading)[0] == [Part(kind, body) for body in bodies]
+
+
+def test_a_capture_that_prints_no_frames_fills_no_memory():
+    noise = [b"Content-Length: 99999999\r\n\r\n" * 1000] * 100
+    assert parts_of(noise, FRAME_HEADING) == ([], noise[0][-2000:])
 
 
 @given(st.integers(0, 3000), st.binary(max_size=4))

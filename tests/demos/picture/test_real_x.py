@@ -8,8 +8,9 @@ import time
 import psutil
 import pytest
 
+from demos.agent.tasks.capture import take_parts
+from demos.agent.tasks.grab import ANSWER_HEADING
 from demos.board.board import open_board
-from demos.board.grabber import take_answers
 from demos.board.picture_file import decode
 from tests.demos.link.real_screen import real_screen
 from tests.demos.link.real_server import PASSWORD, real_server
@@ -68,7 +69,7 @@ def answers(task):
     unread, deadline = bytearray(), time.monotonic() + 60
     while data := task.stdout.read(1 << 16):
         unread += data
-        for answer in take_answers(unread):
+        for answer in take_parts(unread, ANSWER_HEADING):
             assert time.monotonic() < deadline, "the wanted answer never came"
             yield answer
             task.stdin.write(b"640 10 70\n")
