@@ -78,6 +78,26 @@ async def test_o_leads_to_ubuntu_whose_simulated_image_has_no_published_checksum
 
 
 @pytest.mark.slow
+async def test_a_card_that_was_not_written_does_not_get_the_verdict_of_the_one_before():
+    app = DeckApp(Session(simulated=True))
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "Which board do you have?")
+        for step, answer, then in [
+            ("enter", "y", "written and verified"),
+            ("3", "n", "Which card"),
+        ]:
+            await pilot.press(step)
+            await see(app, "Simulated card")
+            await pilot.press("down", "enter")
+            await see(app, "Erase 1 card?")
+            await pilot.press(answer)
+            await see(app, then)
+        await pilot.press("5")
+        await see(app, "Get the Ultra96-V2 ready")
+        assert "verified" not in screen_text(app) and "✓ 4" not in screen_text(app)
+
+
+@pytest.mark.slow
 async def test_it_can_be_entered_at_a_step_and_resumes_there():
     for keys in (["5", "down", "enter"], []):
         app = DeckApp()

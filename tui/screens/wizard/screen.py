@@ -122,7 +122,7 @@ class BoardStep(WizardStep):
         yield OptionList(*map(_option, board_models()))
         yield Plain(
             f"The DPU is {TERMS['DPU']}.\n"
-            "For Ubuntu or an older release, press o on your board.\n"
+            "Ubuntu, or an older release? Move to the board and press o.\n"
             "Card written? Press 5. Board running? Press 6. Menu: Esc.",
             classes="muted",
         )
@@ -198,6 +198,7 @@ class WizardScreen(DeckScreen):
         self.journey.model = find_model(settings.model) if settings.model else None
         step = QUESTION_BEFORE.get(settings.step, settings.step)
         resumed = step in STEPS and self.journey.model
+        self._done = {"board"} if resumed else set()
         if resumed and step in ("image", "card"):
             self._open("image").display = False
         self._show(step if resumed else "board")
@@ -263,6 +264,10 @@ class WizardScreen(DeckScreen):
             self.session.remember(step="board", introduced=True)
             self._open_demos()
             return
+        if step == "write":
+            # An earlier card's verdict must not pass to one whose write fails or is stopped.
+            self.journey.written = False
+            self._done.discard(step)
         if self.step:
             model = self.journey.model
             self.session.remember(step=step, model=model.id if model else "")
