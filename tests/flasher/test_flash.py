@@ -137,8 +137,8 @@ def test_the_image_cannot_be_its_own_card(image):
 
 
 def test_a_card_named_twice_is_misuse(image, card):
-    with pytest.raises(Misuse):
-        write(image, card, card)
+    with pytest.raises(Misuse, match="named twice"):
+        call(flash, FlashRequest(source=str(image), devices=(drive_of(card), drive_of(card))))
 
 
 def test_names_need_not_be_utf8(tmp_path):

@@ -203,6 +203,7 @@ async def test_a_web_page_leads_to_the_browser_and_back(small_image, serve, down
         await pilot.press("tab", "enter")
         await see(pilot.app, "in a browser")
         await until(lambda: getattr(pilot.app.focused, "label", "") == "Search Downloads")
+        await see(pilot.app, "No file in")
         saved = Path(downloads, "card.zip")
         saved.write_bytes(server.data)
         await pilot.press("enter")

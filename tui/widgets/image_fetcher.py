@@ -32,12 +32,6 @@ from tui.widgets.plain import Plain
 from tui.work import start
 
 
-class NamedImage:
-    @staticmethod
-    def of_file(file: Path) -> Source:
-        return Source(file.name, path=file)
-
-
 async def named_image(session: Session, text: str, checksum: str | None = None) -> Source:
     """Under `--sim`, a board's name stands for the simulator's image."""
     source = await asyncio.to_thread(parse_source, text, checksum)
@@ -216,7 +210,7 @@ class ImageFetcher(Vertical):
             )
             self._by_hand.display = True
         elif error.kind in UNREACHABLE:
-            then = f"\n\nSave it in {downloads_dir()}, and it is found by its checksum."
+            then = f"\n\nNo file in {downloads_dir()} has its checksum yet. Save it there."
             self._link.update(
                 f"Open this link in a browser and save the file:\n{link}"
                 f"{then if image.checksum else ''}"
