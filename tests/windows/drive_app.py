@@ -115,7 +115,6 @@ async def newcomer(url, md5, folder):
         assert "verified" not in text(app).lower()
         await press(app, "I have powered it on")
         await fill_in(pilot, "Where is the board?", "COM9")
-        await answer(pilot, "Enter starts a demo", "enter")
         await see(app, "DPU job counter")
         await pilot.press("enter")
         await see(app, "Enter starts a demo")
