@@ -191,7 +191,8 @@ class Getty:
     async def _after_first_prompt(self) -> None:
         await self._prompted.wait()
         late = "late-x-noise" in self._faults
-        await self._console.say("" if late or self._systemd else X_NOISE)
+        if not (late or self._systemd):
+            await self._console.say(X_NOISE)
         if "buried-prompt" in self._faults:
             await self._console.say("".join(map(self._console.stamped, LATE_MESSAGES)))
         self._on_prompt()

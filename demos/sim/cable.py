@@ -50,7 +50,7 @@ class Wire:
     def _schedule(self) -> None:
         count = 1 if self.trickle else min(SLICE, len(self._queue))
         self._busy_until += count / BYTES_PER_SECOND
-        delay = max(self._busy_until - time.monotonic(), 0.0005 * self.trickle)
+        delay = max(self._busy_until - time.monotonic(), 0.0005 if self.trickle else 0)
         self._timer = asyncio.get_running_loop().call_later(delay, self._arrive, count)
 
     def _arrive(self, count: int) -> None:

@@ -134,8 +134,10 @@ class SimulatedBoard:
             await asyncio.wait([reply, self._reader], return_when=asyncio.FIRST_COMPLETED)
         finally:
             del self._waiting[number]
-        if not reply.done() or reply.result().error:
-            raise self._failure(reply.result().error if reply.done() else "")
+        if not reply.done():
+            raise self._failure()
+        if reply.result().error:
+            raise self._failure(reply.result().error)
         return reply.result().value
 
     def _failure(self, cause: str = "") -> DeckError:

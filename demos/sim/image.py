@@ -15,6 +15,7 @@ START, SECTORS = 2048, 30720
 FAT_SECTORS, ROOT_ENTRIES = 30, 512
 TABLES = (1 + 2 * FAT_SECTORS) * SECTOR + ROOT_ENTRIES * 32
 IMAGE_SIZE = (START + SECTORS) * SECTOR
+LAST_PART = 0x40
 DATE = (2022, 2, 2, 0, 0, 0)
 SEED = {
     "user-data": b"#cloud-config\nchpasswd:\n  expire: true\n  list:\n  - ubuntu:ubuntu\n",
@@ -105,7 +106,7 @@ def _long_name(name: str, short: bytes) -> bytes:
         checksum = ((checksum >> 1 | checksum << 7) + byte) & 0xFF
     text = f"{name}\0".encode("utf-16-le").ljust(26 * count, b"\xff")
     for number in range(count, 0, -1):
-        part, order = text[26 * number - 26 :], number | 0x40 * (number == count)
+        part, order = text[26 * number - 26 :], number | LAST_PART if number == count else number
         entries += struct.pack("<B10sBxB12s2x4s", order, part, 0x0F, checksum, part[10:], part[22:])
     return entries
 

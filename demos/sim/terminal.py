@@ -124,7 +124,7 @@ class BoardTty(Descriptor):
         while after_end > 0:
             over = ended.done()
             if data := self.read_now(limit):
-                after_end -= over * len(data)
+                after_end -= len(data) if over else 0
                 await sink(data)
                 await asyncio.sleep(0)
             elif over or data is not None:

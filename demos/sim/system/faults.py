@@ -150,6 +150,7 @@ def apply_fault(tree: Tree, name: str) -> None:
             tree.remove(str(path.relative_to(tree.root)))
     if name in CHANGES:
         CHANGES[name](tree)
-    for change in VARIANTS.get(name, ()) if tree.settings["ubuntu"] else ():
-        change(tree)
+    if tree.settings["ubuntu"]:
+        for change in VARIANTS.get(name, ()):
+            change(tree)
     show_devices(tree)

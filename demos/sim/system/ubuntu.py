@@ -100,8 +100,9 @@ def _stage_pynq(tree: Tree) -> None:
     kit.server("jupyter")
     kit.link(f"{VENV}/bin/python3", "/usr/bin/python3")
     _make_python(kit, VENV, VENV_PACKAGES, _python_folder(tree))
+    check = NEEDS_LIBRARY_PATH if newer else ""
     for module in ("vart", "xir"):
-        kit.module(f"{runtime}/{module}.py", NEEDS_LIBRARY_PATH * newer + MODULES[module])
+        kit.module(f"{runtime}/{module}.py", check + MODULES[module])
     imports = "from standins.overlay import"
     modules = {
         "cv2": MODULES["cv2"],
@@ -154,7 +155,9 @@ def _renew_pynq(tree: Tree, installed: bool = False) -> None:
 
 
 def _add_apps(tree: Tree) -> None:
-    for app, dpu in APPS.items() if tree.settings["name"] == "KV260" else ():
+    if tree.settings["name"] != "KV260":
+        return
+    for app, dpu in APPS.items():
         for ending in ("bit.bin", "xclbin"):
             tree.write(f"{fpga.APPS}/{app}/{app}.{ending}", f"{app} {dpu}")
 

@@ -153,4 +153,4 @@ def _make_up(output: Any, found: float, moment: float, is_alone: bool) -> None:
         cells = grid[max(0, row - reach) : row + reach + 1, column - reach : column + reach + 1]
         if not is_alone:
             cells[...] = found
-        cells[..., -1 - number % channels] = found * (1.25 - 0.3 * number * is_alone)
+        cells[..., -1 - number % channels] = found * (1.25 - 0.3 * number if is_alone else 1.25)

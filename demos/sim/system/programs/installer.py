@@ -22,7 +22,7 @@ JUPYTER_CONFIG = "/root/.jupyter/jupyter_notebook_config.py"
 
 
 def _clock_error() -> float:
-    return float(read(CLOCK) or BEHIND * faulty("wrong-clock"))
+    return float(read(CLOCK) or (BEHIND if faulty("wrong-clock") else 0))
 
 
 def date() -> None:
@@ -130,4 +130,4 @@ def install() -> None:
         _set_numpy("2.2.6")
     os.close(os.open("selftest.sh", os.O_CREAT, 0o755))
     # The real one ends by looking for an address on eth0, and a KR260's first socket is eth1.
-    sys.exit(sys.argv[-1] == "KR260")
+    sys.exit(1 if sys.argv[-1] == "KR260" else 0)
