@@ -39,9 +39,7 @@ from tests.demos.link.real_screen import Screen, real_screen
 from tests.demos.link.real_server import PASSWORD, real_server
 
 BOARDS, CHANGES, COUNTED = 24, 60, 30
-WATCH_ALL = json.dumps(
-    {"type": "watch", "boards": [*range(1, BOARDS + 1)], "large": False}, separators=",:"
-)
+WATCH_ALL = json.dumps({"type": "watch", "boards": [*range(1, BOARDS + 1)]}, separators=",:")
 # Fine moving detail in every colour, which costs a terminal more than a camera's picture does.
 FILM = """compositor name=mix sink_1::alpha=0.5 ! videoconvert ! ximagesink
 videotestsrc is-live=true pattern=colors horizontal-speed=8 ! {0} ! mix.

@@ -4,7 +4,7 @@ import secrets
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -149,22 +149,16 @@ class VisitorPage(_ShowPage):
 
     def __init__(self, show: Path) -> None:
         super().__init__(show)
-        self._link = ""
         self._stages: tuple[Stage, ...] = ()
         self._choices = defaultdict[int, RateLimit](lambda: RateLimit(MOST_CHOICES, CHOICE_PERIOD))
 
-    @cached_property
-    def _link_code(self) -> str:
-        return segno.make_qr(self._link).svg_data_uri(light="white", border=2, omitsize=True)
-
     def _describe(self, show: ShowSnapshot) -> None:
-        self._link, self._stages = show.plan.link.strip(), show.stages
+        link, self._stages = show.plan.link.strip(), show.stages
         # Unless its demo plays, a board shows its desktop, or the staff's own work.
         phases = dict(enumerate((stage.phase for stage in show.stages), 1))
         self.withheld = {n for n, phase in phases.items() if phase == "starting"}
         self.visible = {n for n, phase in phases.items() if phase == "playing"} | self.withheld
-        code = self._link_code if self._link else ""
-        self.state |= {"link": self._link, "code": code, "boards": [*map(_stage, show.stages)]}
+        self.state |= {"link": link, "code": _qr_code(link), "boards": [*map(_stage, show.stages)]}
 
     def words(self, picture: Picture) -> str:
         return WORDS[picture.state]
@@ -179,6 +173,11 @@ class VisitorPage(_ShowPage):
         request = ChooseDemoRequest(file=self._show, board=board, demo=demo, visitor=True)
         await choose_demo(request, self.follow, NOBODY)
         return True
+
+
+@lru_cache(1)
+def _qr_code(link: str) -> str:
+    return link and segno.make_qr(link).svg_data_uri(light="white", border=2, omitsize=True)
 
 
 def _stage(stage: Stage) -> dict[str, object]:

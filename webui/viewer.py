@@ -34,7 +34,6 @@ class _Message(msgspec.Struct, tag=str.lower, forbid_unknown_fields=True):
 
 class Watch(_Message):
     boards: Annotated[set[int], msgspec.Meta(max_length=MOST_BOARDS)]
-    large: bool
 
 
 class Got(_Message):
@@ -52,7 +51,7 @@ _MESSAGES = msgspec.json.Decoder(Watch | Got | Pick)
 class Viewer:
     def __init__(self, page: Page, socket: web.WebSocketResponse) -> None:
         self._page, self._socket = page, socket
-        self._wanted = Watch(set(), False)
+        self._wanted: set[int] = set()
         self._watching: dict[tuple[int, bool], asyncio.Task[None]] = {}
         self._pictures: dict[int, tuple[str, str]] = {}
         self._unsent: dict[int, bytes] = {}
@@ -89,14 +88,14 @@ class Viewer:
             if not limit.take():
                 return
             if isinstance(message, Watch):
-                self._wanted = message
+                self._wanted = message.boards
             elif isinstance(message, Pick):
                 self._refused += not await self._page.choose(message.board, message.demo)
             self._update()
 
     def _update(self) -> None:
-        boards = self._wanted.boards & self._page.visible
-        keys = {(board, self._wanted.large and len(boards) <= MOST_LARGE) for board in boards}
+        boards = self._wanted & self._page.visible
+        keys = {(board, len(self._wanted) <= MOST_LARGE) for board in boards}
         for key in keys - self._watching.keys():
             self._watching[key] = self._tasks.create_task(self._watch(*key))
         for key in self._watching.keys() - keys:

@@ -8,18 +8,21 @@ from urllib.parse import urlsplit
 
 import aiohttp
 import pytest
+import segno
 
 from assets.core.errors import DeckError
 from demos.board.picture import Picture
+from demos.show.file import ShowFile
+from demos.show.tile import ShowSnapshot
 from tests.demos.picture.watching import grabbing
 from tests.demos.show.booth import programs
 from tests.support import dpudeck, until
 from tests.webui.serving import serving
 from webui import addresses, server
-from webui.pages import MOST_CHOICES, Page
+from webui.pages import MOST_CHOICES, Page, VisitorPage
 from webui.viewer import MOST_MESSAGES
 
-WATCH = {"type": "watch", "boards": [1], "large": False}
+WATCH = {"type": "watch", "boards": [1]}
 
 
 class Counting(Page):
@@ -131,6 +134,14 @@ async def test_a_slow_viewer_gets_the_newest_frame_and_holds_up_nobody(served, w
     assert await frame(slow) == b"0"
     await slow.send_json({"type": "got", "board": 1})
     assert await frame(slow) == b"%d" % number
+
+
+def test_the_qr_code_follows_a_change_of_the_link(tmp_path):
+    page = VisitorPage(tmp_path)
+    for link in ("https://example.com/typo", "https://example.com/stand"):
+        page.follow(ShowSnapshot(ShowFile(link=link)))
+        code = segno.make_qr(link).svg_data_uri(light="white", border=2, omitsize=True)
+        assert (page.state["link"], page.state["code"]) == (link, code)
 
 
 async def test_a_frame_that_is_withheld_is_never_sent(served, web):

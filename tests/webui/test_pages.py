@@ -143,6 +143,12 @@ async def test_staff_see_every_picture_and_each_alarm(booth):
             await right.clear("network-down")
             await shows(tab, ROAD, 1)
 
+            # The enlarged board leaves the show, and a finger has no Esc.
+            tab.tap(".tile", "Right")
+            tab.wait("document.querySelector('.tile').hidden")
+            booth.write((left.ssh, "facedetect"))
+            tab.wait("!document.querySelector('.tile').hidden")
+
 
 async def test_run_shows_a_real_x_screen_with_its_rate(monkeypatch):
     monkeypatch.setenv("DPUDECK_PASSWORD", PASSWORD)

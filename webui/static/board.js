@@ -17,4 +17,4 @@ function draw(state) {
   writeList(find(".notes"), state.notes);
 }
 
-new Connection(draw, () => picture).watch([1], true);
+new Connection(draw, () => picture).watch([1]);

@@ -12,21 +12,20 @@ export class Connection {
   constructor(draw, pictureOf) {
     this.draw = draw;
     this.pictureOf = pictureOf;
-    this.wanted = { boards: [], large: false };
+    this.wanted = [];
     document.addEventListener("visibilitychange", () => this.sendWatch());
     this.open();
   }
 
-  watch(boards, large) {
-    if (JSON.stringify(this.wanted) === JSON.stringify({ boards, large })) return;
-    this.wanted = { boards, large };
+  watch(boards) {
+    if (String(this.wanted) === String(boards)) return;
+    this.wanted = boards;
     this.sendWatch();
   }
 
   // A hidden page watches nothing, so that the boards stop grabbing.
   sendWatch() {
-    const boards = document.hidden ? [] : this.wanted.boards;
-    this.send({ type: "watch", boards, large: this.wanted.large });
+    this.send({ type: "watch", boards: document.hidden ? [] : this.wanted });
   }
 
   send(message, socket = this.socket) {

@@ -37,8 +37,9 @@ function newTile(index) {
 
 function draw() {
   const boards = state.boards.map((each) => each.board);
+  if (enlarged >= boards.length) enlarged = null;
   const shown = enlarged === null ? boards.map((_, index) => index + 1) : [enlarged + 1];
-  connection.watch(shown, shown.length <= 4);
+  connection.watch(shown);
   const calling = boards.filter((board) => board.needs_person);
   const playing = boards.filter(isWell);
   write(find("#summary"), `${playing.length} of ${boards.length} playing`);

@@ -44,7 +44,7 @@ function button(template, press) {
 function draw() {
   board = Math.min(board, state.boards.length);
   const stage = state.boards[board - 1];
-  connection.watch([board], true);
+  connection.watch([board]);
   drawStage(stage);
   find("#boards").hidden = state.boards.length < 2;
   fill(find("#boards"), state.boards, button("#board", select), (element, each, index) => {
