@@ -18,7 +18,7 @@ from tests.support import until
 from tests.tui.test_board_screens import on_board
 from tui.text.blocks import qr_code
 from tui.widgets.picture import PictureView
-from tui.work import guards
+from tui.work import guarded
 from webui import addresses
 
 pytestmark = pytest.mark.slow
@@ -146,4 +146,4 @@ async def test_a_look_at_other_options_leaves_a_watched_script_running(monkeypat
         await see(app, "watching its files")
         await pilot.press("down", "o")
         await see(app, "Stop after")
-        assert guards(app)
+        assert guarded(app)

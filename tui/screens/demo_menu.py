@@ -132,7 +132,7 @@ class DemoMenuScreen(DeckScreen):
         self._draw()
 
     def on_screen_suspend(self) -> None:
-        self._panel.picture.rest(" ")
+        self._panel.picture.rest()
 
     async def _follow(self) -> None:
         self._inventory, self._status = None, Status()
@@ -192,7 +192,7 @@ class DemoMenuScreen(DeckScreen):
         if is_seen and self._status.running and board:
             picture.follow(watch_picture, WatchPictureRequest(board=board.name))
         else:
-            picture.rest((self._doing or "The demo's picture shows here.") if is_seen else " ")
+            picture.rest((self._doing or "The demo's picture shows here.") if is_seen else "")
         self._panel.show(self._status, self._doing)
         self._list.draw(self._search.value, self._inventory, self._status.running)
         self.on_option_list_option_highlighted()
@@ -364,11 +364,10 @@ class DemoMenuScreen(DeckScreen):
         elif isinstance(event, Step) and event.state == "running":
             self._busy(f"setting up: {event.name}")
         elif isinstance(event, Step) and event.state == "warning":
-            self.notify(f"{event.detail}. {event.fix}", title=event.name, markup=False)
+            self.notify(f"{event.detail}. {event.fix}", title=event.name)
         elif isinstance(event, Saved):
-            text = f"{plural(event.frames, 'frame')}: see {event.path}"
-            self.notify(text, title="Saved", markup=False)
+            self.notify(f"{plural(event.frames, 'frame')}: see {event.path}", title="Saved")
         elif isinstance(event, Note):
             self._output.write_line(event.text)
             if event.level == "warning":
-                self.notify(event.text, severity="warning", markup=False)
+                self.notify(event.text, severity="warning")

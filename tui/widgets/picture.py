@@ -71,22 +71,23 @@ class PictureView(Widget):
     def __init__(self, picture: Picture | None = None) -> None:
         super().__init__()
         self.picture = picture or Picture()
-        self._instead = ""
+        # Shown in the picture's place, unless it is None.
+        self._instead: str | None = None
         self._request: Request | None = None
         self._lines: dict[int, Strip] = {}
         self._changed = asyncio.Event()
 
-    def follow(self, verb: Verb[Asked, Result], request: Asked, instead: str = "") -> None:
-        """Watches with this verb, unless it does so already. Any words cover the picture."""
+    def follow(self, verb: Verb[Asked, Result], request: Asked, is_covered: bool = False) -> None:
+        """Watches with this verb, unless it does so already."""
         if request != self._request:
-            self.rest("")
+            self.rest()
             self._request = request
             start(self, self._watch(verb, request), group="watch", on_error=self._failed)
-        if instead != self._instead:
+        if (instead := "" if is_covered else None) != self._instead:
             self._instead = instead
             self._changed.set()
 
-    def rest(self, words: str) -> None:
+    def rest(self, words: str = "") -> None:
         """Stops watching, so that the board stops grabbing."""
         if (self._request, self._instead) != (None, words):
             self._request, self._instead = None, words
@@ -133,7 +134,7 @@ class PictureView(Widget):
     def _rows(self) -> tuple[int, Iterator[list[Segment]]]:
         """Returns how many there are, too."""
         (width, height), style = self.size, self.rich_style
-        if not self._instead and (jpeg := self.picture.jpeg):
+        if self._instead is None and (jpeg := self.picture.jpeg):
             with contextlib.suppress(DeckError):
                 cells = picture_cells(jpeg, min(width, MOST_COLUMNS), min(height, MOST_LINES))
                 if self.app.no_color:
@@ -141,8 +142,8 @@ class PictureView(Widget):
                     return len(cells), (_in_shades(row, style, is_dark) for row in cells)
                 depth = COLOR_SYSTEMS[self.app.console.color_system or "truecolor"]
                 return len(cells), (_in_colour(row, depth) for row in cells)
-        words = self._instead or WORDS[self.picture.state] or "The picture is damaged."
-        lines = wrap(words, width - 2, height)
+        why = WORDS[self.picture.state] or "The picture is damaged."
+        lines = wrap(why if self._instead is None else self._instead, width - 2, height)
         return len(lines), ([Segment(line, style)] for line in lines)
 
     def render_line(self, y: int) -> Strip:

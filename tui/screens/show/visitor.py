@@ -100,9 +100,9 @@ class VisitorScreen(DeckScreen):
             request = WatchShowPictureRequest(file=self._path, board=self._selected + 1)
             # Until its demo plays, a board shows its desktop.
             is_playing = self._snapshot.stages[self._selected].phase == "playing"
-            self._picture.follow(watch_show_picture, request, "" if is_playing else " ")
+            self._picture.follow(watch_show_picture, request, is_covered=not is_playing)
         else:
-            self._picture.rest(" ")
+            self._picture.rest()
 
     async def action_choose(self, index: int) -> None:
         self._link_until = 0
