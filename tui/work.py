@@ -73,11 +73,6 @@ def as_work(group: str = "work") -> Callable[[Callable[..., Any]], Callable[...,
     return decorate
 
 
-def guards(app: App[Any], within: DOMNode | None = None) -> list[str]:
-    """Returns what would be cut short by quitting, or by closing `within`."""
-    return [worker.description for worker in guarded(within or app)]
-
-
 async def stop(node: DOMNode) -> None:
     """Cancels the guarded work within `node`, and waits until it has let go of what it holds."""
     if workers := guarded(node):
