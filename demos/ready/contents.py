@@ -197,8 +197,8 @@ def _as_text(fields: dict[str, object]) -> bytes:
     return msgspec.json.format(msgspec.json.encode({"format": FORMAT, **fields})) + b"\n"
 
 
-def hash_password(password: str, salt: str | None = None) -> str:
+def hash_password(password: str) -> str:
     """Returns the hash for /etc/shadow. Python has none on Windows, nor from 3.13 on."""
     from passlib.hash import sha512_crypt
 
-    return str(sha512_crypt.using(rounds=5000, salt=salt).hash(password))
+    return str(sha512_crypt.using(rounds=5000).hash(password))

@@ -123,7 +123,7 @@ def _stored_model(found: Mapping[str, Found]) -> BoardModel | None:
 
 
 def demo_files(
-    image: ImageContents, platform: Platform, choices: Iterable[Choice] = ()
+    image: ImageContents, platform: Platform, choices: Iterable[Choice]
 ) -> dict[str, Found]:
     """Finds, in one pass over the image, all that an inventory looks at."""
     asked = request(platform, choices)
@@ -135,7 +135,7 @@ def demo_files(
 
 
 def inventory_of(
-    files: Mapping[str, Found], platform: Platform, free: int, choices: Iterable[Choice] = ()
+    files: Mapping[str, Found], platform: Platform, free: int, choices: Iterable[Choice]
 ) -> Inventory:
     asked = request(platform, choices)
     found = take(_ListedFiles(files), asked["wanted"], asked["clip_folders"], asked["models"])

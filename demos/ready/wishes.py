@@ -36,5 +36,5 @@ class Label(Struct, frozen=True):
 
     def row(self) -> tuple[str, ...]:
         address = self.address or "no address yet"
-        plays = ", ".join(self.plays) or "no playlist"
+        plays = ", ".join(dict.fromkeys(self.plays)) or "no playlist"
         return self.name, self.hostname, address, self.model or "any Kria", plays

@@ -9,7 +9,7 @@ from assets.core.errors import DeckError
 from demos.link.saved import Book, SavedBoard
 from demos.ready.cards import PlannedCard, check_model, choose_cards
 from demos.ready.contents import hash_password
-from demos.ready.wishes import Wishes
+from demos.ready.wishes import Label, Wishes
 from demos.show.file import Role, ShowFile
 from tests.rig.fixtures import tool
 from tests.support import need
@@ -124,15 +124,13 @@ def test_a_role_for_another_model_is_refused(address):
 @given(st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=60))
 def test_the_hash_is_openssls(password):
     need("openssl")
-    expected = tool("openssl", "passwd", "-6", "-salt", "0a1b2c3d", "-stdin", stdin=password)
-    assert hash_password(password, "0a1b2c3d") == expected
+    salt = (hashed := hash_password(password)).split("$")[2]
+    assert hashed == tool("openssl", "passwd", "-6", "-salt", salt, "-stdin", stdin=password)
 
 
-def test_the_hash_is_that_of_the_specification():
-    assert hash_password("Hello world!", "saltstring") == (
-        "$6$saltstring$svn8UoSVapNtMuq1ukKS4tPQd8iKwSMHWjl/O817G3uBnIFNjnQJuesI68u4OTLiBFdcbYEdFCo"
-        "EOfaS35inz1"
-    )
+def test_a_label_names_each_demo_once():
+    label = Label("left", "left", None, "1", ["a", "b", "a"], [], "kv260")
+    assert label.row() == ("left", "left", "no address yet", "kv260", "a, b")
 
 
 MIXED = ShowFile(

@@ -7,6 +7,7 @@ import tarfile
 
 import msgspec
 import pytest
+from passlib.hash import sha512_crypt
 
 from assets.catalog.boards import board_model, platform_of
 from assets.core.errors import Cancelled, DeckError
@@ -16,7 +17,6 @@ from demos.agent.tasks import inventory as task
 from demos.link.login import password_file
 from demos.link.saved import SavedBoard, book
 from demos.ready.batch import ReadyBatch
-from demos.ready.contents import hash_password
 from demos.ready.image import demo_files, inventory_of
 from demos.ready.wishes import Wishes
 from demos.run.inventory import Inventory, request
@@ -119,11 +119,11 @@ def test_a_ready_card_is_locked_with_the_kept_password_unless_told_not_to(u96_im
 
     assert written("open", "--no-lockdown")[1] is None
     _, hashed = written("own", env=SECRETS)
-    assert hashed == hash_password(SECRETS["DPUDECK_NEW_PASSWORD"], hashed.split("$")[2])
+    assert sha512_crypt.verify(SECRETS["DPUDECK_NEW_PASSWORD"], hashed)
     assert not password_file().path.exists()
     said, hashed = written("usual")
     kept = password_file().load().password
-    assert hashed == hash_password(kept, hashed.split("$")[2])
+    assert sha512_crypt.verify(kept, hashed)
     assert str(password_file().path) in said and kept not in said
 
 
@@ -296,7 +296,7 @@ def test_an_image_gives_the_inventory_that_its_board_would(u96_image, tmp_path):
     on_board = msgspec.convert(task.main(str(tmp_path), **request(platform)), Inventory)
     data = u96_image.read_bytes()
     image = ImageEditor("image", lambda: iter([data]), len(data))
-    from_image = inventory_of(demo_files(image, platform), platform, on_board.free)
+    from_image = inventory_of(demo_files(image, platform, []), platform, on_board.free, [])
     assert from_image == msgspec.structs.replace(on_board, has_camera=True)
     assert len(on_board.folders) > 30 and len(on_board.installed) > 30 and on_board.clips
 
