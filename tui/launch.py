@@ -79,7 +79,15 @@ async def _run(app: DeckApp) -> None:
         interrupted = True
         loop.call_soon_threadsafe(app.exit)
 
+    def watch_terminal() -> None:
+        # Under su no hang-up arrives, and Textual would read the closed terminal for ever.
+        if os.isatty(0):
+            loop.call_later(1, watch_terminal)
+        else:
+            interrupt()
+
     signal.signal(signal.SIGINT, interrupt)
+    watch_terminal()
     loop.call_later(1, _collect_from_now_on)
     await app.run_async()
     if app.crash:

@@ -1,6 +1,7 @@
 """The installed app on a real terminal, ended in the ways that people end it."""
 
 import os
+import select
 import signal
 import time
 
@@ -33,13 +34,15 @@ def test_ctrl_c_quits_from_a_dialog(scratch):
 
 
 @pytest.mark.slow
-def test_it_ends_once_its_terminal_is_gone_though_no_hangup_reaches_it(scratch):
+@pytest.mark.parametrize("keeps_drawing", [True, False])
+def test_it_ends_once_its_terminal_is_gone_though_no_hangup_reaches_it(scratch, keeps_drawing):
     terminal = Terminal("sh", "-c", 'trap "" HUP; exec "$0" --sim', DPUDECK)
     try:
         terminal.expect("Which board do you have?")
-        terminal.type("\r")
-        terminal.expect("Simulated card")
-        # This step keeps drawing.
+        terminal.type("\r" if keeps_drawing else "\x1bOP")
+        terminal.expect("Simulated card" if keeps_drawing else "Esc closes")
+        while not keeps_drawing and select.select([terminal.line], [], [], 0.5)[0]:
+            terminal.drain()
         os.close(terminal.line)
         assert terminal.process.wait(60) == 130
     finally:
