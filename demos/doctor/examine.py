@@ -56,7 +56,7 @@ async def examine(board: Board, emit: Emit, *, for_show: bool = False) -> list[S
         None if for_show or platform.ubuntu else verdicts.demo_files(found, reasons, inventory),
         await verdicts.monitor(found, board.shell),
         None if for_show and not found.cameras else verdicts.camera(found, facts.model),
-        verdicts.space(found),
+        verdicts.space(found, platform),
         verdicts.temperature(found, facts.model),
         current_limit(facts),
     )

@@ -26,6 +26,7 @@ from demos.board.inference import SURVEY_TIMEOUT, TRIAL_TIME, DpuTrial, survey_r
 from demos.board.picture import one_frame
 from demos.board.setup import DISPLAY_TROUBLE, NO_MONITOR, OTHER_MODE, OWNERS_DESKTOP, wrong_dpu
 from demos.board.shell import BoardPath, Shell
+from demos.board.transfer import make_room
 from demos.run.inventory import Inventory
 from demos.run.status import COOL_IT, Status, judge_heat
 
@@ -205,13 +206,12 @@ def camera(found: Survey, model: BoardModel | None) -> Step:
     return Step("Camera", "done", names)
 
 
-def space(found: Survey) -> Step:
+def space(found: Survey, platform: Platform) -> Step:
     if found.free is None:
         return Step("Free space", "warning", "df gave no answer", "Look with 'dpudeck shell'.")
     if found.free >= LOW_SPACE:
         return Step("Free space", "done", size(found.free))
-    fix = "Run 'dpudeck setup' to grow the partition, or delete files on the board."
-    detail = f"only {size(found.free)}"
+    detail, fix = f"only {size(found.free)}", make_room(platform)
     return Step("Free space", "failed" if found.free < NO_SPACE else "warning", detail, fix)
 
 

@@ -22,7 +22,7 @@ from demos.run.inventory import Inventory
 from demos.run.runner import Runner
 from demos.run.watch import watch
 from demos.show import playlist
-from demos.show.file import Role, ShowFile
+from demos.show.file import Role, ShowFile, check_saved
 from demos.show.log import VisitorChoice
 from demos.show.logbook import Logbook
 from demos.show.tile import Caption, Lineup, Tile, playing
@@ -87,6 +87,15 @@ class BoardKeeper:
         for task in self._tasks.values():
             task.cancel()
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+
+    @property
+    def _is_rehearsed(self) -> bool:
+        return self.address != self.role.address
+
+    def open(self) -> contextlib.AbstractAsyncContextManager[Board]:
+        if not self._is_rehearsed:
+            check_saved(self.role)
+        return open_board(self.address)
 
     def connected(self) -> Board:
         # With an error, the status is that of an earlier connection.
@@ -241,7 +250,7 @@ class BoardKeeper:
         while True:
             began = clock.now()
             try:
-                async with open_board(self.address) as board:
+                async with self.open() as board:
                     await self._follow(board)
             except DeckError as error:
                 self.tile.take_error(error)
@@ -268,11 +277,8 @@ class BoardKeeper:
                 if (await probe(board.link)).boot_id != board.facts.boot_id:
                     return
         async for status in watch(Runner(board)):
-            is_rehearsed = self.address != self.role.address
-            if (
-                not (is_rehearsed or status.stale or self.tile.off)
-                and status.access != self._access
-            ):
+            has_changed = status.access != self._access
+            if has_changed and not (self._is_rehearsed or status.stale or self.tile.off):
                 await self._check_exposure(board, status.access)
             self.tile.take_status(status, clock.now())
             if self.tile.off and board.facts.boot_id != self._last_boot:

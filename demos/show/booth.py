@@ -16,7 +16,6 @@ from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Note
 from assets.core.text import suggestion
 from assets.files.error_log import as_deck_error
-from assets.files.store import unreadable
 from assets.files.tomlfile import BACKSLASHES, mistake, read_toml
 from assets.report.brand import Brand, read_logo
 from demos.link.saved import Book
@@ -34,7 +33,7 @@ from demos.show.file import (
     local_path,
     meant_model,
 )
-from demos.show.turns import DEMOS_FILE, PlannedTurn, TurnReader, demos_file, with_paths
+from demos.show.turns import DEMOS_FILE, PlannedTurn, TurnReader, demos_file, start_of, with_paths
 
 # No clip on a board is named like this.
 ON_THIS_COMPUTER = re.compile(r"\.\.?/|[A-Za-z]:/|.*\\")
@@ -96,15 +95,16 @@ def read_booth(path: Path) -> Booth:
         return Booth(path, plan, ((),) * len(plan.boards), brand, error)
 
 
-def load_booth(path: Path, *, new_names: bool = True) -> Booth:
+def load_booth(path: Path) -> Booth:
     return read_booth(path).checked()
 
 
 def check_names(booth: Booth) -> None:
-    """For a show that is about to play on its own boards."""
+    """Refuses a role whose board is not saved. One with a model may be waiting for its card."""
     for index, role in enumerate(booth.plan.boards):
-        with _with_line(booth.path), at("boards", index, "address"):
-            check_saved(role)
+        if not role.model.strip():
+            with _with_line(booth.path), at("boards", index, "address"):
+                check_saved(role)
 
 
 def check_plan(plan: ShowFile, path: Path) -> Booth:
@@ -161,6 +161,7 @@ async def changes(
             return as_deck_error(error)
         return booth
 
+    # The first look reads them again, since one may have changed while they were being read.
     seen, before, found = None, None, None
     for look in itertools.count():
         await asyncio.sleep(LOOK_EVERY)
@@ -231,11 +232,7 @@ def _check_clip(choice: Choice, folder: Path) -> str | None:
 
 
 def _check_contents(file: Path) -> None:
-    try:
-        with file.open("rb") as stream:
-            start = stream.read(4096)
-    except OSError as error:
-        raise unreadable(file, error) from error
+    start = start_of(file)
     # Such as a web page or a Git LFS pointer that was saved in the clip's place.
     if b"\0" not in start:
         what = "text, and not a video" if start else "empty"

@@ -18,7 +18,7 @@ from assets.report.page import is_page
 from assets.system import clock
 from assets.system.awake import awake
 from demos.board import fleet, lockdown
-from demos.board.board import Board, open_board
+from demos.board.board import Board
 from demos.board.picture import PictureFeed
 from demos.board.shell import Shell
 from demos.show import causes, report, report_page, swapped_out, tile
@@ -315,7 +315,7 @@ class Show:
         if self.is_playing:
             yield keeper.connected()
         else:
-            async with open_board(keeper.address) as board:
+            async with keeper.open() as board:
                 yield board
 
 

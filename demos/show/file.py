@@ -99,17 +99,16 @@ class ShowFile(Table, frozen=True, kw_only=True, omit_defaults=True):
         return replace(self, boards=(*self.boards[:index], role, *self.boards[index + 1 :]))
 
 
-class Origin(Struct, frozen=True):
+class Origin(Struct):
     """Where a board or a demo stood in its file's list, so that its comments can follow it."""
 
     # None for one that is new.
     index: int | None = None
-    demos: tuple["Origin", ...] = ()
+    demos: list["Origin"] = []
 
 
-def unmoved(show: ShowFile) -> tuple[Origin, ...]:
-    counts = (len(role.demos) for role in show.boards)
-    return tuple(Origin(n, tuple(map(Origin, range(count)))) for n, count in enumerate(counts))
+def unmoved(show: ShowFile) -> list[Origin]:
+    return [Origin(n, [*map(Origin, range(len(it.demos)))]) for n, it in enumerate(show.boards)]
 
 
 class Mistake(Misuse):
@@ -170,12 +169,12 @@ def check_role(role: Role, place: Place = ()) -> None:
 
 
 def check_saved(role: Role) -> None:
-    """Refuses a name that is not saved. A role with a model may be waiting for its card."""
     try:
-        if not (role.model.strip() or parse_address(role.address)):
+        if not parse_address(role.address):
             book().load().named(role.address)
     except Misuse as error:
-        error.fix += " If its card is not written yet, give the role a 'model', and write it."
+        first = "" if role.model.strip() else "give the role a 'model', and "
+        error.fix += f" If its card is not written yet, {first}write it: dpudeck flash --show FILE"
         raise
 
 

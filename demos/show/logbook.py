@@ -86,6 +86,17 @@ class Logbook:
 
         self._changes.append(change)
 
+    def note_unmet(self, label: str, holder: RoleHolder) -> None:
+        """Notes a board that is swapped out, unless the role has one on record.
+
+        Otherwise its spare would seem to have played the role all along.
+        """
+
+        def change(log: Log) -> None:
+            log.of(label).holders = log.of(label).holders or [holder]
+
+        self._changes.append(change)
+
     def note_state(self, label: str, state: State | None, now: float) -> None:
         """Covers the time since the last look. None is a board that gives no answer."""
         before, self._looked[label] = self._looked.get(label, now), now

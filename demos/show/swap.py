@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 
 from msgspec.structs import replace
 
@@ -17,7 +18,8 @@ from demos.link.login import given_keys_folder, key_file
 from demos.link.saved import Book, book
 from demos.show.board_keeper import BoardKeeper
 from demos.show.controller import Show
-from demos.show.file import Role, ShowFile, check_boards, meant_model, suits
+from demos.show.file import Role, ShowFile, check_boards, meant_model, saved_board, suits
+from demos.show.log import RoleHolder
 from demos.show.swapped_out import JOURNAL_PATIENCE
 
 # How long each board gets to say whether it is locked down.
@@ -83,6 +85,7 @@ async def _swap(show: Show, name: str, address: str, emit: Emit, asker: Asker) -
                 show.rehearsal.addresses[old.role.label] = address
             # A role with no name goes by its address.
             show.logbook.note_renaming(old.role.label, spare.role.label)
+            show.logbook.note_unmet(spare.role.label, _unmet(old.role, board.facts.simulated))
             show.keepers[index] = spare
             await show.take_up(replace(show.booth, plan=with_spare(show.plan)), emit)
             await spare.note_board(board)
@@ -92,6 +95,14 @@ async def _swap(show: Show, name: str, address: str, emit: Emit, asker: Asker) -
     await show.save_logbook(emit)
     emit(Step(old.role.label, "done", f"now played by {address}"))
     spare.check_lineup(emit)
+
+
+def _unmet(role: Role, simulated: bool) -> RoleHolder:
+    """Returns what is known of a role's board without asking it. Its journal could not be dated."""
+    known, now = book().load(), time.time()
+    saved, model = saved_board(role, known), meant_model(role, known)
+    name = model.name if model else "Unknown board"
+    return RoleHolder(saved.id if saved else "", role.address, name, simulated, now, read_at=now)
 
 
 async def _is_locked(show: Show) -> bool:

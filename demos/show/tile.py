@@ -63,8 +63,8 @@ class Tile(Struct):
     preparing: bool = False
     status: Status | None = None
     error: Problem | None = None
-    # The error came from the board, so it has power.
-    answers: bool = False
+    # The error may be for want of power.
+    may_lack_power: bool = False
     # A person shut the board down, so its silence is no alarm.
     off: bool = False
     # A person is rebooting it.
@@ -85,7 +85,8 @@ class Tile(Struct):
         needs_password = error.kind in ("login-refused", "password-change", "needs-root")
         fix = NO_PASSWORD if needs_password else error.fix
         self.error = Problem(error.kind, error.message, fix)
-        self.answers = needs_password or (self.preparing and not isinstance(error, LinkDown))
+        has_answered = needs_password or (self.preparing and not isinstance(error, LinkDown))
+        self.may_lack_power = not (has_answered or error.kind == "unknown-board")
         self.preparing = False
 
 
@@ -203,7 +204,7 @@ def _alarm(tile: Tile, now: float) -> str | None:
     if now - tile.heard < (REBOOT_ALLOWANCE if rebooting else ALARM_AFTER):
         return None
     if tile.error:
-        advice = "" if tile.answers else after_power_cut(tile.model)
+        advice = after_power_cut(tile.model) if tile.may_lack_power else ""
         return f"{tile.error.message} {tile.error.fix} {advice}".strip()
     return f"No answer. {IF_SILENT} {after_power_cut(tile.model)}".strip()
 

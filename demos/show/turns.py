@@ -216,12 +216,16 @@ def _check_syntax(script: Path) -> None:
         ) from error
 
 
-def _check_program(path: Path) -> None:
+def start_of(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            first = file.readline(256)
+            return file.read(4096)
     except OSError as error:
         raise unreadable(path, error) from error
+
+
+def _check_program(path: Path) -> None:
+    first = start_of(path).partition(b"\n")[0]
     if b"#!" in first[:5] and not re.fullmatch(rb"#![^\r]*", first):
         message = f"{path} has Windows line ends or a byte-order mark, so Linux cannot start it."
         raise Misuse("bad-demo", message, "Save it as plain UTF-8, with LF line ends.")

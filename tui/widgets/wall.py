@@ -67,7 +67,9 @@ def _small(face: Face, width: int, height: int) -> list[Row]:
         reading = f"STALE {reading}" if board.rate is not None else _state(board)
     room = width - len(reading) - 1
     spark = f" {sparkline(face.recent, room, 1)[0]}" if room > 2 else ""
-    rows = [(reading + spark, _ink(board, "figure")), (face.title, "text"), _vitals(board, width)]
+    # A figure that is stale may fade, but not the word that says why there is none.
+    ink = "muted" if board.rate is None else _ink(board, "figure")
+    rows = [(reading + spark, ink), (face.title, "text"), _vitals(board, width)]
     return (
         rows + _notes(board, width, height - 3) + paragraph(face.talk, width, height - 3, "muted")
     )

@@ -153,6 +153,13 @@ async def test_a_spare_takes_over_only_if_it_answers(booth):
     await until(lambda: programs(spare) == ["pose_detection"])
     assert load_booth(booth.path).plan.boards[0].address == spare.ssh
     assert booth.path.read_text().startswith("# Ours")
+    # No laptop had met the old board, and it was swapped out all the same.
+    await booth.command("--export", report := booth.path.with_name("day.json"))
+    rows = json.loads(report.read_text())["rows"]
+    assert [(row["address"], row["swapped_out"]) for row in rows] == [
+        (old.ssh, True),
+        (spare.ssh, False),
+    ]
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """What a tile says as reports come in and time passes, and how it is laid out."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -9,6 +10,8 @@ from assets.catalog.boards import board_model
 from assets.core.errors import DeckError
 from demos.link.base import LinkDown
 from demos.run.status import Rate, Status
+from demos.show.board_keeper import BoardKeeper
+from demos.show.file import Role, ShowFile
 from demos.show.tile import Caption, Face, Lineup, Tile, summarise
 from tui.widgets.wall import body, grid
 
@@ -88,6 +91,14 @@ def test_a_power_cut_during_set_up_calls_for_the_power_button():
     cut, failed = LinkDown("silent", "Silent.", ""), DeckError("no-dpu", "No DPU.", "")
     assert "power button" in summarise("Left", tile_after(cut), 200).needs_person
     assert "power button" not in summarise("Left", tile_after(failed), 200).needs_person
+
+
+def test_a_role_that_waits_for_its_card_is_told_so():
+    role = Role(address="left", model="kv260", demos=())
+    with pytest.raises(DeckError) as caught:
+        BoardKeeper(role, (), ShowFile(), None, role.address).open()
+    alarm = summarise("Left", tile_after(caught.value, preparing=False), 200).needs_person
+    assert "flash --show" in alarm and "power" not in alarm
 
 
 def test_a_stand_in_demo_does_not_borrow_the_talking_point():

@@ -1,7 +1,9 @@
 """Builds a show: its boards on the left, and the chosen board's demos on the right."""
 
 import asyncio
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 from textual.app import ComposeResult
@@ -25,6 +27,15 @@ from tui.widgets.plain import literal
 from tui.work import as_work, start
 
 OWN_FILE = Choice("A model or a script of your own…")
+# The show's keys that hold text, with a hint for each.
+HINTS = {
+    "title": "Shown above the boards",
+    "subtitle": "Under the title, for visitors",
+    "company": "For visitors, and on reports",
+    "logo": "A picture, for pages and reports",
+    "accent": "The stand's colour, such as #e4002b",
+    "link": "Shown to visitors as a QR code",
+}
 LOGOS = [".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg"]
 
 
@@ -51,12 +62,7 @@ class ShowEditorScreen(DeckScreen):
         """`original` is the file that `plan` was read from, whose comments are kept."""
         super().__init__()
         self._begin_from(plan, path, original)
-        self._name_box = Input(plan.title, placeholder="Shown above the boards")
-        self._subtitle = Input(plan.subtitle, placeholder="Under the title, for visitors")
-        self._company = Input(plan.company, placeholder="For visitors, and on reports")
-        self._logo = Input(plan.logo, placeholder="A picture, for pages and reports")
-        self._accent = Input(plan.accent, placeholder="The stand's colour, such as #e4002b")
-        self._link = Input(plan.link, placeholder="Shown to visitors as a QR code")
+        self._boxes = {key: Input(getattr(plan, key), hint) for key, hint in HINTS.items()}
         self._resume = Checkbox("Play on by itself once the board has booted", plan.resume)
         self._watchdog = Checkbox(
             "Reboot after a kernel panic (not after a silent freeze)", plan.watchdog
@@ -66,15 +72,13 @@ class ShowEditorScreen(DeckScreen):
 
     def _begin_from(self, plan: ShowFile, path: Path | None, original: bytes) -> None:
         self._saved, self._path, self._original = plan, path, original
-        self._roles, self._origins = list(plan.boards), list(unmoved(plan))
+        self._roles, self._origins = list(plan.boards), unmoved(plan)
 
     def body(self) -> ComposeResult:
-        yield Field("Title", self._name_box, id="title")
-        yield Field("Subtitle", self._subtitle)
-        yield Field("Company", self._company)
-        yield FileField("Logo", self._logo, LOGOS)
-        yield Field("Accent", self._accent)
-        yield Field("Link", self._link)
+        for key, box in self._boxes.items():
+            yield (
+                FileField("Logo", box, LOGOS) if key == "logo" else Field(key.title(), box, id=key)
+            )
         yield Field("Power cut", self._resume)
         yield Field("Watchdog", self._watchdog)
         self._boards.border_title = "Boards"
@@ -85,17 +89,10 @@ class ShowEditorScreen(DeckScreen):
 
     @property
     def _plan(self) -> ShowFile:
-        return ShowFile(
-            title=self._name_box.value.strip(),
-            subtitle=self._subtitle.value,
-            company=self._company.value,
-            logo=self._logo.value,
-            accent=self._accent.value,
-            link=self._link.value,
-            resume=self._resume.value,
-            watchdog=self._watchdog.value,
-            boards=tuple(self._roles),
+        plan = ShowFile(
+            resume=self._resume.value, watchdog=self._watchdog.value, boards=(*self._roles,)
         )
+        return replace(plan, **{key: box.value for key, box in self._boxes.items()})
 
     @property
     def _folder(self) -> Path:
@@ -133,17 +130,6 @@ class ShowEditorScreen(DeckScreen):
         self._roles[self._place] = role.with_turns(turns)
         self._list_demos(place)
 
-    def _arrange_demos(self, role: Role, order: list[int], place: int) -> None:
-        """`order` has the present places of the demos that stay."""
-        origin = self._origins[self._place]
-        self._origins[self._place] = replace(origin, demos=tuple(origin.demos[n] for n in order))
-        self._set_turns(role, [role.turns[n] for n in order], place)
-
-    def _arrange_boards(self, order: list[int], place: int) -> None:
-        self._roles = [self._roles[n] for n in order]
-        self._origins = [self._origins[n] for n in order]
-        self._list_boards(place)
-
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         if event.option_list is self._boards and not self._demos.has_focus:
             self._list_demos(0)
@@ -169,8 +155,7 @@ class ShowEditorScreen(DeckScreen):
         turns, reader = role.turns, await asyncio.to_thread(TurnReader, self._folder)
         if place == len(turns):
             if demo := await self._pick_demo(reader):
-                origin = self._origins[self._place]
-                self._origins[self._place] = replace(origin, demos=(*origin.demos, Origin()))
+                self._origins[self._place].demos.append(Origin())
                 self._set_turns(role, [*turns, Turn(demo=demo)], place + 1)
             return
         # Less what the form is there to mend. A model's labels may settle what it is.
@@ -205,25 +190,27 @@ class ShowEditorScreen(DeckScreen):
         return (path.relative_to(reader.folder) if is_inside else path).as_posix()
 
     def action_remove(self) -> None:
-        role, place = self._role, self._demos.highlighted or 0
-        if role and self._demos.has_focus:
-            self._arrange_demos(role, _without(place, len(role.demos)), place)
-        elif role and self._boards.has_focus:
-            self._arrange_boards(_without(self._place, len(self._roles)), self._place)
+        self._rearrange(_remove)
 
     def action_raise(self) -> None:
-        role, place = self._role, self._demos.highlighted or 0
-        if role and self._demos.has_focus and 0 < place < len(role.demos):
-            self._arrange_demos(role, _raised(place, len(role.demos)), place - 1)
-        elif role and self._boards.has_focus and self._place:
-            self._arrange_boards(_raised(self._place, len(self._roles)), self._place - 1)
+        self._rearrange(_raise)
+
+    def _rearrange(self, change: Callable[[list[Any], int], int]) -> None:
+        """Changes the list that has the focus, and its origins alike. `change` gives the place."""
+        role, board, demo = self._role, self._place, self._demos.highlighted or 0
+        if role and self._boards.has_focus:
+            change(self._origins, board)
+            self._list_boards(change(self._roles, board))
+        elif role and self._demos.has_focus and demo < len(role.demos):
+            change(self._origins[board].demos, demo)
+            self._set_turns(role, turns := role.turns, change(turns, demo))
 
     @as_work()
     async def action_save(self, run: bool = False) -> None:
         plan, path = self._plan, self._path
         # A mistake is told before a name is asked for.
         await asyncio.to_thread(check_plan, plan, self._folder / "show.toml")
-        if plan != self._saved or tuple(self._origins) != unmoved(plan) or not path:
+        if plan != self._saved or self._origins != unmoved(plan) or not path:
             usual = path or self._folder / "show.toml"
             path = await self.dialogs.path("Save the show", "Save it as", usual, suffixes=[".toml"])
             if not path:
@@ -237,25 +224,27 @@ class ShowEditorScreen(DeckScreen):
             )
             saved = await save_show(request, ignore, self.dialogs)
             self._begin_from(saved.plan, path, saved.contents)
-            self._logo.value = saved.plan.logo
+            self._boxes["logo"].value = saved.plan.logo
         if run:
             play = ManageShowRequest(file=path)
             self.app.switch_screen(ShowScreen(await asyncio.to_thread(plan_to_play, play), play))
         else:
-            self.notify(f"Saved {path}", markup=False)
+            self.notify(f"Saved {path}")
 
     async def may_stop_work(self) -> bool:
-        return self._plan == replace(self._saved, title=self._saved.title.strip()) or (
-            await self.dialogs.agrees("Leave?", "The show is not saved.", "Discard", danger=True)
-        )
+        if self._plan == self._saved:
+            return True
+        return await self.dialogs.agrees("Leave?", "The show is not saved.", "Discard", danger=True)
 
 
-def _without(place: int, count: int) -> list[int]:
-    return [n for n in range(count) if n != place]
+def _remove(entries: list[Any], place: int) -> int:
+    del entries[place]
+    return place
 
 
-def _raised(place: int, count: int) -> list[int]:
-    return [*range(place - 1), place, place - 1, *range(place + 1, count)]
+def _raise(entries: list[Any], place: int) -> int:
+    entries.insert(above := max(place - 1, 0), entries.pop(place))
+    return above
 
 
 def _row(name: str, *details: object) -> Content:

@@ -55,7 +55,8 @@ class RoleForm(Form[Role]):
             demos=self._role.demos,
         )
         check_role(role)
-        check_saved(role)
+        if not role.model:
+            check_saved(role)
         return role
 
 

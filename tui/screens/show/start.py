@@ -8,10 +8,12 @@ from textual.binding import Binding
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
+from assets.core.errors import DeckError
 from assets.core.events import Event, Note
 from assets.core.text import plural
 from assets.files.tomlfile import read_toml
 from demos.show import recent
+from demos.show.booth import load_booth
 from demos.show.file import ShowFile
 from dpudeck.show import CheckShowRequest, ManageShowRequest, check_show, plan_to_play
 from tui.screens.dialogs import Dialog
@@ -53,8 +55,8 @@ class ShowStartScreen(MenuScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self._files: list[Path] = []
-        self._plans: dict[Path, ShowFile] = {}
+        # None for one that has a mistake.
+        self._recent: dict[Path, ShowFile | None] = {}
         self._menu = OptionList(classes="one-line")
 
     def body(self) -> ComposeResult:
@@ -65,11 +67,9 @@ class ShowStartScreen(MenuScreen):
     async def on_screen_resume(self) -> None:
         if not self._menu.option_count:
             self._fill([])
-        files = await asyncio.to_thread(recent.recent_shows)
-        self._plans = await asyncio.to_thread(recent.recent_plans)
-        rows = [_describe(path, self._plans.get(path)) for path in files]
-        self._fill(rows, keep_place=files == self._files)
-        self._files = files
+        found = await asyncio.to_thread(lambda: {it: _plan_of(it) for it in recent.recent_shows()})
+        self._fill([*map(_describe, found, found.values())], [*found] == [*self._recent])
+        self._recent = found
         self.refresh_bindings()
 
     def _fill(self, recent: list[tuple[str, str]], keep_place: bool = False) -> None:
@@ -89,13 +89,13 @@ class ShowStartScreen(MenuScreen):
     @property
     def _highlighted(self) -> Path | None:
         place = self._menu.highlighted or 0
-        return self._files[place] if place < len(self._files) else None
+        return [*self._recent][place] if place < len(self._recent) else None
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if event.option_id:
             self.call_next(self.run_action, event.option_id)
         else:
-            start(self, self._run(self._files[event.option_index]))
+            start(self, self._run([*self._recent][event.option_index]))
 
     def action_new(self) -> None:
         self.app.push_screen(ShowEditorScreen(ShowFile(), None))
@@ -123,10 +123,9 @@ class ShowStartScreen(MenuScreen):
             self.notify("Ready cards need a real image. Start dpudeck without --sim.")
         else:
             show = self._highlighted
+            plan = self._recent[show] if show else None
             # With no image, each card gets that of its role's model.
-            has_models = show and any(
-                role.model for role in self._plans.get(show, ShowFile()).boards
-            )
+            has_models = plan and any(role.model for role in plan.boards)
             image = "" if has_models else self.session.settings.model
             self.app.push_screen(ReadyCardsScreen(image, show))
 
@@ -190,6 +189,13 @@ class ShowStartScreen(MenuScreen):
     async def _run(self, path: Path, *, rehearse: bool = False) -> None:
         request = ManageShowRequest(file=path, rehearse=rehearse)
         self.app.push_screen(ShowScreen(await asyncio.to_thread(plan_to_play, request), request))
+
+
+def _plan_of(path: Path) -> ShowFile | None:
+    try:
+        return load_booth(path).plan
+    except DeckError:
+        return None
 
 
 def _describe(path: Path, plan: ShowFile | None) -> tuple[str, str]:

@@ -13,7 +13,6 @@ from textual.widgets import TextArea
 from assets.core.asking import NOBODY, Asker
 from assets.core.errors import Cancelled, DeckError
 from assets.core.events import Emit, Event, Note, ignore
-from assets.core.text import plain
 from assets.system import clock
 from demos.show.file import Role, ShowFile
 from demos.show.swap import spares_for
@@ -66,7 +65,7 @@ class ShowScreen(DeckScreen):
             "1", "jump(0)", "Demo", key_display="1-9", show=False, tooltip="Switch the board's demo"
         ),
         *(Binding(str(n + 1), f"jump({n})", show=False) for n in range(1, 9)),
-        Binding("right", "move(1, 0)", "Board", key_display="←→", tooltip="Choose a board"),
+        Binding("right", "move(1, 0)", "Board", key_display="←→", show=False, tooltip="Choose one"),
         Binding("left", "move(-1, 0)", show=False),
         Binding("up", "move(0, -1)", show=False),
         Binding("down", "move(0, 1)", show=False),
@@ -147,7 +146,7 @@ class ShowScreen(DeckScreen):
             if self._visitors and self._visitors in self.app.screen_stack:
                 self._visitors.follow(event)
         elif isinstance(event, Note) and not self.snapshot.faces:
-            self.notify(plain(event.text), severity="warning", timeout=10, markup=False)
+            self.notify(event.text, severity="warning", timeout=10)
 
     def _repaint(self) -> None:
         if not self.is_current:
@@ -157,12 +156,16 @@ class ShowScreen(DeckScreen):
             self._keys.update(number_keys(faces[self._selected], self._wall.size.width))
         self._mistake.update(f"! {self.snapshot.mistake}")
         self._mistake.display = bool(self.snapshot.mistake)
-        self.mark_simulated(any(board.simulated for board in self.snapshot.boards))
+        self.mark_simulated(self._is_simulated)
         warning = self.snapshot.warning
         self._exposed.update(f"! {warning} Press m to lock down." if warning else "")
         self._exposed.display = bool(warning)
 
     on_screen_resume = _repaint
+
+    @property
+    def _is_simulated(self) -> bool:
+        return self._request.rehearse or any(board.simulated for board in self.snapshot.boards)
 
     def _ring(self, calling: set[str]) -> None:
         now = clock.now()
@@ -189,7 +192,7 @@ class ShowScreen(DeckScreen):
     def _mention(self, error: DeckError) -> None:
         """Shows the error in passing, as a dialog would hide the wall until someone closed it."""
         self.app.clear_notifications()
-        self.notify(plain(f"{error.message} {error.fix}"), severity="warning", markup=False)
+        self.notify(f"{error.message} {error.fix}", severity="warning")
 
     @as_work("look")
     async def action_look(self) -> None:
@@ -261,7 +264,7 @@ class ShowScreen(DeckScreen):
 
     async def _follow(self, screen: DeckScreen) -> None:
         await self.app.push_screen(screen)
-        screen.mark_simulated(any(board.simulated for board in self.snapshot.boards))
+        screen.mark_simulated(self._is_simulated)
 
     async def _change(self, title: str, verb: Callable[[Emit, Asker], Awaitable[object]]) -> None:
         """Shows how the work goes on each board."""
