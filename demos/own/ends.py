@@ -11,6 +11,8 @@ from demos.inference.heads import Shape, Size
 SCORING = {"softmax", "sigmoid", "hard-sigmoid"}
 # After the DPU, decoding makes these needless.
 LEFT_OUT = {*MOVES, "const", "softmax", "sigmoid"}
+# Each gets a label, and a damaged file may claim billions.
+MOST_CLASSES = 200_000
 
 
 class Ends(Struct, frozen=True):
@@ -46,7 +48,7 @@ class Ends(Struct, frozen=True):
         if not (self.size and is_raw):
             return {}
         counts = {name: it.classes(self.shapes, self.size) for name, it in FAMILIES.items()}
-        return {name: count for name, count in counts.items() if count}
+        return {name: count for name, count in counts.items() if 0 < count <= MOST_CLASSES}
 
 
 def find_ends(subgraphs: Sequence[Subgraph]) -> Ends:

@@ -6,8 +6,8 @@ time taken does not depend on the size of the weights.
 
 from __future__ import annotations
 
-import mmap
-from typing import Iterator, NamedTuple
+import os
+from typing import BinaryIO, Iterator, NamedTuple
 
 # Field numbers: of a graph, an operator, its argument, a tensor, a subgraph, a map's entry, and an
 # attribute's value.
@@ -21,8 +21,9 @@ UINT64, STRING = 8, 11
 
 VARINT, LENGTH_DELIMITED = 0, 2
 FIXED_WIDTHS = {1: 8, 5: 4}
-# Enough for a graph of 25,000 operators. Past it, a file of rubbish could take minutes.
-MOST_FIELDS = 500_000
+# Fields read, and links between operators followed: enough for a graph of 25,000 operators. With no
+# limit, a small file could take hours.
+MOST_STEPS = 600_000
 DEEPEST = 20
 # Operators that only move values, or change their type.
 MOVES = {"download", "upload", "fix", "fix2float", "float2fix", "reshape", "flatten", "squeeze"}
@@ -64,14 +65,18 @@ class _Operator(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, data: mmap.mmap) -> None:
-        self._data = data
-        self._fields_left = MOST_FIELDS
+    """It maps no memory, which would end in SIGBUS if a compiler wrote the file again meanwhile."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._steps = 0
         self._operators: dict[str, _Operator] = {}
 
     def subgraphs(self) -> list[Subgraph]:
-        root = None
-        for number, span in self._parts(_Span(0, len(self._data))):
+        root, length = None, self._file.seek(0, os.SEEK_END)
+        if not length:
+            raise Damaged("it is empty")
+        for number, span in self._parts(_Span(0, length)):
             if number == OPERATOR:
                 self._read_operator(span)
             elif number == ROOT:
@@ -98,6 +103,7 @@ class _Reader:
 
     def _subgraph(self, span: _Span, names: list[str], users: dict[str, set[str]]) -> Subgraph:
         texts, numbers = self._attributes(span, ATTRIBUTE)
+        self._count(sum(len(self._operators[name].sources) + len(users[name]) for name in names))
         inside = set(names)
         sources = (source for name in names for source in self._operators[name].sources)
         ends = [name for name in names if not users[name] or users[name] - inside]
@@ -132,6 +138,7 @@ class _Reader:
         names, seen, types = [operator], {operator}, []
         while names:
             found = self._operators[names.pop()]
+            self._count(len(found.sources))
             # The compiler adds -fix to the type of an operator that works on integers.
             kind = found.type[:-4] if found.type.endswith("-fix") else found.type
             if kind in MOVES:
@@ -167,7 +174,16 @@ class _Reader:
     def _text(self, span: _Span | None) -> str:
         if span is None:
             return ""
-        return self._data[span.start : min(span.end, span.start + 1000)].decode(errors="replace")
+        return self._read(*span, most=1000).decode(errors="replace")
+
+    def _read(self, start: int, end: int, most: int) -> bytes:
+        self._file.seek(start)
+        return self._file.read(min(most, end - start))
+
+    def _count(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > MOST_STEPS:
+            raise Damaged("it has far more parts than any model")
 
     def _parts(self, span: _Span) -> Iterator[tuple[int, _Span]]:
         for number, value in self._fields(span):
@@ -177,11 +193,10 @@ class _Reader:
     def _fields(self, span: _Span) -> Iterator[tuple[int, int | _Span]]:
         at, end = span
         while at < end:
-            self._fields_left -= 1
+            self._count(1)
             tag, at = self._varint(at, end)
             number, wire_type = divmod(tag, 8)
-            known = wire_type in (VARINT, LENGTH_DELIMITED, *FIXED_WIDTHS)
-            if not number or not known or not self._fields_left:
+            if not number or wire_type not in (VARINT, LENGTH_DELIMITED, *FIXED_WIDTHS):
                 raise Damaged(f"it makes no sense at byte {at - 1}")
             if wire_type in FIXED_WIDTHS:
                 at += FIXED_WIDTHS[wire_type]
@@ -199,7 +214,7 @@ class _Reader:
     def _varint(self, start: int, end: int) -> tuple[int, int]:
         """Returns the value, and where it ends."""
         value = 0
-        for count, byte in enumerate(self._data[start : min(start + 10, end)]):
+        for count, byte in enumerate(self._read(start, end, most=10)):
             value |= (byte & 0x7F) << 7 * count
             if byte < 0x80:
                 return value, start + count + 1
@@ -209,10 +224,7 @@ class _Reader:
 def read_subgraphs(path: str) -> list[Subgraph]:
     """Returns the top-level subgraphs, in the order in which `xdputil` numbers them."""
     with open(path, "rb") as file:
-        if not file.read(1):
-            raise Damaged("it is empty")
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return _Reader(data).subgraphs()
+        return _Reader(file).subgraphs()
 
 
 def main(prefix: str, paths: list[str]) -> dict[str, int]:

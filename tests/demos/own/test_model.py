@@ -12,14 +12,27 @@ from hypothesis import strategies as st
 
 from assets.core.errors import DeckError, Refused
 from assets.core.events import ignore
+from demos.agent.tasks import xmodel
 from demos.agent.tasks.xmodel import read_subgraphs
 from demos.own.model import read_model
 from demos.own.send import send
+from demos.own.settings import ModelSettings
+from demos.own.settle import assess
 from demos.run.choice import Choice, with_own_model
 from demos.sim import simulated_board, system
 from demos.sim.system.xmodel import OneOperator, build_xmodel
 from tests.demos.rig import command, connected
-from tests.demos.run.models import B2304, B4096, SPLIT, WHOLE, YOLO, grids, model_file, network_file
+from tests.demos.run.models import (
+    B2304,
+    B4096,
+    SPLIT,
+    WHOLE,
+    YOLO,
+    grids,
+    model_file,
+    network_file,
+    tangle,
+)
 from tests.support import need
 
 LISTED = re.compile(r"(?m)^    (\S+) \[device=(\w+)(?:,fingerprint=(\w+),DPU=(\w+))?")
@@ -83,6 +96,19 @@ def test_damage_is_refused_or_harmless_but_never_a_crash(tmp_path, data):
 
 
 @pytest.mark.slow
+@settings(max_examples=150)
+@given(st.data())
+def test_a_damaged_detector_is_refused_or_settled(tmp_path, data):
+    damaged = bytearray((file := network_file(tmp_path)).read_bytes())
+    for at in data.draw(st.lists(st.integers(0, len(damaged) - 1), min_size=1, max_size=3)):
+        damaged[at] = data.draw(st.integers(0, 255))
+    file.write_bytes(damaged)
+    with contextlib.suppress(Refused):
+        found = assess(read_model(file), ModelSettings())
+        assert bool(found.setup) != bool(found.obstacle)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("contents", "length", "said"),
     [
@@ -90,7 +116,7 @@ def test_damage_is_refused_or_harmless_but_never_a_crash(tmp_path, data):
         (b"", 2**31 - 1, "makes no sense at byte 0"),
         (b"", 2**33, "at most"),
         (b"<!doctype html>", 15, "not an xmodel"),
-        (b"\x08\x00" * 600_000, 1_200_000, "makes no sense"),
+        (b"\x08\x00" * 600_001, 1_200_002, "far more parts"),
         (build_xmodel(0, "", [OneOperator("CPU")]), None, "it is not compiled"),
     ],
     ids=range(6),
@@ -101,6 +127,29 @@ def test_what_is_no_compiled_model_is_refused(tmp_path, contents, length, said):
     os.truncate(file, len(contents) if length is None else length)
     with pytest.raises(Refused, match=said):
         read_model(file)
+
+
+@pytest.mark.parametrize(
+    ("operators", "subgraphs"),
+    [
+        ([(n, "fix", [max(0, n - 1)]) for n in range(150)], [[n] for n in range(150)]),
+        ([(0, "data", []), (1, "conv", [0] * 150)], [[1] * 150]),
+        ([(n, "conv", [0]) for n in range(150)], [[0] * 150]),
+    ],
+    ids=["a chain of moves", "many sources", "many users"],
+)
+def test_a_small_file_cannot_take_the_square_of_its_size(
+    tmp_path, monkeypatch, operators, subgraphs
+):
+    monkeypatch.setattr(xmodel, "MOST_STEPS", 10_000)
+    (file := tmp_path / "m.xmodel").write_bytes(tangle(operators, subgraphs))
+    with pytest.raises(Refused, match="far more parts"):
+        read_model(file)
+
+
+def test_a_model_that_claims_a_billion_classes_gets_no_labels(tmp_path):
+    found = assess(read_model(network_file(tmp_path, [((10**9,), 2)])), ModelSettings())
+    assert found.obstacle.kind == "unknown-family"
 
 
 def test_a_folder_is_taken_as_people_leave_it(tmp_path):

@@ -56,6 +56,18 @@ def network(outputs, shape=(64, 96, 3), fix_point=6, *, last="conv", tail="", fi
     return _field(1, "network") + nodes + _field(10, _field(1, "root") + children)
 
 
+def tangle(operators, subgraphs):
+    """Returns an xmodel of these operators, each a number, a type and its sources' numbers."""
+    nodes = (
+        _field(1, str(n))
+        + _field(2, kind)
+        + _field(4, b"".join(_field(2, str(s)) for s in sources))
+        for n, kind, sources in operators
+    )
+    children = (_field(10, b"".join(_field(3, str(n)) for n in names)) for names in subgraphs)
+    return b"".join(_field(5, node) for node in nodes) + _field(10, b"".join(children))
+
+
 def grids(*channels, strides=(32, 8, 16), size=(64, 96), fix_point=3):
     """A detector's outputs, in no order."""
     return [((size[0] // n, size[1] // n, each), fix_point) for n in strides for each in channels]
