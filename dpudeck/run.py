@@ -1,6 +1,7 @@
 """Starts a demo, and follows what a board plays."""
 
 import asyncio
+import contextlib
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,7 +11,7 @@ from assets.core.asking import Asker
 from assets.core.errors import Misuse
 from assets.core.events import Emit, Event, Note
 from demos.board.board import open_board
-from demos.own.saved import question_before_saving
+from demos.own.saved import claim_folder, question_before_saving
 from demos.run import watch
 from demos.run.changes import ChangeWatcher
 from demos.run.choice import Choice
@@ -92,7 +93,10 @@ async def run(request: RunRequest, emit: Emit, asker: Asker) -> RunResult:
             return await run_and_save(runner, timed(choice), request.save, keep_last, until)
         return await watch.run_demo(runner, timed(choice), keep_last, until)
 
-    async with open_board(request.board, asker=asker, emit=emit) as board:
+    async with contextlib.AsyncExitStack() as stack:
+        board = await stack.enter_async_context(open_board(request.board, asker=asker, emit=emit))
+        if request.save:
+            stack.enter_context(claim_folder(request.save))
         runner, result = kept_runner(board), RunResult(first.demo, board.facts.simulated)
         emit(result)
         if first.brought and result.simulated:

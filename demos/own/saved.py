@@ -7,8 +7,8 @@ import os
 import re
 import secrets
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from assets.core.asking import Confirmation
 from assets.core.errors import DeckError, Misuse, Refused
@@ -51,6 +51,27 @@ def _is_plain_name(name: object) -> bool:
     return bool(is_one) and not is_forbidden(str(name))
 
 
+@contextlib.contextmanager
+def claim_folder(folder: Path) -> Iterator[None]:
+    """Makes the folder, and keeps another copy of dpudeck from mixing its results in."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / ".dpudeck-lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        message = f"Another dpudeck is saving its results to {folder}."
+        raise Refused("busy", message, "Stop that one, or choose another folder.") from None
+    except OSError as error:
+        raise unwritable(folder, error) from error
+    try:
+        yield
+    finally:
+        lock.release()
+        with contextlib.suppress(OSError):
+            os.unlink(lock.lock_file)
+
+
 class ResultSaver:
     """For one run. Earlier results stay until the first new ones have come."""
 
@@ -63,10 +84,6 @@ class ResultSaver:
         self._names: set[str] = set()
         backlog = SERIAL_BACKLOG if shell.link.serial else BACKLOG
         self.words = ("--spool", shell.facts.path(self._spool), str(backlog))
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise unwritable(folder, error) from error
 
     async def fetch(self, shell: Shell) -> None:
         """Takes all that the board has ready."""
@@ -89,27 +106,38 @@ class ResultSaver:
     def _store(self, part: zipfile.ZipFile) -> None:
         if not self.frames:
             self._remove_earlier()
-        with (self.folder / RESULTS).open("a", encoding="utf-8", newline="\n") as results:
-            while f"{self.frames + 1}.json" in part.namelist():
-                self.frames += 1
-                record = json.loads(part.read(f"{self.frames}.json"))
-                line: dict[str, Any] = {"format": FORMAT, "frame": self.frames, **record}
-                if "found" in record:
-                    picture = self.folder / self._name(record["source"])
-                    picture.unlink(missing_ok=True)
-                    picture.write_bytes(part.read(f"{self.frames}.jpg"))
-                    line["picture"] = picture.name
-                else:
-                    self.unreadable.append(record["source"])
-                    line["error"] = "not a picture"
-                print(json.dumps({**line, "simulated": self._simulated}), file=results)
+        while f"{(frame := self.frames + 1)}.json" in part.namelist():
+            line = {"format": FORMAT, "frame": frame, **json.loads(part.read(f"{frame}.json"))}
+            if "found" in line:
+                name = self._name(line["source"], frame)
+                self._write({**line, "picture": name}, name, part.read(f"{frame}.jpg"))
+                self._names.add(name.casefold())
+            else:
+                self._write({**line, "error": "not a picture"})
+                self.unreadable.append(line["source"])
+            self.frames = frame
 
-    def _name(self, source: str) -> str:
+    def _write(self, line: dict[str, object], name: str = "", picture: bytes = b"") -> None:
+        """On a full disk, it leaves neither half a line nor a picture without its line."""
+        results = self.folder / RESULTS
+        length = results.stat().st_size if self.frames else 0
+        try:
+            if name:
+                (self.folder / name).unlink(missing_ok=True)
+                (self.folder / name).write_bytes(picture)
+            with results.open("a", encoding="utf-8", newline="\n") as file:
+                print(json.dumps({**line, "simulated": self._simulated}), file=file)
+        except OSError:
+            with contextlib.suppress(OSError):
+                if name:
+                    (self.folder / name).unlink(missing_ok=True)
+                os.truncate(results, length)
+            raise
+
+    def _name(self, source: str, frame: int) -> str:
         name = source if source.lower().endswith(JPEG) else f"{source}.jpg"
-        if not (source and _is_plain_name(name)) or name.casefold() in self._names:
-            return f"frame-{self.frames:06}.jpg"
-        self._names.add(name.casefold())
-        return name
+        is_free = source and _is_plain_name(name) and name.casefold() not in self._names
+        return name if is_free else f"frame-{frame:06}.jpg"
 
     def _remove_earlier(self) -> None:
         """Or a shorter run would leave its pictures among those of a longer one."""

@@ -1,16 +1,20 @@
 """The user's own model and script, from the installed command, on a simulated board."""
 
 import asyncio
+import errno
 import json
 import os
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 from PIL import Image
 
 from assets.core.asking import NOBODY
-from assets.core.errors import Misuse, Refused
+from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.events import Line, Note, ignore
+from demos.own.saved import claim_folder
+from demos.run.own_run import Saved
 from demos.run.status import Status
 from demos.sim import simulated_board, system
 from dpudeck.run import RunRequest, run
@@ -65,6 +69,24 @@ async def test_a_model_runs_on_pictures_and_on_a_clip_and_its_results_come_back(
         frames = [f"frame-{n:06}.jpg" for n in range(1, 7)]
         assert sorted(os.listdir(out)) == [*frames, "mine.jpg", "results.jsonl"]
         assert not list(sim.root.glob("run/dpudeck/saved-*"))
+
+
+async def test_only_what_reached_the_disk_is_called_saved(tmp_path, monkeypatch):
+    def fill_up(path, data):
+        write(path, data[:10] if path.name == "frame-000003.jpg" else data)
+        if path.name == "frame-000003.jpg":
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    write, events, out = Path.write_bytes, [], tmp_path / "out"
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    async with connected(monkeypatch, shared=True) as (_, board):
+        request = RunRequest(str(network_file(tmp_path)), board.name, save=out)
+        with claim_folder(out), pytest.raises(Refused, match="Another dpudeck is saving"):
+            await run(request, events.append, NOBODY)
+        with pytest.raises(DeckError, match="No space left"):
+            await run(request, events.append, NOBODY)
+    assert [it.frames for it in events if isinstance(it, Saved)] == [len(results(out))] == [2]
+    assert sorted(os.listdir(out)) == ["frame-000001.jpg", "frame-000002.jpg", "results.jsonl"]
 
 
 async def test_its_picture_needs_no_x_and_cpu_parts_go_through_graph_runner(tmp_path):
