@@ -7,9 +7,9 @@ from typing import Any
 
 import xir
 
-from .dpu import dpu_subgraph
 from .families import FAMILIES
 from .setup import OVERLAP, YOLOV3_ANCHORS, ModelSetup
+from .timer import dpu_subgraph
 
 
 def catalogue_setup(xmodel: str, network: dict[str, Any]) -> ModelSetup:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy
+import vart
 import xir
 
-from .heads import Head
+from .heads import Array, Head
 from .setup import ModelSetup
-
-if TYPE_CHECKING:
-    from .heads import Array
+from .timer import dpu_subgraph
 
 
 def _fix_point(tensor: Any, buffer: Array) -> int | None:
@@ -30,7 +29,7 @@ class DpuNetwork:
             self._buffers = self._runner.get_inputs(), self._runner.get_outputs()
             tensors = [buffer.get_tensor() for buffers in self._buffers for buffer in buffers]
         else:
-            self._runner = _dpu_runner(self._graph)
+            self._runner = vart.Runner.create_runner(dpu_subgraph(self._graph), "run")
             # The subgraph's own tensors are a set, and so in another order.
             ends = self._runner.get_input_tensors(), self._runner.get_output_tensors()
             # VART aborts on most other types, and checks neither a buffer's size nor its strides.
@@ -51,17 +50,6 @@ class DpuNetwork:
             for output, fix_point in zip(self._outputs, self._fix_points)
         ]
         return sorted(heads, key=lambda head: head.data.shape, reverse=True)
-
-
-def dpu_subgraph(graph: Any) -> Any:
-    parts = graph.get_root_subgraph().toposort_child_subgraph()
-    return next(it for it in parts if it.has_attr("device") and it.get_attr("device") == "DPU")
-
-
-def _dpu_runner(graph: Any) -> Any:
-    import vart
-
-    return vart.Runner.create_runner(dpu_subgraph(graph), "run")
 
 
 def _graph_runner(graph: Any) -> Any:

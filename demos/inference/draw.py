@@ -5,16 +5,12 @@ from __future__ import annotations
 import colorsys
 import unicodedata
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy
 
-from .heads import Prediction
-
-if TYPE_CHECKING:
-    from .heads import Array
-    from .pipeline import FrameResult
+from .heads import Array, Prediction
+from .pipeline import FrameResult
 
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 MOST_NAMED = 5
@@ -70,7 +66,3 @@ def _label(canvas: Array, words: str, left: int, bottom: int, ink: list[int], zo
     cv2.rectangle(canvas, (left, bottom - tall), (left + wide, bottom), ink, cv2.FILLED)
     origin = left + margin, bottom - margin
     cv2.putText(canvas, words, origin, FONT, scale, (0, 0, 0), weight, cv2.LINE_AA)
-
-
-def jpeg(picture: Array, quality: int) -> bytes:
-    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

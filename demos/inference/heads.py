@@ -9,6 +9,9 @@ import numpy
 
 if TYPE_CHECKING:
     Array = numpy.typing.NDArray[Any]
+else:
+    # numpy 1.19 has no module `typing`.
+    Array = numpy.ndarray
 
 # Without the batch: height, width and channels, or for a classifier channels alone.
 Shape = Tuple[int, ...]

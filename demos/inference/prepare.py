@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy
 
 from .families import FAMILIES
-from .heads import Prediction, Size, Thing
+from .heads import Array, Prediction, Size, Thing
 from .setup import ModelSetup
-
-if TYPE_CHECKING:
-    from .heads import Array
 
 
 class Placement(NamedTuple):

@@ -7,15 +7,13 @@ import os
 import re
 import sys
 import time
-from typing import TYPE_CHECKING, Iterator, NamedTuple
+from typing import Iterator, NamedTuple
 
 import cv2
 import numpy
 
+from .heads import Array
 from .setup import PICTURE_ENDINGS
-
-if TYPE_CHECKING:
-    from .heads import Array
 
 CAMERA = re.compile(r"(?:.*/dev/video)?(\d+)")
 # Left alone, a webcam may choose its largest size, at a few frames a second.

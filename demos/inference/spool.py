@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import glob
-import io
 import json
 import os
 import shutil
@@ -15,8 +14,9 @@ import threading
 import time
 import zipfile
 
-from .draw import annotate, jpeg
+from .draw import annotate
 from .pipeline import FrameResult
+from .window import jpeg
 
 QUALITY = 90
 PARTS_A_BACKLOG = 8
@@ -63,14 +63,12 @@ class Spool:
         # The laptop keeps its earlier results, until there is a picture to replace them.
         if not (self._members and self._has_picture):
             return
-        part = io.BytesIO()
-        with zipfile.ZipFile(part, "w") as archive:
+        draft = f"{self._folder}/.draft"
+        with zipfile.ZipFile(draft, "w") as archive:
             for name, data in self._members.items():
                 # With no date, since a board's clock may be before any that zip can hold.
                 archive.writestr(zipfile.ZipInfo(name), data)
-        with open(f"{self._folder}/.draft", "wb") as file:
-            file.write(part.getvalue())
-        os.replace(file.name, f"{self._folder}/{self._frames:012}.zip")
+        os.replace(draft, f"{self._folder}/{self._frames:012}.zip")
         self._members, self._flushed = {}, time.monotonic()
 
     def _waiting(self) -> int:

@@ -3,6 +3,8 @@
 It takes the same words and prints the same figures. It travels alone, as the text of `python3 -c`.
 """
 
+from __future__ import annotations
+
 import argparse
 import os
 import sys
@@ -13,6 +15,13 @@ from typing import Any
 import numpy
 import vart
 import xir
+
+
+def dpu_subgraph(graph: Any, number: int | None = None) -> Any:
+    """Returns the subgraph of this number, or else the DPU's first."""
+    parts = graph.get_root_subgraph().toposort_child_subgraph()
+    on_dpu = (it for it in parts if it.has_attr("device") and it.get_attr("device") == "DPU")
+    return next(on_dpu) if number is None else parts[number]
 
 
 def count_frames(runner: Any, until: float) -> int:
@@ -39,9 +48,7 @@ def main() -> None:
     asked = parser.parse_args()
     seconds = asked.seconds or int(os.environ["SLEEP_MS"]) / 1000
     graph = xir.Graph.deserialize(asked.xmodel)
-    parts = graph.get_root_subgraph().toposort_child_subgraph()
-    on_dpu = (it for it in parts if it.has_attr("device") and it.get_attr("device") == "DPU")
-    part = next(on_dpu) if asked.subgraph is None else parts[asked.subgraph]
+    part = dpu_subgraph(graph, asked.subgraph)
     runners = [vart.Runner.create_runner(part, "run") for _ in range(asked.threads)]
     began = time.monotonic()
     with ThreadPoolExecutor(asked.threads) as pool:

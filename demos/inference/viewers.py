@@ -7,16 +7,13 @@ import re
 import subprocess
 import threading
 import time
-from typing import TYPE_CHECKING
 
 import cv2
 
 from .draw import annotate
+from .heads import Array
 from .pipeline import FrameResult
 from .window import SOCKET, in_background, listen
-
-if TYPE_CHECKING:
-    from .heads import Array
 
 WINDOW = "dpudeck"
 MONITOR_RATE = 30

@@ -28,6 +28,10 @@ def in_background(work: Callable[..., None], *arguments: object) -> None:
     threading.Thread(target=work, args=arguments, daemon=True).start()
 
 
+def jpeg(picture: Any, quality: int) -> bytes:
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
 def listen(path: str, draw: Callable[[int], Any]) -> None:
     """`draw` gives the newest picture at a width, or for 0 at its own."""
     with contextlib.suppress(FileNotFoundError):
@@ -44,8 +48,8 @@ def _serve(laptop: socket.socket, draw: Callable[[int], Any]) -> None:
         width, per_second, quality = map(int, laptop.recv(100).split())
         while True:
             due = time.monotonic() + 1 / per_second
-            data = cv2.imencode(".jpg", draw(width), [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
-            laptop.sendall(b"Content-Length: %d\r\n\r\n%s" % (len(data), data.tobytes()))
+            data = jpeg(draw(width), quality)
+            laptop.sendall(b"Content-Length: %d\r\n\r\n%s" % (len(data), data))
             time.sleep(max(0, due - time.monotonic()))
 
 
