@@ -9,7 +9,6 @@ from assets.core.errors import DeckError, Misuse
 from assets.core.events import Emit, Event, Note, Progress, Step
 from assets.core.running import blocking
 from assets.core.text import plural
-from assets.files.tomlfile import read_toml
 from assets.report.brand import NO_BRAND, Brand
 from assets.report.page import is_page
 from assets.system.awake import awake
@@ -31,7 +30,7 @@ class BenchRequest(BoardsRequest, frozen=True):
     output: Path | None = None
     # Every figure must reach it.
     min_fps: float | None = None
-    # Gives the page its company and its logo. `boards` may then be its roles.
+    # Gives the page its company and its logo.
     show: Path | None = None
 
 
@@ -70,8 +69,6 @@ async def bench(request: BenchRequest, emit: Emit, asker: Asker) -> BenchResult:
         await confirm_replacing(output, asker)
     brand = await blocking(lambda: _brand(request.show, output))
     order = await blocking(lambda: _order(request))
-    if request.show:
-        request = replace(request, boards=await blocking(lambda: _by_role(request)))
     addresses = request.addresses()
     several, recorder, simulated = len(addresses) > 1, Recorder(), []
 
@@ -120,14 +117,6 @@ def _brand(show: Path | None, output: Path | None) -> Brand:
     from demos.show.booth import read_brand
 
     return read_brand(show)
-
-
-def _by_role(request: BenchRequest) -> tuple[str, ...]:
-    from demos.show.file import ShowFile
-
-    assert request.show
-    roles = {it.label.casefold(): it.address for it in read_toml(request.show, ShowFile).boards}
-    return tuple(roles.get(name.strip().casefold(), name) for name in request.boards)
 
 
 def _order(request: BenchRequest) -> plan.BenchOrder:

@@ -173,13 +173,13 @@ def local_time(measurement: Measurement) -> str:
 
 
 def summary(run: Sequence[Measurement]) -> tuple[int, str, str, str]:
-    """Returns a run's number, time and boards, and a few words on what it holds."""
+    """Returns a run's number, its time, a few words on what it holds, and its boards."""
     mark = "SIMULATED " if any_simulated(run) else ""
     failed = sum(each.fps is None for each in run)
     names = list(dict.fromkeys(each.subject for each in run))
     more = f" and {len(names) - 1} more" if len(names) > 1 else ""
     contents = f"{names[0]}{more}{f', {failed} failed' if failed else ''}"
-    return run[0].run, local_time(run[0]), mark + boards_of(run), contents
+    return run[0].run, local_time(run[0]), mark + contents, boards_of(run)
 
 
 def reasons(found: Measurement, others: Sequence[Measurement] = ()) -> list[str]:

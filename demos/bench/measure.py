@@ -9,20 +9,23 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
+from assets.catalog.boards import Dpu
 from assets.catalog.demos import find_demo
 from assets.core.errors import Cancelled, DeckError, Refused
-from assets.core.events import Emit, Event, Line, Note, Progress, Step, ignore
+from assets.core.events import Emit, Event, Line, Note, Progress, Step
 from assets.core.text import plural
 from demos.agent.protocol import BENCH_MODELS, Entry
 from demos.bench import plan
 from demos.bench.records import Measurement, peak_operations, rate_words, save, with_ratios
 from demos.board.board import Board
-from demos.board.facts import Facts
+from demos.board.facts import DpuFacts, Facts
 from demos.board.inference import timer
 from demos.board.shell import BoardPath
 from demos.link.base import LinkDown
+from demos.own.fit import check_fits
 from demos.own.send import send
 from demos.run.choice import XDPUTIL, Choice
+from demos.run.inventory import Inventory
 from demos.run.runner import STOP_PATIENCE, Runner
 from demos.run.status import Status
 from demos.run.watch import BoardLost, DemoReplaced, run_demo
@@ -50,16 +53,22 @@ class Recorder:
         emit(measurement)
 
 
-async def measure(
-    runner: Runner, trials: Sequence[Choice], emit: Emit = ignore, recorder: Recorder | None = None
-) -> list[Measurement]:
+async def measure(runner: Runner, trials: Sequence[Choice], emit: Emit, recorder: Recorder) -> None:
     """Runs the trials, saving each as it ends. One that fails is recorded, and the rest go on.
 
     What the board was showing plays again afterwards, and the user's own models are removed.
+    A board that can run none of them is left untouched.
     """
-    board, recorder = runner.board, recorder or Recorder()
-    possible = await _possible(runner, trials)
-    blank = await _describe(board, emit)
+    if not trials:
+        raise Refused("no-benchmark", "Nothing is chosen.", "Choose one.")
+    board, inventory = runner.board, await runner.inventory()
+    dpu = await board.expected_dpu() if any(trial.own for trial in trials) else None
+    if len(obstacles := _obstacles(trials, inventory, dpu)) == len(trials):
+        raise obstacles[1]
+    await board.setup(emit)
+    # Until the first set-up, only the catalogue tells of some boards' DPUs.
+    obstacles = _obstacles(trials, inventory, dpu := await board.expected_dpu())
+    possible = [trial for number, trial in enumerate(trials, 1) if number not in obstacles]
     if board.facts.platform.ubuntu and any(trial.id == XDPUTIL for trial in possible):
         emit(Note("On Ubuntu, a loop of dpudeck's own does the timing in xdputil's place."))
     operations = await _stock_operations(board, trials)
@@ -74,34 +83,35 @@ async def measure(
             await send(sent.upload, board.shell, emit)
         await tidying.enter_async_context(runner.interlude(emit))
         for number, trial in enumerate(trials, 1):
-            measurement = _prepare(blank, trial, operations)
-            name = f"{number}/{len(trials)} {trial.demo}, {plural(measurement.threads, 'thread')}"
-            await recorder.add(await _attempt(runner, trial, measurement, name, emit), emit)
-    return recorder.measurements
+            blank = _prepare(trial, board, dpu, operations)
+            name = f"{number}/{len(trials)} {trial.demo}, {plural(blank.threads, 'thread')}"
+            outcome = obstacles.get(number) or await _attempt(runner, trial, blank, name, emit)
+            if isinstance(outcome, DeckError):
+                emit(Step(name, "failed", outcome.message, outcome.fix))
+                outcome = replace(blank, reason=outcome.message, fix=outcome.fix)
+            await recorder.add(outcome, emit)
 
 
-async def _possible(runner: Runner, trials: Sequence[Choice]) -> list[Choice]:
-    """Returns the trials that the board can run. Raises, with the board untouched, if none."""
-    if not trials:
-        raise Refused("no-benchmark", "Nothing is chosen.", "Choose one.")
-    inventory = await runner.inventory()
-    obstacles: dict[Choice, DeckError] = {}
-    for trial in trials:
+def _obstacles(
+    trials: Sequence[Choice], inventory: Inventory, dpu: DpuFacts | Dpu | None
+) -> dict[int, DeckError]:
+    """Returns why trials cannot run, by their numbers from 1."""
+    obstacles: dict[int, DeckError] = {}
+    for number, trial in enumerate(trials, 1):
         try:
-            await runner.check_fits(trial)
+            if trial.own and dpu:
+                check_fits(trial.own, inventory.board, dpu.fingerprint)
+            if trial.id != XDPUTIL and (lack := inventory.lack(trial)):
+                obstacles[number] = lack
         except Refused as misfit:
-            obstacles[trial] = misfit
-        if trial.id != XDPUTIL and (lack := inventory.lack(trial)):
-            obstacles.setdefault(trial, lack)
-    if possible := [trial for trial in trials if trial not in obstacles]:
-        return possible
-    raise obstacles[trials[0]]
+            obstacles[number] = misfit
+    return obstacles
 
 
 async def _attempt(
     runner: Runner, trial: Choice, measurement: Measurement, name: str, emit: Emit
-) -> Measurement:
-    """Returns `measurement` with its figures, or with why it has none. `name` is its step's."""
+) -> Measurement | DeckError:
+    """Returns `measurement` with its figures, or why it has none. `name` is its step's."""
     mark = ", simulated" if measurement.simulated else ""
     # A program runs for a set time, or for a set number of frames at the rate seen so far.
     length, spent = trial.seconds, 0.0
@@ -118,7 +128,8 @@ async def _attempt(
         elif event.state == "running":
             working.append(event)
             rate = event.rate
-            emit(Step(name, "running", f"{rate.value:.1f} {rate.unit}{mark}" if rate else ""))
+            said = f"{rate.value:.1f} {rate.unit.replace('fps', 'FPS')}{mark}" if rate else ""
+            emit(Step(name, "running", said))
             if frames and rate and rate.value and not rate.stale:
                 length = frames / rate.value
             spent = event.elapsed - working[0].elapsed
@@ -127,13 +138,9 @@ async def _attempt(
             emit(Progress("Measuring", spent, total, "seconds"))
 
     emit(Step(name, "running", "loading"))
+    program = _xdputil(trial, runner.board.facts) if trial.id == XDPUTIL else trial
     try:
-        await runner.check_fits(trial)
-        program = _xdputil(trial, runner.board.facts) if trial.id == XDPUTIL else trial
-        try:
-            last = await run_demo(runner, program, show)
-        finally:
-            emit(Progress("Measuring", spent + 0.1, spent + 0.1, "seconds"))
+        last = await run_demo(runner, program, show)
         _check_result(last)
     # After these the board is no longer ours to measure, so the rest of the run is off too.
     except DemoReplaced as error:
@@ -145,8 +152,9 @@ async def _attempt(
     except (LinkDown, Cancelled):
         raise
     except DeckError as error:
-        emit(Step(name, "failed", error.message, error.fix))
-        return replace(measurement, reason=error.message, fix=error.fix)
+        return error
+    finally:
+        emit(Progress("Measuring", spent + 0.1, spent + 0.1, "seconds"))
     measured = _with_figures(measurement, trial, last, working)
     emit(Step(name, "done", rate_words(measured) + mark))
     return measured
@@ -160,17 +168,6 @@ async def _remove(board: Board, folder: str, emit: Emit) -> None:
     emit(Note(f"{board.name} still has the model, and removes it {when}.", "warning"))
 
 
-async def _describe(board: Board, emit: Emit) -> Measurement:
-    await board.setup(emit)
-    model = board.facts.model
-    blank = Measurement(time="", demo="", simulated=board.facts.simulated, board=board.name)
-    if model:
-        blank = replace(blank, board_model=model.id)
-    if dpu := await board.expected_dpu():
-        blank = replace(blank, dpu=dpu.arch, cores=dpu.cores, mhz=dpu.mhz or None)
-    return blank
-
-
 async def _stock_operations(board: Board, trials: Sequence[Choice]) -> dict[str, int]:
     """Returns the operations a frame of the board's own models, where one model is a frame."""
     names = {each.model for each in trials if not each.own and not find_demo(each.id).needs}
@@ -182,16 +179,22 @@ async def _stock_operations(board: Board, trials: Sequence[Choice]) -> dict[str,
     return {paths[path]: count for path, count in found.items()}
 
 
-def _prepare(blank: Measurement, trial: Choice, operations: dict[str, int]) -> Measurement:
-    measurement = replace(
-        blank,
+def _prepare(
+    trial: Choice, board: Board, dpu: DpuFacts | Dpu | None, operations: dict[str, int]
+) -> Measurement:
+    measurement = Measurement(
         time=datetime.now(UTC).isoformat(timespec="seconds"),
+        simulated=board.facts.simulated,
+        board=board.name,
+        board_model=board.facts.model.id if board.facts.model else None,
         demo=trial.id,
         model=trial.model or None,
         threads=trial.threads or find_demo(trial.id).threads,
         seconds=round(trial.seconds) if trial.seconds else None,
         operations=operations.get(trial.model) or None,
     )
+    if dpu:
+        measurement = replace(measurement, dpu=dpu.arch, cores=dpu.cores, mhz=dpu.mhz or None)
     if trial.own:
         caveat = trial.own.caveat if trial.id == XDPUTIL else ""
         return replace(
@@ -203,7 +206,7 @@ def _prepare(blank: Measurement, trial: Choice, operations: dict[str, int]) -> M
             caveat=caveat,
         )
     for figure in plan.published(trial.id, trial.model, measurement.threads):
-        if figure.board == blank.board_model:
+        if figure.board == measurement.board_model:
             return replace(measurement, published_fps=figure.fps, published_threads=figure.threads)
     return measurement
 

@@ -110,7 +110,7 @@ def rate_words(measurement: Measurement) -> str:
 
 
 def operations_words(count: int) -> str:
-    if count >= 1e9:
+    if count >= 999.5e6:
         return f"{count / 1e9:.2f} billion operations"
     return f"{count / 1e6:.3g} million operations"
 

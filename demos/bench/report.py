@@ -87,9 +87,13 @@ def _by_model(measurements: Sequence[Measurement]) -> list[Measurement]:
         boards[board, model] = f"{model}, no. {alike.index(board) + 1}" if alike[1:] else model
 
     def named(each: Measurement) -> Measurement:
-        private = rf"(?<!\w){re.escape(each.board)}(?!\w)"
-        reason = each.reason and re.sub(private, "the board", each.reason)
-        return replace(each, board=boards[each.board, chart.model_title(each)], reason=reason)
+        private = re.compile(rf"(?<!\w){re.escape(each.board)}(?!\w)")
+        return replace(
+            each,
+            board=boards[each.board, chart.model_title(each)],
+            reason=each.reason and private.sub("the board", each.reason),
+            fix=private.sub("BOARD", each.fix),
+        )
 
     return [*map(named, measurements)]
 
@@ -156,7 +160,10 @@ def _figures(labelled: list[tuple[Node, Measurement]]) -> Node:
         )
         for label, each in labelled
     ]
-    return table(("", "Latency", "Of peak", "Power", "Heat"), rows)
+    # A phone has no room for a column of dashes.
+    columns = zip(("", "Latency", "Of peak", "Power", "Heat"), *rows, strict=True)
+    head, *filled = zip(*(it for it in columns if any(c != "–" for c in it[1:])), strict=True)
+    return table(head, filled)
 
 
 def _boards(measurements: Sequence[Measurement], failures: Mapping[str, str]) -> Node:
@@ -178,7 +185,8 @@ def _published(measurements: Sequence[Measurement]) -> Node:
     boards = {each.board_model for each in measurements}
     same_model = [(demo, each) for demo, each in figures if (demo.id, model_of(demo, each)) in ran]
     same_board = [(demo, each) for demo, each in figures if each.board in boards]
-    shown = same_model or (same_board or figures)[:FOR_SCALE]
+    if not (shown := same_model or same_board[:FOR_SCALE]):
+        return None
     rows = [
         (
             _over(model_of(demo, each) or demo.id, board_model(each.board).title),

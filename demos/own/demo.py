@@ -103,10 +103,8 @@ def script_demo(
     if left := found.left_out:
         more = f", and {len(left) - MOST_NAMED} more" if len(left) > MOST_NAMED else ""
         put = "" if booth else f", or copy it with 'dpudeck put PATH {folder}/'"
-        fix = f"Name it among the script's words{put}."
-        notes.append(
-            Note(f"Not sent: {', '.join(left[:MOST_NAMED])}{more}. If one is needed: {fix}")
-        )
+        fix = f"To send a file, name it among the script's words{put}."
+        notes.append(Note(f"Not sent: {', '.join(left[:MOST_NAMED])}{more}. {fix}"))
     for word in found.astray:
         text = f"'{word}' names a file here, and none on the board."
         fix = "Keep it in the script's folder, and give its path from there, with / between parts."

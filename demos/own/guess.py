@@ -70,10 +70,8 @@ def choose_family(model: OwnModel, ends: Ends, given: str | None, labels: list[s
         if not counted:
             raise _miscounted(name, fitting, labels)
         if counted != fitting:
-            fitting, why = (
-                counted,
-                f"only it has outputs of {shapes} for {count_classes(len(labels))}",
-            )
+            fitting = counted
+            why = f"only it has outputs of {shapes} for {count_classes(len(labels))}"
     if len(fitting) > 1:
         choices = {
             it: f"{FAMILIES[it].title}, {count_classes(count)}" for it, count in fitting.items()

@@ -167,7 +167,9 @@ def script_files(script: Path, words: Sequence[str], booth: Path | None = None) 
         if _is_shared(folder):
             found = ScriptFiles([], [f"the rest of {folder}"])
         elif booth == folder:
-            found = ScriptFiles(_named_in_text(script), ["what it does not name of its folder"])
+            found = ScriptFiles(
+                _named_in_text(script), ["the files that it neither imports nor names"]
+            )
         elif booth and folder in booth.parents:
             message = f"{script.name} lies in a folder that holds the whole booth."
             raise Refused("bad-folder", message, "Move it into the booth's folder, or one below.")

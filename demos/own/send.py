@@ -14,7 +14,7 @@ from assets.core.text import plural, size
 from assets.files.store import unreadable
 from demos.agent.tasks.own_files import INCOMING
 from demos.board.shell import CARD_UNWRITABLE, Shell
-from demos.board.transfer import announce_time, as_part_of
+from demos.board.transfer import announce_time, as_part_of, make_room
 from demos.link.base import SLOW_CARD, source_changed
 from demos.own.files import OwnFile, Upload
 
@@ -64,8 +64,7 @@ async def _send(files: list[OwnFile], folder: str, free: int, shell: Shell, emit
     total = sum(file.size for file in files)
     if total > free:
         message = f"That is {size(total)} to send, and the board has {size(max(0, free))} free."
-        fix = "Run 'dpudeck setup' to grow the partition, or delete something."
-        raise Refused("board-full", message, fix)
+        raise Refused("board-full", message, make_room(shell.facts.platform))
     largest = max(files, key=lambda file: file.size).name.rpartition("/")[2]
     more = f" and {plural(len(files) - 1, 'more file')}" if len(files) > 1 else ""
     emit(Note(f"Sending {largest}{more}, {size(total)}."))

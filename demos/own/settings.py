@@ -92,12 +92,14 @@ def settings_path(xmodel: Path) -> Path:
     return xmodel.with_suffix(".dpudeck.toml")
 
 
-def _not_known(key: str, word: str) -> tuple[str, str]:
+def _known_word(key: str, word: str) -> str:
     choices = CHOICES[key]
+    if word.strip().lower() in choices:
+        return word.strip().lower()
     fix = f"{suggestion(word, choices)}Use one of: {', '.join(choices)}."
     if key == "family":
         fix = "Use one of: " + "; ".join(f"{n} for {it.title}" for n, it in FAMILIES.items()) + "."
-    return f"'{word}' is not known as {key}", fix
+    raise Misuse("usage", f"'{word}' is not known as {key}.", fix)
 
 
 def read_settings(
@@ -109,19 +111,17 @@ def read_settings(
     if settings.scaling and (settings.mean or settings.deviation):
         problem = "'scaling' and 'mean' or 'deviation' say the same thing"
         raise mistake(path, ("scaling",), problem, "Delete one of them.")
+    if family:
+        settings = replace(settings, family=_known_word("family", family))
     if scaling:
-        settings = replace(settings, mean=None, deviation=None)
+        scaling = _known_word("scaling", scaling)
+        settings = replace(settings, scaling=scaling, mean=None, deviation=None)
     for key in CHOICES:
-        given = {"family": family, "scaling": scaling}.get(key)
-        if isinstance(word := given or getattr(settings, key), str):
-            if word.strip().lower() not in CHOICES[key]:
-                problem, fix = _not_known(key, word)
-                raise (
-                    Misuse("usage", f"{problem}.", fix)
-                    if given
-                    else mistake(path, (key,), problem, fix)
-                )
-            settings = replace(settings, **{key: word.strip().lower()})
+        try:
+            if isinstance(word := getattr(settings, key), str):
+                settings = replace(settings, **{key: _known_word(key, word)})
+        except Misuse as error:
+            raise mistake(path, (key,), error.message.rstrip("."), error.fix) from None
     if not labels and settings.labels:
         labels = path.parent / os.path.expanduser(settings.labels.replace("\\", "/"))
     return replace(settings, labels=str(full_path(labels)) if labels else None)

@@ -171,8 +171,12 @@ def check_mode(mode: str) -> str:
 
 def canonical(choice: Choice, types: dict[str, str] | None = None) -> Choice:
     """Returns the choice in the catalogue's spelling. Raises Misuse if no board could run it."""
-    demo, model = choice.row, "" if choice.brought and choice.kind != "demo" else choice.model
-    model = model if choice.own else _spell_model(demo, model, types)
+    demo, model = choice.row, choice.model
+    if choice.brought and choice.kind != "demo":
+        # Its name is a path, in which a colon brings no model.
+        model = ""
+    elif not choice.own:
+        model = _spell_model(demo, model, types)
     if choice.source and not demo.takes_source:
         raise Misuse("bad-source", f"{demo.id} brings its own input.", "Leave the source out.")
     if choice.camera and not demo.takes_camera:

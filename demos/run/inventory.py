@@ -1,6 +1,7 @@
 """Which programs, models and clips a board really has, from one probe."""
 
 import fnmatch
+import os
 import posixpath
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
@@ -211,8 +212,7 @@ class Inventory(Struct, frozen=True):
             return None if self.default_clip(demo) else self._no_source(demo)
         if local_file(choice.source) or self.find_clip(choice.source):
             return None
-        names = [PurePosixPath(clip).name for clip in self.clips]
-        return no_clip(choice, names)
+        return no_clip(choice, [PurePosixPath(clip).name for clip in self.clips])
 
     def _no_source(self, demo: Demo) -> tuple[str, str] | None:
         if demo.takes_camera and self.has_camera:
@@ -228,10 +228,8 @@ class Inventory(Struct, frozen=True):
 
 
 def no_clip(choice: Choice, names: list[str]) -> tuple[str, str]:
-    source, what = (
-        choice.source or "",
-        "clip" if choice.kind == "demo" else "clip, picture or folder",
-    )
+    source = choice.source or ""
+    what = "clip" if choice.kind == "demo" else "clip, picture or folder"
     fix = f"{suggestion(source, ['camera', *names])}'dpudeck demos --check' lists the clips."
     return f"there is no {what} '{source}' here or on the board", fix
 
@@ -241,11 +239,8 @@ def cannot_run(choice: Choice, reason: str, fix: str) -> Refused:
 
 
 def local_file(source: str) -> Path | None:
-    try:
-        path = Path(source).expanduser()
-        return path if path.is_file() else None
-    except (OSError, RuntimeError):
-        return None
+    path = os.path.expanduser(source)
+    return Path(path) if os.path.isfile(path) else None
 
 
 def _pattern(demo: Demo, platform: Platform) -> str:

@@ -23,30 +23,17 @@ from demos.agent.tasks.inventory import VIDEO
 from demos.board.facts import Facts
 from demos.board.inference import timer
 from demos.board.shell import CARD_UNWRITABLE, BoardPath, Shell
+from demos.board.transfer import announce_time, make_room
 from demos.link.base import SERIAL_SPEED, source_changed
 from demos.own.demo import runner_upload
 from demos.own.files import local_pictures, read_pictures
 from demos.own.send import send
-from demos.results.scan import Problem
 from demos.run.choice import Choice, canonical
 from demos.run.inventory import UPLOADS, Inventory, cannot_run, local_file, no_clip
 
 BENCHMARK_SECONDS = 30
 SERIAL_PATIENCE = 600
 SPARES = ("facedetect:densebox_320_320", "facedetect", "pose_detection", "resnet50")
-# What a clip that cannot be decoded leads to, depending on the demo.
-UNDECODED = ("no-video", "no-decoder", "no-frames", "no-work")
-
-
-async def resolve(
-    choice: Choice, shell: Shell, inventory: Inventory, emit: Emit = ignore, *, keep: bool = False
-) -> Entry:
-    """Returns what the agent needs to run the choice.
-
-    `keep` is for a playlist, where nobody is at hand to mend a camera.
-    """
-    clip = await send_files(choice, shell, inventory, emit)
-    return entry_for(choice, shell.facts, inventory, clip, keep)
 
 
 def with_pictures(choice: Choice, emit: Callable[[Note], None]) -> Choice:
@@ -81,7 +68,7 @@ async def send_files(
     choice = await asyncio.to_thread(with_pictures, choice, emit)
     clip = choice.pictures_on_board or await _clip(choice, shell, inventory, emit, patience)
     kept = [upload.folder for each in (choice, *beside) for upload in each.uploads]
-    allow = partial(_serial_wait, choice.demo, shell, inventory, patience or math.inf)
+    allow = partial(_check_wait, choice.demo, shell, inventory, patience or math.inf)
     for upload in choice.uploads:
         await send(upload, shell, emit, kept, allow)
     return clip
@@ -131,6 +118,10 @@ def spare(facts: Facts, inventory: Inventory) -> Entry | None:
 def entry_for(
     choice: Choice, facts: Facts, inventory: Inventory, clip: str | None, keep: bool
 ) -> Entry:
+    """Returns what the agent needs to run the choice.
+
+    `keep` is for a playlist, where nobody is at hand to mend a camera.
+    """
     choice, inventory = canonical(choice, inventory.own_models), inventory.with_files_of(choice)
     demo, kind = choice.row, choice.kind
     folder = inventory.folder(demo)
@@ -242,13 +233,12 @@ def upload_place(file: Path) -> tuple[str, int]:
     return f"{UPLOADS}/{digest}/{name}", length
 
 
-def _serial_wait(name: str, shell: Shell, inventory: Inventory, patience: float, due: int) -> str:
-    """Says how long these bytes take, if the link is a serial line. Refuses too long a wait."""
-    wait = f"{name} ({size(due)}) takes {duration(due / SERIAL_SPEED)} over serial."
+def _check_wait(name: str, shell: Shell, inventory: Inventory, patience: float, due: int) -> None:
+    """Refuses to send these bytes, if that takes too long on a serial line."""
     if shell.link.serial and due > SERIAL_SPEED * patience:
+        message = f"{name} ({size(due)}) takes {duration(due / SERIAL_SPEED)} over serial."
         stick = " Or give the board the clip on a USB stick." if VIDEO.match(name) else ""
-        raise Refused("too-slow", wait, use_ssh(inventory.board) + stick)
-    return wait if shell.link.serial else ""
+        raise Refused("too-slow", message, use_ssh(inventory.board) + stick)
 
 
 async def _upload(
@@ -259,10 +249,10 @@ async def _upload(
         return path
     if length > inventory.free - KEEP_FREE:
         message = f"{file.name} is {size(length)}, and the board has {size(inventory.free)} free."
-        fix = f"Run 'dpudeck setup' to grow the partition, or delete old clips from {UPLOADS}."
+        fix = f"{make_room(inventory.platform)} Earlier clips are in {UPLOADS}."
         raise Refused("board-full", message, fix)
-    if wait := _serial_wait(file.name, shell, inventory, patience, length):
-        emit(Note(wait))
+    _check_wait(file.name, shell, inventory, patience, length)
+    announce_time(length, shell, emit)
     await shell.link.put(file, shell.facts.path(path), emit)
     if await asyncio.to_thread(upload_place, file) != (path, length):
         await shell.run("rm", "-f", BoardPath(path), error=CARD_UNWRITABLE)
@@ -310,18 +300,12 @@ def _judge_size(demo: Demo, clip: PurePath, found: Sequence[int], emit: Emit) ->
         emit(Note(f"{needs}. {has}, so its colours will smear. {fix}"))
 
 
-def with_conversion(fault: Problem, choice: Choice) -> Problem:
-    """Gives a fault that a clip from here may have caused the command that converts it."""
-    fix = how_to_convert(choice) if fault.kind in UNDECODED else ""
-    return replace(fault, fix=fix) if fix else fault
-
-
 def own_clip(choice: Choice) -> Path | None:
     """Returns the source, if it is a clip on this computer."""
+    if not choice.source or choice.camera:
+        return None
     is_picture = choice.kind != "demo" and local_pictures(choice.source)
-    return (
-        local_file(choice.source) if choice.source and not (choice.camera or is_picture) else None
-    )
+    return None if is_picture else local_file(choice.source)
 
 
 def how_to_convert(choice: Choice) -> str:

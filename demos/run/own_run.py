@@ -55,25 +55,22 @@ class ChoiceReader:
             raise Misuse("usage", message, "Give the .xmodel as the demo, or leave them out.")
         if words and self.kind != "script":
             message = f"'{words[0]}' is one word too many: only a script takes words of its own."
-            raise Misuse(
-                "usage",
-                message,
-                "Give labels with --labels, and one clip, picture or folder with --source.",
-            )
+            fix = "Give labels with --labels, and one clip, picture or folder with --source."
+            raise Misuse("usage", message, fix)
         self._asked, self._wishes, self._words, self._asker = asked, wishes, words, asker
         self._answers: dict[str, str] = {}
         self._xmodel: Path | None = None
         self._labels: list[Path] = []
 
     async def read(self) -> Choice:
-        choice = self._asked
+        asked = self._asked
         if self.kind == "script":
-            own = await blocking(lambda: script_demo(choice.demo, self._words, bool(choice.source)))
-            choice = replace(choice, brought=own)
+            own = await blocking(lambda: script_demo(asked.demo, self._words, bool(asked.source)))
+            choice = replace(asked, brought=own)
         elif self.kind == "model":
             choice = await self._read_model()
         else:
-            choice = await blocking(lambda: with_own_model(self._asked))
+            choice = await blocking(lambda: with_own_model(asked))
         self._xmodel = choice.own.xmodel if choice.own else None
         return canonical(choice)
 

@@ -23,6 +23,8 @@ from demos.run.status import COOL_IT, STALE_AFTER, Status, describe, judge_heat
 
 # For tidying up on the way out, when a person may be waiting after Ctrl+C.
 STOP_PATIENCE = 20.0
+# What a clip that cannot be decoded leads to, depending on the demo.
+UNDECODED = ("no-video", "no-decoder", "no-frames", "no-work")
 NO_INVENTORY = TASK_FAILED._replace(kind="no-inventory", what="The board could not list its demos")
 
 
@@ -61,28 +63,21 @@ class Runner:
         if found.lack(choice):
             # A camera may have been plugged in since.
             found = await self.inventory(refresh=True)
-        entry = await launch.resolve(choice, self.board.shell, found, emit, keep=keep)
+        clip = await launch.send_files(choice, self.board.shell, found, emit)
+        entry = launch.entry_for(choice, self.board.facts, found, clip, keep)
         if entry.heavy and await self.board.old_firmware():
             warning = f"{entry.demo} may reset this board: its PMIC firmware is old. {pmic.UPDATE}"
             emit(Note(warning, "warning"))
         return entry
-
-    async def check_fits(self, choice: Choice, emit: Emit = ignore) -> None:
-        """Refuses a model of the user's that is for another DPU, before the board is changed."""
-        if not choice.own:
-            return
-        dpu = await self.board.expected_dpu(emit)
-        if not (dpu or self.board.facts.model):
-            dpu = await self.board.dpu()
-        if dpu:
-            check_fits(choice.own, self.board.name, dpu.fingerprint)
 
     async def start(self, demo: Choice | Entry, emit: Emit = ignore) -> None:
         """Runs the demo once, in place of any other single run. A show is only paused."""
         self._choice = None
         if isinstance(demo, Choice):
             check_demo(demo)
-            await self.check_fits(demo, emit)
+            # A model for another DPU is refused before the board is changed.
+            if demo.own and (dpu := await self.board.expected_dpu(emit)):
+                check_fits(demo.own, self.board.name, dpu.fingerprint)
             self._choice = demo
             for note in demo.brought.notes if demo.brought else ():
                 emit(note)
@@ -198,8 +193,9 @@ class Runner:
         firmware = await self.board.firmware() if reset else None
         silent = self.board.agent.quiet > SILENT_AFTER
         status = describe(reports, self.board.facts.simulated, firmware)
-        if status.fault and self._choice and reports.detail.plan == self.started:
-            status = replace(status, fault=launch.with_conversion(status.fault, self._choice))
+        fault, choice = status.fault, self._choice if reports.detail.plan == self.started else None
+        if fault and choice and fault.kind in UNDECODED and (fix := launch.how_to_convert(choice)):
+            status = replace(status, fault=replace(fault, fix=fix))
         model = self.board.facts.model
         heat, words = judge_heat(status.temperature, model)
         advice = f"The board is {words}. {COOL_IT}"

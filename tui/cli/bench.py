@@ -55,7 +55,7 @@ async def bench(
         )
         await out.call(verbs.export, saving)
     if history and found:
-        out.table(("Run", "When", "Board", "Benchmarks"), [*map(summary, by_run(found).values())])
+        out.table(("Run", "When", "Benchmarks", "Board"), [*map(summary, by_run(found).values())])
     else:
         _draw(out, found)
     if output:

@@ -29,7 +29,7 @@ from tui.widgets.form import Field, Form, number_in, text_in, whole_number_in
 from tui.widgets.plain import Plain, literal
 from tui.work import as_work, start
 
-EMPTY = """Nothing has been measured yet.
+EMPTY = """There are no figures to show.
 
 Press m to measure the board's demos,
 or f to measure a model of your own."""
@@ -151,8 +151,8 @@ class PickRuns(Dialog[str]):
     def __init__(self, runs: list[list[Measurement]]) -> None:
         super().__init__("History", "Enter shows a run. Tick several with Space to compare them.")
         lines = [
-            (literal(f"#{number} {when} {boards}: {contents}"), str(number))
-            for number, when, boards, contents in map(summary, reversed(runs))
+            (literal(f"#{number} {when} {contents} on {boards}"), str(number))
+            for number, when, contents, boards in map(summary, reversed(runs))
         ]
         self._list = Ticks(*lines)
 
@@ -191,6 +191,7 @@ class BenchScreen(DeckScreen):
     BenchScreen #why { height: 6; }
     BenchScreen Activity { height: 7; }
     BenchScreen.-tall #why, BenchScreen.-tall Activity { height: 12; }
+    BenchScreen #body Activity.-alone { height: 1fr; }
     """
 
     def __init__(self) -> None:
@@ -241,7 +242,7 @@ class BenchScreen(DeckScreen):
         self.query("#heading, #groups").set(display=bool(measurements))
         self.query_one("#empty").display = not (measurements or self._measuring)
         self.query_one("#why").display = bool(measurements) and not self._measuring
-        self._activity.display = self._measuring
+        self._activity.set_class(not measurements, "-alone").display = self._measuring
         self._draw()
         if measurements:
             self.query_one("#heading", Plain).update(heading(measurements))
@@ -318,7 +319,7 @@ class BenchScreen(DeckScreen):
             elif isinstance(event, Note) and event.level == "warning" and not warned:
                 # The activity goes away with the end of the run.
                 warned = True
-                self.notify(event.text, severity="warning", markup=False, timeout=15)
+                self.notify(event.text, severity="warning", timeout=15)
             self._activity.emit(event)
 
         self._measuring, self._failures = True, {}
@@ -366,5 +367,5 @@ class BenchScreen(DeckScreen):
             except DeckError as error:
                 question = f"{error.message} {error.fix}"
             else:
-                self.notify(f"Saved {path}.", markup=False)
+                self.notify(f"Saved {path}.")
                 return

@@ -29,7 +29,7 @@ def rows(bars: Sequence[Bar], width: int) -> list[BarRow]:
         BarRow(
             f"  {_shorten(label, label_width):{label_width}} ",
             f"{_blocks(bar, cells):{cells}}",
-            f" {bar.words:>{words_width}} {bar.kind}",
+            f" {bar.words:>{words_width}}" + (f" {bar.kind}" if bar.fps else ""),
             _wrap(bar.details, width),
         )
         for label, bar in zip(labels, bars, strict=True)
@@ -45,10 +45,7 @@ def _shorten(label: str, width: int) -> str:
 
 
 def _blocks(bar: Bar, cells: int) -> str:
-    """Draws a bar.
-
-    A published figure is shaded, so that it differs on a screen with no colour too.
-    """
+    """A published figure is shaded, so that it differs on a screen with no colour too."""
     if bar.kind == "published":
         return "▒" * round(bar.length * cells)
     whole, eighths = divmod(round(bar.length * cells * 8), 8)

@@ -10,6 +10,7 @@ from assets.core.errors import Misuse
 from assets.files.paths import state_dir
 from demos.bench import plan, records
 from demos.bench.chart import chart, reasons
+from demos.bench.report import save_report
 from tests.demos.bench.figures import EV, TUTORIAL, keep
 from tests.demos.show.folder import booth_folder
 from tests.support import dpudeck
@@ -130,9 +131,17 @@ def test_a_history_from_a_newer_version_is_left_alone():
     assert file.read_text() == newer
 
 
+def test_a_krias_page_has_no_other_boards_figures_and_no_empty_column(tmp_path):
+    kria = replace(TUTORIAL, board_model="kr260", demo="xdputil", own_model=True, power=2.0)
+    save_report(page := tmp_path / "page.html", [records.with_ratios(kria)])
+    text = page.read_text("utf-8")
+    assert "2.00 W" in text and "Of peak" not in text and "Ultra96" not in text
+
+
 @pytest.mark.slow
 def test_the_page_has_the_company_and_calls_boards_by_their_models(tmp_path):
     failed = {"board": "old spare", "fps": None, "reason": "old spare stopped answering."}
+    failed["fix"] = "Run 'dpudeck zoo install net --board old spare'."
     keep({"board": "ssh://192.0.2.7"}, EV | {"board": "spare"}, failed)
     show, page = booth_folder(tmp_path), tmp_path / "page.html"
     assert dpudeck("bench", "--history", "--show", show, "-o", page).status == 0

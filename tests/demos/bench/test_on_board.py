@@ -8,9 +8,10 @@ import pytest
 
 from assets.catalog.demos import all_demos
 from assets.core.errors import DeckError
+from assets.core.events import ignore
 from assets.files.paths import state_dir
 from demos.bench import plan
-from demos.bench.measure import measure
+from demos.bench.measure import Recorder, measure
 from demos.bench.records import by_run, history
 from demos.board.board import open_board
 from demos.run.choice import Choice
@@ -36,6 +37,11 @@ async def command(*words):
 
 async def programs(sim, name):
     return [line for line in (await sim.processes()).values() if name in line]
+
+
+async def measured(board, *trials):
+    await measure(Runner(board), trials, ignore, recorder := Recorder())
+    return recorder.measurements
 
 
 async def at_work(board):
@@ -107,7 +113,7 @@ async def test_bench_keeps_going_after_a_false_figure(sim, tmp_path):
 @pytest.mark.parametrize("sim", [["quick", "old-pmic"]], indirect=True)
 async def test_a_reset_fails_one_benchmark_and_the_next_runs(sim):
     async with open_board(sim.ssh) as board:
-        heavy, light = await measure(Runner(board), [Choice("resnet50_mt_py:resnet50"), FACES])
+        heavy, light = await measured(board, Choice("resnet50_mt_py:resnet50"), FACES)
     assert (heavy.fps, "PMIC" in heavy.reason + heavy.fix) == (None, True)
     assert light.fps
     assert by_run(history()) == {1: [heavy, light]}
@@ -126,7 +132,7 @@ async def test_figures_survive_a_damaged_history(sim):
 async def test_the_figure_of_another_run_of_the_same_benchmark_is_never_taken(sim):
     async with open_board(sim.ssh) as board:
         await board.setup()
-        measuring = asyncio.ensure_future(measure(Runner(board), [Choice(FACES.demo, seconds=600)]))
+        measuring = asyncio.ensure_future(measured(board, Choice(FACES.demo, seconds=600)))
         while (await Runner(board).status()).state != "running":
             await asyncio.sleep(0.05)
         await Runner(board).start(FACES)

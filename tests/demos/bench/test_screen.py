@@ -57,7 +57,7 @@ async def test_measuring_and_stopping(tmp_path):
     app = DeckApp(session, BenchScreen())
     opening = open_board("sim:u96v2", shared=True)
     async with opening as session.board, app.run_test(size=(80, 24)) as pilot:
-        await see(app, "Nothing has been measured")
+        await see(app, "no figures to show")
         await pilot.press("m")
         await see(app, "4 ticked")
         await pilot.press("space", "slash")

@@ -1,5 +1,7 @@
 """Decoding, on tensors that are made from known boxes. `tests/networks` has real networks."""
 
+from pathlib import Path
+
 import numpy
 import pytest
 from hypothesis import given
@@ -11,6 +13,7 @@ from demos.inference.prepare import Preparer
 from demos.inference.setup import ModelSetup
 from demos.own.settings import STOCK_ANCHORS
 from tests.demos.own.tensors import encode, overlap, quantized
+from tests.support import dpudeck
 
 SIZE = 416, 320
 ANCHORS = numpy.reshape(STOCK_ANCHORS["yolov5"], (3, 6)).tolist()
@@ -126,3 +129,9 @@ def test_pixels_are_rounded_and_clipped_in_the_models_own_colour_order():
     raw = setup_for("yolox", colours="bgr", deviation=[1] * 3)
     padded = Preparer(raw, [2, 4, 3], -1).prepare(picture)[0]
     assert padded[0, [0, 3]].tolist() == [[127, 2, 50], [57, 57, 57]]
+
+
+def test_the_help_and_the_guide_name_every_family():
+    guide = (Path(__file__).parents[3] / "docs/guides/own-model.md").read_text("utf-8")
+    said = dpudeck("run", "--help").out
+    assert [it for it in FAMILIES if it not in said or f"| `{it}` |" not in guide] == []

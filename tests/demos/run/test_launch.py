@@ -16,7 +16,7 @@ from demos.board.facts import Facts
 from demos.board.shell import TASK_FAILED, Shell, read_answer
 from demos.run.choice import Choice, check_demo
 from demos.run.inventory import Inventory
-from demos.run.launch import resolve, spare
+from demos.run.launch import entry_for, send_files, spare
 from demos.run.runner import probe
 
 VART = "home/root/Vitis-AI/demo/VART"
@@ -68,9 +68,9 @@ class Tree:
         return await probe(Shell(self, self.facts))
 
     async def entry(self, *words, keep=False, **named):
-        return await resolve(
-            Choice(*words, **named), Shell(self, self.facts), await self.look(), keep=keep
-        )
+        choice, inventory = Choice(*words, **named), await self.look()
+        clip = await send_files(choice, Shell(self, self.facts), inventory)
+        return entry_for(choice, self.facts, inventory, clip, keep)
 
 
 @pytest.fixture
