@@ -1,5 +1,6 @@
 """The way to one board, which checks at every connection that it is the same board."""
 
+import asyncio
 import contextlib
 import os
 from dataclasses import replace
@@ -82,6 +83,7 @@ class Connection:
             self.name = saved.name if saved else ""
         if self.name:
             self._settle_address()
+        self.link.logging_in = None
 
     def _settle_address(self) -> None:
         """Saves the address at which a ready card's board first answered."""
@@ -112,8 +114,7 @@ class Connection:
         """Connects again after `LinkDown`."""
         model = self.facts.model
         self.login = replace(self.login, asker=asker, emit=emit, patience=4, model=model)
-        await log_in(self.link, self.login)
-        facts = await probe(self.link)
+        facts = await self._log_in()
         if self.facts.id and facts.id != self.facts.id:
             await self.link.close()
             if not self.name:
@@ -121,6 +122,12 @@ class Connection:
             await self._find_again()
         else:
             self.facts = facts
+        self.link.logging_in = None
+
+    async def _log_in(self) -> Facts:
+        self.link.logging_in = asyncio.current_task()
+        await log_in(self.link, self.login)
+        return await probe(self.link)
 
     async def _find_again(self) -> None:
         """Looks for the saved board. Failing that, no command must reach the one that answered."""
@@ -135,8 +142,7 @@ class Connection:
     async def _reach(self, address: Address | None) -> None:
         assert address
         self.link = self._link_to(address)
-        await log_in(self.link, self.login)
-        self.facts = await probe(self.link)
+        self.facts = await self._log_in()
 
     def _link_to(self, address: Address) -> Link:
         if address.kind == "ssh":

@@ -146,7 +146,7 @@ class Link(ABC):
         # The account that logged in, unless that is root; and why it could not become root.
         self.account = ""
         self.no_root: DeckError | None = None
-        # The task whose login has not yet succeeded.
+        # The task that is logging in, until the right board has answered.
         self.logging_in: asyncio.Task[object] | None = None
 
     @abstractmethod
@@ -161,7 +161,7 @@ class Link(ABC):
         """Starts a script on a terminal. If the block ends well, `root_program` is in use."""
 
     def require_login(self) -> None:
-        """Keeps other tasks' commands out of a login, where they would not run as root."""
+        """Keeps out other tasks' commands, which could run without root or on another board."""
         if self.logging_in not in (None, asyncio.current_task()):
             raise LinkDown("lost", f"The connection to {self.address} is not back.", "Try again.")
 

@@ -4,7 +4,6 @@ It runs once for each connection. A `sudo` for each command would check the pass
 the card's log, several times a second for as long as a demo is watched.
 """
 
-import asyncio
 import contextlib
 import re
 from shlex import quote
@@ -26,7 +25,7 @@ _BEGAN, _ENDED = "sudo-began-0", r"sudo-ended-\d"
 
 async def log_in(link: Link, login: Login) -> None:
     """Connects, so that every command runs as root. Failing that, `link.no_root` says why."""
-    link.no_root, link.logging_in = None, asyncio.current_task()
+    link.no_root = None
     await link.connect(login)
     try:
         answer = await link.run(_WHO)
@@ -34,12 +33,8 @@ async def log_in(link: Link, login: Login) -> None:
         await link.change_password(login)
         answer = await link.run(_WHO)
     link.account = answer.output.rpartition("=")[2].strip()
-    if answer.status:
-        await _become_root(link, login)
-    link.logging_in = None
-
-
-async def _become_root(link: Link, login: Login) -> None:
+    if not answer.status:
+        return
     login.use(link.account)
     try:
         await _sudo(link, login)
