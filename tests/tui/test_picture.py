@@ -6,6 +6,7 @@ import aiohttp
 import pytest
 from PIL import Image
 from textual.app import App
+from textual.screen import Screen
 from textual.widgets import Checkbox
 
 from demos.board.picture import Picture
@@ -16,8 +17,10 @@ from tests.demos.show.test_screens import wall
 from tests.pilot import screen_text, see
 from tests.support import until
 from tests.tui.test_board_screens import on_board
+from tui.app import DeckApp
 from tui.text.blocks import qr_code
 from tui.widgets.picture import PictureView
+from tui.widgets.visitor_menu import VisitorMenu
 from tui.work import guarded
 from webui import addresses
 
@@ -147,3 +150,14 @@ async def test_a_look_at_other_options_leaves_a_watched_script_running(monkeypat
         await pilot.press("down", "o")
         await see(app, "Stop after")
         assert guarded(app)
+
+
+async def test_with_no_colour_a_drawing_survives_a_wider_window(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    app, menu = DeckApp(first=Screen()), VisitorMenu(None)
+    async with app.run_test(size=(80, 24)) as pilot:
+        await app.screen.mount(menu)
+        menu.show(lambda canvas: canvas.write(0, 0, f"{canvas.size.width} wide", "text"))
+        await see(app, "80 wide")
+        await pilot.resize_terminal(160, 48)
+        await see(app, "160 wide")

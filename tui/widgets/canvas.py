@@ -135,7 +135,8 @@ class Drawing(Widget):
         styles = self._palette = self._palette or self.palette()
         runs = itertools.groupby(zip(*self.canvas.row(y), strict=True), lambda cell: cell[1:])
         line = Strip(Segment("".join(cell[0] for cell in run), styles[key]) for key, run in runs)
-        return line.adjust_cell_length(self.size.width)
+        # Until a resize is heard of, the canvas is too narrow. NO_COLOR needs a style on each cell.
+        return line.adjust_cell_length(self.size.width, self.rich_style)
 
     async def on_mouse_down(self, event: events.MouseDown) -> None:
         """A finger may slide before it lifts, so the press counts and not the click."""

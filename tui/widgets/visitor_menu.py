@@ -78,7 +78,7 @@ def _header(canvas: Canvas, show: ShowSnapshot, margin: int, roomy: bool) -> int
     if badge:
         place = Region(canvas.size.width - margin - len(badge), (height - 1) // 2, len(badge), 1)
         canvas.fill(place, "badge")
-        canvas.write(place.x, place.y, badge, "black")
+        canvas.write(place.x, place.y, badge, "page")
     return height
 
 

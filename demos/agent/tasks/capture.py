@@ -31,7 +31,7 @@ class Part(NamedTuple):
 
 def take_parts(unread: bytearray, heading: re.Pattern[bytes]) -> list[Part]:
     """Removes the whole parts. A heading gives a part's kind and length, and the rest is noise."""
-    parts = []
+    parts: list[Part] = []
     while found := heading.search(unread):
         end = found.end() + int(found[2])
         if end > len(unread):
