@@ -18,10 +18,10 @@ from demos.run.runner import Runner
 from demos.run.status import Status
 
 
-async def examine(board: Board, emit: Emit, *, for_show: bool = False) -> list[Step]:
+async def examine(board: Board, emit: Emit, *, for_show: Inventory | None = None) -> list[Step]:
     """Checks the board. It leaves a running demo alone, and changes nothing but to load a DPU.
 
-    `for_show` leaves out the tutorial's files and the camera, which a show may not need.
+    With a show's inventory, it leaves out the tutorial's files and the camera as not needed.
     """
     checks: list[Step] = []
 
@@ -33,7 +33,7 @@ async def examine(board: Board, emit: Emit, *, for_show: bool = False) -> list[S
     facts, platform, runner = board.facts, board.facts.platform, Runner(board)
     tell(verdicts.image(facts))
     emit(Step("DPU", "running"))
-    inventory = await runner.inventory()
+    inventory = for_show or await runner.inventory()
     tutorial = [choice for choice in menu_choices() if check_demo(choice).tutorial]
     tutorial = [choice for choice in tutorial if inventory.offers(check_demo(choice))]
     status = await _await_progress(runner)

@@ -46,9 +46,10 @@ async def examine_role(
     board: Board, role: Role, turns: Sequence[PlannedTurn], emit: Emit
 ) -> list[Step]:
     """Checks the board, and each demo. It sends the demos' files, and starts none of them."""
-    checks = await examine(board, emit, for_show=True)
+    inventory = await Runner(board).show_inventory([each.choice for each in turns])
+    checks = await examine(board, emit, for_show=inventory)
     model, meant = board.facts.model, meant_model(role, Book())
-    steps = await _try_turns(board, turns, emit)
+    steps = await _try_turns(board, turns, inventory, emit)
     if role.model and meant and model and not suits(role, model, Book()):
         detail = f"the show has {meant.title}, and this is {model.title}"
         steps.append(Step("Model", "warning", detail, "Correct its 'model', or its address."))
@@ -57,9 +58,10 @@ async def examine_role(
     return checks + steps
 
 
-async def _try_turns(board: Board, turns: Sequence[PlannedTurn], emit: Emit) -> list[Step]:
+async def _try_turns(
+    board: Board, turns: Sequence[PlannedTurn], inventory: Inventory, emit: Emit
+) -> list[Step]:
     choices, fingerprint = [each.choice for each in turns], 0
-    inventory = await Runner(board).show_inventory(choices)
     # The board's own check has told why there is none.
     with contextlib.suppress(DeckError):
         fingerprint = dpu.fingerprint if (dpu := await board.expected_dpu()) else 0

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from assets.core.asking import NOBODY
 from assets.core.errors import DeckError, Misuse
-from assets.core.events import Emit, Note, ignore
+from assets.core.events import Emit, Note, Step, ignore
 from assets.core.running import blocking
 from assets.core.text import plural
 from assets.report.export import export
@@ -271,12 +272,17 @@ class Show:
     ) -> fleet.Outcomes:
         """Emits a step for each board's action, which returns a few words on how it went."""
 
-        async def act(keeper: BoardKeeper) -> str:
-            async with self.board(keeper) as board:
-                return await action(keeper, board)
+        keepers = {each.role.label: each for each in (self.keepers if only is None else only)}
 
-        keepers = self.keepers if only is None else only
-        return await fleet.for_each_board({each.role.label: act(each) for each in keepers}, emit)
+        async def act(name: str, board: Board) -> None:
+            emit(Step(name, "done", await action(keepers[name], board)))
+
+        for name in keepers:
+            emit(Step(name, "running"))
+        reach = {name: partial(self.board, keeper) for name, keeper in keepers.items()}
+        outcomes = await fleet.on_boards([*keepers], act, NOBODY, emit, reach)
+        fleet.tell_failures(outcomes, emit)
+        return outcomes
 
     async def read_journals(self, emit: Emit) -> tuple[list[report.Row], fleet.Outcomes]:
         """Brings the logbook up to date. Returns the rows of the boards that have answered."""
@@ -310,13 +316,8 @@ class Show:
         if not self.rehearsal:
             await blocking(lambda: save_change(self.path, self.plan, change))
 
-    @contextlib.asynccontextmanager
-    async def board(self, keeper: BoardKeeper) -> AsyncIterator[Board]:
-        if self.is_playing:
-            yield keeper.connected()
-        else:
-            async with keeper.open() as board:
-                yield board
+    def board(self, keeper: BoardKeeper) -> contextlib.AbstractAsyncContextManager[Board]:
+        return contextlib.nullcontext(keeper.connected()) if self.is_playing else keeper.open()
 
 
 def _check(outcomes: fleet.Outcomes) -> None:
