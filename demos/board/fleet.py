@@ -106,23 +106,6 @@ def is_on_cable(text: str) -> bool:
     return address is not None and address.kind in ("device", "socket")
 
 
-async def for_each_board(work: Mapping[str, Awaitable[str]], emit: Emit) -> Outcomes:
-    """Emits a step for each board's work, which returns a few words on how it went."""
-
-    async def attempt(name: str) -> DeckError | None:
-        emit(Step(name, "running"))
-        try:
-            emit(Step(name, "done", await work[name]))
-        except DeckError as error:
-            # A lone board's error is told once, by `failure`.
-            if len(work) > 1:
-                emit(Step(name, "failed", error.message, error.fix))
-            return error
-        return None
-
-    return dict(zip(work, await asyncio.gather(*map(attempt, work)), strict=True))
-
-
 def failure(outcomes: Outcomes) -> DeckError | None:
     if not (failed := [name for name, error in outcomes.items() if error]):
         return None
