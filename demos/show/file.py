@@ -174,7 +174,8 @@ def check_saved(role: Role) -> None:
             book().load().named(role.address)
     except Misuse as error:
         first = "" if role.model.strip() else "give the role a 'model', and "
-        error.fix += f" If its card is not written yet, {first}write it: dpudeck flash --show FILE"
+        command = "dpudeck flash --show FILE --to DEVICE"
+        error.fix += f" If its card is not written yet, {first}run '{command}'."
         raise
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from demos.show import recent
 from demos.show import tile as tiles
+from demos.show.board_keeper import BoardKeeper
 from demos.show.booth import load_booth
 from demos.show.file import Role, ShowFile, Turn
 from demos.show.logbook import Logbook
@@ -169,6 +170,16 @@ async def test_a_booth_is_handed_over_and_taken_over(booth, tmp_path):
         await answer(pilot, "Unpack it as")
         await answer(pilot, "Took over booth.toml")
     assert (tmp_path / "booth/booth.toml").read_bytes() == booth.path.read_bytes()
+
+
+@pytest.mark.slow
+async def test_a_rehearsal_is_marked_before_any_board_answers(monkeypatch):
+    monkeypatch.setattr(BoardKeeper, "start", lambda *_: None)
+    request = ManageShowRequest(recent.rehearsal(), rehearse=True)
+    app = DeckApp(first=ShowScreen(load_booth(request.file).plan, request))
+    async with app.run_test(size=(80, 24)):
+        await see(app, "connecting")
+        await see(app, "SIMULATED")
 
 
 def test_the_rehearsal_is_a_good_show():
