@@ -5,7 +5,6 @@ import io
 import aiohttp
 import pytest
 from PIL import Image
-from textual.app import App
 from textual.screen import Screen
 from textual.widgets import Checkbox
 
@@ -122,17 +121,14 @@ async def test_a_show_has_a_picture_where_there_is_room_and_a_code_for_a_tablet(
         await grabbing(sim, 0, GSTREAMER)
 
 
-@pytest.mark.parametrize(("theme", "white"), [("textual-dark", "█"), ("textual-light", " ")])
-async def test_with_no_colour_the_picture_is_no_negative(theme, white, monkeypatch):
+async def test_with_no_colour_the_picture_is_in_greys(monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
-    image = Image.new("RGB", (64, 32), "white")
-    image.paste("black", (32, 0, 64, 32))
-    image.save(file := io.BytesIO(), "JPEG")
-    app, view = App(), PictureView(Picture("live", file.getvalue()))
-    app.theme = theme
+    Image.new("RGB", (64, 32), "red").save(file := io.BytesIO(), "JPEG")
+    app = DeckApp(first=Screen())
     async with app.run_test(size=(16, 4)):
-        await app.mount(view)
-        assert (await until(lambda: "█" in (row := view.render_line(0).text) and row))[0] == white
+        await app.screen.mount(PictureView(Picture("live", file.getvalue())))
+        ((red, green, blue),) = await until(lambda: colours(app))
+        assert 0 < red == green == blue < 128
 
 
 async def test_a_look_at_other_options_leaves_a_watched_script_running(monkeypatch, tmp_path):
@@ -154,7 +150,7 @@ async def test_a_look_at_other_options_leaves_a_watched_script_running(monkeypat
 
 async def test_with_no_colour_a_drawing_survives_a_wider_window(monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
-    app, menu = DeckApp(first=Screen()), VisitorMenu(None)
+    app, menu = DeckApp(first=Screen()), VisitorMenu()
     async with app.run_test(size=(80, 24)) as pilot:
         await app.screen.mount(menu)
         menu.show(lambda canvas: canvas.write(0, 0, f"{canvas.size.width} wide", "text"))

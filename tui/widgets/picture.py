@@ -33,8 +33,6 @@ MOST_COLUMNS, MOST_LINES = 80, 30
 CELLS_AT_ONCE = 350
 # Seconds after each such part, in which Textual shows it; and from one picture to the next.
 PAUSE, PERIOD = 0.02, 0.19
-SHADES = " ░▒▓█"
-
 
 _colour = functools.lru_cache(512)(Color.from_rgb)
 
@@ -47,13 +45,6 @@ def _in_colour(row: list[tuple[Colour, Colour]], depth: ColorSystem) -> list[Seg
         style.render(" ", color_system=depth)
         segments.append(Segment("▀" * len(list(run)), style))
     return segments
-
-
-def _in_shades(row: list[tuple[Colour, Colour]], style: Style, is_dark: bool) -> list[Segment]:
-    # On a light theme, more ink is darker.
-    shades = SHADES if is_dark else SHADES[::-1]
-    cells = (shades[sum(upper + lower) * len(shades) // (6 * 256)] for upper, lower in row)
-    return [Segment("".join(cells), style)]
 
 
 def _centred(row: list[Segment], width: int, style: Style) -> Strip:
@@ -137,9 +128,6 @@ class PictureView(Widget):
         if self._instead is None and (jpeg := self.picture.jpeg):
             with contextlib.suppress(DeckError):
                 cells = picture_cells(jpeg, min(width, MOST_COLUMNS), min(height, MOST_LINES))
-                if self.app.no_color:
-                    is_dark = self.app.current_theme.dark
-                    return len(cells), (_in_shades(row, style, is_dark) for row in cells)
                 depth = COLOR_SYSTEMS[self.app.console.color_system or "truecolor"]
                 return len(cells), (_in_colour(row, depth) for row in cells)
         why = WORDS[self.picture.state] or "The picture is damaged."

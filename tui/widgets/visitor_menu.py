@@ -276,9 +276,7 @@ def _legible(colour: Color, ground: Color, text: Color) -> Color:
 
 
 class VisitorMenu(Drawing):
-    def __init__(self, accent: str | None) -> None:
-        super().__init__()
-        self._accent = accent
+    _accent: str | None = None
 
     def use_accent(self, accent: str | None) -> None:
         if accent != self._accent:

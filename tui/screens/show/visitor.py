@@ -63,7 +63,7 @@ class VisitorScreen(DeckScreen):
         self.title = snapshot.plan.heading(UNTITLED)
         self.locked = bool(code)
         self._path, self._snapshot, self.code = path, snapshot, code
-        self._menu = VisitorMenu(accent_colour(snapshot.plan))
+        self._menu = VisitorMenu()
         self._picture = PictureView()
         self._selected = 0
         self._link_until = 0.0
@@ -81,12 +81,12 @@ class VisitorScreen(DeckScreen):
         if isinstance(event, ShowSnapshot):
             self._snapshot = event
             self._selected = min(self._selected, len(event.stages) - 1)
-            self._menu.use_accent(accent_colour(event.plan))
             self._repaint()
 
     def _repaint(self) -> None:
         if self._snapshot.stages:
             menu = Menu(self._snapshot, self._selected, link_open=clock.now() < self._link_until)
+            self._menu.use_accent(accent_colour(self._snapshot.plan))
             self._menu.show(partial(draw, menu))
             self._place_picture()
 
