@@ -207,9 +207,14 @@ def check_clips(booth: Booth, role: Role) -> list[str]:
     """Raises for a clip that cannot play. Returns a warning for each that only a board can have."""
     index, warnings = booth.plan.boards.index(role), []
     for n, each in enumerate(booth.playlists[index]):
-        with _with_line(booth.path), at("boards", index, "demos", n, "source"):
+        try:
             if doubt := _check_clip(each.choice, booth.path.parent):
                 warnings.append(f"{role.label}, {each.choice.demo}: {doubt}")
+        except Misuse as error:
+            # Its status stays that of a missing input file, unlike a mistake in the show's text.
+            place = "boards", index, "demos", n, "source"
+            error.message = mistake(booth.path, place, error.message.rstrip("."), "").message
+            raise
     return warnings
 
 

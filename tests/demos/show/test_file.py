@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from assets.core.durations import LONGEST, parse_duration
-from assets.core.errors import DeckError, Misuse, Refused
+from assets.core.errors import DeckError, Misuse
 from demos.run.choice import Choice
 from demos.show.booth import check_clips, check_plan, load_booth, moved
 from demos.show.file import Role, ShowFile, Turn
@@ -331,7 +331,8 @@ def test_clips_are_checked_as_far_as_this_computer_can(tmp_path, source, outcome
     save_show(path := tmp_path / "a.toml", ShowFile(boards=(role,)))
     try:
         said = check_clips(load_booth(path), role)
-    except Refused as error:
+    except DeckError as error:
+        assert (error.status, error.kind) == (2, "bad-source")
         assert "line 7 (boards 1 demos 1 source)" in error.message
         said = [f"{error.message} {error.fix}"]
     assert outcome in said[0] if outcome else not said
