@@ -10,7 +10,6 @@ from assets.catalog.boards import board_model, find_model
 from assets.core.asking import NOBODY, Asker
 from assets.core.events import Emit, Note
 from assets.core.running import blocking
-from demos.agent.tasks.xmodel import Tensor
 from demos.own.fit import Misfit, boards_with, misfit
 from demos.own.guess import Unsettled
 from demos.own.model import OwnModel, read_model
@@ -61,6 +60,7 @@ class InspectResult(Result, frozen=True, omit_defaults=False):
     # What the user must do before that.
     fix: str = ""
     board: str = ""
+    # None if the model or the board gives no fingerprint.
     fits: bool | None = None
     misfit: Misfit | None = None
     simulated: bool = False
@@ -68,7 +68,7 @@ class InspectResult(Result, frozen=True, omit_defaults=False):
     NOT_IN_JSON = ("summary",)
 
     def fields(self) -> dict[str, Any]:
-        about_board = ("board", "fits", "misfit", "simulated") if self.fits is None else ()
+        about_board = ("board", "fits", "misfit", "simulated") if not self.board else ()
         return {name: it for name, it in super().fields().items() if name not in about_board}
 
 
@@ -77,7 +77,7 @@ async def inspect(request: InspectRequest, emit: Emit, asker: Asker) -> InspectR
     model = await blocking(lambda: read_model(request.model))
     settings = read_settings(model.xmodel, request.labels, request.family, request.scaling)
     found = await assess_by_asking(model, settings, asker if request.write else NOBODY, {})
-    ends = found.ends
+    ends, why, obstacle = found.ends, found.why, found.obstacle
     result = InspectResult(
         model=model.xmodel.name,
         build=model.upload.build,
@@ -86,11 +86,15 @@ async def inspect(request: InspectRequest, emit: Emit, asker: Asker) -> InspectR
         dpu_subgraphs=len(model.operations),
         cpu_operators=model.cpu_operators,
         graph_runner=ends.whole_graph,
-        inputs=_facts(ends.inputs),
-        outputs=_facts(ends.outputs),
+        inputs=[TensorFacts(it.name, it.shape, it.fix_point) for it in ends.inputs],
+        outputs=[TensorFacts(it.name, it.shape, it.fix_point) for it in ends.outputs],
+        family=found.settings.family if "family" in why else None,
+        scaling=(found.settings.scaling or "own") if "scaling" in why else None,
+        classes=found.classes,
+        why=why,
+        summary=found.summary,
     )
-    emit(result := _with_family(result, found))
-    obstacle = found.obstacle
+    emit(result := _with_obstacle(result, found))
     is_open = isinstance(obstacle, Unsettled) or (obstacle and obstacle.kind == "unknown-family")
     if obstacle and (obstacle.kind in WRONG_INPUT or (request.write and is_open)):
         raise obstacle
@@ -103,26 +107,14 @@ async def inspect(request: InspectRequest, emit: Emit, asker: Asker) -> InspectR
     return await _with_fit(result, model, request.board, emit, asker) if request.board else result
 
 
-def _facts(tensors: tuple[Tensor, ...]) -> list[TensorFacts]:
-    return [TensorFacts(each.name, each.shape, each.fix_point) for each in tensors]
-
-
-def _with_family(result: InspectResult, found: Assessment) -> InspectResult:
-    why, obstacle = found.why, found.obstacle
-    result = replace(
-        result,
-        family=found.settings.family if "family" in why else None,
-        scaling=(found.settings.scaling or "own") if "scaling" in why else None,
-        classes=found.classes,
-        why=why,
-        summary=found.summary,
-    )
+def _with_obstacle(result: InspectResult, found: Assessment) -> InspectResult:
+    obstacle = found.obstacle
     if isinstance(obstacle, Unsettled):
         counts = set(found.ends.families().values())
         return replace(
             result,
             classes=found.classes or (counts.pop() if len(counts) == 1 else None),
-            why={**why, obstacle.key: obstacle.reason},
+            why={**found.why, obstacle.key: obstacle.reason},
             choices=obstacle.choices,
             fix=f"Give --{obstacle.key}, or add --write to be asked once.",
         )
@@ -147,4 +139,6 @@ async def _with_fit(
             fingerprint = (await board_arch(opened)).fingerprint or 0
             result = replace(result, board=opened.name, simulated=opened.facts.simulated)
     found = misfit(model, fingerprint)
-    return replace(result, fits=not found, misfit=found)
+    return replace(
+        result, fits=not found if model.fingerprint and fingerprint else None, misfit=found
+    )

@@ -21,7 +21,7 @@ from dpudeck import bench as verbs
 from dpudeck.bench import BenchRequest
 from dpudeck.demos import DemosRequest, demos
 from tui.screens.base import DeckScreen
-from tui.screens.dialogs import Declined, Dialog, buttons
+from tui.screens.dialogs import Dialog, buttons
 from tui.screens.show.brand import choose_brand
 from tui.text.bench_rows import rows
 from tui.widgets.activity import Activity, hanging
@@ -191,7 +191,6 @@ class BenchScreen(DeckScreen):
     BenchScreen #why { height: 6; }
     BenchScreen Activity { height: 7; }
     BenchScreen.-tall #why, BenchScreen.-tall Activity { height: 12; }
-    BenchScreen #body Activity.-alone { height: 1fr; }
     """
 
     def __init__(self) -> None:
@@ -242,7 +241,7 @@ class BenchScreen(DeckScreen):
         self.query("#heading, #groups").set(display=bool(measurements))
         self.query_one("#empty").display = not (measurements or self._measuring)
         self.query_one("#why").display = bool(measurements) and not self._measuring
-        self._activity.set_class(not measurements, "-alone").display = self._measuring
+        self._activity.display = self._measuring
         self._draw()
         if measurements:
             self.query_one("#heading", Plain).update(heading(measurements))
@@ -353,19 +352,11 @@ class BenchScreen(DeckScreen):
 
     @as_work()
     async def action_export(self) -> None:
-        question, name = "Save as an .html page, or a .csv or .json file.", "benchmarks.html"
-        while path := await self.dialogs.path("Export", question, name):
-            name = str(path)
+        question = "Save as an .html page, or a .csv or .json file."
+        if path := await self.dialogs.path("Export", question, "benchmarks.html"):
             show = await choose_brand(self.dialogs) if is_page(path) else None
             request = verbs.ExportRequest(
                 output=path, measurements=tuple(self._shown), failures=self._failures, show=show
             )
-            try:
-                await verbs.export(request, ignore, self.dialogs)
-            except Declined:
-                continue
-            except DeckError as error:
-                question = f"{error.message} {error.fix}"
-            else:
-                self.notify(f"Saved {path}.")
-                return
+            await verbs.export(request, ignore, self.dialogs)
+            self.notify(f"Saved {path}.")

@@ -111,14 +111,14 @@ class InspectScreen(DeckScreen):
         yield self._rows
 
     def on_mount(self) -> None:
-        self._inspect(write=False)
+        self._inspect(self._request, False)
 
     def action_save(self) -> None:
-        self._inspect(write=True)
+        self._inspect(self._request, True)
 
     @as_work()
-    async def _inspect(self, write: bool) -> None:
-        found = await inspect(replace(self._request, write=write), ignore, self.dialogs)
+    async def _inspect(self, request: InspectRequest, write: bool) -> None:
+        found = await inspect(replace(request, write=write), ignore, self.dialogs)
         await self._rows.remove_children()
         await self._rows.mount_all(
             Horizontal(Plain(heading, classes="muted"), Plain(text, classes="text"))

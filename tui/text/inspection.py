@@ -46,4 +46,6 @@ def inspection_rows(found: InspectResult) -> list[tuple[str, str]]:
         rows.append(("", how_to_recompile(found.misfit)))
     elif found.fits:
         rows.append(("Fits", f"Yes, {board}: the fingerprints are the same."))
+    elif found.board:
+        rows.append(("Fits", f"I could not tell: the model or {board} gives no fingerprint."))
     return rows + ([("Saved", str(found.path))] if found.path else [])

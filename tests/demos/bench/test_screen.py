@@ -42,6 +42,8 @@ async def test_history_comparison_and_export(tmp_path):
         app.screen.query_one("Input").value = str(pipe)
         await pilot.press("enter")
         await see(app, "Choose another name.")
+        await pilot.press("escape", "e")
+        await see(app, "Save as")
         app.screen.query_one("Input").value = str(file)
         await pilot.press("enter")
         await see(app, "Replace it?")

@@ -205,6 +205,10 @@ def test_inspect_needs_no_board(tmp_path):
     assert json.loads(result["misfit"]["arch_json"]) == {"fingerprint": "0x101000056010407"}
     split = dpudeck("inspect", model_file(tmp_path, SPLIT).name, cwd=tmp_path).out
     assert "2 DPU subgraphs. On the CPU: relu, sigmoid." in split and "Fits" not in split
+    network_file(tmp_path, fingerprint=0)
+    assert (
+        "could not tell" in dpudeck("inspect", "net.xmodel", "--board", "kr260", cwd=tmp_path).out
+    )
 
 
 @pytest.mark.parametrize(
