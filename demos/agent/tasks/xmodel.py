@@ -46,7 +46,6 @@ class Subgraph(NamedTuple):
     name: str
     device: str  # USER for an input, DPU or CPU
     fingerprint: int
-    target: str
     operations: int  # in one run; a multiply-add counts as two
     operator_types: tuple[str, ...]
     inputs: tuple[Tensor, ...] = ()
@@ -111,7 +110,6 @@ class _Reader:
             self._text(dict(self._parts(span)).get(NAME)),
             texts.get("device", ""),
             numbers.get("dpu_fingerprint", 0),
-            texts.get("dpu_name", ""),
             numbers.get("workload", 0),
             tuple(self._operators[name].type for name in names),
             tuple(

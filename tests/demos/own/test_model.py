@@ -35,7 +35,7 @@ from tests.demos.run.models import (
 )
 from tests.support import need
 
-LISTED = re.compile(r"(?m)^    (\S+) \[device=(\w+)(?:,fingerprint=(\w+),DPU=(\w+))?")
+LISTED = re.compile(r"(?m)^    (\S+) \[device=(\w+)(?:,fingerprint=(\w+))?")
 TENSOR = re.compile(r'(?s)tensor_name: "(\w+)"(.*?)"fix_point"\s+value {\s+int32_value: (-?\d+)')
 
 
@@ -47,11 +47,11 @@ def test_xilinxs_own_tool_reads_the_same(tmp_path, parts):
     file = model_file(tmp_path, parts, B4096)
     listing = subprocess.run(["xir", "subgraph", file], capture_output=True, text=True, check=True)
     theirs = [
-        (name, device, int(fingerprint or "0", 16), target)
-        for name, device, fingerprint, target in LISTED.findall(listing.stdout)
+        (name, device, int(fingerprint or "0", 16))
+        for name, device, fingerprint in LISTED.findall(listing.stdout)
     ]
     ours = read_subgraphs(str(file))
-    assert [each[:4] for each in ours] == theirs
+    assert [each[:3] for each in ours] == theirs
     assert len(theirs) == len(parts) + 1
     dump = subprocess.run(["xir", "dump_txt", file], capture_output=True, text=True, check=True)
     workloads = re.findall(r'key: "workload"\s+value {\s+uint64_value: (\d+)', dump.stdout)
