@@ -167,7 +167,7 @@ def _design(report: Report, emit: Emit) -> DeckError | None:
     name, trouble = NAMES["dpu"], trouble_in(report.get("trouble", ""))
     if report["status"]:
         emit(Step(name, "failed", "none that works"))
-        return trouble
+        return msgspec.convert(report, Query).error(None)
     if trouble:
         emit(Step(name, "warning", trouble.message, trouble.fix))
     else:

@@ -18,7 +18,7 @@ from demos.link.login import given_keys_folder, key_file
 from demos.link.saved import Book, book
 from demos.show.board_keeper import BoardKeeper
 from demos.show.controller import Show
-from demos.show.file import Role, ShowFile, check_boards, meant_model, saved_board, suits
+from demos.show.file import Role, ShowFile, at, check_boards, meant_model, saved_board, suits
 from demos.show.log import RoleHolder
 from demos.show.swapped_out import JOURNAL_PATIENCE
 
@@ -61,7 +61,8 @@ async def _swap(show: Show, name: str, address: str, emit: Emit, asker: Asker) -
 
         # Before any board is touched, since the name may be wrong, or the file by now.
         if not parse_address(address):
-            book().load().named(address)
+            with at("boards", index, "address"):
+                book().load().named(address)
         with_spare(as_saved(show.path, show.plan)[0])
     check_boards(plan := with_spare(show.plan))
     spare = BoardKeeper(plan.boards[index], old.turns, plan, show.logbook, address)

@@ -146,6 +146,7 @@ async def test_a_spare_takes_over_only_if_it_answers(booth):
     booth.path.write_text(f"# Ours\n{booth.path.read_text()}")
     await old.power_cut()
     assert (await booth.command("--swap", f"left={spare.ssh}")).status == 1
+    assert (await booth.command("--swap", "left=typo")).result["error"]["kind"] == "bad-show"
     assert load_booth(booth.path).plan.boards[0].address == old.ssh
     await spare.power_on()
     await spare.settled()
