@@ -17,7 +17,7 @@ from assets.core.text import size
 from assets.system import command_line
 from demos.board.board import Board
 from demos.board.shell import OnFailure
-from demos.board.transfer import announce_time
+from demos.board.transfer import announce_time, make_room
 from demos.run.runner import Runner
 from toolbox.zoo.arch import PRECOMPILED, Arch
 from toolbox.zoo.model_store import Package
@@ -148,7 +148,8 @@ class Installation:
             raise Refused(
                 "board-full",
                 f"The board has {size(free)} free; the model is {size(needed)}.",
-                f"Run 'dpudeck setup' to grow the partition, or empty {self._library}/{REPLACED}.",
+                f"{make_room(self._board.facts.platform)} "
+                f"Replaced models are kept in {self._library}/{REPLACED}.",
             )
         announce_time(needed, self._board.shell, emit)
 

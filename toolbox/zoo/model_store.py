@@ -12,7 +12,7 @@ from msgspec import Struct
 from assets.core.errors import Misuse, Refused
 from assets.core.text import suggestion
 from assets.files.paths import state_dir
-from assets.files.store import Store, Versioned, unreadable
+from assets.files.store import Store, Versioned
 from demos.own.files import full_path
 from demos.own.model import is_path, read_model
 from toolbox.zoo.arch import Arch
@@ -128,7 +128,9 @@ def editions(word: str, folder: Path | None = None) -> list[Package]:
             "built first.",
         )
     packages = [
-        Package(name, store.models, each.files, _fingerprints(store.models, each.files), True)
+        Package(
+            name, store.models, each.files, _fingerprints(store.models, each.files, each.arch), True
+        )
         for store, name, each in built
         if name == wanted and store.intact(each)
     ]
@@ -150,14 +152,18 @@ def _own_folder(path: Path) -> Package:
     try:
         files = sums([path])
     except OSError as error:
-        raise unreadable(error.filename, error) from error
+        message = f"Cannot read {error.filename}: {error.strerror}."
+        raise Refused("not-a-model", message, "Check its permissions.") from error
     files.pop(f"{path.name}/{path.name}_org.xmodel", None)
     return Package(path.name, path.parent, files, _fingerprints(path.parent, files), False)
 
 
-def _fingerprints(root: Path, files: dict[str, str]) -> set[int]:
+def _fingerprints(root: Path, files: dict[str, str], recorded: Arch | None = None) -> set[int]:
     try:
         return {read_model(root / name).fingerprint for name in files if name.endswith(".xmodel")}
     except Refused as error:
+        # What the compiler made is an xmodel, even if it is beyond our reader.
+        if recorded and recorded.fingerprint:
+            return {recorded.fingerprint}
         # Scripts know this refusal by its kind.
         raise Refused("no-fingerprint", error.message, error.fix) from error

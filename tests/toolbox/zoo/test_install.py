@@ -149,6 +149,11 @@ def test_a_folder_from_a_mac_reaches_a_kria_that_has_no_xdputil(tmp_path):
     assert (model["folders"], model["changed"]) == (["mine"], True)
 
 
+def test_a_build_that_our_reader_cannot_read_goes_by_its_record(site, lab):
+    site.build(site.add())
+    assert [each.fingerprints for each in editions("faces", site.output)] == [{B2304}]
+
+
 def test_a_model_that_changed_since_its_build_is_refused(site, lab):
     site.build(site.add())
     (site.output / "vitis_ai_library/models/faces/faces.xmodel").write_text("cut sh")
