@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import shutil
+import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from assets.core.errors import DeckError, Misuse, Refused
-from assets.system import WINDOWS
+from assets.system import LINUX, WINDOWS
 from assets.system.files import (
     FORBIDDEN_NAMES,
     copy_owner,
@@ -82,16 +83,30 @@ def draft_folder(target: Path) -> Iterator[Path]:
     beside it removes that.
     """
     target = followed(target)
-    # On a shared drive, another computer's process ids tell nothing.
-    prefix = f".dpudeck-{zlib.crc32(os.fsencode(platform.node())):08x}-"
-    for earlier in target.parent.glob(f"{prefix}*"):
-        import psutil
+    prefix = _draft_prefix(_process_space())
+    # Version 0.2 marked a draft with its target's name.
+    for known in (prefix, _draft_prefix(target.name)):
+        for earlier in target.parent.glob(f"{known}*"):
+            import psutil
 
-        owner = re.fullmatch(rf"{prefix}(\d{{1,9}})-\w+", earlier.name)
-        if owner and not psutil.pid_exists(int(owner[1])):
-            shutil.rmtree(earlier, ignore_errors=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=f"{prefix}{os.getpid()}-") as folder:
+            owner = re.fullmatch(rf"{known}(\d{{1,9}})-\w+", earlier.name)
+            if owner and not psutil.pid_exists(int(owner[1])):
+                shutil.rmtree(earlier, ignore_errors=True)
+    # A virus scanner may hold a file in it, which is no reason to fail finished work.
+    with tempfile.TemporaryDirectory(
+        dir=target.parent, prefix=f"{prefix}{os.getpid()}-", ignore_cleanup_errors=True
+    ) as folder:
         yield Path(folder)
+
+
+def _draft_prefix(mark: str) -> str:
+    return f".dpudeck-{zlib.crc32(os.fsencode(mark)):08x}-"
+
+
+def _process_space() -> str:
+    """Names where our process ids hold. WSL, a container or another computer may share a folder."""
+    namespace = os.path.realpath("/proc/self/ns/pid").rpartition("/")[2] if LINUX else ""
+    return f"{platform.node()} {sys.platform} {namespace}"
 
 
 def write_whole(path: Path, data: bytes, *, private: bool = False) -> None:

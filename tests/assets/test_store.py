@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import zlib
 
 import pytest
 
@@ -63,3 +64,18 @@ def test_a_killed_runs_draft_goes_at_the_next_write_beside_it_and_a_live_one_sta
     with draft_folder(tmp_path / "tuesday.img") as live:
         write_whole(tmp_path / "notes", b"")
         assert set(tmp_path.iterdir()) == {live, tmp_path / "notes"}
+
+
+def test_a_live_draft_stays_when_a_container_writes_beside_it(tmp_path):
+    need("unshare", root=True)
+    write = "import pathlib, assets.files.store as s; s.write_whole(pathlib.Path('notes'), b'')"
+    with draft_folder(tmp_path / "card.img") as live:
+        contained = ["unshare", "--pid", "--fork", "--mount-proc", sys.executable, "-c", write]
+        subprocess.run(contained, cwd=tmp_path, check=True)
+        assert live.exists()
+
+
+def test_a_killed_draft_of_version_0_2_goes_when_its_target_is_written(tmp_path):
+    (tmp_path / f".dpudeck-{zlib.crc32(b'notes'):08x}-999999999-abc").mkdir()
+    write_whole(tmp_path / "notes", b"")
+    assert os.listdir(tmp_path) == ["notes"]
