@@ -74,25 +74,32 @@ class Stand:
                 await self._power_cycle()
 
     async def _inject(self, fault: str) -> None:
-        self._alarm, began = None, clock.now()
+        self._alarm, began, struck = None, clock.now(), time.time()
         await self.sim.inject(fault)
         if fault == "kernel-hang" or (fault == "power-cut" and self.sim.model.power_button):
             await until(lambda: self.tile().needs_person)
             self.tally.alarms.append(clock.now() - began)
             await self._power_cycle()
             return
+
+        def has_struck() -> bool:
+            # The demo may be back before this looks again, so the earlier look gives the time.
+            nonlocal struck
+            now, waits = time.time(), (self.sim.root / FLAGS.lstrip("/") / fault).exists()
+            struck = now if waits else struck
+            return not waits
+
         if fault in OF_THE_DEMO:
-            await until(lambda: not (self.sim.root / FLAGS.lstrip("/") / fault).exists())
-        await self._recovery(new_run=fault in (*OF_THE_DEMO, *OF_THE_POWER))
+            await until(has_struck)
+        await self._recovery(struck, new_run=fault in (*OF_THE_DEMO, *OF_THE_POWER))
         self.tally.mended.setdefault(fault, []).append(clock.now() - began)
         if self._alarm:
             self.tally.needless_alarms.append(f"{fault} on {self.keeper.role.label}: {self._alarm}")
 
-    async def _recovery(self, *, new_run: bool) -> None:
+    async def _recovery(self, struck: float, *, new_run: bool) -> None:
         """The board's own record shows work, and then the wall shows a report made after that."""
-        injected = time.time()
         if new_run:
-            await until(lambda: self.tile() and newest_run(self.sim)["working"] > injected)
+            await until(lambda: self.tile() and newest_run(self.sim)["working"] > struck)
         # A report that was on its way proves nothing.
         since = clock.now() if new_run else clock.now() + 3
 
@@ -107,7 +114,7 @@ class Stand:
         await self.sim.power_cut()
         await self.sim.power_on()
         try:
-            await self._recovery(new_run=True)
+            await self._recovery(time.time(), new_run=True)
         except TimeoutError:
             self.tally.failures.append(f"after a person's power cycle: {self.tile()}")
 
