@@ -12,7 +12,7 @@ from typing import Literal
 from assets.core.errors import DeckError
 from assets.system import clock
 from demos.agent.protocol import RAM
-from demos.agent.tasks.capture import Part, Quality, take_parts
+from demos.agent.tasks.capture import Quality, StreamPart, take_parts
 from demos.agent.tasks.grab import ANSWER_HEADING, LEASE
 from demos.board.shell import OnFailure, Shell, read_answer
 from demos.link.base import after_cancel
@@ -35,7 +35,7 @@ NO_PICTURE = OnFailure(
 )
 
 
-def grab(shell: Shell, size: Callable[[], PictureSize]) -> AsyncGenerator[Part, None]:
+def grab(shell: Shell, size: Callable[[], PictureSize]) -> AsyncGenerator[StreamPart, None]:
     """Yields about once a second at least, until it fails. Closing it ends the task."""
     if shell.link.serial:
         return _stills(shell, lambda: OVER_SERIAL[size()])
@@ -52,9 +52,9 @@ def _request(quality: Quality) -> bytes:
     return b"%d %d %d\n" % quality
 
 
-async def _stream(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerator[Part, None]:
+async def _stream(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerator[StreamPart, None]:
     words, program = _task(shell, quality=quality(), owed=FRAMES_UNDER_WAY)
-    requests, answers = asyncio.Queue[bytes](), asyncio.Queue[Part | None]()
+    requests, answers = asyncio.Queue[bytes](), asyncio.Queue[StreamPart | None]()
     unread = bytearray()
 
     async def send() -> AsyncIterator[bytes]:
@@ -86,7 +86,7 @@ async def _stream(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerato
         await after_cancel(end())
 
 
-async def _stills(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerator[Part, None]:
+async def _stills(shell: Shell, quality: Callable[[], Quality]) -> AsyncGenerator[StreamPart, None]:
     """Everything travels in short pieces, each sent only while the line is idle."""
     link, folder = shell.link, shell.facts.path(f"{RAM}-{secrets.token_hex(3)}")
     words, program = _task(shell, quality=quality(), owed=1, folder=folder)

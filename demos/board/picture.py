@@ -9,7 +9,7 @@ from assets.core.errors import DeckError, Refused
 from assets.core.events import Event
 from assets.core.text import plain
 from assets.files.error_log import as_deck_error
-from demos.agent.tasks.capture import Part
+from demos.agent.tasks.capture import StreamPart
 from demos.board.facts import Facts
 from demos.board.grabber import NO_PICTURE, PictureSize, grab
 from demos.board.shell import Shell
@@ -48,7 +48,7 @@ class Picture(Event, frozen=True):
         return f"{self.error.message} {self.error.fix}" if self.error else WORDS[self.state]
 
 
-def _picture(answer: Part, facts: Facts) -> Picture:
+def _picture(answer: StreamPart, facts: Facts) -> Picture:
     match answer.kind:
         case "frame":
             return Picture("live", answer.body)

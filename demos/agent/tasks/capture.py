@@ -24,19 +24,19 @@ class Quality(NamedTuple):
     jpeg: int
 
 
-class Part(NamedTuple):
+class StreamPart(NamedTuple):
     kind: str
     body: bytes
 
 
-def take_parts(unread: bytearray, heading: re.Pattern[bytes]) -> list[Part]:
+def take_parts(unread: bytearray, heading: re.Pattern[bytes]) -> list[StreamPart]:
     """Removes the whole parts. A heading gives a part's kind and length, and the rest is noise."""
-    parts: list[Part] = []
+    parts: list[StreamPart] = []
     while found := heading.search(unread):
         end = found.end() + int(found[2])
         if end > len(unread):
             return parts
-        parts.append(Part(found[1].decode(), bytes(unread[found.end() : end])))
+        parts.append(StreamPart(found[1].decode(), bytes(unread[found.end() : end])))
         del unread[:end]
     # The end may be the start of a heading, or a program's last words.
     del unread[:-2000]

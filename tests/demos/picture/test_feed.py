@@ -11,7 +11,7 @@ from PIL import Image
 
 from assets.core.errors import DeckError
 from assets.core.events import ignore
-from demos.agent.tasks.capture import FRAME_HEADING, Part, take_parts
+from demos.agent.tasks.capture import FRAME_HEADING, StreamPart, take_parts
 from demos.agent.tasks.grab import ANSWER_HEADING
 from demos.board.picture_file import decode
 from demos.run import watch
@@ -174,7 +174,7 @@ def test_parts_are_found_however_they_are_cut_and_whatever_lies_between(
     bodies = [body + form % 3 for body in bodies]
     stream = b"".join(noise + form % len(body) + body for body in bodies)
     pieces = (stream[start : start + length] for start in range(0, len(stream), length))
-    assert parts_of(pieces, heading)[0] == [Part(kind, body) for body in bodies]
+    assert parts_of(pieces, heading)[0] == [StreamPart(kind, body) for body in bodies]
 
 
 def test_a_capture_that_prints_no_frames_fills_no_memory():
