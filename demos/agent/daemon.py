@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import re
 import signal
@@ -17,6 +16,16 @@ from .process import is_locked, try_lock
 from .protocol import unseal
 from .run import Rules
 from .service import Service
+
+
+def _wait_for_turn(ram: str) -> int:
+    """Returns a lock that lets one agent start at a time."""
+    for _ in range(1200):
+        lock = try_lock(f"{ram}/start.lock")
+        if lock is not None:
+            return lock
+        time.sleep(0.05)
+    sys.exit("another agent is still starting")
 
 
 def _may_stay(ram: str, build: str, flags: list[str]) -> bool:
@@ -102,9 +111,7 @@ def main(build: str, fatal: list[str], reboot: list[str]) -> None:
     for folder in (machine.ram, machine.card):
         os.makedirs(folder, mode=0o700, exist_ok=True)
     rules = Rules([re.compile(rule) for rule in fatal], [re.compile(rule) for rule in reboot])
-    # One agent starts at a time.
-    turn = os.open(f"{machine.ram}/start.lock", os.O_RDWR | os.O_CREAT, 0o600)
-    fcntl.flock(turn, fcntl.LOCK_EX)
+    turn = _wait_for_turn(machine.ram)
     if _may_stay(machine.ram, build, flags):
         return
     _take_over(machine.ram)

@@ -9,6 +9,7 @@ from assets.catalog.boards import BoardModel
 from assets.core.errors import DeckError
 from assets.core.events import Emit, Note, Step
 from assets.core.text import plural, sentences, size
+from assets.system import clock
 from demos.agent.protocol import Prepare, Reports
 from demos.board.agent_client import AgentClient
 from demos.board.dpu_trouble import trouble_in
@@ -82,13 +83,14 @@ async def prepare(
 
 async def _begin(agent: AgentClient, request: Prepare) -> None:
     """Waits for any steps that another command began, or the agent itself at boot."""
+    deadline = clock.now() + STEPS_TIMEOUT
     while True:
         await agent.until(lambda now: not now.steps["busy"], "finish a set-up", STEPS_TIMEOUT)
         try:
             await agent.ask(request)
             return
         except DeckError as error:
-            if error.kind != "setup-busy":
+            if error.kind != "setup-busy" or clock.now() > deadline:
                 raise
 
 
@@ -152,10 +154,11 @@ def _display(report: Report, facts: Facts) -> Step:
 
 def _dpu(report: Report, output: str, model: BoardModel | None, emit: Emit) -> DeckError | None:
     query = msgspec.convert({**report, "text": output}, Query)
-    trouble = wrong_dpu(query.dpu, model) if query.dpu else query.error(model)
-    detail = "no answer"
     if dpu := query.dpu:
+        trouble = wrong_dpu(dpu, model)
         detail = f"{dpu.arch}, {plural(dpu.cores, 'core')} at {dpu.mhz} MHz"
+    else:
+        trouble, detail = query.error(model), "no answer"
     emit(Step(NAMES["dpu"], "failed" if trouble else "done", detail))
     if xclbin := report.get("xclbin"):
         emit(Note(f"/etc/vart.conf names a missing bitstream, so demos use {xclbin}."))
