@@ -71,10 +71,8 @@ async def _try_turns(
         for choice, it in zip(choices, outcomes, strict=True)
         if isinstance(it, Entry)
     ]
-    request, patience = (
-        {"demos": demos, "seconds": 2 * TRIAL_TIME},
-        6 * TRIAL_TIME * (1 + len(turns)),
-    )
+    request = {"demos": demos, "seconds": 2 * TRIAL_TIME}
+    patience = 6 * TRIAL_TIME * (1 + len(turns))
     trials = iter(await board.shell.task("trial", request, reply=list[Tried], timeout=patience))
     steps = []
     for number, (turn, outcome) in enumerate(zip(turns, outcomes, strict=True), 1):

@@ -203,7 +203,9 @@ class ShowEditorScreen(DeckScreen):
             self._list_boards(change(self._roles, board))
         elif role and self._demos.has_focus and demo < len(role.demos):
             change(self._origins[board].demos, demo)
-            self._set_turns(role, turns := role.turns, change(turns, demo))
+            turns = role.turns
+            place = change(turns, demo)
+            self._set_turns(role, turns, place)
 
     @as_work()
     async def action_save(self, run: bool = False) -> None:
