@@ -1,12 +1,17 @@
 """What the app needs Textual to do differently. No other file uses a private name of Textual's."""
 
+import functools
 import signal
 from typing import Any
 
 from rich.cells import cell_len
 from rich.text import Text
+from textual import events
 from textual.app import App
 from textual.dom import DOMNode
+from textual.message import Message
+from textual.messages import Prune
+from textual.widget import Widget
 from textual.widgets import Log
 
 from assets.core.text import plain
@@ -44,6 +49,14 @@ class FixedApp(App[None]):
             child.highlighter = without_controls
         super()._register_child(parent, child, *place, **options)
 
+    def _prune(self, *nodes: Any, **options: Any) -> Any:
+        # A widget that is removed before it is mounted gets no children, which its handlers expect.
+        for node in nodes:
+            for each in node.walk_children(with_self=True):
+                if not each.is_mounted:
+                    each._on_message = functools.partial(handle_removal_only, each)
+        return super()._prune(*nodes, **options)
+
     def _build_driver(self, *arguments: Any, **options: Any) -> Any:
         # A closed window also sends SIGCONT, at which Textual starts a thread that never ends.
         # So the app resumes only from its own stop.
@@ -62,6 +75,12 @@ class FixedApp(App[None]):
         # Textual would print a traceback with local variables, and one may be a password.
         self.crash = self._exception
         self.panic()
+
+
+async def handle_removal_only(widget: Widget, message: Message) -> None:
+    # Someone may be waiting for a callback.
+    if isinstance(message, Prune | events.Unmount | events.Callback):
+        await Widget._on_message(widget, message)
 
 
 def without_controls(text: Text) -> Text:

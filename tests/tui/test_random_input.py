@@ -4,7 +4,9 @@ RANDOM_INPUT_SEEDS=20 runs more of them.
 """
 
 import asyncio
+import contextlib
 import functools
+import itertools
 import os
 import random
 import sys
@@ -73,8 +75,7 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    yield str(tmp_path)
-    fence().folder = None
+    return str(tmp_path)
 
 
 def press(app, key):
@@ -94,13 +95,13 @@ def throw(app, chance):
             app.post_message(kind(None, x, y, 0, 0, 1, False, False, False, x, y))
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_INPUT_SEEDS", 1))))
-async def test_no_screen_crashes(seed, own_folder, tmp_path, monkeypatch):
+@pytest.fixture
+def screens(tmp_path):
+    """What builds each screen, by name."""
     role = Role(address=str(tmp_path / "unplugged"), demos=("facedetect", "resnet50"))
     plan, path = ShowFile(link="https://example.com", boards=(role,)), tmp_path / "show.toml"
     original = save_show(path, plan)
-    screens = {
+    return {
         "home": HomeScreen,
         **{name: place.build for name, place in DESTINATIONS.items()},
         "editor": lambda: ShowEditorScreen(plan, path, original),
@@ -108,6 +109,10 @@ async def test_no_screen_crashes(seed, own_folder, tmp_path, monkeypatch):
         "staff": lambda: ShowScreen(plan, ManageShowRequest(path)),
         "visitors": lambda: ShowScreen(plan, ManageShowRequest(path), kiosk=True),
     }
+
+
+@contextlib.asynccontextmanager
+async def fenced_app(folder, monkeypatch):
     monkeypatch.setattr(drives, "list_drives", list)
     unexpected = []
     monkeypatch.setattr(error_log, "log_error", unexpected.append)
@@ -115,10 +120,41 @@ async def test_no_screen_crashes(seed, own_folder, tmp_path, monkeypatch):
     monkeypatch.setattr(app, "action_quit", lambda: None)
     async with app.run_test(size=(80, 24)) as pilot:
         await app.session.kit()
-        board = await app.session.connect("sim:u96v2", NOBODY, ignore)
+        await app.session.connect("sim:u96v2", NOBODY, ignore)
         # The screens get the one board back, whatever the last did with it.
         monkeypatch.setattr(app.session, "disconnect", lambda: asyncio.sleep(0))
-        fence().folder = own_folder
+        fence().folder = folder
+        try:
+            yield app, pilot
+        finally:
+            # Or the app's clean-up would fail, and hide why the test did.
+            fence().folder = None
+    assert [e for e in unexpected if not isinstance(e, OSError | SuspendNotSupported)] == []
+
+
+@pytest.mark.slow
+async def test_a_screen_may_be_closed_while_it_is_being_built(own_folder, screens, monkeypatch):
+    async with fenced_app(own_folder, monkeypatch) as (app, _):
+        # The wizard mounts a step as it opens, and the editor has Textual's own compound widgets.
+        for name in ("wizard", "editor"):
+            for turns in itertools.count():
+                app.push_screen(screen := screens[name]())
+                for _ in range(turns):
+                    await asyncio.sleep(0)
+                built = screen.is_mounted
+                while screen in app.screen_stack:
+                    await app.pop_screen()
+                assert app._exception is None, (name, turns)
+                assert not screen.is_attached
+                if built:
+                    break
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_INPUT_SEEDS", 1))))
+async def test_no_screen_crashes(seed, own_folder, screens, monkeypatch):
+    async with fenced_app(own_folder, monkeypatch) as (app, pilot):
+        board = app.session.board
         await app.push_screen(screens["bench"]())
         press(app, "m")
         await see(app, "ticked")
@@ -139,5 +175,3 @@ async def test_no_screen_crashes(seed, own_folder, tmp_path, monkeypatch):
             await until(lambda: not app.message_queue_size or app._exception)
             assert app._exception is None, name
             await pilot.pause()
-        fence().folder = None
-    assert [e for e in unexpected if not isinstance(e, OSError | SuspendNotSupported)] == []
