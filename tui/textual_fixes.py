@@ -1,7 +1,7 @@
 """What the app needs Textual to do differently. No other file uses a private name of Textual's."""
 
-import functools
 import signal
+from collections.abc import Callable
 from typing import Any
 
 from rich.cells import cell_len
@@ -12,9 +12,12 @@ from textual.dom import DOMNode
 from textual.message import Message
 from textual.messages import Prune
 from textual.widget import Widget
-from textual.widgets import Log
+from textual.widgets import Log, OptionList
 
 from assets.core.text import plain
+
+# Someone may be waiting for a callback.
+NEEDED_TO_CLOSE = Prune, events.Unmount, events.Callback
 
 
 class FixedApp(App[None]):
@@ -34,6 +37,9 @@ class FixedApp(App[None]):
     async def run_action(
         self, action: Any, default_namespace: Any = None, namespaces: Any = None
     ) -> bool:
+        # A key that was typed ahead may find a screen whose widgets do not exist yet.
+        if isinstance(default_namespace, Widget) and not default_namespace.is_mounted:
+            return False
         # Textual's lists, those inside a Select too, crash on a page key before they have room.
         if action in ("page_up", "page_down") and not default_namespace.scrollable_content_region:
             return False
@@ -47,6 +53,8 @@ class FixedApp(App[None]):
         # An `Input` sends its value to the terminal as it is, and that may be a file's name.
         if hasattr(child, "highlighter"):
             child.highlighter = without_controls
+        if isinstance(child, OptionList):
+            drop_messages(child, lambda message: clicks_removed_row(message, child))
         super()._register_child(parent, child, *place, **options)
 
     def _prune(self, *nodes: Any, **options: Any) -> Any:
@@ -54,7 +62,7 @@ class FixedApp(App[None]):
         for node in nodes:
             for each in node.walk_children(with_self=True):
                 if not each.is_mounted:
-                    each._on_message = functools.partial(handle_removal_only, each)
+                    drop_messages(each, lambda message: not isinstance(message, NEEDED_TO_CLOSE))
         return super()._prune(*nodes, **options)
 
     def _build_driver(self, *arguments: Any, **options: Any) -> Any:
@@ -77,10 +85,20 @@ class FixedApp(App[None]):
         self.panic()
 
 
-async def handle_removal_only(widget: Widget, message: Message) -> None:
-    # Someone may be waiting for a callback.
-    if isinstance(message, Prune | events.Unmount | events.Callback):
-        await Widget._on_message(widget, message)
+def drop_messages(widget: Any, is_dropped: Callable[[Message], bool]) -> None:
+    handle = widget._on_message
+
+    async def handle_others(message: Message) -> None:
+        if not is_dropped(message):
+            await handle(message)
+
+    widget._on_message = handle_others
+
+
+def clicks_removed_row(message: Message, rows: OptionList) -> bool:
+    """Textual crashes on such a click, which a key that shortened the list can overtake."""
+    row: int = message.style.meta.get("option", -1) if isinstance(message, events.Click) else -1
+    return row >= rows.option_count
 
 
 def without_controls(text: Text) -> Text:

@@ -3,11 +3,14 @@
 import asyncio
 
 import pytest
+from textual import events
+from textual.widgets import OptionList
 
 from assets.core.events import Line
 from tests.pilot import screen_text, see
 from tests.support import until
 from tui.app import DeckApp
+from tui.screens.dialogs import Choose, Confirm
 from tui.screens.home import HomeScreen
 from tui.screens.toolbox.running import RunScreen
 from tui.screens.toolbox.tensors import TensorsScreen
@@ -170,3 +173,33 @@ async def test_the_palette_leaves_the_badge_in_sight_and_puts_a_name_before_a_me
         assert "SIMULATED" in screen_text(app)
         await pilot.press(*"tens", "enter")
         await see(app, "ConvThreadNumber", timeout=10)
+
+
+async def test_a_click_on_a_row_that_has_just_gone_chooses_nothing():
+    app, chosen = DeckApp(first=HomeScreen()), []
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "First boot")
+        app.push_screen(Choose("Which?", "", ["first", "second"]), chosen.append)
+        await see(app, "second")
+        rows = app.screen.query_one(OptionList)
+        x, y = rows.content_region.translate((0, 1)).offset
+        style = app.screen.get_style_at(x, y)
+        assert style.meta["option"] == 1
+        rows.post_message(events.Click(rows, 0, 1, 0, 0, 1, False, False, False, style=style))
+        rows.remove_option_at_index(1)
+        await pilot.pause()
+        assert chosen == []
+        await pilot.click(offset=(x, y - 1))
+        await until(lambda: chosen == [0])
+
+
+async def test_a_key_that_comes_before_its_dialog_is_built_does_not_answer_it():
+    app, answers = DeckApp(first=HomeScreen()), []
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "First boot")
+        app.push_screen(question := Confirm("Erase?", "", "Erase", danger=True), answers.append)
+        assert not await app.run_action("dismiss(True)", question)
+        await see(app, "Erase (y)")
+        assert answers == []
+        await pilot.press("y")
+        await until(lambda: answers == [True])
