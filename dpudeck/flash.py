@@ -1,14 +1,13 @@
 """Writes an image to cards or to files, plain or as ready cards, and reads it back."""
 
 import contextlib
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
 from assets.core.asking import Asker, Confirmation
-from assets.core.errors import Misuse
+from assets.core.errors import DeckError, Misuse
 from assets.core.events import CancelFlag, Emit, Note
 from assets.core.running import blocking
 from assets.core.text import plural
@@ -107,7 +106,17 @@ async def flash(request: FlashRequest, emit: Emit, asker: Asker) -> FlashResult:
 
     def write(member: str, cancel: CancelFlag) -> FlashResult:
         devices = [drive.path for drive in drives] or places
-        work = partial(write_image, member=member, cancel=cancel)
+
+        def work(source: Source, cards: list[int]) -> Flashed:
+            done = write_image(source, cards, member, cancel)
+            # These cards may be taken out while the next image is written, and a kill may follow.
+            if batch:
+                # `remember` tries again, and reports a failure.
+                with contextlib.suppress(DeckError):
+                    verified = (n for n, it in zip(cards, done.cards, strict=True) if not it.error)
+                    batch.save_boards(verified, emit)
+            return done
+
         flashed = write_in_turn(images, devices, work, emit, cancel)
         # From here, since after a stop nothing that follows this work runs.
         emit(result := FlashResult(flashed, member))

@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -81,6 +81,7 @@ class ReadyBatch:
                 raise _no_wifi(self.models[0])
         self._secrets = CardSecrets()
         self._made: dict[int, Made] = {}
+        self._labels: dict[int, Label] = {}
 
     def by_model(self) -> list[tuple[BoardModel, list[int]]]:
         """Returns each model that is known, with the places of its cards."""
@@ -164,6 +165,13 @@ class ReadyBatch:
         self._made |= {place: maker.make(self.cards[place], models[place]) for place in places}
         return [self._made[place].files for place in places]
 
+    def save_boards(self, places: Iterable[int], emit: Emit) -> None:
+        """Saves the board of each of these verified cards, unless it is saved already."""
+        if new := [n for n in places if n not in self._labels]:
+            with book().edit() as known:
+                labels = {n: self._save(self._made[n], known, emit) for n in new}
+            self._labels |= labels
+
     def remember(self, verified: Sequence[bool], emit: Emit) -> list[Label | None]:
         """Saves the board of each card that was verified, and returns their labels."""
         failed = [card for card, good in zip(self.cards, verified, strict=True) if not good]
@@ -171,16 +179,13 @@ class ReadyBatch:
             emit(Note(self._how_to_go_on(card), "warning"))
         if not any(verified):
             return [None] * len(verified)
-        with book().edit() as known:
-            labels = [
-                self._save(self._made[n], known, emit) if good else None
-                for n, good in enumerate(verified)
-            ]
+        self.save_boards((n for n, good in enumerate(verified) if good), emit)
+        known = book().load()
         roles = self._show.boards if self._show and not (failed or self.wishes.spare) else ()
         if waiting := [role.label for role in roles if not saved_board(role, known)]:
             emit(Note(f"Still to be written, with the same show: {', '.join(waiting)}."))
         emit(Note(self._about_secrets(), "warning"))
-        return labels
+        return [self._labels.get(n) for n in range(len(verified))]
 
     def _how_to_go_on(self, card: PlannedCard) -> str:
         name = card.role.label if card.role else card.name

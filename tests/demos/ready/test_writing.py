@@ -11,7 +11,7 @@ from passlib.hash import sha512_crypt
 
 from assets.catalog.boards import board_model, platform_of
 from assets.core.errors import Cancelled, DeckError
-from assets.core.events import CancelFlag, Note
+from assets.core.events import CancelFlag, Note, Progress
 from assets.files.paths import config_dir
 from demos.agent.tasks import inventory as task
 from demos.link.login import password_file
@@ -346,3 +346,19 @@ def test_each_card_gets_its_roles_image_and_one_that_fails_stops_no_other(insert
         f"{cards[0].device}?offset={BOOT_MIB * MIB}",
     )
     tool("cmp", tmp_path / "back", show.with_name("street.webm"))
+
+
+@pytest.mark.slow
+def test_a_board_is_saved_before_the_next_image_is_written(tmp_path):
+    files = tuple(tmp_path / f"{name}.img" for name in ("left", "middle", "right"))
+    request = FlashRequest(None, files=files, show=booth_folder(tmp_path / "stand"), lockdown="on")
+    saved_at_start = {}
+
+    def emit(event):
+        if isinstance(event, Progress):
+            saved_at_start.setdefault(event.subject, [board.name for board in book().load().boards])
+
+    with published(tmp_path, "kv260", "zcu104", "u96v2"):
+        labels = call(flash, request, emit, Agreeing()).labels
+    assert [saved_at_start[str(file)] for file in files] == [[], ["left"], ["left", "middle"]]
+    assert [it.name for it in labels] == [it.name for it in book().load().boards]
