@@ -15,7 +15,7 @@ from typing import IO, NamedTuple
 from assets.core.errors import Cancelled, DeckError, Refused
 from assets.core.events import CancelFlag, Emit, Line
 from assets.core.text import plain
-from assets.files.store import unwritable
+from assets.files.store import lock_folder, unwritable
 
 LONGEST_LINE = 4000
 GRACE_SECONDS = 5
@@ -73,15 +73,9 @@ def run(program: Command, emit: Emit, cancel: CancelFlag, log: Path | None = Non
 
 def alone_in(folder: Path) -> contextlib.AbstractContextManager[object]:
     """Keeps a second build out of `folder`, and makes the folder if need be."""
-    from filelock import FileLock, Timeout
-
-    try:
-        return FileLock(folder / ".build.lock").acquire(timeout=0)
-    except Timeout:
-        message = f"Another dpudeck is building in {folder}."
-        raise Refused("busy", message, "Wait for it to end, or use another folder.") from None
-    except OSError as error:
-        raise unwritable(folder, error) from error
+    message = f"Another dpudeck is building in {folder}."
+    busy = Refused("busy", message, "Wait for it to end, or use another folder.")
+    return lock_folder(folder / ".build.lock", busy)
 
 
 @contextlib.contextmanager

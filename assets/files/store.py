@@ -109,6 +109,18 @@ def _process_space() -> str:
     return f"{platform.node()} {sys.platform} {namespace}"
 
 
+def lock_folder(lock: Path, busy: Refused) -> contextlib.AbstractContextManager[object]:
+    """Makes the folder of `lock` if need be. Raises `busy` if another dpudeck is using it."""
+    from filelock import FileLock, Timeout
+
+    try:
+        return FileLock(lock).acquire(blocking=False)
+    except Timeout:
+        raise busy from None
+    except OSError as error:
+        raise unwritable(lock.parent, error) from error
+
+
 def write_whole(path: Path, data: bytes, *, private: bool = False) -> None:
     """Replaces `path` in one step, so that a reader sees the old file or the new one.
 

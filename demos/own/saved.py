@@ -13,7 +13,7 @@ from pathlib import Path
 from assets.core.asking import Confirmation
 from assets.core.errors import DeckError, Misuse, Refused
 from assets.core.text import plural
-from assets.files.store import unwritable, would_replace
+from assets.files.store import lock_folder, unwritable, would_replace
 from assets.system.files import is_forbidden
 from demos.agent.protocol import FORMAT, RAM
 from demos.board.shell import BoardPath, Shell
@@ -54,22 +54,15 @@ def _is_plain_name(name: object) -> bool:
 @contextlib.contextmanager
 def claim_folder(folder: Path) -> Iterator[None]:
     """Makes the folder, and keeps another copy of dpudeck from mixing its results in."""
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(folder / ".dpudeck-lock")
+    message = f"Another dpudeck is saving its results to {folder}."
+    busy = Refused("busy", message, "Stop that one, or choose another folder.")
+    held = lock_folder(lock := folder / ".dpudeck-lock", busy)
     try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        message = f"Another dpudeck is saving its results to {folder}."
-        raise Refused("busy", message, "Stop that one, or choose another folder.") from None
-    except OSError as error:
-        raise unwritable(folder, error) from error
-    try:
-        yield
+        with held:
+            yield
     finally:
-        lock.release()
         with contextlib.suppress(OSError):
-            os.unlink(lock.lock_file)
+            os.unlink(lock)
 
 
 class ResultSaver:
