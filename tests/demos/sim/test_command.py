@@ -77,7 +77,8 @@ async def test_with_control_it_takes_faults_and_the_power_button_from_its_input(
 
 
 @pytest.mark.slow
-def test_a_board_and_a_platform_of_the_users_own_play_a_demo():
+@pytest.mark.parametrize("mhz", [300, 0])
+def test_a_board_and_a_platform_of_the_users_own_play_a_demo(mhz):
     config_dir().mkdir(parents=True)
     (config_dir() / "platforms.toml").write_text(
         '[[platforms]]\nid = "own"\nrelease = "3.5"\ninit = "systemd"\nmodels = "/opt/models"\n'
@@ -85,7 +86,7 @@ def test_a_board_and_a_platform_of_the_users_own_play_a_demo():
     (config_dir() / "boards.toml").write_text(
         '[[boards]]\nid = "mine"\nname = "Mine"\nhostname = "mine"\nplatform = "own"\n'
         'dpu_app = "carrier"\ncore_rail = "6-0043/vout"\nimage.url = "http://localhost/a"\n'
-        'dpu = { arch = "B1024", fingerprint = 0x101000056010402, cores = 1, mhz = 300 }\n'
+        f'dpu = {{ arch = "B1024", fingerprint = 0x101000056010402, cores = 1, mhz = {mhz} }}\n'
     )
     done = dpudeck("run", "facedetect", "--board", "sim:mine", "--seconds", "1", "--json")
     assert done.status == 0, done.out

@@ -37,7 +37,9 @@ def stock_operations(model: str) -> int:
 
 def _on_this_dpu(microseconds: float) -> float:
     board = settings()
-    return max(SHORTEST_JOB, float(microseconds * 2304 * 200 / (board["size"] * board["mhz"])))
+    # A user's own board may give 0 for a clock that they do not know.
+    mhz = board["mhz"] or 200
+    return max(SHORTEST_JOB, float(microseconds * 2304 * 200 / (board["size"] * mhz)))
 
 
 def latency(model: str) -> tuple[float, float]:
