@@ -1,6 +1,7 @@
 """Seeded bursts of random keys and clicks, thrown at every screen.
 
-RANDOM_INPUT_SEEDS=20 runs more of them.
+RANDOM_INPUT_SEEDS=100 runs more of them. Do that after a change to the screens, since most
+crashes need a timing that few seeds meet.
 """
 
 import asyncio
