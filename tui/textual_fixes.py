@@ -38,7 +38,8 @@ class FixedApp(App[None]):
         self, action: Any, default_namespace: Any = None, namespaces: Any = None
     ) -> bool:
         # A key that was typed ahead may find a screen whose widgets do not exist yet.
-        if isinstance(default_namespace, Widget) and not default_namespace.is_mounted:
+        target, *_ = self._parse_action(action, default_namespace or self, namespaces)
+        if isinstance(target, Widget) and not target.is_mounted:
             return False
         # Textual's lists, those inside a Select too, crash on a page key before they have room.
         if action in ("page_up", "page_down") and not default_namespace.scrollable_content_region:

@@ -130,7 +130,9 @@ async def fenced_app(folder, monkeypatch):
         finally:
             # Or the app's clean-up would fail, and hide why the test did.
             fence().folder = None
-    assert [e for e in unexpected if not isinstance(e, OSError | SuspendNotSupported)] == []
+    for error in unexpected:
+        if not isinstance(error, OSError | SuspendNotSupported):
+            raise error
 
 
 @pytest.mark.slow

@@ -199,6 +199,7 @@ async def test_a_key_that_comes_before_its_dialog_is_built_does_not_answer_it():
         await see(app, "First boot")
         app.push_screen(question := Confirm("Erase?", "", "Erase", danger=True), answers.append)
         assert not await app.run_action("dismiss(True)", question)
+        assert not await app.run_action("screen.dismiss(True)", app.screen_stack[1])
         await see(app, "Erase (y)")
         assert answers == []
         await pilot.press("y")
