@@ -12,12 +12,14 @@ from demos.show.board_keeper import BoardKeeper
 from demos.show.booth import load_booth
 from demos.show.file import Role, ShowFile, Turn
 from demos.show.logbook import Logbook
+from demos.show.turns import TurnReader
 from demos.sim import system
 from dpudeck.show import ManageShowRequest
 from tests.demos.show.booth import powered_off, programs, turn
 from tests.pilot import screen_text, see
 from tests.support import until
 from tui.app import DeckApp
+from tui.screens.show.editor import ShowEditorScreen
 from tui.screens.show.start import ShowStartScreen
 from tui.screens.show.view import ShowScreen
 from tui.widgets.visitor_menu import VisitorMenu
@@ -152,6 +154,39 @@ async def test_the_editor_keeps_comments_with_their_boards_and_demos(tmp_path):
         assert path.read_text() == "# Another's"
         await pilot.press("y")
         await until(lambda: path.read_bytes() == encoded(left))
+
+
+async def test_a_key_that_overtakes_enter_copies_no_board_over_another():
+    left = Role(address="sim:u96v2", demos=("facedetect", "resnet50"))
+    right = Role(address="sim:kv260", demos=("pose_detection",))
+    app = DeckApp(first=(editor := ShowEditorScreen(ShowFile(boards=(left, right)), None)))
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "2 resnet50")
+        (boards := editor.query_one("#boards")).action_select()
+        boards.action_cursor_down()
+        assert "pose_detection" in str(editor.query_one("#demos").highlighted_option.prompt)
+        await answer(pilot, "Display mode")
+        await until(lambda: app.screen is editor)
+        await pilot.pause()
+        assert editor._plan.boards == (left, right)
+
+
+async def test_a_demo_that_is_removed_while_its_form_is_prepared_stays_removed(monkeypatch):
+    role = Role(address="sim:u96v2", demos=("facedetect", "resnet50"))
+    app = DeckApp(first=(editor := ShowEditorScreen(ShowFile(boards=(role,)), None)))
+    read = TurnReader.read
+
+    def read_and_remove(*arguments):
+        app.call_from_thread(editor.action_remove)
+        return read(*arguments)
+
+    monkeypatch.setattr(TurnReader, "read", read_and_remove)
+    async with app.run_test(size=(80, 24)) as pilot:
+        await see(app, "2 resnet50")
+        await pilot.press("tab", "enter")
+        await until(lambda: not app.workers or app.screen is not editor)
+        assert app.screen is editor
+        assert editor._plan.boards[0].demos == ("resnet50",)
 
 
 @pytest.mark.slow

@@ -85,6 +85,8 @@ class ShowEditorScreen(DeckScreen):
         yield Horizontal(self._boards, self._demos, id="lists")
 
     def on_mount(self) -> None:
+        # The list's own message may come after the next key, which would act on the old demos.
+        self.watch(self._boards, "highlighted", lambda: self._list_demos(0), init=False)
         self._list_boards(0)
 
     @property
@@ -130,18 +132,12 @@ class ShowEditorScreen(DeckScreen):
         self._roles[self._place] = role.with_turns(turns)
         self._list_demos(place)
 
-    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
-        if event.option_list is self._boards and not self._demos.has_focus:
-            self._list_demos(0)
-
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if event.option_list is self._boards:
-            start(self, self._edit_role(event.option_index))
-        elif self._role:
-            start(self, self._edit_turn(self._role, event.option_index))
+        # Later keys may have changed the lists since, so the event's row is not used.
+        start(self, self._edit_role() if event.option_list is self._boards else self._edit_turn())
 
-    async def _edit_role(self, place: int) -> None:
-        form = RoleForm(self._role or Role(address="", demos=()))
+    async def _edit_role(self) -> None:
+        place, form = self._place, RoleForm(self._role or Role(address="", demos=()))
         if role := await self.dialogs.show(form):
             if place == len(self._roles):
                 self._origins.append(Origin())
@@ -149,20 +145,26 @@ class ShowEditorScreen(DeckScreen):
             self._list_boards(place)
             if not role.demos:
                 self.set_focus(self._demos)
-                await self._edit_turn(role, 0)
+                await self._edit_turn()
 
-    async def _edit_turn(self, role: Role, place: int) -> None:
-        turns, reader = role.turns, await asyncio.to_thread(TurnReader, self._folder)
-        if place == len(turns):
+    async def _edit_turn(self) -> None:
+        reader = await asyncio.to_thread(TurnReader, self._folder)
+        if not (role := self._role):
+            return
+        turns, place = role.turns, self._demos.highlighted or 0
+        if place >= len(turns):
             if demo := await self._pick_demo(reader):
                 self._origins[self._place].demos.append(Origin())
-                self._set_turns(role, [*turns, Turn(demo=demo)], place + 1)
+                self._set_turns(role, [*turns, Turn(demo=demo)], len(turns) + 1)
             return
         # Less what the form is there to mend. A model's labels may settle what it is.
         turn, labels = turns[place], turns[place].labels
         labels = labels if labels and local_path(labels, reader.folder).is_file() else None
         only_demo = Turn(demo=turn.demo, words=turn.words, labels=labels)
         bare = await asyncio.to_thread(reader.read, only_demo, role)
+        # A key may have changed the playlist, or gone to another board, while that was read.
+        if role is not self._role:
+            return
         if changed := await self.dialogs.show(TurnForm(turn, bare, role, reader)):
             turns[place] = changed
             self._set_turns(role, turns, place)

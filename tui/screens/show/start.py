@@ -94,8 +94,8 @@ class ShowStartScreen(MenuScreen):
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if event.option_id:
             self.call_next(self.run_action, event.option_id)
-        else:
-            start(self, self._run([*self._recent][event.option_index]))
+        elif path := self._highlighted:
+            start(self, self._run(path))
 
     def action_new(self) -> None:
         self.app.push_screen(ShowEditorScreen(ShowFile(), None))
